@@ -1,0 +1,1 @@
+"""planloop's Python SDK."""

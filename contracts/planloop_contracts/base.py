@@ -1,0 +1,49 @@
+"""The base of every message, and the one way that errors are stated."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+ID_PATTERN = r"[A-Za-z0-9_-]{1,64}"
+Id = Annotated[str, StringConstraints(pattern=f"^{ID_PATTERN}$")]
+
+
+class Message(BaseModel):
+    """Written by planloop. Readers ignore the fields that they do not know."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Authored(Message):
+    """Written by a person, so an unknown field is a mistake to report."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Problem(Message):
+    code: str
+    message: str
+
+
+class PlanloopError(Exception):
+    """An expected failure, with a stable code and a message that a user can act on."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        # Files and programs can put half characters into a message, and JSON cannot carry those.
+        self.message = message.encode(errors="replace").decode()
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(code=self.code, message=self.message)
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Names each wrong field, without repeating its value."""
+    faults = []
+    for fault in error.errors(include_input=False, include_url=False)[:10]:
+        place = ".".join(map(str, fault["loc"]))
+        cause = "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{place}: {cause}" if place else cause)
+    return "; ".join(faults)

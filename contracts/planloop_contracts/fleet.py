@@ -1,0 +1,37 @@
+"""What each process says about itself."""
+
+from planloop_contracts.base import Message
+from planloop_contracts.inference import ModelInfo
+from planloop_contracts.tools import ToolSpec
+
+
+class ModelStatus(Message):
+    models: list[ModelInfo] = []
+    """Best first. A model that is fetched on first use counts."""
+    loaded: str | None = None
+    activity: str | None = None
+    """For people: a download, a conversion or a load that is under way."""
+    problem: str | None = None
+    """Why it cannot answer calls, with the remedy."""
+
+
+class Heartbeat(Message):
+    id: str
+    """One process, from its start to its end."""
+    service: str
+    node: str
+    pid: int
+    backend: str | None = None
+    queues: dict[str, int] = {}
+    """The work queues that it pulls from, and its slots for each."""
+    tools: list[ToolSpec] = []
+    inference: ModelStatus | None = None
+    model_slots: int = 0
+    model_calls: int = 0
+    warnings: list[str] = []
+    """What it cannot do on its node, each with the remedy."""
+    leaving: bool = False
+
+
+class RollCall(Message):
+    """Asks every process for a heartbeat now."""

@@ -1,0 +1,93 @@
+"""Model calls, their streamed replies, and their records."""
+
+from typing import Any, Literal
+
+from planloop_contracts.base import Message, Problem
+
+Role = Literal["plan", "execute", "code", "judge"]
+Tier = Literal["local", "free", "paid"]
+
+
+class ModelInfo(Message):
+    name: str
+    context_tokens: int | None = None
+    tier: Tier = "local"
+
+
+class ChatMessage(Message):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Generation(Message):
+    """What a backend needs to produce one reply."""
+
+    messages: list[ChatMessage]
+    json_schema: dict[str, Any] | None = None
+    max_tokens: int = 512
+    temperature: float = 0.0
+    seed: int | None = None
+    stop: list[str] = []
+
+
+class ModelCall(Message):
+    id: str
+    task_id: str
+    step_id: str | None = None
+    role: Role
+    model: str
+    generation: Generation
+    priority: int = 0
+    background: bool = False
+    """It runs only on an idle model, and gives way to any other call."""
+    seconds: float
+    """How long it may run, once it has a slot."""
+    reply_to: str
+
+
+class Completion(Message):
+    """How a reply ended."""
+
+    model: str
+    finish_reason: Literal["stop", "length"]
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+
+
+class CallUpdate(Message):
+    """One message of a reply's stream. The last has `completion` or `error`."""
+
+    index: int
+    running: bool = False
+    text: str = ""
+    completion: Completion | None = None
+    error: Problem | None = None
+
+
+class CallerSignal(Message):
+    """The caller still wants the reply, or no longer does."""
+
+    call_id: str
+    cancel: bool = False
+
+
+class CallSummary(Message):
+    call_id: str
+    step_id: str | None = None
+    role: Role
+    backend: str
+    model: str
+    prompt_version: str
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    seconds: float
+    cost: float = 0.0
+    outcome: str
+    """`ok`, or an error's code."""
+
+
+class CallRecord(Message):
+    task_id: str
+    summary: CallSummary
+    messages: list[ChatMessage]
+    reply: str

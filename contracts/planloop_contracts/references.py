@@ -1,0 +1,106 @@
+"""`{{step}}`, `{{step.field}}` and `{{inputs.name}}` in a step's arguments."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import ID_PATTERN, PlanloopError
+
+INPUTS = "inputs"
+ITEM = "item"
+_TOKEN = re.compile(rf"\\\{{\{{|\{{\{{\s*({ID_PATTERN})((?:\.[^.{{}}\n]+?)*)\s*\}}\}}")
+
+
+@dataclass(frozen=True)
+class Reference:
+    root: str
+    fields: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "{{" + ".".join((self.root, *self.fields)) + "}}"
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A value that a reference put into code."""
+
+    value: JsonValue
+
+
+@dataclass(frozen=True)
+class Code:
+    """Source text with the values of its references kept apart, so that a tool binds them and never runs them."""
+
+    parts: tuple[str | Bound, ...]
+
+
+Lookup = Callable[[Reference], JsonValue]
+
+
+def parse(template: str) -> list[str | Reference]:
+    parts: list[str | Reference] = []
+    text, end = "", 0
+    for token in _TOKEN.finditer(template):
+        text += template[end : token.start()]
+        end = token.end()
+        if token[1] is None:
+            text += "{{"
+        else:
+            parts += [text, Reference(token[1], tuple(token[2].split(".")[1:]))]
+            text = ""
+    return [part for part in (*parts, text + template[end:]) if part]
+
+
+def escape(text: str) -> str:
+    """A template that stands for exactly this text."""
+    return text.replace("{{", "\\{{")
+
+
+def references_in(value: JsonValue) -> Iterator[Reference]:
+    if isinstance(value, str):
+        yield from (part for part in parse(value) if isinstance(part, Reference))
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from references_in(inner)
+
+
+def text_of(value: JsonValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def look_up(reference: Reference, values: Mapping[str, JsonValue]) -> JsonValue:
+    """`values` holds each step's result as text, and `inputs` and `item` as they were given."""
+    value = values[reference.root]
+    for field in reference.fields:
+        if isinstance(value, str):
+            try:
+                value = json.loads(value)
+            except (ValueError, RecursionError):
+                raise PlanloopError("bad_reference", f"{reference} reads a field of text that is not JSON") from None
+        if isinstance(value, dict) and field in value:
+            value = value[field]
+        elif isinstance(value, list) and field.isdecimal() and int(field) < len(value):
+            value = value[int(field)]
+        else:
+            present = f"; it has {', '.join(list(value)[:20])}" if isinstance(value, dict) and value else ""
+            raise PlanloopError("bad_reference", f"{reference}: the value has no field {field!r}{present}")
+    return value
+
+
+def fill(value: JsonValue, lookup: Lookup) -> JsonValue:
+    """Replaces references in one pass, so results are never searched. A lone reference keeps its value's type."""
+    if isinstance(value, list):
+        return [fill(inner, lookup) for inner in value]
+    if isinstance(value, dict):
+        return {key: fill(inner, lookup) for key, inner in value.items()}
+    if not isinstance(value, str):
+        return value
+    filled = [lookup(part) if isinstance(part, Reference) else part for part in parse(value)]
+    return filled[0] if len(filled) == 1 else "".join(map(text_of, filled))
+
+
+def bind(source: str, lookup: Lookup) -> Code:
+    return Code(tuple(Bound(lookup(part)) if isinstance(part, Reference) else part for part in parse(source)))

@@ -1,0 +1,1 @@
+"""The models that planloop can fetch, and their download and conversion. Private."""

@@ -1,0 +1,1 @@
+"""What every planloop process shares: settings, the bus, jobs and the model client. Private."""

@@ -1,0 +1,1 @@
+"""Tools, and running the steps that call them."""

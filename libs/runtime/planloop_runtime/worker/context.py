@@ -1,0 +1,34 @@
+"""What a running tool is handed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from planloop_contracts.task import Source
+from planloop_runtime.inference.client import Model
+from planloop_runtime.settings import Settings
+from planloop_runtime.worker.files import StepFiles
+
+
+@dataclass
+class StepContext:
+    task_id: str
+    step_id: str
+    attempt: int
+    idempotency_key: str
+    """The same on every attempt at this step."""
+    settings: Settings
+    files: StepFiles
+    model: Model
+    stream: Callable[[str], None]
+    """Shows text to whoever watches the step, as it is produced."""
+    sources: list[Source] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def cite(self, path: str, where: str | None = None) -> None:
+        """Notes that the result rests on this file, or on these rows or lines of it."""
+        if (source := Source(path=path, where=where)) not in self.sources:
+            self.sources.append(source)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)

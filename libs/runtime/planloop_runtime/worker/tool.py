@@ -1,0 +1,87 @@
+"""Turns a typed function into a tool."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, create_model
+from pydantic_core import to_json
+
+from planloop_contracts.base import PlanloopError, describe_invalid
+from planloop_contracts.content import as_bytes
+from planloop_contracts.references import Code, Lookup, bind, fill, text_of
+from planloop_contracts.tools import Effects, ToolSpec
+from planloop_runtime.worker.context import StepContext
+
+
+@dataclass(frozen=True)
+class Tool:
+    spec: ToolSpec
+    function: Callable[..., Any]
+    _hints: Mapping[str, Any]
+    _arguments: type[BaseModel]
+
+    async def call(self, step: StepContext, args: Mapping[str, JsonValue], lookup: Lookup) -> bytes:
+        values = self._values(args, lookup) | {name: step for name, hint in self._hints.items() if hint is StepContext}
+        if inspect.iscoroutinefunction(self.function):
+            result = await self.function(**values)
+        else:
+            result = await asyncio.to_thread(self.function, **values)
+        if isinstance(result, bytes):
+            return result
+        return as_bytes(result) if isinstance(result, str) else b"" if result is None else to_json(result)
+
+    def _values(self, args: Mapping[str, JsonValue], lookup: Lookup) -> dict[str, Any]:
+        # Text goes around pydantic, which refuses the escapes that stand for bytes that are not UTF-8.
+        verbatim: dict[str, str | Code] = {}
+        for name, value in args.items():
+            if self._hints.get(name) is Code:
+                verbatim[name] = bind(text_of(value), lookup)
+            elif self._hints.get(name) is str:
+                verbatim[name] = text_of(fill(value, lookup))
+        typed = {name: "" if name in verbatim else fill(value, lookup) for name, value in args.items()}
+        try:
+            return dict(self._arguments.model_validate(typed)) | verbatim
+        except ValidationError as error:
+            raise PlanloopError("bad_arguments", describe_invalid(error)) from None
+
+
+def tool(
+    *,
+    effects: Effects,
+    repeatable: bool | None = None,
+    sandboxed: bool = False,
+    uses_model: bool = False,
+    uses_files: bool = False,
+) -> Callable[[Callable[..., Any]], Tool]:
+    """Makes a tool of a function, named and described as the function is.
+
+    A parameter annotated `StepContext` gets the running step. Text and bytes are returned as they are, and
+    anything else as JSON. A tool with `outside` effects is not repeatable unless it says so.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Tool:
+        hints = get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {}
+        for name, parameter in inspect.signature(function).parameters.items():
+            if name not in hints:
+                raise TypeError(f"the parameter {name} of the tool {function.__name__} needs a type")
+            if hints[name] is not StepContext:
+                default = ... if parameter.default is parameter.empty else parameter.default
+                fields[name] = (str if hints[name] is Code else hints[name], default)
+        arguments = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        spec = ToolSpec(
+            name=function.__name__,
+            description=inspect.getdoc(function) or function.__name__.replace("_", " "),
+            parameters=arguments.model_json_schema(),
+            effects=effects,
+            repeatable=effects != "outside" or bool(repeatable),
+            sandboxed=sandboxed,
+            uses_model=uses_model,
+            uses_files=uses_files or effects == "workspace",
+        )
+        return Tool(spec, function, hints, arguments)
+
+    return decorate

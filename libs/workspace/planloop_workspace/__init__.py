@@ -1,0 +1,1 @@
+"""Users' folders and files: snapshots, write-back, and reading tables and documents. Private."""

@@ -1,0 +1,1 @@
+"""The executors: each process owns one backend. Private."""

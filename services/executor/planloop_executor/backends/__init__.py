@@ -1,0 +1,1 @@
+"""The model backends. They never import tools."""

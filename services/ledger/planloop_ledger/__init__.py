@@ -1,0 +1,1 @@
+"""The ledger: it decides about tasks and stores everything. Private."""

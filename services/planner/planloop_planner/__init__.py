@@ -1,0 +1,1 @@
+"""The planner: it turns a goal into a checked plan. Private."""

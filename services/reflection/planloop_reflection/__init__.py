@@ -1,0 +1,1 @@
+"""Reflection: it evaluates ended tasks and draws lessons from failures. Private."""
