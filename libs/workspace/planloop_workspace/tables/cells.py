@@ -1,0 +1,42 @@
+"""Values as text: a query's results, and the typed cells of spreadsheets and JSON."""
+
+import csv
+import datetime
+import io
+import json
+from collections.abc import Iterable
+from decimal import Decimal
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return _float_text(value)
+    if isinstance(value, Decimal):
+        text = format(value, "f")
+        return text.rstrip("0").removesuffix(".") if "." in text else text
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value.date())
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=cell_text)
+    return str(value)
+
+
+def _float_text(value: float) -> str:
+    if value.is_integer() and abs(value) < 1e18:
+        return str(int(value))
+    # Fifteen digits are all that a float holds. Sums and differences lose a few more, which shows as a run of 0 or 9.
+    rounded = f"{value:.12g}"
+    is_noise = abs(value) < 1e10 and float(rounded) == float(f"{value:.9g}")
+    text = rounded if is_noise else f"{value:.15g}"
+    return format(Decimal(text), "f") if 1e-10 < abs(value) < 1e-3 else text
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """With no newline after the last row."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(cell_text, row) for row in rows)
+    return text.getvalue().removesuffix("\n")

@@ -1,0 +1,168 @@
+"""A DuckDB database that loads users' tables, then shuts out the file system and answers queries."""
+
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.limits import Limits
+from planloop_contracts.references import Code
+from planloop_workspace.tables.binding import BoundQuery
+from planloop_workspace.tables.cells import cell_text
+from planloop_workspace.tables.load import load_table
+from planloop_workspace.tables.model import Cell, Column, Conventions, Kind, Remark, Table
+from planloop_workspace.tables.quoting import identifier
+
+_ALL_VALUES = 30
+_SOME_VALUES = 10
+_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+_KINDS: dict[Kind, str] = {
+    "number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
+    "text": "VARCHAR",
+    "date": r"DATE|TIMESTAMP[\w ]*",
+    "boolean": "BOOLEAN",
+}
+# Python's forms of these need a further package, or lose the difference between months and days.
+_FETCHED_AS_TEXT = re.compile("TIME ZONE|INTERVAL")
+_USES_EVERY_COLUMN = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|^\s*(from|summarize|table)\b|\bcolumns\s*\(", re.I)
+
+
+class Engine:
+    def __init__(
+        self, tables: Mapping[str, Mapping[str, Path]], conventions: Conventions, scratch: Path, memory_mib: int
+    ) -> None:
+        """`tables` holds each table's files: where each lies, by the name that the user knows."""
+        self._files = {name: list(files) for name, files in tables.items()}
+        self._database = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                # Past its share DuckDB spills to disk. The rest is for Python, and for what DuckDB does not count.
+                "memory_limit": f"{memory_mib // 2}MiB",
+                "temp_directory": str(scratch / "spill"),
+                "threads": 2,
+            }
+        )
+        self._database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        self._remarks = {
+            name: load_table(self._database, name, files, conventions, scratch) for name, files in tables.items()
+        }
+        self._database.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+    def describe(self) -> list[Table]:
+        return [self._describe_table(name) for name in self._files]
+
+    def query(self, code: Code, limits: Limits) -> tuple[list[str], list[list[Cell]], list[str]]:
+        """Its columns and rows, and the warnings that bear on them. No query changes what the next one sees."""
+        bound = BoundQuery(code)
+        warnings = self._warnings(bound.sql)
+        failures: list[duckdb.Error] = []
+        for parameters in bound.readings():
+            self._database.begin()
+            try:
+                self._require_reading(bound.sql)
+                return *self._fetch(bound.sql, parameters, limits), warnings
+            except duckdb.OutOfMemoryException:
+                raise
+            except duckdb.Error as error:
+                failures.append(error)
+                if not isinstance(error, duckdb.BinderException | duckdb.ConversionException):
+                    break
+            finally:
+                self._database.rollback()
+        causes = [remark.text for remark in self._column_remarks(bound.sql)]
+        raise PlanloopError("sql_error", "\n".join([str(failures[0])[:1500], *causes]))
+
+    def _require_reading(self, sql: str) -> None:
+        statements = self._database.extract_statements(sql)
+        # DuckDB turns a PIVOT into statements that create types, and then a SELECT.
+        prepares = all(statement.type == duckdb.StatementType.CREATE for statement in statements[:-1])
+        if not statements or not prepares or statements[-1].type not in _READING:
+            raise PlanloopError("sql_error", "the query must be one SELECT; it cannot change a table or a setting")
+
+    def _column_remarks(self, sql: str) -> list[Remark]:
+        """The remarks on columns that the query names."""
+        return [
+            remark
+            for table, remarks in self._remarks.items()
+            for remark in remarks
+            if remark.column and _names(sql, table) and _names(sql, remark.column)
+        ]
+
+    def _warnings(self, sql: str) -> list[str]:
+        named = self._column_remarks(sql)
+        if blocker := next((remark for remark in named if remark.blocking), None):
+            raise PlanloopError("ambiguous_table", blocker.text)
+        every_column = _USES_EVERY_COLUMN.search(sql)
+        return [
+            f"{remark.text} Until then the column is text." if remark.blocking else remark.text
+            for table, remarks in self._remarks.items()
+            for remark in remarks
+            if _names(sql, table) and (every_column or not remark.column or remark in named)
+        ]
+
+    def _fetch(
+        self, sql: str, parameters: Sequence[object] = (), limits: Limits | None = None
+    ) -> tuple[list[str], list[list[Cell]]]:
+        cursor = self._database.execute(sql, parameters)
+        columns = [column[0] for column in cursor.description]
+        fetch = cursor.fetchmany
+        if any(casts := ["::VARCHAR" * bool(_FETCHED_AS_TEXT.search(str(c[1]))) for c in cursor.description]):
+            selected = ", ".join(f"#{number}{cast}" for number, cast in enumerate(casts, 1))
+            fetch = self._database.sql(sql, params=parameters).project(selected).fetchmany
+        rows: list[list[Cell]] = []
+        size = 0
+        while batch := [list(map(_cell, row)) for row in fetch(2048)]:
+            rows += batch
+            if limits:
+                size += sum(len(str(cell)) + 1 for row in batch for cell in row if cell is not None) + len(batch) - 2
+                limits.enforce("max_result_bytes", size, "the query's result so far")
+        return columns, rows
+
+    def _describe_table(self, name: str) -> Table:
+        table = identifier(name)
+        problems = {remark.column: remark.text for remark in self._remarks[name] if remark.blocking}
+        row_count = self._database.table(table).shape[0]
+        columns = []
+        for column, duck_type, *_ in self._database.execute(f"DESCRIBE {table}").fetchall():
+            _, rows = self._fetch(
+                f"SELECT value, count(*) OVER (), sum(times) OVER (), min(value) OVER (), max(value) OVER () "
+                f"FROM (SELECT {identifier(column)} AS value, count(*) AS times, min(rowid) AS place FROM {table} "
+                f"WHERE {identifier(column)} IS NOT NULL GROUP BY 1) ORDER BY times DESC, place LIMIT {_ALL_VALUES}"
+            )
+            _, distinct, filled, least, greatest = rows[0] if rows else (None, 0, 0, None, None)
+            assert isinstance(distinct, int) and isinstance(filled, int)
+            columns.append(
+                Column(
+                    name=column,
+                    type=duck_type,
+                    kind=next((kind for kind, types in _KINDS.items() if re.fullmatch(types, duck_type)), "other"),
+                    distinct=distinct,
+                    nulls=row_count - filled,
+                    min=least,
+                    max=greatest,
+                    values=[row[0] for row in (rows if distinct <= _ALL_VALUES else rows[:_SOME_VALUES])],
+                    problem=problems.get(column),
+                )
+            )
+        return Table(name=name, files=self._files[name], row_count=row_count, columns=columns)
+
+
+def _names(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w']){re.escape(identifier(name)[1:-1])}(?![\w'])", sql, re.IGNORECASE))
+
+
+def _cell(value: object) -> Cell:
+    if value is None or isinstance(value, int | float | str):
+        return value
+    text = cell_text(value)
+    if isinstance(value, Decimal):
+        if "." not in text:
+            return int(text)
+        if cell_text(float(text)) == text:
+            return float(text)
+    return text

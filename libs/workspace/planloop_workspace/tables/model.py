@@ -1,0 +1,48 @@
+"""What goes into the table reader, and what comes out."""
+
+from typing import Literal
+
+from planloop_contracts.base import Message
+
+Cell = bool | int | float | str | None
+"""Dates, times and nested values are text."""
+Kind = Literal["number", "text", "date", "boolean", "other"]
+
+
+class Conventions(Message):
+    """What the user has said about files that could be read in two ways."""
+
+    legacy_encoding: str = "cp1252"
+    decimal_mark: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+
+
+class Column(Message):
+    name: str
+    type: str
+    """As DuckDB names it."""
+    kind: Kind
+    distinct: int
+    nulls: int
+    min: Cell
+    max: Cell
+    values: list[Cell]
+    """The most frequent first. All of them, when there are as many as `distinct`."""
+    problem: str | None = None
+    """Why it has no one reading, with the fix. It is kept as text, and a query that names it is refused."""
+
+
+class Table(Message):
+    name: str
+    files: list[str]
+    row_count: int
+    columns: list[Column]
+
+
+class Remark(Message):
+    """Something that was skipped or assumed, or that could not be decided."""
+
+    text: str
+    column: str | None = None
+    """When set, it concerns only queries that use this column."""
+    blocking: bool = False

@@ -1,0 +1,1 @@
+"""Runs code apart from the host, within limits."""

@@ -1,0 +1,117 @@
+"""The bubblewrap command line: what a sandbox holds, and whether this machine can make one."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from planloop_contracts.limits import MIB
+
+ROOT = PurePosixPath("/sandbox")
+WORKING_FOLDER = ROOT / "workspace"
+MATPLOTLIB_FOLDER = PurePosixPath("/tmp/matplotlib")
+_PACKAGES = ROOT / "packages"
+# Not the whole of /usr: container images keep applications under /usr/src.
+_SYSTEM = ("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/bin", "/lib", "/lib64", "/nix/store")
+_ISOLATION = "--unshare-all --unshare-user --cap-drop ALL --new-session --die-with-parent --hostname sandbox"
+# Strictest first. Inside a container the kernel may refuse the sysctl behind --disable-userns, or a new /proc.
+_PROC = ("--proc", "/proc", "--remount-ro", "/proc")
+_PROFILES = (("--disable-userns", *_PROC), _PROC, ())
+_ENVIRONMENT = {
+    "HOME": "/tmp",
+    "LANG": "C.UTF-8",
+    "PYTHONUTF8": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "MPLBACKEND": "Agg",
+    "MPLCONFIGDIR": str(MATPLOTLIB_FOLDER),
+    # A step has one core, and each further thread reserves memory that counts against its limit.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+@dataclass(frozen=True)
+class Mounts:
+    """Host paths, by where the sandbox sees them."""
+
+    read_only: Mapping[PurePosixPath, Path] = field(default_factory=dict)
+    writable: Mapping[PurePosixPath, Path] = field(default_factory=dict)
+    packages: Mapping[str, Path] = field(default_factory=dict)
+    """Folders to import, by their dotted names."""
+
+
+def sandbox_problem() -> str | None:
+    """Why code cannot run on this machine, with the remedy; None when it can."""
+    probed = _probe()
+    return probed if isinstance(probed, str) else None
+
+
+def python_command(arguments: Sequence[str], mounts: Mounts, tmp_bytes: int) -> list[str]:
+    """Runs Python in a sandbox. Start it with an empty environment, which the code could read from /proc."""
+    probed = _probe()
+    assert not isinstance(probed, str), probed
+    return _command(probed, arguments, mounts, tmp_bytes)
+
+
+@functools.cache
+def _probe() -> tuple[str, ...] | str:
+    """The start of a command that works here, or the reason that none does."""
+    if not sys.platform.startswith("linux"):
+        return "code steps need bubblewrap, which runs only on Linux; run the tools executor on Linux or in WSL 2"
+    if (program := shutil.which("bwrap")) is None:
+        return "code steps need bubblewrap, and bwrap is not on PATH; install it (apt install bubblewrap) and restart"
+    for profile in _PROFILES:
+        start = (program, *_ISOLATION.split(), *profile)
+        try:
+            trial = subprocess.run(
+                _command(start, ["-c", "pass"], Mounts(), MIB),
+                env={},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=30,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"code steps need bubblewrap, and {program} does not run ({error}); reinstall it and restart"
+        if trial.returncode == 0:
+            return start
+    return (
+        f"code steps need a sandbox, and bubblewrap cannot make one ({trial.stderr.decode(errors='replace').strip()}); "
+        "it needs version 0.7 or later and unprivileged user namespaces: on Ubuntu give bwrap an AppArmor profile with "
+        "`userns`, elsewhere raise the sysctl user.max_user_namespaces, in a container allow them in its seccomp profile"
+    )
+
+
+def _command(start: Sequence[str], arguments: Sequence[str], mounts: Mounts, tmp_bytes: int) -> list[str]:
+    # The interpreter behind the virtual environment, whose own folder may lie in a checkout.
+    python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    prefix = Path(sys.base_prefix).resolve()
+    sites = {ROOT / "site" / str(number): folder for number, folder in enumerate(_site_folders())}
+    packages = {_PACKAGES.joinpath(*name.split(".")): folder for name, folder in mounts.packages.items()}
+    environment = _ENVIRONMENT | {
+        "PATH": f"{python.parent}:/usr/bin:/bin",
+        "PYTHONPATH": ":".join(map(str, [_PACKAGES, *sites])),
+    }
+    if prefix != Path("/usr"):
+        environment["LD_LIBRARY_PATH"] = str(prefix / "lib")
+
+    command = [*start, "--dev", "/dev", "--dir", str(WORKING_FOLDER)]
+    for folder in ("/tmp", "/dev/shm"):
+        command += ["--size", str(tmp_bytes), "--tmpfs", folder]
+    for path in dict.fromkeys(map(str, (*_SYSTEM, prefix / "lib", prefix / sys.platlibdir, python))):
+        command += ["--ro-bind-try", path, path]
+    for option, paths in (("--ro-bind", {**sites, **packages, **mounts.read_only}), ("--bind", mounts.writable)):
+        for inside, outside in paths.items():
+            command += [option, str(outside), str(inside)]
+    for name, value in environment.items():
+        command += ["--setenv", name, value]
+    command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(WORKING_FOLDER)]
+    return [*command, "--", str(python), "-S", "-P", *arguments]
+
+
+def _site_folders() -> list[Path]:
+    folders = dict.fromkeys(Path(os.path.realpath(entry)) for entry in sys.path)
+    return [folder for folder in folders if folder.name in ("site-packages", "dist-packages") and folder.is_dir()]

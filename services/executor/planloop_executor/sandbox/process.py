@@ -1,0 +1,165 @@
+"""A running program: started in a sandbox, watched, and ended with everything that it started."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.limits import MIB
+from planloop_executor.sandbox import programs
+from planloop_executor.sandbox.bubblewrap import Mounts, python_command, sandbox_problem
+from planloop_executor.sandbox.programs.limits import MAX_PROCESSES, OUT_OF_MEMORY
+from planloop_runtime.settings import Settings
+
+_ERROR_TAIL_BYTES = 2000
+_CHUNK_BYTES = MIB
+_WATCH_SECONDS = 0.1
+# What native libraries print as they abort for want of memory, and the status after the kernel's own kill.
+_ALLOCATION_FAILURES = ("bad_alloc", "memory allocation", "failed to map segment", "cannot allocate memory")
+_KILLED = (-9, 128 + 9)
+
+
+def out_of_memory(settings: Settings) -> PlanloopError:
+    return PlanloopError(
+        "out_of_memory", f"the step needs more than {settings.sandbox_memory_mib:,} MiB (setting sandbox_memory_mib)"
+    )
+
+
+class Program:
+    def __init__(self, process: asyncio.subprocess.Process, settings: Settings) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._process = process
+        self._input, self._output, self._errors = process.stdin, process.stdout, process.stderr
+        self._settings = settings
+        self._error_tail = b""
+        self._breach: PlanloopError | None = None
+        self._killed: list[psutil.Process] = []
+        self._reading_errors = asyncio.create_task(self._read_errors())
+        self._watching = asyncio.create_task(self._watch())
+
+    async def send(self, data: bytes, *, last: bool = False) -> None:
+        with suppress(ConnectionError):  # It has ended, and `wait` tells why.
+            self._input.write(data)
+            await self._input.drain()
+        if last:
+            self._input.close()
+
+    async def read(self, count: int = _CHUNK_BYTES) -> bytes:
+        """Up to `count` bytes of its output, and none once that has ended."""
+        return await self._output.read(count)
+
+    async def read_exactly(self, count: int) -> bytes:
+        return await self._output.readexactly(count)
+
+    async def wait(self) -> tuple[int, str]:
+        """Its exit status and the end of its standard error. Raises if it went past a limit."""
+        status = await self._process.wait()
+        await asyncio.shield(self._reading_errors)
+        errors = self._error_tail.decode(errors="replace").strip()
+        if self._breach:
+            raise self._breach
+        aborted = status != 0 and any(sign in errors.lower() for sign in _ALLOCATION_FAILURES)
+        if status in (OUT_OF_MEMORY, *_KILLED) or aborted:
+            raise out_of_memory(self._settings)
+        return status, errors
+
+    def abort(self, reason: PlanloopError) -> None:
+        """Ends it, and makes `wait` raise the reason."""
+        self._breach = self._breach or reason
+        self._kill()
+
+    async def close(self) -> None:
+        self._watching.cancel()
+        self._kill()
+        self._input.close()
+        while await self.read():
+            pass
+        await self._process.wait()
+        await self._reading_errors
+        while any(map(_is_alive, self._killed)):
+            await asyncio.sleep(0.005)
+
+    def _kill(self) -> None:
+        if self._process.returncode is not None:
+            return
+        with suppress(psutil.Error):
+            # Stopped, bubblewrap cannot start a child that the list below would miss.
+            root = psutil.Process(self._process.pid)
+            root.suspend()
+            self._killed += [*root.children(), root]
+        # Its child is the first process of the sandbox, and the kernel ends all the others with that one.
+        for process in self._killed:
+            with suppress(psutil.Error):
+                process.kill()
+
+    async def _read_errors(self) -> None:
+        while chunk := await self._errors.read(_CHUNK_BYTES):
+            self._error_tail = (self._error_tail + chunk)[-_ERROR_TAIL_BYTES:]
+
+    async def _watch(self) -> None:
+        """The kernel's limits hold for each process alone, and its cap on their number does not hold for root."""
+        spent = 0.0
+        while self._process.returncode is None:
+            await asyncio.sleep(min(1, max(_WATCH_SECONDS, 10 * spent)))
+            started = time.monotonic()
+            if breach := await asyncio.to_thread(self._find_breach):
+                return self.abort(breach)
+            spent = time.monotonic() - started
+        return None
+
+    def _find_breach(self) -> PlanloopError | None:
+        with suppress(psutil.Error):
+            root = psutil.Process(self._process.pid)
+            tree = [root, *root.children(recursive=True)]
+            if len(tree) > MAX_PROCESSES:
+                return PlanloopError("limit_exceeded", f"the code started more than {MAX_PROCESSES} processes")
+            limit = self._settings.sandbox_memory_mib * MIB
+            # The cheap measure counts memory that processes share once for each of them.
+            if all(sum(_memory(process, exact) for process in tree) > limit for exact in (False, True)):
+                return out_of_memory(self._settings)
+        return None
+
+
+def _memory(process: psutil.Process, exact: bool) -> int:
+    with suppress(psutil.Error, AttributeError):
+        if exact:
+            return int(process.memory_full_info().pss)
+    with suppress(psutil.Error):
+        return int(process.memory_info().rss)
+    return 0
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@asynccontextmanager
+async def start(name: str, settings: Settings, mounts: Mounts, *, file_bytes: int) -> AsyncIterator[Program]:
+    """Runs one of `programs`: in a sandbox, or, for a caller that accepts having none, in a plain process."""
+    sandboxed = sandbox_problem() is None
+    memory_bytes = settings.sandbox_memory_mib * MIB
+    arguments = ["-m", f"{programs.__name__}.{name}", str(memory_bytes), str(file_bytes), str(int(sandboxed))]
+    if sandboxed:
+        mounts = replace(mounts, packages={**mounts.packages, programs.__name__: Path(programs.__path__[0])})
+        command, environment = python_command(arguments, mounts, tmp_bytes=memory_bytes // 4), {}
+    else:
+        command = [sys.executable, "-P", *arguments]
+        environment = {key: os.environ[key] for key in ("PYTHONPATH", "SYSTEMROOT") if key in os.environ}
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, limit=_CHUNK_BYTES, start_new_session=True
+    )
+    program = Program(process, settings)
+    try:
+        yield program
+    finally:
+        await asyncio.shield(program.close())

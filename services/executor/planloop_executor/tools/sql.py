@@ -1,0 +1,131 @@
+"""SQL over the workspace's tables, answered by a DuckDB process in the sandbox."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import planloop_contracts
+import planloop_workspace
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import matching, workspace_path
+from planloop_contracts.limits import MIB
+from planloop_contracts.references import Code
+from planloop_executor.sandbox.bubblewrap import ROOT, WORKING_FOLDER, Mounts, sandbox_problem
+from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
+from planloop_executor.sandbox.process import Program, start
+from planloop_executor.sandbox.programs.queries import LENGTH_BYTES, frame
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.tables.cells import cell_text, csv_text
+from planloop_workspace.tables.formats import is_table
+from planloop_workspace.tables.model import Cell, Conventions, Table
+
+_INPUTS = ROOT / "tables"
+_PACKAGES = {package.__name__: Path(package.__path__[0]) for package in (planloop_contracts, planloop_workspace)}
+_MAX_CITED_FILES = 100
+_MAX_SPILL_FILE_BYTES = 8192 * MIB
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    columns: list[str]
+    rows: list[list[Cell]]
+
+
+class OpenTables:
+    def __init__(self, step: StepContext, program: Program, tables: Mapping[str, Table]) -> None:
+        self.tables = tables
+        self._step = step
+        self._program = program
+        self._turn = asyncio.Lock()
+
+    async def query(self, sql: str | Code) -> QueryResult:
+        """Raises `sql_error` for a wrong query, and `ambiguous_table` for one that names a column with a `problem`."""
+        parts = [sql] if isinstance(sql, str) else [p if isinstance(p, str) else {"value": p.value} for p in sql.parts]
+        async with self._turn:
+            reply = await _exchange(self._program, parts)
+        for warning in reply["warnings"]:
+            self._step.warn(warning)
+        return QueryResult(reply["columns"], reply["rows"])
+
+
+@tool(effects="none", sandboxed=True, uses_files=True)
+async def sql(step: StepContext, path: str, query: Code) -> str:
+    """Runs a DuckDB SELECT on a table file, or a glob of them, as the table t."""
+    async with open_tables(step, {"t": path}, describe=False) as database:
+        result = await database.query(query)
+    for name in table_files(step, path)[:_MAX_CITED_FILES]:
+        step.cite(name)
+    return render(result)
+
+
+def render(result: QueryResult) -> str:
+    """One cell is its bare value, and anything else is CSV with a header."""
+    if len(result.rows) == len(result.columns) == 1:
+        return cell_text(result.rows[0][0])
+    return csv_text([result.columns, *result.rows])
+
+
+def table_files(step: StepContext, path: str) -> list[str]:
+    """The file with this name, or else the tables in this folder or that match this glob."""
+    if (name := workspace_path(path)) in step.files.manifest:
+        return [name]
+    matches = matching(name, step.files.manifest)
+    return list(filter(is_table, matches)) or matches or [step.files.find(path)]
+
+
+@asynccontextmanager
+async def open_tables(
+    step: StepContext, paths: Mapping[str, str], *, describe: bool = True
+) -> AsyncIterator[OpenTables]:
+    """Loads each file or glob under its table's name. The caller cites the files that its result rests on."""
+    files = {table: table_files(step, path) for table, path in paths.items()}
+    located = await step.files.locate(name for names in files.values() for name in names)
+    copies = {name: str(number) for number, name in enumerate(located)}
+    settings = step.settings
+    async with scratch_folder() as inputs, scratch_folder() as scratch:
+        await finish_in_thread(lambda: _gather({inputs / copies[name]: blob for name, blob in located.items()}))
+        seen_inputs, seen_scratch = (inputs, scratch) if sandbox_problem() else (_INPUTS, WORKING_FOLDER)
+        job = {
+            "tables": {table: {n: str(seen_inputs / copies[n]) for n in names} for table, names in files.items()},
+            "conventions": settings.model_dump(include=set(Conventions.model_fields)),
+            "scratch": str(seen_scratch),
+            "memory_mib": settings.sandbox_memory_mib,
+            "max_result_bytes": settings.max_result_bytes,
+            "describe": describe,
+        }
+        mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=_PACKAGES)
+        async with start("queries", settings, mounts, file_bytes=_MAX_SPILL_FILE_BYTES) as program:
+            described = map(Table.model_validate, (await _exchange(program, job))["tables"])
+            yield OpenTables(step, program, {table.name: table for table in described})
+
+
+def _gather(blobs: Mapping[Path, Path]) -> None:
+    """Puts the files in one folder, since a glob can name more of them than bubblewrap can mount."""
+    for copy, blob in blobs.items():
+        try:
+            os.link(blob, copy)
+        except OSError:
+            shutil.copyfile(blob, copy)
+
+
+async def _exchange(program: Program, request: object) -> Any:
+    try:
+        await program.send(frame(request))
+        reply = json.loads(await program.read_exactly(int.from_bytes(await program.read_exactly(LENGTH_BYTES))))
+    except asyncio.IncompleteReadError:
+        status, errors = await program.wait()
+        raise PlanloopError("sql_error", f"DuckDB ended with status {status}: {errors[-500:]}") from None
+    except asyncio.CancelledError:
+        # Its late reply would pass for the next query's.
+        program.abort(PlanloopError("sql_error", "the tables were closed when a query was cancelled"))
+        raise
+    if "error" in reply:
+        raise PlanloopError(**reply["error"])
+    return reply
