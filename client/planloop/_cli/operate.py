@@ -1,0 +1,163 @@
+"""The commands that run and watch the local stack."""
+
+import re
+import signal
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from planloop._cli.output import Json, err, out, plain, print_json
+from planloop._stack import control
+from planloop._stack.layout import Layout
+from planloop._stack.logs import follow as follow_logs
+from planloop._stack.logs import last_lines
+from planloop_contracts.base import PlanloopError
+from planloop_runtime.settings import Settings, load_settings
+
+
+def up(
+    detach: Annotated[
+        bool, typer.Option("--detach", "-d", help="Return once it is ready, and leave it running.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Start the local stack, and keep it running until Ctrl-C or `down`."""
+    settings = load_settings()
+    if settings.nats_url:
+        raise PlanloopError(
+            "bad_settings",
+            "nats_url is set, so planloop uses that broker and starts nothing: unset it for a local stack",
+        )
+    if not detach:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # A hangup that nohup has turned off stays off.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)
+    try:
+        _show(control.ensure_stack(settings, _say, pinned=True), json)
+        if not detach:
+            _say("Press Ctrl-C to stop the stack.")
+            _outlast_supervisor(settings)
+    except KeyboardInterrupt:
+        if detach:
+            raise
+        control.stop_stack(settings)
+        with suppress(OSError):  # After a hangup there is no terminal to write to.
+            _say("Stopped the local stack.")
+
+
+def down(json: Json = False) -> None:
+    """Stop the local stack. Its tasks are kept, and go on at the next start."""
+    stopped = control.stop_stack(_home_settings())
+    if json:
+        print_json({"running": False, "stopped": stopped})
+    else:
+        out.print("Stopped the local stack." if stopped else "The local stack is not running.")
+
+
+def status(json: Json = False) -> None:
+    """Show the stack's addresses and processes. Starts nothing."""
+    settings = load_settings()
+    if settings.nats_url:
+        _show(_broker_info(settings.nats_url, settings.postgres_dsn), json)
+        return
+    info = control.stack_info(settings)
+    if info is None and not json and (state := control.supervisor_state(settings)):
+        out.print(f"The local stack is {state.phase}.")
+        return
+    _show(info, json)
+    if notice := control.stale_settings(settings):
+        _say(notice)
+
+
+def serve(
+    name: Annotated[str, typer.Argument(help="ledger, planner, reflection, or an executor such as executor-tools.")],
+    json: Json = False,
+) -> None:
+    """Run one service in the foreground."""
+    from planloop_runtime.service import serve as serve_service
+
+    serve_service(name, load_settings())
+    if json:
+        print_json({"service": name, "running": False})
+
+
+def logs(
+    name: Annotated[str | None, typer.Argument(help="A name from `status`, or supervisor. Default: all.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new lines until Ctrl-C.")] = False,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=0, max=10**9, help="Last lines of each log.")] = 40,
+    json: Json = False,
+) -> None:
+    """Show the local stack's logs."""
+    if follow and json:
+        raise typer.BadParameter("--json prints one document, so it cannot go with --follow")
+    layout = Layout(_home_settings().home)
+    known = sorted(path.stem for path in layout.logs.glob("*.log"))
+    if name is not None and name not in known:
+        choices = f"there are {', '.join(known)}" if known else "the stack has not run in this home yet"
+        raise typer.BadParameter(f"no log is named {name!r}: {choices}")
+    ends = {each: last_lines(layout.log(each), lines) for each in ([name] if name else known)}
+    if json:
+        print_json({"logs": ends})
+        return
+
+    def show(source: str, line: str) -> None:
+        out.print(plain(line if name else f"{source} | {line}"))
+
+    if not known:
+        _say("No logs: the stack has not run in this home yet.")
+    for source, end in ends.items():
+        for line in end:
+            show(source, line)
+    if follow:
+        with suppress(KeyboardInterrupt):
+            for source, line in follow_logs(layout.logs, f"{name or '*'}.log"):
+                show(source, line)
+
+
+def hide_password(url: str) -> str:
+    url = re.sub(r"(?<=://)([^:/@]*:)?[^/]*@", r"\1***@", url)
+    return re.sub(r"(?<=password=)[^&\s]*", "***", url)
+
+
+def _home_settings() -> Settings:
+    """Only the home: a mistake in config.yaml must not keep anyone from stopping the stack or reading its logs."""
+    return Settings.model_construct()
+
+
+def _outlast_supervisor(settings: Settings) -> None:
+    first = control.supervisor_state(settings)
+    while first and (state := control.supervisor_state(settings)) and state.pid == first.pid:
+        time.sleep(0.3)
+    _say("The local stack's supervisor has ended.")
+
+
+def _broker_info(nats_url: str, postgres_dsn: str | None) -> control.StackInfo:
+    from planloop._stack.probes import heartbeats
+
+    services = [control.ServiceInfo(beat.service, beat.pid) for beat in heartbeats(nats_url)]
+    return control.StackInfo(nats_url, postgres_dsn, services)
+
+
+def _show(info: control.StackInfo | None, json: bool) -> None:
+    if json:
+        facts: dict[str, Any] = asdict(info) if info else {"nats_url": None, "postgres_dsn": None, "services": []}
+        print_json({"running": info is not None, **facts, "http_url": None, "token": None})
+    elif info is None:
+        out.print("The local stack is not running. `planloop up`, or any command that needs it, starts it.")
+    else:
+        rows = [("NATS", info.nats_url), ("Postgres", info.postgres_dsn)]
+        rows = [(label, hide_password(url)) for label, url in rows if url]
+        for service in info.services:
+            failing = f"keeps failing: see `planloop logs {service.name}`"
+            rows.append((f"  {service.name}", f"pid {service.pid}" if service.pid else failing))
+        width = max(len(label) for label, _ in rows)
+        for label, value in rows:
+            out.print(plain(f"{label:<{width}}  {value}"))
+
+
+def _say(text: str) -> None:
+    err.print(plain(text))

@@ -1,0 +1,1 @@
+"""The local stack: NATS, Postgres and the services, supervised under one home."""

@@ -1,0 +1,204 @@
+"""Starts, finds, holds and stops a home's stack. Every command passes through here, so the imports are light."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+
+from pydantic import SecretStr
+
+from planloop._stack.layout import Layout
+from planloop._stack.locks import is_locked, locked
+from planloop._stack.logs import log_end, open_log
+from planloop._stack.state import Order, State, read_state, write_state
+from planloop_contracts.base import PlanloopError
+from planloop_runtime.executors import configured_executors
+from planloop_runtime.settings import Settings
+
+
+@dataclass(frozen=True)
+class ServiceInfo:
+    name: str
+    pid: int | None
+    """None while a process that keeps dying waits for its next start."""
+
+
+@dataclass(frozen=True)
+class StackInfo:
+    nats_url: str
+    postgres_dsn: str | None
+    services: list[ServiceInfo]
+
+
+def ensure_stack(settings: Settings, say: Callable[[str], None], pinned: bool = False) -> StackInfo:
+    """Returns once the stack is ready, starting it if need be. A pinned stack never exits for being idle."""
+    if settings.nats_url:
+        return StackInfo(settings.nats_url, settings.postgres_dsn, [])
+    layout = Layout(settings.home)
+    with hold_stack(settings), _usable(layout):
+        state = _await_ready(layout, settings, say)
+        if pinned:
+            layout.pin.touch(0o600)
+    if notice := _settings_notice(settings, state):
+        say(notice)
+    return _info(state)
+
+
+@contextmanager
+def hold_stack(settings: Settings) -> Iterator[None]:
+    """Keeps the stack from exiting for being idle. Enter this first, then call `ensure_stack`.
+
+    If the stack has already begun to exit, entering waits until it is gone. The hold ends with its process.
+    """
+    if settings.nats_url:
+        yield
+        return
+    layout = Layout(settings.home)
+    with ExitStack() as held:
+        with _usable(layout):
+            layout.create()
+            held.enter_context(locked(layout.hold_lock, shared=True))
+            # The supervisor notices by this a command that came and went between two of its looks.
+            layout.hold_lock.touch()
+        yield
+
+
+def stack_info(settings: Settings) -> StackInfo | None:
+    """The stack if it is ready, or the configured broker. Starts nothing."""
+    if settings.nats_url:
+        return StackInfo(settings.nats_url, settings.postgres_dsn, [])
+    state = supervisor_state(settings)
+    return _info(state) if state and state.phase == "ready" else None
+
+
+def supervisor_state(settings: Settings) -> State | None:
+    """None unless a supervisor is alive."""
+    layout = Layout(settings.home)
+    with _usable(layout):
+        if not layout.control.exists():
+            return None
+        with locked(layout.gate_lock):
+            return read_state(layout) if is_locked(layout.supervisor_lock) else None
+
+
+def stale_settings(settings: Settings) -> str | None:
+    """Tells the user, if the running stack started with other settings than these."""
+    state = supervisor_state(settings)
+    return _settings_notice(settings, state) if state else None
+
+
+def stop_stack(settings: Settings) -> bool:
+    """Ends this home's stack, and whatever a killed supervisor left. Returns whether anything was running."""
+    from planloop._stack import processes
+
+    layout = Layout(settings.home)
+    with _usable(layout):
+        if not layout.control.exists():
+            return False
+        # The gate keeps a new stack from starting until this one is wholly gone.
+        with locked(layout.gate_lock):
+            mark = processes.home_mark(layout)
+            running = bool(processes.marked(mark))
+            processes.end_marked(f"{mark}supervisor", grace_seconds=40)
+            processes.end_marked(mark, grace_seconds=10)
+            return running
+
+
+def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None]) -> State:
+    awaited = False
+    said = 0
+    while True:
+        with locked(layout.gate_lock), locked(layout.supervisor_lock, wait=False) as lock:
+            state = read_state(layout)
+            if lock is not None:
+                if awaited:
+                    raise _failure(layout, state)
+                state = _launch(layout, settings, lock)
+        if state and state.phase == "starting":
+            awaited = True
+        if state and awaited:
+            for line in state.progress[said:]:
+                say(line)
+            said = len(state.progress)
+        if state and state.phase == "ready":
+            return state
+        time.sleep(0.02)
+
+
+def _launch(layout: Layout, settings: Settings, lock: int) -> State:
+    from planloop._stack.processes import MARK_VARIABLE, home_mark
+
+    layout.pin.unlink(missing_ok=True)
+    layout.state.unlink(missing_ok=True)
+    order = Order(
+        home=str(layout.home),
+        cache=str(settings.cache),
+        services=["ledger", "planner", "reflection", *configured_executors(settings)],
+        idle_exit_seconds=settings.idle_exit_seconds,
+        postgres_dsn=settings.postgres_dsn,
+        lock=lock,
+    )
+    with open_log(layout.log("supervisor")) as log:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-m", "planloop._stack.supervisor"],
+            cwd=layout.home,
+            env={**os.environ, "PWD": str(layout.home), MARK_VARIABLE: f"{home_mark(layout)}supervisor"},
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock],
+            start_new_session=True,
+        )
+    # A caller that outlives the supervisor would otherwise keep it as a zombie.
+    threading.Thread(target=supervisor.wait, daemon=True).start()
+    state = State(pid=supervisor.pid, settings=_digests(settings), progress=["Starting the local stack"])
+    assert supervisor.stdin is not None
+    with suppress(BrokenPipeError), supervisor.stdin:
+        write_state(layout, state)
+        supervisor.stdin.write(json.dumps(asdict(order)).encode())
+    return state
+
+
+def _failure(layout: Layout, state: State | None) -> PlanloopError:
+    cause = (state and state.failure) or f"its supervisor ended. {log_end(layout.log('supervisor'))}"
+    return PlanloopError("stack_failed", f"the local stack did not start: {cause}")
+
+
+def _info(state: State) -> StackInfo:
+    services = [ServiceInfo(name, pid) for name, pid in state.services.items()]
+    return StackInfo(state.nats_url, state.postgres_dsn, services)
+
+
+def _digests(settings: Settings) -> dict[str, str]:
+    def reveal(value: object) -> str:
+        return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+
+    return {
+        name: hashlib.sha256(json.dumps(value, default=reveal).encode()).hexdigest()
+        for name, value in settings.model_dump(exclude={"home", "node"}).items()
+    }
+
+
+def _settings_notice(settings: Settings, state: State) -> str | None:
+    changed = [name for name, digest in _digests(settings).items() if state.settings.get(name) != digest]
+    if not changed:
+        return None
+    return (
+        f"The running stack started with other settings ({', '.join(changed)}). "
+        "To apply yours, run `planloop down`: the next command starts it again."
+    )
+
+
+@contextmanager
+def _usable(layout: Layout) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "Free or fix that folder, or set PLANLOOP_HOME to another"
+        raise PlanloopError("bad_home", f"cannot use the home {layout.home}: {error}. {remedy}") from error

@@ -1,0 +1,41 @@
+"""Where the stack keeps things under its home."""
+
+import os
+from pathlib import Path
+
+
+class Layout:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.logs = home / "logs"
+        self.nats_store = home / "nats"
+        self.postgres_data = home / "postgres"
+        self.control = home / "stack"
+        self.access = self.control / "access.json"
+        self.nats_config = self.control / "nats.conf"
+        self.state = self.control / "state.json"
+        self.pin = self.control / "pinned"
+        self.supervisor_lock = self.control / "supervisor.lock"
+        """Held by the supervisor for its whole life."""
+        self.gate_lock = self.control / "gate.lock"
+        """Held briefly by commands, so that none sees a new supervisor's lock beside an old one's state."""
+        self.hold_lock = self.control / "hold.lock"
+        """Shared by live commands. The supervisor takes it alone before it exits for being idle."""
+
+    def create(self) -> None:
+        for folder in (self.home, self.control, self.logs):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def log(self, name: str) -> Path:
+        return self.logs / f"{name}.log"
+
+
+def write_private(path: Path, text: str, *, durable: bool = False) -> None:
+    """Replaces a file in one step with one that only its owner can read."""
+    draft = path.with_name(f"{path.name}.new")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
+        file.write(text)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,167 @@
+"""The process that runs a home's stack, from its start until it is stopped or has been idle."""
+
+import asyncio
+import json
+import logging
+import os
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from planloop._stack.crew import Crew
+from planloop._stack.layout import Layout
+from planloop._stack.locks import acquire, is_locked
+from planloop._stack.logs import log_end, rotate
+from planloop._stack.processes import end_marked, home_mark
+from planloop._stack.state import Order, State, read_state, write_state
+from planloop_contracts.base import PlanloopError
+
+log = logging.getLogger("planloop._stack.supervisor")
+
+# Waits count ticks and read no clock, so the time that a laptop sleeps does not count.
+_TICK = 0.1
+_START_SECONDS = 180
+_SILENT_LEDGER_ROUNDS = 3
+
+
+class Supervisor:
+    def __init__(self, order: Order, layout: Layout, state: State) -> None:
+        self._order = order
+        self._layout = layout
+        self._state = state
+
+    def run(self) -> None:
+        try:
+            end_marked(home_mark(self._layout), grace_seconds=3)
+            crew = Crew(self._order, self._layout, self._say)
+            asyncio.run(self._supervise(crew))
+        except (OSError, PlanloopError) as error:
+            log.error("%s", error)
+            self._record(replace(self._state, failure=str(error)))
+
+    async def _supervise(self, crew: Crew) -> None:
+        told_to_stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
+        try:
+            crew.start()
+            jobs = (told_to_stop.wait(), self._tend(crew), self._serve_until_idle(crew))
+            done, others = await asyncio.wait(map(asyncio.ensure_future, jobs), return_when=asyncio.FIRST_COMPLETED)
+            for job in others:
+                job.cancel()
+            for job in done:
+                job.result()
+        finally:
+            log.info("stopping")
+            failure = "it was stopped meanwhile" if told_to_stop.is_set() else None
+            self._record(replace(self._state, phase="stopping", failure=failure))
+            crew.stop()
+
+    async def _tend(self, crew: Crew) -> None:
+        while self._owns_home():
+            crew.tend(starting=self._state.phase == "starting")
+            self._record(_with_crew(self._state, crew))
+            for path in (self._layout.log("supervisor"), *(child.log for child in crew.members)):
+                rotate(path)
+            await asyncio.sleep(_TICK)
+        log.warning("the home was moved or deleted")
+
+    async def _serve_until_idle(self, crew: Crew) -> None:
+        await _await_announcements(crew)
+        self._record(replace(_with_crew(self._state, crew), phase="ready"))
+        log.info("ready")
+        await self._await_idle(crew)
+        log.info("idle for %g s", self._order.idle_exit_seconds)
+
+    async def _await_idle(self, crew: Crew) -> None:
+        """Returns holding the hold lock, so that a command that comes now waits and then starts a new stack."""
+        from planloop._stack.probes import activity
+
+        limit = self._order.idle_exit_seconds
+        quiet_seconds, silent_rounds, last_command = 0.0, 0, self._last_command()
+        while True:
+            await asyncio.sleep(_TICK)
+            quiet_seconds += _TICK
+            if last_command != self._last_command() or self._layout.pin.exists() or is_locked(self._layout.hold_lock):
+                quiet_seconds, silent_rounds, last_command = 0, 0, self._last_command()
+            if quiet_seconds < limit:
+                continue
+            try:
+                work = await activity(crew.nats_url)
+                quiet_seconds, silent_rounds = 0 if work.busy else min(work.idle_seconds, limit), 0
+            except Exception as error:
+                # It may be restarting with work in hand. One that never comes back must not keep the stack for ever.
+                log.warning("the ledger does not say whether it is busy: %r", error)
+                silent_rounds += 1
+                if silent_rounds < _SILENT_LEDGER_ROUNDS:
+                    quiet_seconds = limit - 20
+            if quiet_seconds >= limit and (lock := acquire(self._layout.hold_lock, wait=False)) is not None:
+                if last_command == self._last_command():
+                    return
+                os.close(lock)
+
+    def _last_command(self) -> int:
+        return self._layout.hold_lock.stat().st_mtime_ns
+
+    def _owns_home(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._order.lock), self._layout.supervisor_lock.stat())
+        except OSError:
+            return False
+
+    def _say(self, line: str) -> None:
+        log.info("%s", line)
+        self._record(replace(self._state, progress=[*self._state.progress, line]))
+
+    def _record(self, state: State) -> None:
+        if state == self._state or not self._owns_home():
+            return
+        try:
+            write_state(self._layout, state)
+            self._state = state
+        except OSError:
+            # A full disk must not end a stack that runs: the next tick tries again.
+            if self._state.phase == "starting" and state.phase != "stopping":
+                raise
+
+
+def _with_crew(state: State, crew: Crew) -> State:
+    services = {child.name: child.pid for child in crew.members}
+    return replace(state, nats_url=crew.nats_url, postgres_dsn=crew.postgres_dsn, services=services)
+
+
+async def _await_announcements(crew: Crew) -> None:
+    from planloop._stack.probes import roll_call, visit
+
+    missing = crew.services
+    rounds = int(_START_SECONDS / _TICK)
+    while rounds > 0:
+        url = crew.nats_url
+        try:
+            async with visit(url) as bus:
+                heard: set[tuple[str, int | None]] = set()
+                while rounds > 0 and url == crew.nats_url:
+                    rounds -= 1
+                    heard |= {(beat.service, beat.pid) for beat in await roll_call(bus, _TICK)}
+                    if not (missing := [one for one in crew.services if (one.name, one.pid) not in heard]):
+                        return
+        except Exception as error:
+            log.info("NATS does not answer yet: %r", error)
+            rounds -= 10
+            await asyncio.sleep(_TICK)
+    names = ", ".join(service.name for service in missing)
+    raise PlanloopError("stack_failed", f"no word from {names} in {_START_SECONDS} s. {log_end(missing[0].log)}")
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    order = Order(**json.load(sys.stdin))
+    layout = Layout(Path(order.home))
+    state = read_state(layout)
+    assert state is not None
+    Supervisor(order, layout, state).run()
+
+
+if __name__ == "__main__":
+    main()
