@@ -110,13 +110,13 @@ class Engine:
     ) -> tuple[list[str], list[list[Cell]]]:
         cursor = self._database.execute(sql, parameters)
         columns = [column[0] for column in cursor.description]
-        fetch = cursor.fetchmany
         if any(casts := ["::VARCHAR" * bool(_FETCHED_AS_TEXT.search(str(c[1]))) for c in cursor.description]):
             selected = ", ".join(f"#{number}{cast}" for number, cast in enumerate(casts, 1))
-            fetch = self._database.sql(sql, params=parameters).project(selected).fetchmany
+            inner = sql.rstrip("; \t\r\n")
+            cursor = self._database.execute(f"SELECT {selected} FROM ({inner}\n)", parameters)
         rows: list[list[Cell]] = []
         size = 0
-        while batch := [list(map(_cell, row)) for row in fetch(2048)]:
+        while batch := [list(map(_cell, row)) for row in cursor.fetchmany(2048)]:
             rows += batch
             if limits:
                 size += sum(len(str(cell)) + 1 for row in batch for cell in row if cell is not None) + len(batch) - 2
@@ -126,7 +126,7 @@ class Engine:
     def _describe_table(self, name: str) -> Table:
         table = identifier(name)
         problems = {remark.column: remark.text for remark in self._remarks[name] if remark.blocking}
-        row_count = self._database.table(table).shape[0]
+        [(row_count,)] = self._database.execute(f"SELECT count(*) FROM {table}").fetchall()
         columns = []
         for column, duck_type, *_ in self._database.execute(f"DESCRIBE {table}").fetchall():
             _, rows = self._fetch(

@@ -81,7 +81,7 @@ def _probe() -> tuple[str, ...] | str:
     return (
         f"code steps need a sandbox, and bubblewrap cannot make one ({trial.stderr.decode(errors='replace').strip()}); "
         "it needs version 0.7 or later and unprivileged user namespaces: on Ubuntu give bwrap an AppArmor profile with "
-        "`userns`, elsewhere raise the sysctl user.max_user_namespaces, in a container allow them in its seccomp profile"
+        "`userns`, elsewhere raise the sysctl user.max_user_namespaces, in a container allow them in seccomp"
     )
 
 
