@@ -27,7 +27,12 @@ def workspace_path(path: str) -> str:
     if any(part.lower() == ".git" for part in parsed.parts):
         raise PlanloopError("bad_path", f"{path!r} is under .git, which planloop never touches")
     encodable = path.encode(errors="replace").decode() == path
-    if not parsed.parts or "\0" in path or not encodable or any(len(p.encode()) > _MAX_NAME_BYTES for p in parsed.parts):
+    if (
+        not parsed.parts
+        or "\0" in path
+        or not encodable
+        or any(len(p.encode()) > _MAX_NAME_BYTES for p in parsed.parts)
+    ):
         raise PlanloopError("bad_path", f"{path!r} is not a usable file name")
     return str(parsed)
 

@@ -1,7 +1,10 @@
 """What each process says about itself."""
 
+from collections.abc import Collection, Iterable
+
 from planloop_contracts.base import Message
-from planloop_contracts.inference import ModelInfo
+from planloop_contracts.inference import ModelInfo, Tier
+from planloop_contracts.plan import Engine
 from planloop_contracts.tools import ToolSpec
 
 
@@ -24,6 +27,7 @@ class Heartbeat(Message):
     backend: str | None = None
     queues: dict[str, int] = {}
     """The work queues that it pulls from, and its slots for each."""
+    pool: str | None = None
     tools: list[ToolSpec] = []
     inference: ModelStatus | None = None
     model_slots: int = 0
@@ -35,3 +39,17 @@ class Heartbeat(Message):
 
 class RollCall(Message):
     """Asks every process for a heartbeat now."""
+
+
+def models_for(
+    members: Iterable[Heartbeat], engine: Engine, tiers: Collection[Tier]
+) -> list[tuple[Heartbeat, ModelInfo]]:
+    """The models that may answer a call under this pin and these tiers."""
+    return [
+        (member, model)
+        for member in members
+        if member.inference and not member.inference.problem
+        if engine.backend in (None, member.backend) and engine.node in (None, member.node)
+        for model in member.inference.models
+        if engine.model in (None, model.name) and model.tier in tiers
+    ]

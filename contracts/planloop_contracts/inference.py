@@ -12,6 +12,7 @@ class ModelInfo(Message):
     name: str
     context_tokens: int | None = None
     tier: Tier = "local"
+    price_per_million_tokens: float = 0.0
 
 
 class ChatMessage(Message):
@@ -42,7 +43,8 @@ class ModelCall(Message):
     """It runs only on an idle model, and gives way to any other call."""
     seconds: float
     """How long it may run, once it has a slot."""
-    reply_to: str
+    traceparent: str | None = None
+    reply_to: str = ""
 
 
 class Completion(Message):

@@ -25,6 +25,7 @@ class ExecutorConfig(Authored):
     tier: Tier = "local"
     slots: PositiveInt = 1
     context_tokens: PositiveInt | None = None
+    price_per_million_tokens: float = Field(0.0, ge=0)
 
     @model_validator(mode="after")
     def _has_address(self) -> Self:
@@ -51,6 +52,13 @@ class Settings(BaseSettings, Limits):
     health_port: int = 0
 
     max_autonomy: int = Field(4, ge=0, le=4)
+    protected: list[str] = []
+    trust_after: PositiveInt | None = None
+    notify_command: str | None = None
+    model_tier: Tier = "local"
+    max_replans: int = Field(3, ge=0)
+    retention_days: PositiveFloat | None = None
+
     max_active_tasks: PositiveInt = 500
     lease_seconds: PositiveFloat = 10
     step_timeout_seconds: PositiveFloat = 600
@@ -90,7 +98,9 @@ class Settings(BaseSettings, Limits):
 def load_settings(home: Path | None = None) -> Settings:
     home = (home or home_folder()).expanduser().absolute()
     try:
-        settings = Settings(_env_file=home / ".env", _env_file_encoding="utf-8-sig", **_read_config(home / "config.yaml"))
+        settings = Settings(
+            _env_file=home / ".env", _env_file_encoding="utf-8-sig", **_read_config(home / "config.yaml")
+        )
     except ValidationError as error:
         raise PlanloopError("bad_settings", f"bad setting: {describe_invalid(error)}") from None
     except (SettingsError, UnicodeError) as error:

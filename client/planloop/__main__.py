@@ -1,0 +1,5 @@
+"""`python -m planloop`."""
+
+from planloop._cli.main import main
+
+main()

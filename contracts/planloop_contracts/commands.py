@@ -1,0 +1,80 @@
+"""What people ask of a task."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import Id, Message
+from planloop_contracts.files import Manifest
+from planloop_contracts.goal import Autonomy, Goal
+from planloop_contracts.plan import EngineName, Plan
+from planloop_contracts.task import Folder
+
+
+class Submit(Message):
+    """The goal has its id, so that sending this again makes no second task."""
+
+    goal: Goal
+    snapshot: Manifest = {}
+    folder: Folder | None = None
+    warnings: list[str] = []
+    schedule: str | None = None
+
+
+class Fork(Message):
+    task_id: Id
+    new_id: Id
+    at: int | None = None
+    plan: Plan | None = None
+    inputs: dict[str, JsonValue] = {}
+    engine: EngineName | None = None
+    autonomy: Autonomy | None = None
+
+
+class Command(Message):
+    id: str
+    """Sending the same command again has no further effect."""
+    task_id: Id
+    actor: str
+
+
+class Approve(Command):
+    request_id: str
+
+
+class Reject(Command):
+    request_id: str
+    comment: str | None = None
+
+
+class Cancel(Command):
+    pass
+
+
+class Pause(Command):
+    pass
+
+
+class Resume(Command):
+    pass
+
+
+class Settle(Command):
+    step_id: str
+    verdict: Literal["done", "retry", "fail"]
+    result: str = ""
+
+
+class SetAutonomy(Command):
+    autonomy: Autonomy
+
+
+class EditPlan(Command):
+    plan: Plan
+    version: int
+    """The version that was edited."""
+
+
+class MarkPulled(Command):
+    folder: Folder
+    undone: bool = False

@@ -1,0 +1,179 @@
+"""Every request that the ledger answers, with its subject and types."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import Field, JsonValue
+
+from planloop_contracts import commands
+from planloop_contracts.base import Id, Message
+from planloop_contracts.events import Fact
+from planloop_contracts.files import Digest
+from planloop_contracts.inference import CallRecord
+from planloop_contracts.jobs import Claim, ClaimAnswer, Leases, Report
+from planloop_contracts.limits import MIB
+from planloop_contracts.plan import Plan
+from planloop_contracts.policy import Grant, SavedPlan, Schedule, Trust
+from planloop_contracts.task import Status, Task, TaskSummary
+
+Question = TypeVar("Question", bound=Message)
+Answer = TypeVar("Answer", bound=Message)
+PIECE_BYTES = 4 * MIB
+
+
+@dataclass(frozen=True)
+class Endpoint(Generic[Question, Answer]):
+    name: str
+    question: type[Question]
+    answer: type[Answer]
+
+    @property
+    def subject(self) -> str:
+        return f"planning.ledger.{self.name}"
+
+
+class Nothing(Message):
+    pass
+
+
+class Activity(Message):
+    busy: int
+    idle_seconds: float
+
+
+class TaskQuery(Message):
+    task_id: Id
+    at: int | None = Field(None, ge=1)
+    after: int | None = None
+    """Holds the answer, for up to half a second, until the task has an event past this sequence number."""
+
+
+class ListQuery(Message):
+    status: Status | None = None
+    project: str | None = None
+    limit: int = Field(50, ge=1, le=100_000)
+
+
+class TaskList(Message):
+    tasks: list[TaskSummary]
+
+
+class FactList(Message):
+    facts: list[Fact]
+
+
+class CallList(Message):
+    calls: list[CallRecord]
+
+
+class Digests(Message):
+    digests: list[Digest]
+
+
+class Piece(Message):
+    """Part `index` of a blob of `size` bytes, cut every PIECE_BYTES."""
+
+    digest: Digest
+    size: int = Field(ge=0)
+    index: int = Field(ge=0)
+    data: bytes
+
+
+class Pieces(Message):
+    pieces: list[Piece]
+
+
+class PieceQuery(Message):
+    wanted: list[tuple[Digest, int]]
+
+
+class Record(Message):
+    """Knowledge that the ledger stores and searches by `text`, and does not interpret."""
+
+    kind: str
+    project: str
+    key: str
+    text: str
+    body: dict[str, JsonValue]
+    version: int = 0
+
+
+class RecordQuery(Message):
+    kind: str
+    project: str
+    text: str
+    limit: int = Field(5, ge=1, le=1000)
+
+
+class RecordList(Message):
+    records: list[Record]
+
+
+class Named(Message):
+    name: Id
+    version: int | None = None
+
+
+class SavePlan(Message):
+    name: Id
+    goal: str
+    plan: Plan
+    inputs: dict[str, JsonValue] = {}
+
+
+class GrantPlan(Message):
+    name: Id
+    version: int
+    grant: Grant | None
+
+
+class RevokeTrust(Message):
+    project: str | None = None
+    kind: str | None = None
+
+
+class PolicyView(Message):
+    plans: list[SavedPlan]
+    """The newest version of each."""
+    schedules: list[Schedule]
+    trust: list[Trust]
+
+
+CLAIM = Endpoint("worker.claim", Claim, ClaimAnswer)
+RENEW = Endpoint("worker.renew", Leases, Leases)
+REPORT = Endpoint("worker.report", Report, Nothing)
+RECORD_CALL = Endpoint("worker.call", CallRecord, Nothing)
+
+SUBMIT = Endpoint("command.submit", commands.Submit, Task)
+FORK = Endpoint("command.fork", commands.Fork, Task)
+APPROVE = Endpoint("command.approve", commands.Approve, Task)
+REJECT = Endpoint("command.reject", commands.Reject, Task)
+CANCEL = Endpoint("command.cancel", commands.Cancel, Task)
+PAUSE = Endpoint("command.pause", commands.Pause, Task)
+RESUME = Endpoint("command.resume", commands.Resume, Task)
+SETTLE = Endpoint("command.settle", commands.Settle, Task)
+SET_AUTONOMY = Endpoint("command.autonomy", commands.SetAutonomy, Task)
+EDIT_PLAN = Endpoint("command.edit", commands.EditPlan, Task)
+MARK_PULLED = Endpoint("command.pulled", commands.MarkPulled, Task)
+DELETE_TASK = Endpoint("command.delete", TaskQuery, Nothing)
+SAVE_PLAN = Endpoint("command.save_plan", SavePlan, SavedPlan)
+GRANT_PLAN = Endpoint("command.grant_plan", GrantPlan, SavedPlan)
+DELETE_PLAN = Endpoint("command.delete_plan", Named, Nothing)
+PUT_SCHEDULE = Endpoint("command.put_schedule", Schedule, Nothing)
+NOTE_SCHEDULE = Endpoint("command.note_schedule", Schedule, Nothing)
+DELETE_SCHEDULE = Endpoint("command.delete_schedule", Named, Nothing)
+REVOKE_TRUST = Endpoint("command.revoke_trust", RevokeTrust, Nothing)
+
+GET_TASK = Endpoint("query.task", TaskQuery, Task)
+LIST_TASKS = Endpoint("query.tasks", ListQuery, TaskList)
+GET_FACTS = Endpoint("query.facts", TaskQuery, FactList)
+GET_CALLS = Endpoint("query.calls", TaskQuery, CallList)
+GET_PLAN = Endpoint("query.plan", Named, SavedPlan)
+GET_POLICY = Endpoint("query.policy", Nothing, PolicyView)
+ACTIVITY = Endpoint("query.activity", Nothing, Activity)
+
+MISSING_BLOBS = Endpoint("record.missing_blobs", Digests, Digests)
+PUT_PIECES = Endpoint("record.put_pieces", Pieces, Nothing)
+GET_PIECES = Endpoint("record.get_pieces", PieceQuery, Pieces)
+PUT_RECORD = Endpoint("record.put", Record, Record)
+SEARCH_RECORDS = Endpoint("record.search", RecordQuery, RecordList)

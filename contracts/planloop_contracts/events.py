@@ -1,0 +1,327 @@
+"""What can happen to a task. A task is its list of these, and each is published as a fact."""
+
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+from pydantic import JsonValue, SerializeAsAny, ValidationInfo, field_validator
+
+from planloop_contracts.base import Message, Problem
+from planloop_contracts.content import BlobRef
+from planloop_contracts.files import FileChange, Manifest
+from planloop_contracts.goal import Goal
+from planloop_contracts.inference import CallSummary
+from planloop_contracts.jobs import JobKind, StepOutput
+from planloop_contracts.plan import Plan
+from planloop_contracts.task import (
+    ApprovalRequest,
+    Approver,
+    Blocker,
+    Concern,
+    Creator,
+    Folder,
+    PlanReason,
+    Source,
+    Status,
+    Usage,
+)
+
+SCHEMA_VERSION = 1
+EVENT_TYPES: dict[str, type["Event"]] = {}
+
+
+class Event(Message):
+    TYPE: ClassVar[str]
+    PUBLIC: ClassVar[bool]
+
+    def __init_subclass__(cls, *, subject: str, public: bool = False) -> None:
+        super().__init_subclass__()
+        cls.TYPE, cls.PUBLIC = subject, public
+        EVENT_TYPES[subject] = cls
+
+
+class Origin(Message):
+    """Where a task came from, beside its goal event."""
+
+    snapshot: Manifest = {}
+    folder: Folder | None = None
+    parent_step: str | None = None
+    depth: int = 0
+    tools: list[str] | None = None
+    saved_plan: tuple[str, int] | None = None
+    schedule: str | None = None
+    forked_from: tuple[str, int] | None = None
+    carried: dict[str, StepOutput] = {}
+    """Results that a fork keeps."""
+
+
+class TaskCreated(Event, subject="planning.task_created", public=True):
+    """The goal is accepted. `request` and `origin` are private."""
+
+    goal: str
+    project: str
+    autonomy: int
+    created_by: Creator
+    parent: str | None = None
+    warnings: list[str] = []
+    fingerprint: str
+    request: Goal
+    origin: Origin
+
+
+class GoalRejected(Event, subject="planning.goal_rejected", public=True):
+    """The goal event made no task."""
+
+    error: Problem
+
+
+class PlanningRequested(Event, subject="planning.planning_requested"):
+    reason: PlanReason
+    comment: str | None = None
+
+
+class PlanEvent(Event, subject="planning.plan_created", public=True):
+    """A new version of the plan. `kept` names the steps whose results carry over."""
+
+    version: int
+    plan: Plan
+    author: Creator
+    reason: PlanReason
+    kept: list[str] = []
+
+
+class ApprovalRequested(Event, subject="planning.approval_requested", public=True):
+    """A plan, a step or a step's changes wait for a person."""
+
+    request: ApprovalRequest
+
+
+class ApprovalGranted(Event, subject="planning.approval_granted"):
+    request_id: str
+    by: Approver
+    actor: str
+
+
+class ApprovalRejected(Event, subject="planning.approval_rejected"):
+    request_id: str
+    actor: str
+    comment: str | None = None
+
+
+class StepQueued(Event, subject="planning.step_queued"):
+    step_id: str
+    kind: JobKind
+    uses_model: bool = False
+    sandboxed: bool = False
+
+
+class StepWithheld(Event, subject="planning.step_withheld"):
+    step_id: str
+
+
+class StepEvent(Event, subject="planning.step_started", public=True):
+    """An attempt at a step began, on an executor or as the task `child`. `token` is private."""
+
+    step_id: str
+    tool: str | None
+    attempt: int
+    node: str | None = None
+    child: str | None = None
+    repeatable: bool = True
+    token: str | None = None
+    queue: str | None = None
+
+
+class JobStarted(Event, subject="planning.job_started"):
+    kind: JobKind
+    step_id: str | None
+    token: str
+    queue: str
+
+
+class JobStopped(Event, subject="planning.job_stopped"):
+    """An attempt ended with no verdict on the job, which is offered again. A pause gives no `error`."""
+
+    kind: JobKind
+    step_id: str | None
+    error: Problem | None
+
+
+class StepExpanded(Event, subject="planning.step_expanded"):
+    step_id: str
+    items: list[JsonValue]
+
+
+class StepReported(Event, subject="planning.step_reported"):
+    step_id: str
+    output: StepOutput
+
+
+class StepChecked(Event, subject="planning.step_checked"):
+    step_id: str
+    output: JsonValue
+
+
+class StepResultEvent(Event, subject="planning.step_completed", public=True):
+    """A step's result and changes were accepted. With `result_ref`, `result` is a preview."""
+
+    step_id: str
+    tool: str | None
+    attempt: int
+    result: str
+    result_ref: BlobRef | None = None
+    files: list[str] = []
+
+
+class StepFailed(Event, subject="planning.step_failed", public=True):
+    """An attempt failed. Unless `will_retry`, so did the step."""
+
+    step_id: str
+    tool: str | None
+    attempt: int
+    error: Problem
+    will_retry: bool = False
+
+
+class StepSkipped(Event, subject="planning.step_skipped"):
+    step_id: str
+
+
+class StepOutcomeUnknown(Event, subject="planning.step_outcome_unknown"):
+    step_id: str
+    error: Problem
+
+
+class StepSettled(Event, subject="planning.step_settled"):
+    step_id: str
+    verdict: Literal["done", "retry", "fail"]
+    actor: str
+
+
+class DiagnosisRequested(Event, subject="planning.diagnosis_requested"):
+    step_id: str
+
+
+class ReplanEvent(Event, subject="planning.replan_triggered", public=True):
+    """The planner is asked to replace version `from_version`, after a failed step or a person's comment."""
+
+    reason: PlanReason
+    from_version: int
+    step_id: str | None = None
+    error: Problem | None = None
+    diagnosis: str | None = None
+    comment: str | None = None
+
+
+class StatusChanged(Event, subject="planning.status_changed"):
+    status: Status
+    blocker: Blocker | None = None
+
+
+class TaskPaused(Event, subject="planning.task_paused"):
+    actor: str
+
+
+class TaskResumed(Event, subject="planning.task_resumed"):
+    actor: str
+
+
+class AutonomyChanged(Event, subject="planning.autonomy_changed"):
+    autonomy: int
+    actor: str
+    warning: str | None = None
+
+
+class ModelCalled(Event, subject="planning.model_called"):
+    call: CallSummary
+
+
+class ChildUsed(Event, subject="planning.child_used"):
+    usage: Usage
+
+
+class Notification(Event, subject="planning.notification", public=True):
+    """Something to tell a person who is not watching."""
+
+    about: Literal["started", "approval", "blocked", "completed", "failed"]
+    goal: str
+    message: str
+    concerns: list[Concern] = []
+
+
+class PlanResultEvent(Event, subject="planning.plan_completed", public=True):
+    """The task completed. With `answer_ref`, `answer` is a preview."""
+
+    answer: str
+    answer_ref: BlobRef | None = None
+    output: JsonValue = None
+    files: list[FileChange] = []
+    sources: list[Source] = []
+    warnings: list[str] = []
+
+
+class TaskFailed(Event, subject="planning.task_failed", public=True):
+    """The task ended without an answer. Its finished steps keep their results."""
+
+    error: Problem
+    step_id: str | None = None
+
+
+class TaskCancelled(Event, subject="planning.task_cancelled", public=True):
+    """A person cancelled the task, or rejected its plan."""
+
+    actor: str
+    error: Problem | None = None
+
+
+class ChangesPulled(Event, subject="planning.changes_pulled"):
+    folder: Folder
+    undone: bool = False
+
+
+class ReflectionEvent(Event, subject="reflection.evaluation_started", public=True):
+    """Reflection began to evaluate an ended task."""
+
+    status: Status
+
+
+class InsightEvent(Event, subject="reflection.insight_generated", public=True):
+    """Why the task, or a step of it, failed."""
+
+    insight: str
+
+
+class ApproachEvent(Event, subject="reflection.approach_updated", public=True):
+    """A lesson was stored, which the planner reads for similar goals in the project."""
+
+    lesson: str
+    lesson_key: str
+    lesson_version: int
+
+
+class EvaluationEnded(Event, subject="reflection.evaluation_ended"):
+    verdict: str
+
+
+class Fact(Message):
+    """An event as it is stored and published: a CloudEvent 1.0 in structured JSON."""
+
+    specversion: Literal["1.0"] = "1.0"
+    id: str
+    source: str = "planloop/ledger"
+    type: str
+    subject: str
+    time: datetime
+    datacontenttype: str = "application/json"
+    sequence: int
+    traceparent: str
+    schemaversion: int = SCHEMA_VERSION
+    cause: str | None = None
+    """The id of the command that led to it."""
+    data: SerializeAsAny[Event] | dict[str, Any]
+    """A plain mapping for a type that this version does not know."""
+
+    @field_validator("data", mode="plain")
+    @classmethod
+    def _typed(cls, data: Any, info: ValidationInfo) -> Any:
+        event_type = EVENT_TYPES.get(info.data.get("type", ""))
+        return event_type.model_validate(data) if event_type else data

@@ -1,0 +1,84 @@
+"""The goal event."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
+
+from planloop_contracts.base import Authored, Id, PlanloopError, describe_invalid
+from planloop_contracts.files import WorkspacePath
+from planloop_contracts.plan import Check, EngineName, OneOrMore, Plan, Priority, parse_plan
+from planloop_contracts.schemas import UserSchema
+
+DEFAULT_AUTONOMY = 2
+DEFAULT_PROJECT = "default"
+REPLY_SUBJECT = re.compile(r"planning\.reply(\.[^\x00-\x20\x7f.*>]{1,128}){1,8}")
+Autonomy = Annotated[int, Field(ge=0, le=4, strict=True)]
+Project = Annotated[str, StringConstraints(min_length=1, max_length=600, pattern=r"^[^\x00]*$")]
+
+
+class Budget(Authored):
+    """What a task and its children may use. A null is no bound, or for `replans` the setting `max_replans`."""
+
+    seconds: PositiveFloat | None = None
+    steps: NonNegativeInt | None = None
+    tokens: NonNegativeInt | None = None
+    money: NonNegativeFloat | None = None
+    replans: NonNegativeInt | None = None
+
+
+class Goal(Authored):
+    """What to do, and under what terms."""
+
+    goal: str
+    id: Id | None = None
+    autonomy: Autonomy = DEFAULT_AUTONOMY
+    priority: Priority = 0
+    plan: Plan | Id | None = None
+    inputs: dict[str, JsonValue] = {}
+    files: dict[WorkspacePath, str] = {}
+    output_schema: UserSchema | None = None
+    reply_to: str | None = None
+    check: Check | None = None
+    read_only: Annotated[list[str], OneOrMore] = []
+    deadline: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    budget: Budget = Field(default_factory=Budget)
+    engine: EngineName | None = None
+    constraints: Annotated[list[str], OneOrMore] = []
+    project: Project = DEFAULT_PROJECT
+
+    @field_validator("goal")
+    @classmethod
+    def _says_something(cls, text: str) -> str:
+        if not text.strip():
+            raise ValueError("it is empty")
+        return text
+
+    @field_validator("reply_to")
+    @classmethod
+    def _under_reply_prefix(cls, subject: str | None) -> str | None:
+        if subject is not None and not REPLY_SUBJECT.fullmatch(subject):
+            raise ValueError("it must be a subject under planning.reply., with no wildcard")
+        return subject
+
+
+def parse_goal(document: Any) -> Goal:
+    """Reads a goal event's fields. A null is the same as leaving the field out."""
+    if not isinstance(document, dict):
+        raise PlanloopError("invalid_goal", 'a goal event is a JSON object such as {"goal": "..."}')
+    fields = {name: value for name, value in document.items() if value is not None}
+    if not isinstance(fields.get("plan", ""), str):
+        fields["plan"] = parse_plan(fields["plan"])
+    try:
+        return Goal.model_validate(fields)
+    except ValidationError as error:
+        raise PlanloopError("invalid_goal", describe_invalid(error)) from None

@@ -1,0 +1,185 @@
+"""Work that the ledger hands out: offers, claims, leases and reports."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, JsonValue
+
+from planloop_contracts.base import Message, Problem
+from planloop_contracts.content import Content
+from planloop_contracts.files import Changes, Manifest
+from planloop_contracts.inference import Tier
+from planloop_contracts.plan import Check, Plan, Step
+from planloop_contracts.task import PlanReason, Source, Status
+from planloop_contracts.tools import ToolSpec
+
+JobKind = Literal["plan", "step", "expand", "gather", "check", "diagnose", "evaluate"]
+
+
+class JobId(NamedTuple):
+    task_id: str
+    kind: JobKind
+    step_id: str | None = None
+
+
+class Offer(Message):
+    job: JobId
+
+
+class Claim(Message):
+    job: JobId
+    token: str
+    queue: str
+    service: str
+    node: str
+
+
+class ModelTerms(Message):
+    """What binds a job's model calls."""
+
+    priority: int = 0
+    engine: str | None = None
+    tiers: list[Tier] = ["local"]
+    tokens_left: int | None = None
+
+
+class Failure(Message):
+    """A step that failed for good."""
+
+    step: Step
+    error: Problem
+    diagnosis: str | None = None
+
+
+class PlanRequest(Message):
+    type: Literal["plan"] = "plan"
+    goal: str
+    project: str
+    reason: PlanReason
+    tools: list[ToolSpec]
+    inputs: dict[str, JsonValue] = {}
+    constraints: list[str] = []
+    read_only: list[str] = []
+    plan: Plan | None = None
+    """The version to replace. A new plan that repeats a finished step, and those it needs, keeps its result."""
+    results: dict[str, Content] = {}
+    """Of that version's finished steps."""
+    failures: list[Failure] = []
+    """Over all versions, oldest first."""
+    comments: list[str] = []
+
+
+class StepRequest(Message):
+    """For `step`, and for the jobs that list a `for_each`'s items and gather their results."""
+
+    type: Literal["step"] = "step"
+    step: Step
+    results: dict[str, Content] = {}
+    given: dict[str, JsonValue] = {}
+    """`inputs`, and `item` for an item of a `for_each`."""
+    idempotency_key: str
+
+
+class CheckRequest(Message):
+    type: Literal["check"] = "check"
+    goal: str
+    result: Content
+    checks: list[Check]
+    output_schema: dict[str, Any] | None
+
+
+class ReviewRequest(Message):
+    """For `diagnose` and `evaluate`."""
+
+    type: Literal["review"] = "review"
+    goal: str
+    project: str
+    status: Status
+    error: Problem | None
+    failures: list[Failure]
+    steps_completed: int
+    warnings: list[str]
+
+
+class Assignment(Message):
+    job: JobId
+    attempt: int
+    traceparent: str
+    seconds: float | None
+    files: Manifest = {}
+    terms: ModelTerms
+    request: Annotated[PlanRequest | StepRequest | CheckRequest | ReviewRequest, Field(discriminator="type")]
+
+
+class ClaimAnswer(Message):
+    assignment: Assignment | None
+    """Null when the job is taken or no longer wanted."""
+
+
+class Leases(Message):
+    """Tokens to renew; in an answer or a cancel, those that are no longer honoured."""
+
+    tokens: list[str]
+
+
+class Failed(Message):
+    type: Literal["failed"] = "failed"
+    error: Problem
+
+
+class Planned(Message):
+    type: Literal["planned"] = "planned"
+    plan: Plan
+
+
+class StepOutput(Message):
+    type: Literal["output"] = "output"
+    result: Content
+    changes: Changes = {}
+    sources: list[Source] = []
+    warnings: list[str] = []
+
+
+class Listed(Message):
+    type: Literal["listed"] = "listed"
+    items: list[JsonValue]
+
+
+class Checked(Message):
+    type: Literal["checked"] = "checked"
+    output: JsonValue = None
+
+
+class Diagnosed(Message):
+    type: Literal["diagnosed"] = "diagnosed"
+    diagnosis: str
+
+
+class Lesson(Message):
+    key: str
+    version: int
+    cause: str
+    advice: str
+
+
+class Evaluated(Message):
+    type: Literal["evaluated"] = "evaluated"
+    verdict: str
+    lesson: Lesson | None = None
+
+
+Outcome = Failed | Planned | StepOutput | Listed | Checked | Diagnosed | Evaluated
+
+
+class Report(Message):
+    job: JobId
+    token: str
+    seconds: float
+    outcome: Annotated[Outcome, Field(discriminator="type")]
+
+
+class LiveText(Message):
+    """A piece of a step's output, as it is produced."""
+
+    step_id: str
+    attempt: int
+    text: str

@@ -1,0 +1,144 @@
+"""The plan, as people and the planner write it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PositiveFloat,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from planloop_contracts.base import ID_PATTERN, Authored, Id, PlanloopError, describe_invalid
+from planloop_contracts.references import INPUTS, ITEM, Reference, references_in
+from planloop_contracts.schemas import UserSchema
+
+MERGE = "merge"
+OnError = Literal["replan", "continue", "stop"]
+Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+_ENGINE = re.compile(rf"(?:(?P<backend>{ID_PATTERN})(?:/(?P<model>[^@]+))?)?(?:@(?P<node>{ID_PATTERN}))?")
+EngineName = Annotated[str, StringConstraints(min_length=1, pattern=f"^{_ENGINE.pattern}$")]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """`backend`, `backend/model` or either with `@node`. What is left out is free."""
+
+    backend: str | None = None
+    model: str | None = None
+    node: str | None = None
+
+    @classmethod
+    def named(cls, name: str | None) -> Self:
+        match = _ENGINE.fullmatch(name or "")
+        return cls(**match.groupdict()) if match else cls()
+
+
+class Check(Authored):
+    """What must hold of a result. With several parts, all must."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, serialize_by_alias=True, validate_by_name=True)
+
+    contains: str | None = None
+    json_schema: UserSchema | None = Field(None, alias="schema")
+    file: str | None = None
+    command: str | None = None
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if all(value is None for _, value in self):
+            raise ValueError("a check needs one of contains, schema, file or command")
+        return self
+
+
+class Step(Authored):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: Id
+    tool: str | None = None
+    args: dict[str, JsonValue] = {}
+    objective: str | None = None
+    tools: list[str] | None = None
+    title: str | None = None
+    needs: Annotated[list[Id], OneOrMore] = []
+    priority: Priority = 0
+    engine: EngineName | None = None
+    timeout: PositiveFloat | None = None
+    retries: int = Field(0, ge=0, le=100)
+    check: Check | None = None
+    for_each: Annotated[str | list[JsonValue] | None, Field(union_mode="left_to_right")] = None
+    on_error: OnError | None = None
+    confirm: bool = False
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if (self.tool is None) == (self.objective is None):
+            raise ValueError("tool: a step needs either a tool or an objective")
+        if self.tool is None and self.args:
+            raise ValueError("args: only a step with a tool has them")
+        if self.objective is None and self.tools is not None:
+            raise ValueError("tools: only a step with an objective has them")
+        return self
+
+    def references(self) -> Iterator[tuple[str, Reference]]:
+        """Each reference, with the field that holds it."""
+        fields = {f"args.{name}": value for name, value in self.args.items()}
+        for field, value in (fields | {"objective": self.objective, "for_each": self.for_each}).items():
+            for reference in references_in(value):
+                yield field, reference
+
+    def steps_read(self) -> list[str]:
+        provided = {INPUTS} if self.for_each is None else {INPUTS, ITEM}
+        return list(dict.fromkeys(ref.root for _, ref in self.references() if ref.root not in provided))
+
+
+class Plan(Authored):
+    steps: list[Step] = Field(min_length=1, validation_alias=AliasChoices("steps", "subtasks"))
+    merge: Annotated[Step | None, BeforeValidator(lambda s: {"id": MERGE} | s if isinstance(s, dict) else s)] = None
+
+    @property
+    def all_steps(self) -> list[Step]:
+        """The last one makes the answer."""
+        return [*self.steps, self.merge] if self.merge else self.steps
+
+    def dependencies(self) -> dict[str, list[str]]:
+        needs = {step.id: list(dict.fromkeys([*step.needs, *step.steps_read()])) for step in self.steps}
+        return needs | ({MERGE: list(needs)} if self.merge else {})
+
+    def input_names(self) -> list[str]:
+        references = (reference for step in self.all_steps for _, reference in step.references())
+        return list(dict.fromkeys(ref.fields[0] for ref in references if ref.root == INPUTS and ref.fields))
+
+    def as_written(self) -> dict[str, Any]:
+        """The plan as a person would write it, without the defaults."""
+        written = self.model_dump(mode="json", exclude_defaults=True)
+        written.get(MERGE, {}).pop("id", None)
+        return written
+
+
+def parse_plan(document: object) -> Plan:
+    """Reads a plan's shape, and names a fault by its step and field."""
+    if isinstance(document, Plan):
+        return document
+    if not isinstance(document, dict):
+        raise PlanloopError("invalid_plan", "a plan is a mapping with a list under `steps`")
+    try:
+        return Plan.model_validate(document)
+    except ValidationError as error:
+
+        def by_step(place: re.Match[str]) -> str:
+            step = document[place[1]][int(place[2])]
+            named = isinstance(step, dict) and isinstance(step.get("id"), str | int)
+            return f"step {step['id'] if named else f'number {int(place[2]) + 1}'}: "
+
+        message = re.sub(r"(?:^|(?<=; ))(steps|subtasks)\.(\d+)(?:\.|: )", by_step, describe_invalid(error))
+        raise PlanloopError("invalid_plan", re.sub(r"(?:^|(?<=; ))merge(?:\.|: )", "step merge: ", message)) from None

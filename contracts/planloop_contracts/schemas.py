@@ -1,0 +1,50 @@
+"""JSON Schemas that users supply."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, JsonValue
+
+
+def violation(value: JsonValue, schema: dict[str, Any]) -> str | None:
+    """How the value fails the schema, if it does."""
+    from jsonschema import Draft202012Validator, exceptions, validators
+    from referencing import Registry
+
+    # The empty registry keeps jsonschema from fetching a remote $ref.
+    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    if (error := exceptions.best_match(validator.iter_errors(value))) is None:
+        return None
+    place = ".".join(map(str, error.absolute_path))
+    return f"{place}: {error.message[:300]}" if place else error.message[:300]
+
+
+def _references(node: object) -> Iterator[str]:
+    if isinstance(node, dict) and isinstance(node.get("$ref"), str):
+        yield node["$ref"]
+    if isinstance(node, dict | list):
+        for inner in node.values() if isinstance(node, dict) else node:
+            yield from _references(inner)
+
+
+def _usable(schema: dict[str, Any]) -> dict[str, Any]:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry, exceptions
+    from referencing.jsonschema import DRAFT202012
+
+    if not isinstance(schema.get("$schema", ""), str):
+        raise ValueError("not a valid JSON Schema: $schema must be text")
+    try:
+        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"not a valid JSON Schema: {error.message[:300]}") from None
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for reference in _references(schema):
+        try:
+            resolver.lookup(reference)
+        except exceptions.Unresolvable:
+            raise ValueError(f"the $ref {reference!r} does not point inside the schema") from None
+    return schema
+
+
+UserSchema = Annotated[dict[str, JsonValue], AfterValidator(_usable)]

@@ -1,0 +1,27 @@
+"""NATS subjects. Only the goal subject, the facts' types and `planning.reply.>` are public."""
+
+GOAL_SUBMITTED = "planning.goal_submitted"
+HEARTBEAT = "planning.fleet.heartbeat"
+ROLL_CALL = "planning.fleet.roll_call"
+CANCEL = "planning.cancel.jobs"
+
+PLAN_QUEUE = "planning.work.plan"
+REVIEW_QUEUE = "reflection.work.review"
+WORK_SUBJECTS = ["planning.work.>", "reflection.work.>"]
+
+
+def step_queue(pool: str, sandboxed: bool, node: str | None = None) -> str:
+    """A pool is the executors that have the same tools."""
+    return f"planning.work.step.{pool}.{'sandbox' if sandboxed else 'light'}.{f'at-{node}' if node else 'any'}"
+
+
+def model_calls(executor_id: str) -> str:
+    return f"planning.infer.{executor_id}.call"
+
+
+def caller_signals(executor_id: str) -> str:
+    return f"planning.infer.{executor_id}.signal"
+
+
+def live(task_id: str, step_id: str = "*") -> str:
+    return f"planning.live.{task_id}.{step_id}"

@@ -1,0 +1,161 @@
+"""A task, as its readers see it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import Message, Problem
+from planloop_contracts.content import BlobRef
+from planloop_contracts.files import FileChange
+from planloop_contracts.plan import Plan
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    PLANNING = "planning"
+    DRAFT = "draft"
+    PENDING_APPROVAL = "pending_approval"
+    EXECUTING = "executing"
+    WAITING_APPROVAL = "waiting_approval"
+    PAUSED = "paused"
+    ON_HOLD = "on_hold"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self in (Status.COMPLETED, Status.FAILED, Status.CANCELLED)
+
+
+class StepStatus(StrEnum):
+    PENDING = "pending"
+    WAITING_APPROVAL = "waiting_approval"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+
+Creator = Literal["human", "planner", "system"]
+Approver = Literal["human", "validator"]
+PlanReason = Literal["new", "failed", "comment", "edit"]
+
+
+class Source(Message):
+    path: str
+    where: str | None = None
+
+
+class Folder(Message):
+    """Where a task's snapshot came from."""
+
+    node: str
+    path: str
+    write_back: bool = True
+    """Whether the task's changes go there unasked when it completes."""
+
+
+class Concern(Message):
+    """Why a step is asked about."""
+
+    kind: Literal["autonomy", "confirm", "overwrite", "outside", "protected", "bounds"]
+    step_id: str
+    message: str
+    path: str | None = None
+
+
+class ApprovalRequest(Message):
+    """It covers one plan version, one step with these arguments, or these changes by one step."""
+
+    id: str
+    task_id: str
+    kind: Literal["plan", "step", "changes"]
+    plan_version: int
+    concerns: list[Concern] = []
+    step_id: str | None = None
+    tool: str | None = None
+    args: dict[str, JsonValue] | None = None
+    changes: list[FileChange] = []
+
+
+class Blocker(Message):
+    code: Literal["no_executor", "no_model", "unknown_outcome"]
+    message: str
+    needs_person: bool
+    """False while it should clear by itself."""
+
+
+class Usage(Message):
+    seconds: float = 0.0
+    steps: int = 0
+    tokens: int = 0
+    money: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            seconds=self.seconds + other.seconds,
+            steps=self.steps + other.steps,
+            tokens=self.tokens + other.tokens,
+            money=self.money + other.money,
+        )
+
+
+class PlanVersion(Message):
+    version: int
+    plan: Plan
+    author: Creator
+    reason: PlanReason
+
+
+class TaskStep(Message):
+    id: str
+    tool: str | None
+    status: StepStatus
+    attempts: int
+    result: str | None
+    result_ref: BlobRef | None = None
+    title: str | None = None
+    error: Problem | None = None
+    child: str | None = None
+    """The id of the task that runs this step."""
+
+
+class TaskSummary(Message):
+    id: str
+    goal: str
+    status: Status
+    project: str
+    parent: str | None
+    created_at: datetime
+    updated_at: datetime
+    unpulled: bool
+    """It completed with changes that have not been written back."""
+
+
+class Task(TaskSummary):
+    answer: str | None
+    answer_ref: BlobRef | None
+    output: JsonValue
+    sources: list[Source]
+    warnings: list[str]
+    error: Problem | None
+    steps: list[TaskStep]
+    autonomy: int
+    inputs: dict[str, JsonValue]
+    plan: Plan | None
+    plan_version: int
+    requests: list[ApprovalRequest]
+    """What waits for a person, in its child tasks too."""
+    blocker: Blocker | None
+    files: list[FileChange]
+    folder: Folder | None
+    created_by: Creator
+    approved_by: Approver | None
+    usage: Usage
+    sequence: int
+    trace_id: str

@@ -1,0 +1,84 @@
+"""Whether a plan can run, given the tools and inputs that exist."""
+
+from collections.abc import Collection, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.limits import Limits
+from planloop_contracts.plan import MERGE, Plan, Step
+from planloop_contracts.references import INPUTS, ITEM, references_in
+from planloop_contracts.schemas import violation
+from planloop_contracts.tools import ToolSpec
+
+
+def validate_plan(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str], limits: Limits) -> None:
+    limits.enforce("max_plan_steps", len(plan.steps), "the plan")
+    if faults := list(islice(_faults(plan, tools, inputs), 10)):
+        raise PlanloopError("invalid_plan", "; ".join(faults))
+
+
+def _faults(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str]) -> Iterator[str]:
+    ids = {step.id for step in plan.steps}
+    seen: set[str] = set()
+    if plan.merge and plan.merge.id != MERGE:
+        yield f"step {MERGE}: id: its id is always {MERGE}"
+    for step in plan.all_steps:
+        if step.id in seen:
+            yield f"step {step.id}: id: two steps have this id"
+        if step.id == INPUTS:
+            yield f"step {step.id}: id: this name is kept for the plan's inputs"
+        seen.add(step.id)
+        for fault in (*_tool_faults(step, tools), *_reference_faults(step, ids, inputs)):
+            yield f"step {step.id}: {fault}"
+    yield from _cycle(plan)
+
+
+def _tool_faults(step: Step, tools: Mapping[str, ToolSpec]) -> Iterator[str]:
+    named = {"tool": [step.tool] if step.tool is not None else [], "tools": step.tools or []}
+    for field, names in named.items():
+        for name in (name for name in names if name not in tools):
+            yield f"{field}: unknown tool {name!r} (there are: {', '.join(sorted(tools))})"
+    if step.tool in tools:
+        yield from _argument_faults(step.args, tools[step.tool])
+
+
+def _argument_faults(args: Mapping[str, JsonValue], spec: ToolSpec) -> Iterator[str]:
+    properties = spec.parameters.get("properties", {})
+    for name in spec.parameters.get("required", []):
+        if args.get(name) is None:
+            yield f"args.{name}: {spec.name} needs this argument"
+    for name, value in args.items():
+        if name not in properties:
+            yield f"args.{name}: {spec.name} has no such argument (it takes: {', '.join(properties) or 'none'})"
+        elif properties[name].get("type") != "string" and not any(references_in(value)):
+            schema = properties[name] | {"$defs": spec.parameters.get("$defs", {})}
+            if fault := violation(value, schema):
+                yield f"args.{name}: {fault}"
+
+
+def _reference_faults(step: Step, ids: Collection[str], inputs: Collection[str]) -> Iterator[str]:
+    for need in step.needs:
+        if need not in ids:
+            yield f"needs: there is no step {need!r}"
+    for field, reference in step.references():
+        if reference.root == INPUTS:
+            if reference.fields and reference.fields[0] not in inputs:
+                yield f"{field}: {reference} names an input that was not given"
+        elif reference.root == ITEM and step.for_each is not None:
+            if field == "for_each":
+                yield f"for_each: {reference} cannot name its own items"
+        elif reference.root not in ids:
+            yield f"{field}: {reference} names no step (write \\{{{{ for literal braces)"
+
+
+def _cycle(plan: Plan) -> Iterator[str]:
+    try:
+        TopologicalSorter(plan.dependencies()).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        step = next(step for step in plan.all_steps if step.id == cycle[0])
+        field = next((field for field, reference in step.references() if reference.root == cycle[1]), "needs")
+        yield f"step {step.id}: {field}: the steps wait for each other in a cycle: {' -> '.join(cycle)}"

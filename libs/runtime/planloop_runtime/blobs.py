@@ -1,0 +1,61 @@
+"""Content by its SHA-256, to and from the ledger."""
+
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable
+from itertools import islice
+
+from planloop_contracts import endpoints
+from planloop_contracts.content import Content
+from planloop_contracts.endpoints import PIECE_BYTES, Digests, Piece, PieceQuery, Pieces
+from planloop_runtime.bus.connection import Bus
+
+_PIECES_PER_QUERY = 2000
+
+
+class Blobs:
+    def __init__(self, bus: Bus, seconds: float | None = None) -> None:
+        self._bus = bus
+        self._seconds = seconds
+
+    async def upload(self, digests: Iterable[str], read: Callable[[str], bytes]) -> None:
+        """Returns once the ledger has stored each blob. It reads only those that the ledger lacks."""
+        if not (wanted := list(digests)):
+            return
+        missing = await self._bus.request(endpoints.MISSING_BLOBS, Digests(digests=wanted), self._seconds)
+        bundle: list[Piece] = []
+        bundle_bytes = 0
+        for digest in missing.digests:
+            data = read(digest)
+            for index, start in enumerate(range(0, len(data) or 1, PIECE_BYTES)):
+                bundle.append(Piece(digest=digest, size=len(data), index=index, data=data[start : start + PIECE_BYTES]))
+                bundle_bytes += len(bundle[-1].data)
+                if bundle_bytes >= PIECE_BYTES:
+                    await self._bus.request(endpoints.PUT_PIECES, Pieces(pieces=bundle), self._seconds)
+                    bundle, bundle_bytes = [], 0
+        if bundle:
+            await self._bus.request(endpoints.PUT_PIECES, Pieces(pieces=bundle), self._seconds)
+
+    async def download(self, digests: Iterable[str]) -> AsyncIterator[tuple[str, bytes]]:
+        wanted = deque(dict.fromkeys(digests))
+        while wanted:
+            # The ledger answers with as many of these, from the front, as fit in one message.
+            for first in await self._pieces([(digest, 0) for digest in islice(wanted, _PIECES_PER_QUERY)]):
+                parts = [first.data]
+                while len(parts) * PIECE_BYTES < first.size:
+                    parts += [piece.data for piece in await self._pieces([(first.digest, len(parts))])]
+                yield wanted.popleft(), b"".join(parts)
+
+    async def get(self, digest: str) -> bytes:
+        return b"".join([data async for _, data in self.download([digest])])
+
+    async def store(self, data: bytes) -> Content:
+        content = Content.of(data)
+        if content.ref:
+            await self.upload([content.ref.digest], lambda _: data)
+        return content
+
+    async def load(self, content: Content) -> bytes:
+        return await self.get(content.ref.digest) if content.ref else content.text.encode()
+
+    async def _pieces(self, wanted: list[tuple[str, int]]) -> list[Piece]:
+        return (await self._bus.request(endpoints.GET_PIECES, PieceQuery(wanted=wanted), self._seconds)).pieces

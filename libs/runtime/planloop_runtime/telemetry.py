@@ -1,0 +1,71 @@
+"""One trace per task, exported as the standard OTEL_* variables say."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from opentelemetry import trace
+from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from planloop_contracts.base import Problem
+
+_PROPAGATOR = TraceContextTextMapPropagator()
+_tracer = trace.get_tracer("planloop")
+
+
+def start_exporting(service: str) -> Callable[[], None]:
+    """Returns what flushes the last spans. With no exporter configured, spans cost nothing and go nowhere."""
+    has_endpoint = any(os.environ.get(f"OTEL_EXPORTER_OTLP{signal}_ENDPOINT") for signal in ("", "_TRACES"))
+    exporters = os.environ.get("OTEL_TRACES_EXPORTER") or ("otlp" if has_endpoint else "none")
+    if exporters == "none":
+        return lambda: None
+
+    from importlib.metadata import entry_points
+
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL")
+    otlp = "otlp_proto_grpc" if protocol == "grpc" else "otlp_proto_http"
+    os.environ.setdefault("OTEL_BSP_SCHEDULE_DELAY", "1000")
+    provider = TracerProvider(resource=Resource.create({"service.name": service}), shutdown_on_exit=False)
+    for name in map(str.strip, exporters.split(",")):
+        for exporter in entry_points(group="opentelemetry_traces_exporter", name=otlp if name == "otlp" else name):
+            provider.add_span_processor(BatchSpanProcessor(exporter.load()()))
+    trace.set_tracer_provider(provider)
+    return provider.shutdown
+
+
+@contextmanager
+def span(
+    name: str,
+    parent: str | None = None,
+    attributes: Mapping[str, str | int | float | None] | None = None,
+    kind: SpanKind = SpanKind.INTERNAL,
+) -> Iterator[Span]:
+    """A span under the traceparent `parent`, or else under the current span."""
+    context = _PROPAGATOR.extract({"traceparent": parent}) if parent else None
+    known = {key: value for key, value in (attributes or {}).items() if value is not None}
+    # Exceptions' messages can quote users' data, so spans record only error codes.
+    with _tracer.start_as_current_span(
+        name, context, kind, known, record_exception=False, set_status_on_exception=False
+    ) as started:
+        yield started
+
+
+def mark_failed(failed: Span, problem: Problem) -> None:
+    failed.set_attribute("error.type", problem.code)
+    failed.set_status(StatusCode.ERROR, problem.code)
+
+
+def current_traceparent() -> str | None:
+    carrier: dict[str, str] = {}
+    _PROPAGATOR.inject(carrier)
+    return carrier.get("traceparent")
+
+
+def new_traceparent() -> str:
+    return f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"

@@ -1,0 +1,92 @@
+"""The blobs that jobs on this process read and write, kept as files while they are in use and shortly after."""
+
+import asyncio
+import os
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from planloop_contracts.files import digest_of
+from planloop_runtime.blobs import Blobs
+
+_KEEP_SECONDS = 60
+
+
+class BlobCache:
+    def __init__(self, root: Path, blobs: Blobs) -> None:
+        self.blobs = blobs
+        self._root = root
+        self._folder = root / str(os.getpid())
+        self._last_used: dict[str, float] = {}
+        self._users: Counter[str] = Counter()
+
+    @contextmanager
+    def session(self) -> Iterator["HeldBlobs"]:
+        held = HeldBlobs(self)
+        try:
+            yield held
+        finally:
+            self._users -= Counter(held.digests)
+            self._last_used.update({digest: time.monotonic() for digest in held.digests if digest in self._last_used})
+
+    async def prune_forever(self) -> None:
+        for folder in self._root.glob("[0-9]*"):
+            if folder != self._folder and not psutil.pid_exists(int(folder.name)):
+                shutil.rmtree(folder, ignore_errors=True)
+        try:
+            while True:
+                await asyncio.sleep(_KEEP_SECONDS / 2)
+                for digest, used in list(self._last_used.items()):
+                    if digest not in self._users and time.monotonic() - used > _KEEP_SECONDS:
+                        del self._last_used[digest]
+                        self.path(digest).unlink(missing_ok=True)
+        finally:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def path(self, digest: str) -> Path:
+        return self._folder / digest
+
+    def hold(self, digests: Iterable[str]) -> None:
+        self._users.update(digests)
+
+    def has(self, digest: str) -> bool:
+        return digest in self._last_used
+
+    def put(self, digest: str, data: bytes) -> None:
+        if not self.has(digest):
+            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self.path(digest).write_bytes(data)
+            self._last_used[digest] = time.monotonic()
+
+
+class HeldBlobs:
+    """The blobs of one job, which stay in the cache until it ends."""
+
+    def __init__(self, cache: BlobCache) -> None:
+        self._cache = cache
+        self.digests: set[str] = set()
+
+    async def fetch(self, digests: Iterable[str]) -> dict[str, Path]:
+        wanted = self._hold(digests)
+        async for digest, data in self._cache.blobs.download(d for d in wanted if not self._cache.has(d)):
+            self._cache.put(digest, data)
+        return {digest: self._cache.path(digest) for digest in wanted}
+
+    def keep(self, data: bytes) -> str:
+        (digest,) = self._hold([digest_of(data)])
+        self._cache.put(digest, data)
+        return digest
+
+    async def upload(self, digests: Iterable[str]) -> None:
+        await self._cache.blobs.upload(digests, lambda digest: self._cache.path(digest).read_bytes())
+
+    def _hold(self, digests: Iterable[str]) -> set[str]:
+        wanted = set(digests)
+        self._cache.hold(wanted - self.digests)
+        self.digests |= wanted
+        return wanted

@@ -1,0 +1,79 @@
+"""Offers tools to the fleet, and runs the steps that call them."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from opentelemetry import trace
+from pydantic import JsonValue
+
+from planloop_contracts import subjects
+from planloop_contracts.content import as_text
+from planloop_contracts.files import check_workspace, digest_of, digests_in
+from planloop_contracts.jobs import JobKind, LiveText, Outcome, StepOutput, StepRequest
+from planloop_contracts.references import look_up
+from planloop_runtime.bus.jobs import Handler, Job, Worker
+from planloop_runtime.service import Service
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import Tool
+
+LIGHT_SLOTS = 32
+
+
+async def referenced_values(job: Job, request: StepRequest) -> dict[str, JsonValue]:
+    results = {step_id: as_text(await job.blobs.load(content)) for step_id, content in request.results.items()}
+    return results | request.given
+
+
+class StepRunner:
+    def __init__(self, service: Service, backend: str, tools: Sequence[Tool]) -> None:
+        self._service = service
+        self._backend = backend
+        self._tools = {tool.spec.name: tool for tool in tools}
+        self._live: asyncio.Queue[tuple[str, LiveText]] = asyncio.Queue()
+
+    def start(self, other_jobs: Mapping[JobKind, Handler] | None = None, light_slots: int = LIGHT_SLOTS) -> None:
+        handlers: dict[JobKind, Handler] = {"step": self._run_step, **(other_jobs or {})}
+        pool = f"{self._backend}-{digest_of(' '.join(sorted(self._tools)).encode())[:8]}"
+        self._service.describe(backend=self._backend, pool=pool, tools=[tool.spec for tool in self._tools.values()])
+        self._service.keep_running(self._publish_live_text)
+        worker = Worker(self._service)
+        for sandboxed in {tool.spec.sandboxed for tool in self._tools.values()}:
+            queues = [subjects.step_queue(pool, sandboxed, node) for node in (None, self._service.settings.node)]
+            slots = (os.cpu_count() or 1) if sandboxed else light_slots
+            worker.take_jobs(queues, slots, lambda job: handlers[job.assignment.job.kind](job))
+
+    def context(self, job: Job, idempotency_key: str = "") -> StepContext:
+        task_id, step_id, attempt = job.assignment.job.task_id, job.assignment.job.step_id or "", job.assignment.attempt
+
+        def stream(text: str) -> None:
+            subject = subjects.live(task_id, step_id)
+            self._live.put_nowait((subject, LiveText(step_id=step_id, attempt=attempt, text=text)))
+
+        return StepContext(
+            task_id, step_id, attempt, idempotency_key, self._service.settings, job.files, job.model, stream
+        )
+
+    async def _run_step(self, job: Job) -> Outcome:
+        request, limits = job.assignment.request, self._service.settings
+        assert isinstance(request, StepRequest) and request.step.tool
+        span = trace.get_current_span()
+        span.update_name(f"execute_tool {request.step.tool}")
+        span.set_attributes({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": request.step.tool})
+
+        step = self.context(job, request.idempotency_key)
+        lookup = partial(look_up, values=await referenced_values(job, request))
+        result = await self._tools[request.step.tool].call(step, request.step.args, lookup)
+
+        limits.enforce("max_result_bytes", len(result), "the result")
+        if changes := job.files.changes():
+            check_workspace(job.files.manifest, limits)
+        with job.clock.paused():
+            await job.held.upload(digests_in(changes.values()))
+            content = await job.blobs.store(result)
+        return StepOutput(result=content, changes=changes, sources=step.sources, warnings=step.warnings)
+
+    async def _publish_live_text(self) -> None:
+        while True:
+            await self._service.bus.publish(*await self._live.get())

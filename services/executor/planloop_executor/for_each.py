@@ -1,0 +1,51 @@
+"""The two ends of a `for_each`, which may read results too large for the ledger's core: its items, and its list."""
+
+import json
+from functools import partial
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.content import as_text
+from planloop_contracts.files import matching
+from planloop_contracts.jobs import Listed, StepOutput, StepRequest
+from planloop_contracts.limits import Limits
+from planloop_contracts.references import Reference, fill, look_up, parse
+from planloop_runtime.bus.jobs import Job
+from planloop_runtime.worker.steps import referenced_values
+
+
+async def list_items(job: Job, limits: Limits) -> Listed:
+    request = job.assignment.request
+    assert isinstance(request, StepRequest)
+    source = request.step.for_each
+    items = fill(source, partial(look_up, values=await referenced_values(job, request)))
+    if isinstance(source, str) and isinstance(items, str):
+        if [type(part) for part in parse(source)] == [Reference]:
+            items = _as_list(items)
+        else:
+            items = list(matching(items, job.files.manifest))
+    if not isinstance(items, list):
+        raise PlanloopError("bad_reference", f"for_each: {source} is not a JSON list")
+    limits.enforce("max_for_each_items", len(items), "for_each")
+    return Listed(items=items)
+
+
+async def gather_results(job: Job, limits: Limits) -> StepOutput:
+    """A JSON list of the items' results as text, with null for an item that failed."""
+    request = job.assignment.request
+    assert isinstance(request, StepRequest) and isinstance(item_ids := request.step.for_each, list)
+    contents = [request.results.get(str(item_id)) for item_id in item_ids]
+    size = sum(content.ref.size if content.ref else len(content.text) for content in contents if content)
+    limits.enforce("max_result_bytes", size, "the result")
+    results = [content and as_text(await job.blobs.load(content)) for content in contents]
+    listed = json.dumps(results, ensure_ascii=False).encode(errors="backslashreplace")
+    return StepOutput(result=await job.blobs.store(listed))
+
+
+def _as_list(text: str) -> JsonValue:
+    try:
+        parsed: JsonValue = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return parsed

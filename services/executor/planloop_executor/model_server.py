@@ -1,0 +1,159 @@
+"""Serves model calls from the bus on one backend: in order of priority, and only while the caller still answers."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from planloop_contracts import subjects
+from planloop_contracts.base import PlanloopError, Problem
+from planloop_contracts.inference import CallerSignal, CallUpdate, Completion, ModelCall
+from planloop_executor.backends.base import Backend
+from planloop_runtime import telemetry
+from planloop_runtime.allowance import Allowance
+from planloop_runtime.inference.stream import SIGNAL_SECONDS, SILENCE_SECONDS
+from planloop_runtime.service import Service
+from planloop_runtime.settings import ExecutorConfig
+
+log = logging.getLogger(__name__)
+_STATUS_SECONDS = 0.5
+_REFRESH_SECONDS = 3.0
+_CHARACTERS_PER_TOKEN = 4
+_RUNAWAY_CHARACTERS_PER_TOKEN = 24
+_RUNAWAY_BLANKS = 500
+
+
+@dataclass
+class _Call:
+    request: ModelCall
+    silence: Allowance
+    turn: asyncio.Event = field(default_factory=asyncio.Event)
+    indices: "count[int]" = field(default_factory=count)
+    task: asyncio.Task[None] | None = None
+
+    def stop(self) -> None:
+        if self.task and not self.task.cancelling():
+            self.task.cancel()
+
+
+class ModelServer:
+    def __init__(self, service: Service, config: ExecutorConfig, backend: Backend) -> None:
+        self._service = service
+        self._config = config
+        self._backend = backend
+        self._calls: dict[str, _Call] = {}
+
+    def start(self) -> None:
+        self._service.ready = False
+        self._service.describe(backend=self._config.backend, model_slots=self._backend.slots)
+        self._service.subscribe(subjects.model_calls(self._service.id), ModelCall, self._accept)
+        self._service.subscribe(subjects.caller_signals(self._service.id), CallerSignal, self._hear)
+        self._service.keep_running(self._refresh_forever)
+        self._service.keep_running(self._reassure_callers)
+
+    async def _accept(self, request: ModelCall) -> None:
+        call = _Call(request, Allowance(SILENCE_SECONDS))
+        if request.background and self._calls:
+            await self._send(call, error=Problem(code="model_busy", message="the model is not idle"))
+            return
+        for other in self._calls.values():
+            if other.request.background:
+                other.stop()
+        self._calls[request.id] = call
+        call.task = asyncio.create_task(self._serve(call))
+        call.task.add_done_callback(lambda _: self._release(call))
+        self._give_turns()
+
+    async def _hear(self, signal: CallerSignal) -> None:
+        if call := self._calls.get(signal.call_id):
+            call.stop() if signal.cancel else call.silence.restart()
+
+    def _release(self, call: _Call) -> None:
+        del self._calls[call.request.id]
+        self._give_turns()
+
+    def _give_turns(self) -> None:
+        waiting = [call for call in self._calls.values() if not call.turn.is_set()]
+        free = self._backend.slots - (len(self._calls) - len(waiting))
+        for call in sorted(waiting, key=lambda call: -call.request.priority)[:free]:
+            call.turn.set()
+
+    async def _serve(self, call: _Call) -> None:
+        request = call.request
+        with telemetry.span(f"generate {request.model}", request.traceparent) as span:
+            problem = Problem(code="model_unavailable", message="the model's executor dropped the call")
+            try:
+                async with call.silence:
+                    await call.turn.wait()
+                    await self._backend.prepare(request.model)
+                    span.add_event("running")
+                    await self._send(call, running=True)
+                    await self._send(call, completion=await self._generate(call))
+                    return
+            except PlanloopError as error:
+                problem = error.problem
+            except (TimeoutError, asyncio.CancelledError):
+                pass
+            except Exception as error:
+                log.exception("a model call failed")
+                problem = PlanloopError("model_error", f"{type(error).__name__}: {error}").problem
+            telemetry.mark_failed(span, problem)
+            await self._send(call, error=problem)
+
+    async def _generate(self, call: _Call) -> Completion:
+        """Holds the reply to its limits, since a server may ignore them."""
+        request, text = call.request, ""
+        completion = Completion(model=request.model, finish_reason="length")
+        try:
+            async with (
+                Allowance(request.seconds),
+                aclosing(self._backend.generate(request.model, request.generation)) as pieces,
+            ):
+                async for piece in pieces:
+                    if isinstance(piece, Completion):
+                        completion = piece
+                        break
+                    text += piece
+                    await self._send(call, text=piece)
+                    runaway = len(text) > request.generation.max_tokens * _RUNAWAY_CHARACTERS_PER_TOKEN + 4096
+                    if runaway or (len(text) >= _RUNAWAY_BLANKS and text[-_RUNAWAY_BLANKS:].isspace()):
+                        break
+        except TimeoutError:
+            message = f"the model did not finish within {request.seconds:g} s (setting model_call_seconds)"
+            raise PlanloopError("model_timeout", message) from None
+        # Budgets need a count even from a server that gives none.
+        prompt_length = sum(len(message.content) for message in request.generation.messages)
+        counts = {
+            "prompt_tokens": completion.prompt_tokens or prompt_length // _CHARACTERS_PER_TOKEN,
+            "reply_tokens": completion.reply_tokens or len(text) // _CHARACTERS_PER_TOKEN,
+        }
+        return completion.model_copy(update=counts)
+
+    async def _send(self, call: _Call, **fields: Any) -> None:
+        await self._service.bus.publish(call.request.reply_to, CallUpdate(index=next(call.indices), **fields))
+
+    async def _reassure_callers(self) -> None:
+        while True:
+            await asyncio.sleep(SIGNAL_SECONDS)
+            for call in list(self._calls.values()):
+                await self._send(call)
+
+    async def _refresh_forever(self) -> None:
+        try:
+            while True:
+                await self._backend.refresh()
+                self._service.ready = True
+                for _ in range(int(_REFRESH_SECONDS / _STATUS_SECONDS)):
+                    await self._announce_news()
+                    await asyncio.sleep(_STATUS_SECONDS)
+        finally:
+            await self._backend.close()
+
+    async def _announce_news(self) -> None:
+        terms = {"tier": self._config.tier, "price_per_million_tokens": self._config.price_per_million_tokens}
+        status = self._backend.status()
+        status = status.model_copy(update={"models": [model.model_copy(update=terms) for model in status.models]})
+        if self._service.describe(inference=status, model_calls=len(self._calls)):
+            await self._service.announce()
