@@ -1,0 +1,106 @@
+"""Puts a model into the cache, once however many ask."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from planloop_catalog.models import CatalogModel, first_cached
+from planloop_contracts.base import PlanloopError
+
+Report = Callable[[str], None]
+
+log = logging.getLogger(__name__)
+
+# Beside the download, a conversion writes an unquantised copy and then the result, at most 8.5 bits of each 16.
+_CONVERSION_SPACE = 1.55
+
+
+def install(choices: tuple[CatalogModel, ...], cache: Path, report: Report = lambda _: None) -> CatalogModel:
+    """Returns the first choice that is cached, or else installs the first that the hub allows.
+
+    `report` is given a line for people whenever the work moves on.
+    """
+    if cached := first_cached(choices, cache):
+        return cached
+    refusals: list[str] = []
+
+    def report_with_refusals(activity: str) -> None:
+        report(f"{'; '.join(refusals)}, so falling back: {activity}" if refusals else activity)
+
+    for model in choices:
+        try:
+            _install_once(model, cache, report_with_refusals)
+        except PlanloopError as error:
+            if error.code != "download_refused":
+                raise
+            log.warning("%s", error.message)
+            refusals.append(error.message)
+        except OSError as error:
+            raise PlanloopError(
+                "install_failed", f"could not install {model.name}: {error}. Set PLANLOOP_CACHE to a writable folder"
+            ) from None
+        else:
+            return model
+    remedy = "Set HF_TOKEN or HF_ENDPOINT if your hub needs it, or set the executor's `model` to a .gguf file"
+    raise PlanloopError("download_refused", f"{'; '.join(refusals)}. {remedy}")
+
+
+def _install_once(model: CatalogModel, cache: Path, report: Report) -> None:
+    target = model.path(cache)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_suffix(".lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        report(f"waiting for another process to install {model.name}")
+        lock.acquire()
+    try:
+        if not target.is_file():
+            folder = target.with_suffix(".partial")
+            with _build(model, folder, report).open("r+b") as built:
+                os.fsync(built.fileno())
+            Path(built.name).replace(target)
+            shutil.rmtree(folder)
+    finally:
+        lock.release()
+
+
+def _build(model: CatalogModel, folder: Path, report: Report) -> Path:
+    # These modules need the llamacpp extra, and are slow to import.
+    from planloop_catalog.download import download, list_files
+
+    report(f"looking up {model.name}")
+    files = list_files(model)
+    downloads = {file.name: file.path(folder) for file in files}
+    folder.mkdir(exist_ok=True)
+    for leftover in set(folder.iterdir()) - set(downloads.values()):
+        leftover.unlink()
+    needed = sum(file.missing_bytes(folder) for file in files)
+    if model.pre_tokenizer:
+        needed += int(_CONVERSION_SPACE * sum(file.size for file in files))
+    _require_space(model, folder, needed)
+    download(model, files, folder, report)
+    if not model.pre_tokenizer:
+        return downloads[model.files[0]]
+
+    from planloop_catalog.convert import convert, quantise
+
+    report(f"converting {model.name}")
+    convert(downloads, model.pre_tokenizer, folder / "converted.gguf")
+    report(f"quantising {model.name}")
+    quantise(folder / "converted.gguf", model.quantisation, folder / "quantised.gguf")
+    return folder / "quantised.gguf"
+
+
+def _require_space(model: CatalogModel, folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed:
+        raise PlanloopError(
+            "disk_full",
+            f"installing {model.name} needs {needed / 1e9:.1f} GB in {folder.parent}, which has {free / 1e9:.1f} GB "
+            "free: make room, or set PLANLOOP_CACHE to a folder on another disk",
+        )

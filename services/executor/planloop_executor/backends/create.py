@@ -1,0 +1,18 @@
+"""Builds the backend that an executor's configuration names."""
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.backends.base import Backend
+from planloop_runtime.settings import ExecutorConfig, Settings
+
+
+def create_backend(config: ExecutorConfig, settings: Settings) -> Backend:
+    """Returns at once: nothing is fetched, loaded or contacted yet."""
+    if config.backend == "llamacpp":
+        from planloop_executor.backends.llamacpp.backend import LlamaCppBackend
+
+        return LlamaCppBackend(config, settings)
+    if config.backend == "openai":
+        from planloop_executor.backends.openai.backend import OpenAIBackend
+
+        return OpenAIBackend(config)
+    raise PlanloopError("bad_settings", f"the {config.backend} backend serves no models")

@@ -1,0 +1,18 @@
+"""How many threads a model should compute on."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def usable_cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
+    """Threads wait for each other at every layer, so one too many costs far more than one too few."""
+    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    with suppress(OSError, ValueError):  # No container, or no quota.
+        quota, period = quota_file.read_text().split()
+        limits.append(int(quota) // int(period))
+    return max(1, min(limits))
