@@ -30,7 +30,9 @@ def main(purpose: str) -> None:
             run(sys.executable, "-m", "venv", "--clear", "--without-pip", VENV)
         groups = ["--group", "dev"] if purpose == "test" else []
         packages = ["--constraints", "constraints.txt", "--editable", ".[llamacpp]", *groups]
-        run(find_uv(), "pip", "install", "--python", PYTHON, *packages, env=build_environment())
+        run(find_uv(), "pip", "install", "--compile-bytecode", "--python", PYTHON, *packages, env=build_environment())
+        # Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile these again at each start.
+        run(PYTHON, "-m", "compileall", "-q", "client", "contracts", "libs", "services")
         for ready in {"run", purpose}:
             (VENV / f"ready-{ready}").write_bytes(bytes(ROOT))
 

@@ -1,6 +1,5 @@
 """The commands that run and watch the local stack."""
 
-import re
 import signal
 import time
 from contextlib import suppress
@@ -118,11 +117,6 @@ def logs(
                 show(source, line)
 
 
-def hide_password(url: str) -> str:
-    url = re.sub(r"(?<=://)([^:/@]*:)?[^/]*@", r"\1***@", url)
-    return re.sub(r"(?<=password=)[^&\s]*", "***", url)
-
-
 def _home_settings() -> Settings:
     """Only the home: a mistake in config.yaml must not keep anyone from stopping the stack or reading its logs."""
     return Settings.model_construct()
@@ -150,7 +144,7 @@ def _show(info: control.StackInfo | None, json: bool) -> None:
         out.print("The local stack is not running. `planloop up`, or any command that needs it, starts it.")
     else:
         rows = [("NATS", info.nats_url), ("Postgres", info.postgres_dsn)]
-        rows = [(label, hide_password(url)) for label, url in rows if url]
+        rows = [(label, control.hide_password(url)) for label, url in rows if url]
         for service in info.services:
             failing = f"keeps failing: see `planloop logs {service.name}`"
             rows.append((f"  {service.name}", f"pid {service.pid}" if service.pid else failing))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -104,10 +105,16 @@ def stop_stack(settings: Settings) -> bool:
         # The gate keeps a new stack from starting until this one is wholly gone.
         with locked(layout.gate_lock):
             mark = processes.home_mark(layout)
-            running = bool(processes.marked(mark))
+            running = processes.marked(mark)
+            processes.thaw(running)
             processes.end_marked(f"{mark}supervisor", grace_seconds=40)
             processes.end_marked(mark, grace_seconds=10)
-            return running
+            return bool(running)
+
+
+def hide_password(url: str) -> str:
+    url = re.sub(r"(?<=://)([^:/@]*:)?[^/]*@", r"\1***@", url)
+    return re.sub(r"(?<=password=)[^&\s]*", "***", url)
 
 
 def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None]) -> State:

@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from planloop_runtime.bus.connection import Bus, connect
-from planloop_runtime.fleet import roll_call
-
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import ACTIVITY, Activity, Nothing
 from planloop_contracts.fleet import Heartbeat
+from planloop_runtime.bus.connection import Bus, connect
+from planloop_runtime.fleet import roll_call
 
 
 @asynccontextmanager

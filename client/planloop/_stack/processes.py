@@ -55,12 +55,19 @@ def end(processes: list[psutil.Process], grace_seconds: float) -> None:
             with suppress(psutil.Error):
                 # On SIGTERM, Postgres would wait for its clients to leave.
                 process.send_signal(signal.SIGINT if process.name() == "postgres" else signal.SIGTERM)
-                process.resume()
+        thaw(processes)
         processes = _outlasting(processes, grace_seconds)
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
     _outlasting(processes, 5)
+
+
+def thaw(processes: list[psutil.Process]) -> None:
+    """A frozen process cannot answer a request to stop."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.resume()
 
 
 def _outlasting(processes: list[psutil.Process], seconds: float) -> list[psutil.Process]:

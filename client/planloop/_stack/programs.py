@@ -18,6 +18,7 @@ from planloop_contracts.base import PlanloopError
 
 POSTGRES_MAJOR = 18
 OLDEST_NATS = (2, 9, 10)
+OLDEST_BUBBLEWRAP = (0, 7, 0)
 
 Say = Callable[[str], None]
 
@@ -90,7 +91,7 @@ def _fetch_nats(prefix: Path, scratch: Path) -> None:
         except PlanloopError as error:
             causes.append(error.message)
             continue
-        if _is_recent_nats(program):
+        if _is_at_least(OLDEST_NATS, program):
             (prefix / "bin").mkdir(parents=True)
             program.rename(prefix / "bin" / "nats-server")
             return
@@ -98,13 +99,13 @@ def _fetch_nats(prefix: Path, scratch: Path) -> None:
     raise PlanloopError("install_failed", "; ".join(causes))
 
 
-def _is_recent_nats(program: Path) -> bool:
+def _is_at_least(oldest: tuple[int, ...], program: Path) -> bool:
     try:
         answer = subprocess.run([program, "--version"], capture_output=True, stdin=subprocess.DEVNULL, check=False)
     except OSError:
         return False
     version = re.search(rb"(\d+)\.(\d+)\.(\d+)", answer.stdout)
-    return version is not None and tuple(map(int, version.groups())) >= OLDEST_NATS
+    return version is not None and tuple(map(int, version.groups())) >= oldest
 
 
 POSTGRES = Program(
@@ -119,24 +120,27 @@ NATS = Program(
     command="nats-server",
     folder="nats",
     fetch=_fetch_nats,
-    suits=_is_recent_nats,
+    suits=partial(_is_at_least, OLDEST_NATS),
     remedy=f"Put nats-server {'.'.join(map(str, OLDEST_NATS))} or later on PATH.",
 )
 BUBBLEWRAP = Program(
     command="bwrap",
     folder="bubblewrap",
     fetch=partial(_from_conda_forge, "bubblewrap"),
-    suits=lambda _: True,
-    remedy="Code steps are refused until your system's bubblewrap package is installed.",
+    suits=partial(_is_at_least, OLDEST_BUBBLEWRAP),
+    remedy="Code steps are refused until bubblewrap 0.7 or later is on PATH.",
 )
 
 
 def path_with_sandbox(cache: Path, say: Say) -> str:
     """PATH, with bwrap on it where it can be had."""
     path = os.environ.get("PATH", os.defpath)
-    if sys.platform == "linux" and not shutil.which(BUBBLEWRAP.command):
+    if sys.platform == "linux":
         try:
-            return f"{path}{os.pathsep}{BUBBLEWRAP.ensure(cache, say).parent}"
+            program = BUBBLEWRAP.ensure(cache, say)
         except PlanloopError as error:
             say(error.message)
+        else:
+            if program.is_relative_to(cache):
+                return f"{program.parent}{os.pathsep}{path}"
     return path

@@ -1,0 +1,172 @@
+"""What `planloop doctor` looks at."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+import httpx
+import psutil
+
+from planloop._stack import control, probes
+from planloop._stack.programs import BUBBLEWRAP, NATS, POSTGRES
+from planloop_catalog.models import DEFAULTS, find_model, first_cached
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.fleet import Heartbeat
+from planloop_runtime.executors import configured_executors
+from planloop_runtime.settings import ExecutorConfig, Settings, load_settings
+
+_GB = 10**9
+_DISK_NEEDED = 1 * _GB
+_MODEL_MEMORY = 4 * _GB
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str | None = None
+    """None where the detail already gives it."""
+
+
+def run_checks() -> Iterator[Check]:
+    yield Check("python", "ok", f"{platform.python_version()} at {sys.executable}")
+    try:
+        settings = load_settings()
+    except PlanloopError as error:
+        yield Check(
+            "settings", "failed", error.message, "Correct that setting, then run this again for the other checks."
+        )
+        return
+    yield Check("settings", "ok", f"from {settings.home} and the environment")
+    if not settings.nats_url:
+        yield from _programs(settings)
+        yield _sandbox(settings)
+        yield _folder("home", settings.home)
+        yield _folder("cache", settings.cache)
+        yield _memory()
+        yield from _models(settings)
+    try:
+        yield from _stack(settings)
+    except PlanloopError as error:
+        yield Check("stack", "failed", error.message)
+
+
+def _programs(settings: Settings) -> Iterator[Check]:
+    for program in (NATS,) if settings.postgres_dsn else (NATS, POSTGRES):
+        yield Check(program.command, "ok", str(program.find(settings.cache) or "will be installed at the first start"))
+
+
+def _sandbox(settings: Settings) -> Check:
+    if sys.platform != "linux":
+        return Check("sandbox", "warning", "code steps are refused here", "Run the tools executor on Linux.")
+    if not (program := BUBBLEWRAP.find(settings.cache)):
+        return Check("sandbox", "ok", "bwrap will be installed at the first start")
+    command = [str(program), "--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "true"]
+    trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if trial.returncode == 0:
+        return Check("sandbox", "ok", str(program))
+    return Check(
+        "sandbox",
+        "failed",
+        f"code steps are refused: {trial.stderr.decode(errors='replace').strip()}",
+        f"Allow {program} user namespaces: by an AppArmor profile on Ubuntu, the seccomp profile in a container, "
+        "or else the sysctl user.max_user_namespaces.",
+    )
+
+
+def _folder(name: str, path: Path) -> Check:
+    other = f"set PLANLOOP_{name.upper()} to another folder."
+    nearest = next(folder for folder in (path, *path.parents) if os.access(folder, os.F_OK))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        return Check(name, "failed", f"{nearest} is not a folder that you can write to", f"Fix that, or {other}")
+    free = shutil.disk_usage(nearest).free
+    detail = f"{path}, with {free / _GB:.1f} GB free"
+    return (
+        Check(name, "ok", detail) if free >= _DISK_NEEDED else Check(name, "failed", detail, f"Make room, or {other}")
+    )
+
+
+def _memory() -> Check:
+    memory = psutil.virtual_memory()
+    detail = f"{memory.available / _GB:.1f} GB available of {memory.total / _GB:.1f} GB"
+    if memory.available >= _MODEL_MEMORY:
+        return Check("memory", "ok", detail)
+    return Check("memory", "warning", detail, "The default model may not fit: close programs, or use a model server.")
+
+
+def _models(settings: Settings) -> Iterator[Check]:
+    configs = [config for config in configured_executors(settings).values() if config.backend != "tools"]
+    if not configs:
+        remedy = "Install planloop's llamacpp extra, or name a model server under `executors` in config.yaml."
+        yield Check("model", "warning", "none, so only plans that you supply can run", remedy)
+    for config in configs:
+        yield _model_server(config) if config.backend == "openai" else _model_file(config, settings)
+
+
+def _model_file(config: ExecutorConfig, settings: Settings) -> Check:
+    if not find_spec("llama_cpp"):
+        return Check("model", "failed", "llama-cpp-python is not installed", "Install planloop's llamacpp extra.")
+    if config.model and config.model.lower().endswith(".gguf"):
+        if (path := settings.home / Path(config.model).expanduser()).is_file():
+            return Check("model", "ok", str(path))
+        return Check("model", "failed", f"{path} does not exist", "Correct the executor's `model` in config.yaml.")
+    try:
+        choices = (find_model(config.model),) if config.model else DEFAULTS
+    except PlanloopError as error:
+        return Check("model", "failed", error.message)
+    if cached := first_cached(choices, settings.cache):
+        return Check("model", "ok", str(cached.path(settings.cache)))
+    return Check("model", "ok", f"{choices[0].name} will be downloaded at its first use")
+
+
+def _model_server(config: ExecutorConfig) -> Check:
+    assert config.url is not None
+    headers = {"Authorization": f"Bearer {config.api_key.get_secret_value()}"} if config.api_key else {}
+    server = control.hide_password(config.url)
+    try:
+        reply = httpx.get(f"{config.url.rstrip('/')}/models", headers=headers, timeout=5)
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        remedy = "Start that server, or correct the executor's `url` in config.yaml."
+        return Check("model", "failed", f"{server} does not answer ({type(error).__name__})", remedy)
+    if reply.status_code in (401, 403):
+        return Check("model", "failed", f"{server} refuses the key", "Set the executor's `api_key` in config.yaml.")
+    if not reply.is_success:
+        remedy = "Check the executor's `url`, which usually ends in /v1."
+        return Check("model", "warning", f"{server} answers {reply.status_code} when asked for its models", remedy)
+    return Check("model", "ok", f"{server} answers")
+
+
+def _stack(settings: Settings) -> Iterator[Check]:
+    if not (info := control.stack_info(settings)):
+        yield Check("stack", "ok", "not running; a command that needs it starts it")
+        return
+    if notice := control.stale_settings(settings):
+        yield Check("stack", "warning", notice)
+    beats = probes.heartbeats(info.nats_url)
+    heard = {beat.service for beat in beats}
+    expected = [service.name for service in info.services if service.name not in ("nats", "postgres")]
+    for name in expected or ["ledger"]:
+        if name not in heard:
+            remedy = f"See `planloop logs {name}`." if expected else "Start `planloop serve ledger` on this broker."
+            yield Check(name, "failed", "does not answer", remedy)
+    for beat in beats:
+        yield from _heartbeat(beat)
+
+
+def _heartbeat(beat: Heartbeat) -> Iterator[Check]:
+    model = beat.inference
+    if model and model.problem:
+        yield Check(beat.service, "failed", model.problem)
+    else:
+        doing = model and (model.activity or (model.loaded and f"has loaded {model.loaded}"))
+        yield Check(beat.service, "ok", f"pid {beat.pid} on {beat.node}" + (f", {doing}" if doing else ""))
+    for warning in beat.warnings:
+        yield Check(beat.service, "warning", warning)
