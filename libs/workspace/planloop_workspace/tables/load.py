@@ -1,17 +1,170 @@
-"""Loads files into one typed DuckDB table."""
+"""Loads files of one shape into one typed DuckDB table."""
 
+import csv
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
 
+from planloop_contracts.base import PlanloopError
+from planloop_workspace.tables.column import MISSING, TextColumn
+from planloop_workspace.tables.formats import format_of
+from planloop_workspace.tables.inference import typed_columns
+from planloop_workspace.tables.layout import Layout
 from planloop_workspace.tables.model import Conventions, Remark
 from planloop_workspace.tables.quoting import identifier, literal
+from planloop_workspace.tables.sources import Source, open_source
+
+FILE_COLUMN = "source_file"
+_SAMPLE_VALUES = 50
+_MAX_FILE_REMARKS = 10
+_MAX_ROW_BYTES = 16 * 1024 * 1024
+_MISSING = re.compile(MISSING)
+# How exports keep Excel from dropping the zeros of an identifier.
+_TEXT_FORMULA = literal('^="(.*)"$')
+
+
+@dataclass
+class _Batch:
+    """Files that write their cells in one way, so that each is evidence for reading the others."""
+
+    path: Path
+    columns: list[str]
+    separator: str | None
+    unnamed: set[str]
+    files: list[str] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+
+    def add(self, source: Source, layout: Layout) -> None:
+        # JSON can hold half a character, which DuckDB cannot.
+        with self.path.open("a", encoding="utf-8", errors="replace", newline="") as rows:
+            file = len(self.files)
+            csv.writer(rows).writerows((file, place, *cells) for place, cells in layout.data())
+        self.files.append(source.name)
+        self.places.append(f"{source.name}, {source.unit}")
 
 
 def load_table(
     database: duckdb.DuckDBPyConnection, name: str, files: Mapping[str, Path], conventions: Conventions, scratch: Path
 ) -> list[Remark]:
-    paths = ", ".join(literal(str(path)) for path in files.values())
-    database.execute(f"CREATE TABLE {identifier(name)} AS FROM read_csv([{paths}])")
-    return []
+    """Creates the table, and returns what was skipped, assumed or left undecided."""
+    parquet = {file: path for file, path in files.items() if format_of(file) == "parquet"}
+    written = {file: path for file, path in files.items() if file not in parquet}
+    shapes = {file: _parquet_columns(database, file, path) for file, path in parquet.items()}
+    batches, notes = _gather(written, conventions, scratch, shapes)
+    if not shapes:
+        raise PlanloopError("empty_table", f"{', '.join(list(files)[:5])}: empty, with not even a header")
+    _require_one_shape(shapes)
+    if len(notes) > _MAX_FILE_REMARKS:
+        notes[_MAX_FILE_REMARKS:] = [
+            f"{len(notes) - _MAX_FILE_REMARKS:,} more such remarks on these files are left out."
+        ]
+    remarks = [Remark(text=note) for note in notes]
+
+    stacked = len(files) > 1 and not any(FILE_COLUMN in shape for shape in shapes.values())
+    selects = [
+        f"SELECT *{f', {literal(file)} AS {FILE_COLUMN}' * stacked} FROM read_parquet({literal(str(path))})"
+        for file, path in parquet.items()
+    ]
+    raw_tables = [identifier(f"{name} as text {number}") for number in range(len(batches))]
+    for raw, batch in zip(raw_tables, batches, strict=True):
+        columns = _load_text(database, raw, batch)
+        selects.append(_typed_select(raw, batch, columns, conventions, stacked))
+        remarks += [remark for column in columns for remark in column.remarks]
+    database.execute(f"CREATE TABLE {identifier(name)} AS {' UNION ALL BY NAME '.join(selects)}")
+    for raw in raw_tables:
+        database.execute(f"DROP TABLE {raw}")
+    return remarks
+
+
+def _gather(
+    files: Mapping[str, Path], conventions: Conventions, scratch: Path, shapes: dict[str, set[str]]
+) -> tuple[list[_Batch], list[str]]:
+    """Copies the data rows of the files to plain CSV, which DuckDB reads fast, and notes each file's columns."""
+    batches: dict[object, _Batch] = {}
+    notes = []
+    for file, path in files.items():
+        source = open_source(file, path.read_bytes(), conventions.legacy_encoding)
+        try:
+            layout = Layout(source)
+        except PlanloopError as error:
+            if error.code != "empty_table":
+                raise
+            notes.append(f"{error.message}.")
+            continue
+        fresh = _Batch(scratch / f"{len(batches)}.csv", layout.columns, source.separator, layout.unnamed)
+        batches.setdefault((source.separator, *layout.columns), fresh).add(source, layout)
+        shapes[file] = {column.lower() for column in layout.columns if column not in layout.unnamed}
+        notes += source.remarks
+    return list(batches.values()), notes
+
+
+def _parquet_columns(database: duckdb.DuckDBPyConnection, file: str, path: Path) -> set[str]:
+    try:
+        described = database.execute(f"DESCRIBE FROM read_parquet({literal(str(path))})").fetchall()
+    except duckdb.Error:
+        raise PlanloopError("bad_table", f"{file} is not a whole Parquet file; export it again") from None
+    return {column.lower() for column, *_ in described}
+
+
+def _require_one_shape(shapes: Mapping[str, set[str]]) -> None:
+    # A JSON record leaves out the fields for which it has no value.
+    (first, expected), *others = shapes.items()
+    for file, columns in others:
+        if columns != expected and not (columns & expected and format_of(file) == format_of(first) == "json"):
+            raise PlanloopError(
+                "bad_table",
+                f"{first} and {file} cannot be stacked, since only one of them has "
+                f"{', '.join(map(repr, sorted(columns ^ expected)[:5]))}; name one file, or narrow the glob",
+            )
+
+
+def _load_text(database: duckdb.DuckDBPyConnection, raw: str, batch: _Batch) -> list[TextColumn]:
+    """Loads a batch as the table `raw`, and returns its columns, apart from those with no name and no values."""
+    fields = [f"c{number}" for number in range(len(batch.columns))]
+    types = {"file": "INTEGER", "place": "BIGINT"} | dict.fromkeys(fields, "VARCHAR")
+    unwrapped = [
+        f"CASE WHEN {f} ^@ '=' THEN regexp_replace({f}, {_TEXT_FORMULA}, '\\1') ELSE {f} END AS {f}" for f in fields
+    ]
+    database.execute(
+        f"CREATE TABLE {raw} AS SELECT file, place, {', '.join(unwrapped)} "
+        f"FROM read_csv({literal(str(batch.path))}, columns = {types}, auto_detect = false, header = false, "
+        f"delim = ',', quote = '\"', escape = '\"', new_line = '\\r\\n', parallel = false, "
+        f"max_line_size = {min(_MAX_ROW_BYTES, batch.path.stat().st_size + 1024)})"
+    )
+    batch.path.unlink()
+    head = database.execute(f"SELECT {', '.join(fields)} FROM {raw} LIMIT {_SAMPLE_VALUES}").fetchall()
+    columns = []
+    for number, (field_name, name) in enumerate(zip(fields, batch.columns, strict=True)):
+        sample = [row[number] for row in head if row[number] and not _MISSING.fullmatch(row[number])]
+        column = TextColumn(database, raw, field_name, name, batch.places, sample)
+        if len(sample) < len(head) / 2:
+            later = f"SELECT v FROM (SELECT {column.value} AS v FROM {raw}) WHERE v IS NOT NULL LIMIT {_SAMPLE_VALUES}"
+            column.sample = [value for (value,) in database.execute(later).fetchall()]
+        if column.sample or name not in batch.unnamed or len(batch.unnamed) == len(fields) == 1:
+            columns.append(column)
+    return columns
+
+
+def _typed_select(raw: str, batch: _Batch, columns: list[TextColumn], conventions: Conventions, stacked: bool) -> str:
+    # A comma that separates cells is hardly ever the decimal mark as well.
+    converted = typed_columns(columns, conventions, "." if batch.separator in (",", None) else None)
+    cells = ", ".join(
+        f"{column.value if column.name in converted else column.field_name} AS {column.field_name}"
+        for column in columns
+    )
+    selected = [f"{_typed(column, converted, stacked)} AS {identifier(column.name)}" for column in columns]
+    if stacked:
+        selected.append(f"[{', '.join(map(literal, batch.files))}][text_row.file + 1] AS {FILE_COLUMN}")
+    return f"SELECT {', '.join(selected)} FROM (SELECT file, {cells or 'place'} FROM {raw}) AS text_row"
+
+
+def _typed(column: TextColumn, converted: Mapping[str, str], stacked: bool) -> str:
+    cell = f"text_row.{column.field_name}"
+    if column.name in converted:
+        # The conversion speaks of `v`, outside its own string constants.
+        return re.sub(r"'[^']*'|\bv\b", lambda found: cell if found[0] == "v" else found[0], converted[column.name])
+    # With no values it has no type, and must not turn the same column of another file into text.
+    return "NULL" if stacked and not column.sample and not column.first("true") else cell

@@ -1,0 +1,85 @@
+"""Finds the row that names a table's columns, under whatever stands above it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from planloop_workspace.tables.sources import Row
+
+_NUMBER = re.compile(r"(?:[A-Z]{3} )?[\W_]*\d[\d\W]*(?:[eE][-+]?\d+)?(?: ?(?:[A-Z]{3}|kr\.?|zł|Kč))?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T,].*)?|\d{4}-\d\d|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}")
+_YEAR = re.compile(r"(19|20)\d\d")
+_MAX_PREAMBLE_ROWS = 50
+
+
+def cell_kind(cell: str) -> str:
+    return "" if not cell else "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+
+
+def usual_kinds(rows: Sequence[Row]) -> dict[int, str]:
+    """What each column holds, for the columns that at least half of these rows fill."""
+    kinds: dict[int, Counter[str]] = {}
+    for _, cells in rows:
+        for place, cell in enumerate(cells):
+            if cell:
+                kinds.setdefault(place, Counter())[cell_kind(cell)] += 1
+    return {place: counts.most_common(1)[0][0] for place, counts in kinds.items() if counts.total() >= len(rows) / 2}
+
+
+def find_header(rows: Sequence[Row], gaps: set[int]) -> tuple[int, bool]:
+    """The index of the table's first row, and whether that is a header. `gaps` holds the rows after an empty one."""
+    wide = [row for row in rows if sum(map(bool, row[1])) > 1]
+    body = wide if len(wide) >= max(2, len(rows) / 3) else rows
+    kinds = usual_kinds(body[len(body) // 3 :][:100])
+
+    def covers(index: int) -> bool:
+        cells = rows[index][1]
+        return all(place < len(cells) and cells[place] for place in kinds) and not _is_comment(cells)
+
+    def is_names(index: int) -> bool:
+        return all(cell_kind(cell) in ("", "text") for cell in rows[index][1])
+
+    searched = range(min(len(rows), _MAX_PREAMBLE_ROWS))
+    first = next(filter(covers, searched), 0)
+    if set(kinds.values()) - {"text"}:
+        # Lines such as `Author, Ann` cover a narrow table too. Its header is the last row of words above the data.
+        data = next((index for index in searched if _is_data(rows[index][1], kinds)), len(searched))
+        headers = [index for index in searched if index < data and covers(index)]
+        later = [index for index in headers if rows[index][0] in gaps and is_names(index)]
+        if headers:
+            return (later or [index for index in headers if is_names(index)] or headers[-1:])[0], True
+        if data < len(searched):
+            return _above_data(rows, data, kinds, gaps)
+    elif first + 2 < len(rows) and rows[first + 1][0] in gaps and rows[first + 2][0] not in gaps and len(kinds) == 1:
+        return first + 1, True
+    return first, True
+
+
+def _above_data(rows: Sequence[Row], data: int, kinds: dict[int, str], gaps: set[int]) -> tuple[int, bool]:
+    """No row above the first that looks like data names every column."""
+    for index in range(data + 1, min(len(rows) - 1, data + 10)):
+        cells = rows[index][1]
+        if rows[index][0] in gaps and [cell_kind(cell) for cell in cells if cell] == ["text"] * len(kinds):
+            return index, True
+    for index in range(data):
+        cells = rows[index][1]
+        if sum(map(bool, cells)) >= max(len(kinds) / 2, 1 if not cells[0] else 2) and not _is_comment(cells):
+            return index, True
+    return data, _is_sequence(rows[data][1], kinds)
+
+
+def _is_data(cells: list[str], kinds: dict[int, str]) -> bool:
+    typed = [(cell, kinds[place]) for place, cell in enumerate(cells) if cell and kinds.get(place, "text") != "text"]
+    matching = sum(cell_kind(cell) == kind for cell, kind in typed)
+    return matching > len(typed) / 2 and sum(map(bool, cells)) > len(kinds) / 2
+
+
+def _is_sequence(cells: list[str], kinds: dict[int, str]) -> bool:
+    """Whether its numbers are those of a header, as in `region, 2023, 2024` or `team, 1, 2, 3`."""
+    numbers = [cell for place, cell in enumerate(cells) if cell and kinds.get(place, "text") != "text"]
+    counted = len(numbers) > 2 and numbers == [str(number + 1) for number in range(len(numbers))]
+    return counted or all(map(_YEAR.fullmatch, numbers))
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith(("# ", "//")) and not cells[0].startswith("# of ")

@@ -1,0 +1,38 @@
+"""Gives each column of text the type that all of its values have."""
+
+from planloop_workspace.tables import dates, numbers
+from planloop_workspace.tables.column import MISSING, TextColumn, count, matches
+from planloop_workspace.tables.model import Conventions
+
+_BOOLEAN = ("true", "false")
+
+
+def typed_columns(columns: list[TextColumn], conventions: Conventions, usual_mark: str | None) -> dict[str, str]:
+    """SQL that converts `v`, for each column that is not to stay text. What was assumed goes to their remarks."""
+    filled = [column for column in columns if column.sample]
+    dated = [found for column in filled if dates.looks_dated(column) and (found := dates.survey(column))]
+    numeric = [found for column in filled if numbers.looks_numeric(column) and (found := numbers.survey(column))]
+    converted = {column.name: "v::BOOLEAN" for column in filled if _is_boolean(column)}
+
+    orders = {min(found.orders) for found in dated if len(found.orders) == 1}
+    for days in dated:
+        if order := dates.choose_order(days, conventions.date_order, orders):
+            converted[days.column.name] = dates.date_sql(days, order)
+
+    marks = {min(found.marks) for found in numeric if len(found.marks) == 1}
+    for amounts in numeric:
+        mark = numbers.choose_mark(amounts, conventions.decimal_mark, marks, usual_mark)
+        if mark and (sql := numbers.number_sql(amounts, mark)):
+            converted[amounts.column.name] = sql
+
+    for column in filled:
+        if column.name in converted and (missing := column.first(matches(MISSING))):
+            column.remark(f"{missing}; such cells count as empty.")
+    return converted
+
+
+def _is_boolean(column: TextColumn) -> bool:
+    if not all(value.lower() in _BOOLEAN for value in column.sample):
+        return False
+    total, booleans = column.measure("count(*)", count(f"(?i){'|'.join(_BOOLEAN)}"))
+    return total == booleans

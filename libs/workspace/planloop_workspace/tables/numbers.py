@@ -1,0 +1,120 @@
+"""Numbers as people write them. The patterns suit both Python and DuckDB."""
+
+import re
+from dataclasses import dataclass
+
+from planloop_workspace.tables.column import TextColumn, count, matches
+from planloop_workspace.tables.quoting import literal
+
+_SPACE = " \u00a0\u202f\u2009"
+_MINUS = "\\-\u2212\u2013"
+_GROUP = f"{_SPACE}'\u2019"
+_UNIT = (
+    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿%]|zł|Kč|kr|Ft|Rs"
+    "|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR"
+)
+_SIGN = f"[+({_MINUS}]"
+_BEFORE = rf"'?{_SIGN}?[{_SPACE}]*(?:(?:{_UNIT})[{_SPACE}]*{_SIGN}?[{_SPACE}]*)?"
+_AFTER = rf"[)\-]?[{_SPACE}]*(?:{_UNIT})?\)?"
+
+
+def _spelling(mark: str, group: str) -> str:
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GROUP}][0-9]{{3}})+|[1-9][0-9]?(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}"
+    return rf"{_BEFORE}(?:(?:{whole})(?:[{mark}][0-9]+)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?{_AFTER}"
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_ANY = re.compile("|".join(_SPELLINGS.values()))
+_PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+# A leading zero, an international dialling prefix, or more digits than a count has.
+_IDENTIFIER = r"'?(?:0[0-9][0-9 ]*|\+[0-9]{10,}|[0-9]{19,}|[0-9]+[eE][0-9]+)"
+_NAMES = {".": "a decimal point", ",": "a decimal comma"}
+_MAX_EXACT_DECIMALS = 6
+
+
+def looks_numeric(column: TextColumn) -> bool:
+    return sum(bool(_ANY.fullmatch(value)) for value in column.sample) >= len(column.sample) / 2
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What a column of numbers shows of how they are written."""
+
+    column: TextColumn
+    marks: frozenset[str]
+    """The decimal marks under which every value can be read."""
+    punctuated: bool
+    plain: bool
+
+
+def survey(column: TextColumn) -> Numbers | None:
+    """None if the column is to stay text."""
+    total, point, comma, either, identifiers, punctuated, plain = column.measure(
+        "count(*)", *map(count, (*_SPELLINGS.values(), _ANY.pattern, _IDENTIFIER, ".*[.,].*", _PLAIN))
+    )
+    if identifiers:
+        return None
+    if either < total:
+        if either >= total / 2:
+            odd = column.first_value(f"NOT {matches(_ANY.pattern)}")
+            column.remark(f"{odd}, which is not a number, so the column is text, and sorts and compares as text.")
+        return None
+    marks = frozenset(mark for mark, readable in ((".", point), (",", comma)) if readable == total)
+    if not marks:
+        first, second = (column.first_value(f"NOT {matches(spelling)}") for spelling in _SPELLINGS.values())
+        column.remark(f"{first}, but {second}; write them all with one decimal mark.", blocking=True)
+        return None
+    return Numbers(column, marks, punctuated > 0, plain == total)
+
+
+def choose_mark(numbers: Numbers, setting: str | None, shown: set[str], usual: str | None) -> str | None:
+    """`shown` holds the marks that other columns prove, and `usual` the one that the file's format implies."""
+    column = numbers.column
+    if len(numbers.marks) == 1 or not numbers.punctuated:
+        return max(numbers.marks)
+    example = column.first_value(matches(".*[.,].*"))
+    if setting:
+        if shown - {setting}:
+            column.remark(f"{example}, read with {_NAMES[setting]} as decimal_mark says, unlike other columns.")
+        return setting
+    if shown == {usual}:
+        return usual
+    if mark := (min(shown) if len(shown) == 1 else None if shown else usual):
+        reason = "other columns have one" if shown else "files of this format usually have one"
+        column.remark(f"{example}, read with {_NAMES[mark]} because {reason}; the setting decimal_mark overrides that.")
+        return mark
+    column.remark(
+        f"{example}, where the mark may separate thousands or decimals; "
+        "set decimal_mark (PLANLOOP_DECIMAL_MARK) to '.' or ',', whichever comes before decimals in this file.",
+        blocking=True,
+    )
+    return None
+
+
+def number_sql(numbers: Numbers, mark: str) -> str | None:
+    """SQL that turns `v` into a number, or None if the values are not amounts of one thing."""
+    column = numbers.column
+    digits = "v"
+    if not (numbers.plain and mark == "."):
+        unit = f"nullif(regexp_extract(v, {literal(_UNIT)}), '')"
+        units, percents = column.measure(f"count(DISTINCT {unit})", count(".*%.*"))
+        if units > 1:
+            first = f"(SELECT {unit} FROM (SELECT {column.value} AS v FROM {column.table}) WHERE {unit} > '' LIMIT 1)"
+            one, other = column.first_value(f"{unit} = {first}"), column.first_value(f"{unit} <> {first}")
+            column.remark(f"{one}, but {other}, so the column is text: amounts in different units do not add up.")
+            return None
+        if percents:
+            column.remark("percentages are read without their sign, so 12% is 12.")
+        body = rf"regexp_extract(v, '[{mark}]?[0-9](?:.*[0-9])?')"
+        bare = rf"replace(regexp_replace({body}, '[^-0-9eE{mark}]', '', 'g'), ',', '.')"
+        negative = f"regexp_matches(v, {literal(f'^[^0-9]*[({_MINUS}]|-[^0-9]*$')})"
+        digits = f"(CASE WHEN {negative} THEN '-' ELSE '' END || {bare})"
+    whole, decimals, exponents = column.measure(
+        f"max(strlen(split_part({digits}, '.', 1)))",
+        f"max(strlen(rtrim(split_part({digits}, '.', 2), '0')))",
+        count(".*[0-9][eE][-+0-9].*"),
+    )
+    if exponents or decimals > _MAX_EXACT_DECIMALS or whole + decimals > 18:
+        return f"{digits}::DOUBLE"
+    # Decimals add up exactly. DuckDB reads the narrow kind fastest, and only the wide kind has room for products.
+    return f"{digits}::DECIMAL(18, {decimals})::DECIMAL(38, {decimals})" if decimals else f"{digits}::BIGINT"

@@ -1,0 +1,109 @@
+"""A file of any format as numbered rows of text."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from planloop_contracts.base import PlanloopError
+from planloop_workspace.tables.cells import cell_text
+from planloop_workspace.tables.formats import format_of
+from planloop_workspace.tables.records import read_records
+from planloop_workspace.tables.spreadsheets import is_workbook, read_sheets
+from planloop_workspace.text import decode
+
+Row = tuple[int, list[str]]
+"""Its place in the file, and its cells without padding."""
+
+# A tie goes to the first: a comma is the likeliest of them to be part of a value.
+_SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\x1f"
+_DECLARED = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(\r\n?|\n)', re.IGNORECASE)
+_ONE_NUMBER = re.compile(r"[^\w,]*[0-9][0-9.]*(,[0-9]+)*(\.[0-9]+)?[^\w,]*")
+_RULE = re.compile(r"[-=+|:\s]*[-=]{3}[-=+|:\s]*")
+_SAMPLE_CHARACTERS = 200_000
+_END = "\0"
+
+
+@dataclass
+class Source:
+    name: str
+    rows: Iterator[Row]
+    unit: str = "line"
+    separator: str | None = None
+    """None where the format has typed cells."""
+    header: list[str] | None = None
+    """Set where the format names its columns, so that every row is data."""
+    remarks: list[str] = field(default_factory=list)
+
+
+def open_source(name: str, data: bytes, legacy_encoding: str) -> Source:
+    if is_workbook(data):
+        return _workbook(name, data)
+    text = decode(data, name, legacy_encoding).lstrip("\ufeff").removesuffix("\x1a")
+    if format_of(name) == "json":
+        header, records, remarks = read_records(text, name)
+        rows = ((number, [_typed(record.get(key)) for key in header]) for number, record in enumerate(records, 1))
+        return Source(name, rows, "record", header=header, remarks=remarks)
+    if re.match(r"\s*<(!doctype|html|\?xml|table)", text, re.IGNORECASE):
+        raise PlanloopError("bad_table", f"{name} holds HTML or XML; save it as CSV or as an Excel workbook")
+    if declared := _DECLARED.match(text):
+        text = "\n" + text[declared.end() :]
+    csv.field_size_limit(2**31 - 1)
+    separator = declared[1] if declared else _find_separator(text[:_SAMPLE_CHARACTERS])
+    return Source(name, _delimited(name, text.encode(), separator), separator=separator)
+
+
+def _workbook(name: str, data: bytes) -> Source:
+    sheets = read_sheets(data, name)
+    # A cover or a sheet of notes has nothing side by side.
+    tabular = (
+        title for title, rows in sheets.items() if sum(sum(cell != "" for cell in row) > 1 for row in rows[:100]) > 1
+    )
+    title = next(tabular, next(iter(sheets), ""))
+    rows = ((number, list(map(_typed, row))) for number, row in enumerate(sheets.get(title, []), 1))
+    source = Source(name, rows, "row")
+    if others := [repr(other) for other in sheets if other != title]:
+        source.remarks.append(f"{name}: read the sheet {title!r}, and not {', '.join(others)}.")
+    return source
+
+
+def _typed(value: object) -> str:
+    text = cell_text(value).strip()
+    # A fourth decimal shows that 1.234 is not a thousand and more.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." and text[-3:].isdigit() else text
+
+
+def _find_separator(sample: str) -> str:
+    """The one that cuts the most rows into one number of cells. csv.Sniffer is misled by titles and decimal commas."""
+    lines = [line for line in sample.splitlines()[:200] if line.strip()]
+    if lines and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:])):
+        return _NO_SEPARATOR
+
+    def fit(separator: str) -> int:
+        rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
+        widths = [len(row) for row in itertools.islice(rows, 200) if "".join(row).strip()]
+        counts = Counter(width for width in widths if width > 1)
+        # Under a first line that it does not cut, it has to cut most others, or it is punctuation in a lone column.
+        return max(counts.values()) if counts and (widths[0] > 1 or counts.total() >= max(2, len(widths) / 3)) else 0
+
+    best = max(_SEPARATORS, key=fit)
+    return best if fit(best) else _NO_SEPARATOR
+
+
+def _delimited(name: str, data: bytes, separator: str) -> Iterator[Row]:
+    # StringIO would take four bytes for each character. No text holds the closing mark, so it shows an open quote.
+    lines = itertools.chain(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=None), [_END])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = 1
+    for cells in reader:
+        if cells and cells[-1].endswith(_END):
+            if cells != [_END]:
+                raise PlanloopError("bad_table", f'{name}, line {number}: a quote (") opens and is never closed')
+            return
+        if not (number < 50 and cells and _RULE.fullmatch("".join(cells))):
+            yield number, list(map(str.strip, cells))
+        number = reader.line_num + 1
