@@ -28,13 +28,19 @@ def main(purpose: str) -> None:
             print("The first set-up compiles llama.cpp, which takes minutes. Later runs start at once.", flush=True)
         if not PYTHON.exists():
             run(sys.executable, "-m", "venv", "--clear", "--without-pip", VENV)
-        groups = ["--group", "dev"] if purpose == "test" else []
-        packages = ["--constraints", "constraints.txt", "--editable", ".[llamacpp]", *groups]
-        run(find_uv(), "pip", "install", "--compile-bytecode", "--python", PYTHON, *packages, env=build_environment())
+        install_packages(["--group", "dev"] if purpose == "test" else [])
         # Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile these again at each start.
         run(PYTHON, "-m", "compileall", "-q", "client", "contracts", "libs", "services")
         for ready in {"run", purpose}:
             (VENV / f"ready-{ready}").write_bytes(bytes(ROOT))
+
+
+def install_packages(groups: list[str]) -> None:
+    # Named on uv's command line, planloop would be reinstalled every time, under the feet of a running script.
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as wanted:
+        print("--editable .[llamacpp]", file=wanted, flush=True)
+        packages = ["--requirements", wanted.name, "--constraints", "constraints.txt", *groups]
+        run(find_uv(), "pip", "install", "--compile-bytecode", "--python", PYTHON, *packages, env=build_environment())
 
 
 def require_compiler() -> None:

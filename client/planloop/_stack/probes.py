@@ -4,36 +4,32 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import ACTIVITY, Activity, Nothing
 from planloop_contracts.fleet import Heartbeat
 from planloop_runtime.bus.connection import Bus, connect
 from planloop_runtime.fleet import roll_call
 
+CONNECT_SECONDS = 3
+
 
 @asynccontextmanager
-async def visit(url: str) -> AsyncIterator[Bus]:
-    async with asyncio.timeout(5):
-        bus = await connect(url, "stack")
+async def _visit(url: str) -> AsyncIterator[Bus]:
+    bus = await connect(url, "stack", CONNECT_SECONDS)
     try:
         yield bus
     finally:
-        async with asyncio.timeout(5):
-            await bus.close()
+        await bus.close()
+
+
+async def listen(url: str, seconds: float) -> list[Heartbeat]:
+    async with _visit(url) as bus:
+        return await roll_call(bus, seconds)
 
 
 def heartbeats(url: str) -> list[Heartbeat]:
-    async def listen() -> list[Heartbeat]:
-        async with visit(url) as bus:
-            return await roll_call(bus, 0.5)
-
-    try:
-        return sorted(asyncio.run(listen()), key=lambda beat: beat.service)
-    except TimeoutError:
-        remedy = "check that it runs, and the address and password in nats_url"
-        raise PlanloopError("no_broker", f"NATS does not answer: {remedy}") from None
+    return sorted(asyncio.run(listen(url, 0.5)), key=lambda beat: beat.service)
 
 
 async def activity(url: str) -> Activity:
-    async with visit(url) as bus:
+    async with _visit(url) as bus:
         return await bus.request(ACTIVITY, Nothing(), seconds=2)

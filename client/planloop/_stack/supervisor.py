@@ -132,26 +132,23 @@ def _with_crew(state: State, crew: Crew) -> State:
 
 
 async def _await_announcements(crew: Crew) -> None:
-    from planloop._stack.probes import roll_call, visit
+    from planloop._stack.probes import CONNECT_SECONDS, listen
 
-    missing = crew.services
-    rounds = int(_START_SECONDS / _TICK)
-    while rounds > 0:
-        url = crew.nats_url
+    heard: set[tuple[str, int | None]] = set()
+    waited = 0.0
+    while (missing := [one for one in crew.services if (one.name, one.pid) not in heard]) and waited < _START_SECONDS:
+        # Longer on a machine that is slow to answer.
+        seconds = _TICK if waited < 5 else 1
         try:
-            async with visit(url) as bus:
-                heard: set[tuple[str, int | None]] = set()
-                while rounds > 0 and url == crew.nats_url:
-                    rounds -= 1
-                    heard |= {(beat.service, beat.pid) for beat in await roll_call(bus, _TICK)}
-                    if not (missing := [one for one in crew.services if (one.name, one.pid) not in heard]):
-                        return
+            heard |= {(beat.service, beat.pid) for beat in await listen(crew.nats_url, seconds)}
+            waited += seconds
         except Exception as error:
-            log.info("NATS does not answer yet: %r", error)
-            rounds -= 10
+            log.info("%s", error)
+            waited += CONNECT_SECONDS
             await asyncio.sleep(_TICK)
-    names = ", ".join(service.name for service in missing)
-    raise PlanloopError("stack_failed", f"no word from {names} in {_START_SECONDS} s. {log_end(missing[0].log)}")
+    if missing:
+        names = ", ".join(service.name for service in missing)
+        raise PlanloopError("stack_failed", f"no word from {names} in {_START_SECONDS} s. {log_end(missing[0].log)}")
 
 
 def main() -> None:
