@@ -16,6 +16,6 @@ def decode(data: bytes, name: str, legacy_encoding: str = "cp1252") -> str:
         raise PlanloopError(
             "not_text",
             f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or {legacy_encoding}; "
-            "save it as UTF-8, or name its encoding in the setting legacy_encoding",
+            "save it as UTF-8 with no NUL characters, or name its encoding in the setting legacy_encoding",
         )
     return str(best)

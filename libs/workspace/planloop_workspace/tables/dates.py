@@ -8,7 +8,7 @@ from planloop_workspace.tables.quoting import literal
 
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?"
 _OFFSET = r" ?(?:Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?)"
-_TIME = rf"(?:,? +|T)({_CLOCK})[ {chr(0x202F)}]?([AaPp][Mm])?({_OFFSET})?"
+_TIME = rf"(?:,? +|T)({_CLOCK}) ?([AaPp][Mm])?({_OFFSET})?"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _WEEKDAY = "(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]{0,6},? "
 _DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
@@ -19,6 +19,8 @@ _NUMERIC = rf"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_YEAR}|{_DOTTED}"
 _NAMED = rf"(?:{_WEEKDAY})?(?:{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}|{_MONTH}[-. ]+{_DAY}[-, ]+{_YEAR})"
 _ANY = re.compile(f"(?:{_YEAR_FIRST}|{_NUMERIC}|{_NAMED})(?:{_TIME})?")
 _ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9]{2}:[0-9]{2}:[0-9]{2})?"
+_SERIAL = "[345][0-9]{4}"
+_DATE_NAME = re.compile(r"(?:^|[ _])(?:date|datum)$", re.IGNORECASE)
 _ORDERS = {"dmy": "%d %m", "mdy": "%m %d"}
 _NAMES = {"dmy": "day first", "mdy": "month first"}
 
@@ -101,6 +103,16 @@ def choose_order(dates: Dates, setting: str | None, shown: set[str]) -> str | No
         blocking=True,
     )
     return None
+
+
+def serial_date_sql(column: TextColumn) -> str | None:
+    """For a column named as a date that holds a spreadsheet's count of days, between the years 1982 and 2064."""
+    if not _DATE_NAME.search(column.name) or not all(re.fullmatch(_SERIAL, value) for value in column.sample):
+        return None
+    if column.first_value(f"NOT {matches(_SERIAL)}"):
+        return None
+    column.remark(f"{column.first_value('true')}, read as a spreadsheet's number for a date.")
+    return "DATE '1899-12-30' + v::INTEGER"
 
 
 def _time_part(group: int) -> str:

@@ -18,7 +18,7 @@ from planloop_workspace.tables.quoting import identifier
 
 _ALL_VALUES = 30
 _SOME_VALUES = 10
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+_READING = ("SELECT", "EXPLAIN", "MULTI")  # A PIVOT is the last: it creates a type first, which is rolled back.
 _KINDS: dict[Kind, str] = {
     "number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
     "text": "VARCHAR",
@@ -79,9 +79,7 @@ class Engine:
 
     def _require_reading(self, sql: str) -> None:
         statements = self._database.extract_statements(sql)
-        # DuckDB turns a PIVOT into statements that create types, and then a SELECT.
-        prepares = all(statement.type == duckdb.StatementType.CREATE for statement in statements[:-1])
-        if not statements or not prepares or statements[-1].type not in _READING:
+        if len(statements) != 1 or statements[0].type.name not in _READING:
             raise PlanloopError("sql_error", "the query must be one SELECT; it cannot change a table or a setting")
 
     def _column_remarks(self, sql: str) -> list[Remark]:

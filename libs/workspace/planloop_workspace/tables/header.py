@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from planloop_workspace.tables.column import MISSING
 from planloop_workspace.tables.sources import Row
 
 _NUMBER = re.compile(r"(?:[A-Z]{3} )?[\W_]*\d[\d\W]*(?:[eE][-+]?\d+)?(?: ?(?:[A-Z]{3}|kr\.?|zł|Kč))?")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T,].*)?|\d{4}-\d\d|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}")
+_BRACKETED = re.compile(r"[(\[]\D+[)\]]")
 _YEAR = re.compile(r"(19|20)\d\d")
 _MAX_PREAMBLE_ROWS = 50
 
@@ -42,12 +44,13 @@ def find_header(rows: Sequence[Row], gaps: set[int]) -> tuple[int, bool]:
     searched = range(min(len(rows), _MAX_PREAMBLE_ROWS))
     first = next(filter(covers, searched), 0)
     if set(kinds.values()) - {"text"}:
-        # Lines such as `Author, Ann` cover a narrow table too. Its header is the last row of words above the data.
+        # Lines such as `Author, Ann` cover a narrow table too. An empty line usually sets them apart.
         data = next((index for index in searched if _is_data(rows[index][1], kinds)), len(searched))
         headers = [index for index in searched if index < data and covers(index)]
         later = [index for index in headers if rows[index][0] in gaps and is_names(index)]
+        named = [index for index in headers if is_names(index) and not _is_caption(rows[index][1])]
         if headers:
-            return (later or [index for index in headers if is_names(index)] or headers[-1:])[0], True
+            return (later or named or headers[-1:])[0], True
         if data < len(searched):
             return _above_data(rows, data, kinds, gaps)
     elif first + 2 < len(rows) and rows[first + 1][0] in gaps and rows[first + 2][0] not in gaps and len(kinds) == 1:
@@ -79,6 +82,27 @@ def _is_sequence(cells: list[str], kinds: dict[int, str]) -> bool:
     numbers = [cell for place, cell in enumerate(cells) if cell and kinds.get(place, "text") != "text"]
     counted = len(numbers) > 2 and numbers == [str(number + 1) for number in range(len(numbers))]
     return counted or all(map(_YEAR.fullmatch, numbers))
+
+
+def _is_caption(cells: list[str]) -> bool:
+    """A label with its value, or the names of groups of columns, repeated over each."""
+    filled = list(filter(None, cells))
+    return (filled[0].endswith(":") and not filled[-1].endswith(":")) or len(set(filled)) <= len(filled) / 2
+
+
+def is_units(cells: list[str], kinds: dict[int, str]) -> bool:
+    """Whether a row under the header gives units, such as `kg` or `[m/s]`, for the columns of numbers."""
+    filled = {place: cell for place, cell in enumerate(cells) if cell.strip("-")}
+    return bool(set(kinds.values()) - {"text"}) and all(
+        _BRACKETED.fullmatch(cell)
+        or (
+            kinds.get(place) == "number"
+            and len(kinds) > 1
+            and cell_kind(cell) == "text"
+            and not re.fullmatch(MISSING, cell)
+        )
+        for place, cell in filled.items()
+    )
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -4,17 +4,18 @@ from planloop_workspace.tables import dates, numbers
 from planloop_workspace.tables.column import MISSING, TextColumn, count, matches
 from planloop_workspace.tables.model import Conventions
 
+_FEW_VALUES = 20
 _BOOLEAN = ("true", "false")
 
 
 def typed_columns(columns: list[TextColumn], conventions: Conventions, usual_mark: str | None) -> dict[str, str]:
     """SQL that converts `v`, for each column that is not to stay text. What was assumed goes to their remarks."""
     filled = [column for column in columns if column.sample]
-    dated = [found for column in filled if dates.looks_dated(column) and (found := dates.survey(column))]
+    dated = [days for column in filled if dates.looks_dated(column) and (days := dates.survey(column))]
     numeric = [found for column in filled if numbers.looks_numeric(column) and (found := numbers.survey(column))]
     converted = {column.name: "v::BOOLEAN" for column in filled if _is_boolean(column)}
 
-    orders = {min(found.orders) for found in dated if len(found.orders) == 1}
+    orders = {min(days.orders) for days in dated if len(days.orders) == 1}
     for days in dated:
         if order := dates.choose_order(days, conventions.date_order, orders):
             converted[days.column.name] = dates.date_sql(days, order)
@@ -26,9 +27,24 @@ def typed_columns(columns: list[TextColumn], conventions: Conventions, usual_mar
             converted[amounts.column.name] = sql
 
     for column in filled:
-        if column.name in converted and (missing := column.first(matches(MISSING))):
+        if sql := dates.serial_date_sql(column):
+            converted[column.name] = sql
+        if column.name not in converted:
+            _remark_on_spellings(column)
+        elif missing := column.first(matches(MISSING)):
             column.remark(f"{missing}; such cells count as empty.")
     return converted
+
+
+def _remark_on_spellings(column: TextColumn) -> None:
+    """`North` and `NORTH` stay two values, and a total by region would hide that."""
+    if len(set(column.sample)) == len(column.sample) > _FEW_VALUES:
+        return
+    for one, other in column.database.execute(
+        f"SELECT min(v), max(v) FROM (SELECT DISTINCT {column.field_name} AS v FROM {column.table}) "
+        "GROUP BY rtrim(lower(v), '.') HAVING count(*) > 1 ORDER BY 1 LIMIT 1"
+    ).fetchall():
+        column.remark(f"{one[:60]!r} and {other[:60]!r} count as different values.")
 
 
 def _is_boolean(column: TextColumn) -> bool:

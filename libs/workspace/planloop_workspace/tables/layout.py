@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.header import cell_kind, find_header, usual_kinds
+from planloop_workspace.tables.header import cell_kind, find_header, is_units, usual_kinds
 from planloop_workspace.tables.sources import Row, Source
 
 _HEAD_ROWS = 200
@@ -21,7 +21,7 @@ _HAS_TOTAL = re.compile(rf"\b(?:{_TOTAL})\b", re.IGNORECASE)
 _MAY_BE_TOTAL = re.compile("tota|sum|soma|gesamt|razem|итого|合")
 _STATISTIC = re.compile(r"(?:average|mean|median|count|min(?:imum)?|max(?:imum)?|mittelwert):?", re.IGNORECASE)
 _FOOTNOTE = re.compile(
-    r"[*#†©]|--|(?:sources?|notes?|quelle)\s*:|(?:generated|exported|printed|created|end of|page \d)\b"
+    r"[*†©]|#(?!\d)|--|(?:sources?|notes?|quelle)\s*:|(?:generated|exported|printed|created|end of|page \d)\b"
     r"|\(?\d+ (?:rows?|records?)\b",
     re.IGNORECASE,
 )
@@ -43,6 +43,10 @@ class Layout:
         self._header = source.header or (head[start][1] if named else [])
         self._head = head[start + named :]
         self._kinds = usual_kinds(self._head[:100])
+        if named and self._head and is_units(self._head[0][1], usual_kinds(self._head[1:100])):
+            self._skip("as a row of units", self._head.pop(0))
+        if not self._head:
+            source.remarks.append(f"{source.name} has a header and no rows.")
         self._width = len(self._header) or max(len(cells) for _, cells in self._head)
         self._needed = max((place + 1 for place, cell in enumerate(self._header) if cell), default=0)
         self.columns = _column_names(self._header + [""] * (self._width - len(self._header)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from planloop_workspace.tables.column import TextColumn, count, matches
 from planloop_workspace.tables.quoting import literal
 
-_SPACE = " \u00a0\u202f\u2009"
+_SPACE = " \u2009"
 _MINUS = "\\-\u2212\u2013"
 _GROUP = f"{_SPACE}'\u2019"
 _UNIT = (
@@ -19,7 +19,8 @@ _AFTER = rf"[)\-]?[{_SPACE}]*(?:{_UNIT})?\)?"
 
 
 def _spelling(mark: str, group: str) -> str:
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GROUP}][0-9]{{3}})+|[1-9][0-9]?(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}"
+    lakhs = rf"[1-9][0-9]?(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}"
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GROUP}][0-9]{{3}})+|{lakhs}"
     return rf"{_BEFORE}(?:(?:{whole})(?:[{mark}][0-9]+)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?{_AFTER}"
 
 
@@ -27,7 +28,7 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _ANY = re.compile("|".join(_SPELLINGS.values()))
 _PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 # A leading zero, an international dialling prefix, or more digits than a count has.
-_IDENTIFIER = r"'?(?:0[0-9][0-9 ]*|\+[0-9]{10,}|[0-9]{19,}|[0-9]+[eE][0-9]+)"
+_IDENTIFIER = r"'?(?:0[0-9][0-9 ]*|\+[0-9]{10,}|[0-9]{19,})"
 _NAMES = {".": "a decimal point", ",": "a decimal comma"}
 _MAX_EXACT_DECIMALS = 6
 
@@ -53,6 +54,9 @@ def survey(column: TextColumn) -> Numbers | None:
         "count(*)", *map(count, (*_SPELLINGS.values(), _ANY.pattern, _IDENTIFIER, ".*[.,].*", _PLAIN))
     )
     if identifiers:
+        if column.measure("count(DISTINCT strlen(v))") != [1]:
+            odd = column.first_value(matches(_IDENTIFIER))
+            column.remark(f"{odd}, like an identifier, so the column is text, and sorts and compares as text.")
         return None
     if either < total:
         if either >= total / 2:

@@ -13,10 +13,10 @@ _GAP = re.compile(r"[\s,]*")
 
 def read_records(text: str, name: str) -> tuple[list[str], list[Record], list[str]]:
     """The columns, the records with nested fields named as `customer_city`, and remarks on what was left out."""
-    remarks = []
+    remarks: list[str] = []
     try:
         items = list(_documents(text))
-        if len(items) == 1 and not name.lower().endswith((".jsonl", ".ndjson")):
+        if len(items) == 1 and (isinstance(items[0], list) or name.lower().endswith(".json")):
             items, remarks = _find_records(items[0], name)
         records = [_flat(item) if isinstance(item, dict) else {"value": item} for item in items]
     except json.JSONDecodeError as error:

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -47,14 +48,20 @@ def open_source(name: str, data: bytes, legacy_encoding: str) -> Source:
     if format_of(name) == "json":
         header, records, remarks = read_records(text, name)
         rows = ((number, [_typed(record.get(key)) for key in header]) for number, record in enumerate(records, 1))
-        return Source(name, rows, "record", header=header, remarks=remarks)
+        return Source(
+            name,
+            rows,
+            "record",
+            header=[_typed(key.encode(errors="replace").decode()) for key in header],
+            remarks=remarks,
+        )
     if re.match(r"\s*<(!doctype|html|\?xml|table)", text, re.IGNORECASE):
         raise PlanloopError("bad_table", f"{name} holds HTML or XML; save it as CSV or as an Excel workbook")
     if declared := _DECLARED.match(text):
         text = "\n" + text[declared.end() :]
     csv.field_size_limit(2**31 - 1)
     separator = declared[1] if declared else _find_separator(text[:_SAMPLE_CHARACTERS])
-    return Source(name, _delimited(name, text.encode(), separator), separator=separator)
+    return Source(name, _delimited(name, _uniform(text).encode(), separator), separator=separator)
 
 
 def _workbook(name: str, data: bytes) -> Source:
@@ -71,8 +78,13 @@ def _workbook(name: str, data: bytes) -> Source:
     return source
 
 
+def _uniform(text: str) -> str:
+    """Text that looks the same compares the same."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
+
+
 def _typed(value: object) -> str:
-    text = cell_text(value).strip()
+    text = _uniform(cell_text(value)).strip()
     # A fourth decimal shows that 1.234 is not a thousand and more.
     return text + "0" if isinstance(value, float) and text[-4:-3] == "." and text[-3:].isdigit() else text
 

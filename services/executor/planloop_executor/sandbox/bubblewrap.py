@@ -50,11 +50,14 @@ def sandbox_problem() -> str | None:
     return probed if isinstance(probed, str) else None
 
 
-def python_command(arguments: Sequence[str], mounts: Mounts, tmp_bytes: int) -> list[str]:
-    """Runs Python in a sandbox. Start it with an empty environment, which the code could read from /proc."""
+def python_command(arguments: Sequence[str], mounts: Mounts, tmp_bytes: int, info_fd: int) -> list[str]:
+    """Runs Python in a sandbox, and writes JSON with the `child-pid` of its first process to `info_fd`.
+
+    Start it with an empty environment: the code can read that process's from /proc.
+    """
     probed = _probe()
     assert not isinstance(probed, str), probed
-    return _command(probed, arguments, mounts, tmp_bytes)
+    return _command([*probed, "--info-fd", str(info_fd)], arguments, mounts, tmp_bytes)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """A running program: started in a sandbox, watched, and ended with everything that it started."""
 
 import asyncio
+import json
 import os
 import sys
 import time
@@ -40,9 +41,13 @@ class Program:
         self._settings = settings
         self._error_tail = b""
         self._breach: PlanloopError | None = None
-        self._killed: list[psutil.Process] = []
+        self._leaders: list[psutil.Process] = []
         self._reading_errors = asyncio.create_task(self._read_errors())
         self._watching = asyncio.create_task(self._watch())
+
+    def adopt(self, first: psutil.Process) -> None:
+        """The first process of a sandbox takes all the others with it, and counts as ended only after them."""
+        self._leaders.append(first)
 
     async def send(self, data: bytes, *, last: bool = False) -> None:
         with suppress(ConnectionError):  # It has ended, and `wait` tells why.
@@ -83,19 +88,17 @@ class Program:
             pass
         await self._process.wait()
         await self._reading_errors
-        while any(map(_is_alive, self._killed)):
-            await asyncio.sleep(0.005)
+        while any(map(_is_alive, self._leaders)):
+            await asyncio.sleep(0.002)
 
     def _kill(self) -> None:
-        if self._process.returncode is not None:
-            return
-        with suppress(psutil.Error):
-            # Stopped, bubblewrap cannot start a child that the list below would miss.
-            root = psutil.Process(self._process.pid)
-            root.suspend()
-            self._killed += [*root.children(), root]
-        # Its child is the first process of the sandbox, and the kernel ends all the others with that one.
-        for process in self._killed:
+        if self._process.returncode is None:
+            with suppress(psutil.Error):
+                # Stopped, bubblewrap cannot start a child that the list below would miss.
+                root = psutil.Process(self._process.pid)
+                root.suspend()
+                self._leaders += [*root.children(), root]
+        for process in self._leaders:
             with suppress(psutil.Error):
                 process.kill()
 
@@ -148,15 +151,37 @@ async def start(name: str, settings: Settings, mounts: Mounts, *, file_bytes: in
     sandboxed = sandbox_problem() is None
     memory_bytes = settings.sandbox_memory_mib * MIB
     arguments = ["-m", f"{programs.__name__}.{name}", str(memory_bytes), str(file_bytes), str(int(sandboxed))]
-    if sandboxed:
-        mounts = replace(mounts, packages={**mounts.packages, programs.__name__: Path(programs.__path__[0])})
-        command, environment = python_command(arguments, mounts, tmp_bytes=memory_bytes // 4), {}
-    else:
-        command = [sys.executable, "-P", *arguments]
+    if not sandboxed:
         environment = {key: os.environ[key] for key in ("PYTHONPATH", "SYSTEMROOT") if key in os.environ}
+        async with _running([sys.executable, "-P", *arguments], environment, (), settings) as program:
+            yield program
+        return
+    mounts = replace(mounts, packages={**mounts.packages, programs.__name__: Path(programs.__path__[0])})
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb", buffering=0) as info, os.fdopen(writing, "wb") as bubblewraps_end:
+        command = python_command(arguments, mounts, tmp_bytes=memory_bytes // 4, info_fd=writing)
+        async with _running(command, {}, (writing,), settings) as program:
+            bubblewraps_end.close()
+            # With no such process bubblewrap has failed, and `wait` tells why.
+            with suppress(ValueError, psutil.Error):
+                program.adopt(psutil.Process(json.loads(await asyncio.to_thread(info.read))["child-pid"]))
+            yield program
+
+
+@asynccontextmanager
+async def _running(
+    command: list[str], environment: dict[str, str], fds: tuple[int, ...], settings: Settings
+) -> AsyncIterator[Program]:
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, limit=_CHUNK_BYTES, start_new_session=True
+        *command,
+        env=environment,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        limit=_CHUNK_BYTES,
+        pass_fds=fds,
+        start_new_session=True,
     )
     program = Program(process, settings)
     try:

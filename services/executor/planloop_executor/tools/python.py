@@ -11,6 +11,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import Limits
 from planloop_contracts.references import Code
 from planloop_executor.sandbox.bubblewrap import WORKING_FOLDER, Mounts, sandbox_problem
+from planloop_executor.sandbox.bytecode import precompile
 from planloop_executor.sandbox.folder import check_growth, copy_back, copy_in, scratch_folder
 from planloop_executor.sandbox.fonts import font_list
 from planloop_executor.sandbox.process import Program, start
@@ -34,6 +35,8 @@ async def run_python(step: StepContext, code: Code) -> bytes:
         raise PlanloopError("no_sandbox", problem)
     settings = step.settings
     source, values = _marked(code)
+    if "pandas" in source or "numpy" in source or _DRAWS.search(source):
+        await precompile("pandas", "matplotlib.pyplot", "matplotlib.backends.backend_agg")
     fonts = await font_list(settings) if _DRAWS.search(source) else {}
     async with scratch_folder() as folder:
         await copy_in(step, folder)

@@ -17,6 +17,7 @@ from planloop_contracts.files import matching, workspace_path
 from planloop_contracts.limits import MIB
 from planloop_contracts.references import Code
 from planloop_executor.sandbox.bubblewrap import ROOT, WORKING_FOLDER, Mounts, sandbox_problem
+from planloop_executor.sandbox.bytecode import precompile
 from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
 from planloop_executor.sandbox.process import Program, start
 from planloop_executor.sandbox.programs.queries import LENGTH_BYTES, frame
@@ -89,6 +90,7 @@ async def open_tables(
     located = await step.files.locate(name for names in files.values() for name in names)
     copies = {name: str(number) for number, name in enumerate(located)}
     settings = step.settings
+    await precompile("duckdb", "charset_normalizer", "planloop_workspace.tables.engine")
     async with scratch_folder() as inputs, scratch_folder() as scratch:
         await finish_in_thread(lambda: _gather({inputs / copies[name]: blob for name, blob in located.items()}))
         seen_inputs, seen_scratch = (inputs, scratch) if sandbox_problem() else (_INPUTS, WORKING_FOLDER)

@@ -4,6 +4,7 @@ import ast
 import builtins
 import errno
 import marshal
+import os
 import re
 import site
 import sys
@@ -102,6 +103,7 @@ def main() -> None:
         site.setquit()
         sys.path.insert(0, "")
         module = sys.modules["__main__"] = types.ModuleType("__main__")
+        module.__file__ = f"{os.getcwd()}/{_FILE_NAME}"  # noqa: PTH109 (pathlib is slow to import)
         exec(compile(tree, _FILE_NAME, "exec"), vars(module))
     except MemoryError:
         sys.exit(OUT_OF_MEMORY)

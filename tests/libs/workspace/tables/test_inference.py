@@ -1,0 +1,91 @@
+import pytest
+
+from planloop_contracts.base import PlanloopError
+from tests.support.tables import ask, load, workbook
+
+
+def column(*cells):
+    return "id;x\n" + "".join(f"row{number};{cell}\n" for number, cell in enumerate(cells))
+
+
+def values(engine):
+    return [cell for (cell,) in ask(engine, "SELECT x FROM t")[1]]
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        {"1 234,5": 1234.5, "1\u00a0000": 1000, "\u22123,5": -3.5, "4,5-": -4.5, ",5": 0.5},
+        {"CHF 1'234.50": 1234.5, "+2": 2, "-CHF 3": -3},
+        {"12,34,567": 1234567, "1,000": 1000},
+        {"1.5e3": 1500, "2E-2": 0.02},
+        {"12%": 12, "7.5 %": 7.5},
+        {"1.234": 1.234, "0.125": 0.125},
+        {"9007199254740993": 9007199254740993, "-": None},
+        {"007": "007", '="010"': "010", "123": "123"},
+        {"NA": "NA", "DE": "DE"},
+        {"TRUE": True, "false": False},
+        {"5 Jan 2024": "2024-01-05", "March 3rd, 2024": "2024-03-03", "07-SEPT-24": "2024-09-07"},
+        {"2024/1/5": "2024-01-05", "Monday, January 8, 2024": "2024-01-08", "31/01/2024": "2024-01-31"},
+        {"1/31/2024 1:05 PM": "2024-01-31 13:05:00", "2/1/2024 12:30 AM": "2024-02-01 00:30:00"},
+        {"2024-01-05T10:00:00+02:00": "2024-01-05 08:00:00", "2024-01-05T10:00:00Z": "2024-01-05 10:00:00"},
+        {"1.2.10": "1.2.10", "1.3.11": "1.3.11"},
+    ],
+    ids=lambda readings: next(iter(readings)),
+)
+def test_values_are_read_as_they_were_meant(readings):
+    assert values(load(column(*readings))) == list(readings.values())
+
+
+@pytest.mark.parametrize(
+    ("cells", "setting", "choices"),
+    [
+        (("1.234", "5"), "decimal_mark", {".": [1.234, 5], ",": [1234, 5]}),
+        (("01/02/2024",), "date_order", {"dmy": ["2024-02-01"], "mdy": ["2024-01-02"]}),
+    ],
+)
+def test_an_ambiguous_column_stops_only_the_queries_that_name_it(cells, setting, choices):
+    engine = load(column(*cells))
+    with pytest.raises(PlanloopError, match=f"t.csv, line 2 has '{cells[0]}'.*{setting}") as raised:
+        values(engine)
+    assert raised.value.code == "ambiguous_table"
+    assert ask(engine, "SELECT count(*) FROM t")[1:] == ([[len(cells)]], [])
+    assert setting in ask(engine, "SELECT * FROM t")[2][0]
+    assert setting in engine.describe()[0].columns[1].problem
+    for choice, expected in choices.items():
+        assert values(load(column(*cells), **{setting: choice})) == expected
+
+
+@pytest.mark.parametrize("cells", [("1.5", "2,5"), ("13/01/2024", "01/14/2024")])
+def test_a_column_written_in_two_ways_names_both(cells):
+    with pytest.raises(PlanloopError, match=r"line \d has .* but .*line \d has"):
+        values(load(column(*cells)))
+
+
+def test_another_column_settles_the_decimal_mark():
+    _, rows, warnings = ask(load("x;price\n1.234;2,50\n"))
+    assert rows == [[1234, 2.5]]
+    assert "decimal comma" in warnings[0]
+
+
+def test_a_setting_never_rereads_a_typed_cell():
+    assert values(load({"t.xlsx": workbook(S=[["id", "x"], ["a", 1.234]])}, decimal_mark=",")) == [1.234]
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ((*map(str, range(300)), "about 5"), "line 302 has 'about 5', which is not a number"),
+        (("2024-01-05", "2024-02-30"), "'2024-02-30', which is not a date"),
+        (("$5", "€6"), "different units"),
+        (("North", "NORTH"), "different values"),
+    ],
+)
+def test_a_doubtful_column_stays_text_with_a_warning(cells, warning):
+    _, rows, warnings = ask(load(column(*cells)), "SELECT x FROM t")
+    assert rows == [[cell] for cell in cells]
+    assert warning in warnings[0]
+
+
+def test_a_date_column_of_serial_numbers_holds_dates():
+    assert ask(load("date,n\n45296,45296\n"))[1] == [["2024-01-05", 45296]]

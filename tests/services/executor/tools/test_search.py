@@ -1,0 +1,42 @@
+import pytest
+
+from planloop_executor.tools.search import find_passages, search
+from tests.support.steps import call, make_step
+
+FILLER = "The weather was mild and nothing much happened in the office that week. " * 4
+FILES = {
+    "notes/diary.md": f"{FILLER}\n\n{FILLER}\n\n# Money\nThe invoices are due on 3 May.\n",
+    "notes/boiler_manual.txt": "Turn the red valve in the café.".encode("cp1252"),
+    "one_line.txt": FILLER * 20 + "The spare key is under the mat. " + FILLER * 20,
+    "tokyo.txt": "会議は東京で開かれます。",
+    "logo.png": b"\x89PNG\0\0invoice",
+    "empty.txt": "",
+}
+
+
+async def test_a_passage_stands_under_its_file_and_lines(tmp_path):
+    step = make_step(tmp_path, FILES)
+    found = await call(search, step, query="When is the invoice due?")
+    assert found == b"notes/diary.md, lines 5-6:\n# Money\nThe invoices are due on 3 May."
+    assert [(source.path, source.where) for source in step.sources] == [("notes/diary.md", "lines 5-6")]
+
+
+@pytest.mark.parametrize(
+    ("query", "text"), [("boilers", "red valve"), ("CAFE", "red valve"), ("spare keys", "the mat"), ("東京", "会議")]
+)
+async def test_the_best_passage_is_short_and_holds_the_answer(tmp_path, query, text):
+    (passage,) = await find_passages(make_step(tmp_path, FILES), query, 1)
+    assert text in passage.text
+    assert len(passage.text) <= 600
+
+
+@pytest.mark.parametrize("files", [FILES, {}], ids=["notes", "no files"])
+async def test_no_match_is_said_in_a_sentence(tmp_path, files):
+    found = await call(search, make_step(tmp_path, files), query="the giraffe")
+    assert found == b'No text file in the workspace mentions "the giraffe".'
+
+
+async def test_a_huge_file_is_passed_over_with_a_warning(tmp_path):
+    step = make_step(tmp_path, {"huge.log": "invoice\n" * 1_000_000})
+    assert await find_passages(step, "invoice", 3) == []
+    assert step.warnings == ["Too large to search: huge.log."]

@@ -1,0 +1,38 @@
+"""Reads tables in the test's own process."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import openpyxl
+
+from planloop_contracts.limits import Limits
+from planloop_contracts.references import bind, look_up
+from planloop_workspace.tables.engine import Engine
+from planloop_workspace.tables.model import Conventions
+
+
+def load(files, **conventions):
+    """An engine with `t` loaded from a CSV's content, or from names and their contents."""
+    files = files if isinstance(files, dict) else {"t.csv": files}
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {name: Path(folder, f"input{number}") for number, name in enumerate(files)}
+        for name, data in files.items():
+            paths[name].write_bytes(data.encode() if isinstance(data, str) else data)
+        return Engine({"t": paths}, Conventions(**conventions), Path(folder), 1024)
+
+
+def ask(engine, sql="SELECT * FROM t", **values):
+    """Columns, rows and warnings."""
+    return engine.query(bind(sql, lambda reference: look_up(reference, values)), Limits())
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(data := io.BytesIO())
+    return data.getvalue()
