@@ -1,0 +1,102 @@
+"""Holds a model's query to its question and to the tables' real names and values."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from planloop_executor.tools.query_context import Mentions, spelled
+from planloop_workspace.tables.model import Column, Table
+from planloop_workspace.tables.quoting import literal
+
+_STRING = r"'(?:[^']|'')*'"
+_QUOTED = re.compile(rf"""({_STRING}|"(?:[^"]|"")*")""")
+_FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{_STRING}\s*,)*)\s*(?=({_STRING}))", re.I)
+_RANKED = re.compile(
+    r"\s*SELECT\s(?P<columns>.+?)\sFROM\s.+\sORDER BY\s+(?P<key>[^,]+?)(?:\s+(?:ASC|DESC))?\s+LIMIT\s+(?P<limit>\d+)\s*",
+    re.I | re.S,
+)
+_ONE_ROW = re.compile(r"\b(?:single|individual|one|max\w*|min\w*|peak|record\w*|ever|transaction|order|row)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A query that ends in ORDER BY one key and LIMIT."""
+
+    columns: str
+    key: str
+    limit: int
+    rest: str
+    """From the end of the columns to the word LIMIT."""
+
+
+def ranking_of(sql: str) -> Ranking | None:
+    masked = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), sql)
+    while (flatter := re.sub(r"\([^()]*\)", lambda inner: "_" * len(inner[0]), masked)) != masked:
+        masked = flatter
+    if not (parts := _RANKED.fullmatch(masked)) or re.search(r"\b(?:UNION|DISTINCT|OFFSET)\b", masked, re.I):
+        return None
+    columns, key = (sql[slice(*parts.span(name))].strip() for name in ("columns", "key"))
+    return Ranking(columns, key, int(parts["limit"]), sql[parts.end("columns") : parts.start("limit")])
+
+
+def query_in(reply: str, tables: Mapping[str, Table], mentions: Mentions) -> str:
+    """The reply's query, with names and values spelled as the tables spell them."""
+    found = re.search(rf"\b(?:SELECT|WITH\s+\w+\s+AS)\b(?:{_STRING}|[^;`]|`(?!``))*", reply, re.I)
+    sql = (found[0] if found else reply).strip().replace("`", '"')
+    columns = _columns(tables)
+    values = [*(v for held in mentions.values() for v in held), *(v for column in columns for v in column.values)]
+    spellings: dict[str, set[str]] = {}
+    for value in (literal(value) for value in values if isinstance(value, str)):
+        spellings.setdefault(value.lower(), set()).add(value)
+    pieces = _QUOTED.split(sql)
+    pieces[1::2] = [min(known) if len(known := spellings.get(p.lower(), set())) == 1 else p for p in pieces[1::2]]
+    plain = {column.name.lower() for column in columns if spelled(column.name) == column.name}
+    for column in sorted(columns, key=lambda column: -len(column.name)):
+        words = re.findall(r"[^\W_]+", column.name)
+        if len(words) > 1 and "_".join(words).lower() not in plain:
+            loose = re.compile(rf'(?<![\w"])(?<!AS ){"[ _]".join(words)}(?![\w"(])', re.I)
+            pieces[::2] = [spelled(column.name).join(loose.split(piece)) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def filter_values(sql: str) -> list[str]:
+    """The words that it filters on."""
+    values = (match[1][1:-1].replace("''", "'").strip("%") for match in _FILTER.finditer(sql))
+    return [value for value in values if re.search(r"[^\W\d_]", value)]
+
+
+def is_grounded(value: str, question: str) -> bool:
+    return any(word[:4] in question.lower() for word in re.findall(r"[^\W_]+", value.lower()))
+
+
+def doubts(sql: str, question: str, tables: Mapping[str, Table], mentions: Mentions) -> Iterator[str]:
+    """Signs that it answers another question, each worded as a hint for the next try."""
+    columns = _columns(tables)
+    for value in filter_values(sql):
+        homes = [column for column in columns if value in column.values]
+        is_flag = any(is_grounded(column.name, question) and column.distinct <= 3 for column in homes)
+        if not is_grounded(value, question) and not is_flag and len(value) > 3:
+            yield f"The question does not mention {literal(value)}, so do not filter on it."
+    names = " ".join([*tables, *(column.name for column in columns), *(f for t in tables.values() for f in t.files)])
+    for name, values in mentions.items():
+        unused = [v for v in values if v.lower() not in f"{sql} {names}".lower() and len(v) > 1]
+        if unused and not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.I):
+            yield f"The question is about {spelled(name)} {literal(unused[0])}, so filter on it."
+    yield from _ungrouped(sql, question, tables)
+
+
+def _ungrouped(sql: str, question: str, tables: Mapping[str, Table]) -> Iterator[str]:
+    """The best row is not the best group, though a model often takes it for that."""
+    ranks_rows = re.search(r"\bORDER BY\b.*\bLIMIT\b|\b(?:MAX|MIN)\(", sql, re.I | re.S)
+    if not ranks_rows or re.search(r"\b(?:SUM|AVG|COUNT)\(", sql, re.I) or _ONE_ROW.search(question) or len(tables) > 1:
+        return
+    (table,) = tables.values()
+    for column in table.columns:
+        is_asked = re.search(rf"\b(?:which|what|top|best)\s+(?:\w+\s+)?{re.escape(column.name)}", question, re.I)
+        if is_asked and column.kind == "text" and column.distinct < table.row_count:
+            name = spelled(column.name)
+            yield f"Each {name} has several rows. GROUP BY {name}, with SUM if the figure is an amount that adds up."
+
+
+def _columns(tables: Mapping[str, Table]) -> list[Column]:
+    return [column for table in tables.values() for column in table.columns]

@@ -1,0 +1,162 @@
+"""What a small model gets wrong in a plan, put right by code, or else refused with the reason."""
+
+import re
+from pathlib import PurePosixPath
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.plan import MERGE, Plan, Step
+from planloop_contracts.references import parse, references_in, text_of
+from planloop_planner.draft import GOAL, fresh_id, result_of, substitute, with_args
+from planloop_planner.instructions import spell_out
+from planloop_planner.situation import TAUGHT, Situation
+from planloop_planner.wording import key_words
+
+_QUESTION_ARGUMENT = {"ask": "prompt", "compute": "question", "query_table": "question", "search": "query"}
+_MATERIAL = ("search", "read_file", "compare_files")
+_WHOLE_TABLE_BYTES = 3000
+
+
+def complete_plan(steps: list[Step], situation: Situation) -> Plan:
+    for fix in (_drop_unasked_writes, _look_in_the_right_place, _keep_the_goals_words, _write_what_was_asked):
+        steps = fix(steps, situation)
+    steps = spell_out(_use_every_result(steps, situation), situation)
+    if steps[-1].tool == "write_file" and "echo" in situation.tools:
+        texts = dict.fromkeys(text_of(step.args.get("text", "")) for step in steps if step.tool == "write_file")
+        return Plan(steps=steps, merge=Step(id=MERGE, tool="echo", args={"text": "\n\n".join(texts)}))
+    return Plan(steps=steps)
+
+
+def _drop_unasked_writes(steps: list[Step], situation: Situation) -> list[Step]:
+    wording = situation.wording
+    kept: list[Step] = []
+    for number, step in enumerate(steps):
+        if step.tool != "write_file":
+            kept.append(step)
+            continue
+        path = text_of(step.args.get("path", ""))
+        if path in situation.files and path not in wording.targets and not wording.edits and wording.may_write:
+            raise PlanloopError(
+                "invalid_plan", f"step {step.id}: the goal does not ask to change {path}; use a new name"
+            )
+        is_repeated = any(later.tool == step.tool and later.args.get("path") == path for later in steps[number + 1 :])
+        if wording.may_write and not is_repeated:
+            kept.append(step)
+        else:
+            steps[number + 1 :] = [
+                substitute(s, step.id, text_of(step.args.get("text", ""))) for s in steps[number + 1 :]
+            ]
+    if not kept:
+        raise PlanloopError("invalid_plan", "the goal does not ask for a file; answer it")
+    return kept
+
+
+def _look_in_the_right_place(steps: list[Step], situation: Situation) -> list[Step]:
+    """A model guesses a note from its name, answers from memory, or reads a table that is too long to count in."""
+    wording, texts = situation.wording, situation.survey.texts
+    offered = {tool.name for tool in situation.offered}
+    for step in steps:
+        path = text_of(step.args.get("path", ""))
+        is_table = any(table.path == path for table in situation.survey.tables) and path in situation.files
+        is_asked = any(step.id in later.steps_read() and later.tool in ("ask", "compute") for later in steps)
+        if step.tool == "read_file" and is_table and is_asked and situation.files[path].size > _WHOLE_TABLE_BYTES:
+            raise PlanloopError("invalid_plan", f"step {step.id}: {path} is too long to read; use query_table")
+    if any(step.tool not in TAUGHT for step in steps):
+        return steps
+    used = {step.tool for step in steps}
+    reads = [step for step in steps if step.tool == "read_file"]
+    notes = {text.path for text in texts}
+    search = Step(id="found", tool="search", args={"query": result_of(GOAL)})
+    can_search = "search" in offered and wording.asks and not wording.named and not wording.edits
+    if can_search and len(reads) == 1 and len(notes) > 1 and text_of(reads[0].args.get("path", "")) in notes:
+        return [search.model_copy(update={"id": step.id}) if step is reads[0] else step for step in steps]
+    if used <= {"ask", "compute", "write_file"}:
+        taken = [step.id for step in steps]
+        wanted = key_words(situation.request.goal)
+        if unread := [path for path in wording.named if path in notes and "read_file" in offered]:
+            return [
+                Step(id=fresh_id(f"file{n}", taken), tool="read_file", args={"path": p})
+                for n, p in enumerate(unread, 1)
+            ] + steps
+        if can_search and any(2 * len(text.words & wanted) >= max(len(wanted), 3) for text in texts):
+            return [search.model_copy(update={"id": fresh_id(search.id, taken)}), *steps]
+        if wording.named and "query_table" in offered:
+            raise PlanloopError("invalid_plan", f"no step reads {wording.named[0]}; use query_table")
+    return steps
+
+
+def _keep_the_goals_words(steps: list[Step], situation: Situation) -> list[Step]:
+    """A paraphrase loses conditions, so a step that has the whole goal to answer gets the goal itself."""
+    working = [step for step in steps if step.tool not in (*_MATERIAL, "write_file")]
+    if len(working) == 1 and (argument := _QUESTION_ARGUMENT.get(working[0].tool or "")):
+        (step,) = working
+        if step.tool != "query_table" or not any(other.tool == "write_file" for other in steps):
+            used = [str(ref) for ref in references_in(step.args.get(argument)) if ref.root != GOAL]
+            whole = with_args(step, **{argument: " ".join([result_of(GOAL), *used])})
+            return [whole if other is step else other for other in steps]
+    return steps
+
+
+def _write_what_was_asked(steps: list[Step], situation: Situation) -> list[Step]:
+    wording = situation.wording
+    writes = [step for step in steps if step.tool == "write_file"]
+    if not wording.must_write or any(step.tool != "write_file" and _has_effects(step, situation) for step in steps):
+        return steps
+    unwritten = [path for path in wording.targets if not any(step.args.get("path") == path for step in writes)]
+    if not writes and len(unwritten) == 1:
+        args = {"path": unwritten[0], "text": result_of(steps[-1].id)}
+        return [*steps, Step(id=fresh_id("save", [step.id for step in steps]), tool="write_file", args={**args})]
+    if unwritten or not writes:
+        raise PlanloopError("invalid_plan", f"no step saves {' or '.join(unwritten) or 'the file'}; add write_file")
+    return steps
+
+
+def _use_every_result(steps: list[Step], situation: Situation) -> list[Step]:
+    """Hands each result that nothing reads to the next step that can take it, and adds that step if there is none."""
+    done: list[Step] = []
+    answer_id = fresh_id("answer", [step.id for step in steps])
+    can_ask = "ask" in situation.tools
+
+    def loose(later: list[Step]) -> list[str]:
+        read = {name for step in (*done, *later) for name in step.steps_read()}
+        return [result_of(step.id) for step in done if step.id not in read and not _has_effects(step, situation)]
+
+    for number, step in enumerate(steps):
+        unused = loose(steps[number:])
+        if step.tool in ("ask", "compute") and (argument := _QUESTION_ARGUMENT[step.tool]) in step.args:
+            step = with_args(step, **{argument: " ".join([text_of(step.args[argument]), *unused])})
+        elif step.tool == "write_file" and can_ask and (unused or _needs_writing(step, done, situation)):
+            used = [str(ref) for ref in references_in(step.args.get("text")) if ref.root != GOAL]
+            text_id = fresh_id("text", [other.id for other in (*steps, *done)])
+            done.append(Step(id=text_id, tool="ask", args={"prompt": " ".join([result_of(GOAL), *used, *unused])}))
+            step = with_args(step, text=result_of(text_id))
+        done.append(step)
+    unused = loose([])
+    is_material = done[-1].tool in ("search", "compare_files") or (
+        done[-1].tool == "read_file" and situation.wording.asks
+    )
+    if can_ask and (len(unused) > 1 or is_material):
+        done.append(Step(id=answer_id, tool="ask", args={"prompt": " ".join([result_of(GOAL), *unused])}))
+    return done
+
+
+def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bool:
+    """Whether its text is something other than the content: raw material, the goal, or the planner's own invention."""
+    parts = parse(text_of(write.args.get("text", "")))
+    tools = {step.id: step.tool for step in earlier}
+    sources = {tools.get(part.root, part.root) for part in parts if not isinstance(part, str)}
+    if not sources:
+        written = re.findall(r"\w+", "".join(map(str, parts)).lower())
+        return not set(written) <= set(re.findall(r"\w+", situation.goal.lower()))
+    wants_prose = re.search(r"\b(?:sentences?|note|summary|paragraph|report|e-?mail)\b(?!\.\w)", situation.goal, re.I)
+    is_data = PurePosixPath(text_of(write.args.get("path", ""))).suffix.lower() == ".csv"
+    is_bare = len(parts) == 1 and sources <= {"query_table", "compute"} and bool(wants_prose) and not is_data
+    return is_bare or bool(sources & {GOAL, "search"})
+
+
+def _has_effects(step: Step, situation: Situation) -> bool:
+    spec = situation.tools.get(step.tool or "")
+    if step.tool == "python":
+        return bool(
+            re.search(r"write|save|\.to_|dump|rename|remove|unlink|shutil|file=", text_of(step.args.get("code")))
+        )
+    return spec is None or spec.effects != "none"

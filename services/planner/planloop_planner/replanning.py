@@ -1,0 +1,105 @@
+"""New versions of a plan: after a failure, or a person's comment. Code keeps what is finished."""
+
+import json
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.jobs import PlanRequest
+from planloop_contracts.plan import MERGE, Plan, Step
+from planloop_contracts.references import ITEM, Reference
+from planloop_planner.draft import fresh_id, result_of, rewrite
+from planloop_planner.instructions import spell_out
+from planloop_planner.situation import Situation, brief, step_text
+
+_SHOWN_STEPS = 8
+_KEPT_OPTIONS = {"id", "needs", "priority", "engine", "timeout", "retries", "check", "on_error", "confirm"}
+
+
+def describe_failure(request: PlanRequest) -> str:
+    assert request.plan
+    *earlier, failure = request.failures
+    read = failure.step.steps_read()
+    finished = sorted(_finished(request), key=lambda step: step.id not in read)[:_SHOWN_STEPS]
+    lines = [f"Done: {result_of(step.id)} = {brief(request.results[step.id].text, 160)}" for step in finished]
+    lines += [f"Failed before: {step_text(past.step, 300)}" for past in earlier[-2:]]
+    lines.append(f"Failed: {step_text(failure.step, 2000)}")
+    if check := failure.step.check:
+        lines.append(f"Its result must pass: {brief(json.dumps(check.model_dump(exclude_none=True)), 300)}")
+    lines.append(f"Error: {brief(failure.error.message, 400)}")
+    if failure.diagnosis:
+        lines.append(f"Diagnosis: {brief(failure.diagnosis, 300)}")
+    return "\n".join(lines)
+
+
+def describe_comments(request: PlanRequest) -> str:
+    steps = request.plan.steps[:_SHOWN_STEPS] if request.plan else []
+    lines = [f"Rejected plan: {', '.join(step.title or step_text(step, 200) for step in steps)}"] if steps else []
+    return "\n".join([*lines, *(f"Change it so: {brief(comment, 600)}" for comment in request.comments)])
+
+
+def mend(written: list[Step], situation: Situation) -> Plan:
+    """Puts the model's steps in the failed step's place. The steps before and after it stay as they were."""
+    request = situation.request
+    assert request.plan
+    old = request.plan.all_steps
+    failed = next((step for step in old if step.id == request.failures[-1].step.id), old[-1])
+    others = [step for step in old if step is not failed]
+    new = [step for step in written if not any(step.id == other.id and step.tool == other.tool for other in others)]
+    if not new:
+        raise PlanloopError("invalid_plan", f"no step takes the place of {failed.id}")
+    for step in new:
+        if any(_same_action(step, failure.step) for failure in request.failures):
+            raise PlanloopError("invalid_plan", f"step {step.id} is what failed already; do it in another way")
+    ids: dict[str, str] = {}
+    for step in new[:-1]:
+        ids[step.id] = fresh_id(step.id, [*ids.values(), *(other.id for other in old)])
+    new = [_renamed(step, ids) for step in spell_out(new, situation)]
+    *helpers, last = [step.model_copy(update={"needs": [*step.needs, *failed.needs]}) for step in new]
+    kept = {name: getattr(failed, name) for name in _KEPT_OPTIONS}
+    kept["needs"] = list(
+        dict.fromkeys([*last.needs, *(step.id for step in helpers), *_finished_inputs(failed, request)])
+    )
+    if ITEM in last.steps_read():
+        kept["for_each"] = failed.for_each
+    helpers = [step.model_copy(update={"confirm": failed.confirm}) for step in helpers]
+    place = old.index(failed)
+    steps = [*old[:place], *helpers, last.model_copy(update=kept), *old[place + 1 :]]
+    return Plan(steps=steps[:-1], merge=steps[-1]) if request.plan.merge else Plan(steps=steps)
+
+
+def keep_finished(plan: Plan, request: PlanRequest) -> Plan:
+    """Puts the old version's finished steps ahead of a new plan, which then reads them in place of its own copies."""
+    if request.plan and plan.as_written() == request.plan.as_written():
+        raise PlanloopError("invalid_plan", "this is the rejected plan again; change it as the comment says")
+    finished = [step for step in _finished(request) if step.id != MERGE]
+    ids: dict[str, str] = {}
+    steps = list(finished)
+    for step in plan.steps:
+        twin = next((done for done in finished if _same_action(_renamed(step, ids), done)), None)
+        if twin and (plan.merge or step is not plan.steps[-1]):
+            ids[step.id] = twin.id
+        else:
+            ids[step.id] = fresh_id(step.id, [other.id for other in steps])
+            steps.append(_renamed(step, ids))
+    return Plan(steps=steps, merge=plan.merge and _renamed(plan.merge, ids))
+
+
+def _finished(request: PlanRequest) -> list[Step]:
+    return [step for step in request.plan.all_steps if step.id in request.results] if request.plan else []
+
+
+def _finished_inputs(failed: Step, request: PlanRequest) -> list[str]:
+    """A step sees the files of the steps that it needs, so its replacement must need them too."""
+    return [name for name in failed.steps_read() if name in request.results]
+
+
+def _same_action(step: Step, other: Step) -> bool:
+    def action(step: Step) -> object:
+        args = {name: value.strip() if isinstance(value, str) else value for name, value in step.args.items()}
+        return step.tool, step.objective, args
+
+    return action(step) == action(other)
+
+
+def _renamed(step: Step, ids: dict[str, str]) -> Step:
+    step = rewrite(step, lambda reference: str(Reference(ids.get(reference.root, reference.root), reference.fields)))
+    return step.model_copy(update={"id": ids.get(step.id, step.id), "needs": [ids.get(n, n) for n in step.needs]})

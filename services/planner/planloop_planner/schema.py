@@ -1,0 +1,61 @@
+"""The JSON Schema of a plan, narrowed to the tools and files that exist."""
+
+import json
+from typing import Any
+
+from planloop_contracts.tools import ToolSpec
+from planloop_planner.situation import TAUGHT, Situation
+
+Schema = dict[str, Any]
+_MAX_STEPS = 12
+_MAX_JOINED_TABLES = 3
+_REFERENCE = {"type": "string", "pattern": r"^\{\{[A-Za-z0-9_.-]+\}\}$"}
+
+
+def plan_schema(situation: Situation) -> Schema:
+    definitions: Schema = {}
+    steps = []
+    for tool in situation.offered:
+        own = json.loads(json.dumps(tool.parameters).replace('"#/$defs/', f'"#/$defs/{tool.name}-'))
+        definitions |= {f"{tool.name}-{name}": schema for name, schema in own.get("$defs", {}).items()}
+        required = own.get("required", [])
+        arguments = {
+            name: _narrowed(tool, name, situation) or _or_reference(schema)
+            for name, schema in own.get("properties", {}).items()
+            if name in required or tool.name not in TAUGHT
+        }
+        identifier = {"type": "string", "pattern": "^[a-z][a-z0-9_]{0,23}$"}
+        steps.append(_object({"id": identifier, "tool": {"enum": [tool.name]}, "args": _object(arguments, required)}))
+    schema = _object({"steps": {"type": "array", "items": {"anyOf": steps}, "minItems": 1, "maxItems": _MAX_STEPS}})
+    return schema | ({"$defs": definitions} if definitions else {})
+
+
+def _narrowed(tool: ToolSpec, argument: str, situation: Situation) -> Schema | None:
+    tables = [table.path for table in situation.survey.tables]
+    files = [
+        entry.path for entry in (*situation.survey.texts, *situation.survey.tables) if entry.path in situation.files
+    ]
+    match tool.name, argument:
+        case "query_table", "path" if tables:
+            return {"type": "array", "items": {"enum": tables}, "minItems": 1, "maxItems": _MAX_JOINED_TABLES}
+        case "sql", "path" if tables:
+            return {"enum": tables}
+        case ("read_file", "path") | ("compare_files", "first" | "second") if files:
+            return {"enum": files}
+        case "write_file", "path" if situation.request.reason != "failed":
+            return {"enum": situation.wording.targets} if situation.wording.targets else None
+    return None
+
+
+def _or_reference(schema: Schema) -> Schema:
+    is_free_text = schema.get("type") == "string" and not {"enum", "pattern", "format"} & schema.keys()
+    return schema if is_free_text else {"anyOf": [schema, _REFERENCE]}
+
+
+def _object(properties: Schema, required: list[str] | None = None) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties) if required is None else required,
+        "additionalProperties": False,
+    }
