@@ -12,7 +12,7 @@ from typing import Any
 from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.file_download import http_get
-from huggingface_hub.utils import build_hf_headers, disable_progress_bars
+from huggingface_hub.utils import build_hf_headers, disable_progress_bars  # type: ignore[attr-defined]
 
 from planloop_catalog.models import CatalogModel
 from planloop_contracts.base import PlanloopError
@@ -78,6 +78,7 @@ class _ReportingFile(io.BufferedWriter):
 
     def write(self, data: Any, /) -> int:
         written = super().write(data)
+        self.flush()
         self._on_write()
         return written
 

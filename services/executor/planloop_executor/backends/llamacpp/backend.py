@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import ModelStatus
-from planloop_contracts.inference import Completion, Generation, ModelInfo
+from planloop_contracts.inference import Completion, Generation
+from planloop_executor.backends.describe import describe_model
+from planloop_executor.backends.llamacpp.cores import shorten_spinning
 from planloop_executor.backends.llamacpp.source import ModelSource
 from planloop_runtime.settings import ExecutorConfig, Settings
 
@@ -37,7 +39,7 @@ class LlamaCppBackend:
     slots = 1
 
     def __init__(self, config: ExecutorConfig, settings: Settings) -> None:
-        self._tier = config.tier
+        self._config = config
         self._context_tokens = config.context_tokens or DEFAULT_CONTEXT_TOKENS
         self._prefix_folder = settings.cache / "prefixes"
         self._source = ModelSource(config.model, settings)
@@ -53,7 +55,7 @@ class LlamaCppBackend:
         model = self._model
         context_tokens = model.context_tokens if model else self._context_tokens
         return ModelStatus(
-            models=[ModelInfo(name=self._source.name, context_tokens=context_tokens, tier=self._tier)],
+            models=[describe_model(self._config, self._source.name, context_tokens)],
             loaded=model.name if model else None,
             activity=self._activity,
             problem=self._problem.message if self._problem else None,
@@ -126,6 +128,7 @@ class LlamaCppBackend:
             outcome.set_result(self._model)
 
     def _fetch_and_load(self) -> "LoadedModel":
+        shorten_spinning()
         source = self._source
         source.fetch(self._report)
         self._report(f"loading {source.name}")

@@ -1,4 +1,4 @@
-"""How many threads a model should compute on."""
+"""How a model's threads share the machine's cores."""
 
 import os
 from contextlib import suppress
@@ -16,3 +16,12 @@ def usable_cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
         quota, period = quota_file.read_text().split()
         limits.append(int(quota) // int(period))
     return max(1, min(limits))
+
+
+def shorten_spinning() -> None:
+    """Call before llama_cpp is imported.
+
+    By default a thread that waits for another spins for many milliseconds. While a step or another service takes a
+    core, the spinning thread keeps the one that it waits for from running, and generation all but stops.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")

@@ -11,8 +11,6 @@ from pathlib import Path
 
 import llama_cpp
 import numpy as np
-from llguidance import LLTokenizer
-from llguidance.llamacpp import lltokenizer_from_vocab
 from numpy.typing import NDArray
 
 from planloop_contracts.base import PlanloopError
@@ -59,7 +57,8 @@ class Engine:
                 f"no memory for a context of {self.context_tokens} tokens: lower the executor's `context_tokens`",
             )
         self._model, self._vocab, self._context, self._memory = model, vocab, context, memory
-        self._vocab_size = llama_cpp.llama_vocab_n_tokens(vocab)
+        self.vocab_size = llama_cpp.llama_vocab_n_tokens(vocab)
+        self.end_token = llama_cpp.llama_vocab_eos(vocab)
         self._piece = ctypes.create_string_buffer(_LONGEST_PIECE_BYTES)
         self.tokens: list[int] = []
         """What the model has read so far."""
@@ -84,16 +83,16 @@ class Engine:
 
     @property
     def end_text(self) -> str:
-        return self._token_text(llama_cpp.llama_vocab_eos(self._vocab))
+        return self._token_text(self.end_token)
 
     @property
     def needs_start(self) -> bool:
-        return llama_cpp.llama_vocab_get_add_bos(self._vocab)
+        return bool(llama_cpp.llama_vocab_get_add_bos(self._vocab))
 
     def special_texts(self) -> list[str]:
         """Some vocabularies also add runs of spaces as tokens of their own, and those are plain text."""
         texts = []
-        for token in range(self._vocab_size):
+        for token in range(self.vocab_size):
             kind = llama_cpp.llama_vocab_get_attr(self._vocab, token)
             if kind & (llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN) or (
                 kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED and re.fullmatch(r"<.+>|\[.+]", self._token_text(token))
@@ -101,21 +100,18 @@ class Engine:
                 texts.append(self._token_text(token))
         return texts
 
-    def grammar_tokenizer(self) -> LLTokenizer:
-        return lltokenizer_from_vocab(self._vocab)
-
-    def tokenize(self, text: str) -> list[int]:
-        """Special tokens are recognised by their text."""
-        data = text.encode(errors="replace")
+    def tokenize(self, data: bytes, *, special: bool) -> list[int]:
+        """With `special`, control tokens are recognised by their text."""
         tokens = (llama_cpp.llama_token * (len(data) + 8))()
-        return tokens[: llama_cpp.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), False, True)]
+        return tokens[: llama_cpp.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), False, special)]
 
     def piece(self, token: int) -> bytes:
+        """Empty for a control token."""
         length = llama_cpp.llama_token_to_piece(self._vocab, token, self._piece, len(self._piece), 0, False)
-        return self._piece.raw[: max(length, 0)]
+        return ctypes.string_at(self._piece, max(length, 0))
 
     def ends_reply(self, token: int) -> bool:
-        return llama_cpp.llama_vocab_is_eog(self._vocab, token)
+        return bool(llama_cpp.llama_vocab_is_eog(self._vocab, token))
 
     def read(self, tokens: Sequence[int], cancel: threading.Event) -> None:
         abort = llama_cpp.ggml_abort_callback(lambda _: cancel.is_set())
@@ -138,7 +134,7 @@ class Engine:
 
     def logits(self) -> NDArray[np.float32]:
         """The scores for the next token. They last until the next `read`."""
-        return np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(self._context, -1), (self._vocab_size,))
+        return np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(self._context, -1), (self.vocab_size,))
 
     def rewind(self, length: int) -> None:
         """Keeps the first `length` tokens, or none where the model cannot forget only a part."""

@@ -11,7 +11,7 @@ from planloop_contracts.inference import Completion, Generation
 from planloop_executor.backends.llamacpp.engine import Cancelled, Engine
 from planloop_executor.backends.llamacpp.prefixes import PrefixCache
 from planloop_executor.backends.llamacpp.prompt import Prompt, PromptWriter
-from planloop_executor.backends.llamacpp.sampling import Sampler
+from planloop_executor.backends.llamacpp.sampling import Sampler, grammar_tokenizer
 from planloop_executor.backends.llamacpp.text import ReplyText
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class LoadedModel:
         self.context_tokens = self._engine.context_tokens
         try:
             self._prompts = PromptWriter(self._engine)
-            self._grammar_tokenizer = self._engine.grammar_tokenizer()
+            self._grammar_tokenizer = grammar_tokenizer(self._engine)
         except Exception:
             self._engine.close()
             raise

@@ -71,4 +71,5 @@ class PromptWriter:
         text = _DATE_LINE.sub("", text).replace(_DATE, "")
         if self._engine.needs_start and not text.startswith(self._engine.start_text):
             text = self._engine.start_text + text
-        return [token for part in text.split(_BREAK) for token in self._engine.tokenize(part)]
+        parts = text.encode(errors="replace").split(_BREAK.encode())
+        return [token for part in parts for token in self._engine.tokenize(part, special=True)]

@@ -1,0 +1,13 @@
+"""What every backend announces about a model."""
+
+from planloop_contracts.inference import ModelInfo
+from planloop_runtime.settings import ExecutorConfig
+
+
+def describe_model(config: ExecutorConfig, name: str, context_tokens: int | None) -> ModelInfo:
+    return ModelInfo(
+        name=name,
+        context_tokens=context_tokens,
+        tier=config.tier,
+        price_per_million_tokens=config.price_per_million_tokens,
+    )

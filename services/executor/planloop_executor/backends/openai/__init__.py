@@ -1,0 +1,1 @@
+"""Calls any server that speaks OpenAI's chat completions."""
