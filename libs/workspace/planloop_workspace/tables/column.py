@@ -30,8 +30,9 @@ class TextColumn:
         return f"CASE WHEN NOT regexp_full_match({cell}, {literal(MISSING)}) THEN {cell} END"
 
     def measure(self, *aggregates: str) -> list[int]:
-        """Each aggregate is over `v`, the values that are not missing."""
-        query = f"SELECT {', '.join(aggregates)} FROM (SELECT {self.value} AS v FROM {self.table}) WHERE v IS NOT NULL"
+        """Each aggregate is over `v`, the distinct values that are not missing."""
+        values = f"SELECT DISTINCT {self.value} AS v FROM {self.table}"
+        query = f"SELECT {', '.join(aggregates)} FROM ({values}) WHERE v IS NOT NULL"
         return [int(number or 0) for number in self.database.execute(query).fetchall()[0]]
 
     def first(self, condition: str) -> str | None:

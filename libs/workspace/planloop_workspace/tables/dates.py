@@ -69,14 +69,13 @@ def survey(column: TextColumn) -> Dates | None:
     if iso == total:
         return Dates(column, frozenset(_ORDERS), iso=True)
     dmy, mdy = (f"({_day(order)} + {_time_of_day()})" for order in _ORDERS)
-    if dates >= total / 2 and (
-        odd := column.first_value(f"NOT {matches(_ANY.pattern)} OR coalesce({dmy}, {mdy}) IS NULL")
-    ):
+    *readable, either, differing = column.measure(
+        f"count({dmy})", f"count({mdy})", f"count(coalesce({dmy}, {mdy}))", f"count_if({dmy} <> {mdy})"
+    )
+    if min(dates, either) < total:
+        odd = column.first_value(f"NOT {matches(_ANY.pattern)} OR coalesce({dmy}, {mdy}) IS NULL")
         column.remark(f"{odd}, which is not a date, so the column is text, and sorts and compares as text.")
         return None
-    if dates < total:
-        return None
-    *readable, differing = column.measure(f"count({dmy})", f"count({mdy})", f"count_if({dmy} <> {mdy})")
     orders = frozenset(order for order, number in zip(_ORDERS, readable, strict=True) if number == total)
     if not orders:
         first, second = column.first_value(f"{dmy} IS NULL"), column.first_value(f"{mdy} IS NULL")

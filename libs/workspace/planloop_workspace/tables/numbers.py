@@ -26,7 +26,8 @@ def _spelling(mark: str, group: str) -> str:
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _ANY = re.compile("|".join(_SPELLINGS.values()))
-_PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+_PLAIN = r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?"
+_DOUBTFUL = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
 # A leading zero, an international dialling prefix, or more digits than a count has.
 _IDENTIFIER = r"'?(?:0[0-9][0-9 ]*|\+[0-9]{10,}|[0-9]{19,})"
 _NAMES = {".": "a decimal point", ",": "a decimal comma"}
@@ -50,25 +51,25 @@ class Numbers:
 
 def survey(column: TextColumn) -> Numbers | None:
     """None if the column is to stay text."""
-    total, point, comma, either, identifiers, punctuated, plain = column.measure(
-        "count(*)", *map(count, (*_SPELLINGS.values(), _ANY.pattern, _IDENTIFIER, ".*[.,].*", _PLAIN))
-    )
+    total, plain, doubtful, punctuated = column.measure("count(*)", *map(count, (_PLAIN, _DOUBTFUL, ".*[.,].*")))
+    if plain == total:
+        return Numbers(column, frozenset(".," if doubtful == punctuated else "."), punctuated > 0, plain=True)
+    point, comma, either, identifiers = column.measure(*map(count, (*_SPELLINGS.values(), _ANY.pattern, _IDENTIFIER)))
     if identifiers:
         if column.measure("count(DISTINCT strlen(v))") != [1]:
             odd = column.first_value(matches(_IDENTIFIER))
             column.remark(f"{odd}, like an identifier, so the column is text, and sorts and compares as text.")
         return None
     if either < total:
-        if either >= total / 2:
-            odd = column.first_value(f"NOT {matches(_ANY.pattern)}")
-            column.remark(f"{odd}, which is not a number, so the column is text, and sorts and compares as text.")
+        odd = column.first_value(f"NOT {matches(_ANY.pattern)}")
+        column.remark(f"{odd}, which is not a number, so the column is text, and sorts and compares as text.")
         return None
     marks = frozenset(mark for mark, readable in ((".", point), (",", comma)) if readable == total)
     if not marks:
         first, second = (column.first_value(f"NOT {matches(spelling)}") for spelling in _SPELLINGS.values())
         column.remark(f"{first}, but {second}; write them all with one decimal mark.", blocking=True)
         return None
-    return Numbers(column, marks, punctuated > 0, plain == total)
+    return Numbers(column, marks, punctuated > 0, plain=False)
 
 
 def choose_mark(numbers: Numbers, setting: str | None, shown: set[str], usual: str | None) -> str | None:

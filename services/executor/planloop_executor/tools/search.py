@@ -72,7 +72,7 @@ def _read(files: Mapping[str, Path], legacy_encoding: str) -> list[Passage]:
 
 def _rank(passages: list[Passage], query: str, limit: int) -> list[Passage]:
     import bm25s
-    import Stemmer
+    import Stemmer  # type: ignore[import-not-found, unused-ignore]
     from bm25s.stopwords import STOPWORDS_EN_PLUS
 
     stem = Stemmer.Stemmer("english").stemWords
