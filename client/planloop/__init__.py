@@ -1,1 +1,53 @@
-"""planloop's Python SDK."""
+"""planloop's Python SDK. The names here are public; every other module is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from planloop._sdk.client import Client, connect
+    from planloop._sdk.executor import serve
+    from planloop_contracts.base import PlanloopError
+    from planloop_contracts.events import Fact
+    from planloop_contracts.goal import Budget, Goal
+    from planloop_contracts.plan import Check, Plan, Step
+    from planloop_contracts.task import ApprovalRequest, Status, StepStatus, Task
+    from planloop_runtime.worker.context import StepContext
+    from planloop_runtime.worker.tool import tool
+
+__all__ = [
+    "ApprovalRequest",
+    "Budget",
+    "Check",
+    "Client",
+    "Fact",
+    "Goal",
+    "Plan",
+    "PlanloopError",
+    "Status",
+    "Step",
+    "StepContext",
+    "StepStatus",
+    "Task",
+    "connect",
+    "serve",
+    "tool",
+]
+_HOMES = {
+    "planloop._sdk.client": ("Client", "connect"),
+    "planloop._sdk.executor": ("serve",),
+    "planloop_contracts.base": ("PlanloopError",),
+    "planloop_contracts.events": ("Fact",),
+    "planloop_contracts.goal": ("Budget", "Goal"),
+    "planloop_contracts.plan": ("Check", "Plan", "Step"),
+    "planloop_contracts.task": ("ApprovalRequest", "Status", "StepStatus", "Task"),
+    "planloop_runtime.worker.context": ("StepContext",),
+    "planloop_runtime.worker.tool": ("tool",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Every command and the supervisor import this package, and most need none of these.
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'planloop' has no attribute {name!r}")

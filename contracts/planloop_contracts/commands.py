@@ -19,6 +19,8 @@ class Submit(Message):
     folder: Folder | None = None
     warnings: list[str] = []
     schedule: str | None = None
+    approver: str | None = None
+    """Who gives, in advance, every approval that the task will ask for."""
 
 
 class Fork(Message):
@@ -29,6 +31,7 @@ class Fork(Message):
     inputs: dict[str, JsonValue] = {}
     engine: EngineName | None = None
     autonomy: Autonomy | None = None
+    approver: str | None = None
 
 
 class Command(Message):

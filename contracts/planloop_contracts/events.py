@@ -7,7 +7,7 @@ from pydantic import JsonValue, SerializeAsAny, ValidationInfo, field_validator
 
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import BlobRef
-from planloop_contracts.files import FileChange, Manifest
+from planloop_contracts.files import FileChange, Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallSummary
 from planloop_contracts.jobs import JobKind, StepOutput
@@ -16,7 +16,6 @@ from planloop_contracts.task import (
     ApprovalRequest,
     Approver,
     Blocker,
-    Concern,
     Creator,
     Folder,
     PlanReason,
@@ -44,7 +43,9 @@ class Origin(Message):
 
     snapshot: Manifest = {}
     folder: Folder | None = None
-    parent_step: str | None = None
+    given: list[str] = []
+    """The paths in the snapshot that came from the goal's `files`."""
+    approver: str | None = None
     depth: int = 0
     tools: list[str] | None = None
     saved_plan: tuple[str, int] | None = None
@@ -75,8 +76,7 @@ class GoalRejected(Event, subject="planning.goal_rejected", public=True):
 
 
 class PlanningRequested(Event, subject="planning.planning_requested"):
-    reason: PlanReason
-    comment: str | None = None
+    pass
 
 
 class PlanEvent(Event, subject="planning.plan_created", public=True):
@@ -87,6 +87,7 @@ class PlanEvent(Event, subject="planning.plan_created", public=True):
     author: Creator
     reason: PlanReason
     kept: list[str] = []
+    seconds: float = 0.0
 
 
 class ApprovalRequested(Event, subject="planning.approval_requested", public=True):
@@ -96,20 +97,20 @@ class ApprovalRequested(Event, subject="planning.approval_requested", public=Tru
 
 
 class ApprovalGranted(Event, subject="planning.approval_granted"):
-    request_id: str
+    request: ApprovalRequest
     by: Approver
     actor: str
 
 
 class ApprovalRejected(Event, subject="planning.approval_rejected"):
-    request_id: str
+    request: ApprovalRequest
     actor: str
     comment: str | None = None
 
 
-class StepQueued(Event, subject="planning.step_queued"):
-    step_id: str
+class JobQueued(Event, subject="planning.job_queued"):
     kind: JobKind
+    step_id: str | None = None
     uses_model: bool = False
     sandboxed: bool = False
 
@@ -154,10 +155,11 @@ class StepExpanded(Event, subject="planning.step_expanded"):
 class StepReported(Event, subject="planning.step_reported"):
     step_id: str
     output: StepOutput
+    seconds: float = 0.0
 
 
-class StepChecked(Event, subject="planning.step_checked"):
-    step_id: str
+class CheckPassed(Event, subject="planning.check_passed"):
+    step_id: str | None
     output: JsonValue
 
 
@@ -180,6 +182,7 @@ class StepFailed(Event, subject="planning.step_failed", public=True):
     attempt: int
     error: Problem
     will_retry: bool = False
+    seconds: float = 0.0
 
 
 class StepSkipped(Event, subject="planning.step_skipped"):
@@ -197,8 +200,8 @@ class StepSettled(Event, subject="planning.step_settled"):
     actor: str
 
 
-class DiagnosisRequested(Event, subject="planning.diagnosis_requested"):
-    step_id: str
+class Warned(Event, subject="planning.warned"):
+    warning: str
 
 
 class ReplanEvent(Event, subject="planning.replan_triggered", public=True):
@@ -228,7 +231,6 @@ class TaskResumed(Event, subject="planning.task_resumed"):
 class AutonomyChanged(Event, subject="planning.autonomy_changed"):
     autonomy: int
     actor: str
-    warning: str | None = None
 
 
 class ModelCalled(Event, subject="planning.model_called"):
@@ -245,7 +247,6 @@ class Notification(Event, subject="planning.notification", public=True):
     about: Literal["started", "approval", "blocked", "completed", "failed"]
     goal: str
     message: str
-    concerns: list[Concern] = []
 
 
 class PlanResultEvent(Event, subject="planning.plan_completed", public=True):
@@ -279,9 +280,11 @@ class ChangesPulled(Event, subject="planning.changes_pulled"):
 
 
 class ReflectionEvent(Event, subject="reflection.evaluation_started", public=True):
-    """Reflection began to evaluate an ended task."""
+    """Reflection began to evaluate an ended task. `token` and `queue` are private."""
 
     status: Status
+    token: str
+    queue: str
 
 
 class InsightEvent(Event, subject="reflection.insight_generated", public=True):
@@ -325,3 +328,10 @@ class Fact(Message):
     def _typed(cls, data: Any, info: ValidationInfo) -> Any:
         event_type = EVENT_TYPES.get(info.data.get("type", ""))
         return event_type.model_validate(data) if event_type else data
+
+
+def blobs_named_by(fact: Fact) -> set[str]:
+    if isinstance(fact.data, TaskCreated):
+        origin = fact.data.origin
+        return digests_in(origin.snapshot.values()).union(*(output.blobs for output in origin.carried.values()))
+    return fact.data.output.blobs if isinstance(fact.data, StepReported) else set()

@@ -102,3 +102,12 @@ def matching(pattern: str, paths: Iterable[str]) -> list[str]:
 
     spec = GitIgnoreSpec.from_lines(["/" + pattern.removeprefix("./").lstrip("/")])
     return sorted(spec.match_files(paths))
+
+
+def covered(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
+    """The paths that these lines of a .gitignore would name, sorted. A pattern with no slash holds in every folder."""
+    if not (lines := [pattern.removeprefix("./") for pattern in patterns]):
+        return []
+    from pathspec import GitIgnoreSpec
+
+    return sorted(GitIgnoreSpec.from_lines(lines).match_files(paths))

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import Content
-from planloop_contracts.files import Changes, Manifest
+from planloop_contracts.files import Changes, Manifest, digests_in
 from planloop_contracts.inference import Tier
 from planloop_contracts.plan import Check, Plan, Step
 from planloop_contracts.task import PlanReason, Source, Status
@@ -83,7 +83,7 @@ class CheckRequest(Message):
     type: Literal["check"] = "check"
     goal: str
     result: Content
-    checks: list[Check]
+    check: Check | None
     output_schema: dict[str, Any] | None
 
 
@@ -96,6 +96,7 @@ class ReviewRequest(Message):
     status: Status
     error: Problem | None
     failures: list[Failure]
+    planned_by_model: bool
     steps_completed: int
     warnings: list[str]
 
@@ -137,6 +138,11 @@ class StepOutput(Message):
     changes: Changes = {}
     sources: list[Source] = []
     warnings: list[str] = []
+    log: str = ""
+
+    @property
+    def blobs(self) -> set[str]:
+        return digests_in(self.changes.values()) | ({self.result.ref.digest} if self.result.ref else set())
 
 
 class Listed(Message):
@@ -152,6 +158,7 @@ class Checked(Message):
 class Diagnosed(Message):
     type: Literal["diagnosed"] = "diagnosed"
     diagnosis: str
+    warning: str | None = None
 
 
 class Lesson(Message):
@@ -165,6 +172,7 @@ class Evaluated(Message):
     type: Literal["evaluated"] = "evaluated"
     verdict: str
     lesson: Lesson | None = None
+    warning: str | None = None
 
 
 Outcome = Failed | Planned | StepOutput | Listed | Checked | Diagnosed | Evaluated

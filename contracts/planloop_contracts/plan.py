@@ -1,7 +1,7 @@
 """The plan, as people and the planner write it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from planloop_contracts.base import ID_PATTERN, Authored, Id, PlanloopError, describe_invalid
-from planloop_contracts.references import INPUTS, ITEM, Reference, references_in
+from planloop_contracts.references import INPUTS, ITEM, Reference, references_in, text_of, with_inputs
 from planloop_contracts.schemas import UserSchema
 
 MERGE = "merge"
@@ -117,6 +117,17 @@ class Plan(Authored):
     def input_names(self) -> list[str]:
         references = (reference for step in self.all_steps for _, reference in step.references())
         return list(dict.fromkeys(ref.fields[0] for ref in references if ref.root == INPUTS and ref.fields))
+
+    def with_inputs(self, inputs: Mapping[str, JsonValue]) -> "Plan":
+        """The plan with these values, where its steps hold them, turned into inputs."""
+        texts = {name: text for name, value in inputs.items() if (text := text_of(value))}
+        written = self.as_written()
+        for step in (*written["steps"], written.get(MERGE, {})):
+            step.update({field: with_inputs(step[field], texts) for field in ("args", "objective") if field in step})
+        plan = parse_plan(written)
+        if unused := sorted(inputs.keys() - set(plan.input_names())):
+            raise PlanloopError("bad_input", f"the plan does not hold the value given for the input {unused[0]}")
+        return plan
 
     def as_written(self) -> dict[str, Any]:
         """The plan as a person would write it, without the defaults."""

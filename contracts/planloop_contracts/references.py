@@ -59,6 +59,24 @@ def escape(text: str) -> str:
     return text.replace("{{", "\\{{")
 
 
+def with_inputs(value: JsonValue, inputs: Mapping[str, str]) -> JsonValue:
+    """Puts a reference to each input in place of its text, wherever that stands as a whole word."""
+    if isinstance(value, list):
+        return [with_inputs(inner, inputs) for inner in value]
+    if isinstance(value, dict):
+        return {key: with_inputs(inner, inputs) for key, inner in value.items()}
+    if not isinstance(value, str) or not inputs:
+        return value
+    names = {escape(text): name for name, text in inputs.items()}
+    texts = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})(?!\w)")
+    return "".join(
+        texts.sub(lambda found: str(Reference(INPUTS, (names[found[0]],))), escape(part))
+        if isinstance(part, str)
+        else str(part)
+        for part in parse(value)
+    )
+
+
 def references_in(value: JsonValue) -> Iterator[Reference]:
     if isinstance(value, str):
         yield from (part for part in parse(value) if isinstance(part, Reference))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, JsonValue
+from pydantic import AfterValidator, BaseModel, BeforeValidator, JsonValue
 
 
 def violation(value: JsonValue, schema: dict[str, Any]) -> str | None:
@@ -47,4 +47,8 @@ def _usable(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
-UserSchema = Annotated[dict[str, JsonValue], AfterValidator(_usable)]
+def _schema_of_model(given: object) -> object:
+    return given.model_json_schema() if isinstance(given, type) and issubclass(given, BaseModel) else given
+
+
+UserSchema = Annotated[dict[str, JsonValue], BeforeValidator(_schema_of_model), AfterValidator(_usable)]

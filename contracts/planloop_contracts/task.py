@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, TypeVar
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import BlobRef
@@ -41,6 +41,7 @@ class StepStatus(StrEnum):
     UNKNOWN = "unknown"
 
 
+Output = TypeVar("Output", bound=BaseModel)
 Creator = Literal["human", "planner", "system"]
 Approver = Literal["human", "validator"]
 PlanReason = Literal["new", "failed", "comment", "edit"]
@@ -56,6 +57,9 @@ class Folder(Message):
 
     node: str
     path: str
+    named_only: bool = False
+    """The snapshot held just the files that the goal or its plan names."""
+    include: list[str] = []
     write_back: bool = True
     """Whether the task's changes go there unasked when it completes."""
 
@@ -154,8 +158,19 @@ class Task(TaskSummary):
     blocker: Blocker | None
     files: list[FileChange]
     folder: Folder | None
+    pulled: bool
     created_by: Creator
     approved_by: Approver | None
     usage: Usage
     sequence: int
     trace_id: str
+
+    @property
+    def needs_person(self) -> bool:
+        """Nothing more will happen until a person answers a request or clears the blocker."""
+        waits = self.status in (Status.PENDING_APPROVAL, Status.WAITING_APPROVAL)
+        return waits or (self.status == Status.ON_HOLD and self.blocker is not None and self.blocker.needs_person)
+
+    def output_as(self, model: type[Output]) -> Output:
+        """The output as an instance of the pydantic model that was the goal's `output_schema`."""
+        return model.model_validate(self.output)

@@ -41,7 +41,7 @@ def _tool_faults(step: Step, tools: Mapping[str, ToolSpec]) -> Iterator[str]:
     for field, names in named.items():
         for name in (name for name in names if name not in tools):
             yield f"{field}: unknown tool {name!r} (there are: {', '.join(sorted(tools))})"
-    if step.tool in tools:
+    if step.tool and step.tool in tools:
         yield from _argument_faults(step.args, tools[step.tool])
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from planloop._cli.output import Json, err, out, plain, print_json
+from planloop._cli.output import Json, out, plain, print_json, say
 from planloop._stack import control
 from planloop._stack.layout import Layout
 from planloop._stack.logs import follow as follow_logs
@@ -36,16 +36,16 @@ def up(
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.default_int_handler)
     try:
-        _show(control.ensure_stack(settings, _say, pinned=True), json)
+        _show(control.ensure_stack(settings, say, pinned=True), json)
         if not detach:
-            _say("Press Ctrl-C to stop the stack.")
+            say("Press Ctrl-C to stop the stack.")
             _outlast_supervisor(settings)
     except KeyboardInterrupt:
         if detach:
             raise
         control.stop_stack(settings)
         with suppress(OSError):  # After a hangup there is no terminal to write to.
-            _say("Stopped the local stack.")
+            say("Stopped the local stack.")
 
 
 def down(json: Json = False) -> None:
@@ -69,7 +69,7 @@ def status(json: Json = False) -> None:
         return
     _show(info, json)
     if notice := control.stale_settings(settings):
-        _say(notice)
+        say(notice)
 
 
 def serve(
@@ -107,7 +107,7 @@ def logs(
         out.print(plain(line if name else f"{source} | {line}"))
 
     if not known:
-        _say("No logs: the stack has not run in this home yet.")
+        say("No logs: the stack has not run in this home yet.")
     for source, end in ends.items():
         for line in end:
             show(source, line)
@@ -126,7 +126,7 @@ def _outlast_supervisor(settings: Settings) -> None:
     first = control.supervisor_state(settings)
     while first and (state := control.supervisor_state(settings)) and state.pid == first.pid:
         time.sleep(0.3)
-    _say("The local stack's supervisor has ended.")
+    say("The local stack's supervisor has ended.")
 
 
 def _broker_info(nats_url: str, postgres_dsn: str | None) -> control.StackInfo:
@@ -151,7 +151,3 @@ def _show(info: control.StackInfo | None, json: bool) -> None:
         width = max(len(label) for label, _ in rows)
         for label, value in rows:
             out.print(plain(f"{label:<{width}}  {value}"))
-
-
-def _say(text: str) -> None:
-    err.print(plain(text))

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
@@ -23,3 +24,27 @@ def plain(text: str) -> str:
 def print_json(document: Any) -> None:
     sys.stdout.write(json.dumps(to_jsonable_python(document), indent=2 if sys.stdout.isatty() else None) + "\n")
     sys.stdout.flush()
+
+
+def say(text: str, style: str | None = None) -> None:
+    err.print(plain(text), style=style)
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = plain(" ".join(text[: width * 4].split()))
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def print_bytes(data: bytes, as_line: bool = False) -> None:
+    """A pipe or a file gets exactly these bytes, and a terminal gets them as harmless text."""
+    if sys.stdout.isatty():
+        data, as_line = plain(data.decode(errors="backslashreplace")).encode(sys.stdout.encoding, "replace"), True
+    sys.stdout.flush()
+    sys.stdout.buffer.write(data + b"\n" if as_line and data and not data.endswith(b"\n") else data)
+    sys.stdout.buffer.flush()
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        out.print(plain("  ".join(map(str.ljust, row, widths)).rstrip()), style="bold" if row is header else None)

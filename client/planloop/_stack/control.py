@@ -146,7 +146,7 @@ def _launch(layout: Layout, settings: Settings, lock: int) -> State:
     order = Order(
         home=str(layout.home),
         cache=str(settings.cache),
-        services=["ledger", "planner", "reflection", *configured_executors(settings)],
+        services=["ledger", "planner", "reflection", "host", *configured_executors(settings)],
         idle_exit_seconds=settings.idle_exit_seconds,
         postgres_dsn=settings.postgres_dsn,
         lock=lock,

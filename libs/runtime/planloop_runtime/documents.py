@@ -1,6 +1,7 @@
-"""Reads the JSON and YAML 1.2 that people write: plans, schemas and settings."""
+"""The JSON and YAML 1.2 that people write: plans, schemas and settings."""
 
 import json
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,15 @@ from planloop_contracts.base import PlanloopError
 from planloop_workspace.text import decode
 
 
-def read_document(path: Path) -> Any:
+def read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
+        return decode(path.read_bytes(), str(path))
     except OSError as error:
         raise PlanloopError("bad_input", f"cannot read {path}: {error.strerror}") from None
-    return parse_document(decode(data, str(path)), str(path))
+
+
+def read_document(path: Path) -> Any:
+    return parse_document(read_text(path), str(path))
 
 
 def parse_document(text: str, name: str) -> Any:
@@ -24,8 +28,9 @@ def parse_document(text: str, name: str) -> Any:
 
 
 def _parse_yaml(text: str, name: str) -> Any:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
     from ruamel.yaml.constructor import SafeConstructor
+    from ruamel.yaml.error import YAMLError
 
     class DatesStayText(SafeConstructor):
         pass
@@ -39,3 +44,21 @@ def _parse_yaml(text: str, name: str) -> Any:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
         place = f"{name}, line {mark.line + 1}" if mark else name
         raise PlanloopError("bad_input", f"{place}: not valid JSON or YAML: {cause}") from None
+
+
+def as_yaml(document: Any) -> str:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.scalarstring import LiteralScalarString
+
+    def readable(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: readable(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [readable(inner) for inner in value]
+        is_block = isinstance(value, str) and "\n" in value.strip() and value.replace("\n", "").isprintable()
+        return LiteralScalarString(value) if is_block and not value[0].isspace() else value
+
+    yaml, text = YAML(), StringIO()
+    yaml.width = 1 << 30
+    yaml.dump(readable(document), text)
+    return text.getvalue()

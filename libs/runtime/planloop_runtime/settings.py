@@ -60,6 +60,7 @@ class Settings(BaseSettings, Limits):
     retention_days: PositiveFloat | None = None
 
     max_active_tasks: PositiveInt = 500
+    request_seconds: PositiveFloat = 60
     lease_seconds: PositiveFloat = 10
     step_timeout_seconds: PositiveFloat = 600
     model_call_seconds: PositiveFloat = 300

@@ -34,8 +34,8 @@ async def list_items(job: Job, limits: Limits) -> Listed:
 async def gather_results(job: Job, limits: Limits) -> StepOutput:
     """A JSON list of the items' results as text, with null for an item that failed."""
     request = job.assignment.request
-    assert isinstance(request, StepRequest) and isinstance(item_ids := request.step.for_each, list)
-    contents = [request.results.get(str(item_id)) for item_id in item_ids]
+    assert isinstance(request, StepRequest) and isinstance(request.step.for_each, list)
+    contents = [request.results.get(str(item_id)) for item_id in request.step.for_each]
     size = sum(content.ref.size if content.ref else len(content.text) for content in contents if content)
     limits.enforce("max_result_bytes", size, "the result")
     results = [content and as_text(await job.blobs.load(content)) for content in contents]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import JsonValue
@@ -23,14 +24,14 @@ def json_in(text: str, schema: dict[str, Any]) -> JsonValue:
     decoder = json.JSONDecoder(parse_constant=_refuse)
     fenced = re.search(r"```(?:json)?\s*(.*?)```", text, re.DOTALL)
     opening = re.search(r"[{\[]", text)
-    value: JsonValue
-    for attempt in (
+    attempts: list[Callable[[], JsonValue]] = [
         lambda: decoder.decode(text),
         lambda: decoder.decode(fenced[1] if fenced else ""),
         lambda: decoder.raw_decode(text, opening.start() if opening else len(text))[0],
-    ):
+    ]
+    for attempt in attempts:
         try:
-            value = attempt()  # type: ignore[no-untyped-call]
+            value = attempt()
         except (ValueError, RecursionError):
             continue
         if fault := violation(value, schema):

@@ -1,0 +1,103 @@
+"""Asks the person at the terminal about a request, a plan to edit, or an unknown outcome."""
+
+import asyncio
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from planloop._cli.output import err, say
+from planloop._cli.progress import Progress
+from planloop._cli.render import request_lines
+from planloop._sdk.client import Client
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.plan import parse_plan
+from planloop_contracts.task import ApprovalRequest, Task
+from planloop_runtime.documents import as_yaml, read_document
+
+
+class NobodyThere(Exception):
+    """The terminal's input has ended."""
+
+
+async def _read_line(prompt: str) -> str:
+    """On a daemon thread, so that Ctrl-C need not wait for a line."""
+    err.print(prompt, end=" ", style="bold")
+    loop = asyncio.get_running_loop()
+    line: asyncio.Future[bytes] = loop.create_future()
+
+    def read() -> None:
+        typed = b""
+        with suppress(OSError):
+            typed = os.read(sys.stdin.fileno(), 65536)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(lambda: None if line.done() else line.set_result(typed))
+
+    threading.Thread(target=read, daemon=True).start()
+    if not (typed := await line):
+        say("")
+        raise NobodyThere
+    return typed.decode(errors="replace").strip()
+
+
+async def _choose(question: str, choices: list[str]) -> str:
+    prompt = f"{question} {', '.join(f'[{choice[0]}]{choice[1:]}' for choice in choices)}:"
+    while True:
+        typed = (await _read_line(prompt)).lower()
+        if chosen := [choice for choice in choices if typed in (choice, choice[0])]:
+            return chosen[0]
+
+
+async def show_request(client: Client, request: ApprovalRequest, progress: Progress) -> None:
+    if request.kind == "plan":
+        progress.show_plan(await client.get(request.task_id))
+    say("\n".join(request_lines(request)), "yellow")
+    if request.changes:
+        say((await client.diff(request)).rstrip("\n"))
+
+
+async def answer(client: Client, request: ApprovalRequest) -> None:
+    choice = await _choose("Go ahead?", ["yes", "no", "comment", *(["edit"] if request.kind == "plan" else [])])
+    if choice == "yes":
+        await client.approve(request)
+    elif choice == "edit":
+        await edit_in_editor(client, await client.get(request.task_id))
+    else:
+        comment = None
+        while choice == "comment" and not comment:
+            comment = await _read_line("What should change?")
+        await client.reject(request, comment)
+
+
+async def settle(client: Client, task_id: str, step_id: str) -> None:
+    verdict: Any = await _choose(f"What became of step {step_id}?", ["done", "retry", "fail"])
+    await client.settle(task_id, step_id, verdict)
+
+
+async def edit_in_editor(client: Client, task: Task) -> Task:
+    """A plan that is refused stays in its file, so that the work on it is not lost."""
+    if task.plan is None:
+        raise PlanloopError("bad_input", f"task {task.id} has no plan yet")
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="plan-", suffix=".yaml", delete=False) as file:
+        file.write(as_yaml(task.plan.as_written()))
+    path = Path(file.name)
+    try:
+        command = [*shlex.split(editor), str(path)]
+        await asyncio.to_thread(subprocess.run, command, check=True, stdout=sys.stderr)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        path.unlink()
+        raise PlanloopError("bad_input", f"the editor {editor} failed, so the plan is as it was: {error}") from None
+    try:
+        if (plan := parse_plan(read_document(path))) != task.plan:
+            task = await client.edit(task.id, plan, task.plan_version)
+    except PlanloopError as error:
+        remedy = f"Your version is in {path}; mend it, then run: planloop edit {task.id} --plan {path}"
+        raise PlanloopError(error.code, f"{error.message}. {remedy}") from None
+    path.unlink()
+    return task

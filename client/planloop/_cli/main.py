@@ -1,0 +1,73 @@
+"""The `planloop` command."""
+
+import os
+import sys
+from collections.abc import Callable
+
+import typer
+from pydantic import ValidationError
+
+from planloop._cli import doctor, operate, plans, read, run, steer, trust
+from planloop._cli.output import print_json, say
+from planloop_contracts.base import PlanloopError, describe_invalid
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+_NOT_THE_INPUTS_FAULT = {
+    "bad_home",
+    "disk_full",
+    "internal",
+    "no_local_stack",
+    "service_failed",
+    "stack_failed",
+    "unavailable",
+}
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Run": [run.run, run.wait, run.rerun, run.fork],
+    "Read": [read.list_tasks, read.show, read.events, read.calls, read.result, read.diff, read.versions, read.export],
+    "Answer": [steer.approve, steer.reject, steer.edit, steer.settle],
+    "Steer": [steer.pause, steer.resume, steer.cancel, steer.autonomy, steer.pull, steer.undo, steer.delete],
+    "Operate": [operate.up, operate.down, operate.status, operate.serve, operate.logs, doctor.doctor],
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Give planloop a goal. It writes a plan, shows it, and runs it on your own machines once you approve.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            app.command(command.__name__.removesuffix("_tasks"), rich_help_panel=panel)(command)
+    app.add_typer(plans.app, name="plans", rich_help_panel="Policy")
+    app.add_typer(trust.app, name="trust", rich_help_panel="Policy")
+    return app
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["--json"]:
+        arguments.append(arguments.pop(0))
+    try:
+        status = build_app()(arguments, prog_name="planloop", standalone_mode=False)
+    except PlanloopError as error:
+        status = _fail(error, 1 if error.code in _NOT_THE_INPUTS_FAULT else _BAD_INPUT)
+    except ValidationError as error:
+        status = _fail(PlanloopError("bad_input", describe_invalid(error)), _BAD_INPUT)
+    except typer.TyperException as error:
+        usage = error.format_message()
+        status = _fail(PlanloopError("bad_input", f"{usage} (see --help)"), _BAD_INPUT) if usage else _BAD_INPUT
+    except (KeyboardInterrupt, typer.Abort):
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    sys.exit(status or 0)
+
+
+def _fail(error: PlanloopError, status: int) -> int:
+    say(f"Error: {error.message}", "red")
+    if "--json" in sys.argv:
+        print_json({"error": error.problem})
+    return status

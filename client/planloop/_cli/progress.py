@@ -1,0 +1,112 @@
+"""Shows a task as it runs: live in a terminal, and as lines anywhere else."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from nats.aio.msg import Msg
+from pydantic import ValidationError
+from rich.text import Text
+
+from planloop._cli.output import err, one_line, plain, say
+from planloop._cli.render import STEP_STYLES, step_line, task_plan_lines
+from planloop_contracts import subjects
+from planloop_contracts.fleet import Heartbeat
+from planloop_contracts.jobs import LiveText
+from planloop_contracts.task import StepStatus, Task
+from planloop_runtime.bus.connection import Bus
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_MAX_LISTED_STEPS = 40
+_STREAMED_LINES = 12
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._task: Task | None = None
+        self._live: Live | None = None
+        self._plans_shown: set[tuple[str, int]] = set()
+        self._said: set[object] = set()
+        self._activities: dict[str, str] = {}
+        self._streams: dict[str, LiveText] = {}
+
+    async def listen(self, bus: Bus, task_id: str) -> None:
+        await bus.client.subscribe(subjects.HEARTBEAT, cb=self._hear_executor)
+        if err.is_terminal:
+            await bus.client.subscribe(subjects.live(task_id), cb=self._hear_text)
+
+    def show(self, task: Task) -> None:
+        self._task = task
+        if len(task.steps) <= _MAX_LISTED_STEPS:
+            self.show_plan(task)
+        for warning in task.warnings:
+            self._say_once(warning, f"Warning: {warning}", "yellow")
+        if task.blocker:
+            self._say_once(task.blocker, f"On hold: {task.blocker.message}", "yellow")
+        for step in task.steps:
+            ended = step.status in (StepStatus.COMPLETED, StepStatus.FAILED, StepStatus.UNKNOWN)
+            if ended and (len(task.steps) <= _MAX_LISTED_STEPS or step.error):
+                key = step.id, step.status, step.result, step.error
+                self._say_once(key, f"  {step_line(step, max(err.width, 100) - 2)}", STEP_STYLES[step.status])
+        if self._live is None and err.is_terminal and not task.status.ended:
+            from rich.live import Live
+
+            self._live = Live(console=err, transient=True, get_renderable=self._picture, redirect_stdout=False)
+            self._live.start()
+
+    def show_plan(self, task: Task) -> None:
+        if task.plan and (task.id, task.plan_version) not in self._plans_shown:
+            self._plans_shown.add((task.id, task.plan_version))
+            say("\n".join(task_plan_lines(task)))
+
+    def stop(self) -> None:
+        """Frees the terminal, until the task is next shown."""
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    @contextmanager
+    def shown(self) -> Iterator["Progress"]:
+        try:
+            yield self
+        finally:
+            self.stop()
+
+    def _say_once(self, key: object, text: str, style: str | None = None) -> None:
+        if key not in self._said:
+            self._said.add(key)
+            say(text, style)
+
+    def _picture(self) -> Text:
+        if (task := self._task) is None:
+            return Text()
+        running = [step for step in task.steps if step.status == StepStatus.RUNNING]
+        done = sum(step.status == StepStatus.COMPLETED for step in task.steps)
+        lines = [Text(f"  {step_line(step)}", STEP_STYLES[step.status]) for step in running[:8]]
+        for step in running[-1:]:
+            if (stream := self._streams.get(step.id)) and stream.attempt == step.attempts:
+                lines += Text(plain(stream.text[-2000:])).wrap(err, err.width)[-_STREAMED_LINES:]
+        state = [f"{task.status}…", f"{done} of {len(task.steps)} steps done" if task.steps else ""]
+        lines.append(Text("  ".join(filter(None, [*state, *list(self._activities.values())])), "dim"))
+        return Text("\n").join(lines)
+
+    async def _hear_text(self, message: Msg) -> None:
+        with suppress(ValidationError):
+            piece = LiveText.model_validate_json(message.data)
+            if (earlier := self._streams.get(piece.step_id)) and earlier.attempt == piece.attempt:
+                piece = piece.model_copy(update={"text": earlier.text + piece.text})
+            self._streams[piece.step_id] = piece
+
+    async def _hear_executor(self, message: Msg) -> None:
+        with suppress(ValidationError):
+            beat = Heartbeat.model_validate_json(message.data)
+            if activity := beat.inference and beat.inference.activity:
+                self._activities[beat.id] = one_line(activity, 200)
+                # A terminal shows the percentage live, and a log gets every tenth.
+                stage = re.sub(r"\d+%.*" if err.is_terminal else r"\d%.*", "", activity)
+                self._say_once(stage, f"Model: {activity}", "dim")
+            else:
+                self._activities.pop(beat.id, None)

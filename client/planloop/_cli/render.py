@@ -1,0 +1,99 @@
+"""Tasks, plans and requests as text for people."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import JsonValue
+
+from planloop._cli.output import one_line
+from planloop_contracts.plan import Plan, Step
+from planloop_contracts.references import text_of
+from planloop_contracts.task import ApprovalRequest, StepStatus, Task, TaskStep
+
+STEP_STYLES = {
+    StepStatus.RUNNING: "cyan",
+    StepStatus.COMPLETED: "green",
+    StepStatus.FAILED: "red",
+    StepStatus.WAITING_APPROVAL: "yellow",
+    StepStatus.UNKNOWN: "yellow",
+}
+
+
+def field_lines(fields: Mapping[str, JsonValue], indent: str) -> Iterator[str]:
+    """Nothing is shortened, since people approve what they see here."""
+    for name, value in fields.items():
+        lines = text_of(value).rstrip("\n").split("\n")
+        if len(lines) == 1:
+            yield f"{indent}{name}: {lines[0]}"
+        else:
+            yield from (f"{indent}{name}:", *(f"{indent}  | {line}" for line in lines))
+
+
+def plan_lines(plan: Plan, done: frozenset[str] = frozenset()) -> Iterator[str]:
+    for number, step in enumerate(plan.all_steps, 1):
+        title = f" - {one_line(step.title)}" if step.title else ""
+        yield f"{number:>3}. {step.id}: {step.tool or 'child task'}{title}{' (done)' if step.id in done else ''}"
+        if step.id not in done:
+            yield from field_lines(step.args, " " * 7)
+            yield from field_lines(_options_of(step), " " * 7)
+
+
+def _options_of(step: Step) -> dict[str, JsonValue]:
+    return step.model_dump(mode="json", exclude_defaults=True, exclude={"id", "tool", "args", "title"})
+
+
+def task_plan_lines(task: Task) -> Iterator[str]:
+    if task.plan:
+        yield f"Plan{f' (version {task.plan_version})' if task.plan_version > 1 else ''} for task {task.id}:"
+        yield from plan_lines(task.plan, frozenset(s.id for s in task.steps if s.status == StepStatus.COMPLETED))
+        yield from field_lines({f"inputs.{name}": value for name, value in task.inputs.items()}, " " * 5)
+
+
+def request_lines(request: ApprovalRequest) -> Iterator[str]:
+    what = {
+        "plan": f"Version {request.plan_version} of the plan",
+        "step": f"Step {request.step_id} ({request.tool or 'child task'})",
+        "changes": f"What step {request.step_id} changed",
+    }[request.kind]
+    yield f"{what} needs approval (task {request.task_id}, request {request.id})."
+    yield from field_lines(request.args or {}, " " * 4)
+    for concern in request.concerns:
+        yield f"  ! {f'step {concern.step_id}: ' if request.kind == 'plan' else ''}{concern.message}"
+
+
+def step_line(step: TaskStep, width: int = 100) -> str:
+    detail = step.error.message.strip().rpartition("\n")[2] if step.error else step.result or step.title or ""
+    attempts = f" (attempt {step.attempts})" if step.attempts > 1 else ""
+    head = f"{step.status:<9} {step.id}: {step.tool or step.child or 'child task'}{attempts}"
+    return one_line(f"{head} - {detail}" if detail else head, width)
+
+
+def task_lines(task: Task) -> Iterator[str]:
+    usage = task.usage
+    facts: dict[str, JsonValue] = {
+        "task": task.id,
+        "goal": task.goal,
+        "status": task.status + (f" - {task.blocker.message}" if task.blocker else ""),
+        "error": f"{task.error.message} ({task.error.code})" if task.error else None,
+        "parent": task.parent,
+        "project": task.project,
+        "autonomy": task.autonomy,
+        "created": f"{task.created_at.astimezone():%Y-%m-%d %H:%M:%S} by {task.created_by}",
+        "approved by": task.approved_by,
+        "used": f"{usage.steps} steps, {usage.seconds:.1f} s, {usage.tokens} tokens"
+        + (f", {usage.money:.4f} in money" if usage.money else ""),
+        "events": task.sequence,
+    }
+    yield from field_lines({name: value for name, value in facts.items() if value is not None}, "")
+    yield from ("", *task_plan_lines(task), "") if task.plan else ()
+    yield from (f"  {step_line(step, 118)}" for step in task.steps)
+    for request in task.requests:
+        yield from ("", *request_lines(request))
+    if task.files:
+        yield f"\nFiles{f' (not yet pulled: planloop pull {task.id})' if task.unpulled else ''}:"
+        yield from (f"  {'deleted' if not f.after else 'changed' if f.before else 'new'} {f.path}" for f in task.files)
+    if task.sources:
+        yield "\nSources: " + ", ".join(s.path + (f" ({s.where})" if s.where else "") for s in task.sources)
+    yield from (f"Warning: {warning}" for warning in task.warnings)
+    if task.answer is not None:
+        whole = f" (the start of it; all: planloop result {task.id})" if task.answer_ref else ""
+        yield f"\nAnswer{whole}:\n{task.answer}"

@@ -1,0 +1,13 @@
+"""Wires the host together."""
+
+from functools import partial
+
+from planloop._host.notify import notify_forever
+from planloop._host.schedules import run_schedules_forever
+from planloop._sdk.link import Link
+from planloop_runtime.service import Service
+
+
+def build(service: Service) -> None:
+    service.keep_running(partial(run_schedules_forever, Link(service.bus, service.settings)))
+    service.keep_running(partial(notify_forever, service.bus, service.settings))

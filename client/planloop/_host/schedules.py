@@ -1,0 +1,93 @@
+"""Runs this node's schedules: a fresh snapshot for each run, and its changes written back."""
+
+import asyncio
+import logging
+from datetime import UTC, datetime
+
+from planloop._host.notify import notify
+from planloop._sdk import folders, submission
+from planloop._sdk.cron import next_run
+from planloop._sdk.link import Link
+from planloop_contracts import endpoints
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.endpoints import Named, Nothing
+from planloop_contracts.events import Notification
+from planloop_contracts.goal import Goal
+from planloop_contracts.policy import Schedule
+from planloop_contracts.task import Task
+from planloop_runtime.bus.connection import TRY_AGAIN
+
+log = logging.getLogger(__name__)
+_LOOK_SECONDS = 1.0
+
+
+async def run_schedules_forever(link: Link) -> None:
+    runner = _Runner(link)
+    while True:
+        try:
+            for schedule in (await link.ask(endpoints.GET_POLICY, Nothing())).schedules:
+                if schedule.folder.node == link.settings.node:
+                    await runner.attend(schedule)
+        except PlanloopError as error:
+            log.warning("schedules wait: %s", error)
+        await asyncio.sleep(_LOOK_SECONDS)
+
+
+class _Runner:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._finished: dict[str, str | None] = {}
+        """Each schedule's last run that needs no more attention."""
+
+    async def attend(self, schedule: Schedule) -> None:
+        try:
+            if self._finished.get(schedule.name) != schedule.last_task and not await self._finish_last_run(schedule):
+                return
+            if (due := next_run(schedule)) <= datetime.now(UTC):
+                await self._start(schedule, due)
+        except PlanloopError as error:
+            if error.code in TRY_AGAIN:
+                raise
+            self._finished[schedule.name] = schedule.last_task
+            await self._note(schedule, since=datetime.now(UTC), last_error=error.message)
+            news = Notification(about="failed", goal=f"the schedule {schedule.name}", message=error.message)
+            await notify(self._link.settings, None, news)
+
+    async def _finish_last_run(self, schedule: Schedule) -> bool:
+        """Tells whether that run is over."""
+        task = await self._find(schedule.last_task) if schedule.last_task else None
+        if task and not task.status.ended:
+            return False
+        if task and folders.is_due_here(task, self._link.settings):
+            for outcome in await folders.pull(self._link, task, None):
+                if outcome.action == "failed":
+                    raise PlanloopError("write_failed", f"task {task.id}: {outcome.message}")
+        self._finished[schedule.name] = schedule.last_task
+        return True
+
+    async def _start(self, schedule: Schedule, due: datetime) -> None:
+        # The id follows from the time, so a host that dies here starts no second run.
+        task_id = f"{schedule.name[:40]}-{due.astimezone(UTC):%Y%m%d-%H%M%S}"
+        if await self._find(task_id) is None:
+            goal = Goal(
+                id=task_id,
+                goal=(await self._link.ask(endpoints.GET_PLAN, Named(name=schedule.plan))).goal,
+                plan=schedule.plan,
+                inputs=schedule.inputs,
+                autonomy=schedule.autonomy,
+                project=schedule.project,
+            )
+            await submission.submit(self._link, goal, schedule.folder, schedule=schedule.name)
+        now = datetime.now(UTC)
+        await self._note(schedule, since=now, last_task=task_id, last_run=now, last_error=None)
+
+    async def _find(self, task_id: str) -> Task | None:
+        try:
+            return await self._link.task(task_id)
+        except PlanloopError as error:
+            if error.code != "not_found":
+                raise
+            return None
+
+    async def _note(self, schedule: Schedule, **progress: object) -> None:
+        await self._link.ask(endpoints.NOTE_SCHEDULE, schedule.model_copy(update=progress))

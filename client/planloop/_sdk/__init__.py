@@ -1,0 +1,1 @@
+"""The SDK. Its public names are those that `planloop` exports."""

@@ -1,0 +1,217 @@
+"""The client: submits goals, and reads and steers tasks."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import JsonValue
+
+from planloop._sdk import folders, submission
+from planloop._sdk.link import Link, new_id
+from planloop._stack.control import ensure_stack, hold_stack
+from planloop_contracts import commands as c
+from planloop_contracts import endpoints as ends
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.content import Content
+from planloop_contracts.endpoints import ListQuery, Nothing, RevokeTrust, TaskQuery
+from planloop_contracts.events import Fact, PlanEvent
+from planloop_contracts.goal import Goal
+from planloop_contracts.inference import CallRecord
+from planloop_contracts.plan import Plan
+from planloop_contracts.policy import Trust
+from planloop_contracts.task import ApprovalRequest, Status, Task, TaskSummary
+from planloop_runtime.bus import connection
+from planloop_runtime.settings import load_settings
+from planloop_workspace.write_back import FileOutcome
+
+if TYPE_CHECKING:
+    from planloop._sdk.plans import Plans
+
+_GATHER_SECONDS_PER_STEP = 0.0005
+
+
+@asynccontextmanager
+async def connect(
+    home: str | Path | None = None, say: Callable[[str], None] = lambda _: None
+) -> AsyncIterator["Client"]:
+    """Connects to the configured broker, or to the home's local stack, which it starts if need be."""
+    settings = load_settings(Path(home) if home else None)
+    with hold_stack(settings):
+        bus = await connection.connect(ensure_stack(settings, say).nats_url, "planloop-client")
+        try:
+            yield Client(Link(bus, settings))
+        finally:
+            await bus.close()
+
+
+class Client:
+    """Made by `connect`. A refusal is a PlanloopError; a task that fails is returned, with its `error`."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    @cached_property
+    def plans(self) -> "Plans":
+        from planloop._sdk.plans import Plans
+
+        return Plans(self._link)
+
+    async def submit(
+        self, goal: Goal | str, workspace: str | Path | None = None, *, include: Sequence[str] = (), yes: bool = False
+    ) -> Task:
+        """Returns once the goal is accepted. `yes` gives every approval in advance."""
+        folder = None if workspace is None else folders.folder_at(workspace, self._link.settings, include=include)
+        return await submission.submit(self._link, Goal(goal=goal) if isinstance(goal, str) else goal, folder, yes=yes)
+
+    async def run(
+        self, goal: Goal | str, workspace: str | Path | None = None, *, include: Sequence[str] = (), yes: bool = False
+    ) -> Task:
+        """`submit`, then `wait`."""
+        return await self.wait((await self.submit(goal, workspace, include=include, yes=yes)).id)
+
+    async def wait(self, task_id: str) -> Task:
+        """Returns when the task has ended, is a draft, or needs a person. A completed task's changes are pulled."""
+        async for task in self.watch(task_id):
+            if task.status.ended or task.status == Status.DRAFT or task.needs_person:
+                break
+        if not folders.is_due_here(task, self._link.settings):
+            return task
+        notes = [outcome.message for outcome in await self.pull(task_id) if outcome.message]
+        task = await self.get(task_id)
+        return task.model_copy(update={"warnings": [*task.warnings, *notes]})
+
+    async def watch(self, task_id: str) -> AsyncIterator[Task]:
+        """The task now, then whenever it changes and about twice a second, until it ends."""
+        yield (task := await self.get(task_id))
+        while not task.status.ended:
+            await asyncio.sleep(len(task.steps) * _GATHER_SECONDS_PER_STEP)
+            yield (task := await self._link.task(task_id, after=task.sequence))
+
+    async def get(self, task_id: str, at: int | None = None) -> Task:
+        """The task now, or as it was after event number `at`."""
+        return await self._link.task(task_id, at=at)
+
+    async def tasks(
+        self, status: Status | None = None, project: str | None = None, limit: int = 50
+    ) -> list[TaskSummary]:
+        """Newest first."""
+        return (await self._link.ask(ends.LIST_TASKS, ListQuery(status=status, project=project, limit=limit))).tasks
+
+    async def events(self, task_id: str) -> list[Fact]:
+        return (await self._link.ask(ends.GET_FACTS, TaskQuery(task_id=task_id))).facts
+
+    async def calls(self, task_id: str) -> list[CallRecord]:
+        """Its model calls, with their prompts and replies."""
+        await self.get(task_id, at=1)
+        return (await self._link.ask(ends.GET_CALLS, TaskQuery(task_id=task_id))).calls
+
+    async def versions(self, task_id: str) -> list[PlanEvent]:
+        return [fact.data for fact in await self.events(task_id) if isinstance(fact.data, PlanEvent)]
+
+    async def result(self, task: Task, step: str | None = None) -> bytes:
+        """The whole answer, or a step's whole result, where the task holds only a preview."""
+        found = (
+            [(s.result, s.result_ref) for s in task.steps if s.id == step] if step else [(task.answer, task.answer_ref)]
+        )
+        text, ref = found[0] if found else (None, None)
+        if text is None:
+            raise PlanloopError(
+                "not_found", f"task {task.id} has no {f'result of a step {step}' if step else 'answer'}"
+            )
+        return await self._link.blobs.load(Content(text=text, ref=ref))
+
+    async def approve(self, request: ApprovalRequest) -> Task:
+        return await self._link.ask(
+            ends.APPROVE, c.Approve(**self._link.command(request.task_id), request_id=request.id)
+        )
+
+    async def reject(self, request: ApprovalRequest, comment: str | None = None) -> Task:
+        """A plan rejected with a comment gets a new version, and without one is cancelled. A rejected step fails."""
+        command = c.Reject(**self._link.command(request.task_id), request_id=request.id, comment=comment)
+        return await self._link.ask(ends.REJECT, command)
+
+    async def edit(self, task_id: str, plan: Plan, version: int) -> Task:
+        """Replaces that version of the task's plan. Finished steps that stay the same keep their results."""
+        return await self._link.ask(
+            ends.EDIT_PLAN, c.EditPlan(**self._link.command(task_id), plan=plan, version=version)
+        )
+
+    async def cancel(self, task_id: str) -> Task:
+        return await self._link.ask(ends.CANCEL, c.Cancel(**self._link.command(task_id)))
+
+    async def pause(self, task_id: str) -> Task:
+        return await self._link.ask(ends.PAUSE, c.Pause(**self._link.command(task_id)))
+
+    async def resume(self, task_id: str) -> Task:
+        return await self._link.ask(ends.RESUME, c.Resume(**self._link.command(task_id)))
+
+    async def set_autonomy(self, task_id: str, autonomy: int) -> Task:
+        return await self._link.ask(ends.SET_AUTONOMY, c.SetAutonomy(**self._link.command(task_id), autonomy=autonomy))
+
+    async def settle(
+        self, task_id: str, step: str, verdict: Literal["done", "retry", "fail"], result: str = ""
+    ) -> Task:
+        """Says what became of a step whose outcome is unknown. With `done`, `result` is its result."""
+        command = c.Settle(**self._link.command(task_id), step_id=step, verdict=verdict, result=result)
+        return await self._link.ask(ends.SETTLE, command)
+
+    async def rerun(self, task_id: str, *, replan: bool = False, yes: bool = False) -> Task:
+        """A new task with the same goal, on the folder as it is now. It reuses a plan that worked, unless `replan`."""
+        return await submission.rerun(self._link, task_id, replan, yes)
+
+    async def fork(
+        self,
+        task_id: str,
+        at: int | None = None,
+        *,
+        plan: Plan | None = None,
+        inputs: Mapping[str, JsonValue] | None = None,
+        engine: str | None = None,
+        autonomy: int | None = None,
+        yes: bool = False,
+    ) -> Task:
+        """A new task that goes on from event `at` with these changes. It writes to no folder until it is pulled."""
+        changes = c.Fork(
+            task_id=task_id,
+            new_id=new_id(),
+            at=at,
+            plan=plan,
+            inputs=dict(inputs or {}),
+            engine=engine,
+            autonomy=autonomy,
+            approver=self._link.actor if yes else None,
+        )
+        return await self._link.ask(ends.FORK, changes)
+
+    async def diff(self, of: Task | ApprovalRequest) -> str:
+        """A task's changes, or those that a request asks about, as a unified diff."""
+        return await folders.diff(self._link, of.files if isinstance(of, Task) else of.changes)
+
+    async def pull(self, task_id: str, to: str | Path | None = None) -> list[FileOutcome]:
+        """Writes an ended task's changes to its folder, or to another. A file that changed meanwhile stays."""
+        folder = None if to is None else folders.folder_at(to, self._link.settings)
+        return await folders.pull(self._link, await self.get(task_id), folder)
+
+    async def undo(self, task_id: str) -> list[FileOutcome]:
+        return await folders.undo(self._link, await self.get(task_id))
+
+    async def export(self, task_id: str, path: str | Path) -> None:
+        """Writes the task's whole record to a new zip archive."""
+        from planloop._sdk.record import export
+
+        await export(self._link, task_id, Path(path))
+
+    async def delete(self, task_id: str) -> None:
+        """Deletes an ended task, with its children, its model calls and the files that only it uses."""
+        await self.get(task_id, at=1)
+        await self._link.ask(ends.DELETE_TASK, TaskQuery(task_id=task_id))
+
+    async def trust(self) -> list[Trust]:
+        return (await self._link.ask(ends.GET_POLICY, Nothing())).trust
+
+    async def revoke_trust(self, kind: str | None = None, project: str | None = None) -> None:
+        """With no kind or project, for all."""
+        await self._link.ask(ends.REVOKE_TRUST, RevokeTrust(kind=kind, project=project))

@@ -1,0 +1,39 @@
+"""A task's whole record, as one archive."""
+
+import zipfile
+from pathlib import Path
+
+from planloop._sdk.link import Link
+from planloop_contracts import endpoints
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.endpoints import TaskQuery
+from planloop_contracts.events import StepEvent, blobs_named_by
+
+
+async def export(link: Link, task_id: str, path: Path) -> None:
+    await link.task(task_id)
+    try:
+        with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
+            try:
+                digests = await _add_task(link, archive, task_id, "")
+                async for digest, data in link.blobs.download(sorted(digests)):
+                    archive.writestr(f"blobs/{digest}", data)
+            except BaseException:
+                path.unlink()
+                raise
+    except OSError as error:
+        raise PlanloopError("bad_input", f"cannot write {path}: {error.strerror}") from None
+
+
+async def _add_task(link: Link, archive: zipfile.ZipFile, task_id: str, folder: str) -> set[str]:
+    facts = (await link.ask(endpoints.GET_FACTS, TaskQuery(task_id=task_id))).facts
+    calls = (await link.ask(endpoints.GET_CALLS, TaskQuery(task_id=task_id))).calls
+    archive.writestr(f"{folder}task.json", (await link.task(task_id, at=len(facts))).model_dump_json(indent=2))
+    archive.writestr(f"{folder}events.jsonl", "".join(f"{fact.model_dump_json()}\n" for fact in facts))
+    archive.writestr(f"{folder}calls.jsonl", "".join(f"{call.model_dump_json()}\n" for call in calls))
+    digests: set[str] = set()
+    for fact in facts:
+        digests |= blobs_named_by(fact)
+        if isinstance(fact.data, StepEvent) and fact.data.child:
+            digests |= await _add_task(link, archive, fact.data.child, f"children/{fact.data.child}/")
+    return digests

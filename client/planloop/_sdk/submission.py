@@ -1,0 +1,53 @@
+"""Making tasks: from a goal, or from an earlier task's goal."""
+
+from collections.abc import Mapping
+
+from planloop._sdk import folders
+from planloop._sdk.link import Link, new_id
+from planloop_contracts import endpoints
+from planloop_contracts.commands import Submit
+from planloop_contracts.endpoints import Named, TaskQuery
+from planloop_contracts.events import TaskCreated
+from planloop_contracts.files import FileEntry
+from planloop_contracts.goal import Goal
+from planloop_contracts.task import Folder, Status, Task
+
+
+async def submit(
+    link: Link,
+    goal: Goal,
+    folder: Folder | None,
+    *,
+    yes: bool = False,
+    schedule: str | None = None,
+    stored_files: Mapping[str, FileEntry] | None = None,
+) -> Task:
+    snapshot: dict[str, FileEntry] = {}
+    notices: list[str] = []
+    if folder:
+        plan = goal.plan
+        if isinstance(plan, str):
+            saved = await link.ask(endpoints.GET_PLAN, Named(name=plan))
+            plan, goal = saved.plan, goal.model_copy(update={"inputs": saved.inputs | goal.inputs})
+        snapshot, notices = await folders.upload(link, folder, goal, plan)
+    request = Submit(
+        goal=goal.model_copy(update={"id": goal.id or new_id()}),
+        snapshot=snapshot | dict(stored_files or {}),
+        folder=folder,
+        warnings=notices,
+        schedule=schedule,
+        approver=link.actor if yes else None,
+    )
+    return await link.ask(endpoints.SUBMIT, request)
+
+
+async def rerun(link: Link, task_id: str, replan: bool, yes: bool) -> Task:
+    task = await link.task(task_id)
+    created = (await link.ask(endpoints.GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts[0].data
+    assert isinstance(created, TaskCreated)
+    origin = created.origin
+    plan = None if replan else task.plan if task.status == Status.COMPLETED else created.request.plan
+    goal = created.request.model_copy(update={"id": None, "plan": plan, "reply_to": None})
+    folder = origin.folder if origin.folder and origin.folder.node == link.settings.node else None
+    stored = {path: entry for path, entry in origin.snapshot.items() if folder is None or path in origin.given}
+    return await submit(link, goal, folder, yes=yes, stored_files=stored)

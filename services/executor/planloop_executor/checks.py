@@ -1,0 +1,90 @@
+"""A step's or a goal's `check`, and a goal's `output_schema`."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.content import as_text
+from planloop_contracts.files import matching
+from planloop_contracts.jobs import Checked, CheckRequest
+from planloop_contracts.plan import Check
+from planloop_contracts.references import Bound, Code
+from planloop_contracts.schemas import violation
+from planloop_executor.tools.python import run_python
+from planloop_runtime.bus.jobs import Job
+from planloop_runtime.inference.parse import json_in
+from planloop_runtime.prompts import load_prompt
+from planloop_runtime.worker.context import StepContext
+
+_RUN_COMMAND = """
+import subprocess
+done = subprocess.run(
+    command, shell=True, input=result.encode(errors="surrogateescape"), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+)
+print(done.returncode, done.stdout[-1500:].decode(errors="replace").strip())
+"""
+_SHAPING_TEMPERATURES = (0.0, 0.6)
+
+
+async def run_checks(job: Job, step: StepContext) -> Checked:
+    request = job.assignment.request
+    assert isinstance(request, CheckRequest)
+    result = as_text(await job.blobs.load(request.result))
+    if request.check and (fault := await _fault(request.check, result, step)):
+        raise PlanloopError("check_failed", f"the check failed: {fault}")
+    if request.output_schema is None:
+        return Checked()
+    return Checked(output=await _shape(request.goal, result, request.output_schema, step))
+
+
+async def _fault(check: Check, result: str, step: StepContext) -> str | None:
+    if check.contains is not None and check.contains not in result:
+        return f"the result does not contain {check.contains!r}; it is {result[:200]!r}"
+    if check.json_schema is not None:
+        try:
+            _as_it_stands(result, check.json_schema)
+        except PlanloopError as error:
+            return error.message
+    files = step.files.manifest
+    if check.file is not None and check.file not in files and not matching(check.file, files):
+        return f"the workspace has no file {check.file}"
+    if check.command is not None:
+        code = Code(("command = ", Bound(check.command), "\nresult = ", Bound(result), _RUN_COMMAND))
+        status, _, output = (await run_python(step, code)).decode().partition(" ")
+        if status != "0":
+            return f"`{check.command}` exited with status {status}. {output}".strip()
+    return None
+
+
+def _as_it_stands(text: str, schema: dict[str, Any]) -> JsonValue:
+    """The JSON in the text, or else the text itself, if that satisfies the schema."""
+    try:
+        return json_in(text, schema)
+    except PlanloopError:
+        if violation(text, schema) is None:
+            return text.encode(errors="replace").decode()
+        raise
+
+
+async def _shape(goal: str, answer: str, schema: dict[str, Any], step: StepContext) -> JsonValue:
+    """Only an answer in prose goes to a model. One in JSON that does not fit would be bent into something untrue."""
+    try:
+        return _as_it_stands(answer, schema)
+    except PlanloopError as error:
+        fault = error
+    is_prose = True
+    with suppress(ValueError, RecursionError):
+        is_prose = not isinstance(json.loads(answer), dict | list)
+    if is_prose and step.model.available:
+        prompt = load_prompt(__package__, "shape").fill(goal=goal, answer=answer, schema=json.dumps(schema))
+        for temperature in _SHAPING_TEMPERATURES:
+            try:
+                return await step.model.ask_json(prompt, schema, max_tokens=1024, temperature=temperature)
+            except PlanloopError as error:
+                if error.code != "bad_output":
+                    raise
+                fault = error
+    raise PlanloopError("output_mismatch", f"the answer does not satisfy output_schema: {fault.message}")

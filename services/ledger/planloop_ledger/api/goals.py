@@ -1,0 +1,179 @@
+"""Goals, by request from the SDK or from anyone on the goal stream."""
+
+import asyncio
+import json
+import logging
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from planloop_contracts import endpoints, subjects
+from planloop_contracts.base import Id, PlanloopError
+from planloop_contracts.commands import Submit
+from planloop_contracts.endpoints import PIECE_BYTES, Piece
+from planloop_contracts.events import Fact, GoalRejected, Origin
+from planloop_contracts.files import FileEntry, check_workspace, digest_of, digests_in
+from planloop_contracts.goal import REPLY_SUBJECT, parse_goal
+from planloop_contracts.task import Creator, Task
+from planloop_ledger.api.routes import Ledger, Routes
+from planloop_ledger.core.messages import Create
+from planloop_ledger.core.view import view_of
+from planloop_ledger.engine.batch import Batch
+from planloop_ledger.engine.leader import Leader
+from planloop_ledger.store import blobs
+from planloop_ledger.store.commits import EventRow
+from planloop_ledger.store.database import DATABASE_ERRORS
+from planloop_runtime import telemetry
+from planloop_runtime.bus import streams
+from planloop_runtime.bus.connection import TRY_AGAIN, Bus
+from planloop_runtime.service import Silence
+
+log = logging.getLogger(__name__)
+routes = Routes()
+_GOALS_AT_ONCE = 200
+_IDS: TypeAdapter[str] = TypeAdapter(Id)
+
+
+@routes.answer(endpoints.SUBMIT)
+async def submit(ledger: Ledger, request: Submit) -> Task:
+    if request.goal.id is None:
+        raise PlanloopError("invalid_goal", "id: a goal that is sent by request needs one")
+    try:
+        # A person's goal finds room even when the stream has filled the active set.
+        return await _create(ledger, request.goal.id, request, None, ledger.term.max_at_work * 2)
+    except PlanloopError as error:
+        if request.goal.reply_to and error.code not in TRY_AGAIN:
+            await _reject(
+                ledger, request.goal.id, telemetry.new_traceparent()[3:19], request.goal.reply_to, error, None
+            )
+        raise
+
+
+async def _create(ledger: Ledger, task_id: str, request: Submit, parent_span: str | None, max_at_work: int) -> Task:
+    goal, contents = request.goal, {path: text.encode() for path, text in request.goal.files.items()}
+    given = {path: FileEntry(digest=digest_of(data), size=len(data)) for path, data in contents.items()}
+    check_workspace(given, ledger.term.context().rules)
+    if given:
+        pieces = [
+            Piece(digest=given[path].digest, size=len(data), index=index, data=data[start : start + PIECE_BYTES])
+            for path, data in contents.items()
+            for index, start in enumerate(range(0, len(data) or 1, PIECE_BYTES))
+        ]
+        await blobs.put(ledger.pool, pieces)
+    snapshot = request.snapshot | given
+    if absent := await blobs.missing(ledger.pool, digests_in(snapshot.values())):
+        raise PlanloopError("bad_blob", f"the snapshot names the blob {absent[0]}, which was not uploaded")
+    attributes = {"gen_ai.operation.name": "invoke_workflow", "planloop.task.id": task_id}
+    with telemetry.span("invoke_workflow planloop", parent_span, attributes):
+        origin = Origin(
+            snapshot=snapshot,
+            folder=request.folder,
+            given=list(given),
+            schedule=request.schedule,
+            approver=request.approver,
+        )
+        creator: Creator = "system" if request.schedule else "human"
+        traceparent = telemetry.current_traceparent() or telemetry.new_traceparent()
+        create = Create(goal, origin, traceparent, creator, warnings=tuple(request.warnings))
+        return await ledger.term.send(task_id, create, lambda state, _: view_of(state), max_at_work)
+
+
+async def _reject(
+    ledger: Ledger, subject: str, key: str, reply_to: str | None, error: PlanloopError, parent_span: str | None
+) -> None:
+    with telemetry.span("reject goal", parent_span):
+        fact = Fact(
+            id=f"rejected-{key}",
+            type=GoalRejected.TYPE,
+            subject=subject,
+            time=datetime.now(UTC),
+            sequence=0,
+            traceparent=telemetry.current_traceparent() or telemetry.new_traceparent(),
+            data=GoalRejected(error=PlanloopError(error.code, error.message[:10_000]).problem),
+        )
+
+    async def record(batch: Batch) -> None:
+        batch.writes.events.append(EventRow.of(fact, None, reply_to))
+
+    await ledger.term.run(record)
+
+
+async def consume_forever(bus: Bus, leader: Leader) -> None:
+    taking: set[asyncio.Task[None]] = set()
+
+    async def room() -> int:
+        while True:
+            with suppress(Silence, PlanloopError):
+                leader.active()
+                if len(taking) <= _GOALS_AT_ONCE // 2:
+                    return _GOALS_AT_ONCE - len(taking)
+            await asyncio.sleep(0.02 if taking else 0.1)
+
+    async with asyncio.TaskGroup() as group:
+        async for message in streams.pull(bus, streams.GOALS, subjects.GOAL_SUBMITTED, room):
+            taking.add(task := group.create_task(_take(leader, message)))
+            task.add_done_callback(taking.discard)
+
+
+async def _take(leader: Leader, message: Msg) -> None:
+    """A goal leaves the stream only once its task, or its rejection, is committed."""
+    with suppress(NatsError):
+        try:
+            await _accept_or_reject(Ledger(*leader.active()), message)
+        except (Silence, PlanloopError, *DATABASE_ERRORS):
+            await message.nak(delay=0.5)
+        else:
+            await message.ack()
+
+
+async def _accept_or_reject(ledger: Ledger, message: Msg) -> None:
+    place = f"{message.metadata.sequence.stream}/{message.metadata.timestamp.isoformat()}"
+    derived_id = digest_of(place.encode())[:12]
+    parent_span = next(
+        (value for name, value in (message.headers or {}).items() if name.lower() == "traceparent"), None
+    )
+    fields: Any = None
+    try:
+        fields, enclosed_span = _unwrap(message.data)
+        parent_span = enclosed_span or parent_span
+        goal = parse_goal(fields)
+        await _create(ledger, goal.id or derived_id, Submit(goal=goal), parent_span, ledger.term.max_at_work)
+        return
+    except DATABASE_ERRORS:
+        raise
+    except PlanloopError as refusal:
+        if refusal.code in TRY_AGAIN:
+            raise
+        error = refusal
+    except Exception:
+        log.exception("a goal event could not be read")
+        error = PlanloopError("invalid_goal", "the goal event could not be read; see `planloop logs ledger`")
+    subject, reply_to = _addresses(fields if isinstance(fields, dict) else {})
+    await _reject(ledger, subject or derived_id, derived_id, reply_to, error, parent_span)
+
+
+def _unwrap(body: bytes) -> tuple[Any, str | None]:
+    """The goal's fields, alone or as a CloudEvent's data, and that event's traceparent."""
+    try:
+        document = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        raise PlanloopError("invalid_goal", f"a goal event is JSON in UTF-8, and this is not: {error}") from None
+    if not (isinstance(document, dict) and "specversion" in document):
+        return document, None
+    data, traceparent = document.get("data"), document.get("traceparent")
+    with suppress(ValueError, RecursionError):
+        data = json.loads(data) if isinstance(data, str) else data
+    return data, traceparent if isinstance(traceparent, str) else None
+
+
+def _addresses(fields: dict[str, Any]) -> tuple[str | None, str | None]:
+    """The id and the reply subject of a goal that was refused, where those at least are sound."""
+    task_id, reply_to = None, fields.get("reply_to")
+    with suppress(ValidationError):
+        task_id = _IDS.validate_python(fields.get("id"))
+    return task_id, reply_to if isinstance(reply_to, str) and REPLY_SUBJECT.fullmatch(reply_to) else None

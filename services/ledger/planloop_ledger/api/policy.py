@@ -1,0 +1,128 @@
+"""Saved plans, schedules and trust. Each change runs between two batches, so no decision sees half of it."""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+
+from planloop_contracts import endpoints
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.endpoints import Answer, GrantPlan, Named, Nothing, PolicyView, Question, RevokeTrust, SavePlan
+from planloop_contracts.policy import SavedPlan, Schedule, Trust
+from planloop_ledger.api.routes import Handler, Ledger, Routes
+from planloop_ledger.core.creation import check_plan
+from planloop_ledger.engine.term import Term
+from planloop_ledger.store import policy
+
+routes = Routes()
+
+
+def _between_batches(change: Callable[[Term, Question], Awaitable[Answer]]) -> Handler[Question, Answer]:
+    @wraps(change)
+    async def handler(ledger: Ledger, question: Question) -> Answer:
+        return await ledger.term.run(lambda _: change(ledger.term, question), alone=True)
+
+    return handler
+
+
+def _no_plan(name: str, version: int | None = None) -> PlanloopError:
+    return PlanloopError(
+        "not_found", f"there is no saved plan {name}" + (f" with version {version}" if version else "")
+    )
+
+
+@routes.answer(endpoints.SAVE_PLAN)
+@_between_batches
+async def save_plan(term: Term, request: SavePlan) -> SavedPlan:
+    check_plan(request.plan, request.plan.input_names(), term.context())
+    newest = term.policy.plans.get(request.name)
+    if newest is None or (newest.goal, newest.plan, newest.inputs) != (request.goal, request.plan, request.inputs):
+        newest = SavedPlan(**dict(request), version=await policy.next_plan_version(term.connection, request.name))
+        await policy.put_plan(term.connection, newest)
+        term.policy.plans[request.name] = newest
+    return newest
+
+
+@routes.answer(endpoints.GRANT_PLAN)
+@_between_batches
+async def grant_plan(term: Term, request: GrantPlan) -> SavedPlan:
+    if (newest := term.policy.plans.get(request.name)) is None:
+        raise _no_plan(request.name)
+    if newest.version != request.version:
+        raise PlanloopError("stale_request", f"the plan {newest.name} is now at version {newest.version}")
+    granted = newest.model_copy(update={"grant": request.grant})
+    await policy.put_plan(term.connection, granted)
+    term.policy.plans[request.name] = granted
+    return granted
+
+
+@routes.answer(endpoints.DELETE_PLAN)
+@_between_batches
+async def delete_plan(term: Term, request: Named) -> Nothing:
+    if users := [
+        schedule.name for schedule in await policy.schedules(term.connection) if schedule.plan == request.name
+    ]:
+        raise PlanloopError("in_use", f"the schedule {users[0]} runs this plan; remove it first")
+    await policy.delete_plan(term.connection, request.name)
+    term.policy.plans.pop(request.name, None)
+    return Nothing()
+
+
+@routes.answer(endpoints.PUT_SCHEDULE)
+@_between_batches
+async def put_schedule(term: Term, schedule: Schedule) -> Nothing:
+    if (saved := term.policy.plans.get(schedule.plan)) is None:
+        raise _no_plan(schedule.plan)
+    check_plan(saved.plan, [*saved.inputs, *schedule.inputs], term.context())
+    # A run that is under way still keeps the next from overlapping it.
+    old = next((old for old in await policy.schedules(term.connection) if old.name == schedule.name), schedule)
+    await policy.put_schedule(term.connection, schedule.model_copy(update=_last_run_of(old)))
+    return Nothing()
+
+
+@routes.answer(endpoints.NOTE_SCHEDULE)
+@_between_batches
+async def note_schedule(term: Term, noted: Schedule) -> Nothing:
+    """Records a run, without bringing back a schedule that was changed or removed meanwhile."""
+    for current in await policy.schedules(term.connection):
+        if current.name == noted.name:
+            progress = _last_run_of(noted) | {"since": max(current.since, noted.since)}
+            await policy.put_schedule(term.connection, current.model_copy(update=progress))
+    return Nothing()
+
+
+def _last_run_of(schedule: Schedule) -> dict[str, object]:
+    return {name: getattr(schedule, name) for name in ("last_task", "last_run", "last_error")}
+
+
+@routes.answer(endpoints.DELETE_SCHEDULE)
+@_between_batches
+async def delete_schedule(term: Term, request: Named) -> Nothing:
+    await policy.delete_schedule(term.connection, request.name)
+    return Nothing()
+
+
+@routes.answer(endpoints.REVOKE_TRUST)
+@_between_batches
+async def revoke_trust(term: Term, request: RevokeTrust) -> Nothing:
+    await policy.revoke_trust(term.connection, request.project, request.kind)
+    term.policy.clean_approvals = (await policy.load(term.connection)).clean_approvals
+    return Nothing()
+
+
+@routes.answer(endpoints.GET_PLAN)
+async def get_plan(ledger: Ledger, request: Named) -> SavedPlan:
+    if (saved := await policy.get_plan(ledger.pool, request.name, request.version)) is None:
+        raise _no_plan(request.name, request.version)
+    return saved
+
+
+@routes.answer(endpoints.GET_POLICY)
+async def get_policy(ledger: Ledger, _: Nothing) -> PolicyView:
+    context = ledger.term.context()
+    needed = context.rules.trust_after
+    trust = [
+        Trust(project=project, kind=kind, approvals=count, trusted=needed is not None and count >= needed)
+        for (project, kind), count in sorted(context.policy.clean_approvals.items())
+        if count
+    ]
+    plans = [plan for _, plan in sorted(context.policy.plans.items())]
+    return PolicyView(plans=plans, schedules=await policy.schedules(ledger.pool), trust=trust)

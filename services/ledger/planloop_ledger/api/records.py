@@ -1,0 +1,34 @@
+"""Blobs and knowledge, which are stored outside the commit loop."""
+
+from planloop_contracts import endpoints
+from planloop_contracts.endpoints import Digests, Nothing, PieceQuery, Pieces, Record, RecordList, RecordQuery
+from planloop_ledger.api.routes import Ledger, Routes
+from planloop_ledger.store import blobs, records
+
+routes = Routes()
+
+
+@routes.answer(endpoints.MISSING_BLOBS)
+async def missing_blobs(ledger: Ledger, request: Digests) -> Digests:
+    return Digests(digests=await blobs.missing(ledger.pool, request.digests))
+
+
+@routes.answer(endpoints.PUT_PIECES)
+async def put_pieces(ledger: Ledger, request: Pieces) -> Nothing:
+    await blobs.put(ledger.pool, request.pieces)
+    return Nothing()
+
+
+@routes.answer(endpoints.GET_PIECES)
+async def get_pieces(ledger: Ledger, query: PieceQuery) -> Pieces:
+    return Pieces(pieces=await blobs.get(ledger.pool, query.wanted))
+
+
+@routes.answer(endpoints.PUT_RECORD)
+async def put_record(ledger: Ledger, record: Record) -> Record:
+    return await records.put(ledger.pool, record)
+
+
+@routes.answer(endpoints.SEARCH_RECORDS)
+async def search_records(ledger: Ledger, query: RecordQuery) -> RecordList:
+    return RecordList(records=await records.search(ledger.pool, query))

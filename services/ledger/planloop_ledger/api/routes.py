@@ -1,0 +1,46 @@
+"""Binds an endpoint to a handler that runs only on the active ledger."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from planloop_contracts.endpoints import Answer, Endpoint, Question
+from planloop_ledger.engine.leader import Leader
+from planloop_ledger.engine.term import Term
+from planloop_ledger.store.database import DATABASE_ERRORS, Pool, as_refusal
+from planloop_runtime.service import Service
+
+
+@dataclass(frozen=True)
+class Ledger:
+    term: Term
+    pool: Pool
+
+
+Handler = Callable[[Ledger, Question], Awaitable[Answer]]
+
+
+class Routes:
+    def __init__(self) -> None:
+        self._handlers: list[tuple[Endpoint[Any, Any], Handler[Any, Any]]] = []
+
+    def answer(
+        self, *endpoints: Endpoint[Any, Answer]
+    ) -> Callable[[Handler[Question, Answer]], Handler[Question, Answer]]:
+        def register(handler: Handler[Question, Answer]) -> Handler[Question, Answer]:
+            self._handlers += [(endpoint, handler) for endpoint in endpoints]
+            return handler
+
+        return register
+
+    def serve(self, service: Service, leader: Leader) -> None:
+        for endpoint, handler in self._handlers:
+            service.answer(endpoint, partial(on_active_ledger, leader, handler))
+
+
+async def on_active_ledger(leader: Leader, handler: Handler[Question, Answer], question: Question) -> Answer:
+    try:
+        return await handler(Ledger(*leader.active()), question)
+    except DATABASE_ERRORS as error:
+        raise as_refusal(error) from None

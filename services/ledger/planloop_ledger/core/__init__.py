@@ -1,0 +1,1 @@
+"""Every decision about a task. Nothing here does I/O or reads a clock."""

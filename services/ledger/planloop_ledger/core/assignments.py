@@ -1,0 +1,117 @@
+"""What a worker is told about the job that it claimed, and no more."""
+
+from planloop_contracts.files import FileEntry, Manifest, covered, digest_of, overlay
+from planloop_contracts.jobs import (
+    Assignment,
+    CheckRequest,
+    Failure,
+    ModelTerms,
+    PlanRequest,
+    ReviewRequest,
+    StepRequest,
+)
+from planloop_contracts.task import StepStatus
+from planloop_ledger.core import approvals, budgets
+from planloop_ledger.core.arguments import given_to, results_read_by
+from planloop_ledger.core.concerns import tiers_for
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.progress import final_answer
+from planloop_ledger.core.state import Job, StepState, TaskState
+from planloop_ledger.core.view import warnings_of
+
+EMPTY_FILE = FileEntry(digest=digest_of(b""), size=0)
+
+
+def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
+    kind, step = job.id.kind, state.steps.get(job.id.step_id or "")
+    request: PlanRequest | StepRequest | CheckRequest | ReviewRequest
+    if kind == "plan":
+        request = _plan_request(state, context)
+    elif kind == "check":
+        request = _check_request(state, step)
+    elif step:
+        request = _step_request(state, step)
+    else:
+        request = _review_request(state)
+    left = budgets.remaining(state)
+    timeout = (step and step.step.timeout) or context.rules.step_timeout_seconds
+    return Assignment(
+        job=job.id,
+        attempt=step.attempts if step else job.losses + 1,
+        traceparent=state.traceparent,
+        seconds=timeout if left.seconds is None or kind == "evaluate" else min(timeout, left.seconds),
+        files=_files(state, job, step, context),
+        terms=ModelTerms(
+            priority=state.goal.priority,
+            engine=job.route.engine or state.goal.engine,
+            tiers=list(tiers_for(state, context)),
+            tokens_left=left.tokens,
+        ),
+        request=request,
+    )
+
+
+def _files(state: TaskState, job: Job, step: StepState | None, context: Context) -> Manifest:
+    """A protected file reaches only a step that was approved for it. Planning and listing see just its name."""
+    kind = job.id.kind
+    if kind in ("diagnose", "evaluate", "gather") or (
+        job.route.tool and not context.fleet.tools[job.route.tool].uses_files
+    ):
+        return {}
+    files = state.files_seen_by(step)
+    if state.autonomy < approvals.UNATTENDED:
+        approved = approvals.approved_concerns(state, step) if step else set()
+        hidden = [path for path in covered(context.rules.protected, files) if ("protected", path) not in approved]
+        files = overlay(files, dict.fromkeys(hidden, EMPTY_FILE if kind in ("plan", "expand") else None))
+    return overlay(files, step.proposal.changes) if step and step.proposal else files
+
+
+def _plan_request(state: TaskState, context: Context) -> PlanRequest:
+    allowed = state.origin.tools
+    finished = [step for step in state.steps.values() if step.status == StepStatus.COMPLETED and not step.is_item]
+    return PlanRequest(
+        goal=state.goal.goal,
+        project=state.goal.project,
+        reason=state.planning or "new",
+        tools=[tool for tool in context.fleet.live_tools() if allowed is None or tool.name in allowed],
+        inputs=state.goal.inputs,
+        constraints=state.goal.constraints,
+        read_only=state.goal.read_only,
+        plan=state.versions[-1].plan if state.versions else None,
+        results={step.id: step.output.result for step in finished if step.output},
+        failures=state.failures,
+        comments=state.comments,
+    )
+
+
+def _step_request(state: TaskState, step: StepState) -> StepRequest:
+    key = f"{state.id}-{step.version}-{step.id}"
+    if step.items is None:
+        results, given = results_read_by(state, step), given_to(state, step)
+        return StepRequest(step=step.step, results=results, given=given, idempotency_key=key)
+    outputs = {item: state.steps[item].output for item in step.items}
+    results = {item: output.result for item, output in outputs.items() if output}
+    return StepRequest(step=step.step.model_copy(update={"for_each": step.items}), results=results, idempotency_key=key)
+
+
+def _check_request(state: TaskState, step: StepState | None) -> CheckRequest:
+    output, check = (step.proposal, step.step.check) if step else (final_answer(state), state.goal.check)
+    assert output
+    schema = None if step else state.goal.output_schema
+    return CheckRequest(goal=state.goal.goal, result=output.result, check=check, output_schema=schema)
+
+
+def _review_request(state: TaskState) -> ReviewRequest:
+    failures = list(state.failures)
+    if state.halted_by and (halted := state.steps[state.halted_by]).error:
+        failures.append(Failure(step=halted.step, error=halted.error))
+    return ReviewRequest(
+        goal=state.goal.goal,
+        project=state.goal.project,
+        status=state.status,
+        error=state.error,
+        failures=failures,
+        planned_by_model=any(version.author == "planner" for version in state.versions),
+        steps_completed=sum(step.status == StepStatus.COMPLETED for step in state.steps.values()),
+        warnings=warnings_of(state),
+    )

@@ -1,0 +1,51 @@
+"""When a task has had enough: of time, steps, tokens or money, or of replanning."""
+
+from planloop_contracts.base import Problem
+from planloop_contracts.goal import Budget
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.graph import action_of
+from planloop_ledger.core.state import StepState, TaskState
+
+MAX_REPLANS_WITHOUT_PROGRESS = 3
+
+
+def overrun(state: TaskState, context: Context) -> Problem | None:
+    if state.deadline and context.now >= state.deadline:
+        return Problem(code="deadline_exceeded", message=f"the task passed its deadline of {state.goal.deadline:g} s")
+    for name in ("seconds", "steps", "tokens", "money"):
+        if (limit := getattr(state.goal.budget, name)) is not None and getattr(state.usage, name) > limit:
+            return exceeded(name, limit)
+    return None
+
+
+def exceeded(name: str, limit: float) -> Problem:
+    return Problem(code="budget_exceeded", message=f"the task used up its budget ({name}: {limit:g})")
+
+
+def remaining(state: TaskState) -> Budget:
+    budget, usage = state.goal.budget, state.usage
+    left = {
+        name: max(limit - getattr(usage, name), 0.001 if name == "seconds" else 0)
+        for name, limit in budget
+        if limit is not None and name != "replans"
+    }
+    return budget.model_copy(update=left)
+
+
+def reason_to_give_up(state: TaskState, step: StepState, context: Context) -> Problem | None:
+    """Why this failure earns no new plan."""
+    assert step.error
+    limit = context.rules.max_replans if state.goal.budget.replans is None else state.goal.budget.replans
+    actions = [action_of(failure.step) for failure in state.failures]
+    if action_of(step.step) in actions:
+        same = actions[-1] == action_of(step.step)
+        code, cause = "stalled", "the same action failed again" if same else "it alternates between actions that fail"
+    elif [failure.error for failure in state.failures].count(step.error) >= 2:
+        code, cause = "stalled", "the same error keeps coming back"
+    elif len(state.failures) >= limit:
+        code, cause = "replan_limit", f"it has used its {limit} replans"
+    elif state.replans_without_progress >= MAX_REPLANS_WITHOUT_PROGRESS:
+        code, cause = "stalled", f"{MAX_REPLANS_WITHOUT_PROGRESS} new plans made no progress"
+    else:
+        return None
+    return Problem(code=code, message=f"gave up, since {cause}. Step {step.id}: {step.error.message}")

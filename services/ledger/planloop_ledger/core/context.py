@@ -1,0 +1,116 @@
+"""Everything beside a task's own events that a decision may depend on."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from planloop_contracts import subjects
+from planloop_contracts.fleet import Heartbeat, models_for
+from planloop_contracts.inference import Tier
+from planloop_contracts.limits import Limits
+from planloop_contracts.plan import Engine
+from planloop_contracts.policy import SavedPlan
+from planloop_contracts.task import Blocker
+from planloop_contracts.tools import ToolSpec
+from planloop_ledger.core.state import Route
+
+TOOLS_BACKEND = "tools"
+_NO_MODEL = (
+    "no model is available. Install planloop with its `llamacpp` extra, or name a model server under `executors` in "
+    "config.yaml, and then run `planloop down`. A goal that brings its own plan (--plan) needs no model"
+)
+
+
+class Rules(Limits):
+    """The settings that bear on decisions."""
+
+    max_autonomy: int = 4
+    max_replans: int = 3
+    step_timeout_seconds: float = 600
+    protected: list[str] = []
+    trust_after: int | None = None
+    model_tier: Tier = "local"
+
+
+@dataclass
+class Policy:
+    plans: dict[str, SavedPlan] = field(default_factory=dict)
+    """The newest version of each."""
+    clean_approvals: dict[tuple[str, str], int] = field(default_factory=dict)
+    """By project and kind of step."""
+
+
+@dataclass(frozen=True)
+class FleetView:
+    members: Collection[Heartbeat] = ()
+    tools: Mapping[str, ToolSpec] = field(default_factory=dict)
+    """Every tool that was ever announced."""
+    has_met_tools: bool = True
+    complete: bool = True
+    """False while the ledger is too new to have heard from everyone."""
+    lost_a_model: bool = False
+    """A model executor went away so lately that it is probably restarting."""
+    _placed: dict[tuple[Route, tuple[Tier, ...]], str | Blocker] = field(default_factory=dict)
+
+    def slots(self, queue: str) -> int:
+        return sum(member.queues.get(queue, 0) for member in self.members)
+
+    def live_tools(self) -> list[ToolSpec]:
+        return list({tool.name: tool for member in self.members for tool in member.tools}.values())
+
+    def place(self, route: Route, tiers: tuple[Tier, ...]) -> str | Blocker:
+        """The queue for such a job, or what keeps it from having one."""
+        if (route, tiers) not in self._placed:
+            engine = Engine.named(route.engine)
+            self._placed[route, tiers] = (route.uses_model and self._lacks_model(route, tiers)) or self._queue(
+                route, engine.node if route.kind == "step" else None
+            )
+        return self._placed[route, tiers]
+
+    def _queue(self, route: Route, node: str | None) -> str | Blocker:
+        if route.kind in ("diagnose", "evaluate"):
+            return subjects.REVIEW_QUEUE if self.slots(subjects.REVIEW_QUEUE) else _no_executor("reflection is down")
+        if route.kind == "plan" and not self.slots(subjects.PLAN_QUEUE):
+            return _no_executor("no planner is running")
+        for member in self.members:
+            specs = {tool.name: tool for tool in member.tools}
+            if member.pool and node in (None, member.node):
+                if route.tool in specs:
+                    return subjects.step_queue(member.pool, specs[route.tool or ""].sandboxed, node)
+                if route.tool is None and member.backend == TOOLS_BACKEND:
+                    chores = subjects.step_queue(member.pool, route.sandboxed)
+                    return subjects.PLAN_QUEUE if route.kind == "plan" else chores
+        if route.tool is None:
+            return _no_executor("no tools executor is running")
+        return _no_executor(f"no executor {f'on the node {node} ' if node else ''}offers the tool {route.tool}")
+
+    def _lacks_model(self, route: Route, tiers: tuple[Tier, ...]) -> Blocker | None:
+        engine = Engine.named(route.engine)
+        if models_for(self.members, engine, tiers):
+            return None
+        statuses = [member.inference for member in self.members if member.inference]
+        if problems := [status.problem for status in statuses if status.problem]:
+            message = f"no model is available: {'; '.join(problems)}"
+        elif models_for(self.members, engine, ("free", "paid")):
+            message = "no local model is available, and model_tier or protected files keep this task from hosted ones"
+        elif statuses and route.engine:
+            offered = models_for(self.members, Engine(), tiers)
+            names = ", ".join(f"{member.backend}/{model.name}@{member.node}" for member, model in offered[:20])
+            message = f"no model matches the engine {route.engine} (there are: {names})"
+        else:
+            message = "waiting for a model executor to come back" if self.lost_a_model else _NO_MODEL
+        return Blocker(code="no_model", message=message, needs_person=not self.lost_a_model)
+
+
+def _no_executor(message: str) -> Blocker:
+    return Blocker(code="no_executor", message=message, needs_person=False)
+
+
+@dataclass(frozen=True)
+class Context:
+    now: datetime
+    rules: Rules
+    fleet: FleetView
+    policy: Policy
+    has_room: bool = True
+    """Whether a pending task may begin."""

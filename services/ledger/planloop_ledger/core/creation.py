@@ -1,0 +1,104 @@
+"""Accepting a goal, or a fork of a task."""
+
+import json
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.commands import Fork
+from planloop_contracts.events import Origin, TaskCreated
+from planloop_contracts.files import check_workspace, digest_of
+from planloop_contracts.goal import Goal
+from planloop_contracts.jobs import StepOutput
+from planloop_contracts.plan import Plan
+from planloop_contracts.references import INPUTS
+from planloop_contracts.task import StepStatus
+from planloop_contracts.validation import validate_plan
+from planloop_ledger.core import graph
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.messages import Create
+from planloop_ledger.core.state import StepState, TaskState
+
+
+def fingerprint_of(goal: Goal) -> str:
+    """Equal for two sendings of one goal event."""
+    fields = goal.model_dump(mode="json", exclude={"id", "reply_to"}, exclude_defaults=True)
+    return digest_of(json.dumps(fields, sort_keys=True).encode())
+
+
+def capped_autonomy(asked: int, context: Context) -> tuple[int, list[str]]:
+    cap = context.rules.max_autonomy
+    return (
+        (asked, []) if asked <= cap else (cap, [f"autonomy {asked} was lowered to {cap} by the setting max_autonomy"])
+    )
+
+
+def accept(create: Create, context: Context) -> TaskCreated:
+    goal, origin = create.goal, create.origin
+    context.rules.enforce("max_goal_bytes", len(goal.goal.encode()), "the goal")
+    check_workspace(origin.snapshot, context.rules)
+    if isinstance(goal.plan, str):
+        if (saved := context.policy.plans.get(goal.plan)) is None:
+            raise PlanloopError("invalid_plan", f"plan: there is no saved plan named {goal.plan!r}")
+        goal = goal.model_copy(update={"plan": saved.plan, "inputs": saved.inputs | goal.inputs})
+        origin = origin.model_copy(update={"saved_plan": (saved.name, saved.version)})
+    if isinstance(goal.plan, Plan):
+        check_plan(goal.plan, list(goal.inputs), context)
+    autonomy, warnings = capped_autonomy(goal.autonomy, context)
+    return TaskCreated(
+        goal=goal.goal,
+        project=goal.project,
+        autonomy=autonomy,
+        created_by=create.created_by,
+        parent=create.parent,
+        warnings=[*create.warnings, *warnings],
+        fingerprint=fingerprint_of(create.goal),
+        request=goal.model_copy(update={"files": {}}),
+        origin=origin,
+    )
+
+
+def check_plan(plan: Plan, inputs: list[str], context: Context) -> None:
+    if not context.fleet.has_met_tools:
+        raise PlanloopError("unavailable", "no tools executor has ever announced itself, so no plan can be checked")
+    validate_plan(plan, context.fleet.tools, inputs, context.rules)
+
+
+def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -> Create:
+    """A new task that keeps each result of `source` that the fork's changes leave valid."""
+    plan = fork.plan or (source.versions[-1].plan if source.versions else source.goal.plan)
+    inputs = source.goal.inputs | fork.inputs
+    carried: dict[str, StepOutput] = {}
+    if isinstance(plan, Plan):
+        check_plan(plan, list(inputs), context)
+        changed = {name for name, value in fork.inputs.items() if source.goal.inputs.get(name) != value}
+        stale = [
+            step.id
+            for step in plan.all_steps
+            if any(ref.root == INPUTS and changed & set(ref.fields[:1] or changed) for _, ref in step.references())
+        ]
+        kept = (source.steps[step_id] for step_id in graph.reusable_steps(source, plan, stale))
+        carried = {step.id: _whole_output(source, step) for step in kept if step.status == StepStatus.COMPLETED}
+    changes = {
+        "id": fork.new_id,
+        "plan": plan,
+        "inputs": inputs,
+        "engine": fork.engine or source.goal.engine,
+        "autonomy": source.autonomy if fork.autonomy is None else fork.autonomy,
+        "reply_to": None,
+    }
+    folder = source.origin.folder
+    origin = Origin(
+        snapshot=source.origin.snapshot,
+        folder=folder and folder.model_copy(update={"write_back": False}),
+        forked_from=(source.id, source.sequence),
+        carried=carried,
+        given=source.origin.given,
+        approver=fork.approver,
+    )
+    return Create(source.goal.model_copy(update=changes), origin, traceparent)
+
+
+def _whole_output(source: TaskState, step: StepState) -> StepOutput:
+    """With the changes of its items, which a fork does not list."""
+    assert step.output
+    changes = {path: entry for item in step.items or [step.id] for path, entry in source.changes_of(item).items()}
+    return step.output.model_copy(update={"changes": changes})

@@ -1,0 +1,319 @@
+"""How each event changes a task. Replaying its events always gives the same state."""
+
+from collections.abc import Iterable
+from functools import singledispatch
+
+from planloop_contracts import events as e
+from planloop_contracts.events import Event, Fact
+from planloop_contracts.jobs import Failure, JobId, JobKind
+from planloop_contracts.task import PlanVersion, Status, StepStatus, Usage
+from planloop_ledger.core import graph
+from planloop_ledger.core.state import FINISHED, Route, StepState, TaskState
+
+_STEP_JOBS: tuple[JobKind, ...] = ("step", "expand", "gather", "check")
+
+
+def begin(fact: Fact) -> TaskState:
+    created = fact.data
+    assert isinstance(created, e.TaskCreated)
+    state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy)
+    state.sequence, state.warnings = fact.sequence, list(created.warnings)
+    return state
+
+
+def replay(facts: Iterable[Fact]) -> TaskState:
+    first, *rest = facts
+    state = begin(first)
+    for fact in rest:
+        evolve(state, fact)
+    return state
+
+
+def evolve(state: TaskState, fact: Fact) -> None:
+    state.sequence, state.updated_at = fact.sequence, fact.time
+    if fact.cause:
+        state.commands_seen.add(fact.cause)
+    if isinstance(fact.data, Event):
+        if usage := usage_of(fact.data):
+            state.usage += usage
+        _apply(fact.data, state)
+
+
+def usage_of(event: Event) -> Usage | None:
+    """A step counts when an attempt ends with a verdict, so crashes and pauses use no budget."""
+    match event:
+        case e.ModelCalled(call=call):
+            return Usage(tokens=call.prompt_tokens + call.reply_tokens, money=call.cost)
+        case e.StepReported(seconds=seconds) | e.StepFailed(seconds=seconds) if seconds:
+            return Usage(steps=1, seconds=seconds)
+        case e.PlanEvent(seconds=seconds) if seconds:
+            return Usage(seconds=seconds)
+        case e.ChildUsed(usage=usage):
+            return usage
+    return None
+
+
+@singledispatch
+def _apply(event: Event, state: TaskState) -> None:
+    """The remaining events are for the record alone."""
+
+
+@_apply.register
+def _(event: e.PlanningRequested, state: TaskState) -> None:
+    state.admitted, state.planning = True, "new"
+    state.open_job(Route("plan", engine=state.goal.engine, uses_model=True))
+
+
+@_apply.register
+def _(event: e.ReplanEvent, state: TaskState) -> None:
+    state.close_jobs(None, "diagnose")
+    graph.reopen_waiting_steps(state)
+    state.planning = event.reason
+    state.open_job(Route("plan", engine=state.goal.engine, uses_model=True))
+    if event.comment is not None:
+        state.comments.append(event.comment)
+    if event.step_id and event.error:
+        step = state.steps[event.step_id].step
+        state.failures.append(Failure(step=step, error=event.error, diagnosis=event.diagnosis))
+        state.replans_without_progress += 1
+
+
+@_apply.register
+def _(event: e.PlanEvent, state: TaskState) -> None:
+    state.versions.append(PlanVersion(version=event.version, plan=event.plan, author=event.author, reason=event.reason))
+    state.admitted, state.answer_checked = True, False
+    state.planning = state.plan_approval = state.approved_by = state.halted_by = None
+    _drop_work(state)
+    graph.adopt_plan(state, event.plan, event.kept)
+
+
+@_apply.register
+def _(event: e.ApprovalRequested, state: TaskState) -> None:
+    state.requests[event.request.id] = event.request
+    if event.request.step_id:
+        _take(state, event.request.step_id).status = StepStatus.WAITING_APPROVAL
+
+
+@_apply.register
+def _(event: e.ApprovalGranted, state: TaskState) -> None:
+    state.requests.pop(event.request.id, None)
+    state.approved_by = state.approved_by or event.by
+    if event.request.step_id is None:
+        state.plan_approval = event.request
+    else:
+        step = _take(state, event.request.step_id)
+        step.approvals.append((event.request, event.by))
+        graph.reopen(state, step)
+
+
+@_apply.register
+def _(event: e.ApprovalRejected, state: TaskState) -> None:
+    del state.requests[event.request.id]
+
+
+@_apply.register
+def _(event: e.JobQueued, state: TaskState) -> None:
+    step = _take(state, event.step_id).step if event.step_id else None
+    tool = step.tool if step and event.kind == "step" else None
+    engine = (step and step.engine) or state.goal.engine
+    route = Route(event.kind, tool, engine, event.uses_model, event.sandboxed)
+    state.open_job(route, event.step_id, step.priority if step else 0)
+
+
+@_apply.register
+def _(event: e.StepWithheld, state: TaskState) -> None:
+    _take(state, event.step_id).status = StepStatus.PENDING
+    state.withheld.append(event.step_id)
+
+
+@_apply.register
+def _(event: e.StepEvent, state: TaskState) -> None:
+    step = state.steps[event.step_id]
+    step.status, step.attempts, step.repeatable = StepStatus.RUNNING, event.attempt, event.repeatable
+    if event.child:
+        _take(state, step.id).child = event.child
+        state.children[event.child] = step.id
+    elif event.token:
+        _claim(state, "step", step.id, event.token, event.queue)
+
+
+@_apply.register
+def _(event: e.JobStarted, state: TaskState) -> None:
+    _claim(state, event.kind, event.step_id, event.token, event.queue)
+
+
+@_apply.register
+def _(event: e.ReflectionEvent, state: TaskState) -> None:
+    _claim(state, "evaluate", None, event.token, event.queue)
+
+
+@_apply.register
+def _(event: e.JobStopped, state: TaskState) -> None:
+    job = state.jobs[JobId(state.id, event.kind, event.step_id)]
+    job.losses += event.error is not None
+    state.detach(job)
+    state.enqueue(job)
+    if event.step_id and event.kind == "step":
+        state.steps[event.step_id].status = StepStatus.PENDING
+
+
+@_apply.register
+def _(event: e.StepExpanded, state: TaskState) -> None:
+    graph.expand(state, _take(state, event.step_id), event.items)
+
+
+@_apply.register
+def _(event: e.StepReported, state: TaskState) -> None:
+    step = _take(state, event.step_id)
+    step.proposal, step.checked = event.output, False
+    graph.reopen(state, step)
+
+
+@_apply.register
+def _(event: e.CheckPassed, state: TaskState) -> None:
+    if event.step_id is None:
+        state.close_jobs(None, "check")
+        state.answer_checked, state.output = True, event.output
+    else:
+        step = _take(state, event.step_id)
+        step.checked = True
+        graph.reopen(state, step)
+
+
+@_apply.register
+def _(event: e.StepResultEvent, state: TaskState) -> None:
+    step = _take(state, event.step_id)
+    step.output, step.proposal, step.error = step.proposal, None, None
+    state.replans_without_progress = 0
+    graph.accept_changes(state, step)
+    graph.finish(state, step, StepStatus.COMPLETED)
+
+
+@_apply.register
+def _(event: e.StepFailed, state: TaskState) -> None:
+    step = _take(state, event.step_id)
+    step.error, step.proposal, step.errors = event.error, None, step.errors + 1
+    step.approvals = [approval for approval in step.approvals if approval[0].kind == "step"]
+    if event.will_retry:
+        graph.reopen(state, step)
+        return
+    if step.status == StepStatus.COMPLETED:
+        # The answer failed the goal's check. The next plan decides what stays.
+        state.close_jobs(None, "check")
+        step.status = StepStatus.FAILED
+    else:
+        graph.finish(state, step, StepStatus.FAILED)
+    already_stopping = state.halted_by is not None and state.on_error(state.steps[state.halted_by]) == "stop"
+    if (state.on_error(step) == "stop" and not already_stopping) or (
+        state.on_error(step) == "replan" and state.halted_by is None
+    ):
+        state.halted_by = step.id
+
+
+@_apply.register
+def _(event: e.StepSkipped, state: TaskState) -> None:
+    graph.finish(state, _take(state, event.step_id), StepStatus.SKIPPED)
+
+
+@_apply.register
+def _(event: e.StepOutcomeUnknown, state: TaskState) -> None:
+    step = state.steps[event.step_id]
+    step.status, step.error = StepStatus.UNKNOWN, event.error
+    state.unknown.append(step.id)
+
+
+@_apply.register
+def _(event: e.StepSettled, state: TaskState) -> None:
+    if event.verdict == "retry":
+        graph.reopen(state, _take(state, event.step_id))
+
+
+@_apply.register
+def _(event: e.StatusChanged, state: TaskState) -> None:
+    state.status, state.blocker = event.status, event.blocker
+
+
+@_apply.register
+def _(event: e.TaskPaused | e.TaskResumed, state: TaskState) -> None:
+    state.paused = isinstance(event, e.TaskPaused)
+
+
+@_apply.register
+def _(event: e.AutonomyChanged, state: TaskState) -> None:
+    state.autonomy = event.autonomy
+    graph.reopen_waiting_steps(state)
+
+
+@_apply.register
+def _(event: e.ModelCalled, state: TaskState) -> None:
+    state.calls_seen.add(event.call.call_id)
+
+
+@_apply.register
+def _(event: e.Warned, state: TaskState) -> None:
+    state.warnings.append(event.warning)
+
+
+@_apply.register
+def _(event: e.PlanResultEvent, state: TaskState) -> None:
+    state.result = event
+    _end(state, Status.COMPLETED, StepStatus.SKIPPED)
+
+
+@_apply.register
+def _(event: e.TaskFailed, state: TaskState) -> None:
+    state.error = event.error
+    _end(state, Status.FAILED, StepStatus.SKIPPED)
+
+
+@_apply.register
+def _(event: e.TaskCancelled, state: TaskState) -> None:
+    state.error = event.error
+    _end(state, Status.CANCELLED, StepStatus.CANCELLED)
+
+
+@_apply.register
+def _(event: e.EvaluationEnded, state: TaskState) -> None:
+    state.close_jobs(None, "evaluate")
+
+
+@_apply.register
+def _(event: e.ChangesPulled, state: TaskState) -> None:
+    state.last_pull = event
+
+
+def _take(state: TaskState, step_id: str) -> StepState:
+    """Ends whatever the step was waiting for."""
+    step = state.steps[step_id]
+    state.to_start.pop(step_id, None)
+    state.to_judge.pop(step_id, None)
+    state.close_jobs(step_id, *_STEP_JOBS)
+    state.children.pop(step.child or "", None)
+    if step.status == StepStatus.UNKNOWN:
+        state.unknown.remove(step_id)
+    return step
+
+
+def _claim(state: TaskState, kind: JobKind, step_id: str | None, token: str, queue: str | None) -> None:
+    job = state.jobs[JobId(state.id, kind, step_id)]
+    state.detach(job)
+    job.token, job.queue = token, queue
+    state.claims[token] = job
+
+
+def _drop_work(state: TaskState) -> None:
+    for work in (state.jobs, state.queued, state.claims, state.requests, state.to_start, state.to_judge):
+        work.clear()
+    state.withheld.clear()
+
+
+def _end(state: TaskState, status: Status, never_started: StepStatus) -> None:
+    for step in state.steps.values():
+        if step.status == StepStatus.RUNNING:
+            doubtful = not step.repeatable and step.proposal is None
+            step.status = StepStatus.UNKNOWN if doubtful else StepStatus.CANCELLED
+        elif step.status not in (*FINISHED, StepStatus.UNKNOWN):
+            step.status = never_started
+    _drop_work(state)
+    state.status, state.blocker, state.planning, state.paused = status, None, None, False
+    state.open_job(Route("evaluate"))

@@ -1,0 +1,69 @@
+"""The messages that one task's events send to its parent and its children."""
+
+from collections.abc import Iterator
+
+from planloop_contracts import commands as c
+from planloop_contracts import events as e
+from planloop_contracts.base import Problem
+from planloop_contracts.content import Content
+from planloop_contracts.events import Event, Origin
+from planloop_contracts.goal import Goal
+from planloop_contracts.jobs import Failed, StepOutput
+from planloop_ledger.core import budgets, steps
+from planloop_ledger.core.evolve import usage_of
+from planloop_ledger.core.messages import ChildEnded, ChildSpent, Create, TaskMessage
+from planloop_ledger.core.state import StepState, TaskState
+
+_ENDINGS = (e.PlanResultEvent, e.TaskFailed, e.TaskCancelled)
+
+
+def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMessage]]:
+    """They are decided in the same commit as the event."""
+    if isinstance(event, e.StepEvent) and event.child:
+        yield event.child, _child_of(state, state.steps[event.step_id], event.child)
+    if parent := state.created.parent:
+        if usage := usage_of(event):
+            yield parent, ChildSpent(usage)
+        if isinstance(event, _ENDINGS):
+            yield parent, ChildEnded(state.id, _outcome_of(event))
+    for child in (
+        state.children if isinstance(event, (*_ENDINGS, e.TaskPaused, e.TaskResumed, e.AutonomyChanged)) else ()
+    ):
+        sender = {"id": f"{state.id}:{state.sequence}", "task_id": child, "actor": state.id}
+        if isinstance(event, e.AutonomyChanged):
+            yield child, c.SetAutonomy(**sender, autonomy=event.autonomy)
+        else:
+            yield child, {e.TaskPaused.TYPE: c.Pause, e.TaskResumed.TYPE: c.Resume}.get(event.TYPE, c.Cancel)(**sender)
+
+
+def _child_of(state: TaskState, step: StepState, child: str) -> Create:
+    allowed = state.origin.tools
+    tools = allowed if step.step.tools is None else [t for t in step.step.tools if allowed is None or t in allowed]
+    goal = Goal(
+        id=child,
+        goal=steps.objective_of(state, step),
+        autonomy=state.autonomy,
+        priority=state.goal.priority,
+        read_only=state.goal.read_only,
+        deadline=step.step.timeout and min(step.step.timeout, 1e9),
+        budget=budgets.remaining(state),
+        engine=step.step.engine or state.goal.engine,
+        constraints=state.goal.constraints,
+        project=state.goal.project,
+    )
+    origin = Origin(
+        snapshot=state.files_seen_by(step), approver=state.origin.approver, depth=state.origin.depth + 1, tools=tools
+    )
+    return Create(goal, origin, state.traceparent, created_by="planner", parent=state.id)
+
+
+def _outcome_of(ending: e.PlanResultEvent | e.TaskFailed | e.TaskCancelled) -> StepOutput | Failed:
+    if isinstance(ending, e.PlanResultEvent):
+        return StepOutput(
+            result=Content(text=ending.answer, ref=ending.answer_ref),
+            changes={change.path: change.after for change in ending.files},
+            sources=ending.sources,
+            warnings=ending.warnings,
+        )
+    error = ending.error or Problem(code="cancelled", message="its child task was cancelled")
+    return Failed(error=Problem(code="timeout", message=error.message) if error.code == "deadline_exceeded" else error)

@@ -1,0 +1,126 @@
+"""The steps as a graph: which wait for which, and whose changes each one sees."""
+
+from collections.abc import Collection
+from graphlib import TopologicalSorter
+
+from pydantic import JsonValue
+
+from planloop_contracts.plan import Plan, Step
+from planloop_contracts.task import StepStatus
+from planloop_ledger.core.state import FINISHED, StepState, TaskState
+
+
+def action_of(step: Step) -> tuple[object, ...]:
+    """What a step does, apart from its name and how it is scheduled."""
+    return step.tool, step.args, step.objective, step.for_each
+
+
+def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) -> list[str]:
+    """The steps whose work carries over to this plan: done, unchanged, and resting only on such steps."""
+    steps, needs = {step.id: step for step in plan.all_steps}, plan.dependencies()
+    done: set[str] = set()
+    kept = []
+    for step_id in TopologicalSorter(needs).static_order():
+        old, new = state.steps.get(step_id), steps[step_id]
+        if old is None or step_id in stale or (action_of(old.step), old.step.check) != (action_of(new), new.check):
+            continue
+        if set(old.needs) == set(needs[step_id]) <= done:
+            if old.status == StepStatus.COMPLETED:
+                done.add(step_id)
+            if old.status == StepStatus.COMPLETED or (old.items is not None and old.status != StepStatus.FAILED):
+                kept.append(step_id)
+    return kept
+
+
+def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
+    old_steps, old_writers, keeps = state.steps, state.writers, set(kept)
+    state.steps, state.writers, state.last_writer = {}, {}, {}
+    needs = plan.dependencies()
+    for step in plan.all_steps:
+        new = state.steps[step.id] = StepState(step.id, step, state.version, needs[step.id])
+        if step.id in keeps and step.id in old_steps:
+            _carry_over(state, new, old_steps)
+        elif step.id in keeps:
+            new.status, new.output = StepStatus.COMPLETED, state.origin.carried[step.id]
+    for writer in old_writers or kept:
+        if writer in state.steps and state.steps[writer].status == StepStatus.COMPLETED:
+            accept_changes(state, state.steps[writer])
+    for step_id in TopologicalSorter(needs).static_order():
+        _link(state, state.steps[step_id])
+    state.open_steps = sum(step.status not in FINISHED for step in state.steps.values())
+    for ready in state.steps.values():
+        if ready.status not in FINISHED and not ready.unfinished:
+            state.to_start[ready.id] = None
+
+
+def _carry_over(state: TaskState, new: StepState, old_steps: dict[str, StepState]) -> None:
+    old = old_steps[new.id]
+    new.version, new.status, new.attempts, new.output = old.version, old.status, old.attempts, old.output
+    new.child, new.items = old.child, old.items
+    for item in (old_steps[item_id] for item_id in old.items or []):
+        stays = item.status == StepStatus.COMPLETED or old.status == StepStatus.COMPLETED
+        state.steps[item.id] = item if stays else _item_of(new, item.id, item.item)
+
+
+def _link(state: TaskState, step: StepState) -> None:
+    for need in step.needs:
+        state.steps[need].dependents.append(step.id)
+    step.unfinished = sum(state.steps[need].status not in FINISHED for need in step.needs)
+    step.upstream_writers = _writers_among(state, step.needs)
+    if step.items is not None:
+        for item in step.items:
+            state.steps[item].upstream_writers = step.upstream_writers
+        step.unfinished = sum(state.steps[item].status not in FINISHED for item in step.items)
+        step.upstream_writers |= state.writers.keys() & step.items
+
+
+def _writers_among(state: TaskState, step_ids: list[str]) -> frozenset[str]:
+    upstream = {id(writers): writers for writers in (state.steps[step_id].upstream_writers for step_id in step_ids)}
+    return frozenset(step_id for step_id in step_ids if step_id in state.writers).union(*upstream.values())
+
+
+def _item_of(parent: StepState, item_id: str, item: JsonValue) -> StepState:
+    step = parent.step.model_copy(update={"for_each": []})
+    return StepState(
+        item_id, step, parent.version, dependents=[parent.id], upstream_writers=parent.upstream_writers, item=item
+    )
+
+
+def expand(state: TaskState, parent: StepState, items: list[JsonValue]) -> None:
+    parent.items = [f"{parent.id}[{index}]" for index in range(len(items))]
+    parent.status, parent.unfinished = StepStatus.RUNNING, len(items)
+    state.open_steps += len(items)
+    for item_id, item in zip(parent.items, items, strict=True):
+        state.steps[item_id] = _item_of(parent, item_id, item)
+    state.to_start.update(dict.fromkeys(parent.items or [parent.id]))
+
+
+def accept_changes(state: TaskState, step: StepState) -> None:
+    if changes := state.changes_of(step.id):
+        state.writers[step.id] = len(state.writers)
+        state.last_writer.update(dict.fromkeys(changes, step.id))
+
+
+def finish(state: TaskState, step: StepState, status: StepStatus) -> None:
+    step.status = status
+    state.open_steps -= 1
+    for dependent in (state.steps[step_id] for step_id in step.dependents):
+        dependent.unfinished -= 1
+        if not dependent.unfinished:
+            dependent.upstream_writers = _writers_among(state, [*dependent.needs, *(dependent.items or [])])
+            state.to_start[dependent.id] = None
+
+
+def reopen(state: TaskState, step: StepState) -> None:
+    """Puts the step up for its next decision."""
+    step.status = StepStatus.RUNNING if step.proposal or step.items is not None else StepStatus.PENDING
+    (state.to_judge if step.proposal else state.to_start)[step.id] = None
+
+
+def reopen_waiting_steps(state: TaskState) -> None:
+    """Withdraws every request, so that what waited is judged afresh."""
+    for step_id in (*state.withheld, *(request.step_id for request in state.requests.values())):
+        if step_id:
+            reopen(state, state.steps[step_id])
+    state.withheld.clear()
+    state.requests.clear()

@@ -1,0 +1,49 @@
+"""What the core is asked to decide about, beside people's commands and workers' claims and reports."""
+
+from dataclasses import dataclass
+
+from planloop_contracts.commands import Command
+from planloop_contracts.events import Origin
+from planloop_contracts.goal import Goal
+from planloop_contracts.inference import CallSummary
+from planloop_contracts.jobs import Claim, Failed, Report, StepOutput
+from planloop_contracts.task import Creator, Usage
+
+
+@dataclass(frozen=True)
+class Create:
+    goal: Goal
+    origin: Origin
+    traceparent: str
+    created_by: Creator = "human"
+    parent: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reconsider:
+    """Time passed, the fleet or the policy changed, or there is room."""
+
+
+@dataclass(frozen=True)
+class LeaseExpired:
+    token: str
+
+
+@dataclass(frozen=True)
+class CallMade:
+    call: CallSummary
+
+
+@dataclass(frozen=True)
+class ChildEnded:
+    child: str
+    outcome: StepOutput | Failed
+
+
+@dataclass(frozen=True)
+class ChildSpent:
+    usage: Usage
+
+
+TaskMessage = Create | Reconsider | Command | Claim | Report | LeaseExpired | CallMade | ChildEnded | ChildSpent

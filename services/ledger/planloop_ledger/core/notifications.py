@@ -1,0 +1,34 @@
+"""What to tell a person who is not watching: at autonomy 3, and when a scheduled run goes wrong."""
+
+from typing import Any
+
+from planloop_contracts import events as e
+from planloop_contracts.events import Event
+from planloop_ledger.core.approvals import NOTIFYING
+from planloop_ledger.core.state import TaskState
+
+_MESSAGE_LENGTH = 1000
+
+
+def notification_for(state: TaskState, event: Event) -> e.Notification | None:
+    if state.autonomy != NOTIFYING and state.origin.schedule is None:
+        return None
+    own = state.created.parent is None
+    routine = own and state.autonomy == NOTIFYING
+    match event:
+        case e.PlanEvent(version=version, plan=plan) if routine:
+            return _note(state, "started", f"running version {version} of the plan: {len(plan.all_steps)} steps")
+        case e.PlanResultEvent(answer=answer) if routine:
+            return _note(state, "completed", answer)
+        case e.ApprovalRequested(request=request) if not state.origin.approver:
+            what = f"step {request.step_id}" if request.step_id else "the plan"
+            return _note(state, "approval", f"{what} needs approval: planloop approve {state.id}")
+        case e.StatusChanged(blocker=blocker) if blocker and blocker.needs_person:
+            return _note(state, "blocked", blocker.message)
+        case e.TaskFailed(error=error) if own:
+            return _note(state, "failed", error.message)
+    return None
+
+
+def _note(state: TaskState, about: Any, message: str) -> e.Notification:
+    return e.Notification(about=about, goal=state.goal.goal[:_MESSAGE_LENGTH], message=message[:_MESSAGE_LENGTH])

@@ -1,0 +1,125 @@
+"""People's commands. A command that is refused raises before it yields anything."""
+
+from collections.abc import Iterator
+from functools import singledispatch
+
+from planloop_contracts import commands as c
+from planloop_contracts import events as e
+from planloop_contracts.base import PlanloopError, Problem
+from planloop_contracts.content import Content
+from planloop_contracts.events import Event
+from planloop_contracts.jobs import StepOutput
+from planloop_contracts.task import ApprovalRequest, Status
+from planloop_contracts.validation import validate_plan
+from planloop_ledger.core import graph, steps
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.creation import capped_autonomy
+from planloop_ledger.core.state import TaskState
+
+
+@singledispatch
+def on_command(command: c.Command, state: TaskState, context: Context) -> Iterator[Event]:
+    raise NotImplementedError(type(command))
+
+
+@on_command.register
+def _(command: c.Approve, state: TaskState, context: Context) -> Iterator[Event]:
+    yield e.ApprovalGranted(request=_pending(state, command.request_id), by="human", actor=command.actor)
+
+
+@on_command.register
+def _(command: c.Reject, state: TaskState, context: Context) -> Iterator[Event]:
+    request, comment = _pending(state, command.request_id), (command.comment or "").strip() or None
+    if request.kind == "plan" and comment:
+        _require_idle(state)
+        context.rules.enforce("max_goal_bytes", len(comment.encode()), "the comment")
+    yield e.ApprovalRejected(request=request, actor=command.actor, comment=comment)
+    if request.step_id:
+        message = f"{command.actor} rejected it" + (f": {comment}" if comment else "")
+        yield steps.failure(state.steps[request.step_id], Problem(code="rejected", message=message))
+    elif comment:
+        yield e.ReplanEvent(reason="comment", from_version=state.version, comment=comment)
+    else:
+        error = Problem(code="rejected", message=f"{command.actor} rejected the plan")
+        yield e.TaskCancelled(actor=command.actor, error=error)
+
+
+@on_command.register
+def _(command: c.Cancel, state: TaskState, context: Context) -> Iterator[Event]:
+    if state.status != Status.CANCELLED:
+        _require_open(state)
+        yield e.TaskCancelled(actor=command.actor)
+
+
+@on_command.register
+def _(command: c.Pause, state: TaskState, context: Context) -> Iterator[Event]:
+    _require_open(state)
+    if not state.paused:
+        yield e.TaskPaused(actor=command.actor)
+        for job in [job for job in state.claims.values() if state.is_repeatable(job)]:
+            yield e.JobStopped(kind=job.id.kind, step_id=job.id.step_id, error=None)
+
+
+@on_command.register
+def _(command: c.Resume, state: TaskState, context: Context) -> Iterator[Event]:
+    _require_open(state)
+    if state.paused:
+        yield e.TaskResumed(actor=command.actor)
+
+
+@on_command.register
+def _(command: c.Settle, state: TaskState, context: Context) -> Iterator[Event]:
+    _require_open(state)
+    if command.step_id not in state.unknown:
+        raise PlanloopError("not_unknown", f"task {state.id} has no step {command.step_id} with an unknown outcome")
+    context.rules.enforce("max_goal_bytes", len(command.result.encode()), "the result")
+    yield e.StepSettled(step_id=command.step_id, verdict=command.verdict, actor=command.actor)
+    if command.verdict == "done":
+        yield e.StepReported(step_id=command.step_id, output=StepOutput(result=Content(text=command.result)))
+    elif command.verdict == "fail":
+        error = Problem(code="settled_as_failed", message=f"{command.actor} settled its unknown outcome as a failure")
+        yield steps.failure(state.steps[command.step_id], error)
+
+
+@on_command.register
+def _(command: c.SetAutonomy, state: TaskState, context: Context) -> Iterator[Event]:
+    _require_open(state)
+    if state.created.parent and command.actor != state.created.parent:
+        raise PlanloopError("bad_input", f"a child task has its parent's autonomy; change task {state.created.parent}")
+    autonomy, warnings = capped_autonomy(command.autonomy, context)
+    yield from (e.Warned(warning=warning) for warning in warnings)
+    if autonomy != state.autonomy:
+        yield e.AutonomyChanged(autonomy=autonomy, actor=command.actor)
+
+
+@on_command.register
+def _(command: c.EditPlan, state: TaskState, context: Context) -> Iterator[Event]:
+    _require_open(state)
+    if command.version != state.version or not state.versions:
+        raise PlanloopError("stale_request", f"task {state.id} is not at plan version {command.version}")
+    _require_idle(state)
+    validate_plan(command.plan, context.fleet.tools, state.goal.inputs, context.rules)
+    kept = graph.reusable_steps(state, command.plan)
+    yield e.PlanEvent(version=state.version + 1, plan=command.plan, author="human", reason="edit", kept=kept)
+
+
+@on_command.register
+def _(command: c.MarkPulled, state: TaskState, context: Context) -> Iterator[Event]:
+    yield e.ChangesPulled(folder=command.folder, undone=command.undone)
+
+
+def _pending(state: TaskState, request_id: str) -> ApprovalRequest:
+    if request_id not in state.requests:
+        raise PlanloopError("stale_request", f"request {request_id} is not pending; see `planloop show {state.id}`")
+    return state.requests[request_id]
+
+
+def _require_open(state: TaskState) -> None:
+    if state.status.ended:
+        raise PlanloopError("task_ended", f"task {state.id} has already ended: it is {state.status}")
+
+
+def _require_idle(state: TaskState) -> None:
+    outside_work_unjudged = any(step.proposal and not step.repeatable for step in state.steps.values())
+    if state.claims or state.children or outside_work_unjudged:
+        raise PlanloopError("task_busy", f"task {state.id} has work under way or unsettled; pause it, or wait")

@@ -1,0 +1,108 @@
+"""What a task does next by itself, whatever message woke it."""
+
+from collections.abc import Iterator
+
+from planloop_contracts import events as e
+from planloop_contracts.base import PlanloopError, Problem
+from planloop_contracts.events import Event
+from planloop_contracts.files import check_workspace
+from planloop_contracts.jobs import JobId, StepOutput
+from planloop_contracts.task import Blocker, StepStatus
+from planloop_ledger.core import approvals, budgets, steps, view
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.state import Route, StepState, TaskState
+from planloop_ledger.core.status import current_status, may_run
+
+
+def advance(state: TaskState, context: Context) -> Iterator[Event]:
+    """Each event is applied to the state before the next is asked for."""
+    while not state.status.ended and (event := _next_event(state, context)):
+        yield event
+    if not state.status.ended and (now := current_status(state, context)) != (state.status, state.blocker):
+        yield e.StatusChanged(status=now[0], blocker=now[1])
+
+
+def _next_event(state: TaskState, context: Context) -> Event | None:
+    if problem := budgets.overrun(state, context):
+        return e.TaskFailed(error=problem)
+    if state.requests and state.origin.approver:
+        return e.ApprovalGranted(request=next(iter(state.requests.values())), by="human", actor=state.origin.approver)
+    if state.to_judge:
+        return steps.judge(state, state.steps[next(iter(state.to_judge))], context)
+    if state.paused or state.planning:
+        return None
+    if not state.admitted:
+        return _admit(state) if context.has_room else None
+    if state.halted_by:
+        return _after_failure(state, state.steps[state.halted_by], context)
+    if gate := approvals.screen_plan(state, context):
+        return gate
+    if not may_run(state, "step"):
+        return None
+    if state.to_start:
+        return steps.start(state, state.steps[next(iter(state.to_start))], context)
+    return None if state.open_steps else _conclude(state, context)
+
+
+def _admit(state: TaskState) -> Event:
+    plan = state.goal.plan
+    if plan is None or isinstance(plan, str):
+        return e.PlanningRequested()
+    return e.PlanEvent(version=1, plan=plan, author="human", reason="new", kept=list(state.origin.carried))
+
+
+def _after_failure(state: TaskState, step: StepState, context: Context) -> Event | None:
+    assert step.error
+    if any(state.is_live(job) and not state.is_repeatable(job) for job in state.claims.values()):
+        return None
+    if state.on_error(step) == "stop" or step.error.code == "budget_exceeded":
+        return e.TaskFailed(error=step.error, step_id=step.id)
+    if problem := budgets.reason_to_give_up(state, step, context):
+        return e.TaskFailed(error=problem, step_id=step.id)
+    # Work that is under way finishes first, so that the next plan can keep it.
+    checking = any(route.kind == "check" for route in state.queued)
+    judging = any(request.kind == "changes" for request in state.requests.values())
+    if state.claims or state.children or checking or judging:
+        return None
+    if isinstance(context.fleet.place(Route("diagnose"), ()), Blocker) and context.fleet.complete:
+        return replan(state, diagnosis=None)
+    return None if JobId(state.id, "diagnose") in state.jobs else e.JobQueued(kind="diagnose")
+
+
+def replan(state: TaskState, diagnosis: str | None) -> e.ReplanEvent:
+    step = state.steps[state.halted_by or ""]
+    return e.ReplanEvent(
+        reason="failed", from_version=state.version, step_id=step.id, error=step.error, diagnosis=diagnosis
+    )
+
+
+def final_answer(state: TaskState) -> StepOutput | None:
+    """The answer step's result. If `on_error: continue` left it none, that of the last listed step that has one."""
+    listed = (state.steps[step.id] for step in reversed(state.versions[-1].plan.all_steps))
+    return next((step.output for step in listed if step.status == StepStatus.COMPLETED), None)
+
+
+def _conclude(state: TaskState, context: Context) -> Event | None:
+    goal, answer = state.goal, final_answer(state)
+    if answer is None:
+        failed = next(step for step in state.steps.values() if step.error)
+        return e.TaskFailed(
+            error=failed.error or Problem(code="failed", message="no step completed"), step_id=failed.id
+        )
+    if (goal.check or goal.output_schema is not None) and not state.answer_checked:
+        if JobId(state.id, "check") in state.jobs:
+            return None
+        return e.JobQueued(kind="check", sandboxed=bool(goal.check and goal.check.command))
+    try:
+        if state.writers:
+            check_workspace(state.files_seen_by(None), context.rules)
+    except PlanloopError as error:
+        return e.TaskFailed(error=error.problem)
+    return e.PlanResultEvent(
+        answer=answer.result.text,
+        answer_ref=answer.result.ref,
+        output=state.output,
+        files=state.file_changes(),
+        sources=view.sources_of(state),
+        warnings=view.warnings_of(state),
+    )

@@ -1,0 +1,202 @@
+"""What a task's events add up to."""
+
+from bisect import insort
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import Problem
+from planloop_contracts.events import ChangesPulled, Origin, PlanResultEvent, TaskCreated
+from planloop_contracts.files import Changes, FileChange, Manifest, overlay
+from planloop_contracts.goal import Goal
+from planloop_contracts.jobs import Failure, JobId, JobKind, StepOutput
+from planloop_contracts.plan import OnError, Step
+from planloop_contracts.task import (
+    ApprovalRequest,
+    Approver,
+    Blocker,
+    PlanReason,
+    PlanVersion,
+    Status,
+    StepStatus,
+    Usage,
+)
+
+FINISHED = (StepStatus.COMPLETED, StepStatus.FAILED, StepStatus.SKIPPED)
+
+
+class Route(NamedTuple):
+    """What a job needs of the fleet."""
+
+    kind: JobKind
+    tool: str | None = None
+    engine: str | None = None
+    uses_model: bool = False
+    sandboxed: bool = False
+
+
+@dataclass
+class Job:
+    id: JobId
+    route: Route
+    rank: tuple[int, int]
+    """Lower goes first."""
+    token: str | None = None
+    queue: str | None = None
+    losses: int = 0
+
+
+@dataclass
+class StepState:
+    id: str
+    step: Step
+    version: int
+    """The plan version that brought it."""
+    needs: list[str] = field(default_factory=list)
+    dependents: list[str] = field(default_factory=list)
+    unfinished: int = 0
+    """Of its needs, or once it is expanded, of its items."""
+    upstream_writers: frozenset[str] = frozenset()
+    """The steps whose changes it sees."""
+    status: StepStatus = StepStatus.PENDING
+    attempts: int = 0
+    errors: int = 0
+    repeatable: bool = True
+    approvals: list[tuple[ApprovalRequest, Approver]] = field(default_factory=list)
+    proposal: StepOutput | None = None
+    checked: bool = False
+    output: StepOutput | None = None
+    error: Problem | None = None
+    child: str | None = None
+    items: list[str] | None = None
+    item: JsonValue = None
+
+    @property
+    def is_item(self) -> bool:
+        return self.id != self.step.id
+
+
+@dataclass
+class TaskState:
+    id: str
+    created: TaskCreated
+    created_at: datetime
+    updated_at: datetime
+    traceparent: str
+    autonomy: int
+    sequence: int = 0
+    commands_seen: set[str] = field(default_factory=set)
+    calls_seen: set[str] = field(default_factory=set)
+    status: Status = Status.PENDING
+    blocker: Blocker | None = None
+    admitted: bool = False
+    paused: bool = False
+    usage: Usage = field(default_factory=Usage)
+    warnings: list[str] = field(default_factory=list)
+
+    versions: list[PlanVersion] = field(default_factory=list)
+    planning: PlanReason | None = None
+    comments: list[str] = field(default_factory=list)
+    plan_approval: ApprovalRequest | None = None
+    approved_by: Approver | None = None
+    requests: dict[str, ApprovalRequest] = field(default_factory=dict)
+
+    steps: dict[str, StepState] = field(default_factory=dict)
+    open_steps: int = 0
+    to_start: OrderedDict[str, None] = field(default_factory=OrderedDict)
+    to_judge: OrderedDict[str, None] = field(default_factory=OrderedDict)
+    withheld: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    children: dict[str, str] = field(default_factory=dict)
+    """The step of each child task that has not ended."""
+    writers: dict[str, int] = field(default_factory=dict)
+    """The steps whose changes were accepted, and in which order."""
+    last_writer: dict[str, str] = field(default_factory=dict)
+
+    jobs: dict[JobId, Job] = field(default_factory=dict)
+    queued: dict[Route, list[Job]] = field(default_factory=dict)
+    claims: dict[str, Job] = field(default_factory=dict)
+
+    halted_by: str | None = None
+    """A failed step that stops the plan."""
+    failures: list[Failure] = field(default_factory=list)
+    replans_without_progress: int = 0
+    answer_checked: bool = False
+    output: JsonValue = None
+    result: PlanResultEvent | None = None
+    error: Problem | None = None
+    last_pull: ChangesPulled | None = None
+
+    @property
+    def goal(self) -> Goal:
+        return self.created.request
+
+    @property
+    def origin(self) -> Origin:
+        return self.created.origin
+
+    @property
+    def version(self) -> int:
+        return len(self.versions)
+
+    @property
+    def deadline(self) -> datetime | None:
+        return self.created_at + timedelta(seconds=self.goal.deadline) if self.goal.deadline else None
+
+    @property
+    def answer_step(self) -> StepState:
+        return self.steps[self.versions[-1].plan.all_steps[-1].id]
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more will happen to it unasked."""
+        return self.status.ended and not self.jobs
+
+    def on_error(self, step: StepState) -> OnError:
+        return step.step.on_error or ("stop" if self.goal.plan else "replan")
+
+    def changes_of(self, step_id: str) -> Changes:
+        output = self.steps[step_id].output
+        return output.changes if output else {}
+
+    def files_seen_by(self, step: StepState | None) -> Manifest:
+        """With no step, the workspace as all accepted changes leave it."""
+        writers = self.writers if step is None else sorted(step.upstream_writers, key=self.writers.__getitem__)
+        return overlay(self.origin.snapshot, *map(self.changes_of, writers))
+
+    def file_changes(self) -> list[FileChange]:
+        ends = ((p, self.origin.snapshot.get(p), self.changes_of(w)[p]) for p, w in sorted(self.last_writer.items()))
+        return [FileChange(path=path, before=before, after=after) for path, before, after in ends if before != after]
+
+    def is_live(self, job: Job) -> bool:
+        """Whether its worker is believed to be at it."""
+        return job.token is not None and job.id.step_id not in self.unknown
+
+    def is_repeatable(self, job: Job) -> bool:
+        return job.id.kind != "step" or self.steps[job.id.step_id or ""].repeatable
+
+    def open_job(self, route: Route, step_id: str | None = None, priority: int = 0) -> None:
+        job = Job(JobId(self.id, route.kind, step_id), route, (-priority, self.sequence))
+        self.jobs[job.id] = job
+        self.enqueue(job)
+
+    def enqueue(self, job: Job) -> None:
+        insort(self.queued.setdefault(job.route, []), job, key=lambda queued: queued.rank)
+
+    def detach(self, job: Job) -> None:
+        """Takes it out of its queue, or away from its worker."""
+        if job.token is not None:
+            del self.claims[job.token]
+            job.token = job.queue = None
+            return
+        self.queued[job.route].remove(job)
+        if not self.queued[job.route]:
+            del self.queued[job.route]
+
+    def close_jobs(self, step_id: str | None, *kinds: JobKind) -> None:
+        for kind in kinds:
+            if job := self.jobs.pop(JobId(self.id, kind, step_id), None):
+                self.detach(job)

@@ -1,0 +1,55 @@
+"""A task's status follows from what it has to do, and moves only as this table allows."""
+
+from planloop_contracts.jobs import JobKind
+from planloop_contracts.task import Blocker, Status
+from planloop_ledger.core.approvals import plan_is_cleared
+from planloop_ledger.core.concerns import tiers_for
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.state import TaskState
+
+_STOPS = {Status.PAUSED, Status.FAILED, Status.CANCELLED}
+_WITH_A_PLAN = {Status.DRAFT, Status.PENDING_APPROVAL, Status.EXECUTING, Status.WAITING_APPROVAL, Status.ON_HOLD}
+TRANSITIONS: dict[Status, set[Status]] = {
+    # A fork can be complete from its first moment, and an edit can remove all that was left to do.
+    Status.PENDING: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.PLANNING: {Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.DRAFT: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.PENDING_APPROVAL: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.EXECUTING: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.WAITING_APPROVAL: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.ON_HOLD: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.PAUSED: {Status.PENDING, Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.COMPLETED: set(),
+    Status.FAILED: set(),
+    Status.CANCELLED: set(),
+}
+
+
+def may_run(state: TaskState, kind: JobKind) -> bool:
+    if state.paused:
+        return False
+    if kind in ("step", "expand", "gather"):
+        return state.halted_by is None and state.planning is None and plan_is_cleared(state)
+    return True
+
+
+def current_status(state: TaskState, context: Context) -> tuple[Status, Blocker | None]:
+    if state.paused:
+        return Status.PAUSED, None
+    if not state.admitted:
+        return Status.PENDING, None
+    if any(request.kind == "plan" for request in state.requests.values()):
+        return Status.PENDING_APPROVAL, None
+    tiers = tiers_for(state, context)
+    places = [context.fleet.place(route, tiers) for route in state.queued if may_run(state, route.kind)]
+    blockers = [place for place in places if isinstance(place, Blocker) and context.fleet.complete]
+    if len(blockers) < len(places) or state.children or any(map(state.is_live, state.claims.values())):
+        return Status.PLANNING if state.planning else Status.EXECUTING, None
+    if state.unknown:
+        step_id = state.unknown[0]
+        remedy = f"planloop settle {state.id} --step {step_id} done|retry|fail"
+        message = f"it is not known whether step {step_id} took effect; find out, then run: {remedy}"
+        return Status.ON_HOLD, Blocker(code="unknown_outcome", message=message, needs_person=True)
+    if state.requests:
+        return Status.WAITING_APPROVAL, None
+    return (Status.ON_HOLD, blockers[0]) if blockers else (Status.DRAFT, None)

@@ -1,0 +1,82 @@
+"""A step's next move: to start it, or to judge what it reported."""
+
+from planloop_contracts import events as e
+from planloop_contracts.base import PlanloopError, Problem
+from planloop_contracts.events import Event
+from planloop_contracts.files import FileChange, covered, digest_of
+from planloop_contracts.plan import MERGE
+from planloop_contracts.references import text_of
+from planloop_contracts.task import StepStatus
+from planloop_ledger.core import approvals
+from planloop_ledger.core.arguments import preview, reads_large_result
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.state import StepState, TaskState
+
+_NOT_CURED_BY_RETRYING = ("budget_exceeded", "cancelled", "conflict", "rejected", "settled_as_failed")
+
+
+def failure(step: StepState, error: Problem, seconds: float = 0.0) -> e.StepFailed:
+    retry = step.repeatable and step.errors < step.step.retries and error.code not in _NOT_CURED_BY_RETRYING
+    return e.StepFailed(
+        step_id=step.id, tool=step.step.tool, attempt=step.attempts, error=error, will_retry=retry, seconds=seconds
+    )
+
+
+def start(state: TaskState, step: StepState, context: Context) -> Event:
+    merges = step.id == MERGE and state.versions[-1].plan.merge
+    required = step.step.steps_read() if merges else step.needs
+    if any(state.steps[need].status != StepStatus.COMPLETED for need in required):
+        return e.StepSkipped(step_id=step.id)
+    if step.step.for_each is not None and not step.is_item:
+        return e.JobQueued(kind="expand" if step.items is None else "gather", step_id=step.id)
+    if gate := approvals.screen_step(state, step, context):
+        return gate
+    if step.step.tool is None:
+        return _start_child(state, step, context)
+    return e.JobQueued(kind="step", step_id=step.id, uses_model=context.fleet.tools[step.step.tool].uses_model)
+
+
+def objective_of(state: TaskState, step: StepState) -> str:
+    return text_of(preview(state, step, step.step.objective))
+
+
+def _start_child(state: TaskState, step: StepState, context: Context) -> Event:
+    try:
+        context.rules.enforce("max_child_depth", state.origin.depth + 1, "the chain of child tasks")
+        context.rules.enforce("max_goal_bytes", len(objective_of(state, step).encode()), "the objective")
+        if reads_large_result(state, step) or not objective_of(state, step).strip():
+            raise PlanloopError("bad_arguments", "an objective must be short text; pass large results as files")
+    except PlanloopError as error:
+        return failure(step, error.problem)
+    child = digest_of(f"{state.id}/{state.traceparent}/{state.sequence}".encode())[:12]
+    return e.StepEvent(step_id=step.id, tool=None, attempt=step.attempts + 1, child=child)
+
+
+def judge(state: TaskState, step: StepState, context: Context) -> Event:
+    proposal, check = step.proposal, step.step.check
+    assert proposal
+    if forbidden := covered(state.goal.read_only, proposal.changes):
+        return failure(step, Problem(code="read_only", message=f"it changes {', '.join(forbidden[:10])}: read-only"))
+    if conflict := _conflict(state, step):
+        return failure(step, conflict)
+    if check and not step.checked and step.items is None:
+        return e.JobQueued(kind="check", step_id=step.id, sandboxed=check.command is not None)
+    seen = state.files_seen_by(step) if proposal.changes else {}
+    changes = [FileChange(path=path, before=seen.get(path), after=after) for path, after in proposal.changes.items()]
+    return approvals.screen_changes(state, step, context, changes) or e.StepResultEvent(
+        step_id=step.id,
+        tool=step.step.tool,
+        attempt=step.attempts,
+        result=proposal.result.text,
+        result_ref=proposal.result.ref,
+        files=sorted(proposal.changes),
+    )
+
+
+def _conflict(state: TaskState, step: StepState) -> Problem | None:
+    for path, entry in step.proposal.changes.items() if step.proposal else ():
+        other = state.last_writer.get(path)
+        if other and other not in step.upstream_writers and state.changes_of(other)[path] != entry:
+            message = f"steps {other} and {step.id} both write {path}, and neither needs the other"
+            return Problem(code="conflict", message=message)
+    return None

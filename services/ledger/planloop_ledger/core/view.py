@@ -1,0 +1,106 @@
+"""A task's state, as its readers see it."""
+
+from collections.abc import Iterator, Mapping
+
+from planloop_contracts.task import Source, Status, StepStatus, Task, TaskStep
+from planloop_ledger.core.state import StepState, TaskState
+
+_MAX_WARNINGS = 100
+_WAITING = (Status.PENDING_APPROVAL, Status.WAITING_APPROVAL, Status.ON_HOLD)
+
+
+def steps_in_order(state: TaskState) -> Iterator[StepState]:
+    for step in state.versions[-1].plan.all_steps if state.versions else ():
+        yield state.steps[step.id]
+        yield from (state.steps[item] for item in state.steps[step.id].items or ())
+
+
+def sources_of(state: TaskState) -> list[Source]:
+    return list(dict.fromkeys(source for s in steps_in_order(state) if s.output for source in s.output.sources))
+
+
+def warnings_of(state: TaskState) -> list[str]:
+    warnings = list(state.warnings)
+    for step in steps_in_order(state):
+        if step.output:
+            warnings += step.output.warnings
+        if step.status == StepStatus.FAILED and step.error and state.on_error(step) == "continue":
+            warnings.append(f"step {step.id} failed, and the plan went on: {step.error.message}")
+        if step.status == StepStatus.UNKNOWN and state.status.ended:
+            warnings.append(f"it is not known whether step {step.id} took effect")
+    if state.versions and not state.open_steps and not state.halted_by and not state.answer_step.output:
+        warnings.append(f"step {state.answer_step.id} was to make the answer, and did not complete")
+    distinct = list(dict.fromkeys(warnings))
+    rest = len(distinct) - _MAX_WARNINGS
+    return distinct if rest <= 0 else [*distinct[:_MAX_WARNINGS], f"and {rest} more warnings"]
+
+
+def _is_pulled(state: TaskState) -> bool:
+    return state.last_pull is not None and not state.last_pull.undone
+
+
+def is_unpulled(state: TaskState) -> bool:
+    return bool(state.result and state.result.files) and state.created.parent is None and not _is_pulled(state)
+
+
+def view_of(state: TaskState) -> Task:
+    result = state.result
+    return Task(
+        id=state.id,
+        goal=state.goal.goal,
+        status=state.status,
+        project=state.goal.project,
+        parent=state.created.parent,
+        created_at=state.created_at,
+        updated_at=state.updated_at,
+        unpulled=is_unpulled(state),
+        answer=result and result.answer,
+        answer_ref=result and result.answer_ref,
+        output=state.output if state.status == Status.COMPLETED else None,
+        sources=sources_of(state),
+        warnings=warnings_of(state),
+        error=state.error,
+        steps=[_step_view(step) for step in steps_in_order(state)],
+        autonomy=state.autonomy,
+        inputs=state.goal.inputs,
+        plan=state.versions[-1].plan if state.versions else None,
+        plan_version=state.version,
+        requests=list(state.requests.values()),
+        blocker=state.blocker,
+        files=state.file_changes(),
+        folder=state.last_pull.folder if state.last_pull else state.origin.folder,
+        pulled=_is_pulled(state),
+        created_by=state.created.created_by,
+        approved_by=state.approved_by,
+        usage=state.usage,
+        sequence=state.sequence,
+        trace_id=state.traceparent.split("-")[1],
+    )
+
+
+def _step_view(step: StepState) -> TaskStep:
+    return TaskStep(
+        id=step.id,
+        tool=step.step.tool,
+        status=step.status,
+        attempts=step.attempts,
+        result=step.output and step.output.result.text,
+        result_ref=step.output and step.output.result.ref,
+        title=step.step.title,
+        error=step.error,
+        child=step.child,
+    )
+
+
+def family_view(state: TaskState, live: Mapping[str, TaskState]) -> Task:
+    """With what its child tasks wait for, since whoever follows a task answers for those too."""
+    task = view_of(state)
+    children = [family_view(live[child], live) for child in state.children if child in live]
+    if not children or state.status.ended:
+        return task
+    requests = [request for view in (task, *children) for request in view.requests]
+    blocker = next((view.blocker for view in (task, *children) if view.blocker), None)
+    status = task.status
+    if status == Status.EXECUTING and not state.jobs and all(child.status in _WAITING for child in children):
+        status = Status.WAITING_APPROVAL if requests else Status.ON_HOLD
+    return task.model_copy(update={"requests": requests, "blocker": blocker, "status": status})

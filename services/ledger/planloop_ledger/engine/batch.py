@@ -1,0 +1,122 @@
+"""Decides a batch of messages, and collects what its one commit must write."""
+
+import logging
+from collections import deque
+from dataclasses import replace
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.events import Fact, blobs_named_by
+from planloop_contracts.jobs import Report
+from planloop_contracts.task import Status
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.decide import Decision, handle
+from planloop_ledger.core.evolve import replay
+from planloop_ledger.core.messages import TaskMessage
+from planloop_ledger.core.state import TaskState
+from planloop_ledger.core.view import is_unpulled
+from planloop_ledger.store import tasks
+from planloop_ledger.store.commits import EventRow, TaskRow, Writes
+from planloop_ledger.store.database import Connection
+
+log = logging.getLogger(__name__)
+_AT_WORK = (Status.PLANNING, Status.EXECUTING)
+
+
+class Batch:
+    def __init__(
+        self, connection: Connection, states: dict[str, TaskState], at_work: set[str], context: Context
+    ) -> None:
+        self.writes = Writes()
+        self.touched: set[str] = set()
+        self.reported: set[str] = set()
+        """The tokens of jobs that have ended by themselves, and so need no cancel."""
+        self.context = context
+        self._connection = connection
+        self._states = states
+        self._at_work = at_work
+        self._looked_up: set[str] = set()
+        self._facts: dict[str, list[Fact]] = {}
+
+    async def load(self, task_ids: set[str]) -> None:
+        if absent := task_ids - self._states.keys() - self._looked_up:
+            self._looked_up |= absent
+            for task_id, facts in (await tasks.facts_of(self._connection, absent)).items():
+                self._states[task_id] = replay(facts)
+                self._touch(self._states[task_id])
+
+    async def decide(self, task_id: str, message: TaskMessage, max_at_work: int | None) -> TaskState:
+        """Also decides the messages that this sends to other tasks, which always find room."""
+        if isinstance(message, Report):
+            self.reported.add(message.token)
+        has_room = max_at_work is None or len(self._at_work) < max_at_work
+        decision = await self._decide(
+            task_id, message, self.context if has_room else replace(self.context, has_room=False)
+        )
+        pending = deque(decision.messages)
+        while pending:
+            other, sent = pending.popleft()
+            await self.load({other})
+            try:
+                pending += (await self._decide(other, sent, self.context)).messages
+            except PlanloopError as refusal:
+                log.debug("task %s refused a message: %s", other, refusal)
+        return self._states[task_id]
+
+    async def _decide(self, task_id: str, message: TaskMessage, context: Context) -> Decision:
+        state = self._states.get(task_id)
+        sequence, before = (state.sequence, _row(state)) if state else (0, None)
+        try:
+            decision = handle(task_id, state, message, context)
+            rows = [EventRow.of(fact, task_id, decision.state.goal.reply_to) for fact in decision.facts]
+        except Exception as error:
+            if isinstance(error, PlanloopError) and (state is None or state.sequence == sequence):
+                raise
+            # One bad message must not fail its batch: the task goes back to what is stored or about to be.
+            log.exception("task %s could not take a %s", task_id, type(message).__name__)
+            if state:
+                stored = (await tasks.facts_of(self._connection, [task_id])).get(task_id, [])
+                self._states[task_id] = replay([*stored, *self._facts.get(task_id, [])])
+                self._touch(self._states[task_id])
+            raise PlanloopError("internal", "the ledger could not take this; see `planloop logs ledger`") from None
+        if rows:
+            self._states[task_id] = decision.state
+            self._collect(decision, rows, before)
+        return decision
+
+    def _collect(self, decision: Decision, rows: list[EventRow], before: TaskRow | None) -> None:
+        state = decision.state
+        self._touch(state)
+        self._facts.setdefault(state.id, []).extend(decision.facts)
+        self.writes.events += rows
+        row = _row(state)
+        if before is None or row._replace(updated_at=before.updated_at) != before:
+            self.writes.tasks[state.id] = row._replace(goal=state.goal.goal.encode())
+        for fact in decision.facts:
+            self.writes.blob_uses.update((state.id, digest) for digest in blobs_named_by(fact))
+        counts = self.context.policy.clean_approvals
+        for kind, clean in decision.trust:
+            key = state.goal.project, kind
+            counts[key] = self.writes.trust[key] = counts.get(key, 0) + 1 if clean else 0
+
+    def _touch(self, state: TaskState) -> None:
+        self.touched.add(state.id)
+        # A parent that only waits for its children leaves its place to them.
+        if state.status in _AT_WORK and state.jobs:
+            self._at_work.add(state.id)
+        else:
+            self._at_work.discard(state.id)
+
+
+def _row(state: TaskState) -> TaskRow:
+    return TaskRow(
+        state.id,
+        state.created.parent,
+        state.goal.project,
+        b"",
+        state.goal.priority,
+        state.status,
+        state.settled,
+        is_unpulled(state),
+        state.created_at,
+        state.updated_at,
+    )

@@ -1,0 +1,120 @@
+"""Takes the lead whenever it can be had, and gives it up on any doubt about Postgres."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from nats.errors import Error as NatsError
+
+from planloop_contracts.base import PlanloopError
+from planloop_ledger.engine import outbox
+from planloop_ledger.engine.batch import Batch
+from planloop_ledger.engine.roster import Roster
+from planloop_ledger.engine.term import Term
+from planloop_ledger.store import blobs, policy, tasks
+from planloop_ledger.store.database import (
+    DATABASE_ERRORS,
+    LOCK_SECONDS,
+    Connection,
+    Pool,
+    as_refusal,
+    leader_session,
+    open_pool,
+)
+from planloop_runtime.bus import streams
+from planloop_runtime.service import Service, Silence
+
+log = logging.getLogger(__name__)
+_RETRY_SECONDS = 0.2
+_CLEAN_SECONDS = 60
+_DELETIONS_AT_ONCE = 100
+
+
+class Leader:
+    def __init__(self, service: Service, dsn: str) -> None:
+        self._service = service
+        self._dsn = dsn
+        self._active: tuple[Term, Pool] | None = None
+        self._trouble: PlanloopError | None = None
+        service.ready = False
+        service.fleet.listeners.append(lambda: self._active[0].wake() if self._active else None)
+
+    def active(self) -> tuple[Term, Pool]:
+        if self._active and time.monotonic() - self._active[0].confirmed_at < LOCK_SECONDS:
+            return self._active
+        raise self._trouble.with_traceback(None) if self._trouble else Silence
+
+    async def lead_forever(self) -> None:
+        while True:
+            try:
+                async with leader_session(self._dsn) as connection:
+                    if connection:
+                        await self._lead(connection)
+                    self._trouble = None
+                await asyncio.sleep(1)
+            except DATABASE_ERRORS as error:
+                trouble = as_refusal(error)
+                if self._trouble is None or trouble.message != self._trouble.message:
+                    log.warning("%s", trouble)
+                # A full disk takes Postgres down, and stays the cause worth naming.
+                if self._trouble is None or self._trouble.code != "disk_full":
+                    self._trouble = trouble
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _lead(self, connection: Connection) -> None:
+        service, pool = self._service, await open_pool(self._dsn)
+        term = Term(
+            service, connection, Roster(service.fleet, await policy.tools(connection)), await policy.load(connection)
+        )
+        loops: list[asyncio.Task[None]] = []
+        try:
+            await term.recover()
+            self._active, self._trouble = (term, pool), None
+            log.info("leading, with %d tasks under way", len(term.states))
+            work = (
+                term.serve_forever(),
+                outbox.publish_forever(service.bus, pool, term.committed),
+                self._provision_forever(),
+                self._clean_forever(term, pool),
+            )
+            loops += map(asyncio.create_task, work)
+            await asyncio.gather(*loops)
+        finally:
+            self._active, service.ready = None, False
+            term.end(PlanloopError("unavailable", "the ledger lost Postgres; see `planloop doctor`"))
+            for loop in loops:
+                loop.cancel()
+            pool.terminate()
+
+    async def _provision_forever(self) -> None:
+        """After each reconnection, since the broker may have come back with an empty store."""
+        client, provisioned = self._service.bus.client, None
+        while True:
+            if client.is_connected and (reconnects := client.stats["reconnects"]) != provisioned:
+                try:
+                    await streams.provision(self._service.bus)
+                except (NatsError, TimeoutError) as error:
+                    log.warning("cannot set up the streams; is JetStream on, with disk to spare? %s", error)
+                else:
+                    provisioned, self._service.ready = reconnects, True
+                    await self._service.announce()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _clean_forever(self, term: Term, pool: Pool) -> None:
+        days = self._service.settings.retention_days
+
+        async def delete_expired(_: Batch) -> int:
+            cutoff = datetime.now(UTC) - timedelta(days=days or 0)
+            expired = await tasks.ended_before(term.connection, cutoff, _DELETIONS_AT_ONCE)
+            for task_id in await tasks.delete(term.connection, expired):
+                term.drop(task_id)
+            return len(expired)
+
+        while True:
+            with suppress(PlanloopError):
+                while days and await term.run(delete_expired, alone=True) == _DELETIONS_AT_ONCE:
+                    pass
+            await blobs.collect(pool)
+            await asyncio.sleep(_CLEAN_SECONDS if days else _CLEAN_SECONDS * 60)

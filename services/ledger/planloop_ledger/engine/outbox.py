@@ -1,0 +1,76 @@
+"""Publishes committed events as facts, in order and at least once. The events table is the outbox."""
+
+import asyncio
+import json
+import logging
+import time
+
+from nats.errors import Error as NatsError
+
+from planloop_contracts.limits import KIB
+from planloop_ledger.store import tasks
+from planloop_ledger.store.commits import EventRow
+from planloop_ledger.store.database import Pool
+from planloop_runtime.bus import streams
+from planloop_runtime.bus.connection import Bus, no_responders
+
+log = logging.getLogger(__name__)
+_MAX_FACT_BYTES = 900 * KIB
+_ROUND_SIZE = 500
+_GATHER_SECONDS = 0.01
+_MARK_SECONDS = 0.5
+
+
+def wire_form(fact: str) -> bytes:
+    """A fact too large for one message loses its largest fields, and names them in `omitted`."""
+    body = fact.encode()
+    if len(body) <= _MAX_FACT_BYTES:
+        return body
+    document, omitted = json.loads(body), []
+    for name in sorted(document["data"], key=lambda name: -len(json.dumps(document["data"][name]))):
+        del document["data"][name]
+        omitted.append(name)
+        body = json.dumps(document | {"omitted": ",".join(omitted)}, ensure_ascii=False).encode()
+        if len(body) <= _MAX_FACT_BYTES:
+            break
+    return body
+
+
+async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event) -> None:
+    published = marked = await tasks.published_through(pool)
+    marked_at = 0.0
+    while True:
+        committed.clear()
+        if rows := await tasks.unpublished(pool, published, _ROUND_SIZE):
+            try:
+                await _publish(bus, [row for _, row in rows])
+                published = rows[-1][0]
+            except (NatsError, TimeoutError) as error:
+                log.info("facts wait for the broker: %r", error)
+                await asyncio.sleep(0.3)
+        if published != marked and (not rows or time.monotonic() - marked_at > _MARK_SECONDS):
+            await tasks.mark_published(pool, published)
+            marked, marked_at = published, time.monotonic()
+        if not rows:
+            await committed.wait()
+        if len(rows) < _ROUND_SIZE:
+            await asyncio.sleep(_GATHER_SECONDS)
+
+
+async def _publish(bus: Bus, rows: list[EventRow]) -> None:
+    if not bus.client.is_connected:
+        raise NatsError("not connected")
+    async with bus.inbox() as (inbox, acks), asyncio.timeout(10):
+        for row in rows:
+            body = wire_form(row.fact)
+            headers = {"Content-Type": "application/cloudevents+json", "traceparent": row.traceparent}
+            await bus.client.publish(row.type, body, inbox, headers | {"Nats-Msg-Id": row.id})
+            if row.reply_to:
+                await bus.client.publish(row.reply_to, body, headers=headers)
+        stored = 0
+        while stored < len(rows):
+            ack = await acks.get()
+            if no_responders(ack) or ack.data.startswith(b'{"error"'):
+                raise NatsError(ack.data.decode(errors="replace") or "no stream")
+            # A subscriber to facts may answer them too, which is no acknowledgement.
+            stored += streams.FACTS.encode() in ack.data

@@ -1,0 +1,47 @@
+"""The fleet as decisions see it, with the tools that it has ever offered."""
+
+from planloop_contracts.tools import ToolSpec
+from planloop_ledger.core.context import TOOLS_BACKEND, FleetView
+from planloop_ledger.engine.dispatcher import TICK_SECONDS
+from planloop_ledger.store import policy
+from planloop_ledger.store.database import Connection
+from planloop_runtime.fleet import Fleet
+
+_TICKS_TO_HEAR_EVERYONE = int(4 / TICK_SECONDS)
+_TICKS_TO_MISS_A_MODEL = int(60 / TICK_SECONDS)
+_EFFECTS = ("none", "workspace", "outside")
+
+
+class Roster:
+    def __init__(self, fleet: Fleet, known_tools: dict[str, tuple[str, ToolSpec]]) -> None:
+        self.view = FleetView(complete=False)
+        self._fleet = fleet
+        self._tools = known_tools
+        self._models_seen_at: dict[tuple[str, str], int] = {}
+
+    async def update(self, connection: Connection, tick: int) -> bool:
+        """Tells whether the view changed."""
+        members = list(self._fleet.members.values())
+        serving = {(member.node, member.service) for member in members if member.inference}
+        self._models_seen_at.update(dict.fromkeys(serving, tick))
+        lost = any(
+            tick - seen < _TICKS_TO_MISS_A_MODEL for key, seen in self._models_seen_at.items() if key not in serving
+        )
+        complete = tick >= _TICKS_TO_HEAR_EVERYONE
+        if self.view.tools and (members, complete, lost) == (
+            self.view.members,
+            self.view.complete,
+            self.view.lost_a_model,
+        ):
+            return False
+        # If two executors describe one tool differently, the more dangerous description holds.
+        offers = [(member.backend or "", spec) for member in members for spec in member.tools]
+        offers.sort(key=lambda offer: (_EFFECTS.index(offer[1].effects), not offer[1].repeatable))
+        for name, (backend, spec) in {spec.name: (backend, spec) for backend, spec in offers}.items():
+            if self._tools.get(name) != (backend, spec):
+                await policy.put_tool(connection, backend, spec)
+                self._tools[name] = backend, spec
+        tools = {name: spec for name, (_, spec) in self._tools.items()}
+        has_met_tools = any(backend == TOOLS_BACKEND for backend, _ in self._tools.values())
+        self.view = FleetView(members, tools, has_met_tools, complete, lost)
+        return True

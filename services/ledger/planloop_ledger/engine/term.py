@@ -1,0 +1,216 @@
+"""One term as the active ledger: take what has arrived, decide, commit once, then answer and offer."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, TypeVar
+
+from planloop_contracts import subjects
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.jobs import Claim, Leases, Offer
+from planloop_ledger.core.context import Context, Policy, Rules
+from planloop_ledger.core.messages import LeaseExpired, Reconsider, TaskMessage
+from planloop_ledger.core.state import TaskState
+from planloop_ledger.engine.batch import Batch
+from planloop_ledger.engine.dispatcher import TICK_SECONDS, Dispatcher
+from planloop_ledger.engine.roster import Roster
+from planloop_ledger.store import commits, tasks
+from planloop_ledger.store.database import Connection
+from planloop_runtime.service import Service
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+_MAX_BATCH = 500
+_PING_SECONDS = 1.0
+
+
+@dataclass
+class _Request:
+    task_id: str | None
+    work: Callable[[Batch], Awaitable[Any]]
+    done: asyncio.Future[Any]
+    alone: bool = False
+    """It writes by itself, so it shares a batch with nothing."""
+
+
+class Term:
+    def __init__(self, service: Service, connection: Connection, roster: Roster, policy: Policy) -> None:
+        settings = service.settings
+        self.connection = connection
+        self.states: dict[str, TaskState] = {}
+        self.policy = policy
+        self.dispatcher = Dispatcher(settings.lease_seconds)
+        self.committed = asyncio.Event()
+        """Set after each commit, for the outbox."""
+        self.confirmed_at = self.worked_at = time.monotonic()
+        self.max_at_work = settings.max_active_tasks
+        self._bus = service.bus
+        self._roster = roster
+        self._rules = Rules.model_validate(settings.model_dump(include=set(Rules.model_fields)))
+        self._requests: deque[_Request] = deque()
+        self._in_flight: list[_Request] = []
+        self._wake = asyncio.Event()
+        self._at_work: set[str] = set()
+        self._unevaluated: set[str] = set()
+        self._stored_backlog = {False: True, True: True}
+        """Whether Postgres may hold tasks that wait to begin, and tasks that wait to be evaluated."""
+        self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._ticked_at = time.monotonic()
+
+    def context(self) -> Context:
+        return Context(datetime.now(UTC), self._rules, self._roster.view, self.policy)
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    async def send(
+        self,
+        task_id: str,
+        message: TaskMessage,
+        read: Callable[[TaskState, Context], Result],
+        max_at_work: int | None = None,
+    ) -> Result:
+        """Returns what `read` saw once the message was decided, as soon as that is committed."""
+
+        async def work(batch: Batch) -> Result:
+            try:
+                return read(await batch.decide(task_id, message, max_at_work), batch.context)
+            finally:
+                if isinstance(message, Claim):
+                    self.dispatcher.answered(message.job, self.states.get(task_id))
+
+        return await self.run(work, task_id)
+
+    async def run(
+        self, work: Callable[[Batch], Awaitable[Result]], task_id: str | None = None, alone: bool = False
+    ) -> Result:
+        done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._requests.append(_Request(task_id, work, done, alone))
+        self.wake()
+        return await done
+
+    async def changed(self, task_id: str, seconds: float) -> None:
+        """Returns after the task's next commit, or after that time."""
+        self._watchers.setdefault(task_id, set()).add(signal := asyncio.Event())
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(signal.wait(), seconds)
+        finally:
+            self._watchers[task_id].discard(signal)
+            if not self._watchers[task_id]:
+                del self._watchers[task_id]
+
+    def drop(self, task_id: str) -> None:
+        self.states.pop(task_id, None)
+        self._unevaluated.discard(task_id)
+        self.dispatcher.forget(task_id)
+
+    async def recover(self) -> None:
+        await self._roster.update(self.connection, 0)
+        batch = self._new_batch()
+        await self._reconsider(batch, await tasks.under_way(self.connection))
+        await self._commit(batch)
+
+    async def serve_forever(self) -> None:
+        while True:
+            await self._turn()
+            if not self._requests:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._ticked_at + TICK_SECONDS - time.monotonic()):
+                        await self._wake.wait()
+                self._wake.clear()
+
+    def end(self, refusal: PlanloopError) -> None:
+        """A commit that failed may yet have happened, so senders ask again, of a ledger that has read it back."""
+        for request in (*self._in_flight, *self._requests):
+            if not request.done.done():
+                request.done.set_exception(refusal)
+
+    async def _turn(self) -> None:
+        fleet_changed = await self._roster.update(self.connection, self.dispatcher.tick)
+        batch = self._new_batch()
+        self._in_flight = [self._requests.popleft()] if self._requests and self._requests[0].alone else []
+        if not self._in_flight:
+            while self._requests and not self._requests[0].alone and len(self._in_flight) < _MAX_BATCH:
+                self._in_flight.append(self._requests.popleft())
+        await batch.load({request.task_id for request in self._in_flight if request.task_id})
+        answers: list[Callable[[], None]] = []
+        for request in self._in_flight:
+            try:
+                answers.append(partial(request.done.set_result, await request.work(batch)))
+            except PlanloopError as refusal:
+                answers.append(partial(request.done.set_exception, refusal))
+        if fleet_changed:
+            await self._reconsider(batch, list(self.states))
+        if time.monotonic() - self._ticked_at >= TICK_SECONDS:
+            await self._tick(batch)
+        await self._refill(batch)
+        await self._commit(batch)
+        for answer in answers:
+            with suppress(asyncio.InvalidStateError):
+                answer()
+        for job, queue in self.dispatcher.offers(batch.context):
+            await self._bus.publish(queue, Offer(job=job))
+
+    async def _tick(self, batch: Batch) -> None:
+        self._ticked_at = time.monotonic()
+        # While the broker is away no worker can renew, so that time does not count against a lease.
+        for task_id, token in self.dispatcher.advance() if self._bus.client.is_connected else ():
+            with suppress(PlanloopError):
+                await batch.decide(task_id, LeaseExpired(token), None)
+        timed = (state for state in self.states.values() if state.goal.deadline and not state.status.ended)
+        await self._reconsider(batch, [s.id for s in timed if s.deadline and s.deadline <= batch.context.now])
+        if self.dispatcher.busy:
+            self.worked_at = time.monotonic()
+
+    async def _refill(self, batch: Batch) -> None:
+        """Brings tasks in from Postgres, once there is room for a good many."""
+        for ended, held in ((False, self._at_work), (True, self._unevaluated)):
+            room = self.max_at_work - len(held)
+            if self._stored_backlog[ended] and room > self.max_at_work // 10:
+                found = await tasks.backlog(self.connection, ended=ended, skip=self.states, limit=room)
+                self._stored_backlog[ended] = len(found) == room
+                await self._reconsider(batch, found)
+
+    async def _reconsider(self, batch: Batch, task_ids: list[str]) -> None:
+        await batch.load(set(task_ids))
+        for task_id in task_ids:
+            with suppress(PlanloopError):
+                await batch.decide(task_id, Reconsider(), self.max_at_work)
+
+    async def _commit(self, batch: Batch) -> None:
+        if batch.writes.events:
+            await commits.commit(self.connection, batch.writes)
+            self.confirmed_at = self.worked_at = time.monotonic()
+            self.committed.set()
+        elif time.monotonic() - self.confirmed_at > _PING_SECONDS:
+            await self.connection.execute("SELECT")
+            self.confirmed_at = time.monotonic()
+        revoked: set[str] = set()
+        for task_id in batch.touched & self.states.keys():
+            revoked |= self.dispatcher.follow(self.states[task_id])
+            self._keep_or_drop(self.states[task_id])
+            for signal in self._watchers.get(task_id, ()):
+                signal.set()
+        if revoked := revoked - batch.reported:
+            await self._bus.publish(subjects.CANCEL, Leases(tokens=sorted(revoked)))
+
+    def _keep_or_drop(self, state: TaskState) -> None:
+        """Memory holds the tasks under way, and a bounded number that wait to be evaluated."""
+        ended = state.status.ended
+        if state.settled:
+            self.drop(state.id)
+        elif ended and (state.claims or state.id in self._unevaluated or len(self._unevaluated) < self.max_at_work):
+            self._unevaluated.add(state.id)
+        elif ended or not (state.admitted or state.paused):
+            self._stored_backlog[ended] = True
+            self.drop(state.id)
+
+    def _new_batch(self) -> Batch:
+        return Batch(self.connection, self.states, self._at_work, self.context())

@@ -1,0 +1,71 @@
+"""One batch's writes, as one statement."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from planloop_contracts.events import Fact
+from planloop_ledger.store.database import Connection
+
+
+class EventRow(NamedTuple):
+    task_id: str | None
+    sequence: int
+    id: str
+    type: str
+    traceparent: str
+    reply_to: str | None
+    fact: str
+
+    @classmethod
+    def of(cls, fact: Fact, task_id: str | None, reply_to: str | None) -> "EventRow":
+        return cls(task_id, fact.sequence, fact.id, fact.type, fact.traceparent, reply_to, fact.model_dump_json())
+
+
+class TaskRow(NamedTuple):
+    id: str
+    parent: str | None
+    project: str
+    goal: bytes
+    priority: int
+    status: str
+    settled: bool
+    unpulled: bool
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass
+class Writes:
+    events: list[EventRow] = field(default_factory=list)
+    tasks: dict[str, TaskRow] = field(default_factory=dict)
+    blob_uses: set[tuple[str, str]] = field(default_factory=set)
+    trust: dict[tuple[str, str], int] = field(default_factory=dict)
+
+
+_COMMIT = """
+WITH new_events AS (
+    INSERT INTO events (task_id, sequence, id, type, traceparent, reply_to, fact)
+    SELECT * FROM unnest($1::text[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])
+), changed_tasks AS (
+    INSERT INTO tasks
+    SELECT * FROM unnest($8::text[], $9::text[], $10::text[], $11::bytea[], $12::int[], $13::text[], $14::bool[],
+                         $15::bool[], $16::timestamptz[], $17::timestamptz[])
+    ON CONFLICT (id) DO UPDATE SET status = excluded.status, settled = excluded.settled,
+                                   unpulled = excluded.unpulled, updated_at = excluded.updated_at
+), used_blobs AS (
+    INSERT INTO task_blobs SELECT * FROM unnest($18::text[], $19::text[]) ON CONFLICT DO NOTHING
+)
+INSERT INTO trust SELECT * FROM unnest($20::text[], $21::text[], $22::int[])
+ON CONFLICT (project, kind) DO UPDATE SET approvals = excluded.approvals
+"""
+
+
+async def commit(connection: Connection, writes: Writes) -> None:
+    tables: list[tuple[list[tuple[object, ...]], int]] = [
+        ([*writes.events], len(EventRow._fields)),
+        ([*writes.tasks.values()], len(TaskRow._fields)),
+        ([*writes.blob_uses], 2),
+        ([(*key, count) for key, count in writes.trust.items()], 3),
+    ]
+    await connection.execute(_COMMIT, *([row[i] for row in rows] for rows, width in tables for i in range(width)))

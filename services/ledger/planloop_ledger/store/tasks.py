@@ -1,0 +1,102 @@
+"""Reading tasks' events and records, and deleting them."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from planloop_contracts.endpoints import ListQuery
+from planloop_contracts.events import Fact
+from planloop_contracts.inference import CallRecord
+from planloop_contracts.task import TaskSummary
+from planloop_ledger.store.commits import EventRow
+from planloop_ledger.store.database import Connection, Pool
+
+_ENDED = "status IN ('completed', 'failed', 'cancelled')"
+
+
+async def facts_of(database: Connection | Pool, task_ids: Collection[str]) -> dict[str, list[Fact]]:
+    found: dict[str, list[Fact]] = {}
+    query = "SELECT task_id, fact FROM events WHERE task_id = ANY($1) ORDER BY task_id, sequence"
+    for task_id, fact in await database.fetch(query, list(task_ids)) if task_ids else ():
+        found.setdefault(task_id, []).append(Fact.model_validate_json(fact))
+    return found
+
+
+async def under_way(connection: Connection) -> list[str]:
+    query = f"SELECT id FROM tasks WHERE NOT settled AND status <> 'pending' AND NOT {_ENDED} ORDER BY created_at"
+    return [row["id"] for row in await connection.fetch(query)]
+
+
+async def backlog(connection: Connection, *, ended: bool, skip: Collection[str], limit: int) -> list[str]:
+    """Tasks that wait to begin, or that have ended and wait to be evaluated."""
+    waits = _ENDED if ended else "status = 'pending'"
+    query = f"SELECT id FROM tasks WHERE NOT settled AND {waits} AND id <> ALL($1) ORDER BY priority DESC, created_at"
+    return [row["id"] for row in await connection.fetch(f"{query} LIMIT $2", list(skip), limit)]
+
+
+async def summaries(pool: Pool, query: ListQuery) -> list[TaskSummary]:
+    rows = await pool.fetch(
+        """SELECT id, goal, status, project, parent, created_at, updated_at, unpulled FROM tasks
+           WHERE ($1::text IS NULL OR status = $1) AND ($2::text IS NULL OR project = $2)
+           ORDER BY created_at DESC LIMIT $3""",
+        query.status,
+        query.project,
+        query.limit,
+    )
+    return [TaskSummary.model_validate(dict(row)) for row in rows]
+
+
+async def unpublished(pool: Pool, after: int, limit: int) -> list[tuple[int, EventRow]]:
+    query = f"SELECT position, {', '.join(EventRow._fields)} FROM events WHERE position > $1 ORDER BY 1 LIMIT $2"
+    return [(position, EventRow(*columns)) for position, *columns in await pool.fetch(query, after, limit)]
+
+
+async def published_through(pool: Pool) -> int:
+    return int(await pool.fetchval("SELECT published FROM outbox"))
+
+
+async def mark_published(pool: Pool, position: int) -> None:
+    await pool.execute("UPDATE outbox SET published = $1", position)
+
+
+async def put_call(pool: Pool, record: CallRecord) -> None:
+    await pool.execute(
+        """INSERT INTO model_calls (id, task_id, record) SELECT $1, id, $3 FROM tasks WHERE id = $2
+           ON CONFLICT DO NOTHING""",
+        record.summary.call_id,
+        record.task_id,
+        record.model_dump_json(),
+    )
+
+
+async def calls_of(pool: Pool, task_id: str) -> list[CallRecord]:
+    rows = await pool.fetch("SELECT record FROM model_calls WHERE task_id = $1 ORDER BY position", task_id)
+    return [CallRecord.model_validate_json(row["record"]) for row in rows]
+
+
+async def ended_before(connection: Connection, time: datetime, limit: int) -> list[str]:
+    query = f"SELECT id FROM tasks WHERE {_ENDED} AND parent IS NULL AND updated_at < $1 LIMIT $2"
+    return [row["id"] for row in await connection.fetch(query, time, limit)]
+
+
+async def delete(connection: Connection, task_ids: list[str]) -> list[str]:
+    """Deletes these tasks, their children and the blobs that only they use, and returns all their ids."""
+    rows = await connection.fetch(
+        """WITH RECURSIVE family AS (
+               SELECT id, updated_at FROM tasks WHERE id = ANY($1)
+               UNION SELECT child.id, child.updated_at FROM tasks child JOIN family ON child.parent = family.id
+           ), uses AS (
+               DELETE FROM task_blobs WHERE task_id IN (SELECT id FROM family) RETURNING digest
+           ), gone AS (
+               -- A blob touched since then may be about to serve a new task, and is left to the collector.
+               DELETE FROM blobs WHERE digest IN (SELECT digest FROM uses)
+                   AND touched_at <= (SELECT max(updated_at) FROM family)
+                   AND NOT EXISTS (SELECT FROM task_blobs other
+                                   WHERE other.digest = blobs.digest AND other.task_id NOT IN (SELECT id FROM family))
+               RETURNING digest
+           ), pieces AS (DELETE FROM blob_pieces WHERE digest IN (SELECT digest FROM gone)
+           ), facts AS (DELETE FROM events WHERE task_id IN (SELECT id FROM family)
+           ), calls AS (DELETE FROM model_calls WHERE task_id IN (SELECT id FROM family))
+           DELETE FROM tasks WHERE id IN (SELECT id FROM family) RETURNING id""",
+        task_ids,
+    )
+    return [row["id"] for row in rows]
