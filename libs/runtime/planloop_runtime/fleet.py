@@ -8,6 +8,7 @@ from nats.aio.msg import Msg
 from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat, RollCall
 from planloop_runtime.bus.connection import Bus
+from planloop_runtime.seat import process_of, replaced_by
 
 BEAT_SECONDS = 2.0
 _MISSED_BEATS = 3
@@ -28,7 +29,13 @@ class Fleet:
         self._silent_beats[heartbeat.id] = 0
         if self.members.get(heartbeat.id) != heartbeat:
             self.members[heartbeat.id] = heartbeat
+            for dead in [member for member in self.members if process_of(member) in replaced_by(heartbeat.id)]:
+                self.forget(dead)
             self._changed()
+
+    def known_dead(self) -> set[str]:
+        """The processes that others have replaced."""
+        return {process for member in self.members for process in replaced_by(member)}
 
     def age(self) -> None:
         for member in list(self.members):
@@ -51,7 +58,7 @@ async def roll_call(bus: Bus, seconds: float) -> list[Heartbeat]:
     fleet = Fleet()
 
     async def hear(message: Msg) -> None:
-        await fleet.hear(Heartbeat.model_validate_json(await bus.read(message)))
+        await fleet.hear(Heartbeat.model_validate_json(await bus.read(message, keep=True)))
 
     subscription = await bus.client.subscribe(subjects.HEARTBEAT, cb=hear)
     await bus.publish(subjects.ROLL_CALL, RollCall())

@@ -5,10 +5,10 @@ import logging
 import os
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import entry_points
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import uvicorn
 from faststream.asgi import AsgiFastStream, make_ping_asgi
@@ -23,13 +23,16 @@ from planloop_contracts.base import Message, PlanloopError, Problem, describe_in
 from planloop_contracts.endpoints import Answer, Endpoint, Question
 from planloop_contracts.fleet import Heartbeat, RollCall
 from planloop_runtime import telemetry
-from planloop_runtime.bus.connection import CONNECTION_OPTIONS, ERROR_HEADER, Bus
+from planloop_runtime.bus.connection import BODY_LOST, CONNECTION_OPTIONS, ERROR_HEADER, Bus
 from planloop_runtime.fleet import BEAT_SECONDS, Fleet
+from planloop_runtime.seat import Seat, take_seat
 from planloop_runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=Message)
 _CONCURRENT_REQUESTS = 2000
+_MAX_THREADS = 1000
+"""A tool that is a plain function needs one for each slot, and keeps it after a timeout."""
 
 
 class Silence(Exception):
@@ -37,8 +40,9 @@ class Silence(Exception):
 
 
 class Service:
-    def __init__(self, name: str, settings: Settings, broker: NatsBroker, bus: Bus) -> None:
-        self.id = uuid4().hex[:12]
+    def __init__(self, name: str, settings: Settings, broker: NatsBroker, bus: Bus, seat: Seat) -> None:
+        self.id = seat.id
+        self.seat = seat
         self.name = name
         self.settings = settings
         self.bus = bus
@@ -58,7 +62,8 @@ class Service:
     ) -> None:
         async def receive(message: Msg) -> None:
             try:
-                await handler(body.model_validate_json(await self.bus.read(message)))
+                # Only a message with a reply subject is sure to have no other reader.
+                await handler(body.model_validate_json(await self.bus.read(message, keep=not message.reply)))
             except (ValidationError, NatsError, TimeoutError) as error:
                 log.warning("dropped a message on %s: %s", subject, type(error).__name__)
 
@@ -67,11 +72,11 @@ class Service:
     def answer(self, endpoint: Endpoint[Question, Answer], handler: Callable[[Question], Awaitable[Answer]]) -> None:
         async def respond(message: Msg) -> Answer | Problem:
             try:
-                question = endpoint.question.model_validate_json(await self.bus.read(message))
+                question = endpoint.question.model_validate_json(await self.bus.read(message, keep=True))
             except ValidationError as error:
                 return Problem(code="bad_input", message=describe_invalid(error))
             except (NatsError, TimeoutError):
-                return Problem(code="unavailable", message="the broker lost a large message")
+                return Problem(code=BODY_LOST, message="the broker lost a large message")
             try:
                 if traceparent := (message.headers or {}).get("traceparent"):
                     with telemetry.span(f"{endpoint.subject} process", traceparent):
@@ -140,10 +145,15 @@ class Service:
             signal.raise_signal(signal.SIGTERM)
 
 
-async def run_service(name: str, settings: Settings, build: Callable[[Service], None]) -> None:
+async def run_service(name: str, settings: Settings, seat: Seat, build: Callable[[Service], None]) -> None:
     if settings.nats_url is None:
         raise PlanloopError("bad_settings", "a service needs the setting nats_url; `planloop status --json` has it")
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
     flush_spans = telemetry.start_exporting(name)
+
+    async def reconnected() -> None:
+        await bus.reconnected()
+
     broker = NatsBroker(
         settings.nats_url.split(","),
         name=name,
@@ -152,11 +162,12 @@ async def run_service(name: str, settings: Settings, build: Callable[[Service], 
         apply_types=False,
         graceful_timeout=1,
         drain_timeout=1,
+        reconnected_cb=reconnected,
         **CONNECTION_OPTIONS,
     )
     bus = Bus(await broker.connect())
     await bus.start()
-    service = Service(name, settings, broker, bus)
+    service = Service(name, settings, broker, bus, seat)
     build(service)
     app = AsgiFastStream(
         broker,
@@ -186,5 +197,5 @@ def run_until_stopped(name: str, settings: Settings, build: Callable[[Service], 
     logging.getLogger("httpx").setLevel(logging.WARNING)
     # uvicorn raises the signal again once it has shut down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        asyncio.run(run_service(name, settings, build))
+    with suppress(KeyboardInterrupt), take_seat(settings.home, name) as seat:
+        asyncio.run(run_service(name, settings, seat, build))

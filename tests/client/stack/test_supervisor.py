@@ -23,7 +23,7 @@ from planloop._stack.control import ensure_stack, hold_stack, stack_info, superv
 from planloop_contracts.base import PlanloopError
 from tests.support.stack import Stack
 
-SERVICES = {"ledger", "planner", "reflection", "executor-tools"}
+SERVICES = {"ledger", "planner", "reflection", "host", "executor-tools"}
 
 
 @pytest.fixture(scope="module")

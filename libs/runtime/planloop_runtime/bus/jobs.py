@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from uuid import uuid4
 
 from nats.errors import Error as NatsError
 from prometheus_client import Counter
@@ -16,7 +15,7 @@ from pydantic import ValidationError
 from planloop_contracts import endpoints, subjects
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.jobs import Assignment, Claim, Failed, JobId, Leases, Offer, Outcome, Report
-from planloop_runtime import telemetry
+from planloop_runtime import disk, telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus import streams
@@ -28,6 +27,8 @@ from planloop_runtime.worker.files import StepFiles
 log = logging.getLogger(__name__)
 _JOBS = Counter("planloop_jobs", "Jobs that this process ran.", ["kind", "outcome"])
 _RENEW_SECONDS = 1.0
+_FULL_DISK_SECONDS = 2.0
+_DISK_FULL = Problem(code="disk_full", message="the executor's disk is full; free some space")
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,9 @@ class Worker:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._bus = service.bus
+        self._home = service.settings.home
         self._models = ModelClient(service.bus, service.fleet, service.settings)
-        self._cache = BlobCache(service.settings.home / "blobs", Blobs(service.bus))
+        self._cache = BlobCache(Blobs(service.bus))
         self._attempts: dict[str, asyncio.Task[None]] = {}
         self._leased: set[str] = set()
         service.subscribe(subjects.CANCEL, Leases, self._give_up)
@@ -90,7 +92,7 @@ class Worker:
                 # The ledger offers a job again if nobody claims it, so the broker need not.
                 with suppress(NatsError, ValidationError):
                     await message.ack()
-                    offer, token = Offer.model_validate_json(message.data), uuid4().hex
+                    offer, token = Offer.model_validate_json(message.data), self._service.seat.new_token()
                     await slots.take()
                     job = self._attempts[token] = jobs.create_task(self._attempt(offer.job, token, queue, handler))
                     job.add_done_callback(partial(self._finished, token, slots))
@@ -107,6 +109,8 @@ class Worker:
                 self._leased.add(token)
                 clock = Allowance(assignment.seconds)
                 outcome = await self._work(assignment, clock, handler)
+                if isinstance(outcome, Failed) and (outcome.error == _DISK_FULL or disk.is_full(self._home)):
+                    outcome = await self._wait_for_room()
                 await self._bus.request(
                     endpoints.REPORT, Report(job=job, token=token, seconds=clock.spent, outcome=outcome)
                 )
@@ -129,6 +133,14 @@ class Worker:
         _JOBS.labels(job.kind, outcome.type).inc()
         return outcome
 
+    async def _wait_for_room(self) -> Failed:
+        """A full disk is no verdict on a job. It keeps its lease until there is room, and then counts as lost."""
+        log.warning("%s", _DISK_FULL.message)
+        while True:
+            await asyncio.sleep(_FULL_DISK_SECONDS)
+            if not disk.is_full(self._home):
+                return Failed(error=Problem(code="worker_lost", message=_DISK_FULL.message))
+
     async def _renew_forever(self) -> None:
         interval = min(_RENEW_SECONDS, self._service.settings.lease_seconds / 4)
         while True:
@@ -150,6 +162,6 @@ def _problem_of(error: Exception, clock: Allowance) -> Problem:
     if clock.expired:
         return Problem(code="timeout", message=f"it did not finish within its timeout of {clock.seconds:g} s")
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return Problem(code="disk_full", message="the executor's disk is full; free some space")
+        return _DISK_FULL
     log.warning("a job raised", exc_info=error)
     return PlanloopError("tool_error", f"{type(error).__name__}: {error}"[:4000]).problem

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from nats.aio.msg import Msg
@@ -15,7 +16,7 @@ from planloop_contracts import subjects
 from planloop_contracts.events import EVENT_TYPES
 from planloop_contracts.limits import MIB
 from planloop_runtime.bus import transit
-from planloop_runtime.bus.connection import Bus
+from planloop_runtime.bus.connection import Bus, cancellable
 
 log = logging.getLogger(__name__)
 GOALS, FACTS, WORK = "PLANLOOP_GOALS", "PLANLOOP_FACTS", "PLANLOOP_WORK"
@@ -29,6 +30,15 @@ _STREAMS = [
         storage=StorageType.MEMORY,
         max_age=60,
         duplicate_window=1,
+    ),
+    StreamConfig(
+        name=transit.STREAM,
+        subjects=[f"{transit.SUBJECT}.>"],
+        storage=StorageType.MEMORY,
+        max_age=60,
+        max_bytes=512 * MIB,
+        duplicate_window=1,
+        allow_direct=True,
     ),
 ]
 _PULL_SECONDS = 2
@@ -44,37 +54,46 @@ async def provision(bus: Bus) -> None:
         else:
             if missing := set(config.subjects or []) - set(existing.subjects or []):
                 await bus.jetstream.update_stream(replace(existing, subjects=[*(existing.subjects or []), *missing]))
-    try:
-        await bus.jetstream.object_store(transit.BUCKET)
-    except NotFoundError:
-        await bus.jetstream.create_object_store(transit.BUCKET, ttl=120, max_bytes=512 * MIB)
 
 
-async def pull(bus: Bus, stream: str, subject: str, room: Callable[[], Awaitable[int]]) -> AsyncIterator[Msg]:
+async def pull(
+    bus: Bus, stream: str, subject: str, room: Callable[[], Awaitable[int]], ack_seconds: float = 10
+) -> AsyncIterator[Msg]:
     """Yields a subject's messages, asking for no more than there is `room` for, through restarts of the broker."""
     name = subject.replace(".", "_")
-    consumer = ConsumerConfig(durable_name=name, filter_subject=subject, ack_wait=10)
+    consumer = ConsumerConfig(durable_name=name, filter_subject=subject, ack_wait=ack_seconds)
     next_subject = f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{name}"
     while True:
         try:
-            await bus.jetstream.add_consumer(stream, consumer, timeout=_PULL_SECONDS)
-            # Delivered messages keep their own subject, so they need a subscription to themselves.
-            inbox = await bus.client.subscribe(bus.client.new_inbox())
-            try:
-                while True:
-                    wanted = await room()
-                    request = {"batch": wanted, "expires": _PULL_SECONDS * 10**9}
-                    await bus.client.publish(next_subject, json.dumps(request).encode(), inbox.subject)
-                    for _ in range(wanted):
-                        message = await inbox.next_msg(timeout=_PULL_SECONDS + 1)
-                        if message.reply:
+            with cancellable():
+                await bus.jetstream.add_consumer(stream, consumer, timeout=_PULL_SECONDS)
+            async with bus.inbox() as (_, arrivals):
+                # Delivered messages keep their own subject, so they need a subscription to themselves.
+                inbox = await bus.client.subscribe(bus.client.new_inbox(), cb=arrivals.put)
+                try:
+                    while True:
+                        wanted = await room()
+                        request = {"batch": wanted, "expires": _PULL_SECONDS * 10**9}
+                        with cancellable():
+                            await bus.client.publish(next_subject, json.dumps(request).encode(), inbox.subject)
+                        for _ in range(wanted):
+                            if (message := await _next_of(arrivals)) is None:
+                                break
                             yield message
-                        elif (status := (message.headers or {}).get("Status")) == "408":
-                            break
-                        else:
-                            raise NatsError(f"the pull was answered with status {status}")
-            finally:
-                await inbox.unsubscribe()
+                finally:
+                    with suppress(NatsError):
+                        await inbox.unsubscribe()
         except (NatsError, TimeoutError) as error:
             log.debug("pulling %s: %r", subject, error)
             await asyncio.sleep(0.1)
+
+
+async def _next_of(arrivals: asyncio.Queue[Msg]) -> Msg | None:
+    """None once the request has expired."""
+    async with asyncio.timeout(_PULL_SECONDS + 1):
+        message = await arrivals.get()
+    if message.reply:
+        return message
+    if (status := (message.headers or {}).get("Status")) != "408":
+        raise NatsError(f"the pull was answered with status {status}")
+    return None

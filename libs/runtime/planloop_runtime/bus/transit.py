@@ -1,6 +1,5 @@
-"""A body too large for one NATS message travels through the object store, which holds it until it is read."""
+"""A body too large for one NATS message waits in a stream, in parts, while a header names it."""
 
-import asyncio
 from contextlib import suppress
 from uuid import uuid4
 
@@ -10,28 +9,35 @@ from nats.js import JetStreamContext
 
 from planloop_contracts.limits import KIB
 
-BUCKET = "planloop-transit"
+# Not the object store: its reader waits without end for a part that a restart has lost.
+STREAM = "PLANLOOP_TRANSIT"
+SUBJECT = "planning.transit"
 MAX_INLINE_BYTES = 256 * KIB
+_PART_BYTES = 512 * KIB
 _HEADER = "Planloop-Body"
-_DEADLINE_SECONDS = 30
 
 
 async def pack(jetstream: JetStreamContext, body: bytes) -> tuple[bytes, dict[str, str]]:
+    """The payload and headers of a message that stands for this body."""
     if len(body) <= MAX_INLINE_BYTES:
         return body, {}
-    # A new name each time: putting an old one would purge its chunks under a reader.
-    name = uuid4().hex
-    async with asyncio.timeout(_DEADLINE_SECONDS):
-        await (await jetstream.object_store(BUCKET)).put(name, body)
-    return b"", {_HEADER: name}
+    name, starts = uuid4().hex, range(0, len(body), _PART_BYTES)
+    for index, start in enumerate(starts):
+        await jetstream.publish(f"{SUBJECT}.{name}.{index}", body[start : start + _PART_BYTES])
+    return b"", {_HEADER: f"{name}.{len(starts)}"}
 
 
 async def unpack(jetstream: JetStreamContext, message: Msg) -> bytes:
-    if (name := (message.headers or {}).get(_HEADER)) is None:
+    """Raises a NatsError if the broker has lost the body."""
+    name, _, count = (message.headers or {}).get(_HEADER, "").partition(".")
+    if not count.isdecimal():
         return message.data
-    async with asyncio.timeout(_DEADLINE_SECONDS):
-        store = await jetstream.object_store(BUCKET)
-        body = (await store.get(name)).data or b""
-        with suppress(NatsError):
-            await store.delete(name)
-    return body
+    parts = [await jetstream.get_last_msg(STREAM, f"{SUBJECT}.{name}.{i}", direct=True) for i in range(int(count))]
+    return b"".join(part.data or b"" for part in parts)
+
+
+async def discard(jetstream: JetStreamContext, headers: dict[str, str] | None) -> None:
+    """Frees the broker's memory now. A body that nobody discards expires."""
+    if name := (headers or {}).get(_HEADER, "").partition(".")[0]:
+        with suppress(NatsError, TimeoutError):
+            await jetstream.purge_stream(STREAM, subject=f"{SUBJECT}.{name}.*")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
 
 from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError
@@ -35,16 +36,18 @@ class ReplyStream:
         return self._running.spent
 
     async def receive(self, job_clock: Allowance) -> Completion:
-        signals = asyncio.create_task(self._signal_forever())
+        signals = None
         try:
             async with self._bus.inbox() as (inbox, updates), Allowance(SILENCE_SECONDS) as silence, self._running:
                 call = self.call.model_copy(update={"reply_to": inbox})
                 await self._bus.publish(subjects.model_calls(self._executor_id), call, reply=inbox)
+                signals = asyncio.create_task(self._signal_forever(inbox))
                 return await self._follow(updates, silence, job_clock)
-        except TimeoutError:
+        except (NatsError, TimeoutError):
             raise PlanloopError("model_unavailable", "the model's executor stopped answering") from None
         finally:
-            signals.cancel()
+            if signals:
+                signals.cancel()
             if self.completion is None:
                 await self._signal(cancel=True)
 
@@ -76,11 +79,12 @@ class ReplyStream:
             self._on_text(visible[self._shown :])
             self._shown = len(visible)
 
-    async def _signal_forever(self) -> None:
+    async def _signal_forever(self, inbox: str) -> None:
+        """With a reply subject, so that the broker says at once when the executor is gone."""
         while True:
             await asyncio.sleep(SIGNAL_SECONDS)
-            await self._signal(cancel=False)
+            await self._signal(cancel=False, reply=inbox)
 
-    async def _signal(self, cancel: bool) -> None:
+    async def _signal(self, cancel: bool, reply: str = "") -> None:
         signal = CallerSignal(call_id=self.call.id, cancel=cancel)
-        await self._bus.publish(subjects.caller_signals(self._executor_id), signal)
+        await self._bus.publish(subjects.caller_signals(self._executor_id), signal, reply)

@@ -1,27 +1,26 @@
 """The blobs that jobs on this process read and write, kept as files while they are in use and shortly after."""
 
 import asyncio
-import os
 import shutil
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import psutil
+from uuid import uuid4
 
 from planloop_contracts.files import digest_of
 from planloop_runtime.blobs import Blobs
+from planloop_runtime.seat import scratch_root
 
 _KEEP_SECONDS = 60
 
 
 class BlobCache:
-    def __init__(self, root: Path, blobs: Blobs) -> None:
+    def __init__(self, blobs: Blobs) -> None:
         self.blobs = blobs
-        self._root = root
-        self._folder = root / str(os.getpid())
+        self._folder = Path(scratch_root() or tempfile.gettempdir(), f"planloop-blobs-{uuid4().hex}")
         self._last_used: dict[str, float] = {}
         self._users: Counter[str] = Counter()
 
@@ -35,9 +34,6 @@ class BlobCache:
             self._last_used.update({digest: time.monotonic() for digest in held.digests if digest in self._last_used})
 
     async def prune_forever(self) -> None:
-        for folder in self._root.glob("[0-9]*"):
-            if folder != self._folder and not psutil.pid_exists(int(folder.name)):
-                shutil.rmtree(folder, ignore_errors=True)
         try:
             while True:
                 await asyncio.sleep(_KEEP_SECONDS / 2)
@@ -60,7 +56,11 @@ class BlobCache:
     def put(self, digest: str, data: bytes) -> None:
         if not self.has(digest):
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self.path(digest).write_bytes(data)
+            try:
+                self.path(digest).write_bytes(data)
+            except OSError:
+                self.path(digest).unlink(missing_ok=True)
+                raise
             self._last_used[digest] = time.monotonic()
 
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of, workspace_path
 from planloop_contracts.limits import Limits
+from planloop_runtime.disk import remove_tree
+from planloop_runtime.seat import scratch_root
 from planloop_runtime.worker.context import StepContext
 
 _WHAT = "the workspace, with what the code wrote,"
@@ -32,28 +34,12 @@ async def finish_in_thread(work: Callable[[], object]) -> None:
 @asynccontextmanager
 async def scratch_folder() -> AsyncIterator[Path]:
     """An empty folder inside a private one, which keeps it private whatever modes the code sets."""
-    private = Path(tempfile.mkdtemp(prefix="planloop-step-"))
+    private = Path(tempfile.mkdtemp(prefix="planloop-step-", dir=scratch_root()))
     try:
         (private / "files").mkdir()
         yield private / "files"
     finally:
-        await finish_in_thread(lambda: _remove(private))
-
-
-def _remove(private: Path) -> None:
-    """Moves each folder up to the top before emptying it, since code can nest them deeper than a path can name."""
-    pending, moved = list(private.iterdir()), 0
-    while pending:
-        folder = pending.pop()
-        folder.chmod(0o700)
-        for path in list(folder.iterdir()):
-            if stat.S_ISDIR(path.lstat().st_mode):
-                path.chmod(0o700)
-                pending.append(path.rename(private / str(moved := moved + 1)))
-            else:
-                path.unlink()
-        folder.rmdir()
-    private.rmdir()
+        await finish_in_thread(lambda: remove_tree(private))
 
 
 async def copy_in(step: StepContext, folder: Path) -> None:

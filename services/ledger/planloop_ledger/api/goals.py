@@ -5,6 +5,7 @@ import json
 import logging
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from nats.aio.msg import Msg
@@ -36,6 +37,7 @@ from planloop_runtime.service import Silence
 log = logging.getLogger(__name__)
 routes = Routes()
 _GOALS_AT_ONCE = 200
+_REDELIVERY_SECONDS = 3
 _IDS: TypeAdapter[str] = TypeAdapter(Id)
 
 
@@ -115,20 +117,22 @@ async def consume_forever(bus: Bus, leader: Leader) -> None:
             await asyncio.sleep(0.02 if taking else 0.1)
 
     async with asyncio.TaskGroup() as group:
-        async for message in streams.pull(bus, streams.GOALS, subjects.GOAL_SUBMITTED, room):
-            taking.add(task := group.create_task(_take(leader, message)))
+        async for message in streams.pull(bus, streams.GOALS, subjects.GOAL_SUBMITTED, room, _REDELIVERY_SECONDS):
+            taking.add(task := group.create_task(_take(bus, leader, message)))
             task.add_done_callback(taking.discard)
 
 
-async def _take(leader: Leader, message: Msg) -> None:
+async def _take(bus: Bus, leader: Leader, message: Msg) -> None:
     """A goal leaves the stream only once its task, or its rejection, is committed."""
-    with suppress(NatsError):
-        try:
-            await _accept_or_reject(Ledger(*leader.active()), message)
-        except (Silence, PlanloopError, *DATABASE_ERRORS):
-            await message.nak(delay=0.5)
-        else:
-            await message.ack()
+    connection, answer = bus.connection_number, message.ack
+    try:
+        await _accept_or_reject(Ledger(*leader.active()), message)
+    except (Silence, PlanloopError, *DATABASE_ERRORS):
+        answer = partial(message.nak, delay=0.5)
+    # If the broker came back with an empty store, this answer would be taken as being about another goal.
+    if connection is not None and connection == bus.connection_number:
+        with suppress(NatsError):
+            await answer()
 
 
 async def _accept_or_reject(ledger: Ledger, message: Msg) -> None:
@@ -142,7 +146,7 @@ async def _accept_or_reject(ledger: Ledger, message: Msg) -> None:
         fields, enclosed_span = _unwrap(message.data)
         parent_span = enclosed_span or parent_span
         goal = parse_goal(fields)
-        await _create(ledger, goal.id or derived_id, Submit(goal=goal), parent_span, ledger.term.max_at_work)
+        await _create(ledger, goal.id or derived_id, Submit(goal=goal), parent_span, ledger.term.room_for_queued_goals)
         return
     except DATABASE_ERRORS:
         raise

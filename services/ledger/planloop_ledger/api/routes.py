@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Answer, Endpoint, Question
 from planloop_ledger.engine.leader import Leader
 from planloop_ledger.engine.term import Term
-from planloop_ledger.store.database import DATABASE_ERRORS, Pool, as_refusal
+from planloop_ledger.store.database import DATABASE_ERRORS, Pool
 from planloop_runtime.service import Service
 
 
@@ -40,7 +41,13 @@ class Routes:
 
 
 async def on_active_ledger(leader: Leader, handler: Handler[Question, Answer], question: Question) -> Answer:
+    ledger = Ledger(*await leader.active_soon())
     try:
-        return await handler(Ledger(*leader.active()), question)
+        return await handler(ledger, question)
     except DATABASE_ERRORS as error:
-        raise as_refusal(error) from None
+        raise leader.refusal_for(error) from None
+    except Exception:
+        # A pool that is closed under a query fails in ways of its own.
+        if ending := ledger.term.ending:
+            raise PlanloopError(ending.code, ending.message) from None
+        raise

@@ -19,8 +19,10 @@ routes = Routes()
 async def claim(ledger: Ledger, request: Claim) -> ClaimAnswer:
     def assign(state: TaskState, context: Context) -> ClaimAnswer:
         job = state.claims.get(request.token)
-        return ClaimAnswer(assignment=job and assignment_for(state, job, context))
+        # A claim that is sent again after its lease ran out must not start a step that a person may be settling.
+        return ClaimAnswer(assignment=assignment_for(state, job, context) if job and state.is_live(job) else None)
 
+    ledger.term.dispatcher.renew([request.token])
     try:
         return await ledger.term.send(request.job.task_id, request, assign)
     except PlanloopError as error:

@@ -19,6 +19,7 @@ from planloop_ledger.store.commits import EventRow, TaskRow, Writes
 from planloop_ledger.store.database import Connection
 
 log = logging.getLogger(__name__)
+_LOADED_AT_ONCE = 25
 _AT_WORK = (Status.PLANNING, Status.EXECUTING)
 
 
@@ -38,9 +39,12 @@ class Batch:
         self._facts: dict[str, list[Fact]] = {}
 
     async def load(self, task_ids: set[str]) -> None:
-        if absent := task_ids - self._states.keys() - self._looked_up:
-            self._looked_up |= absent
-            for task_id, facts in (await tasks.facts_of(self._connection, absent)).items():
+        absent = sorted(task_ids - self._states.keys() - self._looked_up)
+        self._looked_up.update(absent)
+        # In parts, since Postgres ends the leader's session if replaying keeps it silent for long.
+        for start in range(0, len(absent), _LOADED_AT_ONCE):
+            found = await tasks.facts_of(self._connection, absent[start : start + _LOADED_AT_ONCE])
+            for task_id, facts in found.items():
                 self._states[task_id] = replay(facts)
                 self._touch(self._states[task_id])
 

@@ -1,7 +1,7 @@
 """Offers and leases. Neither is stored: both count this ledger's ticks, and start afresh when one takes over."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from planloop_contracts.jobs import JobId
@@ -9,6 +9,7 @@ from planloop_ledger.core.context import Context
 from planloop_ledger.core.schedule import next_offers
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.status import may_run
+from planloop_runtime.seat import process_of
 
 TICK_SECONDS = 0.25
 _TICKS_TO_CLAIM = int(2 / TICK_SECONDS)
@@ -69,13 +70,18 @@ class Dispatcher:
                 lease.renewed_at = self.tick
         return [token for token in tokens if token not in self._leases]
 
-    def advance(self) -> list[tuple[str, str]]:
-        """Counts one tick, and returns the task and token of each lease that has run out."""
+    def forget_offers(self) -> None:
+        self._offered.clear()
+
+    def advance(self, dead: Container[str]) -> list[tuple[str, str]]:
+        """Counts one tick, and returns the task and token of each lease that has run out or whose holder is dead."""
         self.tick += 1
         self._offered = {job: offer for job, offer in self._offered.items() if self.tick - offer[1] <= _TICKS_TO_CLAIM}
         overdue = self.tick - self._lease_ticks
         return [
-            (held.task_id, token) for token, held in self._leases.items() if held.live and held.renewed_at < overdue
+            (held.task_id, token)
+            for token, held in self._leases.items()
+            if held.live and (held.renewed_at < overdue or process_of(token) in dead)
         ]
 
     def offers(self, context: Context) -> Iterator[tuple[JobId, str]]:

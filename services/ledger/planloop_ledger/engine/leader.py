@@ -20,14 +20,18 @@ from planloop_ledger.store.database import (
     Connection,
     Pool,
     as_refusal,
+    disk_full,
     leader_session,
     open_pool,
 )
+from planloop_runtime import disk
 from planloop_runtime.bus import streams
+from planloop_runtime.bus.connection import TRY_AGAIN, cancellable
 from planloop_runtime.service import Service, Silence
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.2
+_STANDBY_SECONDS = 0.5
 _CLEAN_SECONDS = 60
 _DELETIONS_AT_ONCE = 100
 
@@ -38,13 +42,27 @@ class Leader:
         self._dsn = dsn
         self._active: tuple[Term, Pool] | None = None
         self._trouble: PlanloopError | None = None
+        self._took_over = asyncio.Event()
         service.ready = False
         service.fleet.listeners.append(lambda: self._active[0].wake() if self._active else None)
 
     def active(self) -> tuple[Term, Pool]:
         if self._active and time.monotonic() - self._active[0].confirmed_at < LOCK_SECONDS:
             return self._active
-        raise self._trouble.with_traceback(None) if self._trouble else Silence
+        raise PlanloopError(self._trouble.code, self._trouble.message) if self._trouble else Silence
+
+    async def active_soon(self) -> tuple[Term, Pool]:
+        """Keeps a request that comes just before this ledger takes over, which spares its sender a timeout."""
+        if self._active is None and self._trouble is None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._took_over.wait()
+        return self.active()
+
+    def refusal_for(self, error: BaseException) -> PlanloopError:
+        """A full disk can take Postgres down without a word, so the ledger looks at its own home's."""
+        refusal = as_refusal(error)
+        return disk_full() if refusal.code == "unavailable" and disk.is_full(self._service.settings.home) else refusal
 
     async def lead_forever(self) -> None:
         while True:
@@ -53,15 +71,18 @@ class Leader:
                     if connection:
                         await self._lead(connection)
                     self._trouble = None
-                await asyncio.sleep(1)
+                await asyncio.sleep(_STANDBY_SECONDS)
             except DATABASE_ERRORS as error:
-                trouble = as_refusal(error)
-                if self._trouble is None or trouble.message != self._trouble.message:
-                    log.warning("%s", trouble)
-                # A full disk takes Postgres down, and stays the cause worth naming.
-                if self._trouble is None or self._trouble.code != "disk_full":
-                    self._trouble = trouble
+                self._note_trouble(error)
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    def _note_trouble(self, error: BaseException) -> None:
+        trouble = self.refusal_for(error)
+        if self._trouble is None or trouble.message != self._trouble.message:
+            log.warning("%s", trouble)
+        # A full disk takes Postgres down, and stays the cause worth naming.
+        if self._trouble is None or self._trouble.code != "disk_full":
+            self._trouble = trouble if trouble.code in TRY_AGAIN else PlanloopError("unavailable", trouble.message)
 
     async def _lead(self, connection: Connection) -> None:
         service, pool = self._service, await open_pool(self._dsn)
@@ -72,33 +93,41 @@ class Leader:
         try:
             await term.recover()
             self._active, self._trouble = (term, pool), None
+            self._took_over.set()
             log.info("leading, with %d tasks under way", len(term.states))
             work = (
                 term.serve_forever(),
                 outbox.publish_forever(service.bus, pool, term.committed),
-                self._provision_forever(),
+                self._provision_forever(term),
                 self._clean_forever(term, pool),
             )
             loops += map(asyncio.create_task, work)
             await asyncio.gather(*loops)
+        except DATABASE_ERRORS as error:
+            self._note_trouble(error)
+            raise
         finally:
             self._active, service.ready = None, False
-            term.end(PlanloopError("unavailable", "the ledger lost Postgres; see `planloop doctor`"))
+            self._took_over.clear()
+            term.end(self._trouble or PlanloopError("unavailable", "the ledger is stopping"))
             for loop in loops:
                 loop.cancel()
             pool.terminate()
 
-    async def _provision_forever(self) -> None:
+    async def _provision_forever(self, term: Term) -> None:
         """After each reconnection, since the broker may have come back with an empty store."""
-        client, provisioned = self._service.bus.client, None
+        bus, provisioned = self._service.bus, None
         while True:
-            if client.is_connected and (reconnects := client.stats["reconnects"]) != provisioned:
+            if (connection := bus.connection_number) not in (None, provisioned):
                 try:
-                    await streams.provision(self._service.bus)
+                    with cancellable():
+                        await streams.provision(bus)
                 except (NatsError, TimeoutError) as error:
                     log.warning("cannot set up the streams; is JetStream on, with disk to spare? %s", error)
                 else:
-                    provisioned, self._service.ready = reconnects, True
+                    provisioned, self._service.ready = connection, True
+                    term.dispatcher.forget_offers()
+                    term.wake()
                     await self._service.announce()
             await asyncio.sleep(_RETRY_SECONDS)
 

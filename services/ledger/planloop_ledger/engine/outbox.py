@@ -12,7 +12,7 @@ from planloop_ledger.store import tasks
 from planloop_ledger.store.commits import EventRow
 from planloop_ledger.store.database import Pool
 from planloop_runtime.bus import streams
-from planloop_runtime.bus.connection import Bus, no_responders
+from planloop_runtime.bus.connection import Bus, cancellable, no_responders
 
 log = logging.getLogger(__name__)
 _MAX_FACT_BYTES = 900 * KIB
@@ -64,9 +64,10 @@ async def _publish(bus: Bus, rows: list[EventRow]) -> None:
         for row in rows:
             body = wire_form(row.fact)
             headers = {"Content-Type": "application/cloudevents+json", "traceparent": row.traceparent}
-            await bus.client.publish(row.type, body, inbox, headers | {"Nats-Msg-Id": row.id})
-            if row.reply_to:
-                await bus.client.publish(row.reply_to, body, headers=headers)
+            with cancellable():
+                await bus.client.publish(row.type, body, inbox, headers | {"Nats-Msg-Id": row.id})
+                if row.reply_to:
+                    await bus.client.publish(row.reply_to, body, headers=headers)
         stored = 0
         while stored < len(rows):
             ack = await acks.get()

@@ -21,7 +21,7 @@ from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.dispatcher import TICK_SECONDS, Dispatcher
 from planloop_ledger.engine.roster import Roster
 from planloop_ledger.store import commits, tasks
-from planloop_ledger.store.database import Connection
+from planloop_ledger.store.database import DATABASE_ERRORS, Connection, as_refusal
 from planloop_runtime.service import Service
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,10 @@ class Term:
         """Set after each commit, for the outbox."""
         self.confirmed_at = self.worked_at = time.monotonic()
         self.max_at_work = settings.max_active_tasks
+        self.ending: PlanloopError | None = None
+        """Once the term is over, what senders are told."""
         self._bus = service.bus
+        self._fleet = service.fleet
         self._roster = roster
         self._rules = Rules.model_validate(settings.model_dump(include=set(Rules.model_fields)))
         self._requests: deque[_Request] = deque()
@@ -65,6 +68,11 @@ class Term:
 
     def context(self) -> Context:
         return Context(datetime.now(UTC), self._rules, self._roster.view, self.policy)
+
+    @property
+    def room_for_queued_goals(self) -> int:
+        """None is left for a newcomer while earlier goals wait in Postgres, or it would overtake them for ever."""
+        return 0 if self._stored_backlog[False] else self.max_at_work
 
     def wake(self) -> None:
         self._wake.set()
@@ -90,6 +98,8 @@ class Term:
     async def run(
         self, work: Callable[[Batch], Awaitable[Result]], task_id: str | None = None, alone: bool = False
     ) -> Result:
+        if self.ending:
+            raise PlanloopError(self.ending.code, self.ending.message)
         done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._requests.append(_Request(task_id, work, done, alone))
         self.wake()
@@ -100,7 +110,8 @@ class Term:
         self._watchers.setdefault(task_id, set()).add(signal := asyncio.Event())
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(signal.wait(), seconds)
+                async with asyncio.timeout(seconds):
+                    await signal.wait()
         finally:
             self._watchers[task_id].discard(signal)
             if not self._watchers[task_id]:
@@ -115,6 +126,7 @@ class Term:
         await self._roster.update(self.connection, 0)
         batch = self._new_batch()
         await self._reconsider(batch, await tasks.under_way(self.connection))
+        await self._refill(batch)
         await self._commit(batch)
 
     async def serve_forever(self) -> None:
@@ -128,6 +140,7 @@ class Term:
 
     def end(self, refusal: PlanloopError) -> None:
         """A commit that failed may yet have happened, so senders ask again, of a ledger that has read it back."""
+        self.ending = refusal
         for request in (*self._in_flight, *self._requests):
             if not request.done.done():
                 request.done.set_exception(refusal)
@@ -140,12 +153,7 @@ class Term:
             while self._requests and not self._requests[0].alone and len(self._in_flight) < _MAX_BATCH:
                 self._in_flight.append(self._requests.popleft())
         await batch.load({request.task_id for request in self._in_flight if request.task_id})
-        answers: list[Callable[[], None]] = []
-        for request in self._in_flight:
-            try:
-                answers.append(partial(request.done.set_result, await request.work(batch)))
-            except PlanloopError as refusal:
-                answers.append(partial(request.done.set_exception, refusal))
+        answers = [await self._do(request, batch) for request in self._in_flight]
         if fleet_changed:
             await self._reconsider(batch, list(self.states))
         if time.monotonic() - self._ticked_at >= TICK_SECONDS:
@@ -158,10 +166,25 @@ class Term:
         for job, queue in self.dispatcher.offers(batch.context):
             await self._bus.publish(queue, Offer(job=job))
 
+    async def _do(self, request: _Request, batch: Batch) -> Callable[[], None]:
+        """Returns what answers it. Only trouble with Postgres ends the term: a bad request would be sent again."""
+        try:
+            return partial(request.done.set_result, await request.work(batch))
+        except PlanloopError as error:
+            refusal = error
+        except DATABASE_ERRORS as error:
+            if (refusal := as_refusal(error)).code != "bad_input":
+                raise
+        except Exception:
+            log.exception("a request about task %s failed", request.task_id)
+            refusal = PlanloopError("internal", "the ledger could not take this; see `planloop logs ledger`")
+        return partial(request.done.set_exception, refusal)
+
     async def _tick(self, batch: Batch) -> None:
         self._ticked_at = time.monotonic()
         # While the broker is away no worker can renew, so that time does not count against a lease.
-        for task_id, token in self.dispatcher.advance() if self._bus.client.is_connected else ():
+        expired = self.dispatcher.advance(self._fleet.known_dead()) if self._bus.client.is_connected else []
+        for task_id, token in expired:
             with suppress(PlanloopError):
                 await batch.decide(task_id, LeaseExpired(token), None)
         timed = (state for state in self.states.values() if state.goal.deadline and not state.status.ended)

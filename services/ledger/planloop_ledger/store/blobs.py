@@ -24,12 +24,14 @@ async def missing(pool: Pool, digests: Collection[str]) -> list[str]:
 
 async def put(pool: Pool, pieces: list[Piece]) -> None:
     """The pieces of one blob come in order."""
-    pieces = sorted(pieces, key=lambda piece: (piece.digest, piece.index))
+    pieces = [piece for _, piece in sorted({(piece.digest, piece.index): piece for piece in pieces}.items())]
     complete = {piece.digest: piece for piece in pieces if (piece.index + 1) * PIECE_BYTES >= piece.size}
     async with pool.acquire() as connection, connection.transaction():
         await connection.execute(
+            # An upload that was cut short, or whose content was wrong, must not spoil the next.
             """INSERT INTO blob_pieces SELECT * FROM unnest($1::text[], $2::int[], $3::bytea[])
-               ON CONFLICT DO NOTHING""",
+               ON CONFLICT (digest, index) DO UPDATE SET data = excluded.data, stored_at = now()
+               WHERE NOT EXISTS (SELECT FROM blobs WHERE blobs.digest = excluded.digest)""",
             *([getattr(piece, column) for piece in pieces] for column in ("digest", "index", "data")),
         )
         for last in complete.values():

@@ -21,11 +21,15 @@ LOCK_SECONDS = 6
 _LEADER_LOCK = int.from_bytes(b"planloop") >> 1
 
 
+def disk_full() -> PlanloopError:
+    return PlanloopError("disk_full", "the ledger's disk is full. Nothing is lost: free some space, and it goes on")
+
+
 def as_refusal(error: BaseException) -> PlanloopError:
     if isinstance(error, asyncpg.DataError):
         return PlanloopError("bad_input", f"the ledger cannot store or look up this value: {error}")
     if isinstance(error, asyncpg.DiskFullError) or "No space left" in str(error):
-        return PlanloopError("disk_full", "the ledger's disk is full. Nothing is lost: free some space, and it goes on")
+        return disk_full()
     return PlanloopError("unavailable", f"the ledger cannot use Postgres ({error}); see `planloop doctor`")
 
 
