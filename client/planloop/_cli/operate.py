@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from planloop._cli.output import Json, out, plain, print_json, say
+from planloop._cli.output import Json, out, plain, print_bytes, print_json, say
 from planloop._stack import control
 from planloop._stack.layout import Layout
 from planloop._stack.logs import follow as follow_logs
@@ -21,10 +21,18 @@ def up(
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Return once it is ready, and leave it running.")
     ] = False,
+    print_service: Annotated[
+        bool, typer.Option("--print-service", help="Only print a unit that starts the stack at boot.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Start the local stack, and keep it running until Ctrl-C or `down`."""
     settings = load_settings()
+    if print_service:
+        from planloop._cli.unit import service_unit
+
+        print_json({"unit": service_unit(settings)}) if json else print_bytes(service_unit(settings).encode())
+        return
     if settings.nats_url:
         raise PlanloopError(
             "bad_settings",

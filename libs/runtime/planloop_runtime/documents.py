@@ -29,15 +29,18 @@ def parse_document(text: str, name: str) -> Any:
 
 def _parse_yaml(text: str, name: str) -> Any:
     from ruamel.yaml import YAML
-    from ruamel.yaml.constructor import SafeConstructor
+    from ruamel.yaml.constructor import ConstructorError, SafeConstructor
     from ruamel.yaml.error import YAMLError
 
-    class DatesStayText(SafeConstructor):
-        pass
+    class JsonConstructor(SafeConstructor):
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            if any(isinstance(key.value, list) for key, _ in node.value):
+                raise ConstructorError(problem="text that starts with {{ needs quotes", problem_mark=node.start_mark)
+            return super().construct_mapping(node, deep)
 
-    DatesStayText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+    JsonConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = DatesStayText
+    yaml.Constructor = JsonConstructor
     try:
         return yaml.load(text)
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
@@ -48,15 +51,17 @@ def _parse_yaml(text: str, name: str) -> Any:
 
 def as_yaml(document: Any) -> str:
     from ruamel.yaml import YAML
-    from ruamel.yaml.scalarstring import LiteralScalarString
+    from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
     def readable(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: readable(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [readable(inner) for inner in value]
-        is_block = isinstance(value, str) and "\n" in value.strip() and value.replace("\n", "").isprintable()
-        return LiteralScalarString(value) if is_block and not value[0].isspace() else value
+        if not isinstance(value, str) or value.isprintable():
+            return value
+        is_block = "\n" in value.strip() and value.replace("\n", "").isprintable() and not value[0].isspace()
+        return LiteralScalarString(value) if is_block else DoubleQuotedScalarString(value)
 
     yaml, text = YAML(), StringIO()
     yaml.width = 1 << 30

@@ -23,11 +23,16 @@ class StepContext:
     """Shows text to whoever watches the step, as it is produced."""
     sources: list[Source] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    log_lines: list[str] = field(default_factory=list)
 
     def cite(self, path: str, where: str | None = None) -> None:
         """Notes that the result rests on this file, or on these rows or lines of it."""
         if (source := Source(path=path, where=where)) not in self.sources:
             self.sources.append(source)
+
+    def log(self, text: str) -> None:
+        """Adds to the step's log, whose end is kept with its result in the task's record."""
+        self.log_lines.append(text)
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

@@ -19,6 +19,7 @@ from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import Tool
 
 LIGHT_SLOTS = 32
+_LOG_CHARACTERS = 16_000
 
 
 async def referenced_values(job: Job, request: StepRequest) -> dict[str, JsonValue]:
@@ -72,7 +73,8 @@ class StepRunner:
         with job.clock.paused():
             await job.held.upload(digests_in(changes.values()))
             content = await job.blobs.store(result)
-        return StepOutput(result=content, changes=changes, sources=step.sources, warnings=step.warnings)
+        log = "\n".join(step.log_lines)[-_LOG_CHARACTERS:].encode(errors="replace").decode()
+        return StepOutput(result=content, changes=changes, sources=step.sources, warnings=step.warnings, log=log)
 
     async def _publish_live_text(self) -> None:
         while True:

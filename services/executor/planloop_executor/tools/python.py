@@ -57,6 +57,8 @@ async def run_python(step: StepContext, code: Code) -> bytes:
             )
         if status != 0:
             raise PlanloopError("python_error", errors or f"the code exited with status {status}")
+        if errors:
+            step.log(errors)
         await copy_back(step, folder)
     with suppress(UnicodeDecodeError):
         output = output.decode().removesuffix("\n").encode()
