@@ -17,7 +17,7 @@ _WHOLE_TABLE_BYTES = 3000
 
 
 def complete_plan(steps: list[Step], situation: Situation) -> Plan:
-    for fix in (_drop_unasked_writes, _look_in_the_right_place, _keep_the_goals_words, _write_what_was_asked):
+    for fix in (_drop_unasked_writes, _look_in_the_right_place, _write_what_was_asked, _keep_the_goals_words):
         steps = fix(steps, situation)
     steps = spell_out(_use_every_result(steps, situation), situation)
     if steps[-1].tool == "write_file" and "echo" in situation.tools:
@@ -62,6 +62,13 @@ def _look_in_the_right_place(steps: list[Step], situation: Situation) -> list[St
             raise PlanloopError("invalid_plan", f"step {step.id}: {path} is too long to read; use query_table")
     if any(step.tool not in TAUGHT for step in steps):
         return steps
+    while (
+        len(steps) > 1
+        and steps[-1].tool in _MATERIAL
+        and steps[-2].tool == "ask"
+        and steps[-2].id not in steps[-1].steps_read()
+    ):
+        steps = steps[:-1]
     used = {step.tool for step in steps}
     reads = [step for step in steps if step.tool == "read_file"]
     notes = {text.path for text in texts}
@@ -124,6 +131,8 @@ def _use_every_result(steps: list[Step], situation: Situation) -> list[Step]:
         unused = loose(steps[number:])
         if step.tool in ("ask", "compute") and (argument := _QUESTION_ARGUMENT[step.tool]) in step.args:
             step = with_args(step, **{argument: " ".join([text_of(step.args[argument]), *unused])})
+        elif step.tool == "write_file" and done and done[-1].tool == "ask" and unused == [result_of(done[-1].id)]:
+            step = with_args(step, text=unused[0])
         elif step.tool == "write_file" and can_ask and (unused or _needs_writing(step, done, situation)):
             used = [str(ref) for ref in references_in(step.args.get("text")) if ref.root != GOAL]
             text_id = fresh_id("text", [other.id for other in (*steps, *done)])

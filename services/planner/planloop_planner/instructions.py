@@ -67,6 +67,10 @@ def _with_material(step: Step, by_id: dict[str, Step], saved_as: str | None, sit
             f", in exactly {length[1]} {length[2]}{'s' * (length[1].lower() not in ('one', '1'))}" if length else ""
         )
         lines.append(f"Reply with only the text of {escape(saved_as)}{exactly}.")
+        if re.search(r"\btranslat", situation.goal, re.I):
+            lines.append("Translate every line, the first one too.")
+        if any(by_id[reference.root].tool in ("query_table", "compute") for reference in material):
+            lines.append("State the finding first, and its figures after that. Claim nothing else.")
     elif step.tool == "ask" and any(by_id[reference.root].tool == "search" for reference in material):
         lines.append("Answer from the passages alone. If they do not give the answer, say that the files do not say.")
     blocks = [f"{_label(by_id[reference.root])}\n{reference}" for reference in material]

@@ -16,6 +16,20 @@ from planloop_planner.wording import Wording
 TAUGHT = frozenset({"ask", "compute", "query_table", "search", "read_file", "compare_files", "write_file", "python"})
 """The tools that the prompts explain."""
 _GOAL_CHARACTERS = 2400
+_SHORT_TEXT_BYTES = 2000
+_LONG_TEXT_BYTES = 6000
+_HAS_SUMS = re.compile(
+    r"(?<![\w.-])\d|\b(?:how (?:much|many|long|far|old|fast)|total|sum|average|difference|percent\w*|cost"
+    r"|times|plus|minus|half|twice|calculate|compute|work out)\b",
+    re.I,
+)
+_NEEDS_CODE = re.compile(
+    r"\b(?:python|code (?:to|that)|script|chart|plot|graph|primes?|fibonacci|digits|hash|logs?|rename|delete|zip"
+    r"|sort|alphabetical\w*|dedup\w*|duplicates?|upper ?case|lower ?case|reverse|random|json|png|svg|xlsx"
+    r"|(?:many|number of|most \w+|longest|shortest) (?:\w+ )?(?:words?|lines?|characters|letters|times)"
+    r"|count the (?:words|lines))\b",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -45,14 +59,21 @@ class Situation:
     def offered(self) -> list[ToolSpec]:
         """The tools that can apply."""
         mending = {failure.step.tool for failure in self.request.failures}
+        words = re.sub(r"\S+\.(?!png|svg|json|log)\w+", "", self.goal)
+        texts = [text.path for text in self.survey.texts if text.path in self.wording.named]
+        has_long_text = any(self.files[path].size > _LONG_TEXT_BYTES for path in texts)
+        names_short_texts = bool(texts) and all(self.files[path].size <= _SHORT_TEXT_BYTES for path in texts)
         applies = {
             "query_table": bool(self.survey.tables),
             "sql": bool(self.survey.tables) and bool(re.search(r"\b(?:sql|SQL|SELECT)\b", self.goal)),
-            "search": bool(self.survey.texts),
+            "search": bool(self.survey.texts) and not names_short_texts,
             "read_file": bool(self.survey.texts or self.survey.tables),
             "compare_files": len(self.survey.texts) + len(self.survey.tables) > 1,
             "list_files": bool(self.files) and bool(re.search(r"\bfiles\b", self.goal)),
             "write_file": self.wording.may_write,
+            # A small model's scripts mostly fail, so it is offered one only where the other tools fall short.
+            "python": bool(mending or _NEEDS_CODE.search(words)) or (has_long_text and not self.wording.asks),
+            "compute": bool(mending) or bool(_HAS_SUMS.search(self.goal)) or bool(self.request.inputs),
             "echo": "ask" not in self.tools,
         }
         return [tool for tool in self.request.tools if applies.get(tool.name, True) or tool.name in mending]

@@ -4,8 +4,10 @@ import asyncio
 import codecs
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path, PurePosixPath
 
 from planloop_contracts.base import PlanloopError
@@ -50,7 +52,8 @@ class Survey:
 
 async def survey_workspace(files: StepFiles, goal: str, named: list[str], skip: list[str], encoding: str) -> Survey:
     wanted = key_words(goal)
-    paths = sorted(set(files.manifest) - set(skip), key=lambda p: (p not in named, -len(key_words(p) & wanted), p))
+    turns = _turns(sorted(set(files.manifest) - set(skip)))
+    paths = sorted(turns, key=lambda path: (path not in named, -len(key_words(path) & wanted), turns[path]))
     located = await files.locate(p for p in paths[:_OPENED_FILES] if files.manifest[p].size <= _OPENED_BYTES)
     entries = await asyncio.to_thread(lambda: [_entry(p, located.get(p), encoding) for p in paths[:_OPENED_FILES]])
     entries.sort(key=lambda entry: (entry.path not in named, -len(entry.words & wanted)))
@@ -58,6 +61,12 @@ async def survey_workspace(files: StepFiles, goal: str, named: list[str], skip: 
     tables = [*_families(tables, named), *tables][: max(_SHOWN_TABLES, len(named) + 1)]
     texts = [entry for entry in entries if entry.columns is None][: max(_SHOWN_TEXTS, len(named))]
     return Survey(tables, texts, len(set(paths) - {entry.path for entry in (*tables, *texts)}))
+
+
+def _turns(paths: list[str]) -> dict[str, int]:
+    """Each file's place among those of its folder and type, so that a crowded folder does not hide the others."""
+    counters: dict[tuple[str, str], Iterator[int]] = defaultdict(count)
+    return {path: next(counters[path.rpartition("/")[0], path.rpartition(".")[2]]) for path in paths}
 
 
 def _entry(path: str, location: Path | None, encoding: str) -> Entry:

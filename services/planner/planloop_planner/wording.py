@@ -10,8 +10,10 @@ _SUFFIXES = (
 )
 _FILE_NAME = re.compile(rf"(?<![\w./:@*-])(?:\./)?(\w[\w./-]*\.(?:{_SUFFIXES}))(?![\w/]|\.\w)", re.I)
 # A verb is an order where it opens a clause, unlike the one in "how much will she save?".
-_ORDER = r"(?:^|[.?!:;,\n-]\s*|\b(?:and|then|please|you|also|just|now|to|let's)\s+)"
-_SAVES = re.compile(rf"{_ORDER}(?:save|store|export)\s+(?![$€£\d])|\b(?:saved|stored|written) (?:as|to|in)\b", re.I)
+_ORDER = r"(?:^|[.?!:;,\n]\s*|\s-\s|\b(?:and|then|please|you|also|just|now|(?:you|I want|I need|like) to|let's)\s+)"
+_SAVES = re.compile(
+    rf"{_ORDER}(?:save|store|export)\s+(?![$€£\d]|for |up |money|time)|\b(?:saved|stored|written) (?:as|to|in)\b", re.I
+)
 _MAKES = re.compile(
     rf"{_ORDER}(?:write|create|make|put|produce|generate|draft|prepare|output|record|jot|note|copy|convert|draw|plot"
     r"|build|dump|compose|extract|combine|merge|turn|need|want)\b|\bI(?: need| want|'d like| would like)\b",
@@ -26,7 +28,7 @@ _FORBIDS = re.compile(
     r"(?:\b(?:not|never|without|no need to)|n't) (?:sav\w+|(?:writ|creat)\w+ (?:\w+ ){0,3}(?:files?|anything))\b", re.I
 )
 _ANY_FILE = re.compile(r"\b(?:a|an|new)\s+(?:[\w.]+\s+){0,2}(?:file|csv|document)\b", re.I)
-_QUOTE = r"\s*[`'\"“‘]?(?:\./)?$"
+_QUOTE = r"\s*[`'\"\u201c\u2018]?(?:\./)?$"
 _DESTINATION = re.compile(rf"(?:\b(?:to|into|as|called|named)(?: (?:the|a|new|file))*|->|→):?{_QUOTE}", re.I)
 _SOURCE = re.compile(
     rf"\b(?:from|of|read|open|using|summari[sz]e|translate|compare|does)(?: the)?(?: file)?{_QUOTE}", re.I
@@ -62,7 +64,9 @@ class Wording:
 def read_goal(goal: str, paths: Collection[str]) -> Wording:
     saves, edits = bool(_SAVES.search(goal)), bool(_EDITS.search(goal))
     makes = saves or bool(_MAKES.search(goal))
-    named, targets, missing = [], [], []
+    named: list[str] = []
+    targets: list[str] = []
+    missing: list[str] = []
     certain = False
     for name, start in _mentions(goal, paths):
         before = goal[max(0, start - 200) : start]

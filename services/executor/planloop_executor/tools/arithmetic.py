@@ -14,6 +14,7 @@ NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _MAX_BITS = 12_000
 _MAX_CHARACTERS = 2000
 _SPELLINGS = {
+    r"(?:gcd|lcm|min|max|comb)\([^()]*": lambda call: call[0].replace(",", ", "),
     r"(\d{4})-(\d\d)-(\d\d)": lambda day: str(date(*map(int, day.groups())).toordinal()),
     NUMBER: lambda number: re.sub(r"^0+(?=\d)", "", number[0].replace(",", "")),
     r"[$€£]": "",

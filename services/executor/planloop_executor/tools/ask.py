@@ -47,7 +47,10 @@ async def _condensed(step: StepContext, prompt: str, room: int) -> str:
         raise too_long
     starts = [token.start() for token in _TOKEN.finditer(prompt)]
     opening, ending = prompt[: starts[edge]], prompt[starts[-edge] :]
-    cuts = [*starts[edge:-edge:part_size], starts[-edge]]
+    # A part ends with a line where one is near, so that no fact is cut in two.
+    inner = starts[:: part_size - edge][1:]
+    near = dict(zip(starts[edge:], starts, strict=False))
+    cuts = [0, *(prompt.rfind("\n", near[cut], cut) + 1 or cut for cut in inner), len(prompt)]
     note_size = min(_SHORTEST_REPLY, part_size // len(cuts))
     notes = []
     for start, end in pairwise(cuts):

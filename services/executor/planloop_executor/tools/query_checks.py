@@ -12,10 +12,22 @@ _STRING = r"'(?:[^']|'')*'"
 _QUOTED = re.compile(rf"""({_STRING}|"(?:[^"]|"")*")""")
 _FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{_STRING}\s*,)*)\s*(?=({_STRING}))", re.I)
 _RANKED = re.compile(
-    r"\s*SELECT\s(?P<columns>.+?)\sFROM\s.+\sORDER BY\s+(?P<key>[^,]+?)(?:\s+(?:ASC|DESC))?\s+LIMIT\s+(?P<limit>\d+)\s*",
+    r"\s*SELECT\s(?P<columns>.+?)\sFROM\s.+\sORDER BY\s+(?P<key>[^,]+?)"
+    r"(?:\s+(?:ASC|DESC))?\s+LIMIT\s+(?P<limit>\d+)\s*",
     re.I | re.S,
 )
-_ONE_ROW = re.compile(r"\b(?:single|individual|one|max\w*|min\w*|peak|record\w*|ever|transaction|order|row)\b", re.I)
+_RANKS = re.compile(r"\b(?:most|least|fewest|highest|lowest|largest|biggest|smallest|greatest|best|worst|top)\b", re.I)
+_HIGH = re.compile(r"\b(?:(?<!at )most|highest|largest|biggest)\b", re.I)
+_TURNS_ROUND = re.compile(r"\b(?:drop|f[ae]ll|decreas|declin|down|los[st]|rank|afford|ago|by how)", re.I)
+_AMOUNT = re.compile(
+    r"\b(?:revenue|sales|sold|sell|spen[dt]|expense|income|earn|profit|turnover|amount|units|quantity|hours|total)",
+    re.I,
+)
+_NOT_A_SUM = re.compile(
+    r"\b(?:single|individual|one|max\w*|min(?:imum)?|peak|record|ever|transactions?|orders?|rows?|average|mean|median"
+    r"|number of|per|price|margin|rate|growth|increase|change)\b",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +86,9 @@ def doubts(sql: str, question: str, tables: Mapping[str, Table], mentions: Menti
     columns = _columns(tables)
     for value in filter_values(sql):
         homes = [column for column in columns if value in column.values]
-        is_flag = any(is_grounded(column.name, question) and column.distinct <= 3 for column in homes)
+        is_flag = value == "both" or any(
+            is_grounded(column.name, question) and column.distinct <= 3 for column in homes
+        )
         if not is_grounded(value, question) and not is_flag and len(value) > 3:
             yield f"The question does not mention {literal(value)}, so do not filter on it."
     names = " ".join([*tables, *(column.name for column in columns), *(f for t in tables.values() for f in t.files)])
@@ -82,20 +96,38 @@ def doubts(sql: str, question: str, tables: Mapping[str, Table], mentions: Menti
         unused = [v for v in values if v.lower() not in f"{sql} {names}".lower() and len(v) > 1]
         if unused and not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.I):
             yield f"The question is about {spelled(name)} {literal(unused[0])}, so filter on it."
-    yield from _ungrouped(sql, question, tables)
-
-
-def _ungrouped(sql: str, question: str, tables: Mapping[str, Table]) -> Iterator[str]:
-    """The best row is not the best group, though a model often takes it for that."""
+    ranking = ranking_of(sql)
+    if ranking and not _TURNS_ROUND.search(question) and asks_for_low(question) != bool(_HIGH.search(question)):
+        is_descending = bool(re.search(r"\bDESC\s+LIMIT\s+$", ranking.rest, re.I))
+        if is_descending == asks_for_low(question):
+            yield f"Order by the figure {'ASC' if is_descending else 'DESC'}."
+    # The best row is not the best group, though a model often takes it for that.
     ranks_rows = re.search(r"\bORDER BY\b.*\bLIMIT\b|\b(?:MAX|MIN)\(", sql, re.I | re.S)
-    if not ranks_rows or re.search(r"\b(?:SUM|AVG|COUNT)\(", sql, re.I) or _ONE_ROW.search(question) or len(tables) > 1:
+    if ranks_rows and not re.search(r"\b(?:SUM|AVG|COUNT)\(", sql, re.I):
+        yield from grouping_hints(question, tables)
+
+
+def asks_for_low(question: str) -> bool:
+    return bool(
+        re.search(
+            r"\b(?:less|(?<!at )least|lowe(?:r|st)|fewe(?:r|st)|cheape(?:r|st)|smalle(?:r|st))\b(?! than \W?\d)",
+            question,
+            re.I,
+        )
+    )
+
+
+def grouping_hints(question: str, tables: Mapping[str, Table]) -> Iterator[str]:
+    """For a question that ranks, by an amount that adds up, things that each have several rows."""
+    if not _AMOUNT.search(question) or _NOT_A_SUM.search(question):
         return
-    (table,) = tables.values()
-    for column in table.columns:
-        is_asked = re.search(rf"\b(?:which|what|top|best)\s+(?:\w+\s+)?{re.escape(column.name)}", question, re.I)
-        if is_asked and column.kind == "text" and column.distinct < table.row_count:
-            name = spelled(column.name)
-            yield f"Each {name} has several rows. GROUP BY {name}, with SUM if the figure is an amount that adds up."
+    for table in tables.values():
+        for column in table.columns:
+            word = re.escape(re.split(r"[\W_]+", column.name)[0])
+            is_asked = re.search(rf"\b(?:which|what|top|best|the)\s+(?:[\w-]+\s+)?{word}s?\b", question, re.I)
+            if is_asked and _RANKS.search(question) and column.kind == "text" and column.distinct < table.row_count:
+                yield f"Each {spelled(column.name)} has several rows, so GROUP BY it and use SUM."
+                return
 
 
 def _columns(tables: Mapping[str, Table]) -> list[Column]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 from pathlib import PurePosixPath
 
-from planloop_executor.tools.sql import OpenTables
+from planloop_executor.tools.query_views import View
 from planloop_workspace.tables.model import Column, Table
 from planloop_workspace.tables.quoting import identifier, literal
 
@@ -26,7 +26,8 @@ def table_names(paths: list[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     for number, path in enumerate(paths, 1):
         name = re.sub(r"\W+", "_", PurePosixPath(path).stem.lower()).strip("_")
-        names[name if spelled(name) == name and name not in names else f"t{number}_{name}"] = path
+        name = f"t_{name}" if name[:1].isdigit() else name
+        names[name if spelled(name) == name and name not in (*names, "t") else f"t{number}_{name}"] = path
     return names
 
 
@@ -35,14 +36,14 @@ def spelled(name: str) -> str:
     return name if is_plain else identifier(name)
 
 
-async def find_mentions(database: OpenTables, question: str) -> Mentions:
+async def find_mentions(view: View, question: str) -> Mentions:
     mentions: Mentions = {}
-    for table in database.tables.values():
+    for table in view.tables.values():
         for column in (column for column in table.columns if column.kind == "text" and not column.problem):
             values = column.values
             if len(values) < column.distinct:
                 name = identifier(column.name)
-                found = await database.query(
+                found = await view.query(
                     f"SELECT DISTINCT {name} FROM {identifier(table.name)} "
                     f"WHERE contains({literal(question.lower())}, lower({name})) ORDER BY length({name}) DESC LIMIT 20"
                 )
@@ -58,12 +59,7 @@ def _is_mentioned(value: str, question: str) -> bool:
 
 def describe(tables: Mapping[str, Table], mentions: Mentions) -> str:
     lines = []
-    shapes: dict[tuple[str, ...], str] = {}
     for table in tables.values():
-        twin = shapes.setdefault(tuple(column.name for column in table.columns), table.name)
-        if twin != table.name:
-            lines.append(f"Table {table.name}, {table.row_count} rows, has the same columns as {twin}")
-            continue
         lines.append(f"Table {table.name}, {table.row_count} rows")
         for number, column in enumerate(table.columns):
             mentioned = mentions.get(column.name, [])
@@ -94,18 +90,17 @@ def _joins(tables: Mapping[str, Table]) -> Iterator[str]:
             for many, one in (pair, pair[::-1])
             for key in one.columns
             for column in many.columns
-            if key.distinct == one.row_count and key.kind == column.kind and _refers_to(column, key, many, one)
+            if key.distinct == one.row_count and key.kind == column.kind and _refers_to(column, key, one)
         )
         if join := next(keys, None):
             yield join
 
 
-def _refers_to(column: Column, key: Column, many: Table, one: Table) -> bool:
+def _refers_to(column: Column, key: Column, one: Table) -> bool:
     name, key_name = (re.sub(r"[\W_]", "", each.name.lower()) for each in (column, key))
     if name == key_name:
-        same_shape = [each.name for each in many.columns] == [each.name for each in one.columns]
         is_key = key.kind != "number" or bool(re.search(r"id$|no$|number|code|key|year", name))
-        return is_key and (same_shape or name not in ("id", "name"))
+        return is_key and name != "id"
     return name == one.name.removesuffix("s") + key_name or (
         key.kind == "text" and bool({*key.values} & {*column.values})
     )

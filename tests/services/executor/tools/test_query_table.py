@@ -1,0 +1,105 @@
+import pytest
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.query_table import query_table
+from tests.support.replies import Replies
+from tests.support.steps import call, make_step
+
+FILES = {
+    "trips.csv": "driver,zone,Fare Paid\nIvo,Quay,0.1\nIvo,Mill,0.2\nMae,Quay,0.25\nNoor,Mill,0.3\n",
+    "drivers.csv": "driver,team\nIvo,red\nMae,blue\nNoor,blue\n",
+    "may.csv": "kind,cost\nbus,1\nbus,2\n",
+    "june.csv": "kind,cost\nbus,3\nbus,4\n",
+    "menu_old.csv": "item,price\ntea,1\noat,2\n",
+    "menu_new.csv": "item,price\noat,3\njam,4\n",
+    "many.csv": "name,age\n" + "".join(f"Person {n},{n}\n" for n in range(100)),
+}
+
+
+async def answer(tmp_path, question, *queries, path="trips.csv", **args):
+    replies = Replies(*queries)
+    step = make_step(tmp_path, FILES, replies.model)
+    return (await call(query_table, step, path=path, question=question, **args)).decode(), replies, step
+
+
+async def test_names_and_values_are_respelled_and_the_query_is_cited(tmp_path):
+    query = "Here:\n```sql\nSELECT sum(fare_paid) FROM t WHERE driver = 'ivo';\n```"
+    text, replies, step = await answer(tmp_path, "What did ivo take?", query)
+    assert (text, len(replies.calls), step.warnings) == ("0.3", 1, [])
+    assert [(s.path, s.where) for s in step.sources] == [
+        ("trips.csv", "SELECT sum(\"Fare Paid\") FROM t WHERE driver = 'Ivo'")
+    ]
+
+
+async def test_a_ranking_groups_and_gives_its_figure_and_its_ties(tmp_path):
+    by_row = "SELECT driver FROM t ORDER BY fare_paid DESC LIMIT 1"
+    by_sum = "SELECT driver FROM t GROUP BY driver ORDER BY sum(fare_paid) DESC LIMIT 1"
+    text, replies, _ = await answer(tmp_path, "Which driver earned most?", by_row, by_sum)
+    assert "Each driver has several rows" in replies.questions[1]
+    assert sorted(text.splitlines()[1:]) == ["Ivo,0.3", "Noor,0.3"]
+
+
+@pytest.mark.parametrize(("csv", "text"), [(False, "zone: Mill, total: 0.5"), (True, "zone,total\nMill,0.5")])
+async def test_one_row_is_labelled(tmp_path, csv, text):
+    query = "SELECT zone, sum(fare_paid) AS total FROM t GROUP BY 1 ORDER BY total DESC LIMIT 1"
+    assert (await answer(tmp_path, "Which zone pays most?", query, csv=csv))[0] == text
+
+
+@pytest.mark.parametrize(
+    ("wrong", "hint"),
+    [
+        ("SELECT count(*) FROM t WHERE driver = 'Ivo' AND zone = 'Quay'", "does not mention 'Quay'"),
+        ("SELECT count(*) FROM t", "about driver 'Ivo'"),
+        ("SELECT count(trip) FROM t", '"trip" not found'),
+    ],
+)
+async def test_a_doubtful_query_is_written_afresh_with_a_hint(tmp_path, wrong, hint):
+    text, replies, step = await answer(tmp_path, "Trips by Ivo?", wrong, "SELECT count(*) FROM t WHERE driver = 'Ivo'")
+    assert (text, step.warnings) == ("2", [])
+    assert hint in replies.questions[1]
+    assert len(replies.calls[1].messages) == len(replies.calls[0].messages)
+
+
+async def test_an_empty_result_is_not_cured_by_dropping_the_question(tmp_path):
+    queries = ["SELECT sum(fare_paid) FROM t WHERE driver = 'Zelda'", "SELECT sum(fare_paid) FROM t"]
+    text, _, step = await answer(tmp_path, "What did Zelda take?", *queries)
+    assert text == "No rows match."
+    assert step.warnings
+
+
+async def test_tries_are_bounded(tmp_path):
+    with pytest.raises(PlanloopError, match="no query that runs"):
+        await answer(tmp_path, "Trips?", "I cannot say.")
+
+
+async def test_a_rare_value_in_the_question_is_shown(tmp_path):
+    query = "SELECT age FROM t WHERE name = 'person 77'"
+    text, replies, _ = await answer(tmp_path, "How old is person 77?", query, path="many.csv")
+    assert text == "77"
+    assert "name: 'Person 77'" in replies.questions[0]
+
+
+async def test_related_tables_come_with_their_key(tmp_path):
+    query = "SELECT count(*) FROM trips JOIN drivers USING (driver) WHERE team = 'blue'"
+    text, replies, _ = await answer(tmp_path, "Trips of the blue team?", query, path=["trips.csv", "drivers.csv"])
+    assert text == "2"
+    assert "Join on trips.driver = drivers.driver" in replies.questions[0]
+
+
+async def test_two_tables_of_one_shape_are_stacked_and_their_gap_is_given(tmp_path):
+    query = "SELECT file, sum(cost) AS spent FROM t GROUP BY 1 ORDER BY spent LIMIT 1"
+    text, _, _ = await answer(tmp_path, "Which was cheaper, and by how much?", query, path=["may.csv", "june.csv"])
+    assert text == "may is lower by 4 (spent: may 3, june 7)"
+
+
+async def test_two_versions_of_a_list_stand_side_by_side_with_the_older_first(tmp_path):
+    query = "WITH x AS (FROM t) SELECT item, price_old, price_change, found_in FROM x ORDER BY item"
+    text, _, _ = await answer(tmp_path, "What changed?", query, path=["menu_new.csv", "menu_old.csv"])
+    assert text.splitlines()[1:] == ["jam,,,only new", "oat,2,1,both", "tea,1,,only old"]
+
+
+async def test_a_ranking_the_wrong_way_round_is_written_afresh(tmp_path):
+    upward = "SELECT name FROM t ORDER BY age LIMIT 1"
+    queries = [upward, upward.replace("LIMIT", "DESC LIMIT")]
+    text, _, _ = await answer(tmp_path, "Who has the highest age?", *queries, path="many.csv")
+    assert text == "name: Person 99, age: 99"

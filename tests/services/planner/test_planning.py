@@ -1,0 +1,168 @@
+import json
+
+import pytest
+from pydantic import BaseModel
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.references import fill
+from planloop_contracts.schemas import violation
+from planloop_planner.draft import read_steps
+from planloop_runtime.inference.client import Reply
+from planloop_runtime.prompts import load_prompt
+from planloop_runtime.worker.tool import tool
+from tests.support.planning import plan_for, step, steps
+from tests.support.replies import Replies
+
+TABLE = {"pets.csv": "name,kind,kg\nRex,dog,30\nTom,cat,4\n"}
+NOTES = {"door.md": "The alarm code is 4471.", "plants.md": "Water the fern weekly."}
+ASK = step("answer", "ask", prompt="{{goal}}")
+QUERY = step("data", "query_table", path=["pets.csv"], question="heaviest pet")
+
+
+def tools_of(plan):
+    return [step.tool for step in plan.all_steps]
+
+
+async def test_the_answer_of_a_plan_that_saves_is_the_text_saved(tmp_path):
+    written = steps(
+        QUERY, step("text", "ask", prompt="A note"), step("save", "write_file", path="a.md", text="{{text}}")
+    )
+    plan = await plan_for(tmp_path, "Which pet is heaviest? Save a note to a.md", Replies(written), TABLE)
+    assert tools_of(plan) == ["query_table", "ask", "write_file", "echo"]
+    assert plan.merge.args == {"text": "{{text}}"}
+    assert plan.steps[0].args["path"] == "pets.csv"
+    assert plan.steps[1].steps_read() == ["data"]
+    assert [step.title for step in plan.steps] == ["Query pets.csv", "Write the text of a.md", "Save a.md"]
+    assert all(step.on_error is None for step in plan.all_steps)
+
+
+async def test_a_requested_file_gets_its_step(tmp_path):
+    plan = await plan_for(tmp_path, "Export the heaviest pet to top.csv", Replies(steps(QUERY)), TABLE)
+    assert plan.steps[0].args["csv"] is True
+    assert plan.steps[1].args == {"path": "top.csv", "text": "{{data}}"}
+
+
+async def test_a_write_that_nobody_asked_for_goes_and_the_question_is_the_goal(tmp_path):
+    written = steps(QUERY, step("save", "write_file", path="a.md", text="{{data}}"))
+    plan = await plan_for(tmp_path, "Which dog is heaviest?", Replies(written), TABLE)
+    assert [step.args for step in plan.all_steps] == [{"path": "pets.csv", "question": "Which dog is heaviest?"}]
+
+
+async def test_text_that_the_planner_made_up_is_written_from_the_results(tmp_path):
+    written = steps(QUERY, step("save", "write_file", path="a.md", text="Fido weighs most."))
+    plan = await plan_for(tmp_path, "Save a note on the heaviest pet to a.md", Replies(written), TABLE)
+    assert plan.dependencies()["save"] == ["text"]
+    assert plan.dependencies()["text"] == ["data"]
+
+
+@pytest.mark.parametrize("written", [[ASK], [step("file", "read_file", path="plants.md"), ASK]])
+async def test_a_fact_in_the_notes_is_searched_for(tmp_path, written):
+    plan = await plan_for(tmp_path, "What is the alarm code?", Replies(steps(*written)), NOTES)
+    assert tools_of(plan) == ["search", "ask"]
+    assert "files do not say" in plan.steps[1].args["prompt"]
+
+
+async def test_a_plain_question_leaves_the_notes_alone(tmp_path):
+    plan = await plan_for(tmp_path, "Why is the sky blue?", Replies(steps(ASK)), NOTES)
+    assert [step.args for step in plan.all_steps] == [{"prompt": "Why is the sky blue?"}]
+
+
+@pytest.mark.parametrize("prompt", ["{{goal}}", "Explain {{name}} and {{ a.b }}"])
+async def test_braces_in_the_goal_stay_text(tmp_path, prompt):
+    goal = r"What do {{name}}, {{ a.b }}, {{answer}}, {{inputs.x}} and \{{ mean?"
+    plan = await plan_for(tmp_path, goal, Replies(steps(step("answer", "ask", prompt=prompt))))
+    assert fill(plan.steps[0].args["prompt"], None) == goal
+
+
+async def test_prose_an_unknown_tool_and_a_cycle_are_each_refused_by_name(tmp_path):
+    cycle = steps(step("a", "ask", prompt="{{b}}"), step("b", "ask", prompt="{{a}}"))
+    replies = Replies("I wrote the file for you.", steps(step("a", "browse")), cycle)
+    with pytest.raises(PlanloopError, match=r"expected JSON.*unknown tool 'browse'.*cycle") as refusal:
+        await plan_for(tmp_path, "Say hello", replies)
+    assert refusal.value.code == "no_plan"
+    assert len(replies.calls) == 3
+    assert "expected JSON" in replies.questions[1]
+    assert "unknown tool 'browse'" in replies.questions[2]
+    assert replies.calls[0].messages[:-1] == replies.calls[2].messages[:-1]
+
+
+async def test_a_plan_that_was_cut_off_never_runs(tmp_path):
+    replies = Replies(Reply(json.dumps(steps(step("cut", "ask", prompt="x"))), truncated=True), steps(ASK))
+    plan = await plan_for(tmp_path, "Say hello", replies)
+    assert plan.steps[0].id == "answer"
+
+
+async def test_the_schema_admits_only_what_exists(tmp_path):
+    replies = Replies(steps(QUERY))
+    await plan_for(tmp_path, "Which pet is heaviest?", replies, TABLE)
+    schema = replies.calls[0].json_schema
+    assert violation(steps(QUERY), schema) is None
+    for wrong in (
+        step("a", "read_file", path="x.csv"),
+        step("a", "write_file", path="a", text="b"),
+        step("a", "search", query="q"),
+    ):
+        assert violation(steps(wrong), schema)
+
+
+class Address(BaseModel):
+    city: str
+
+
+@tool(effects="outside")
+def ship(to: Address, boxes: int) -> str:
+    """Ships boxes."""
+    return "sent"
+
+
+async def test_a_users_tool_is_offered_with_its_own_schema(tmp_path):
+    written = steps(step("n", "compute", question="2 * 3"), step("go", "ship", to={"city": "Cork"}, boxes="{{n}}"))
+    replies = Replies(written)
+    plan = await plan_for(tmp_path, "Ship 2 * 3 boxes to Cork", replies, own_tools=[ship])
+    assert tools_of(plan) == ["compute", "ship"]
+    assert "Ships boxes." in replies.questions[0]
+    assert violation(written, replies.calls[0].json_schema) is None
+    assert violation(steps(step("go", "ship", to={}, boxes=1)), replies.calls[0].json_schema)
+
+
+async def test_constraints_inputs_and_lessons_are_used(tmp_path):
+    replies = Replies(steps(ASK))
+    fields = {"constraints": ["In French."], "inputs": {"who": "Ada"}, "lessons": ["Keep it short."]}
+    plan = await plan_for(tmp_path, "Greet them", replies, **fields)
+    assert all(text in replies.questions[0] for text in ("In French.", "Ada", "Keep it short."))
+    assert plan.steps[0].args["prompt"] == "Greet them\nIn French.\nwho: {{inputs.who}}"
+
+
+@pytest.mark.parametrize(
+    ("goal", "cause"),
+    [("Summarise pet.csv", "did you mean pets.csv"), ("Save a poem to docs/a.md", "docs/a.md, which is read-only")],
+)
+async def test_an_impossible_goal_is_told_why_with_no_model_call(tmp_path, goal, cause):
+    replies = Replies(steps(ASK))
+    with pytest.raises(PlanloopError, match=cause):
+        await plan_for(tmp_path, goal, replies, TABLE, read_only=["docs/**"])
+    assert not replies.calls
+
+
+async def test_a_large_workspace_is_shown_as_a_glob_and_the_files_that_matter(tmp_path):
+    files = {f"days/{n:03}.csv": "hour,visits\n1,2\n" for n in range(250)} | NOTES
+    files |= {f"a/{n}.md": "Nothing." for n in range(300)}
+    replies = Replies(steps(ASK))
+    await plan_for(tmp_path, "How many visits were there, and who has the door key?", replies, files)
+    assert "Table days/*.csv (hour, visits)" in replies.questions[0]
+    assert "Texts: door.md" in replies.questions[0]
+    assert len(replies.questions[0]) < 700
+
+
+def test_repeated_and_reserved_ids_are_renamed_with_their_references():
+    written = steps(
+        step("merge", "ask", prompt="x"), step("a", "ask", prompt="{{merge}}"), step("a", "ask", prompt="{{a}}")
+    )
+    read = read_steps(json.dumps(written), "")
+    assert [(step.id, step.steps_read()) for step in read] == [("merge2", []), ("a", ["merge2"]), ("a2", ["a"])]
+
+
+@pytest.mark.parametrize("name", ["plan", "mend"])
+def test_the_examples_are_plans(name):
+    for message in load_prompt("planloop_planner", name).prefix[2::2]:
+        assert read_steps(message.content, "")

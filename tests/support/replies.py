@@ -1,0 +1,27 @@
+"""A model that gives scripted replies, with no server behind it."""
+
+import json
+
+from planloop_runtime.inference.client import DEFAULT_CONTEXT_TOKENS, Model, Reply
+
+
+class Replies:
+    """Each reply is text, a `Reply`, or a value to send as JSON. The last one repeats."""
+
+    def __init__(self, *replies, context_tokens=DEFAULT_CONTEXT_TOKENS):
+        self._replies = replies
+        self.calls = []
+        self.model = Model(self._send, context_tokens=context_tokens)
+
+    @property
+    def questions(self):
+        return [call.messages[-1].content for call in self.calls]
+
+    async def _send(self, generation, role, prompt_version, on_text):
+        reply = self._replies[min(len(self.calls), len(self._replies) - 1)]
+        self.calls.append(generation)
+        if not isinstance(reply, Reply):
+            reply = Reply(reply if isinstance(reply, str) else json.dumps(reply))
+        if on_text:
+            on_text(reply.text)
+        return reply
