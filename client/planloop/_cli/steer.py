@@ -123,11 +123,15 @@ def settle(
 
 def pull(
     task_id: TaskId,
-    to: Annotated[Path | None, Option("--to", "--workspace", help="Default: the task's own folder.")] = None,
+    to: Annotated[Path | None, Option("--to", "--workspace", help="Default: the task's folder, or this one.")] = None,
     json: Json = False,
 ) -> None:
     """Write an ended task's changes to its folder. A file that you changed meanwhile stays."""
-    _report(with_client(lambda client: client.pull(task_id, to)), json)
+
+    async def write(client: "Client") -> "list[FileOutcome]":
+        return await client.pull(task_id, to or (None if (await client.get(task_id)).folder else Path()))
+
+    _report(with_client(write), json)
 
 
 def undo(task_id: TaskId, json: Json = False) -> None:

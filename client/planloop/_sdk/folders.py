@@ -44,7 +44,7 @@ async def pull(link: Link, task: Task, to: Folder | None) -> list[FileOutcome]:
     if not task.status.ended:
         raise PlanloopError("task_busy", f"task {task.id} is {task.status}; its changes can be pulled once it ends")
     if (folder := to or task.folder) is None:
-        raise PlanloopError("bad_input", f"task {task.id} came from no folder; name one with --to")
+        raise PlanloopError("bad_input", f"task {task.id} came from no folder; name one to write to")
     root, contents = _root_of(folder, link.settings), await _download(link, (change.after for change in task.files))
     outcomes = await asyncio.to_thread(write_back.write_back, root, task.files, contents.__getitem__, task.id)
     if all(outcome.action != "failed" for outcome in outcomes):

@@ -40,7 +40,7 @@ class Selection:
         names = {entry.name for entry in os.scandir(self.root) if entry.name in text}
         found = {name for name in names if re.search(rf"(?<![\w.-])(?<!\w/){re.escape(name)}(?![\w/-]|\.\w)", text)}
         words = {word.rstrip(".:?!") for word in re.split(r"""[\s"'`(),;]+""", text)} | set(texts)
-        patterns = [word for word in words if re.search(r"[/*]", word) and re.search(r"[^\W\d]", word)]
+        patterns = [word for word in words if re.search(r"/|\*.*\.|\..*\*", word) and re.search(r"[^\W\d]", word)]
         for pattern in (*patterns, *self.include):
             with suppress(PlanloopError, OSError, ValueError):
                 relative = workspace_path(pattern)

@@ -54,7 +54,7 @@ def test_a_folder_that_its_repository_ignores_can_still_be_the_workspace(tmp_pat
         ("Stack data/*.csv", ["data/a.csv", "data/sales.csv"]),
         ("Look in data/", ["data/a.csv", "data/sales.csv"]),
         ("Read data/sales.csv", ["data/sales.csv"]),
-        ("What is 3 * 4, in old-sales.csv or sales.csv.bak?", []),
+        ("What is *s* 3 * 4, in old-sales.csv or sales.csv.bak?", []),
         ("Show ../outside.txt, /etc/hostname and .env", []),
     ],
 )
