@@ -159,7 +159,10 @@ def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bo
     wants_prose = re.search(r"\b(?:sentences?|note|summary|paragraph|report|e-?mail)\b(?!\.\w)", situation.goal, re.I)
     is_data = PurePosixPath(text_of(write.args.get("path", ""))).suffix.lower() == ".csv"
     is_bare = len(parts) == 1 and sources <= {"query_table", "compute"} and bool(wants_prose) and not is_data
-    return is_bare or bool(sources & {GOAL, "search"})
+    is_copy = re.search(
+        r"\b(?:copy|duplicate|back ?up|combine|concatenate|merge|join|append|add)\b", situation.goal, re.I
+    )
+    return is_bare or bool(sources & {GOAL, "search", "compare_files"}) or ("read_file" in sources and not is_copy)
 
 
 def _has_effects(step: Step, situation: Situation) -> bool:

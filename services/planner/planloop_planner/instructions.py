@@ -1,13 +1,19 @@
 """Turns the planner's shorthand into what each step is told, and gives the steps their titles."""
 
 import re
+from collections.abc import Iterator
 
 from planloop_contracts.plan import Step
 from planloop_contracts.references import Reference, escape, parse, text_of
 from planloop_planner.draft import GOAL, substitute, with_args
 from planloop_planner.situation import Situation, brief
 
-_LENGTH = re.compile(r"\b(one|two|three|four|five|six|\d+)[- ](sentence|line|bullet point|bullet|paragraph)", re.I)
+_COUNTS = ("one", "two", "three", "four", "five", "six")
+_LENGTH = re.compile(
+    r"(?<!first )(?<!last )(?<!most )(?<!least )(?<!under )(?<!than )(?<!or )(?<!to )(?<!-)"
+    rf"\b({'|'.join(_COUNTS)}|[1-6])[- ](sentence|line|bullet point|bullet|paragraph)(?!\w*\s+(?:per|for each|each)\b)",
+    re.I,
+)
 _TITLES = {
     "ask": "Write the answer",
     "compute": "Work it out",
@@ -62,19 +68,32 @@ def _with_material(step: Step, by_id: dict[str, Step], saved_as: str | None, sit
         return step
     lines = [request or str(Reference(GOAL))]
     if step.tool == "ask" and saved_as:
-        length = _LENGTH.search(situation.goal)
-        exactly = (
-            f", in exactly {length[1]} {length[2]}{'s' * (length[1].lower() not in ('one', '1'))}" if length else ""
-        )
-        lines.append(f"Reply with only the text of {escape(saved_as)}{exactly}.")
-        if re.search(r"\btranslat", situation.goal, re.I):
-            lines.append("Translate every line, the first one too.")
-        if any(by_id[reference.root].tool in ("query_table", "compute") for reference in material):
-            lines.append("State the finding first, and its figures after that. Claim nothing else.")
+        lines += _file_instructions(saved_as, {by_id[reference.root].tool for reference in material}, situation)
+        is_only_file = sum(other.tool == "write_file" for other in by_id.values()) == 1
+        if is_only_file and (length := _length(situation)) and length[1] == "sentence":
+            step = with_args(step, sentences=length[0])
     elif step.tool == "ask" and any(by_id[reference.root].tool == "search" for reference in material):
         lines.append("Answer from the passages alone. If they do not give the answer, say that the files do not say.")
     blocks = [f"{_label(by_id[reference.root])}\n{reference}" for reference in material]
     return with_args(step, **{argument: "\n\n".join([*blocks, "\n".join(lines)])})
+
+
+def _file_instructions(path: str, sources: set[str | None], situation: Situation) -> Iterator[str]:
+    length = _length(situation)
+    exactly = f", in exactly {_COUNTS[length[0] - 1]} {length[1]}{'s' * (length[0] > 1)}" if length else ""
+    yield f"Reply with only the text of {escape(path)}{exactly}."
+    if re.search(r"\btranslat", situation.goal, re.I):
+        yield "Translate every line, the first one too."
+    if length and length[0] > 1 and sources & {"query_table", "compute"}:
+        yield f"The first {length[1]} gives the answer with no figure. The second gives the figure."
+
+
+def _length(situation: Situation) -> tuple[int, str] | None:
+    """How many sentences, lines or the like are asked for. The last word on it counts, since comments come last."""
+    if situation.wording.edits or not (lengths := _LENGTH.findall(situation.goal)):
+        return None
+    count, unit = (word.lower() for word in lengths[-1])
+    return int(count) if count.isdecimal() else _COUNTS.index(count) + 1, unit
 
 
 def _label(step: Step) -> str:

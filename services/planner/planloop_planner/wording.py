@@ -24,6 +24,9 @@ _EDITS = re.compile(
     r"|tidy|dedup\w*|reformat|overwrite|set|mark)\b|\bin[ -]place\b",
     re.I,
 )
+_EDITS_IN_PLACE = re.compile(
+    rf"{_ORDER}(?:fix|correct|edit|update|replace|append|insert|remove|change|mark|add(?! up)\b.*\bto)\b", re.I
+)
 _FORBIDS = re.compile(
     r"(?:\b(?:not|never|without|no need to)|n't) (?:sav\w+|(?:writ|creat)\w+ (?:\w+ ){0,3}(?:files?|anything))\b", re.I
 )
@@ -84,6 +87,9 @@ def read_goal(goal: str, paths: Collection[str]) -> Wording:
             targets.append(name)
             certain |= makes or destination
     edits = edits and bool(paths) and not targets
+    is_one_text = len(set(named)) == 1 and named[0].lower().endswith((".md", ".txt"))
+    if edits and is_one_text and _EDITS_IN_PLACE.search(goal) and not re.search(r"\?|\b(?:show|print|tell)\b", goal):
+        targets, certain = ([], False) if _ANY_FILE.search(goal) or _FORBIDS.search(goal) else (named, True)
     must_write = certain or ((makes or edits) and bool(_ANY_FILE.search(goal))) or (saves and not goal.endswith("?"))
     forbids = bool(_FORBIDS.search(goal)) and not certain
     return Wording(

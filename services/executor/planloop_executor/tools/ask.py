@@ -3,25 +3,31 @@
 import re
 from itertools import pairwise
 
+from pydantic import PositiveInt
+
 from planloop_contracts.base import PlanloopError
-from planloop_runtime.prompts import load_prompt
+from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 
 _SHORTEST_REPLY = 256
 _LONGEST_REPLY = 2048
 _MAX_PARTS = 24
+_SENTENCE_END = re.compile(r"(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?][\"')]*(?=\s+[^a-z\s]|$)|[。]")
 _TOKEN = re.compile(r"[A-Za-z]{1,6}|\d{1,2}|\n|\S")
 
 
 @tool(effects="none", uses_model=True)
-async def ask(step: StepContext, prompt: str) -> str:
+async def ask(step: StepContext, prompt: str, sentences: PositiveInt | None = None) -> str:
     """Puts a prompt to the language model, and returns its reply."""
     template = load_prompt(__package__, "ask")
     window = step.model.context_tokens - sum(estimate_tokens(message.content) + 8 for message in template.prefix)
     if estimate_tokens(prompt) > window - _SHORTEST_REPLY:
         prompt = await _condensed(step, prompt, window - _SHORTEST_REPLY)
     room = min(_LONGEST_REPLY, window - estimate_tokens(prompt))
+    if sentences:
+        step.stream(text := await _in_sentences(step, template.fill(prompt=prompt), sentences, room))
+        return text
     reply = await step.model.ask(template.fill(prompt=prompt), on_text=step.stream, max_tokens=room)
     if reply.truncated:
         step.warn(f"The reply of step {step.step_id} was cut off at the model's token limit.")
@@ -31,6 +37,23 @@ async def ask(step: StepContext, prompt: str) -> str:
 def estimate_tokens(text: str) -> int:
     """On the high side for most models, whose tokenizers are out of reach here."""
     return sum(1 for _ in _TOKEN.finditer(text))
+
+
+async def _in_sentences(step: StepContext, prompt: Prompt, count: int, room: int) -> str:
+    """A small model cannot count its sentences, so where it miscounts it is given a blank for each."""
+    reply = await step.model.ask(prompt, max_tokens=room)
+    if len(_SENTENCE_END.findall(reply.text)) != count or reply.truncated:
+        blanks = {f"sentence_{number + 1}": {"type": "string", "minLength": 2} for number in range(min(count, room))}
+        schema = {"type": "object", "properties": blanks, "required": list(blanks), "additionalProperties": False}
+        try:
+            filled = await step.model.ask_json(prompt, schema, max_tokens=room)
+            assert isinstance(filled, dict)
+            return " ".join(re.sub(r"(?<=\w)$", ".", str(filled[blank]).strip()) for blank in blanks)
+        except PlanloopError as error:
+            if error.code != "bad_output":
+                raise
+            step.warn(f"The reply of step {step.step_id} is not the {count} whole sentences that were asked for.")
+    return reply.text
 
 
 async def _condensed(step: StepContext, prompt: str, room: int) -> str:

@@ -41,3 +41,11 @@ async def test_a_prompt_far_beyond_the_context_is_refused(tmp_path):
     with pytest.raises(PlanloopError, match="context holds 2,048"):
         await call(ask, make_step(tmp_path, model=replies.model), prompt="word " * 200_000)
     assert not replies.calls
+
+
+@pytest.mark.parametrize(("first", "calls"), [("Dr. Li won. She ran 3.5 km.", 1), ("Dr. Li won with 3.5 km.", 2)])
+async def test_a_reply_is_held_to_its_number_of_sentences(tmp_path, first, calls):
+    replies = Replies(first, {"sentence_1": "Dr. Li won", "sentence_2": "She ran 3.5 km."})
+    step = make_step(tmp_path, model=replies.model)
+    assert await call(ask, step, prompt="Who won?", sentences=2) == b"Dr. Li won. She ran 3.5 km."
+    assert len(replies.calls) == calls
