@@ -52,7 +52,13 @@ class Origin(Message):
     schedule: str | None = None
     forked_from: tuple[str, int] | None = None
     carried: dict[str, StepOutput] = {}
-    """Results that a fork keeps."""
+    """Results that a fork keeps, in the order in which their changes were accepted."""
+    carried_items: dict[str, list[JsonValue]] = {}
+    """The items of each `for_each` that a fork keeps."""
+    planned: bool = False
+    """The goal's plan is a planner's, which a fork goes on with."""
+    unwatched: bool = False
+    """It is a child of a scheduled run."""
 
 
 class TaskCreated(Event, subject="planning.task_created", public=True):
@@ -239,6 +245,12 @@ class ModelCalled(Event, subject="planning.model_called"):
 
 class ChildUsed(Event, subject="planning.child_used"):
     usage: Usage
+
+
+class ChildActed(Event, subject="planning.child_acted"):
+    """The step's child task started something that cannot be repeated, so neither can the step."""
+
+    step_id: str
 
 
 class Notification(Event, subject="planning.notification", public=True):

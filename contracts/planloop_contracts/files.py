@@ -1,14 +1,19 @@
 """Workspaces as values: which content stands at which path."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
 from planloop_contracts.base import Message, PlanloopError
 from planloop_contracts.limits import Limits
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 DEFAULT_MODE = 0o644
@@ -98,16 +103,25 @@ def check_workspace(files: Mapping[str, FileEntry], limits: Limits) -> None:
 
 def matching(pattern: str, paths: Iterable[str]) -> list[str]:
     """The paths that a glob names, sorted. As in .gitignore, `*` stays inside one folder and `**` crosses folders."""
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec.from_lines(["/" + pattern.removeprefix("./").lstrip("/")])
-    return sorted(spec.match_files(paths))
+    return covered(["/" + pattern.removeprefix("./").lstrip("/")], paths)
 
 
 def covered(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
     """The paths that these lines of a .gitignore would name, sorted. A pattern with no slash holds in every folder."""
-    if not (lines := [pattern.removeprefix("./") for pattern in patterns]):
-        return []
+    return sorted(_spec(lines).match_files(paths)) if (lines := tuple(patterns)) else []
+
+
+@lru_cache(maxsize=256)
+def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
-    return sorted(GitIgnoreSpec.from_lines(lines).match_files(paths))
+    def usable(pattern: str) -> str:
+        """What would be a comment, or is no glob at all, stands for itself."""
+        line = re.sub("^#", r"\\#", pattern.removeprefix("./"))
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            return re.sub(r"[\\\[\]!*? ]", r"\\\g<0>", pattern)
+        return line
+
+    return GitIgnoreSpec.from_lines(map(usable, patterns))

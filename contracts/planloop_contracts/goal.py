@@ -17,7 +17,7 @@ from pydantic import (
 from planloop_contracts.base import Authored, Id, PlanloopError, describe_invalid
 from planloop_contracts.files import WorkspacePath
 from planloop_contracts.plan import Check, EngineName, OneOrMore, Plan, Priority, parse_plan
-from planloop_contracts.schemas import UserSchema
+from planloop_contracts.schemas import Shallow, UserSchema
 
 DEFAULT_AUTONOMY = 2
 DEFAULT_PROJECT = "default"
@@ -44,7 +44,7 @@ class Goal(Authored):
     autonomy: Autonomy = DEFAULT_AUTONOMY
     priority: Priority = 0
     plan: Plan | Id | None = None
-    inputs: dict[str, JsonValue] = {}
+    inputs: Annotated[dict[str, JsonValue], Shallow] = {}
     files: dict[WorkspacePath, str] = {}
     output_schema: UserSchema | None = None
     reply_to: str | None = None

@@ -19,7 +19,7 @@ from pydantic import (
 
 from planloop_contracts.base import ID_PATTERN, Authored, Id, PlanloopError, describe_invalid
 from planloop_contracts.references import INPUTS, ITEM, Reference, references_in, text_of, with_inputs
-from planloop_contracts.schemas import UserSchema
+from planloop_contracts.schemas import Shallow, UserSchema
 
 MERGE = "merge"
 OnError = Literal["replan", "continue", "stop"]
@@ -65,7 +65,7 @@ class Step(Authored):
 
     id: Id
     tool: str | None = None
-    args: dict[str, JsonValue] = {}
+    args: Annotated[dict[str, JsonValue], Shallow] = {}
     objective: str | None = None
     tools: list[str] | None = None
     title: str | None = None
@@ -75,7 +75,7 @@ class Step(Authored):
     timeout: PositiveFloat | None = None
     retries: int = Field(0, ge=0, le=100)
     check: Check | None = None
-    for_each: Annotated[str | list[JsonValue] | None, Field(union_mode="left_to_right")] = None
+    for_each: Annotated[str | list[JsonValue] | None, Field(union_mode="left_to_right"), Shallow] = None
     on_error: OnError | None = None
     confirm: bool = False
 

@@ -100,7 +100,7 @@ def look_up(reference: Reference, values: Mapping[str, JsonValue]) -> JsonValue:
                 raise PlanloopError("bad_reference", f"{reference} reads a field of text that is not JSON") from None
         if isinstance(value, dict) and field in value:
             value = value[field]
-        elif isinstance(value, list) and field.isdecimal() and int(field) < len(value):
+        elif isinstance(value, list) and field.isdecimal() and len(field) < 10 and int(field) < len(value):
             value = value[int(field)]
         else:
             present = f"; it has {', '.join(list(value)[:20])}" if isinstance(value, dict) and value else ""

@@ -1,9 +1,24 @@
-"""JSON Schemas that users supply."""
+"""JSON values and JSON Schemas that users supply."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, JsonValue
+
+MAX_DEPTH = 64
+
+
+def shallow(value: Any) -> Any:
+    """Refuses a value that JSON parsers might not read back, once it is wrapped in an event."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        holders = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
+        if not (level := [inner for holder in holders for inner in holder]):
+            return value
+    raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+Shallow = AfterValidator(shallow)
 
 
 def violation(value: JsonValue, schema: dict[str, Any]) -> str | None:
@@ -51,4 +66,4 @@ def _schema_of_model(given: object) -> object:
     return given.model_json_schema() if isinstance(given, type) and issubclass(given, BaseModel) else given
 
 
-UserSchema = Annotated[dict[str, JsonValue], BeforeValidator(_schema_of_model), AfterValidator(_usable)]
+UserSchema = Annotated[dict[str, JsonValue], BeforeValidator(_schema_of_model), Shallow, AfterValidator(_usable)]

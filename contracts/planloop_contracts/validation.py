@@ -33,7 +33,8 @@ def _faults(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str]) 
         seen.add(step.id)
         for fault in (*_tool_faults(step, tools), *_reference_faults(step, ids, inputs)):
             yield f"step {step.id}: {fault}"
-    yield from _cycle(plan)
+    if len(seen) == len(plan.all_steps):
+        yield from _cycle(plan)
 
 
 def _tool_faults(step: Step, tools: Mapping[str, ToolSpec]) -> Iterator[str]:

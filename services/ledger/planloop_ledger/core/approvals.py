@@ -1,6 +1,9 @@
 """Who must agree before a plan runs, a step starts, or its changes count."""
 
-from collections.abc import Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from planloop_contracts import events as e
@@ -8,7 +11,7 @@ from planloop_contracts.events import Event
 from planloop_contracts.files import FileChange, digest_of
 from planloop_contracts.task import ApprovalRequest, Concern
 from planloop_ledger.core import concerns
-from planloop_ledger.core.arguments import preview_arguments
+from planloop_ledger.core.arguments import is_spelled_out, preview, preview_arguments
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import FINISHED, StepState, TaskState
 
@@ -18,15 +21,19 @@ _ONLY_A_PERSON = ("confirm", "protected", "bounds")
 
 
 def plan_is_cleared(state: TaskState) -> bool:
-    return state.autonomy != PLAN_FIRST or state.plan_approval is not None
+    return state.autonomy != PLAN_FIRST or state.plan_approver is not None
 
 
 def screen_plan(state: TaskState, context: Context) -> Event | None:
-    if plan_is_cleared(state) or any(request.kind == "plan" for request in state.requests.values()):
+    if state.autonomy != PLAN_FIRST or state.plan_request or state.plan_approver == "human":
         return None
-    if concerns.grant_for(state, context):
+    if not concerns.grant_for(state, context):
+        return e.ApprovalRequested(
+            request=_request(state, "plan", concerns=list(dict.fromkeys(_foreseen(state, context))))
+        )
+    if state.plan_approver is None:
         return e.ApprovalGranted(request=_request(state, "plan"), by="validator", actor="saved plan")
-    return e.ApprovalRequested(request=_request(state, "plan", concerns=list(_foreseen(state, context))))
+    return None
 
 
 def screen_step(state: TaskState, step: StepState, context: Context) -> Event | None:
@@ -34,18 +41,17 @@ def screen_step(state: TaskState, step: StepState, context: Context) -> Event | 
     spec = context.fleet.tools.get(step.step.tool or "")
     found: list[Concern] = []
     if state.autonomy < UNATTENDED:
-        files = state.files_seen_by(step) if spec and spec.uses_files else {}
-        found += _unapproved(state, step, concerns.before_running(state, step, context, files))
+        found += concerns.before_running(state, step, context, partial(state.file_seen_by, step))
     # What code changes shows only once it has run, in a sandbox that keeps it from the user's files.
     harmless = spec and (spec.effects == "none" or (spec.effects == "workspace" and spec.sandboxed))
-    if state.autonomy == READ_ONLY and (found or not harmless):
+    if state.autonomy == READ_ONLY and (not harmless or _unapproved(state, step, context, found)):
         return e.StepWithheld(step_id=step.id)
-    if not step.approvals:
+    if not any(approver == "human" for _, approver in step.approvals):
         if step.step.confirm:
             found.append(Concern(kind="confirm", step_id=step.id, message="the plan says to confirm it"))
         elif state.autonomy == EACH_STEP:
             found.append(Concern(kind="autonomy", step_id=step.id, message="at autonomy 1, every step needs approval"))
-    if not found:
+    if not (found := _unapproved(state, step, context, found)):
         return None
     return _ask(state, step, context, "step", concerns=found, args=preview_arguments(state, step))
 
@@ -56,18 +62,15 @@ def screen_changes(state: TaskState, step: StepState, context: Context, changes:
         return None
     if state.autonomy == READ_ONLY:
         return e.StepWithheld(step_id=step.id)
-    found = _unapproved(state, step, concerns.about_changes(state, step, context, changes))
+    found = _unapproved(state, step, context, concerns.about_changes(state, step, context, changes))
     return _ask(state, step, context, "changes", concerns=found, changes=changes) if found else None
 
 
-def approved_concerns(state: TaskState, step: StepState) -> set[tuple[str, str | None]]:
-    shown = [concern for request, _ in step.approvals for concern in request.concerns]
-    if state.plan_approval:
-        # A plan shows an outside call only if it shows its arguments.
-        whole = not step.step.steps_read() and not isinstance(state.steps[step.step.id].step.for_each, str)
-        planned = (concern for concern in state.plan_approval.concerns if concern.step_id == step.step.id)
-        shown += [concern for concern in planned if whole or concern.kind != "outside"]
-    return {(concern.kind, concern.path) for concern in shown}
+def approved_concerns(state: TaskState, step: StepState, context: Context) -> Container[tuple[str, str | None]]:
+    """What the validator approved stays approved only while it would approve it again."""
+    standing = (request for request, by in step.approvals if by == "human" or _validator_for(state, request, context))
+    own = {(concern.kind, concern.path): None for request in standing for concern in request.concerns}
+    return ChainMap(own, state.steps[step.step.id].shown)
 
 
 def trust_kinds(request: ApprovalRequest) -> set[str]:
@@ -84,36 +87,56 @@ def trust_changes(state: TaskState, event: Event) -> Iterator[tuple[str, bool]]:
     elif isinstance(event, e.StepResultEvent | e.StepFailed):
         completed = isinstance(event, e.StepResultEvent)
         for request, approver in state.steps[event.step_id].approvals:
-            if approver == "human" or not completed:
+            # Nobody looked at what was approved in advance.
+            if (approver == "human" and not state.origin.approver) or not completed:
                 yield from ((kind, completed) for kind in trust_kinds(request))
 
 
-def _unapproved(state: TaskState, step: StepState, found: Iterable[Concern]) -> list[Concern]:
+def _unapproved(state: TaskState, step: StepState, context: Context, found: Iterable[Concern]) -> list[Concern]:
     if not (found := list(found)):
         return []
-    approved = approved_concerns(state, step)
+    approved = approved_concerns(state, step, context)
     return [concern for concern in found if (concern.kind, concern.path) not in approved]
 
 
 def _foreseen(state: TaskState, context: Context) -> Iterator[Concern]:
     files = set(state.files_seen_by(None))
     for step in (state.steps[step.id] for step in state.versions[-1].plan.all_steps):
-        if step.status not in FINISHED:
-            yield from concerns.before_running(state, step, context, files)
-            spec = context.fleet.tools.get(step.step.tool or "")
-            if spec and (path := concerns.written_path(spec, preview_arguments(state, step))):
+        spec = context.fleet.tools.get(step.step.tool or "")
+        for call in _known_calls(state, step) if step.status not in FINISHED else ():
+            for concern in concerns.before_running(state, call, context, files.__contains__):
+                yield concern.model_copy(update={"step_id": step.id})
+            if spec and (path := concerns.written_path(spec, preview_arguments(state, call))):
                 files.add(path)
+
+
+def _known_calls(state: TaskState, step: StepState) -> list[StepState]:
+    """Each item of a `for_each` that the plan spells out, or else the step itself."""
+    items = preview(state, step, step.step.for_each) if is_spelled_out(step.step) else None
+    if not isinstance(items, list):
+        return [step]
+    one = step.step.model_copy(update={"for_each": []})
+    return [replace(step, id=f"{step.id}[{index}]", step=one, item=item) for index, item in enumerate(items)]
 
 
 def _ask(state: TaskState, step: StepState, context: Context, kind: str, **content: Any) -> Event:
     request = _request(state, kind, step_id=step.id, tool=step.step.tool, **content)
-    if kinds := trust_kinds(request):
-        if concerns.grant_for(state, context):
-            return e.ApprovalGranted(request=request, by="validator", actor="saved plan")
-        needed, counts = context.rules.trust_after, context.policy.clean_approvals
-        if needed and all(counts.get((state.goal.project, kind), 0) >= needed for kind in kinds):
-            return e.ApprovalGranted(request=request, by="validator", actor="trust")
+    if actor := _validator_for(state, request, context):
+        return e.ApprovalGranted(request=request, by="validator", actor=actor)
     return e.ApprovalRequested(request=request)
+
+
+def _validator_for(state: TaskState, request: ApprovalRequest, context: Context) -> str | None:
+    if not (kinds := trust_kinds(request)):
+        return None
+    if concerns.grant_for(state, context):
+        return "saved plan"
+    needed, counts = context.rules.trust_after, context.policy.clean_approvals
+    if not needed or any(counts.get((state.goal.project, kind), 0) < needed for kind in kinds):
+        return None
+    # Any result may hold what an earlier step read in a protected file.
+    leaves = any(concern.kind == "outside" for concern in request.concerns)
+    return None if leaves and concerns.protected_paths(state, context) else "trust"
 
 
 def _request(state: TaskState, kind: Any, **content: Any) -> ApprovalRequest:

@@ -1,10 +1,15 @@
 """A step's arguments with their references filled in, as far as the ledger can see them."""
 
+import json
+
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import Content
-from planloop_contracts.references import INPUTS, ITEM, Reference, fill, look_up
+from planloop_contracts.files import digest_of
+from planloop_contracts.plan import Step
+from planloop_contracts.references import INPUTS, ITEM, Reference, fill, look_up, parse
+from planloop_contracts.schemas import shallow
 from planloop_ledger.core.state import StepState, TaskState
 
 
@@ -31,7 +36,7 @@ def preview(state: TaskState, step: StepState, template: JsonValue) -> JsonValue
 
     def lookup(reference: Reference) -> JsonValue:
         try:
-            return look_up(reference, values)
+            return _storable(look_up(reference, values))
         except (KeyError, PlanloopError):
             return str(reference)
 
@@ -41,3 +46,24 @@ def preview(state: TaskState, step: StepState, template: JsonValue) -> JsonValue
 def preview_arguments(state: TaskState, step: StepState) -> dict[str, JsonValue]:
     written = step.step.args if step.step.tool else {"objective": step.step.objective}
     return {name: preview(state, step, value) for name, value in written.items()}
+
+
+def is_spelled_out(step: Step) -> bool:
+    """Whether the plan and the task's inputs alone fix each call that the step makes."""
+    is_glob = isinstance(step.for_each, str) and [type(part) for part in parse(step.for_each)] != [Reference]
+    return not is_glob and not step.steps_read()
+
+
+def call_of(state: TaskState, step: StepState) -> str:
+    """Equal for two steps that call one tool with the same arguments."""
+    large = sorted(content.ref.digest for content in results_read_by(state, step).values() if content.ref)
+    return digest_of(json.dumps([step.step.tool, preview_arguments(state, step), large], sort_keys=True).encode())
+
+
+def _storable(value: JsonValue) -> JsonValue:
+    """A result's JSON can hold what an event cannot: half a character, NaN, or endless nesting."""
+    try:
+        json.dumps(shallow(value), ensure_ascii=False, allow_nan=False).encode()
+    except ValueError:
+        return json.dumps(value)
+    return value

@@ -1,10 +1,9 @@
 """What a worker is told about the job that it claimed, and no more."""
 
-from planloop_contracts.files import FileEntry, Manifest, covered, digest_of, overlay
+from planloop_contracts.files import FileEntry, Manifest, digest_of, overlay
 from planloop_contracts.jobs import (
     Assignment,
     CheckRequest,
-    Failure,
     ModelTerms,
     PlanRequest,
     ReviewRequest,
@@ -13,7 +12,7 @@ from planloop_contracts.jobs import (
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals, budgets
 from planloop_ledger.core.arguments import given_to, results_read_by
-from planloop_ledger.core.concerns import tiers_for
+from planloop_ledger.core.concerns import protected_paths, tiers_for
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.progress import final_answer
 from planloop_ledger.core.state import Job, StepState, TaskState
@@ -35,12 +34,11 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         request = _review_request(state)
     left = budgets.remaining(state)
     timeout = (step and step.step.timeout) or context.rules.step_timeout_seconds
-    return Assignment(
+    assignment = Assignment(
         job=job.id,
         attempt=step.attempts if step else job.losses + 1,
         traceparent=state.traceparent,
         seconds=timeout if left.seconds is None or kind == "evaluate" else min(timeout, left.seconds),
-        files=_files(state, job, step, context),
         terms=ModelTerms(
             priority=state.goal.priority,
             engine=job.route.engine or state.goal.engine,
@@ -49,6 +47,8 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         ),
         request=request,
     )
+    # These paths were checked on their way in, and there may be thousands.
+    return assignment.model_copy(update={"files": _files(state, job, step, context)})
 
 
 def _files(state: TaskState, job: Job, step: StepState | None, context: Context) -> Manifest:
@@ -60,9 +60,10 @@ def _files(state: TaskState, job: Job, step: StepState | None, context: Context)
         return {}
     files = state.files_seen_by(step)
     if state.autonomy < approvals.UNATTENDED:
-        approved = approvals.approved_concerns(state, step) if step else set()
-        hidden = [path for path in covered(context.rules.protected, files) if ("protected", path) not in approved]
-        files = overlay(files, dict.fromkeys(hidden, EMPTY_FILE if kind in ("plan", "expand") else None))
+        approved = approvals.approved_concerns(state, step, context) if step else ()
+        hidden = [p for p in protected_paths(state, context) if p in files and ("protected", p) not in approved]
+        if hidden:
+            files = overlay(files, dict.fromkeys(hidden, EMPTY_FILE if kind in ("plan", "expand") else None))
     return overlay(files, step.proposal.changes) if step and step.proposal else files
 
 
@@ -85,7 +86,7 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
 
 
 def _step_request(state: TaskState, step: StepState) -> StepRequest:
-    key = f"{state.id}-{step.version}-{step.id}"
+    key = f"{state.id}-{state.traceparent[36:44]}-{step.version}-{step.id}"
     if step.items is None:
         results, given = results_read_by(state, step), given_to(state, step)
         return StepRequest(step=step.step, results=results, given=given, idempotency_key=key)
@@ -95,16 +96,19 @@ def _step_request(state: TaskState, step: StepState) -> StepRequest:
 
 
 def _check_request(state: TaskState, step: StepState | None) -> CheckRequest:
-    output, check = (step.proposal, step.step.check) if step else (final_answer(state), state.goal.check)
-    assert output
-    schema = None if step else state.goal.output_schema
-    return CheckRequest(goal=state.goal.goal, result=output.result, check=check, output_schema=schema)
+    if step is None:
+        goal = state.goal
+        return CheckRequest(
+            goal=goal.goal, result=final_answer(state), check=goal.check, output_schema=goal.output_schema
+        )
+    assert step.proposal
+    return CheckRequest(goal=state.goal.goal, result=step.proposal.result, check=step.step.check, output_schema=None)
 
 
 def _review_request(state: TaskState) -> ReviewRequest:
     failures = list(state.failures)
-    if state.halted_by and (halted := state.steps[state.halted_by]).error:
-        failures.append(Failure(step=halted.step, error=halted.error))
+    if state.halted_by and state.failed_version != state.version:
+        failures.append(state.failure_of(state.steps[state.halted_by]))
     return ReviewRequest(
         goal=state.goal.goal,
         project=state.goal.project,

@@ -1,12 +1,29 @@
 """When a task has had enough: of time, steps, tokens or money, or of replanning."""
 
+from planloop_contracts import events as e
 from planloop_contracts.base import Problem
+from planloop_contracts.events import Event
 from planloop_contracts.goal import Budget
+from planloop_contracts.task import Usage
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.graph import action_of
 from planloop_ledger.core.state import StepState, TaskState
 
 MAX_REPLANS_WITHOUT_PROGRESS = 3
+
+
+def usage_of(event: Event) -> Usage | None:
+    """A step counts when an attempt ends with a verdict, so crashes and pauses use no budget."""
+    match event:
+        case e.ModelCalled(call=call):
+            return Usage(tokens=call.prompt_tokens + call.reply_tokens, money=call.cost)
+        case e.StepReported(seconds=seconds) | e.StepFailed(seconds=seconds) if seconds:
+            return Usage(steps=1, seconds=seconds)
+        case e.PlanEvent(seconds=seconds) if seconds:
+            return Usage(seconds=seconds)
+        case e.ChildUsed(usage=usage):
+            return usage
+    return None
 
 
 def overrun(state: TaskState, context: Context) -> Problem | None:
@@ -35,12 +52,13 @@ def remaining(state: TaskState) -> Budget:
 def reason_to_give_up(state: TaskState, step: StepState, context: Context) -> Problem | None:
     """Why this failure earns no new plan."""
     assert step.error
+    failed = state.failure_of(step)
     limit = context.rules.max_replans if state.goal.budget.replans is None else state.goal.budget.replans
     actions = [action_of(failure.step) for failure in state.failures]
-    if action_of(step.step) in actions:
-        same = actions[-1] == action_of(step.step)
+    if action_of(failed.step) in actions:
+        same = actions[-1] == action_of(failed.step)
         code, cause = "stalled", "the same action failed again" if same else "it alternates between actions that fail"
-    elif [failure.error for failure in state.failures].count(step.error) >= 2:
+    elif [failure.error for failure in state.failures].count(failed.error) >= 2:
         code, cause = "stalled", "the same error keeps coming back"
     elif len(state.failures) >= limit:
         code, cause = "replan_limit", f"it has used its {limit} replans"

@@ -1,7 +1,7 @@
 """What makes a step critical, judged by code from its tool, its arguments and its changes."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
 from typing import Any, get_args
@@ -17,16 +17,29 @@ from planloop_contracts.task import Concern
 from planloop_contracts.tools import ToolSpec
 from planloop_ledger.core.arguments import preview_arguments, reads_large_result
 from planloop_ledger.core.context import Context
-from planloop_ledger.core.state import StepState, TaskState
+from planloop_ledger.core.state import ProtectedPaths, StepState, TaskState
 
 _TIERS: tuple[Tier, ...] = get_args(Tier)
-_AUTHORITY = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{0,20}://([^/?#\s\"]*)")
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,20}://"
+_IN_TEXT = re.compile(rf'{_SCHEME}([^/?#\s"]*)')
+_AS_ARGUMENT = re.compile(rf"(?:{_SCHEME})?([^/?#]*)")
+_PLAIN_HOST = re.compile(r"[\w.-]+|\[[0-9a-f:]+\]")
+
+
+def protected_paths(state: TaskState, context: Context) -> Collection[str]:
+    """Of all the paths that the task ever held. Each is matched once, however many steps ask."""
+    if (patterns := tuple(context.rules.protected)) != state.protected.patterns:
+        state.protected = ProtectedPaths(patterns)
+    known = state.protected
+    known.found.update(dict.fromkeys(covered(patterns, state.paths[known.seen :])))
+    known.seen = len(state.paths)
+    return known.found
 
 
 def tiers_for(state: TaskState, context: Context) -> tuple[Tier, ...]:
     """Whatever a step makes of a protected file can reach any later prompt, so the whole task stays local."""
     highest = context.rules.model_tier
-    if highest == "local" or covered(context.rules.protected, [*state.origin.snapshot, *state.last_writer]):
+    if highest == "local" or protected_paths(state, context):
         return ("local",)
     return _TIERS[: _TIERS.index(highest) + 1]
 
@@ -48,7 +61,9 @@ def written_path(spec: ToolSpec, args: dict[str, JsonValue]) -> str | None:
     return None
 
 
-def before_running(state: TaskState, step: StepState, context: Context, files: Collection[str]) -> Iterator[Concern]:
+def before_running(
+    state: TaskState, step: StepState, context: Context, exists: Callable[[str], object]
+) -> Iterator[Concern]:
     spec = context.fleet.tools.get(step.step.tool or "")
     if spec is None or not (spec.effects != "none" or (spec.uses_files and context.rules.protected)):
         return
@@ -58,12 +73,12 @@ def before_running(state: TaskState, step: StepState, context: Context, files: C
         if grant and reads_large_result(state, step):
             yield _concern("bounds", step, "its arguments are too large to check against the approved hosts")
         for host in _hosts_in(args) if grant else ():
-            if grant and not any(fnmatch(host, allowed.lower()) for allowed in grant.hosts):
+            if grant and not _is_among(host, grant.hosts):
                 yield _concern("bounds", step, f"{host} is not among the approved hosts", host)
     if path := written_path(spec, args):
-        yield from _about_writing(step, path, "overwrites" if path in files else None, context, grant)
+        yield from _about_writing(step, path, "overwrites" if exists(path) else None, context, grant)
     elif spec.uses_files:
-        for path in _named_in(args, covered(context.rules.protected, files)):
+        for path in filter(exists, _named_in(args, protected_paths(state, context))):
             yield _concern("protected", step, f"it reads {path}, which is protected", path)
 
 
@@ -88,20 +103,27 @@ def _concern(kind: Any, step: StepState, message: str, path: str | None = None) 
     return Concern(kind=kind, step_id=step.id, message=message, path=path)
 
 
-def _named_in(args: dict[str, JsonValue], paths: list[str]) -> list[str]:
-    if "path" in args:
-        target = text_of(args["path"])
-        with suppress(PlanloopError, ValueError):
-            target = workspace_path(target)
-            return [target] if target in paths else matching(target, paths)
-        return []
-    text = " ".join(map(text_of, args.values()))
-    return [path for path in paths if path.rpartition("/")[2] in text]
+def _named_in(args: dict[str, JsonValue], paths: Collection[str]) -> list[str]:
+    if "path" not in args:
+        text = " ".join(map(text_of, args.values()))
+        return [path for path in paths if path.rpartition("/")[2] in text]
+    named = []
+    for given in args["path"] if isinstance(args["path"], list) else [args["path"]]:
+        with suppress(PlanloopError):
+            target = workspace_path(text_of(given))
+            named += [target] if target in paths else matching(target, paths) if paths else []
+    return list(dict.fromkeys(named))
 
 
 def _hosts_in(args: dict[str, JsonValue]) -> list[str]:
-    """Only a port is dropped. Anything else odd about an address stays in it, and so matches no approved host."""
-    named = [text_of(value) for name, value in args.items() if name in ("host", "hostname", "url")]
-    found = _AUTHORITY.findall(" ".join(map(text_of, args.values())))
-    addresses = [*found, *(address.partition("/")[0] for address in named if "://" not in address)]
-    return sorted({re.sub(r":\d+$", "", address).lower().replace("\\", "/") for address in addresses})
+    named = (text_of(value) for name, value in args.items() if name in ("host", "hostname", "url"))
+    addresses = _IN_TEXT.findall(" ".join(map(text_of, args.values())))
+    addresses += (found[1] for address in named if (found := _AS_ARGUMENT.match(address)))
+    return sorted({re.sub(r":\d+$", "", address).lower() for address in addresses})
+
+
+def _is_among(host: str, approved: list[str]) -> bool:
+    """Programs disagree on where an address with an `@`, a backslash or a blank leads, so it is never approved."""
+    return bool(_PLAIN_HOST.fullmatch(host)) and any(
+        host == name.lower() or fnmatch(host, name.lower()) for name in approved
+    )

@@ -55,6 +55,9 @@ class FleetView:
     def slots(self, queue: str) -> int:
         return sum(member.queues.get(queue, 0) for member in self.members)
 
+    def tools_among(self, allowed: list[str] | None) -> Mapping[str, ToolSpec]:
+        return {name: spec for name, spec in self.tools.items() if allowed is None or name in allowed}
+
     def live_tools(self) -> list[ToolSpec]:
         return list({tool.name: tool for member in self.members for tool in member.tools}.values())
 

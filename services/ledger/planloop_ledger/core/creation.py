@@ -1,15 +1,16 @@
 """Accepting a goal, or a fork of a task."""
 
 import json
+from itertools import chain
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Fork
 from planloop_contracts.events import Origin, TaskCreated
 from planloop_contracts.files import check_workspace, digest_of
 from planloop_contracts.goal import Goal
-from planloop_contracts.jobs import StepOutput
 from planloop_contracts.plan import Plan
 from planloop_contracts.references import INPUTS
+from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
 from planloop_contracts.validation import validate_plan
 from planloop_ledger.core import graph
@@ -65,8 +66,11 @@ def check_plan(plan: Plan, inputs: list[str], context: Context) -> None:
 def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -> Create:
     """A new task that keeps each result of `source` that the fork's changes leave valid."""
     plan = fork.plan or (source.versions[-1].plan if source.versions else source.goal.plan)
-    inputs = source.goal.inputs | fork.inputs
-    carried: dict[str, StepOutput] = {}
+    try:
+        inputs = shallow(source.goal.inputs | fork.inputs)
+    except ValueError as error:
+        raise PlanloopError("bad_input", f"inputs: {error}") from None
+    kept: list[StepState] = []
     if isinstance(plan, Plan):
         check_plan(plan, list(inputs), context)
         changed = {name for name, value in fork.inputs.items() if source.goal.inputs.get(name) != value}
@@ -75,8 +79,9 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
             for step in plan.all_steps
             if any(ref.root == INPUTS and changed & set(ref.fields[:1] or changed) for _, ref in step.references())
         ]
-        kept = (source.steps[step_id] for step_id in graph.reusable_steps(source, plan, stale))
-        carried = {step.id: _whole_output(source, step) for step in kept if step.status == StepStatus.COMPLETED}
+        kept = [source.steps[step_id] for step_id in graph.reusable_steps(source, plan, stale)]
+    items = {step.id: [source.steps[item] for item in step.items] for step in kept if step.items is not None}
+    carried = sorted(chain(kept, *items.values()), key=lambda step: source.writers.get(step.id, -1))
     changes = {
         "id": fork.new_id,
         "plan": plan,
@@ -90,15 +95,15 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         snapshot=source.origin.snapshot,
         folder=folder and folder.model_copy(update={"write_back": False}),
         forked_from=(source.id, source.sequence),
-        carried=carried,
+        carried={step.id: step.output for step in carried if step.output and step.status == StepStatus.COMPLETED},
+        carried_items={step_id: [step.item for step in steps] for step_id, steps in items.items()},
+        planned=fork.plan is None and plan is not None and (source.goal.plan is None or source.origin.planned),
+        tools=source.origin.tools,
         given=source.origin.given,
         approver=fork.approver,
     )
-    return Create(source.goal.model_copy(update=changes), origin, traceparent)
-
-
-def _whole_output(source: TaskState, step: StepState) -> StepOutput:
-    """With the changes of its items, which a fork does not list."""
-    assert step.output
-    changes = {path: entry for item in step.items or [step.id] for path, entry in source.changes_of(item).items()}
-    return step.output.model_copy(update={"changes": changes})
+    unsettled = (step.id for step in source.steps.values() if step.acted and step.status != StepStatus.COMPLETED)
+    warnings = tuple(
+        f"step {step_id} may have taken effect in task {source.id}, and runs again" for step_id in unsettled
+    )
+    return Create(source.goal.model_copy(update=changes), origin, traceparent, warnings=warnings)

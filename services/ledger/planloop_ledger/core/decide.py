@@ -52,6 +52,8 @@ def decide(state: TaskState, message: m.TaskMessage, context: Context) -> Iterat
         case Command() if message.id not in state.commands_seen:
             yield from on_command(message, state, context)
         case Claim():
+            # Time, settings or a saved plan's approval may have changed since the job was offered.
+            yield from advance(state, context)
             yield from workers.on_claim(state, message, context)
         case Report():
             yield from workers.on_report(state, message, context)
@@ -61,6 +63,9 @@ def decide(state: TaskState, message: m.TaskMessage, context: Context) -> Iterat
             yield e.ModelCalled(call=call)
         case m.ChildSpent(usage=usage) if not state.status.ended:
             yield e.ChildUsed(usage=usage)
+        case m.ChildActed(child=child) if child in state.children and not state.status.ended:
+            if not state.steps[state.children[child]].acted:
+                yield e.ChildActed(step_id=state.children[child])
         case m.ChildEnded(child=child, outcome=outcome) if child in state.children and not state.status.ended:
             step = state.steps[state.children[child]]
             if isinstance(outcome, Failed):

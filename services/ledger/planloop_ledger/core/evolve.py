@@ -5,9 +5,11 @@ from functools import singledispatch
 
 from planloop_contracts import events as e
 from planloop_contracts.events import Event, Fact
-from planloop_contracts.jobs import Failure, JobId, JobKind
-from planloop_contracts.task import PlanVersion, Status, StepStatus, Usage
+from planloop_contracts.jobs import JobId, JobKind
+from planloop_contracts.task import PlanVersion, Status, StepStatus
 from planloop_ledger.core import graph
+from planloop_ledger.core.arguments import is_spelled_out
+from planloop_ledger.core.budgets import usage_of
 from planloop_ledger.core.state import FINISHED, Route, StepState, TaskState
 
 _STEP_JOBS: tuple[JobKind, ...] = ("step", "expand", "gather", "check")
@@ -16,7 +18,8 @@ _STEP_JOBS: tuple[JobKind, ...] = ("step", "expand", "gather", "check")
 def begin(fact: Fact) -> TaskState:
     created = fact.data
     assert isinstance(created, e.TaskCreated)
-    state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy)
+    approver, paths = created.origin.approver, list(created.origin.snapshot)
+    state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy, approver, paths)
     state.sequence, state.warnings = fact.sequence, list(created.warnings)
     return state
 
@@ -39,20 +42,6 @@ def evolve(state: TaskState, fact: Fact) -> None:
         _apply(fact.data, state)
 
 
-def usage_of(event: Event) -> Usage | None:
-    """A step counts when an attempt ends with a verdict, so crashes and pauses use no budget."""
-    match event:
-        case e.ModelCalled(call=call):
-            return Usage(tokens=call.prompt_tokens + call.reply_tokens, money=call.cost)
-        case e.StepReported(seconds=seconds) | e.StepFailed(seconds=seconds) if seconds:
-            return Usage(steps=1, seconds=seconds)
-        case e.PlanEvent(seconds=seconds) if seconds:
-            return Usage(seconds=seconds)
-        case e.ChildUsed(usage=usage):
-            return usage
-    return None
-
-
 @singledispatch
 def _apply(event: Event, state: TaskState) -> None:
     """The remaining events are for the record alone."""
@@ -66,15 +55,15 @@ def _(event: e.PlanningRequested, state: TaskState) -> None:
 
 @_apply.register
 def _(event: e.ReplanEvent, state: TaskState) -> None:
-    state.close_jobs(None, "diagnose")
+    state.close_jobs(None, "diagnose", "check")
     graph.reopen_waiting_steps(state)
     state.planning = event.reason
     state.open_job(Route("plan", engine=state.goal.engine, uses_model=True))
     if event.comment is not None:
         state.comments.append(event.comment)
     if event.step_id and event.error:
-        step = state.steps[event.step_id].step
-        state.failures.append(Failure(step=step, error=event.error, diagnosis=event.diagnosis))
+        state.failures.append(state.failure_of(state.steps[event.step_id], event.diagnosis))
+        state.failed_version = event.from_version
         state.replans_without_progress += 1
 
 
@@ -82,7 +71,7 @@ def _(event: e.ReplanEvent, state: TaskState) -> None:
 def _(event: e.PlanEvent, state: TaskState) -> None:
     state.versions.append(PlanVersion(version=event.version, plan=event.plan, author=event.author, reason=event.reason))
     state.admitted, state.answer_checked = True, False
-    state.planning = state.plan_approval = state.approved_by = state.halted_by = None
+    state.planning = state.plan_approver = state.approved_by = state.halted_by = None
     _drop_work(state)
     graph.adopt_plan(state, event.plan, event.kept)
 
@@ -92,6 +81,8 @@ def _(event: e.ApprovalRequested, state: TaskState) -> None:
     state.requests[event.request.id] = event.request
     if event.request.step_id:
         _take(state, event.request.step_id).status = StepStatus.WAITING_APPROVAL
+    else:
+        state.plan_request, state.plan_approver = event.request.id, None
 
 
 @_apply.register
@@ -99,7 +90,12 @@ def _(event: e.ApprovalGranted, state: TaskState) -> None:
     state.requests.pop(event.request.id, None)
     state.approved_by = state.approved_by or event.by
     if event.request.step_id is None:
-        state.plan_approval = event.request
+        state.plan_request, state.plan_approver, state.approved_by = None, event.by, event.by
+        # A plan shows an outside call only if it shows its arguments.
+        spelled_out = {step.id for step in state.versions[-1].plan.all_steps if is_spelled_out(step)}
+        for concern in event.request.concerns:
+            if concern.kind != "outside" or concern.step_id in spelled_out:
+                state.steps[concern.step_id].shown[concern.kind, concern.path] = None
     else:
         step = _take(state, event.request.step_id)
         step.approvals.append((event.request, event.by))
@@ -130,6 +126,7 @@ def _(event: e.StepWithheld, state: TaskState) -> None:
 def _(event: e.StepEvent, state: TaskState) -> None:
     step = state.steps[event.step_id]
     step.status, step.attempts, step.repeatable = StepStatus.RUNNING, event.attempt, event.repeatable
+    step.acted = not event.repeatable
     if event.child:
         _take(state, step.id).child = event.child
         state.children[event.child] = step.id
@@ -225,7 +222,15 @@ def _(event: e.StepOutcomeUnknown, state: TaskState) -> None:
 @_apply.register
 def _(event: e.StepSettled, state: TaskState) -> None:
     if event.verdict == "retry":
-        graph.reopen(state, _take(state, event.step_id))
+        step = _take(state, event.step_id)
+        step.acted = False
+        graph.reopen(state, step)
+
+
+@_apply.register
+def _(event: e.ChildActed, state: TaskState) -> None:
+    step = state.steps[event.step_id]
+    step.repeatable, step.acted = False, True
 
 
 @_apply.register
@@ -240,6 +245,9 @@ def _(event: e.TaskPaused | e.TaskResumed, state: TaskState) -> None:
 
 @_apply.register
 def _(event: e.AutonomyChanged, state: TaskState) -> None:
+    if event.autonomy < state.autonomy:
+        # Whoever lowers it wants to be asked.
+        state.approver = None
     state.autonomy = event.autonomy
     graph.reopen_waiting_steps(state)
 
@@ -299,18 +307,20 @@ def _claim(state: TaskState, kind: JobKind, step_id: str | None, token: str, que
     state.detach(job)
     job.token, job.queue = token, queue
     state.claims[token] = job
+    state.tokens_seen.add(token)
 
 
 def _drop_work(state: TaskState) -> None:
     for work in (state.jobs, state.queued, state.claims, state.requests, state.to_start, state.to_judge):
         work.clear()
     state.withheld.clear()
+    state.plan_request = None
 
 
 def _end(state: TaskState, status: Status, never_started: StepStatus) -> None:
     for step in state.steps.values():
         if step.status == StepStatus.RUNNING:
-            doubtful = not step.repeatable and step.proposal is None
+            doubtful = not step.repeatable and step.proposal is None and step.child is None
             step.status = StepStatus.UNKNOWN if doubtful else StepStatus.CANCELLED
         elif step.status not in (*FINISHED, StepStatus.UNKNOWN):
             step.status = never_started

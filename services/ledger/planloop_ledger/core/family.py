@@ -10,8 +10,8 @@ from planloop_contracts.events import Event, Origin
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import Failed, StepOutput
 from planloop_ledger.core import budgets, steps
-from planloop_ledger.core.evolve import usage_of
-from planloop_ledger.core.messages import ChildEnded, ChildSpent, Create, TaskMessage
+from planloop_ledger.core.messages import ChildActed, ChildEnded, ChildSpent, Create, TaskMessage
+from planloop_ledger.core.notifications import is_unwatched
 from planloop_ledger.core.state import StepState, TaskState
 
 _ENDINGS = (e.PlanResultEvent, e.TaskFailed, e.TaskCancelled)
@@ -22,8 +22,10 @@ def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMes
     if isinstance(event, e.StepEvent) and event.child:
         yield event.child, _child_of(state, state.steps[event.step_id], event.child)
     if parent := state.created.parent:
-        if usage := usage_of(event):
+        if usage := budgets.usage_of(event):
             yield parent, ChildSpent(usage)
+        if isinstance(event, e.ChildActed) or (isinstance(event, e.StepEvent) and not event.repeatable):
+            yield parent, ChildActed(state.id)
         if isinstance(event, _ENDINGS):
             yield parent, ChildEnded(state.id, _outcome_of(event))
     for child in (
@@ -52,7 +54,11 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
         project=state.goal.project,
     )
     origin = Origin(
-        snapshot=state.files_seen_by(step), approver=state.origin.approver, depth=state.origin.depth + 1, tools=tools
+        snapshot=state.files_seen_by(step),
+        approver=state.approver,
+        depth=state.origin.depth + 1,
+        tools=tools,
+        unwatched=is_unwatched(state),
     )
     return Create(goal, origin, state.traceparent, created_by="planner", parent=state.id)
 

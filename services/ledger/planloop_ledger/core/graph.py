@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.task import StepStatus
+from planloop_ledger.core.arguments import call_of
 from planloop_ledger.core.state import FINISHED, StepState, TaskState
 
 
@@ -33,16 +34,20 @@ def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) ->
 
 
 def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
-    old_steps, old_writers, keeps = state.steps, state.writers, set(kept)
-    state.steps, state.writers, state.last_writer = {}, {}, {}
-    needs = plan.dependencies()
+    old_steps, old_writers = (state.steps, list(state.writers)) if state.steps else _forked(state, plan)
+    calls = {step.id: call_of(state, step) for step in old_steps.values() if step.acted}
+    state.steps, state.writers, state.writers_of = {}, {}, {}
+    needs, keeps = plan.dependencies(), set(kept)
     for step in plan.all_steps:
         new = state.steps[step.id] = StepState(step.id, step, state.version, needs[step.id])
-        if step.id in keeps and step.id in old_steps:
+        if step.id in keeps:
             _carry_over(state, new, old_steps)
-        elif step.id in keeps:
-            new.status, new.output = StepStatus.COMPLETED, state.origin.carried[step.id]
-    for writer in old_writers or kept:
+        elif (old := old_steps.get(step.id)) and old.status not in FINISHED:
+            # Work that an edit or a replan interrupted goes on under its idempotency key.
+            same = action_of(old.step) == action_of(step) and set(old.needs) == set(new.needs) <= keeps
+            new.version = old.version if same else new.version
+    state.spent.update(call for name, call in calls.items() if not (name in state.steps and state.steps[name].acted))
+    for writer in old_writers:
         if writer in state.steps and state.steps[writer].status == StepStatus.COMPLETED:
             accept_changes(state, state.steps[writer])
     for step_id in TopologicalSorter(needs).static_order():
@@ -53,10 +58,26 @@ def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
             state.to_start[ready.id] = None
 
 
+def _forked(state: TaskState, plan: Plan) -> tuple[dict[str, StepState], list[str]]:
+    """What a fork brings along, as the steps and the writers of a plan before its first."""
+    carried, steps = state.origin.carried, {}
+    for step in plan.all_steps:
+        parent = steps[step.id] = StepState(step.id, step, state.version)
+        if (items := state.origin.carried_items.get(step.id)) is not None:
+            steps.update(_items_of(parent, items))
+    for step_id, output in carried.items():
+        steps[step_id].status, steps[step_id].output = StepStatus.COMPLETED, output
+    for parent in (steps[step_id] for step_id in state.origin.carried_items if step_id in carried):
+        for item_id in parent.items or ():
+            if item_id not in carried:
+                steps[item_id].status = StepStatus.SKIPPED
+    return steps, list(carried)
+
+
 def _carry_over(state: TaskState, new: StepState, old_steps: dict[str, StepState]) -> None:
     old = old_steps[new.id]
     new.version, new.status, new.attempts, new.output = old.version, old.status, old.attempts, old.output
-    new.child, new.items = old.child, old.items
+    new.child, new.items, new.repeatable, new.acted = old.child, old.items, old.repeatable, old.acted
     for item in (old_steps[item_id] for item_id in old.items or []):
         stays = item.status == StepStatus.COMPLETED or old.status == StepStatus.COMPLETED
         state.steps[item.id] = item if stays else _item_of(new, item.id, item.item)
@@ -86,19 +107,24 @@ def _item_of(parent: StepState, item_id: str, item: JsonValue) -> StepState:
     )
 
 
-def expand(state: TaskState, parent: StepState, items: list[JsonValue]) -> None:
+def _items_of(parent: StepState, items: list[JsonValue]) -> dict[str, StepState]:
     parent.items = [f"{parent.id}[{index}]" for index in range(len(items))]
     parent.status, parent.unfinished = StepStatus.RUNNING, len(items)
+    return {item_id: _item_of(parent, item_id, item) for item_id, item in zip(parent.items, items, strict=True)}
+
+
+def expand(state: TaskState, parent: StepState, items: list[JsonValue]) -> None:
+    state.steps.update(_items_of(parent, items))
     state.open_steps += len(items)
-    for item_id, item in zip(parent.items, items, strict=True):
-        state.steps[item_id] = _item_of(parent, item_id, item)
     state.to_start.update(dict.fromkeys(parent.items or [parent.id]))
 
 
 def accept_changes(state: TaskState, step: StepState) -> None:
     if changes := state.changes_of(step.id):
         state.writers[step.id] = len(state.writers)
-        state.last_writer.update(dict.fromkeys(changes, step.id))
+        state.paths += (path for path in changes if path not in state.writers_of)
+        for path in changes:
+            state.writers_of.setdefault(path, []).append(step.id)
 
 
 def finish(state: TaskState, step: StepState, status: StepStatus) -> None:
@@ -124,3 +150,4 @@ def reopen_waiting_steps(state: TaskState) -> None:
             reopen(state, state.steps[step_id])
     state.withheld.clear()
     state.requests.clear()
+    state.plan_request = None

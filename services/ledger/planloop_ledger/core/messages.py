@@ -46,4 +46,10 @@ class ChildSpent:
     usage: Usage
 
 
-TaskMessage = Create | Reconsider | Command | Claim | Report | LeaseExpired | CallMade | ChildEnded | ChildSpent
+@dataclass(frozen=True)
+class ChildActed:
+    child: str
+
+
+FromChild = ChildEnded | ChildSpent | ChildActed
+TaskMessage = Create | Reconsider | Command | Claim | Report | LeaseExpired | CallMade | FromChild

@@ -10,8 +10,12 @@ from planloop_ledger.core.state import TaskState
 _MESSAGE_LENGTH = 1000
 
 
+def is_unwatched(state: TaskState) -> bool:
+    return state.origin.schedule is not None or state.origin.unwatched
+
+
 def notification_for(state: TaskState, event: Event) -> e.Notification | None:
-    if state.autonomy != NOTIFYING and state.origin.schedule is None:
+    if state.autonomy != NOTIFYING and not is_unwatched(state):
         return None
     own = state.created.parent is None
     routine = own and state.autonomy == NOTIFYING
@@ -20,7 +24,7 @@ def notification_for(state: TaskState, event: Event) -> e.Notification | None:
             return _note(state, "started", f"running version {version} of the plan: {len(plan.all_steps)} steps")
         case e.PlanResultEvent(answer=answer) if routine:
             return _note(state, "completed", answer)
-        case e.ApprovalRequested(request=request) if not state.origin.approver:
+        case e.ApprovalRequested(request=request) if not state.approver and len(state.requests) == 1:
             what = f"step {request.step_id}" if request.step_id else "the plan"
             return _note(state, "approval", f"{what} needs approval: planloop approve {state.id}")
         case e.StatusChanged(blocker=blocker) if blocker and blocker.needs_person:

@@ -98,7 +98,7 @@ def _(command: c.EditPlan, state: TaskState, context: Context) -> Iterator[Event
     if command.version != state.version or not state.versions:
         raise PlanloopError("stale_request", f"task {state.id} is not at plan version {command.version}")
     _require_idle(state)
-    validate_plan(command.plan, context.fleet.tools, state.goal.inputs, context.rules)
+    validate_plan(command.plan, context.fleet.tools_among(state.origin.tools), state.goal.inputs, context.rules)
     kept = graph.reusable_steps(state, command.plan)
     yield e.PlanEvent(version=state.version + 1, plan=command.plan, author="human", reason="edit", kept=kept)
 

@@ -3,32 +3,40 @@
 from collections.abc import Iterator
 
 from planloop_contracts import events as e
-from planloop_contracts.base import PlanloopError, Problem
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.content import Content
 from planloop_contracts.events import Event
 from planloop_contracts.files import check_workspace
-from planloop_contracts.jobs import JobId, StepOutput
-from planloop_contracts.task import Blocker, StepStatus
+from planloop_contracts.jobs import JobId
+from planloop_contracts.task import Blocker, Status, StepStatus
 from planloop_ledger.core import approvals, budgets, steps, view
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import Route, StepState, TaskState
-from planloop_ledger.core.status import current_status, may_run
+from planloop_ledger.core.status import current_status, may_run, passes_through_executing
 
 
 def advance(state: TaskState, context: Context) -> Iterator[Event]:
     """Each event is applied to the state before the next is asked for."""
     while not state.status.ended and (event := _next_event(state, context)):
+        if isinstance(event, e.PlanResultEvent) and passes_through_executing(state, Status.COMPLETED):
+            yield e.StatusChanged(status=Status.EXECUTING)
         yield event
     if not state.status.ended and (now := current_status(state, context)) != (state.status, state.blocker):
+        if passes_through_executing(state, now[0]):
+            yield e.StatusChanged(status=Status.EXECUTING)
         yield e.StatusChanged(status=now[0], blocker=now[1])
 
 
 def _next_event(state: TaskState, context: Context) -> Event | None:
-    if problem := budgets.overrun(state, context):
-        return e.TaskFailed(error=problem)
-    if state.requests and state.origin.approver:
-        return e.ApprovalGranted(request=next(iter(state.requests.values())), by="human", actor=state.origin.approver)
+    if state.autonomy > context.rules.max_autonomy:
+        return e.AutonomyChanged(autonomy=context.rules.max_autonomy, actor="max_autonomy")
+    if state.requests and state.approver:
+        return e.ApprovalGranted(request=next(iter(state.requests.values())), by="human", actor=state.approver)
+    # A result that has been paid for is kept, even if it used up the budget.
     if state.to_judge:
         return steps.judge(state, state.steps[next(iter(state.to_judge))], context)
+    if problem := budgets.overrun(state, context):
+        return e.TaskFailed(error=problem)
     if state.paused or state.planning:
         return None
     if not state.admitted:
@@ -48,7 +56,9 @@ def _admit(state: TaskState) -> Event:
     plan = state.goal.plan
     if plan is None or isinstance(plan, str):
         return e.PlanningRequested()
-    return e.PlanEvent(version=1, plan=plan, author="human", reason="new", kept=list(state.origin.carried))
+    origin = state.origin
+    kept = [step.id for step in plan.all_steps if step.id in origin.carried or step.id in origin.carried_items]
+    return e.PlanEvent(version=1, plan=plan, author="planner" if origin.planned else "human", reason="new", kept=kept)
 
 
 def _after_failure(state: TaskState, step: StepState, context: Context) -> Event | None:
@@ -61,8 +71,7 @@ def _after_failure(state: TaskState, step: StepState, context: Context) -> Event
         return e.TaskFailed(error=problem, step_id=step.id)
     # Work that is under way finishes first, so that the next plan can keep it.
     checking = any(route.kind == "check" for route in state.queued)
-    judging = any(request.kind == "changes" for request in state.requests.values())
-    if state.claims or state.children or checking or judging:
+    if state.claims or state.children or checking or any(r.kind == "changes" for r in state.requests.values()):
         return None
     if isinstance(context.fleet.place(Route("diagnose"), ()), Blocker) and context.fleet.complete:
         return replan(state, diagnosis=None)
@@ -76,19 +85,25 @@ def replan(state: TaskState, diagnosis: str | None) -> e.ReplanEvent:
     )
 
 
-def final_answer(state: TaskState) -> StepOutput | None:
-    """The answer step's result. If `on_error: continue` left it none, that of the last listed step that has one."""
-    listed = (state.steps[step.id] for step in reversed(state.versions[-1].plan.all_steps))
-    return next((step.output for step in listed if step.status == StepStatus.COMPLETED), None)
+def final_answer(state: TaskState) -> Content:
+    """It is empty if the step that makes it failed under `on_error: continue`."""
+    output = state.answer_step.output
+    return output.result if output else Content(text="")
+
+
+def _cause_of(state: TaskState, step: StepState) -> StepState:
+    """The failed step that this one was skipped for, or else itself."""
+    while step.status == StepStatus.SKIPPED:
+        step = next(state.steps[need] for need in steps.required_by(state, step) if not state.steps[need].output)
+    return step
 
 
 def _conclude(state: TaskState, context: Context) -> Event | None:
     goal, answer = state.goal, final_answer(state)
-    if answer is None:
-        failed = next(step for step in state.steps.values() if step.error)
-        return e.TaskFailed(
-            error=failed.error or Problem(code="failed", message="no step completed"), step_id=failed.id
-        )
+    if state.answer_step.status == StepStatus.SKIPPED or not any(step.output for step in state.steps.values()):
+        failed = _cause_of(state, state.answer_step)
+        assert failed.error
+        return e.TaskFailed(error=failed.error, step_id=failed.id)
     if (goal.check or goal.output_schema is not None) and not state.answer_checked:
         if JobId(state.id, "check") in state.jobs:
             return None
@@ -99,8 +114,8 @@ def _conclude(state: TaskState, context: Context) -> Event | None:
     except PlanloopError as error:
         return e.TaskFailed(error=error.problem)
     return e.PlanResultEvent(
-        answer=answer.result.text,
-        answer_ref=answer.result.ref,
+        answer=answer.text,
+        answer_ref=answer.ref,
         output=state.output,
         files=state.file_changes(),
         sources=view.sources_of(state),

@@ -1,6 +1,6 @@
 """What a task's events add up to."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -10,10 +10,11 @@ from pydantic import JsonValue
 
 from planloop_contracts.base import Problem
 from planloop_contracts.events import ChangesPulled, Origin, PlanResultEvent, TaskCreated
-from planloop_contracts.files import Changes, FileChange, Manifest, overlay
+from planloop_contracts.files import Changes, FileChange, FileEntry, Manifest, overlay
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import Failure, JobId, JobKind, StepOutput
 from planloop_contracts.plan import OnError, Step
+from planloop_contracts.references import text_of
 from planloop_contracts.task import (
     ApprovalRequest,
     Approver,
@@ -65,6 +66,10 @@ class StepState:
     attempts: int = 0
     errors: int = 0
     repeatable: bool = True
+    acted: bool = False
+    """An attempt that cannot be repeated has started, and no person has said to retry it."""
+    shown: dict[tuple[str, str | None], None] = field(default_factory=dict)
+    """The concerns about it, by kind and path, that the plan's approval covers."""
     approvals: list[tuple[ApprovalRequest, Approver]] = field(default_factory=list)
     proposal: StepOutput | None = None
     checked: bool = False
@@ -80,6 +85,15 @@ class StepState:
 
 
 @dataclass
+class ProtectedPaths:
+    """Which of a task's first `seen` paths these patterns cover."""
+
+    patterns: tuple[str, ...] = ()
+    seen: int = 0
+    found: dict[str, None] = field(default_factory=dict)
+
+
+@dataclass
 class TaskState:
     id: str
     created: TaskCreated
@@ -87,9 +101,16 @@ class TaskState:
     updated_at: datetime
     traceparent: str
     autonomy: int
+    approver: str | None
+    """Who gave every approval in advance."""
+    paths: list[str]
+    """Every path that its workspace ever held."""
+    protected: ProtectedPaths = field(default_factory=ProtectedPaths, compare=False)
+    """A cache, which no event touches."""
     sequence: int = 0
     commands_seen: set[str] = field(default_factory=set)
     calls_seen: set[str] = field(default_factory=set)
+    tokens_seen: set[str] = field(default_factory=set)
     status: Status = Status.PENDING
     blocker: Blocker | None = None
     admitted: bool = False
@@ -100,7 +121,8 @@ class TaskState:
     versions: list[PlanVersion] = field(default_factory=list)
     planning: PlanReason | None = None
     comments: list[str] = field(default_factory=list)
-    plan_approval: ApprovalRequest | None = None
+    plan_request: str | None = None
+    plan_approver: Approver | None = None
     approved_by: Approver | None = None
     requests: dict[str, ApprovalRequest] = field(default_factory=dict)
 
@@ -114,7 +136,9 @@ class TaskState:
     """The step of each child task that has not ended."""
     writers: dict[str, int] = field(default_factory=dict)
     """The steps whose changes were accepted, and in which order."""
-    last_writer: dict[str, str] = field(default_factory=dict)
+    writers_of: dict[str, list[str]] = field(default_factory=dict)
+    spent: set[str] = field(default_factory=set)
+    """Calls that cannot be repeated, made by steps that a later plan did not keep."""
 
     jobs: dict[JobId, Job] = field(default_factory=dict)
     queued: dict[Route, list[Job]] = field(default_factory=dict)
@@ -123,6 +147,8 @@ class TaskState:
     halted_by: str | None = None
     """A failed step that stops the plan."""
     failures: list[Failure] = field(default_factory=list)
+    """Those that went to the planner, the last of them from the version `failed_version`."""
+    failed_version: int = 0
     replans_without_progress: int = 0
     answer_checked: bool = False
     output: JsonValue = None
@@ -156,7 +182,14 @@ class TaskState:
         return self.status.ended and not self.jobs
 
     def on_error(self, step: StepState) -> OnError:
-        return step.step.on_error or ("stop" if self.goal.plan else "replan")
+        return step.step.on_error or ("stop" if self.goal.plan and not self.origin.planned else "replan")
+
+    def failure_of(self, step: StepState, diagnosis: str | None = None) -> Failure:
+        """An item's failure is that of its step in the plan, with the item named in the error."""
+        assert step.error
+        message = f"item {text_of(step.item)[:200]}: {step.error.message}" if step.is_item else step.error.message
+        error = Problem(code=step.error.code, message=message)
+        return Failure(step=self.steps[step.step.id].step, error=error, diagnosis=diagnosis)
 
     def changes_of(self, step_id: str) -> Changes:
         output = self.steps[step_id].output
@@ -167,8 +200,16 @@ class TaskState:
         writers = self.writers if step is None else sorted(step.upstream_writers, key=self.writers.__getitem__)
         return overlay(self.origin.snapshot, *map(self.changes_of, writers))
 
+    def file_seen_by(self, step: StepState | None, path: str) -> FileEntry | None:
+        for writer in reversed(self.writers_of.get(path, ())):
+            if step is None or writer in step.upstream_writers:
+                return self.changes_of(writer)[path]
+        return self.origin.snapshot.get(path)
+
     def file_changes(self) -> list[FileChange]:
-        ends = ((p, self.origin.snapshot.get(p), self.changes_of(w)[p]) for p, w in sorted(self.last_writer.items()))
+        ends = (
+            (path, self.origin.snapshot.get(path), self.file_seen_by(None, path)) for path in sorted(self.writers_of)
+        )
         return [FileChange(path=path, before=before, after=after) for path, before, after in ends if before != after]
 
     def is_live(self, job: Job) -> bool:
@@ -192,8 +233,9 @@ class TaskState:
             del self.claims[job.token]
             job.token = job.queue = None
             return
-        self.queued[job.route].remove(job)
-        if not self.queued[job.route]:
+        waiting = self.queued[job.route]
+        del waiting[bisect_left(waiting, job.rank, key=lambda queued: queued.rank)]
+        if not waiting:
             del self.queued[job.route]
 
     def close_jobs(self, step_id: str | None, *kinds: JobKind) -> None:

@@ -8,21 +8,25 @@ from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import TaskState
 
 _STOPS = {Status.PAUSED, Status.FAILED, Status.CANCELLED}
-_WITH_A_PLAN = {Status.DRAFT, Status.PENDING_APPROVAL, Status.EXECUTING, Status.WAITING_APPROVAL, Status.ON_HOLD}
+_WAITS = {Status.DRAFT, Status.PENDING_APPROVAL, Status.WAITING_APPROVAL, Status.ON_HOLD}
 TRANSITIONS: dict[Status, set[Status]] = {
-    # A fork can be complete from its first moment, and an edit can remove all that was left to do.
-    Status.PENDING: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
-    Status.PLANNING: {Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
-    Status.DRAFT: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
-    Status.PENDING_APPROVAL: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
-    Status.EXECUTING: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
-    Status.WAITING_APPROVAL: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
-    Status.ON_HOLD: {Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
-    Status.PAUSED: {Status.PENDING, Status.PLANNING, Status.COMPLETED, *_WITH_A_PLAN, *_STOPS},
+    Status.PENDING: {Status.PLANNING, Status.PENDING_APPROVAL, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
+    Status.PLANNING: {Status.PENDING_APPROVAL, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
+    Status.DRAFT: {Status.PENDING_APPROVAL, Status.EXECUTING, *_STOPS},
+    Status.PENDING_APPROVAL: {Status.PLANNING, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
+    Status.EXECUTING: {Status.PLANNING, Status.COMPLETED, *_WAITS, *_STOPS},
+    Status.WAITING_APPROVAL: {Status.PENDING_APPROVAL, Status.EXECUTING, *_STOPS},
+    Status.ON_HOLD: {Status.PLANNING, Status.PENDING_APPROVAL, Status.EXECUTING, *_STOPS},
+    Status.PAUSED: {Status.PENDING, Status.PLANNING, Status.EXECUTING, *_WAITS, Status.FAILED, Status.CANCELLED},
     Status.COMPLETED: set(),
     Status.FAILED: set(),
     Status.CANCELLED: set(),
 }
+
+
+def passes_through_executing(state: TaskState, status: Status) -> bool:
+    """Only its steps can complete a task or make it wait for them, even if they do so at once."""
+    return status != state.status and status not in TRANSITIONS[state.status]
 
 
 def may_run(state: TaskState, kind: JobKind) -> bool:
@@ -38,7 +42,7 @@ def current_status(state: TaskState, context: Context) -> tuple[Status, Blocker 
         return Status.PAUSED, None
     if not state.admitted:
         return Status.PENDING, None
-    if any(request.kind == "plan" for request in state.requests.values()):
+    if state.plan_request:
         return Status.PENDING_APPROVAL, None
     tiers = tiers_for(state, context)
     places = [context.fleet.place(route, tiers) for route in state.queued if may_run(state, route.kind)]

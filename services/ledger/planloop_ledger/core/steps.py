@@ -3,16 +3,16 @@
 from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.events import Event
-from planloop_contracts.files import FileChange, covered, digest_of
+from planloop_contracts.files import FileChange, check_workspace, covered, digest_of
 from planloop_contracts.plan import MERGE
 from planloop_contracts.references import text_of
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals
-from planloop_ledger.core.arguments import preview, reads_large_result
+from planloop_ledger.core.arguments import call_of, preview, reads_large_result
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import StepState, TaskState
 
-_NOT_CURED_BY_RETRYING = ("budget_exceeded", "cancelled", "conflict", "rejected", "settled_as_failed")
+_NOT_CURED_BY_RETRYING = ("already_ran", "budget_exceeded", "cancelled", "conflict", "rejected", "settled_as_failed")
 
 
 def failure(step: StepState, error: Problem, seconds: float = 0.0) -> e.StepFailed:
@@ -22,13 +22,20 @@ def failure(step: StepState, error: Problem, seconds: float = 0.0) -> e.StepFail
     )
 
 
-def start(state: TaskState, step: StepState, context: Context) -> Event:
+def required_by(state: TaskState, step: StepState) -> list[str]:
+    """The steps that must have completed. `merge` waits for all, but does without those that it does not name."""
     merges = step.id == MERGE and state.versions[-1].plan.merge
-    required = step.step.steps_read() if merges else step.needs
-    if any(state.steps[need].status != StepStatus.COMPLETED for need in required):
+    return [*step.step.needs, *step.step.steps_read()] if merges else step.needs
+
+
+def start(state: TaskState, step: StepState, context: Context) -> Event:
+    if any(state.steps[need].status != StepStatus.COMPLETED for need in required_by(state, step)):
         return e.StepSkipped(step_id=step.id)
     if step.step.for_each is not None and not step.is_item:
         return e.JobQueued(kind="expand" if step.items is None else "gather", step_id=step.id)
+    if state.spent and not step.attempts and call_of(state, step) in state.spent:
+        message = "an earlier version of the plan made this very call, which cannot be repeated"
+        return failure(step, Problem(code="already_ran", message=message))
     if gate := approvals.screen_step(state, step, context):
         return gate
     if step.step.tool is None:
@@ -44,6 +51,7 @@ def _start_child(state: TaskState, step: StepState, context: Context) -> Event:
     try:
         context.rules.enforce("max_child_depth", state.origin.depth + 1, "the chain of child tasks")
         context.rules.enforce("max_goal_bytes", len(objective_of(state, step).encode()), "the objective")
+        check_workspace(state.files_seen_by(step), context.rules)
         if reads_large_result(state, step) or not objective_of(state, step).strip():
             raise PlanloopError("bad_arguments", "an objective must be short text; pass large results as files")
     except PlanloopError as error:
@@ -61,8 +69,8 @@ def judge(state: TaskState, step: StepState, context: Context) -> Event:
         return failure(step, conflict)
     if check and not step.checked and step.items is None:
         return e.JobQueued(kind="check", step_id=step.id, sandboxed=check.command is not None)
-    seen = state.files_seen_by(step) if proposal.changes else {}
-    changes = [FileChange(path=path, before=seen.get(path), after=after) for path, after in proposal.changes.items()]
+    ends = ((path, state.file_seen_by(step, path), after) for path, after in proposal.changes.items())
+    changes = [FileChange(path=path, before=before, after=after) for path, before, after in ends]
     return approvals.screen_changes(state, step, context, changes) or e.StepResultEvent(
         step_id=step.id,
         tool=step.step.tool,
@@ -75,8 +83,8 @@ def judge(state: TaskState, step: StepState, context: Context) -> Event:
 
 def _conflict(state: TaskState, step: StepState) -> Problem | None:
     for path, entry in step.proposal.changes.items() if step.proposal else ():
-        other = state.last_writer.get(path)
-        if other and other not in step.upstream_writers and state.changes_of(other)[path] != entry:
-            message = f"steps {other} and {step.id} both write {path}, and neither needs the other"
-            return Problem(code="conflict", message=message)
+        for other in state.writers_of.get(path, ()):
+            if other not in step.upstream_writers and state.changes_of(other)[path] != entry:
+                message = f"steps {other} and {step.id} both write {path}, and neither needs the other"
+                return Problem(code="conflict", message=message)
     return None

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from planloop_contracts.task import Source, Status, StepStatus, Task, TaskStep
 from planloop_ledger.core.state import StepState, TaskState
+from planloop_ledger.core.status import may_run
 
 _MAX_WARNINGS = 100
-_WAITING = (Status.PENDING_APPROVAL, Status.WAITING_APPROVAL, Status.ON_HOLD)
+_WAITING = (Status.PENDING_APPROVAL, Status.WAITING_APPROVAL, Status.ON_HOLD, Status.DRAFT)
 
 
 def steps_in_order(state: TaskState) -> Iterator[StepState]:
@@ -101,6 +102,7 @@ def family_view(state: TaskState, live: Mapping[str, TaskState]) -> Task:
     requests = [request for view in (task, *children) for request in view.requests]
     blocker = next((view.blocker for view in (task, *children) if view.blocker), None)
     status = task.status
-    if status == Status.EXECUTING and not state.jobs and all(child.status in _WAITING for child in children):
-        status = Status.WAITING_APPROVAL if requests else Status.ON_HOLD
+    at_work = any(map(state.is_live, state.claims.values())) or any(may_run(state, r.kind) for r in state.queued)
+    if status == Status.EXECUTING and not at_work and all(child.status in _WAITING for child in children):
+        status = Status.WAITING_APPROVAL if requests else Status.ON_HOLD if blocker else Status.DRAFT
     return task.model_copy(update={"requests": requests, "blocker": blocker, "status": status})

@@ -1,12 +1,14 @@
 """Claims, reports and expired leases."""
 
 from collections.abc import Iterator
+from math import inf
 
 from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.events import Event
 from planloop_contracts.jobs import Checked, Claim, Diagnosed, Evaluated, Failed, Listed, Planned, Report, StepOutput
 from planloop_contracts.plan import Plan
+from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
 from planloop_contracts.validation import validate_plan
 from planloop_ledger.core import approvals, budgets, graph, steps
@@ -21,12 +23,10 @@ _NO_VERDICT_ON_THE_JOB = ("worker_lost", "model_unavailable")
 
 def on_claim(state: TaskState, claim: Claim, context: Context) -> Iterator[Event]:
     job = state.jobs.get(claim.job)
-    if job is None or job.token is not None or claim.token in state.claims or not may_run(state, job.id.kind):
+    if job is None or job.token is not None or claim.token in state.tokens_seen or not may_run(state, job.id.kind):
         return
     if job.id.kind == "evaluate":
         yield e.ReflectionEvent(status=state.status, token=claim.token, queue=claim.queue)
-    elif problem := budgets.overrun(state, context):
-        yield e.TaskFailed(error=problem)
     elif job.id.kind != "step":
         yield e.JobStarted(kind=job.id.kind, step_id=job.id.step_id, token=claim.token, queue=claim.queue)
     else:
@@ -35,12 +35,13 @@ def on_claim(state: TaskState, claim: Claim, context: Context) -> Iterator[Event
 
 def _start_step(state: TaskState, job: Job, claim: Claim, context: Context) -> Iterator[Event]:
     step = state.steps[job.id.step_id or ""]
-    running = sum(claimed.id.kind == "step" for claimed in state.claims.values())
+    limit = state.goal.budget.steps
+    running = [] if limit is None else [claimed for claimed in state.claims.values() if claimed.id.kind == "step"]
     # Autonomy, trust or a grant may have changed since the step was queued.
     if gate := approvals.screen_step(state, step, context):
         yield gate
-    elif (limit := state.goal.budget.steps) is not None and state.usage.steps + running >= limit:
-        if not running:
+    elif limit is not None and state.usage.steps + len(running) >= limit:
+        if not any(map(state.is_live, running)):
             yield e.TaskFailed(error=budgets.exceeded("steps", limit))
     else:
         yield e.StepEvent(
@@ -67,6 +68,10 @@ def on_report(state: TaskState, report: Report, context: Context) -> Iterator[Ev
     match job.id.kind, report.outcome:
         case _, Failed(error=error):
             yield from _on_error(state, job, error, seconds)
+        case ("expand", Listed(items=value)) | ("check", Checked(output=value)) if fault := _unstorable(
+            value, job, context
+        ):
+            yield from _on_error(state, job, fault, seconds)
         case "plan", Planned(plan=plan):
             yield from _on_plan(state, job, plan, seconds, context)
         case "step" | "gather" as kind, StepOutput() as output:
@@ -84,11 +89,21 @@ def on_report(state: TaskState, report: Report, context: Context) -> Iterator[Ev
             raise PlanloopError("bad_input", f"a {kind} job cannot end as {outcome.type}")
 
 
-def _on_plan(state: TaskState, job: Job, plan: Plan, seconds: float, context: Context) -> Iterator[Event]:
-    allowed = state.origin.tools
-    tools = {name: spec for name, spec in context.fleet.tools.items() if allowed is None or name in allowed}
+def _unstorable(value: object, job: Job, context: Context) -> Problem | None:
     try:
-        validate_plan(plan, tools, state.goal.inputs, context.rules)
+        shallow(value)
+        if job.id.kind == "expand" and isinstance(value, list):
+            context.rules.enforce("max_for_each_items", len(value), "for_each")
+    except ValueError as error:
+        return Problem(code="limit_exceeded", message=f"the value cannot be stored: {error}")
+    except PlanloopError as error:
+        return error.problem
+    return None
+
+
+def _on_plan(state: TaskState, job: Job, plan: Plan, seconds: float, context: Context) -> Iterator[Event]:
+    try:
+        validate_plan(plan, context.fleet.tools_among(state.origin.tools), state.goal.inputs, context.rules)
     except PlanloopError as error:
         yield from _on_error(state, job, error.problem, seconds)
         return
@@ -120,8 +135,8 @@ def _on_error(state: TaskState, job: Job, error: Problem, seconds: float) -> Ite
         yield replan(state, diagnosis=None)
     elif kind == "check":
         yield _failed_answer(state, error)
-    elif error.code == "timeout" and state.goal.budget.seconds:
-        yield e.TaskFailed(error=budgets.exceeded("seconds", state.goal.budget.seconds))
+    elif error.code == "timeout" and state.usage.seconds + seconds >= (state.goal.budget.seconds or inf):
+        yield e.TaskFailed(error=budgets.exceeded("seconds", state.goal.budget.seconds or 0))
     elif state.planning == "failed":
         last = state.failures[-1]
         message = f"step {last.step.id} failed: {last.error.message}. No new plan: {error.message}"
