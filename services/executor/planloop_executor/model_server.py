@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from nats.aio.msg import Msg
+
 from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.inference import CallerSignal, CallUpdate, Completion, ModelCall
@@ -32,6 +34,8 @@ class _Call:
     turn: asyncio.Event = field(default_factory=asyncio.Event)
     indices: "count[int]" = field(default_factory=count)
     task: asyncio.Task[None] | None = None
+    bounces: tuple[str, asyncio.Queue[Msg]] | None = None
+    """Where the broker says that nobody listens to the reply any more."""
 
     def stop(self) -> None:
         if self.task and not self.task.cancelling():
@@ -85,7 +89,7 @@ class ModelServer:
         with telemetry.span(f"generate {request.model}", request.traceparent) as span:
             problem = Problem(code="model_unavailable", message="the model's executor dropped the call")
             try:
-                async with call.silence:
+                async with call.silence, self._service.bus.inbox() as call.bounces:
                     await call.turn.wait()
                     await self._backend.prepare(request.model)
                     span.add_event("running")
@@ -132,13 +136,17 @@ class ModelServer:
         return completion.model_copy(update=counts)
 
     async def _send(self, call: _Call, **fields: Any) -> None:
-        await self._service.bus.publish(call.request.reply_to, CallUpdate(index=next(call.indices), **fields))
+        update = CallUpdate(index=next(call.indices), **fields)
+        await self._service.bus.publish(call.request.reply_to, update, call.bounces[0] if call.bounces else "")
 
     async def _reassure_callers(self) -> None:
         while True:
             await asyncio.sleep(SIGNAL_SECONDS)
             for call in list(self._calls.values()):
-                await self._send(call)
+                if call.bounces and not call.bounces[1].empty():
+                    call.stop()
+                else:
+                    await self._send(call)
 
     async def _refresh_forever(self) -> None:
         try:

@@ -182,7 +182,7 @@ async def connect(url: str, name: str, seconds: float = 10) -> Bus:
         errors[:] = [error]
 
     bus = Bus(Client())
-    options = CONNECTION_OPTIONS | {"error_cb": remember, "reconnected_cb": bus.reconnected}
+    options: dict[str, Any] = CONNECTION_OPTIONS | {"error_cb": remember, "reconnected_cb": bus.reconnected}
     try:
         async with Allowance(seconds):
             await bus.client.connect(url.split(","), name=name, **options)

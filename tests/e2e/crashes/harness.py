@@ -1,0 +1,85 @@
+"""What the crash tests do to a stack, and how they see what ran."""
+
+import json
+import shutil
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from planloop._stack.control import supervisor_state
+from planloop_contracts.events import StepEvent
+from tests.support.running import eventually, step, until
+
+OWN_TOOLS = Path(__file__).with_name("own_tools.py")
+LEASE_SECONDS = 3
+
+
+class Gates:
+    """Steps of the tools in own_tools.py, which run until they are let go."""
+
+    def __init__(self, folder):
+        self._folder = folder
+
+    def step(self, name, tool, **options):
+        return step(name, tool, options, folder=str(self._folder))
+
+    def runs(self, name):
+        path = self._folder / f"{name}.runs"
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+    async def started(self, name, times=1):
+        await eventually(lambda: len(self.runs(name)) >= times)
+        return self.runs(name)[-1]
+
+    def let_go(self, *names, attempt=None):
+        for name in names:
+            (self._folder / f"{name}.go{f'-{attempt}' if attempt else ''}").touch()
+
+
+async def ended(client, task_id):
+    return await until(client, task_id, lambda task: task.status.ended, seconds=120)
+
+
+async def starts(client, task_id):
+    return [fact.data.step_id for fact in await client.events(task_id) if isinstance(fact.data, StepEvent)]
+
+
+async def kill(stack, name, wipe=False):
+    """Returns once the supervisor has started it again."""
+    process = psutil.Process(await eventually(lambda: stack.pid(name)))
+    if wipe:
+        process.suspend()
+        shutil.rmtree(stack.home / "nats")
+    process.kill()
+    await eventually(lambda: stack.pid(name) not in (process.pid, None))
+
+
+def supervisor(stack):
+    return psutil.Process(supervisor_state(stack.settings).pid)
+
+
+@contextmanager
+def frozen(*processes):
+    try:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+def sandboxed(stack):
+    """The processes of the steps that run in the sandbox now."""
+    return psutil.Process(stack.pid("executor-tools")).children(recursive=True)
+
+
+def living(processes):
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return [process for process in processes if lives(process)]

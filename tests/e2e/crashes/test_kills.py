@@ -1,0 +1,181 @@
+"""Whatever is killed, frozen or stopped in mid-task, the task goes on and no finished step runs again."""
+
+import asyncio
+import json
+import threading
+
+import psutil
+import pytest
+
+from planloop import connect
+from planloop_ledger.store.database import LOCK_SECONDS
+from tests.e2e.crashes.harness import LEASE_SECONDS, ended, frozen, kill, living, sandboxed, starts, supervisor
+from tests.support.running import eventually, goal_with, plain_nats, step, until
+
+pytestmark = pytest.mark.usefixtures("executor")
+
+
+async def submit_and_reach_the_middle(client, gates):
+    goal = goal_with(
+        gates.step("first", "charge"),
+        gates.step("middle", "charge", needs=["first"]),
+        step("last", "echo", text="{{first}}, {{middle}}"),
+    )
+    gates.let_go("first")
+    task = await client.submit(goal)
+    await gates.started("middle")
+    return task.id
+
+
+async def assert_each_step_ran_once(client, gates, task_id):
+    task = await ended(client, task_id)
+    assert (task.error, task.answer) == (None, "first by attempt 1, middle by attempt 1")
+    assert (len(gates.runs("first")), len(gates.runs("middle"))) == (1, 1)
+    assert await starts(client, task_id) == ["first", "middle", "last"]
+
+
+async def stored_facts(plain, task_id, last_type):
+    """This task's facts in the stream, up to one of that type."""
+    subscription = await plain.jetstream().subscribe(">", stream="PLANLOOP_FACTS", ordered_consumer=True)
+    facts = []
+    while not facts or facts[-1]["type"] != last_type:
+        fact = json.loads((await subscription.next_msg(60)).data)
+        facts += [fact] if fact["subject"] == task_id else []
+    return facts
+
+
+async def has_streams(plain):
+    return len(await plain.jetstream().streams_info()) == 4
+
+
+@pytest.mark.parametrize("victim", ["ledger", "postgres", "nats", "nats and its store", "reflection", "host"])
+async def test_a_task_and_its_facts_outlive_a_kill(stack, client, gates, victim):
+    task_id = await submit_and_reach_the_middle(client, gates)
+    await kill(stack, victim.split()[0], wipe="store" in victim)
+    gates.let_go("middle")
+    await assert_each_step_ran_once(client, gates, task_id)
+    async with plain_nats(stack) as plain:
+        await eventually(lambda: has_streams(plain))
+        facts = await stored_facts(plain, task_id, "reflection.evaluation_ended")
+    sequences = sorted({fact["sequence"] for fact in facts})
+    assert sequences == list(range(sequences[0] if "store" in victim else 1, sequences[-1] + 1))
+    assert len({fact["id"] for fact in facts if fact["type"] == "planning.plan_completed"}) == 1
+
+
+async def test_a_killed_tools_executor_leaves_no_process_and_no_folder(stack, client):
+    code = "import time\nopen('scrap', 'w').close()\ntime.sleep(600)"
+    task = await client.submit(
+        goal_with(step("before", "echo", text="x"), step("code", "python", {"needs": "before"}, code=code))
+    )
+    [scrap] = await eventually(lambda: list((stack.home / "work").rglob("scrap")))
+    processes = sandboxed(stack)
+    await kill(stack, "executor-tools")
+    await until(client, task.id, lambda task: task.steps[1].attempts == 2)
+    await eventually(lambda: not living(processes) and not scrap.parents[2].exists())
+    assert await starts(client, task.id) == ["before", "code", "code"]
+    await client.cancel(task.id)
+
+
+def stall_once(model, whole):
+    """The first reply stops after its first piece."""
+    streaming = threading.Event()
+
+    def reply(request):
+        text = whole(request)
+        yield text[:4]
+        if not streaming.is_set():
+            streaming.set()
+            model.disconnected.wait(120)
+        yield text[4:]
+
+    model.reply = reply
+    return streaming
+
+
+async def test_a_reply_is_whole_though_the_model_executor_dies_in_the_middle_of_it(stack, client, model):
+    streaming = stall_once(model, lambda _: "The whole reply.")
+    task = await client.submit(goal_with(step("ask", "ask", prompt="Say it")))
+    await eventually(streaming.is_set)
+    await kill(stack, "executor-openai")
+    assert (await ended(client, task.id)).answer == "The whole reply."
+
+
+async def test_a_killed_planners_goal_is_planned_again(stack, client, model):
+    plan = json.dumps({"steps": [{"id": "answer", "tool": "ask", "args": {"prompt": "{{goal}}"}}]})
+    streaming = stall_once(model, lambda request: plan if request.get("response_format") else "Scattering.")
+    task = await client.submit("Why is the sky blue?", yes=True)
+    await eventually(streaming.is_set)
+    await kill(stack, "planner")
+    task = await ended(client, task.id)
+    assert (task.answer, task.plan_version) == ("Scattering.", 1)
+
+
+async def test_a_cancel_reaches_the_model_server_and_frees_its_slot(client, model):
+    streaming = stall_once(model, lambda _: "The next reply.")
+    task = await client.submit(goal_with(step("ask", "ask", prompt="Go on"), step("after", "echo", text="{{ask}}")))
+    await eventually(streaming.is_set)
+    await client.cancel(task.id)
+    await eventually(model.disconnected.is_set)
+    assert (await client.run(goal_with(step("ask", "ask", prompt="Next")))).answer == "The next reply."
+    assert await starts(client, task.id) == ["ask"]
+    assert all(request["max_tokens"] > 0 for request in model.requests)
+
+
+async def test_goals_published_while_the_ledger_is_down_all_finish_though_few_fit_at_once(stack, client):
+    async def completed():
+        return await client.tasks(status="completed", project="backlog", limit=100)
+
+    async with plain_nats(stack) as plain:
+        with frozen(supervisor(stack)):
+            psutil.Process(stack.pid("ledger")).kill()
+            for number in range(40):
+                goal = {"goal": f"{number}", "autonomy": 4, "project": "backlog"}
+                goal["plan"] = {"steps": [step("a", "echo", text="x"), step("b", "echo", text="{{a}}")]}
+                await plain.jetstream().publish("planning.goal_submitted", json.dumps(goal).encode())
+    async with asyncio.timeout(120):
+        while len(tasks := await completed()) < 40:
+            await asyncio.sleep(0.1)
+    assert sorted(int(task.goal) for task in tasks) == list(range(40))
+    assert len(await client.tasks(project="backlog", limit=100)) == 40
+
+
+async def test_a_sleeping_laptop_fails_nothing(stack, client, gates, model, executor):
+    awake, timeout = threading.Event(), 8
+
+    def reply(_):
+        yield "Before, "
+        awake.wait(120)
+        yield "and after."
+
+    model.reply = reply
+    goal = goal_with(
+        gates.step("charge", "charge", timeout=timeout), step("ask", "ask", {"timeout": timeout}, prompt="Go")
+    )
+    processes = [supervisor(stack), *supervisor(stack).children(recursive=True), psutil.Process(executor.pid)]
+    task = await client.submit(goal)
+    await gates.started("charge")
+    await eventually(lambda: model.requests)
+    with frozen(*processes):
+        await asyncio.sleep(max(LEASE_SECONDS, LOCK_SECONDS, timeout) + 1)
+    await asyncio.sleep(1)
+    awake.set()
+    gates.let_go("charge")
+    task = await ended(client, task.id)
+    assert (task.error, task.answer) == (None, "Before, and after.")
+    assert sorted(await starts(client, task.id)) == ["ask", "charge"]
+    assert "planning.step_outcome_unknown" not in {fact.type for fact in await client.events(task.id)}
+    assert len(model.requests) == 1
+
+
+async def test_a_task_goes_on_after_down_and_up(stack, gates, model):
+    streaming = stall_once(model, lambda _: "The whole reply.")
+    async with connect(stack.home) as client:
+        task_id = await submit_and_reach_the_middle(client, gates)
+        asking = await client.submit(goal_with(step("ask", "ask", prompt="Say it")))
+        await eventually(streaming.is_set)
+    stack.down()
+    gates.let_go("middle")
+    stack.up()
+    async with connect(stack.home) as client:
+        await assert_each_step_ran_once(client, gates, task_id)
+        assert (await ended(client, asking.id)).answer == "The whole reply."
