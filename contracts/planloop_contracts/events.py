@@ -55,6 +55,8 @@ class Origin(Message):
     """Results that a fork keeps, in the order in which their changes were accepted."""
     carried_items: dict[str, list[JsonValue]] = {}
     """The items of each `for_each` that a fork keeps."""
+    carried_acts: list[str] = []
+    """Those of the kept steps that cannot be repeated."""
     planned: bool = False
     """The goal's plan is a planner's, which a fork goes on with."""
     unwatched: bool = False

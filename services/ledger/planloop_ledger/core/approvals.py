@@ -62,14 +62,19 @@ def screen_changes(state: TaskState, step: StepState, context: Context, changes:
         return None
     if state.autonomy == READ_ONLY:
         return e.StepWithheld(step_id=step.id)
-    found = _unapproved(state, step, context, concerns.about_changes(state, step, context, changes))
+    found = list(concerns.about_changes(state, step, context, changes))
+    # Leave to read a protected file must not make changing it a matter for the validator.
+    open_paths = {concern.path for concern in _unapproved(state, step, context, found)}
+    found = [concern for concern in found if concern.path in open_paths]
     return _ask(state, step, context, "changes", concerns=found, changes=changes) if found else None
 
 
 def approved_concerns(state: TaskState, step: StepState, context: Context) -> Container[tuple[str, str | None]]:
     """What the validator approved stays approved only while it would approve it again."""
     standing = (request for request, by in step.approvals if by == "human" or _validator_for(state, request, context))
-    own = {(concern.kind, concern.path): None for request in standing for concern in request.concerns}
+    own: dict[tuple[str, str | None], None] = {
+        (concern.kind, concern.path): None for request in standing for concern in request.concerns
+    }
     return ChainMap(own, state.steps[step.step.id].shown)
 
 

@@ -33,7 +33,8 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
     else:
         request = _review_request(state)
     left = budgets.remaining(state)
-    timeout = (step and step.step.timeout) or context.rules.step_timeout_seconds
+    own_timeout = step.step.timeout if step and kind in ("step", "check") else None
+    timeout = own_timeout or context.rules.step_timeout_seconds
     assignment = Assignment(
         job=job.id,
         attempt=step.attempts if step else job.losses + 1,

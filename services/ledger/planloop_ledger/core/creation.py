@@ -81,7 +81,9 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         ]
         kept = [source.steps[step_id] for step_id in graph.reusable_steps(source, plan, stale)]
     items = {step.id: [source.steps[item] for item in step.items] for step in kept if step.items is not None}
-    carried = sorted(chain(kept, *items.values()), key=lambda step: source.writers.get(step.id, -1))
+    in_order = sorted(chain(kept, *items.values()), key=lambda step: source.writers.get(step.id, -1))
+    carried = {step.id: step.output for step in in_order if step.output and step.status == StepStatus.COMPLETED}
+    acts = [step.id for step in source.steps.values() if step.acted]
     changes = {
         "id": fork.new_id,
         "plan": plan,
@@ -95,15 +97,17 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         snapshot=source.origin.snapshot,
         folder=folder and folder.model_copy(update={"write_back": False}),
         forked_from=(source.id, source.sequence),
-        carried={step.id: step.output for step in carried if step.output and step.status == StepStatus.COMPLETED},
+        carried=carried,
+        carried_acts=[step_id for step_id in acts if step_id in carried],
         carried_items={step_id: [step.item for step in steps] for step_id, steps in items.items()},
         planned=fork.plan is None and plan is not None and (source.goal.plan is None or source.origin.planned),
         tools=source.origin.tools,
         given=source.origin.given,
         approver=fork.approver,
     )
-    unsettled = (step.id for step in source.steps.values() if step.acted and step.status != StepStatus.COMPLETED)
     warnings = tuple(
-        f"step {step_id} may have taken effect in task {source.id}, and runs again" for step_id in unsettled
+        f"step {step_id} may have taken effect in task {source.id}, and this fork does not keep its result"
+        for step_id in acts
+        if step_id not in carried
     )
     return Create(source.goal.model_copy(update=changes), origin, traceparent, warnings=warnings)

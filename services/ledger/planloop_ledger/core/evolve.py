@@ -5,14 +5,12 @@ from functools import singledispatch
 
 from planloop_contracts import events as e
 from planloop_contracts.events import Event, Fact
-from planloop_contracts.jobs import JobId, JobKind
 from planloop_contracts.task import PlanVersion, Status, StepStatus
 from planloop_ledger.core import graph
 from planloop_ledger.core.arguments import is_spelled_out
 from planloop_ledger.core.budgets import usage_of
-from planloop_ledger.core.state import FINISHED, Route, StepState, TaskState
-
-_STEP_JOBS: tuple[JobKind, ...] = ("step", "expand", "gather", "check")
+from planloop_ledger.core.evolve_work import apply_to_work, take
+from planloop_ledger.core.state import FINISHED, Route, TaskState
 
 
 def begin(fact: Fact) -> TaskState:
@@ -44,7 +42,7 @@ def evolve(state: TaskState, fact: Fact) -> None:
 
 @singledispatch
 def _apply(event: Event, state: TaskState) -> None:
-    """The remaining events are for the record alone."""
+    apply_to_work(event, state)
 
 
 @_apply.register
@@ -80,7 +78,7 @@ def _(event: e.PlanEvent, state: TaskState) -> None:
 def _(event: e.ApprovalRequested, state: TaskState) -> None:
     state.requests[event.request.id] = event.request
     if event.request.step_id:
-        _take(state, event.request.step_id).status = StepStatus.WAITING_APPROVAL
+        take(state, event.request.step_id).status = StepStatus.WAITING_APPROVAL
     else:
         state.plan_request, state.plan_approver = event.request.id, None
 
@@ -97,7 +95,7 @@ def _(event: e.ApprovalGranted, state: TaskState) -> None:
             if concern.kind != "outside" or concern.step_id in spelled_out:
                 state.steps[concern.step_id].shown[concern.kind, concern.path] = None
     else:
-        step = _take(state, event.request.step_id)
+        step = take(state, event.request.step_id)
         step.approvals.append((event.request, event.by))
         graph.reopen(state, step)
 
@@ -105,132 +103,6 @@ def _(event: e.ApprovalGranted, state: TaskState) -> None:
 @_apply.register
 def _(event: e.ApprovalRejected, state: TaskState) -> None:
     del state.requests[event.request.id]
-
-
-@_apply.register
-def _(event: e.JobQueued, state: TaskState) -> None:
-    step = _take(state, event.step_id).step if event.step_id else None
-    tool = step.tool if step and event.kind == "step" else None
-    engine = (step and step.engine) or state.goal.engine
-    route = Route(event.kind, tool, engine, event.uses_model, event.sandboxed)
-    state.open_job(route, event.step_id, step.priority if step else 0)
-
-
-@_apply.register
-def _(event: e.StepWithheld, state: TaskState) -> None:
-    _take(state, event.step_id).status = StepStatus.PENDING
-    state.withheld.append(event.step_id)
-
-
-@_apply.register
-def _(event: e.StepEvent, state: TaskState) -> None:
-    step = state.steps[event.step_id]
-    step.status, step.attempts, step.repeatable = StepStatus.RUNNING, event.attempt, event.repeatable
-    step.acted = not event.repeatable
-    if event.child:
-        _take(state, step.id).child = event.child
-        state.children[event.child] = step.id
-    elif event.token:
-        _claim(state, "step", step.id, event.token, event.queue)
-
-
-@_apply.register
-def _(event: e.JobStarted, state: TaskState) -> None:
-    _claim(state, event.kind, event.step_id, event.token, event.queue)
-
-
-@_apply.register
-def _(event: e.ReflectionEvent, state: TaskState) -> None:
-    _claim(state, "evaluate", None, event.token, event.queue)
-
-
-@_apply.register
-def _(event: e.JobStopped, state: TaskState) -> None:
-    job = state.jobs[JobId(state.id, event.kind, event.step_id)]
-    job.losses += event.error is not None
-    state.detach(job)
-    state.enqueue(job)
-    if event.step_id and event.kind == "step":
-        state.steps[event.step_id].status = StepStatus.PENDING
-
-
-@_apply.register
-def _(event: e.StepExpanded, state: TaskState) -> None:
-    graph.expand(state, _take(state, event.step_id), event.items)
-
-
-@_apply.register
-def _(event: e.StepReported, state: TaskState) -> None:
-    step = _take(state, event.step_id)
-    step.proposal, step.checked = event.output, False
-    graph.reopen(state, step)
-
-
-@_apply.register
-def _(event: e.CheckPassed, state: TaskState) -> None:
-    if event.step_id is None:
-        state.close_jobs(None, "check")
-        state.answer_checked, state.output = True, event.output
-    else:
-        step = _take(state, event.step_id)
-        step.checked = True
-        graph.reopen(state, step)
-
-
-@_apply.register
-def _(event: e.StepResultEvent, state: TaskState) -> None:
-    step = _take(state, event.step_id)
-    step.output, step.proposal, step.error = step.proposal, None, None
-    state.replans_without_progress = 0
-    graph.accept_changes(state, step)
-    graph.finish(state, step, StepStatus.COMPLETED)
-
-
-@_apply.register
-def _(event: e.StepFailed, state: TaskState) -> None:
-    step = _take(state, event.step_id)
-    step.error, step.proposal, step.errors = event.error, None, step.errors + 1
-    step.approvals = [approval for approval in step.approvals if approval[0].kind == "step"]
-    if event.will_retry:
-        graph.reopen(state, step)
-        return
-    if step.status == StepStatus.COMPLETED:
-        # The answer failed the goal's check. The next plan decides what stays.
-        state.close_jobs(None, "check")
-        step.status = StepStatus.FAILED
-    else:
-        graph.finish(state, step, StepStatus.FAILED)
-    already_stopping = state.halted_by is not None and state.on_error(state.steps[state.halted_by]) == "stop"
-    if (state.on_error(step) == "stop" and not already_stopping) or (
-        state.on_error(step) == "replan" and state.halted_by is None
-    ):
-        state.halted_by = step.id
-
-
-@_apply.register
-def _(event: e.StepSkipped, state: TaskState) -> None:
-    graph.finish(state, _take(state, event.step_id), StepStatus.SKIPPED)
-
-
-@_apply.register
-def _(event: e.StepOutcomeUnknown, state: TaskState) -> None:
-    step = state.steps[event.step_id]
-    step.status, step.error = StepStatus.UNKNOWN, event.error
-    state.unknown.append(step.id)
-
-
-@_apply.register
-def _(event: e.StepSettled, state: TaskState) -> None:
-    if event.verdict == "retry":
-        step = _take(state, event.step_id)
-        step.acted = False
-        graph.reopen(state, step)
-
-
-@_apply.register
-def _(event: e.ChildActed, state: TaskState) -> None:
-    step = state.steps[event.step_id]
-    step.repeatable, step.acted = False, True
 
 
 @_apply.register
@@ -288,26 +160,6 @@ def _(event: e.EvaluationEnded, state: TaskState) -> None:
 @_apply.register
 def _(event: e.ChangesPulled, state: TaskState) -> None:
     state.last_pull = event
-
-
-def _take(state: TaskState, step_id: str) -> StepState:
-    """Ends whatever the step was waiting for."""
-    step = state.steps[step_id]
-    state.to_start.pop(step_id, None)
-    state.to_judge.pop(step_id, None)
-    state.close_jobs(step_id, *_STEP_JOBS)
-    state.children.pop(step.child or "", None)
-    if step.status == StepStatus.UNKNOWN:
-        state.unknown.remove(step_id)
-    return step
-
-
-def _claim(state: TaskState, kind: JobKind, step_id: str | None, token: str, queue: str | None) -> None:
-    job = state.jobs[JobId(state.id, kind, step_id)]
-    state.detach(job)
-    job.token, job.queue = token, queue
-    state.claims[token] = job
-    state.tokens_seen.add(token)
 
 
 def _drop_work(state: TaskState) -> None:

@@ -35,7 +35,7 @@ def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) ->
 
 def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
     old_steps, old_writers = (state.steps, list(state.writers)) if state.steps else _forked(state, plan)
-    calls = {step.id: call_of(state, step) for step in old_steps.values() if step.acted}
+    calls = {step.id: call_of(state, step) for step in state.steps.values() if step.acted}
     state.steps, state.writers, state.writers_of = {}, {}, {}
     needs, keeps = plan.dependencies(), set(kept)
     for step in plan.all_steps:
@@ -67,6 +67,8 @@ def _forked(state: TaskState, plan: Plan) -> tuple[dict[str, StepState], list[st
             steps.update(_items_of(parent, items))
     for step_id, output in carried.items():
         steps[step_id].status, steps[step_id].output = StepStatus.COMPLETED, output
+    for step_id in state.origin.carried_acts:
+        steps[step_id].repeatable, steps[step_id].acted = False, True
     for parent in (steps[step_id] for step_id in state.origin.carried_items if step_id in carried):
         for item_id in parent.items or ():
             if item_id not in carried:

@@ -11,12 +11,17 @@ from planloop_contracts.jobs import JobId
 from planloop_contracts.task import Blocker, Status, StepStatus
 from planloop_ledger.core import approvals, budgets, steps, view
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.creation import capped_autonomy
 from planloop_ledger.core.state import Route, StepState, TaskState
 from planloop_ledger.core.status import current_status, may_run, passes_through_executing
 
 
 def advance(state: TaskState, context: Context) -> Iterator[Event]:
     """Each event is applied to the state before the next is asked for."""
+    autonomy, warnings = capped_autonomy(state.autonomy, context)
+    if warnings and not state.status.ended:
+        yield e.Warned(warning=warnings[0])
+        yield e.AutonomyChanged(autonomy=autonomy, actor="max_autonomy")
     while not state.status.ended and (event := _next_event(state, context)):
         if isinstance(event, e.PlanResultEvent) and passes_through_executing(state, Status.COMPLETED):
             yield e.StatusChanged(status=Status.EXECUTING)
@@ -28,8 +33,6 @@ def advance(state: TaskState, context: Context) -> Iterator[Event]:
 
 
 def _next_event(state: TaskState, context: Context) -> Event | None:
-    if state.autonomy > context.rules.max_autonomy:
-        return e.AutonomyChanged(autonomy=context.rules.max_autonomy, actor="max_autonomy")
     if state.requests and state.approver:
         return e.ApprovalGranted(request=next(iter(state.requests.values())), by="human", actor=state.approver)
     # A result that has been paid for is kept, even if it used up the budget.

@@ -37,7 +37,7 @@ def random_step(rng, index):
         "check": {"contains": "done"} if rng.random() < 0.15 else None,
         "for_each": rng.choice([None] * 9 + ["*.txt", ["x", "y"], [reference]]),
     }
-    text = "{{item}}" if options["for_each"] else rng.choice(["a", "b", reference])
+    text = "{{item}}" if options["for_each"] else rng.choice(["a", PROTECTED, reference])
     tool = rng.choice([*TOOLS, "send", None])
     if tool is None:
         return step(f"s{index}", objective=f"see to {text}", **options)
