@@ -1,6 +1,7 @@
 """What a small model gets wrong in a plan, put right by code, or else refused with the reason."""
 
 import re
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
@@ -17,6 +18,7 @@ _WHOLE_TABLE_BYTES = 3000
 
 
 def complete_plan(steps: list[Step], situation: Situation) -> Plan:
+    steps = _drop_second_answers(steps, situation)
     for fix in (_drop_unasked_writes, _look_in_the_right_place, _write_what_was_asked, _keep_the_goals_words):
         steps = fix(steps, situation)
     steps = spell_out(_use_every_result(steps, situation), situation)
@@ -24,6 +26,17 @@ def complete_plan(steps: list[Step], situation: Situation) -> Plan:
         texts = dict.fromkeys(text_of(step.args.get("text", "")) for step in steps if step.tool == "write_file")
         return Plan(steps=steps, merge=Step(id=MERGE, tool="echo", args={"text": "\n\n".join(texts)}))
     return Plan(steps=steps)
+
+
+def _drop_second_answers(steps: list[Step], situation: Situation) -> list[Step]:
+    """Once an `ask` has had the whole goal, another that brings in nothing new only repeats it, or spoils it."""
+    if sum(step.tool == "write_file" for step in steps) > 1 or len(situation.wording.targets) > 1:
+        return steps
+    for first, second in pairwise(steps):
+        seen = {first.id, *first.steps_read()}
+        if first.tool == second.tool == "ask" and GOAL in seen and set(second.steps_read()) <= seen:
+            return [substitute(step, second.id, result_of(first.id)) for step in steps if step is not second]
+    return steps
 
 
 def _drop_unasked_writes(steps: list[Step], situation: Situation) -> list[Step]:
