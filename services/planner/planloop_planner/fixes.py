@@ -119,7 +119,7 @@ def _keep_the_goals_words(steps: list[Step], situation: Situation) -> list[Step]
 def _write_what_was_asked(steps: list[Step], situation: Situation) -> list[Step]:
     wording = situation.wording
     writes = [step for step in steps if step.tool == "write_file"]
-    if not wording.must_write or any(step.tool != "write_file" and _has_effects(step, situation) for step in steps):
+    if not wording.must_write or any(step.tool != "write_file" and has_effects(step, situation) for step in steps):
         return steps
     unwritten = [path for path in wording.targets if not any(step.args.get("path") == path for step in writes)]
     if not writes and len(unwritten) == 1:
@@ -138,7 +138,7 @@ def _use_every_result(steps: list[Step], situation: Situation) -> list[Step]:
 
     def loose(later: list[Step]) -> list[str]:
         read = {name for step in (*done, *later) for name in step.steps_read()}
-        return [result_of(step.id) for step in done if step.id not in read and not _has_effects(step, situation)]
+        return [result_of(step.id) for step in done if step.id not in read and not has_effects(step, situation)]
 
     for number, step in enumerate(steps):
         unused = loose(steps[number:])
@@ -178,7 +178,7 @@ def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bo
     return is_bare or bool(sources & {GOAL, "search", "compare_files"}) or ("read_file" in sources and not is_copy)
 
 
-def _has_effects(step: Step, situation: Situation) -> bool:
+def has_effects(step: Step, situation: Situation) -> bool:
     spec = situation.tools.get(step.tool or "")
     if step.tool == "python":
         return bool(

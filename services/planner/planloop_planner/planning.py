@@ -24,7 +24,7 @@ from planloop_runtime.worker.files import StepFiles
 TEMPERATURES = (0.0, 0.3, 0.7)
 """One for each try."""
 _MAX_TOKENS = 900
-_REPAIRABLE = ("invalid_plan", "bad_output", "bad_path")
+_REPAIRABLE = ("invalid_plan", "bad_output", "bad_path", replanning.REPEATED)
 
 
 async def write_plan(
@@ -53,6 +53,8 @@ async def write_plan(
             if error.code not in _REPAIRABLE:
                 raise
             faults.append(error.message)
+            if error.code == replanning.REPEATED:
+                situation = replanning.without_failed_tool(situation)
     if mending:
         failure = request.failures[-1]
         cause = f"step {failure.step.id} failed ({failure.error.message}), and the model found no other way"

@@ -1,15 +1,18 @@
 """New versions of a plan: after a failure, or a person's comment. Code keeps what is finished."""
 
 import json
+from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import PlanRequest
 from planloop_contracts.plan import MERGE, Plan, Step
-from planloop_contracts.references import ITEM, Reference
-from planloop_planner.draft import fresh_id, result_of, rewrite
+from planloop_contracts.references import ITEM, Reference, text_of
+from planloop_planner.draft import fresh_id, result_of, rewrite, with_args
+from planloop_planner.fixes import has_effects
 from planloop_planner.instructions import spell_out
 from planloop_planner.situation import Situation, brief, step_text
 
+REPEATED = "repeated_failure"
 _SHOWN_STEPS = 8
 _KEPT_OPTIONS = {"id", "needs", "priority", "engine", "timeout", "retries", "check", "on_error", "confirm"}
 
@@ -19,7 +22,7 @@ def describe_failure(request: PlanRequest) -> str:
     *earlier, failure = request.failures
     read = failure.step.steps_read()
     finished = sorted(_finished(request), key=lambda step: step.id not in read)[:_SHOWN_STEPS]
-    lines = [f"Done: {result_of(step.id)} = {brief(request.results[step.id].text, 160)}" for step in finished]
+    lines = [f"Done: {result_of(step.id)} = {_preview(request.results[step.id].text)}" for step in finished]
     lines += [f"Failed before: {step_text(past.step, 300)}" for past in earlier[-2:]]
     lines.append(f"Failed: {step_text(failure.step, 2000)}")
     if check := failure.step.check:
@@ -28,6 +31,17 @@ def describe_failure(request: PlanRequest) -> str:
     if failure.diagnosis:
         lines.append(f"Diagnosis: {brief(failure.diagnosis, 300)}")
     return "\n".join(lines)
+
+
+def _preview(result: str) -> str:
+    return brief(result.replace("\n", "\\n"), 160)
+
+
+def without_failed_tool(situation: Situation) -> Situation:
+    """A model that copies failed code out again can often do without code, unless the code was to change files."""
+    failed = situation.request.failures[-1].step
+    can_do_without = failed.tool in ("python", "sql") and not has_effects(failed, situation)
+    return replace(situation, without_code=can_do_without)
 
 
 def describe_comments(request: PlanRequest) -> str:
@@ -48,7 +62,11 @@ def mend(written: list[Step], situation: Situation) -> Plan:
         raise PlanloopError("invalid_plan", f"no step takes the place of {failed.id}")
     for step in new:
         if any(_same_action(step, failure.step) for failure in request.failures):
-            raise PlanloopError("invalid_plan", f"step {step.id} is what failed already; do it in another way")
+            raise PlanloopError(REPEATED, f"step {step.id} is what failed already; do it in another way")
+    unread = [name for name in _finished_inputs(failed, request) if not any(name in s.steps_read() for s in new)]
+    if argument := {"ask": "prompt", "compute": "question"}.get(new[-1].tool or ""):
+        asked = text_of(new[-1].args.get(argument, ""))
+        new[-1] = with_args(new[-1], **{argument: "\n".join([asked, *map(result_of, unread)])})
     ids: dict[str, str] = {}
     for step in new[:-1]:
         ids[step.id] = fresh_id(step.id, [*ids.values(), *(other.id for other in old)])

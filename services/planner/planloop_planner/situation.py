@@ -39,6 +39,8 @@ class Situation:
     survey: Survey
     files: Manifest
     lessons: list[str]
+    without_code: bool = False
+    """The model only repeated code that failed, so it is offered just the tools that take a question."""
 
     @property
     def tools(self) -> dict[str, ToolSpec]:
@@ -76,7 +78,8 @@ class Situation:
             "compute": bool(mending) or bool(_HAS_SUMS.search(self.goal)) or bool(self.request.inputs),
             "echo": "ask" not in self.tools,
         }
-        return [tool for tool in self.request.tools if applies.get(tool.name, True) or tool.name in mending]
+        tools = [tool for tool in self.request.tools if applies.get(tool.name, True) or tool.name in mending]
+        return [tool for tool in tools if tool.uses_model or not self.without_code] or tools
 
     def describe(self) -> str:
         request = self.request

@@ -64,7 +64,7 @@ async def test_a_fact_in_the_notes_is_searched_for(tmp_path, written):
 
 async def test_an_edit_is_made_once_and_saved(tmp_path):
     read, again = step("file", "read_file", path="door.md"), step("again", "ask", prompt="Edit {{answer}}")
-    plan = await plan_for(tmp_path, "In door.md, change 4471 to 9000", Replies(steps(read, ASK, again)), NOTES)
+    plan = await plan_for(tmp_path, "In door.md change 4471 to 9000", Replies(steps(read, ASK, again)), NOTES)
     assert tools_of(plan) == ["read_file", "ask", "write_file", "echo"]
     assert plan.steps[2].args == {"path": "door.md", "text": "{{answer}}"}
 

@@ -2,6 +2,7 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import parse_plan
+from planloop_contracts.schemas import violation
 from tests.support.planning import plan_for, step, steps
 from tests.support.replies import Replies
 
@@ -51,6 +52,13 @@ async def test_the_failed_action_is_never_planned_again(tmp_path):
         await plan_for(tmp_path, "Total", replies, FILES, **after_failure(parse_plan(steps(DONE, FAILED)), FAILED))
     assert refusal.value.code == "no_plan"
     assert "failed already" in replies.questions[-1]
+
+
+async def test_code_that_is_only_repeated_gives_way_to_another_tool_with_the_same_material(tmp_path):
+    replies = Replies(steps(BROKEN), steps(step("sum", "compute", question="Add them up")))
+    plan = await plan_for(tmp_path, "Total", replies, FILES, **after_failure(parse_plan(steps(DONE, FAILED)), FAILED))
+    assert [violation(steps(BROKEN), call.json_schema) is None for call in replies.calls] == [True, False]
+    assert plan.steps[1].args == {"question": "Add them up\n{{limit}}"}
 
 
 def poem(path):
