@@ -10,7 +10,10 @@ _SUFFIXES = (
 )
 _FILE_NAME = re.compile(rf"(?<![\w./:@*-])(?:\./)?(\w[\w./-]*\.(?:{_SUFFIXES}))(?![\w/]|\.\w)", re.I)
 # A verb is an order where it opens a clause, unlike the one in "how much will she save?".
-_ORDER = r"(?:^|[.?!:;,\n]\s*|\s-\s|\w\.\w{2,4}\s+|\b(?:and|then|please|you|also|just|now|(?:you|I want|I need|like) to|let's)\s+)"
+_ORDER = (
+    r"(?:^|[.?!:;,\n]\s*|\s-\s|\w\.\w{2,4}\s+"
+    r"|\b(?:and|then|please|you|also|just|now|(?:you|I want|I need|like) to|let's)\s+)"
+)
 _SAVES = re.compile(
     rf"{_ORDER}(?:save|store|export)\s+(?![$€£\d]|for |up |money|time)|\b(?:saved|stored|written) (?:as|to|in)\b", re.I
 )
