@@ -2,26 +2,30 @@
 
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import nullcontext
 from itertools import islice
 
 from planloop_contracts import endpoints
 from planloop_contracts.content import Content
-from planloop_contracts.endpoints import PIECE_BYTES, Digests, Piece, PieceQuery, Pieces
+from planloop_contracts.endpoints import PIECE_BYTES, Answer, Digests, Endpoint, Piece, PieceQuery, Pieces, Question
+from planloop_runtime.allowance import Allowance
 from planloop_runtime.bus.connection import Bus
 
 _PIECES_PER_QUERY = 2000
 
 
 class Blobs:
-    def __init__(self, bus: Bus, seconds: float | None = None) -> None:
+    def __init__(self, bus: Bus, seconds: float | None = None, clock: Allowance | None = None) -> None:
+        """A job's `clock` stands still while it waits for the ledger, so that an outage is not the job's timeout."""
         self._bus = bus
         self._seconds = seconds
+        self._clock = clock
 
     async def upload(self, digests: Iterable[str], read: Callable[[str], bytes]) -> None:
         """Returns once the ledger has stored each blob. It reads only those that the ledger lacks."""
         if not (wanted := list(digests)):
             return
-        missing = await self._bus.request(endpoints.MISSING_BLOBS, Digests(digests=wanted), self._seconds)
+        missing = await self._ask(endpoints.MISSING_BLOBS, Digests(digests=wanted))
         bundle: list[Piece] = []
         bundle_bytes = 0
         for digest in missing.digests:
@@ -30,10 +34,10 @@ class Blobs:
                 bundle.append(Piece(digest=digest, size=len(data), index=index, data=data[start : start + PIECE_BYTES]))
                 bundle_bytes += len(bundle[-1].data)
                 if bundle_bytes >= PIECE_BYTES:
-                    await self._bus.request(endpoints.PUT_PIECES, Pieces(pieces=bundle), self._seconds)
+                    await self._ask(endpoints.PUT_PIECES, Pieces(pieces=bundle))
                     bundle, bundle_bytes = [], 0
         if bundle:
-            await self._bus.request(endpoints.PUT_PIECES, Pieces(pieces=bundle), self._seconds)
+            await self._ask(endpoints.PUT_PIECES, Pieces(pieces=bundle))
 
     async def download(self, digests: Iterable[str]) -> AsyncIterator[tuple[str, bytes]]:
         wanted = deque(dict.fromkeys(digests))
@@ -58,4 +62,8 @@ class Blobs:
         return await self.get(content.ref.digest) if content.ref else content.text.encode()
 
     async def _pieces(self, wanted: list[tuple[str, int]]) -> list[Piece]:
-        return (await self._bus.request(endpoints.GET_PIECES, PieceQuery(wanted=wanted), self._seconds)).pieces
+        return (await self._ask(endpoints.GET_PIECES, PieceQuery(wanted=wanted))).pieces
+
+    async def _ask(self, endpoint: Endpoint[Question, Answer], question: Question) -> Answer:
+        with self._clock.paused() if self._clock else nullcontext():
+            return await self._bus.request(endpoint, question, self._seconds)

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -130,7 +130,8 @@ def test_killed_processes_come_back(stack):
     # Frozen, the postmaster's children cannot notice its death, and keep its shared memory.
     left_behind = psutil.Process(before["postgres"]).children()
     for process in left_behind:
-        process.suspend()
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
     shutil.rmtree(stack.home / "nats")
     for pid in before.values():
         os.kill(pid, signal.SIGKILL)
@@ -199,7 +200,8 @@ def test_it_exits_when_idle_but_not_while_held_or_frozen(shared):
         processes = family(shared)
         for action in (psutil.Process.suspend, psutil.Process.resume):
             for process in living(processes):
-                action(process)
+                with suppress(psutil.NoSuchProcess):
+                    action(process)
             time.sleep(1.5)
         assert stack_info(settings) == info
     until(lambda: not living(processes))

@@ -19,13 +19,13 @@ class Gates:
     """Steps of the tools in own_tools.py, which run until they are let go."""
 
     def __init__(self, folder):
-        self._folder = folder
+        self.folder = folder
 
     def step(self, name, tool, **options):
-        return step(name, tool, options, folder=str(self._folder))
+        return step(name, tool, options, folder=str(self.folder))
 
     def runs(self, name):
-        path = self._folder / f"{name}.runs"
+        path = self.folder / f"{name}.runs"
         return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
     async def started(self, name, times=1):
@@ -34,7 +34,7 @@ class Gates:
 
     def let_go(self, *names, attempt=None):
         for name in names:
-            (self._folder / f"{name}.go{f'-{attempt}' if attempt else ''}").touch()
+            (self.folder / f"{name}.go{f'-{attempt}' if attempt else ''}").touch()
 
 
 async def ended(client, task_id):
@@ -43,6 +43,16 @@ async def ended(client, task_id):
 
 async def starts(client, task_id):
     return [fact.data.step_id for fact in await client.events(task_id) if isinstance(fact.data, StepEvent)]
+
+
+async def stored_facts(plain, task_id, last_type):
+    """This task's facts in the stream, up to one of that type."""
+    subscription = await plain.jetstream().subscribe(">", stream="PLANLOOP_FACTS", ordered_consumer=True)
+    facts = []
+    while not facts or facts[-1]["type"] != last_type:
+        fact = json.loads((await subscription.next_msg(60)).data)
+        facts += [fact] if fact["subject"] == task_id else []
+    return facts
 
 
 async def kill(stack, name, wipe=False):

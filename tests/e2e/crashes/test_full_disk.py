@@ -1,7 +1,6 @@
 """A home on a small disk that fills up. The test runs this file as a script, in a namespace that has that disk."""
 
 import asyncio
-import os
 import random
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 from nats.errors import Error as NatsError
 
 from planloop import PlanloopError, connect
-from tests.e2e.crashes.harness import OWN_TOOLS, Gates, ended, starts
+from tests.e2e.crashes.harness import OWN_TOOLS, Gates, ended, starts, stored_facts
 from tests.support.running import eventually, goal_with, own_executor, plain_nats, step
 from tests.support.stack import Stack
 
@@ -35,7 +34,7 @@ def fill(path):
 
 
 async def outlast_a_full_disk(stack, gates, ballast):
-    async with connect(stack.home) as client, asyncio.timeout(int(os.environ.get('T', 180))):
+    async with connect(stack.home) as client, asyncio.timeout(180):
         goal = goal_with(gates.step("charge", "charge"), step("save", "write_file", path="a.txt", text="{{charge}}"))
         task = await client.submit(goal)
         await gates.started("charge")
@@ -47,7 +46,7 @@ async def outlast_a_full_disk(stack, gates, ballast):
             for number in range(1000):
                 text = random.Random(number).randbytes(20_000).hex()
                 accepted.append(((await client.submit(goal_with(step("tell", "echo", text=text)))).id, text))
-        plan = gates._folder / "plan.json"
+        plan = gates.folder / "plan.json"
         plan.write_text(goal_with(step("tell", "echo", text=random.randbytes(400_000).hex())).plan.model_dump_json())
         refused = stack.cli("run", "A goal", "--plan", plan, "--yes", cwd=plan.parent)
         assert refused.returncode != 0
@@ -59,18 +58,13 @@ async def outlast_a_full_disk(stack, gates, ballast):
             for _ in range(3):
                 with suppress(NatsError, TimeoutError):
                     await plain.jetstream().publish("planning.goal_submitted", bytes(100_000), timeout=1)
-        if os.environ.get("KILL"):
-            import psutil
-            for n in os.environ["KILL"].split(): psutil.Process(stack.pid(n)).kill()
-            for _ in range(30): fill(ballast); await asyncio.sleep(0.1)
-            refused = stack.cli("list"); print(refused, file=sys.stderr)
         ballast.unlink()
 
-        async def answers(task_id):
+        async def answers():
             with suppress(PlanloopError):
-                return await client.get(task_id)
+                return await client.get(task.id)
 
-        await eventually(lambda: answers(task.id))
+        await eventually(answers)
         assert (await ended(client, task.id)).answer == "Wrote a.txt"
         assert (len(gates.runs("charge")), (await starts(client, task.id)).count("charge")) == (1, 1)
         for task_id, text in accepted:
@@ -79,13 +73,12 @@ async def outlast_a_full_disk(stack, gates, ballast):
         async with plain_nats(stack) as plain:
             event = goal_with(step("tell", "echo", text="by event"), id="by-event").model_dump_json().encode()
             await plain.jetstream().publish("planning.goal_submitted", event)
-        await eventually(lambda: answers("by-event"))
+            assert (await stored_facts(plain, "by-event", "planning.plan_completed"))[-1]["data"][
+                "answer"
+            ] == "by event"
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     with Stack(folder / "disk" / "home", {"executors": []}) as small, own_executor(small, OWN_TOOLS):
-        try:
-            asyncio.run(outlast_a_full_disk(small, Gates(folder), folder / "disk" / "ballast"))
-        finally:
-            os.system(f"cp -r {small.home}/logs {folder}/")
+        asyncio.run(outlast_a_full_disk(small, Gates(folder), folder / "disk" / "ballast"))

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 import threading
 
 import psutil
@@ -9,7 +11,17 @@ import pytest
 
 from planloop import connect
 from planloop_ledger.store.database import LOCK_SECONDS
-from tests.e2e.crashes.harness import LEASE_SECONDS, ended, frozen, kill, living, sandboxed, starts, supervisor
+from tests.e2e.crashes.harness import (
+    LEASE_SECONDS,
+    ended,
+    frozen,
+    kill,
+    living,
+    sandboxed,
+    starts,
+    stored_facts,
+    supervisor,
+)
 from tests.support.running import eventually, goal_with, plain_nats, step, until
 
 pytestmark = pytest.mark.usefixtures("executor")
@@ -34,16 +46,6 @@ async def assert_each_step_ran_once(client, gates, task_id):
     assert await starts(client, task_id) == ["first", "middle", "last"]
 
 
-async def stored_facts(plain, task_id, last_type):
-    """This task's facts in the stream, up to one of that type."""
-    subscription = await plain.jetstream().subscribe(">", stream="PLANLOOP_FACTS", ordered_consumer=True)
-    facts = []
-    while not facts or facts[-1]["type"] != last_type:
-        fact = json.loads((await subscription.next_msg(60)).data)
-        facts += [fact] if fact["subject"] == task_id else []
-    return facts
-
-
 async def has_streams(plain):
     return len(await plain.jetstream().streams_info()) == 4
 
@@ -60,6 +62,22 @@ async def test_a_task_and_its_facts_outlive_a_kill(stack, client, gates, victim)
     sequences = sorted({fact["sequence"] for fact in facts})
     assert sequences == list(range(sequences[0] if "store" in victim else 1, sequences[-1] + 1))
     assert len({fact["id"] for fact in facts if fact["type"] == "planning.plan_completed"}) == 1
+
+
+async def test_a_standby_takes_over_from_a_frozen_ledger_which_then_does_no_harm(stack, client, gates):
+    task_id = await submit_and_reach_the_middle(client, gates)
+    status = stack.status()
+    addresses = {"PLANLOOP_NATS_URL": status["nats_url"], "PLANLOOP_POSTGRES_DSN": status["postgres_dsn"]}
+    standby = subprocess.Popen([sys.executable, "-m", "planloop", "serve", "ledger"], env=stack.env | addresses)
+    try:
+        with frozen(psutil.Process(stack.pid("ledger"))):
+            gates.let_go("middle")
+            await ended(client, task_id)
+        await assert_each_step_ran_once(client, gates, task_id)
+    finally:
+        standby.kill()
+        standby.wait()
+    await assert_each_step_ran_once(client, gates, task_id)
 
 
 async def test_a_killed_tools_executor_leaves_no_process_and_no_folder(stack, client):

@@ -72,7 +72,7 @@ class Worker:
         self._bus = service.bus
         self._home = service.settings.home
         self._models = ModelClient(service.bus, service.fleet, service.settings)
-        self._cache = BlobCache(Blobs(service.bus))
+        self._cache = BlobCache()
         self._attempts: dict[str, asyncio.Task[None]] = {}
         self._leased: set[str] = set()
         service.subscribe(subjects.CANCEL, Leases, self._give_up)
@@ -118,14 +118,14 @@ class Worker:
             log.exception("left %s to its lease", job)
 
     async def _work(self, assignment: Assignment, clock: Allowance, handler: Handler) -> Outcome:
-        job = assignment.job
+        job, blobs = assignment.job, Blobs(self._bus, clock=clock)
         attributes = {"planloop.task.id": job.task_id, "planloop.step.id": job.step_id}
-        with telemetry.span(job.kind, assignment.traceparent, attributes) as span, self._cache.session() as held:
+        with telemetry.span(job.kind, assignment.traceparent, attributes) as span, self._cache.session(blobs) as held:
             model = self._models.for_job(assignment, clock)
             try:
                 async with clock:
                     files = StepFiles(assignment.files, held)
-                    outcome = await handler(Job(assignment, clock, model, files, held, self._cache.blobs))
+                    outcome = await handler(Job(assignment, clock, model, files, held, blobs))
             except Exception as error:
                 outcome = Failed(error=_problem_of(error, clock))
             if isinstance(outcome, Failed):

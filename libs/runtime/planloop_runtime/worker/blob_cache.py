@@ -18,15 +18,14 @@ _KEEP_SECONDS = 60
 
 
 class BlobCache:
-    def __init__(self, blobs: Blobs) -> None:
-        self.blobs = blobs
+    def __init__(self) -> None:
         self._folder = Path(scratch_root() or tempfile.gettempdir(), f"planloop-blobs-{uuid4().hex}")
         self._last_used: dict[str, float] = {}
         self._users: Counter[str] = Counter()
 
     @contextmanager
-    def session(self) -> Iterator["HeldBlobs"]:
-        held = HeldBlobs(self)
+    def session(self, blobs: Blobs) -> Iterator["HeldBlobs"]:
+        held = HeldBlobs(self, blobs)
         try:
             yield held
         finally:
@@ -67,13 +66,14 @@ class BlobCache:
 class HeldBlobs:
     """The blobs of one job, which stay in the cache until it ends."""
 
-    def __init__(self, cache: BlobCache) -> None:
+    def __init__(self, cache: BlobCache, blobs: Blobs) -> None:
         self._cache = cache
+        self._blobs = blobs
         self.digests: set[str] = set()
 
     async def fetch(self, digests: Iterable[str]) -> dict[str, Path]:
         wanted = self._hold(digests)
-        async for digest, data in self._cache.blobs.download(d for d in wanted if not self._cache.has(d)):
+        async for digest, data in self._blobs.download(d for d in wanted if not self._cache.has(d)):
             self._cache.put(digest, data)
         return {digest: self._cache.path(digest) for digest in wanted}
 
@@ -83,7 +83,7 @@ class HeldBlobs:
         return digest
 
     async def upload(self, digests: Iterable[str]) -> None:
-        await self._cache.blobs.upload(digests, lambda digest: self._cache.path(digest).read_bytes())
+        await self._blobs.upload(digests, lambda digest: self._cache.path(digest).read_bytes())
 
     def _hold(self, digests: Iterable[str]) -> set[str]:
         wanted = set(digests)

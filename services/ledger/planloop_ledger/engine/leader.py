@@ -32,6 +32,7 @@ from planloop_runtime.service import Service, Silence
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.2
 _STANDBY_SECONDS = 0.5
+_FULL_DISK_SECONDS = 1
 _CLEAN_SECONDS = 60
 _DELETIONS_AT_ONCE = 100
 
@@ -73,16 +74,15 @@ class Leader:
                     self._trouble = None
                 await asyncio.sleep(_STANDBY_SECONDS)
             except DATABASE_ERRORS as error:
-                self._note_trouble(error)
-                await asyncio.sleep(_RETRY_SECONDS)
+                trouble = self._note_trouble(error)
+                await asyncio.sleep(_FULL_DISK_SECONDS if trouble.code == "disk_full" else _RETRY_SECONDS)
 
-    def _note_trouble(self, error: BaseException) -> None:
+    def _note_trouble(self, error: BaseException) -> PlanloopError:
         trouble = self.refusal_for(error)
         if self._trouble is None or trouble.message != self._trouble.message:
             log.warning("%s", trouble)
-        # A full disk takes Postgres down, and stays the cause worth naming.
-        if self._trouble is None or self._trouble.code != "disk_full":
-            self._trouble = trouble if trouble.code in TRY_AGAIN else PlanloopError("unavailable", trouble.message)
+        self._trouble = trouble if trouble.code in TRY_AGAIN else PlanloopError("unavailable", trouble.message)
+        return self._trouble
 
     async def _lead(self, connection: Connection) -> None:
         service, pool = self._service, await open_pool(self._dsn)

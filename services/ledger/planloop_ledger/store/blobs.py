@@ -34,7 +34,9 @@ async def put(pool: Pool, pieces: list[Piece]) -> None:
                WHERE NOT EXISTS (SELECT FROM blobs WHERE blobs.digest = excluded.digest)""",
             *([getattr(piece, column) for piece in pieces] for column in ("digest", "index", "data")),
         )
-        for last in complete.values():
+        # A request that was sent again need not hash it all again.
+        stored = await connection.fetch("SELECT digest FROM blobs WHERE digest = ANY($1)", list(complete))
+        for last in map(complete.__getitem__, complete.keys() - {row["digest"] for row in stored}):
             if last.index == 0:
                 actual = digest_of(last.data)
             else:
