@@ -23,11 +23,11 @@ def build(service: Service) -> None:
 def _build_tools(service: Service) -> None:
     from planloop_executor import checks, for_each
     from planloop_executor.sandbox.bubblewrap import sandbox_problem
-    from planloop_executor.tools import ask, basic, compute, python, query_table, search, sql
+    from planloop_executor.tools import ask, basic, compare, compute, python, query_table, search, sql
     from planloop_runtime.worker.steps import StepRunner
 
     tools = [ask.ask, basic.echo, basic.list_files, basic.read_file, basic.write_file, search.search]
-    tools += [sql.sql, query_table.query_table, python.python, compute.compute]
+    tools += [sql.sql, query_table.query_table, python.python, compute.compute, compare.compare_files]
     if problem := sandbox_problem():
         service.describe(warnings=[problem])
     runner = StepRunner(service, "tools", tools)
