@@ -1,1 +1,1 @@
-"""The models that planloop can fetch, and their download and conversion. Private."""
+"""The models that planloop can fetch, their download and conversion, and which suit this machine. Private."""

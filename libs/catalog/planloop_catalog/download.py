@@ -14,6 +14,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers, disable_progress_bars  # type: ignore[attr-defined]
 
+from planloop_catalog.cache import sha256
 from planloop_catalog.models import CatalogModel
 from planloop_contracts.base import PlanloopError
 
@@ -31,6 +32,11 @@ class RemoteFile:
     def path(self, folder: Path) -> Path:
         # Named by version, so that the halves of two versions are never joined.
         return folder / f"{hashlib.sha256(self.etag.encode()).hexdigest()[:16]}-{self.name}"
+
+    @property
+    def checksum(self) -> str | None:
+        """The hub's version tag of a large file is its SHA-256."""
+        return self.etag if re.fullmatch(r"[0-9a-f]{64}", self.etag) else None
 
     def missing_bytes(self, folder: Path) -> int:
         path = self.path(folder)
@@ -84,13 +90,7 @@ class _ReportingFile(io.BufferedWriter):
 
 
 def _is_whole(file: RemoteFile, path: Path) -> bool:
-    if path.stat().st_size != file.size:
-        return False
-    # The hub's version tag of a large file is its SHA-256.
-    if not re.fullmatch(r"[0-9a-f]{64}", file.etag):
-        return True
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest() == file.etag
+    return path.stat().st_size == file.size and (file.checksum is None or file.checksum == sha256(path))
 
 
 @contextmanager

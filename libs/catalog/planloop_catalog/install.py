@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from planloop_catalog.cache import checksum_file, install_lock, partial_folder, sha256
 from planloop_catalog.models import CatalogModel, first_cached
 from planloop_contracts.base import PlanloopError
 
@@ -52,7 +53,7 @@ def install(choices: tuple[CatalogModel, ...], cache: Path, report: Report = lam
 def _install_once(model: CatalogModel, cache: Path, report: Report) -> None:
     target = model.path(cache)
     target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.with_suffix(".lock"))
+    lock = install_lock(target)
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -60,16 +61,20 @@ def _install_once(model: CatalogModel, cache: Path, report: Report) -> None:
         lock.acquire()
     try:
         if not target.is_file():
-            folder = target.with_suffix(".partial")
-            with _build(model, folder, report).open("r+b") as built:
-                os.fsync(built.fileno())
-            Path(built.name).replace(target)
+            folder = partial_folder(target)
+            built, checksum = _build(model, folder, report)
+            checksum_file(target).write_text(checksum or sha256(built))
+            for path in (built, checksum_file(target)):
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+            built.replace(target)
             shutil.rmtree(folder)
     finally:
         lock.release()
 
 
-def _build(model: CatalogModel, folder: Path, report: Report) -> Path:
+def _build(model: CatalogModel, folder: Path, report: Report) -> tuple[Path, str | None]:
+    """Returns the finished file, and its SHA-256 if that is known."""
     # These modules need the llamacpp extra, and are slow to import.
     from planloop_catalog.download import download, list_files
 
@@ -85,7 +90,7 @@ def _build(model: CatalogModel, folder: Path, report: Report) -> Path:
     _require_space(model, folder, needed)
     download(model, files, folder, report)
     if not model.pre_tokenizer:
-        return downloads[model.files[0]]
+        return files[0].path(folder), files[0].checksum
 
     from planloop_catalog.convert import convert, quantise
 
@@ -93,7 +98,7 @@ def _build(model: CatalogModel, folder: Path, report: Report) -> Path:
     convert(downloads, model.pre_tokenizer, folder / "converted.gguf")
     report(f"quantising {model.name}")
     quantise(folder / "converted.gguf", model.quantisation, folder / "quantised.gguf")
-    return folder / "quantised.gguf"
+    return folder / "quantised.gguf", None
 
 
 def _require_space(model: CatalogModel, folder: Path, needed: int) -> None:

@@ -1,62 +1,28 @@
 """Downloads, against a hub of our own on loopback."""
 
-import hashlib
 import random
 import shutil
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import replace
 
 import pytest
-from huggingface_hub import constants
 
 from planloop_catalog.install import install
-from planloop_catalog.models import DEFAULTS, SMOLLM3_3B, CatalogModel, find_model
+from planloop_catalog.models import DEFAULTS, MODELS, QWEN3_4B, SMOLLM3_3B, find_model
 from planloop_contracts.base import PlanloopError
+from tests.support.hub import serve_hub
 
-BEST = CatalogModel("best", "maker/best", ("best.gguf",), "Q4_0")
-SECOND = CatalogModel("second", "maker/second", ("second.gguf",), "Q4_0")
+BEST = replace(QWEN3_4B, name="best", repository="maker/best", files=("best.gguf",))
+SECOND = replace(QWEN3_4B, name="second", repository="maker/second", files=("second.gguf",))
 CONTENT = b"GGUF" + random.Random(0).randbytes(9996)
-
-
-class Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def do_HEAD(self):
-        self.server.requests.append((self.command, self.headers["Range"]))
-        content = self.server.files.get(self.path.rpartition("/")[2])
-        if content is None:
-            self.send_error(403)
-            return b""
-        start = int(self.headers["Range"][6:-1]) if self.headers["Range"] and self.server.ranges else 0
-        self.send_response(206 if start else 200)
-        if start:
-            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
-        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
-        self.send_header("Content-Length", str(len(content) - start))
-        self.end_headers()
-        return content[start:]
-
-    def do_GET(self):
-        self.wfile.write(self.server.damage(self.do_HEAD()))
 
 
 @pytest.fixture
 def hub(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.requests, server.ranges, server.damage = {"best.gguf": CONTENT}, [], True, bytes
-        address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1000)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with serve_hub(monkeypatch, {"best.gguf": CONTENT}) as server:
         yield server
-        server.shutdown()
 
 
 def downloads(hub):
@@ -73,12 +39,12 @@ def interrupt_halfway(cache):
     assert not BEST.path(cache).exists()
 
 
-def test_a_download_reports_progress_and_leaves_only_the_model(hub, tmp_path):
+def test_a_download_reports_progress_and_leaves_only_the_model_and_its_checksum(hub, tmp_path):
     activities = []
     assert install((BEST, SECOND), tmp_path, activities.append) == BEST
     assert BEST.path(tmp_path).read_bytes() == CONTENT
     assert any(activity.startswith("downloading best 40%") for activity in activities)
-    assert [path for path in (tmp_path / "models").iterdir() if path.suffix != ".lock"] == [BEST.path(tmp_path)]
+    assert {path.suffix for path in (tmp_path / "models").iterdir()} - {".lock"} == {".gguf", ".planloop-sha256"}
 
 
 def test_a_refusal_falls_back_and_says_so_and_then_needs_no_network(hub, tmp_path):
@@ -153,6 +119,12 @@ def test_models_are_found_by_name_or_repository():
     assert find_model("SmolLM3-3B") == find_model("huggingfacetb/smollm3-3b") == SMOLLM3_3B == DEFAULTS[-1]
     with pytest.raises(PlanloopError, match="smollm2-135m"):
         find_model("nonesuch")
+
+
+def test_each_model_is_found_and_has_a_file_of_its_own(tmp_path):
+    assert all(find_model(model.name) is find_model(model.repository) is model for model in MODELS)
+    assert len({model.path(tmp_path) for model in MODELS}) == len(MODELS)
+    assert QWEN3_4B.files == ("Qwen3-4B-Instruct-2507-Q4_K_M.gguf",)
 
 
 def test_the_list_needs_nothing_heavy():

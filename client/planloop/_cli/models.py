@@ -1,0 +1,299 @@
+"""`planloop models`: the catalog, the cache, and what the running executors offer."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from rich.text import Text
+from typer import Argument, Exit, Option, Typer
+
+from planloop._cli.output import Json, err, out, plain, print_json, print_table, say
+from planloop._stack import control
+from planloop_catalog.models import MODELS, CatalogModel, find_model
+from planloop_contracts.base import PlanloopError
+from planloop_runtime.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from planloop_contracts.fleet import Heartbeat
+
+app = Typer(help="List, choose, install, check and remove models.", no_args_is_help=True)
+Name = Annotated[str, Argument(help="A name from `models list`, or its repository id.")]
+_GET_EXTRA = 'install planloop with its `llamacpp` extra (in a clone, `pip install ".[llamacpp]"`)'
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    """For a fault, with the remedy."""
+
+
+@app.command("list")
+def list_models(json: Json = False) -> None:
+    """List the catalog with what is installed, and what running executors offer. Starts nothing."""
+    settings = load_settings()
+    catalog, offered = [_entry(model, settings) for model in MODELS], _offered(settings)
+    if json:
+        print_json({"catalog": catalog, "offered": offered})
+        return
+    _print_entries(catalog)
+    _print_offered(offered)
+
+
+@app.command()
+def install(
+    name: Name,
+    force: Annotated[bool, Option("--force", help="Install it even if this machine has too little memory.")] = False,
+    json: Json = False,
+) -> None:
+    """Download a model, or replace a damaged copy. After Ctrl-C it goes on from where it stopped."""
+    from planloop_catalog import cache
+    from planloop_catalog.hardware import probe
+    from planloop_catalog.install import install as fetch
+    from planloop_catalog.recommend import require_memory
+
+    settings, model = load_settings(), find_model(name)
+    if not _has_extra():
+        raise PlanloopError("no_model", f"to install and run {model.name}, first {_GET_EXTRA}")
+    path = model.path(settings.cache)
+    present = path.is_file()
+    if not (present or force):
+        require_memory(model, probe())
+    try:
+        with _progress() as report:
+            if present:
+                report(f"checking {model.name}")
+                if damage := cache.find_damage(path):
+                    say(f"Replacing {path}: {damage}.")
+                    cache.remove(model, settings.cache)
+                    present = False
+            fetch((model,), settings.cache, report)
+    except KeyboardInterrupt:
+        say(f"Stopped. `planloop models install {model.name}` goes on from here.")
+        raise
+    if json:
+        print_json(_entry(model, settings))
+    else:
+        out.print(plain(f"{model.name} is {'already ' if present else ''}installed, at {path}"))
+        _print_config(model, settings)
+
+
+@app.command()
+def remove(name: Name, json: Json = False) -> None:
+    """Delete a model from the cache, with its partial download and its cached prompt states."""
+    from planloop_catalog import cache
+
+    model = find_model(name)
+    freed = cache.remove(model, load_settings().cache)
+    if json:
+        print_json({"name": model.name, "removed": freed is not None, "freed_bytes": freed or 0})
+    elif freed is None:
+        out.print(f"{model.name} is not installed.")
+    else:
+        out.print(f"Removed {model.name}, which frees {freed / 1e9:.1f} GB.")
+
+
+@app.command()
+def health(json: Json = False) -> None:
+    """Check the running model executors, and that model files are whole. Exits 1 on a fault. Starts nothing."""
+    settings = load_settings()
+    executors = list(_executor_findings(settings))
+    with _progress() as report:
+        files = [*_cache_findings(settings, report), *_configured_findings(settings, report)]
+    healthy = all(finding.ok for finding in executors + files)
+    if json:
+        print_json({"ok": healthy, "executors": executors, "files": files})
+    else:
+        width = max((len(finding.name) for finding in executors + files), default=0)
+        for finding in executors + files:
+            out.print("ok      " if finding.ok else "failed  ", style="green" if finding.ok else "bold red", end="")
+            out.print(plain(f"{finding.name:<{width}}  {finding.detail}"))
+        if not executors:
+            out.print("No model executor is running. `planloop up` starts the local stack.")
+        if not files:
+            out.print("No model is installed.")
+    if not healthy:
+        raise Exit(1)
+
+
+@app.command()
+def recommend(
+    free_only: Annotated[
+        bool, Option("--free-only", help="Leave out paid models, and those whose licence is not open source.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Name the best model for this machine's memory and hardware, and say why. Installs nothing."""
+    from planloop_catalog.hardware import probe
+    from planloop_catalog.recommend import recommend as choose
+
+    settings, hardware = load_settings(), probe()
+    notes = [] if _has_extra() else [f"To run it, {_GET_EXTRA}."]
+    usable = hardware
+    if hardware.gpu and not _built_for_gpu():
+        usable = replace(hardware, gpu=None)
+        notes.append("This is for the CPU. To use the GPU, install a llama-cpp-python built for it, and ask again.")
+    if hardware.npu:
+        notes.append("The catalog's models do not run on the NPU, which needs an ONNX model and the `qnn` backend.")
+    choice = choose(usable, open_source_only=free_only)
+    best, others = _entry(choice.model, settings), [_entry(model, settings) for model in choice.alternatives]
+    offered = [
+        offer for offer in _offered(settings) if not offer["problem"] and not (free_only and offer["tier"] == "paid")
+    ]
+    if json:
+        advice = {"model": best, "reason": choice.reason, "config": _config(choice.model), "notes": notes}
+        print_json({"hardware": hardware, **advice, "alternatives": others, "offered": offered})
+        return
+    out.print(plain(f"This machine: {hardware}"))
+    out.print(f"Recommended: {choice.model.name}", style="bold")
+    out.print("\n".join([choice.reason, *notes]))
+    _print_config(choice.model, settings)
+    out.print("\nWith the best of each other family that suits this machine:" if others else "")
+    _print_entries([best, *others])
+    _print_offered(offered)
+
+
+def _has_extra() -> bool:
+    return all(map(find_spec, ("llama_cpp", "gguf", "huggingface_hub")))
+
+
+def _built_for_gpu() -> bool:
+    try:
+        from llama_cpp import llama_supports_gpu_offload
+    except (ImportError, RuntimeError):  # RuntimeError: its shared library does not load.
+        return False
+    return bool(llama_supports_gpu_offload())
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    """A terminal gets one line that changes, and a log each new line once."""
+    if err.is_terminal:
+        with err.status("") as status:
+            yield lambda activity: status.update(Text(plain(activity)))
+        return
+    last = None
+
+    def report(activity: str) -> None:
+        nonlocal last
+        if activity != last:
+            say(last := activity)
+
+    yield report
+
+
+def _entry(model: CatalogModel, settings: Settings) -> dict[str, Any]:
+    from planloop_catalog.cache import state_of
+
+    facts = ("name", "family", "repository", "licence", "download_gb", "memory_gb", "context_tokens")
+    state = state_of(model, settings.cache)
+    path = model.path(settings.cache) if state == "installed" else None
+    return {**{fact: getattr(model, fact) for fact in facts}, "state": state, "path": path}
+
+
+def _print_entries(entries: list[dict[str, Any]]) -> None:
+    cells = ("{name}", "{licence}", "{download_gb} GB", "{memory_gb} GB", "{context_tokens}", "{state}")
+    rows = [[cell.format_map(entry) for cell in cells] for entry in entries]
+    print_table(("NAME", "LICENCE", "DOWNLOAD", "MEMORY", "CONTEXT", "STATE"), rows)
+
+
+def _config(model: CatalogModel) -> str:
+    return f"executors: [{{backend: llamacpp, model: {model.name}}}]"
+
+
+def _print_config(model: CatalogModel, settings: Settings) -> None:
+    out.print(plain(f"To use it, put this in {settings.home / 'config.yaml'}:\n  {_config(model)}"))
+
+
+def _fleet(settings: Settings) -> tuple[list["Heartbeat"], list[str]]:
+    """The heartbeats of the running stack, and the names of its model executors that sent none."""
+    if not (info := control.stack_info(settings)):
+        return [], []
+    from planloop._stack.probes import heartbeats
+
+    beats = heartbeats(info.nats_url)
+    silent = sorted({service.name for service in info.services} - {beat.service for beat in beats})
+    return beats, [name for name in silent if name.startswith("executor-") and not name.startswith("executor-tools")]
+
+
+def _offered(settings: Settings) -> list[dict[str, Any]]:
+    try:
+        beats, _ = _fleet(settings)
+    except PlanloopError as error:
+        say(f"Cannot ask the executors for their models: {error.message}", "yellow")
+        return []
+    return [
+        {"executor": beat.service, "node": beat.node, "backend": beat.backend, **model.model_dump()}
+        | {"loaded": model.name == beat.inference.loaded, "problem": beat.inference.problem}
+        for beat in beats
+        if beat.inference
+        for model in beat.inference.models
+    ]
+
+
+def _print_offered(offered: list[dict[str, Any]]) -> None:
+    rows = []
+    for offer in offered:
+        state = "failing: see `models health`" if offer["problem"] else "loaded" if offer["loaded"] else "offered"
+        engine = f"{offer['backend']}/{offer['name']}"
+        rows.append((engine, offer["node"], offer["tier"], str(offer["context_tokens"] or "unknown"), state))
+    if rows:
+        out.print("\nFrom the running executors:")
+        print_table(("ENGINE", "NODE", "TIER", "CONTEXT", "STATE"), rows)
+
+
+def _executor_findings(settings: Settings) -> Iterator[Finding]:
+    try:
+        beats, silent = _fleet(settings)
+    except PlanloopError as error:
+        yield Finding("stack", False, error.message)
+        return
+    for beat in beats:
+        if status := beat.inference:
+            offers = f"offers {', '.join(model.name for model in status.models) or 'no model'}"
+            doing = status.activity or (f"has loaded {status.loaded}" if status.loaded else offers)
+            yield Finding(f"{beat.service}@{beat.node}", not status.problem, status.problem or doing)
+    for name in silent:
+        yield Finding(f"{name}@{settings.node}", False, f"does not answer: see `planloop logs {name}`")
+
+
+def _cache_findings(settings: Settings, report: Callable[[str], None]) -> Iterator[Finding]:
+    from planloop_catalog.cache import state_of
+
+    for model in MODELS:
+        state, command = state_of(model, settings.cache), f"`planloop models install {model.name}`"
+        if state == "installed":
+            yield _file_finding(model.name, model.path(settings.cache), f"{command} replaces it", report)
+        elif state == "installing":
+            yield Finding(model.name, True, "is being installed")
+        elif state == "partial":
+            remedy = f"{command} finishes it, and `planloop models remove {model.name}` discards it"
+            yield Finding(model.name, False, f"is only partly downloaded: {remedy}")
+
+
+def _configured_findings(settings: Settings, report: Callable[[str], None]) -> Iterator[Finding]:
+    """What config.yaml names for this machine's llamacpp executors, running or not."""
+    names = {config.model or "" for config in settings.executors or () if config.backend == "llamacpp"}
+    if names and not _has_extra():
+        yield Finding("llamacpp", False, f"is configured, but cannot run: {_GET_EXTRA}")
+    for name in sorted(names - {""}):
+        if name.lower().endswith(".gguf"):
+            path = settings.home / Path(name).expanduser()
+            yield _file_finding(path.stem, path, "Replace it, or correct the executor's `model` in config.yaml", report)
+            continue
+        try:
+            find_model(name)
+        except PlanloopError as error:
+            yield Finding(name, False, error.message)
+
+
+def _file_finding(name: str, path: Path, remedy: str, report: Callable[[str], None]) -> Finding:
+    from planloop_catalog.cache import find_damage
+
+    report(f"checking {name}")
+    damage = find_damage(path)
+    return Finding(name, not damage, f"cannot use {path}: {damage}. {remedy}" if damage else f"{path} is whole")

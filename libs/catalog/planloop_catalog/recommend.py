@@ -1,0 +1,74 @@
+"""Which of the catalog's models suit a machine."""
+
+from dataclasses import dataclass
+
+from planloop_catalog.hardware import Hardware
+from planloop_catalog.models import CatalogModel, find_model
+from planloop_contracts.base import PlanloopError
+
+# Best first, by size and age: a judgement, not a measurement. It leaves out the DeepSeek models, whose reasoning
+# cannot be turned off, and the one that cannot plan.
+_PREFERRED = (
+    "qwen3-30b-a3b",
+    "mistral-small-24b",
+    "qwen3-14b",
+    "phi4-14b",
+    "qwen3-8b",
+    "qwen3-4b",
+    "mistral-nemo-12b",
+    "llama3.1-8b",
+    "phi4-mini",
+    "smollm3-3b",
+    "llama3.2-3b",
+    "qwen3-1.7b",
+    "smollm2-1.7b",
+)
+# The rest is for the system, planloop's services and the steps.
+_MEMORY_SHARE = 0.75
+_GPU_SHARE = 0.9
+_MANY_CORES = 8
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    model: CatalogModel
+    reason: str
+    alternatives: list[CatalogModel]
+    """The best of each other family that suits the machine too."""
+
+
+def recommend(hardware: Hardware, open_source_only: bool = False) -> Recommendation:
+    models = [model for model in map(find_model, _PREFERRED) if model.is_open_source or not open_source_only]
+    if gpu := hardware.gpu:
+        room, billions = gpu.memory_gb * _GPU_SHARE, float("inf")
+        limits = f"fits the {room:.1f} GB that a model can have of the GPU's memory"
+    else:
+        room, billions = hardware.memory_gb * _MEMORY_SHARE, 8 if hardware.cores >= _MANY_CORES else 4
+        limits = (
+            f"fits the {room:.1f} GB that a model can have of the memory, and is quick enough on this CPU "
+            f"(at most {billions} billion parameters for each token)"
+        )
+    suitable = [model for model in models if model.memory_gb <= room and model.active_billions <= billions]
+    if not suitable:
+        smallest = min(models, key=lambda model: model.memory_gb)
+        raise PlanloopError(
+            "too_little_memory",
+            f"a model can have {room:.1f} GB of this machine's {'GPU ' if gpu else ''}memory, and the smallest that "
+            f"can plan, {smallest.name}, needs {smallest.memory_gb} GB: add memory (in a container, raise its limit), "
+            "or name a model server on another machine under `executors` in config.yaml",
+        )
+    families: dict[str, CatalogModel] = {}
+    for model in suitable:
+        families.setdefault(model.family, model)
+    best, *others = families.values()
+    return Recommendation(best, f"It needs {best.memory_gb} GB, and is the strongest model that {limits}.", others)
+
+
+def require_memory(model: CatalogModel, hardware: Hardware) -> None:
+    memory = max(hardware.memory_gb, hardware.gpu.memory_gb if hardware.gpu else 0)
+    if model.memory_gb > memory:
+        raise PlanloopError(
+            "too_little_memory",
+            f"{model.name} needs about {model.memory_gb} GB of memory, and this machine allows {memory} GB: "
+            "`planloop models recommend` names a model that fits, and --force installs this one anyway",
+        )
