@@ -41,11 +41,11 @@ def recommend(hardware: Hardware, open_source_only: bool = False) -> Recommendat
     models = [model for model in map(find_model, _PREFERRED) if model.is_open_source or not open_source_only]
     if gpu := hardware.gpu:
         room, billions = gpu.memory_gb * _GPU_SHARE, float("inf")
-        limits = f"fits the {room:.1f} GB that a model can have of the GPU's memory"
+        limits = f"fits in {room:.1f} GB ({_GPU_SHARE:.0%} of the GPU's memory)"
     else:
         room, billions = hardware.memory_gb * _MEMORY_SHARE, 8 if hardware.cores >= _MANY_CORES else 4
         limits = (
-            f"fits the {room:.1f} GB that a model can have of the memory, and is quick enough on this CPU "
+            f"fits in {room:.1f} GB ({_MEMORY_SHARE:.0%} of the memory) and is quick enough on this CPU "
             f"(at most {billions} billion parameters for each token)"
         )
     suitable = [model for model in models if model.memory_gb <= room and model.active_billions <= billions]
