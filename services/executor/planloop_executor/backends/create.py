@@ -15,4 +15,12 @@ def create_backend(config: ExecutorConfig, settings: Settings) -> Backend:
         from planloop_executor.backends.openai.backend import OpenAIBackend
 
         return OpenAIBackend(config)
+    if config.backend == "ollama":
+        from planloop_executor.backends.ollama.backend import OllamaBackend
+
+        return OllamaBackend(config)
+    if config.backend == "anythingllm":
+        from planloop_executor.backends.anythingllm.backend import AnythingLLMBackend
+
+        return AnythingLLMBackend(config)
     raise PlanloopError("bad_settings", f"the {config.backend} backend serves no models")

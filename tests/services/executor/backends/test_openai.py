@@ -100,7 +100,7 @@ async def test_other_shapes_of_reply(server, connect, reply):
         (["half", {"error": {"message": "it fell over"}}], "model_unavailable", "it fell over"),
         ([" "], "model_unavailable", "empty"),
         (Raw(""), "model_unavailable", "empty"),
-        (Raw({"error": {"code": 402, "message": "no credit"}}), "model_error", "no credit"),
+        (Raw({"error": {"code": 402, "message": "no credit"}}), "no_credit", "add credit"),
         (Raw({"error": "no such model"}, 404), "model_error", "`model`"),
         (Raw("<html>Welcome</html>", 200, "text/html"), "model_error", "/v1"),
         (HttpError(400, "bad schema"), "model_error", "bad schema"),

@@ -3,22 +3,63 @@
 import ipaddress
 import json
 import re
-from typing import Any
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import httpx
+from pydantic import ValidationError
 
-from planloop_contracts.base import PlanloopError
+from planloop_contracts.base import Message, PlanloopError
+from planloop_executor.backends.remote.pacing import Pacing
 from planloop_runtime.settings import ExecutorConfig
 
 _CONNECT_SECONDS = 5
+_TRIES = 3
 _LONGEST_CAUSE = 400
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|maximum (context|model length)|(prompt|input) is too long", re.IGNORECASE
 )
 
 
+M = TypeVar("M", bound=Message)
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """A failure that a service's words identify, whatever status it comes under."""
+
+    pattern: str
+    code: str
+    what: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class ServiceTraits:
+    url_hint: str
+    """Completes "check the executor's `url`, which ..."."""
+    url_surplus: str
+    """A pattern for what people paste after the base address."""
+    overflow_remedy: str = "give it less text, or start the server with a larger context"
+    complaints: tuple[Complaint, ...] = ()
+
+
+class Refused(PlanloopError):
+    """An error status. `body` may hold the key, so it is for matching only."""
+
+    def __init__(self, error: PlanloopError, response: httpx.Response) -> None:
+        super().__init__(error.code, error.message)
+        self.status = response.status_code
+        self.body = response.text
+
+
 class Server:
-    def __init__(self, config: ExecutorConfig) -> None:
+    def __init__(self, config: ExecutorConfig, traits: ServiceTraits) -> None:
+        self._traits = traits
+        self._check_url = f"`url`, which {traits.url_hint}"
+        self._pacing = Pacing()
         self._key = config.api_key.get_secret_value().strip() if config.api_key else ""
         self._mistake: str | None = None
         try:
@@ -26,10 +67,10 @@ class Server:
         except httpx.InvalidURL:
             url = httpx.URL()
         if not url.host or (url.port or 0) > 65535:
-            self._mistake = "the executor's `url` is not an address such as http://127.0.0.1:8080/v1"
+            self._mistake = "the executor's `url` is not an address such as http://127.0.0.1:8080"
         if not (self._key.isascii() and self._key.isprintable()):
             self._mistake, self._key = "the executor's `api_key` has a character that no key has: retype it", ""
-        path = url.path.rstrip("/").removesuffix("/chat/completions")
+        path = re.sub(f"({traits.url_surplus})$", "", url.path.rstrip("/"))
         self.address = str(url.copy_with(userinfo=b"", path=path, query=None))
         self._client = httpx.AsyncClient(
             base_url=self.address,
@@ -49,6 +90,42 @@ class Server:
             raise PlanloopError("bad_settings", self._mistake)
         return self._client
 
+    @property
+    def resting(self) -> PlanloopError | None:
+        """Why no call may be sent for now."""
+        return self._pacing.resting
+
+    async def fetch(self, shape: type[M], path: str, body: dict[str, Any] | None = None) -> M:
+        """One whole document: by POST if there is a body."""
+        response = await self.client.request("GET" if body is None else "POST", path, json=body)
+        if not response.is_success:
+            raise Refused(self.refusal(response.status_code, response.text), response)
+        return self.parse(shape, response.text)
+
+    @asynccontextmanager
+    async def stream(self, path: str, body: dict[str, Any]) -> AsyncIterator[httpx.Response]:
+        """A successful response to a POST, not yet read. Leaving the block closes its connection."""
+        for _ in range(_TRIES):
+            await self._pacing.wait()
+            async with self.client.stream("POST", path, json=body) as response:
+                if response.is_success:
+                    yield response
+                    return
+                await response.aread()
+            # With a time to come back at, 402 means that other calls hold the credit for now.
+            passing = response.status_code == 402 and "retry-after" in response.headers
+            error = Refused(self.refusal(429 if passing else response.status_code, response.text), response)
+            if error.code != "model_unavailable" or not self._pacing.defer(response.headers, error):
+                break
+        raise error
+
+    def parse(self, shape: type[M], document: str) -> M:
+        try:
+            return shape.model_validate_json(document)
+        except ValidationError:
+            remedy = f"check the executor's {self._check_url}"
+            raise self.failure("model_error", "sent something unexpected", document, remedy) from None
+
     async def close(self) -> None:
         await self._client.aclose()
 
@@ -57,6 +134,9 @@ class Server:
         cause = " ".join(cause.split())[:_LONGEST_CAUSE]
         message = f"the model server at {self.address} {what}"
         return PlanloopError(code, message + (f" ({cause})" if cause else "") + (f": {remedy}" if remedy else ""))
+
+    def overflow(self, what: str, cause: str = "") -> PlanloopError:
+        return self.failure("context_overflow", what, cause, self._traits.overflow_remedy)
 
     def unreachable(self, error: httpx.HTTPError) -> PlanloopError:
         cause = str(error) or type(error).__name__
@@ -76,14 +156,19 @@ class Server:
             # Servers quote parts of a wrong key, so their words are left out.
             what = "refused the key" if self._key else "needs a key"
             return self.failure("bad_key", what, "HTTP 401", "set the executor's `api_key` to a valid one")
+        words = f"{cause} {error.get('code')} {error.get('type')}"
+        for known in self._traits.complaints:
+            if re.search(known.pattern, words, re.IGNORECASE):
+                return self.failure(known.code, known.what, "" if known.code == "bad_key" else cause, known.remedy)
+        if status == 402:
+            return self.failure("no_credit", "has no credit left", cause, "add credit, or use another executor")
         if status == 403:
             return self.failure("bad_key", "refused access", cause, "check the executor's `api_key` and its rights")
-        if status != 429 and _OVERFLOW.search(f"{cause} {error.get('code')} {error.get('type')}"):
-            remedy = "give it less text, or start the server with a larger context"
-            return self.failure("context_overflow", "cannot fit the prompt", cause, remedy)
+        if status != 429 and _OVERFLOW.search(words):
+            return self.overflow("cannot fit the prompt", cause)
         if status in (408, 429) or status >= 500:
             return self.failure("model_unavailable", f"failed with status {status}", cause)
-        remedy = "check the executor's `model`, and its `url`, which usually ends in /v1"
+        remedy = f"check the executor's `model`, and its {self._check_url}"
         return self.failure("model_error", f"answered {status}", cause, remedy if status < 400 or status == 404 else "")
 
 

@@ -1,0 +1,1 @@
+"""Calls a workspace of an AnythingLLM server."""

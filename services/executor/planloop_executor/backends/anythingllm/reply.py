@@ -1,0 +1,55 @@
+"""Reads a workspace's reply, and holds it to the token cap and stop strings, which the API does not take."""
+
+from collections.abc import AsyncGenerator
+from typing import Any
+
+import httpx
+
+from planloop_contracts.base import Message
+from planloop_contracts.inference import Completion, Generation
+from planloop_executor.backends.llamacpp.text import ReplyText
+from planloop_executor.backends.remote.reply import ReplyTally, event_data, is_event_stream
+from planloop_executor.backends.remote.server import Server
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+class _Metrics(Message):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Event(Message):
+    type: str = ""
+    textResponse: str | None = None
+    error: Any = None
+    metrics: _Metrics | None = None
+
+
+async def read_reply(
+    server: Server, response: httpx.Response, model: str, generation: Generation
+) -> AsyncGenerator[str | Completion]:
+    if not is_event_stream(response):
+        await response.aread()
+        raise server.refusal(200, response.text)
+    tally, text = ReplyTally(server, model, generation.max_tokens), ReplyText(generation.stop)
+    room = generation.max_tokens * _CHARACTERS_PER_TOKEN
+    reason, metrics = None, _Metrics()
+    async for document in event_data(response):
+        event = server.parse(_Event, document)
+        if event.error or event.type == "abort":
+            raise server.refusal(200, document)
+        metrics = event.metrics or metrics
+        said = (event.textResponse or "") if event.type in ("textResponseChunk", "textResponse") else ""
+        if piece := text.add(said[:room].encode()):
+            tally.add(piece)
+            yield piece
+        room -= len(said)
+        # `close` can come before the last event, so only the type tells the end.
+        if text.stopped or room < 0 or event.type in ("finalizeResponseStream", "textResponse"):
+            reason = "length" if room < 0 and not text.stopped else "stop"
+            break
+    if rest := text.rest():
+        tally.add(rest)
+        yield rest
+    yield tally.end(reason, metrics.prompt_tokens or 0, metrics.completion_tokens or 0)

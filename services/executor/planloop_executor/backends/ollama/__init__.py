@@ -1,0 +1,1 @@
+"""Calls an Ollama server through its own API."""

@@ -1,0 +1,67 @@
+"""The models that an Ollama server holds, and what each can do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from planloop_contracts.base import Message
+from planloop_executor.backends.remote.server import Server
+
+
+class Entry(Message):
+    name: str
+    digest: str = ""
+    remote_host: str | None = None
+
+    @property
+    def in_cloud(self) -> bool:
+        return bool(self.remote_host) or self.name.lower().endswith((":cloud", "-cloud"))
+
+
+class _Entries(Message):
+    models: list[Entry] | None
+
+
+class _Shown(Message):
+    capabilities: list[str] | None = None
+    model_info: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Abilities:
+    chats: bool = True
+    trained_context: int | None = None
+    always_thinks: bool = False
+
+
+class Library:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._abilities: dict[Entry, Abilities] = {}
+
+    async def held(self) -> list[Entry]:
+        return (await self._server.fetch(_Entries, "api/tags")).models or []
+
+    async def loaded(self) -> list[Entry]:
+        return (await self._server.fetch(_Entries, "api/ps")).models or []
+
+    async def abilities(self, entry: Entry) -> Abilities:
+        if entry.in_cloud:
+            # Ollama may pass a question about such a model on to its cloud.
+            return Abilities(chats="embed" not in entry.name)
+        if entry not in self._abilities:
+            shown = await self._server.fetch(_Shown, "api/show", {"model": entry.name})
+            facts = shown.model_info or {}
+            architecture = facts.get("general.architecture")
+            context = facts.get(f"{architecture}.context_length")
+            self._abilities[entry] = Abilities(
+                chats=shown.capabilities is None or "completion" in shown.capabilities,
+                trained_context=context if isinstance(context, int) else None,
+                always_thinks=architecture in ("gptoss", "gpt-oss"),
+            )
+        return self._abilities[entry]
+
+
+def find(entries: list[Entry], name: str) -> Entry | None:
+    """As in Ollama, case does not count and the tag defaults to `latest`."""
+    spellings = (name.lower(), f"{name.lower()}:latest")
+    return next((entry for entry in entries if entry.name.lower() in spellings), None)

@@ -1,0 +1,1 @@
+"""What the backends that call a server over HTTP share."""
