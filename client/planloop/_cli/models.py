@@ -138,7 +138,7 @@ def recommend(
         usable = replace(hardware, gpu=None)
         notes.append("This is for the CPU. To use the GPU, install a llama-cpp-python built for it, and ask again.")
     if hardware.npu:
-        notes.append("The catalog's models do not run on the NPU, which needs an ONNX model and the `qnn` backend.")
+        notes.append("The catalog's models do not run on the NPU, which needs models in ONNX form.")
     choice = choose(usable, open_source_only=free_only)
     best, others = _entry(choice.model, settings), [_entry(model, settings) for model in choice.alternatives]
     offered = [
