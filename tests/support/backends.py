@@ -11,8 +11,8 @@ from planloop_runtime.settings import ExecutorConfig, Settings
 
 
 @asynccontextmanager
-async def opened(settings=None, **config):
-    backend = create_backend(ExecutorConfig(**config), settings or Settings())
+async def opened(**config):
+    backend = create_backend(ExecutorConfig(**config), Settings())
     try:
         yield backend
     finally:

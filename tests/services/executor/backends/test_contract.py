@@ -5,13 +5,15 @@ import json
 import logging
 import time
 import traceback
-from contextlib import ExitStack, aclosing, contextmanager
+from contextlib import ExitStack, aclosing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 
 import jsonschema
 import pytest
 
+from planloop_executor.backends.base import Backend
+from planloop_executor.backends.create import create_backend
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.settings import ExecutorConfig, Settings
 from tests.support import real_servers
@@ -39,6 +41,8 @@ class Subject:
     config: dict
     model: str
     script: ScriptedService | None = None
+    backend: Backend | None = None
+    """One that all tests share, since it holds the model."""
 
 
 def pieces_for(request):
@@ -73,7 +77,10 @@ def scripted(name):
 def serving(name, folder):
     if name == "llamacpp":
         path = real_servers.tiny_model()
-        yield Subject({"backend": name, "model": str(path), "context_tokens": SMALL_WINDOW}, path.stem)
+        config = {"backend": name, "model": str(path), "context_tokens": SMALL_WINDOW}
+        backend = create_backend(ExecutorConfig(**config), Settings().model_copy(update={"cache": folder}))
+        yield Subject(config, path.stem, backend=backend)
+        asyncio.run(backend.close())
     elif name == "ollama":
         with real_servers.ollama(folder) as url:
             model = real_servers.OLLAMA_MODEL
@@ -102,9 +109,8 @@ def subject(request, started):
 
 
 @pytest.fixture
-async def backend(subject, tmp_path):
-    settings = Settings().model_copy(update={"cache": tmp_path})
-    async with opened(settings, **subject.config) as backend:
+async def backend(subject):
+    async with nullcontext(subject.backend) if subject.backend else opened(**subject.config) as backend:
         yield backend
 
 
