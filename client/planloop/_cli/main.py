@@ -16,6 +16,12 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 _NOT_THE_INPUTS_FAULT = {
     "bad_home",
     "disk_full",
+    "download_failed",
+    "download_refused",
+    "install_failed",
+    "model_busy",
+    "remove_failed",
+    "too_little_memory",
     "internal",
     "no_local_stack",
     "service_failed",

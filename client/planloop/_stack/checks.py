@@ -24,6 +24,7 @@ from planloop_runtime.settings import ExecutorConfig, Settings, load_settings
 
 _GB = 10**9
 _DISK_NEEDED = 1 * _GB
+_LISTINGS = {"openai": "/models", "ollama": "/api/tags", "anythingllm": "/api/v1/workspaces"}
 _MODEL_MEMORY = 4 * _GB
 
 
@@ -108,7 +109,7 @@ def _models(settings: Settings) -> Iterator[Check]:
         remedy = "Install planloop's llamacpp extra, or name a model server under `executors` in config.yaml."
         yield Check("model", "warning", "none, so only plans that you supply can run", remedy)
     for config in configs:
-        yield _model_server(config) if config.backend == "openai" else _model_file(config, settings)
+        yield _model_file(config, settings) if config.backend == "llamacpp" else _model_server(config)
 
 
 def _model_file(config: ExecutorConfig, settings: Settings) -> Check:
@@ -131,15 +132,17 @@ def _model_server(config: ExecutorConfig) -> Check:
     assert config.url is not None
     headers = {"Authorization": f"Bearer {config.api_key.get_secret_value()}"} if config.api_key else {}
     server = control.hide_password(config.url)
+    if config.hosted:
+        return Check("model", "ok", f"{server} is a hosted service, which is contacted only for a call")
     try:
-        reply = httpx.get(f"{config.url.rstrip('/')}/models", headers=headers, timeout=5)
+        reply = httpx.get(config.url.rstrip("/") + _LISTINGS[config.backend], headers=headers, timeout=5)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         remedy = "Start that server, or correct the executor's `url` in config.yaml."
         return Check("model", "failed", f"{server} does not answer ({type(error).__name__})", remedy)
     if reply.status_code in (401, 403):
         return Check("model", "failed", f"{server} refuses the key", "Set the executor's `api_key` in config.yaml.")
     if not reply.is_success:
-        remedy = "Check the executor's `url`, which usually ends in /v1."
+        remedy = "Check the executor's `url`, which for the openai backend usually ends in /v1."
         return Check("model", "warning", f"{server} answers {reply.status_code} when asked for its models", remedy)
     return Check("model", "ok", f"{server} answers")
 

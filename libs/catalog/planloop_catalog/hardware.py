@@ -37,7 +37,7 @@ class Hardware:
 
 def probe(root: Path = Path("/")) -> Hardware:
     memory = min([psutil.virtual_memory().total, *_memory_limits(root)])
-    return Hardware(round(memory / 1e9, 1), _cores(root), _gpu(memory), _npu(root))
+    return Hardware(round(memory / 1e9, 1), usable_cores(root), _gpu(memory), _npu(root))
 
 
 def _memory_limits(root: Path) -> list[int]:
@@ -51,7 +51,8 @@ def _memory_limits(root: Path) -> list[int]:
     return [int(limit) for limit in limits if limit.isdigit()]
 
 
-def _cores(root: Path) -> int:
+def usable_cores(root: Path = Path("/")) -> int:
+    """A model's threads wait for each other at every layer, so one too many costs far more than one too few."""
     limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))

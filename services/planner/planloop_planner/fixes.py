@@ -15,13 +15,15 @@ from planloop_planner.wording import key_words
 _QUESTION_ARGUMENT = {"ask": "prompt", "compute": "question", "query_table": "question", "search": "query"}
 _MATERIAL = ("search", "read_file", "compare_files")
 _WHOLE_TABLE_BYTES = 3000
+_PROSE = re.compile(r"\b(?:sentences?|note|summary|paragraph|report|e-?mail)\b(?!\.\w)", re.I)
+_ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|combined|multiply|calculate)\b", re.I)
 
 
 def complete_plan(steps: list[Step], situation: Situation) -> Plan:
     steps = _drop_second_answers(steps, situation)
     for fix in (_drop_unasked_writes, _look_in_the_right_place, _write_what_was_asked, _keep_the_goals_words):
         steps = fix(steps, situation)
-    steps = spell_out(_use_every_result(steps, situation), situation)
+    steps = spell_out(_calculate_exactly(_use_every_result(steps, situation), situation), situation)
     if steps[-1].tool == "write_file" and "echo" in situation.tools:
         texts = dict.fromkeys(text_of(step.args.get("text", "")) for step in steps if step.tool == "write_file")
         return Plan(steps=steps, merge=Step(id=MERGE, tool="echo", args={"text": "\n\n".join(texts)}))
@@ -161,6 +163,16 @@ def _use_every_result(steps: list[Step], situation: Situation) -> list[Step]:
     return done
 
 
+def _calculate_exactly(steps: list[Step], situation: Situation) -> list[Step]:
+    """A model that is asked to add up what a file holds does it in its head, and slips."""
+    *material, last = steps
+    reads_files = material and all(step.tool in ("read_file", "compare_files") for step in material)
+    is_sum = _ARITHMETIC.search(situation.request.goal) and not _PROSE.search(situation.goal)
+    if reads_files and is_sum and last.tool == "ask" and "compute" in situation.tools:
+        return [*material, last.model_copy(update={"tool": "compute", "args": {"question": last.args.get("prompt")}})]
+    return steps
+
+
 def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bool:
     """Whether its text is something other than the content: raw material, the goal, or the planner's own invention."""
     parts = parse(text_of(write.args.get("text", "")))
@@ -169,7 +181,7 @@ def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bo
     if not sources:
         written = re.findall(r"\w+", "".join(map(str, parts)).lower())
         return not set(written) <= set(re.findall(r"\w+", situation.goal.lower()))
-    wants_prose = re.search(r"\b(?:sentences?|note|summary|paragraph|report|e-?mail)\b(?!\.\w)", situation.goal, re.I)
+    wants_prose = _PROSE.search(situation.goal)
     is_data = PurePosixPath(text_of(write.args.get("path", ""))).suffix.lower() == ".csv"
     is_bare = len(parts) == 1 and sources <= {"query_table", "compute"} and bool(wants_prose) and not is_data
     is_copy = re.search(

@@ -2,9 +2,8 @@ import os
 
 import numpy as np
 
-from planloop_executor.backends.llamacpp.cores import usable_cores
 from planloop_executor.backends.llamacpp.stores import DiskStore, MemoryStore
-from planloop_executor.backends.llamacpp.text import ReplyText
+from planloop_executor.backends.reply_text import ReplyText
 
 STATE = np.ones(10_000, np.uint8)
 
@@ -48,12 +47,3 @@ def test_a_folder_that_cannot_be_written_is_only_a_miss(tmp_path):
     store = DiskStore(tmp_path / "file" / "prefixes", "one", 25_000)
     store.put((1,), STATE)
     assert (store.saved(), store.get((1,))) == ([], None)
-
-
-def test_threads_follow_a_containers_quota(tmp_path):
-    quota = tmp_path / "cpu.max"
-    unlimited = usable_cores(quota)
-    quota.write_text("max 100000\n")
-    assert usable_cores(quota) == unlimited
-    quota.write_text("50000 100000\n")
-    assert usable_cores(quota) == 1

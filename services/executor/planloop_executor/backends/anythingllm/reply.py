@@ -7,9 +7,9 @@ import httpx
 
 from planloop_contracts.base import Message
 from planloop_contracts.inference import Completion, Generation
-from planloop_executor.backends.llamacpp.text import ReplyText
 from planloop_executor.backends.remote.reply import ReplyTally, event_data, is_event_stream
 from planloop_executor.backends.remote.server import Server
+from planloop_executor.backends.reply_text import ReplyText
 
 _CHARACTERS_PER_TOKEN = 4
 

@@ -13,8 +13,8 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import ModelStatus
 from planloop_contracts.inference import Completion, Generation
 from planloop_executor.backends.describe import describe_model
-from planloop_executor.backends.llamacpp.cores import shorten_spinning
 from planloop_executor.backends.llamacpp.source import ModelSource
+from planloop_executor.backends.llamacpp.spinning import shorten_spinning
 from planloop_runtime.settings import ExecutorConfig, Settings
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """One loaded model and its one sequence of tokens. Every call into llama.cpp's runtime is here."""
 
 import ctypes
-import hashlib
 import logging
 import os
 import re
@@ -13,8 +12,9 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
+from planloop_catalog.cache import state_format
+from planloop_catalog.hardware import usable_cores
 from planloop_contracts.base import PlanloopError
-from planloop_executor.backends.llamacpp.cores import usable_cores
 
 State = NDArray[np.uint8]
 
@@ -63,9 +63,7 @@ class Engine:
         self.tokens: list[int] = []
         """What the model has read so far."""
         self.can_rewind = not (llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model))
-        stat = path.stat()
-        identity = (path.name, stat.st_size, stat.st_mtime_ns, llama_cpp.__version__, on_gpu)
-        self.state_format = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+        self.state_format = state_format(path, llama_cpp.__version__, on_gpu)
         """Saved states fit only an engine with the same value."""
 
     def close(self) -> None:

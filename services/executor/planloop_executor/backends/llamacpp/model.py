@@ -12,7 +12,7 @@ from planloop_executor.backends.llamacpp.engine import Cancelled, Engine
 from planloop_executor.backends.llamacpp.prefixes import PrefixCache
 from planloop_executor.backends.llamacpp.prompt import Prompt, PromptWriter
 from planloop_executor.backends.llamacpp.sampling import Sampler, grammar_tokenizer
-from planloop_executor.backends.llamacpp.text import ReplyText
+from planloop_executor.backends.reply_text import ReplyText
 
 log = logging.getLogger(__name__)
 
