@@ -15,13 +15,16 @@ from planloop_planner.wording import key_words
 _QUESTION_ARGUMENT = {"ask": "prompt", "compute": "question", "query_table": "question", "search": "query"}
 _MATERIAL = ("search", "read_file", "compare_files")
 _WHOLE_TABLE_BYTES = 3000
+_ALL_TEXTS_BYTES = 12_000
+_SEVERAL = re.compile(r"\b(?:notes|files|documents|texts|reports|letters|minutes|folder|everything)\b", re.I)
 _PROSE = re.compile(r"\b(?:sentences?|note|summary|paragraph|report|e-?mail)\b(?!\.\w)", re.I)
 _ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|combined|multiply|calculate)\b", re.I)
 
 
 def complete_plan(steps: list[Step], situation: Situation) -> Plan:
     steps = _drop_second_answers(steps, situation)
-    for fix in (_drop_unasked_writes, _look_in_the_right_place, _write_what_was_asked, _keep_the_goals_words):
+    steps = _look_in_the_right_place(_drop_unasked_writes(steps, situation), situation)
+    for fix in (_read_all_that_is_meant, _write_what_was_asked, _keep_the_goals_words):
         steps = fix(steps, situation)
     steps = spell_out(_calculate_exactly(_use_every_result(steps, situation), situation), situation)
     if steps[-1].tool == "write_file" and "echo" in situation.tools:
@@ -103,6 +106,22 @@ def _look_in_the_right_place(steps: list[Step], situation: Situation) -> list[St
             return [search.model_copy(update={"id": fresh_id(search.id, taken)}), *steps]
         if wording.named and "query_table" in offered:
             raise PlanloopError("invalid_plan", f"no step reads {wording.named[0]}; use query_table")
+    return steps
+
+
+def _read_all_that_is_meant(steps: list[Step], situation: Situation) -> list[Step]:
+    """Asked about "the notes", a model reads the first. Words that fit some files' names narrow that to those."""
+    read = {text_of(step.args.get("path", "")) for step in steps if step.tool == "read_file"}
+    wording, goal = situation.wording, situation.request.goal
+    if not read or wording.named or wording.edits or not _SEVERAL.search(goal):
+        return steps
+    texts, wanted = [text.path for text in situation.survey.texts], key_words(goal)
+    meant = [path for path in texts if key_words(str(PurePosixPath(path).with_suffix(""))) & wanted] or texts
+    if not read <= set(meant) or sum(situation.files[path].size for path in meant) > _ALL_TEXTS_BYTES:
+        return steps
+    for path in (path for path in meant if path not in read):
+        more = Step(id=fresh_id("file", [step.id for step in steps]), tool="read_file", args={"path": path})
+        steps = [more, *steps]
     return steps
 
 

@@ -173,3 +173,15 @@ def test_repeated_and_reserved_ids_are_renamed_with_their_references():
 def test_the_examples_are_plans(name):
     for message in load_prompt("planloop_planner", name).prefix[2::2]:
         assert read_steps(message.content, "")
+
+
+async def test_a_sum_of_what_a_file_holds_is_calculated_and_not_asked(tmp_path):
+    written = steps(step("file", "read_file", path="n.txt"), ASK)
+    plan = await plan_for(tmp_path, "Add up the numbers in n.txt", Replies(written), {"n.txt": "1\n2\n"})
+    assert (tools_of(plan), plan.steps[1].steps_read()) == (["read_file", "compute"], ["file"])
+
+
+@pytest.mark.parametrize(("goal", "count"), [("Summarise the notes", 2), ("Summarise the door notes", 1)])
+async def test_a_goal_about_several_texts_reads_them_all(tmp_path, goal, count):
+    plan = await plan_for(tmp_path, goal, Replies(steps(step("file", "read_file", path="door.md"), ASK)), NOTES)
+    assert len(plan.steps[-1].steps_read()) == tools_of(plan).count("read_file") == count

@@ -1,4 +1,4 @@
-from planloop_executor.backends.llamacpp.cores import shorten_spinning
+from planloop_executor.backends.llamacpp.spinning import shorten_spinning
 
 # These tests import llama_cpp before any backend could do this.
 shorten_spinning()
