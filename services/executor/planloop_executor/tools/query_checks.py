@@ -54,7 +54,7 @@ def ranking_of(sql: str) -> Ranking | None:
 def query_in(reply: str, tables: Mapping[str, Table], mentions: Mentions) -> str:
     """The reply's query, with names and values spelled as the tables spell them."""
     found = re.search(rf"\b(?:SELECT|WITH\s+\w+\s+AS)\b(?:{_STRING}|[^;`]|`(?!``))*", reply, re.I)
-    sql = (found[0] if found else reply).strip().replace("`", '"')
+    sql = (found[0] if found else reply).strip().replace("`", '"').replace("'%m %Y'", "'%B %Y'")
     columns = _columns(tables)
     values = [*(v for held in mentions.values() for v in held), *(v for column in columns for v in column.values)]
     spellings: dict[str, set[str]] = {}

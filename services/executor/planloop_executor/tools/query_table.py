@@ -15,7 +15,7 @@ from planloop_executor.tools.query_checks import (
     ranking_of,
 )
 from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names
-from planloop_executor.tools.query_views import View, view_of
+from planloop_executor.tools.query_views import EITHER_OR, View, view_of
 from planloop_executor.tools.sql import QueryResult, open_tables
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
@@ -28,7 +28,8 @@ _MAX_TOKENS = 300
 _MAX_TIES = 20
 _MAX_CITED_FILES = 100
 _MARGIN = re.compile(
-    r"\bby how\b|\bhow (?:much|many)\b.*\b(?:more|less|fewer|higher|lower)\b|\bdiffer|\bgap\b|\bcompare", re.I
+    r"\bby how\b|\bhow (?:much|many)\b.*\b(?:more|less|fewer|higher|lower)\b|\bdiffer|\bgap\b|\bcompare|" + EITHER_OR,
+    re.I,
 )
 _EMPTY = "No rows matched. Filter only on what the question names, with values as the table spells them."
 
@@ -46,7 +47,7 @@ async def query_table(step: StepContext, path: str | list[str], question: str, c
     if not (paths := [path] if isinstance(path, str) else list(dict.fromkeys(path))):
         raise PlanloopError("bad_arguments", "path: name at least one table")
     async with open_tables(step, table_names(paths)) as database:
-        view = await view_of(database)
+        view = await view_of(database, question)
         best = await _best_attempt(step, view, question)
         for table in view.tables.values():
             for name in table.files[:_MAX_CITED_FILES]:

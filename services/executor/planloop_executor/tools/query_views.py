@@ -10,6 +10,8 @@ from planloop_workspace.tables.model import Column, Table
 from planloop_workspace.tables.quoting import identifier, literal
 
 _EARLIER_FIRST = r"(old|before|prev|last)|(jan)|(feb)|(mar)|(apr)|(may)|(jun)|(jul)|(aug)|(sep)|(oct)|(nov)|(dec)"
+EITHER_OR = r"\b(?:more|less|fewer|higher|lower|bigger|larger|greater|cheaper)\b(?! or\b).*\bor\b"
+_AS_WHOLES = re.compile(rf"{EITHER_OR}|\bwhich (?:file|table|of the two|of them|month|quarter|year|week)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,15 @@ class View:
         return f"WITH t AS ({self.definition}) " + re.sub(r"^WITH\b", ",", sql, flags=re.I)
 
 
-async def view_of(database: OpenTables) -> View:
-    """Two versions of one list stand side by side. Other tables of one shape are stacked."""
+async def view_of(database: OpenTables, question: str) -> View:
+    """Two versions of one list stand side by side, unless they are compared as wholes. Others are stacked."""
     tables = list(database.tables.values())
     if len(tables) < 2 or len({tuple((c.name, c.kind) for c in table.columns) for table in tables}) > 1:
         return View(database, database.tables)
     words = zip(*(table.name.split("_")[:-1] for table in tables), strict=False)
     shared = sum(len(word[0]) + 1 for word in takewhile(lambda word: len(set(word)) == 1, words))
     labelled = dict(sorted(((table.name[shared:], table) for table in tables), key=lambda pair: _age(pair[0])))
-    if len(tables) == 2 and (key := await _shared_key(database, *tables)):
+    if len(tables) == 2 and not _AS_WHOLES.search(question) and (key := await _shared_key(database, *tables)):
         return await _side_by_side(database, labelled, key)
     columns = [_label_column("file", list(labelled)), *map(_merged, *(table.columns for table in tables))]
     selects = [f"SELECT {literal(label)} AS file, * FROM {identifier(table.name)}" for label, table in labelled.items()]

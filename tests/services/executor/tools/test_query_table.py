@@ -98,6 +98,12 @@ async def test_two_versions_of_a_list_stand_side_by_side_with_the_older_first(tm
     assert text.splitlines()[1:] == ["jam,,,only new", "oat,2,1,both", "tea,1,,only old"]
 
 
+async def test_two_versions_of_a_list_are_stacked_when_they_are_compared_as_wholes(tmp_path):
+    query = "SELECT file, sum(price) AS total FROM t GROUP BY 1 ORDER BY 1"
+    text, _, _ = await answer(tmp_path, "Do we pay more, old or new?", query, path=["menu_new.csv", "menu_old.csv"])
+    assert text.startswith("new is higher by ")
+
+
 async def test_a_ranking_the_wrong_way_round_is_written_afresh(tmp_path):
     upward = "SELECT name FROM t ORDER BY age LIMIT 1"
     queries = [upward, upward.replace("LIMIT", "DESC LIMIT")]
