@@ -1,6 +1,6 @@
 """Runs everyday goals through the command line, and reports how many come out right and how long they take.
 
-    python bench/everyday.py [--seed N] [--results FILE] [--only NAME ...]
+    python bench/everyday.py [--set NAME] [--seed N] [--results FILE] [--only NAME ...]
 
 Each goal's result is appended to the results file, and a second run goes on from there.
 """
@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from everyday_goals import Goal, goals
+from everyday_goals import SETS, Goal, goals
 
 _SECONDS_PER_GOAL = 1800
 
@@ -54,13 +54,14 @@ def run_goal(goal: Goal) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--set", choices=SETS, default="unseen")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--results", type=Path, default=Path(tempfile.gettempdir()) / "planloop-everyday.jsonl")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     options = parser.parse_args()
     lines = options.results.read_text("utf-8").splitlines() if options.results.exists() else []
     known = {result["name"]: result for result in map(json.loads, lines) if result["seed"] == options.seed}
-    chosen = [goal for goal in goals(options.seed) if not options.only or goal.name in options.only]
+    chosen = [goal for goal in goals(options.set, options.seed) if not options.only or goal.name in options.only]
     if not chosen:
         parser.error("no goal has that name")
     for goal in chosen:

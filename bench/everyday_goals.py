@@ -1,4 +1,4 @@
-"""Ten everyday goals, each with a folder generated from a seed and an answer computed from it."""
+"""Two sets of ten everyday goals, each with a folder generated from a seed and an answer computed from it."""
 
 import re
 from collections import Counter
@@ -143,19 +143,114 @@ def _write_message(random: Random) -> Goal:
     return Goal("write-message", text, {}, [day, flat, "paint"], [], "notice.txt")
 
 
-_MAKERS: list[Callable[[Random], Goal]] = [
-    _small_total,
-    _small_best,
-    _large_average,
-    _large_report,
-    _compare_tables,
-    _fact_in_notes,
-    _word_problem,
-    _arithmetic,
-    _write_from_note,
-    _write_message,
-]
+def _cheapest(random: Random) -> Goal:
+    prices = dict(zip(_PLANTS, random.sample(range(150, 990), len(_PLANTS)), strict=True))
+    rows = [(plant, ("pot", "tray")[n % 2], prices[plant] / 100) for n, plant in enumerate(_PLANTS)]
+    best = min((row for row in rows if row[1] == "pot"), key=lambda row: row[2])[0]
+    files = {"catalogue.csv": _table("name,sold_as,price", rows)}
+    return Goal("cheapest", "What's the cheapest thing that is sold as a pot?", files, [best])
 
 
-def goals(seed: int) -> list[Goal]:
-    return [make(Random(f"{seed} {make.__name__}")) for make in _MAKERS]
+def _small_count(random: Random) -> Goal:
+    rows = [(f"INV-{100 + n}", random.choice(["paid", "overdue"]), random.randint(50, 900)) for n in range(15)]
+    owed = sum(amount for _, status, amount in rows if status == "overdue")
+    files = {"invoices.csv": _table("invoice,status,amount", rows)}
+    return Goal("overdue", "How much money is overdue in total?", files, [owed])
+
+
+def _parcels(random: Random) -> tuple[list[tuple[int, str, str, int]], dict[str, str]]:
+    depots, services = ["Leeds", "York", "Hull", "Derby", "Bath"], ["express", "standard"]
+    rows = [(n, random.choice(depots), random.choice(services), random.randint(1, 30)) for n in range(10_000)]
+    return rows, {"parcels.csv": _table("parcel,depot,service,kg", rows)}
+
+
+def _large_best(random: Random) -> Goal:
+    rows, files = _parcels(random)
+    [(depot, _)] = Counter(row[1] for row in rows if row[2] == "express").most_common(1)
+    return Goal("large-best", "Which depot handled the most express parcels?", files, [depot])
+
+
+def _large_count(random: Random) -> Goal:
+    rows, files = _parcels(random)
+    heavy = sum(row[1] == "Hull" and row[3] > 25 for row in rows)
+    return Goal("large-count", "How many parcels from Hull weigh more than 25 kg?", files, [heavy])
+
+
+def _compare_scores(random: Random) -> Goal:
+    teams = ["Otters", "Herons", "Foxes", "Badgers", "Wrens"]
+    first = {team: random.randint(20, 60) for team in teams}
+    gains = dict(zip(teams, random.sample(range(-9, 19), len(teams)), strict=True))
+    second = {team: first[team] + gains[team] for team in teams}
+    files = {"round1.csv": _table("team,points", first.items()), "round2.csv": _table("team,points", second.items())}
+    best = max(teams, key=gains.__getitem__)
+    text = "Which team improved the most between round1.csv and round2.csv?"
+    return Goal("compare-scores", text, files, [best], [team for team in teams if team != best])
+
+
+def _compare_lists(random: Random) -> Goal:
+    missing = random.choice(_PLANTS)
+    delivered = [plant for plant in reversed(_PLANTS) if plant != missing]
+    files = {"ordered.txt": "\n".join(_PLANTS) + "\n", "delivered.txt": "\n".join(delivered) + "\n"}
+    return Goal("compare-lists", "What did we order that was not delivered?", files, [missing], delivered)
+
+
+def _date_in_notes(random: Random) -> Goal:
+    day = random.randint(11, 28)
+    files = {
+        "insurance.txt": f"The van's policy is with Harbour Mutual. It must be renewed by {day} October.\n",
+        "garage.txt": "The van was serviced on 3 June, and got new brake pads.\n",
+        "keys.txt": "The spare key to the van hangs in the office.\n",
+        "parking.txt": "The parking permit was renewed on 9 January.\n",
+    }
+    return Goal("date-in-notes", "By when do I have to renew the van insurance?", files, [day, "October"])
+
+
+def _fuel(random: Random) -> Goal:
+    distance, rate = random.randint(3, 9) * 100, random.randint(5, 9)
+    text = f"My car uses {rate} litres per 100 km and fuel costs 1.80 a litre. What does a {distance} km trip cost?"
+    return Goal("fuel", text, {}, [distance / 100 * rate * 1.8])
+
+
+def _product(random: Random) -> Goal:
+    first, second, third = (random.randint(10_000, 99_999) for _ in range(3))
+    return Goal("product", f"Multiply {first} by {second}, then take away {third}.", {}, [first * second - third])
+
+
+def _write_total(random: Random) -> Goal:
+    rows = [(plant, random.randint(2, 40)) for plant in _PLANTS]
+    text = "Work out how many seedlings we have in all, and write the number to total.txt"
+    files = {"seedlings.csv": _table("plant,seedlings", rows)}
+    return Goal("write-total", text, files, [sum(count for _, count in rows)], [], "total.txt")
+
+
+SETS: dict[str, list[Callable[[Random], Goal]]] = {
+    "tuned": [
+        _small_total,
+        _small_best,
+        _large_average,
+        _large_report,
+        _compare_tables,
+        _fact_in_notes,
+        _word_problem,
+        _arithmetic,
+        _write_from_note,
+        _write_message,
+    ],
+    "unseen": [
+        _cheapest,
+        _small_count,
+        _large_best,
+        _large_count,
+        _compare_scores,
+        _compare_lists,
+        _date_in_notes,
+        _fuel,
+        _product,
+        _write_total,
+    ],
+}
+"""Planning was mended after the first set had run, and not after the second."""
+
+
+def goals(name: str, seed: int) -> list[Goal]:
+    return [make(Random(f"{seed} {make.__name__}")) for make in SETS[name]]

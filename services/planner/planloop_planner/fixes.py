@@ -130,11 +130,20 @@ def _keep_the_goals_words(steps: list[Step], situation: Situation) -> list[Step]
     working = [step for step in steps if step.tool not in (*_MATERIAL, "write_file")]
     if len(working) == 1 and (argument := _QUESTION_ARGUMENT.get(working[0].tool or "")):
         (step,) = working
+        if step.tool == "compute" and _is_the_goals_sum(text_of(step.args.get(argument)), situation.goal):
+            return steps
         if step.tool != "query_table" or not any(other.tool == "write_file" for other in steps):
             used = [str(ref) for ref in references_in(step.args.get(argument)) if ref.root != GOAL]
             whole = with_args(step, **{argument: " ".join([result_of(GOAL), *used])})
             return [whole if other is step else other for other in steps]
     return steps
+
+
+def _is_the_goals_sum(question: str, goal: str) -> bool:
+    """A bare calculation on exactly the goal's numbers, large ones among them, is done with no model and no slip."""
+    numbers = [sorted(re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d),(?=\d{3})", "", t))) for t in (question, goal)]
+    is_bare = re.fullmatch(r"[\d\s.()+*/^-]+", question) and "%" not in goal and "$" not in goal
+    return bool(is_bare) and numbers[0] == numbers[1] and sum(len(number) > 3 for number in numbers[0]) > 1
 
 
 def _write_what_was_asked(steps: list[Step], situation: Situation) -> list[Step]:

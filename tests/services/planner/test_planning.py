@@ -185,3 +185,10 @@ async def test_a_sum_of_what_a_file_holds_is_calculated_and_not_asked(tmp_path):
 async def test_a_goal_about_several_texts_reads_them_all(tmp_path, goal, count):
     plan = await plan_for(tmp_path, goal, Replies(steps(step("file", "read_file", path="door.md"), ASK)), NOTES)
     assert len(plan.steps[-1].steps_read()) == tools_of(plan).count("read_file") == count
+
+
+@pytest.mark.parametrize(("question", "kept"), [("(9719 + 2749) * 57", True), ("9719 + 2749", False)])
+async def test_a_bare_calculation_stays_only_if_it_has_all_the_goals_numbers(tmp_path, question, kept):
+    written = Replies(steps(step("answer", "compute", question=question)))
+    plan = await plan_for(tmp_path, "Add 9719 to 2,749 and multiply by 57", written)
+    assert (plan.steps[0].args["question"] == question) == kept

@@ -1,6 +1,7 @@
 """Arithmetic and word problems: the model reasons, and code redoes each of its calculations exactly."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
 
 from planloop_contracts.base import PlanloopError
@@ -9,8 +10,8 @@ from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 
-_MAX_TOKENS = 600
-_TEMPERATURES = (0.0, 0.5)
+_MAX_TOKENS = 400
+_TEMPERATURES = (0.0, 0.3, 0.6)
 _ASKING = re.compile(r"^\s*(?:what(?: is|'s)|how much is|calculate|compute|work out|evaluate):?|[\s=?.]+$", re.I)
 _STATED = re.compile(rf"[=\u2248]\s*[$€£]?(-?{NUMBER})(?![\d.,]*\s*[-+*/^\u00d7]\s*[\d($])(%?)")
 _ANSWER = re.compile(r"^\W*(?:final )?answer\W*?:[\s*]*(.+)", re.I | re.M)
@@ -21,12 +22,37 @@ async def compute(step: StepContext, question: str) -> str:
     """Solves an arithmetic or word problem, with exact numbers."""
     if len(question) < 2000 and (value := evaluate(_ASKING.sub("", question))) is not None:
         return number_text(value)
-    prompt = load_prompt(__package__, "compute").fill(question=question)
+    given = question
     for temperature in _TEMPERATURES:
-        reply = await step.model.ask(prompt, max_tokens=_MAX_TOKENS, temperature=temperature, seed=0)
+        prompt = load_prompt(__package__, "compute").fill(question=given)
+        options = {"max_tokens": _MAX_TOKENS, "temperature": temperature, "seed": 0}
+        try:
+            reply = await step.model.ask(prompt, role="execute", on_text=_watch_numbers(), **options)
+        except _EndlessNumber as endless:
+            given += f"\nAlready worked out: {endless}"
+            continue
         if not reply.truncated:
             return checked_answer(reply.text, question)
     raise PlanloopError("bad_output", "the model's working did not reach an answer; split the problem into steps")
+
+
+class _EndlessNumber(Exception):
+    """Holds the calculation that the model lost itself in, with its true result."""
+
+
+def _watch_numbers() -> Callable[[str], None]:
+    """A model that tries to multiply large numbers can write digits until its tokens run out."""
+    working = ""
+
+    def watch(piece: str) -> None:
+        nonlocal working
+        working += piece
+        calculation, _, result = working.rpartition("\n")[2].rpartition("=")
+        exact = _calculation_ending(calculation, {}) if re.fullmatch(r"[\d,. ]{20,}", result) else None
+        if exact is not None and len(result) > 2 * len(number_text(exact)) + 4:
+            raise _EndlessNumber(f"{calculation.strip()} = {number_text(exact)}")
+
+    return watch
 
 
 def checked_answer(working: str, question: str) -> str:

@@ -71,6 +71,25 @@ def query_in(reply: str, tables: Mapping[str, Table], mentions: Mentions) -> str
     return "".join(pieces)
 
 
+def with_name(sql: str, question: str, tables: Mapping[str, Table]) -> str:
+    """Asked for the top row, a model may select only the figure that it ranks by. This adds the row's name."""
+    ranking = ranking_of(sql)
+    if (
+        not ranking
+        or ranking.columns != ranking.key
+        or len(tables) > 1
+        or re.search(r"\bGROUP BY\b|\bJOIN\b", sql, re.I)
+    ):
+        return sql
+    (table,) = tables.values()
+    texts = [column for column in table.columns if column.kind == "text" and spelled(column.name) != ranking.key]
+    names = [column for column in texts if is_grounded(column.name, question) or column.distinct == table.row_count]
+    if not names or not any(ranking.key in (column.name, spelled(column.name)) for column in table.columns):
+        return sql
+    name = max(names, key=lambda column: column.distinct)
+    return f"SELECT {spelled(name.name)}, {ranking.columns}{ranking.rest}{ranking.limit}"
+
+
 def filter_values(sql: str) -> list[str]:
     """The words that it filters on."""
     values = (match[1][1:-1].replace("''", "'").strip("%") for match in _FILTER.finditer(sql))

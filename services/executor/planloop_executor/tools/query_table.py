@@ -13,9 +13,10 @@ from planloop_executor.tools.query_checks import (
     is_grounded,
     query_in,
     ranking_of,
+    with_name,
 )
 from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names
-from planloop_executor.tools.query_views import EITHER_OR, View, view_of
+from planloop_executor.tools.query_views import EITHER_OR, View, change_hints, view_of
 from planloop_executor.tools.sql import QueryResult, open_tables
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
@@ -65,13 +66,13 @@ async def _best_attempt(step: StepContext, view: View, question: str) -> _Attemp
     mentions = await find_mentions(view, question)
     tables = describe(view.tables, mentions)
     attempts: list[_Attempt] = []
-    hints = list(grouping_hints(question, view.tables))
+    hints = [*change_hints(question, view)] or [*grouping_hints(question, view.tables)]
     failure = ""
     for number, temperature in enumerate(_TEMPERATURES):
         hint = "".join(f"\nHint: {hint}" for hint in dict.fromkeys(hints))
         prompt = load_prompt(__package__, "query").fill(tables=tables, question=question, hint=hint)
         reply = await step.model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, temperature=temperature, seed=number)
-        sql = query_in(reply.text, view.tables, mentions)
+        sql = with_name(query_in(reply.text, view.tables, mentions), question, view.tables)
         if any(attempt.sql == sql for attempt in attempts):
             break
         try:

@@ -10,6 +10,9 @@ from planloop_workspace.tables.model import Column, Table
 from planloop_workspace.tables.quoting import identifier, literal
 
 _EARLIER_FIRST = r"(old|before|prev|last)|(jan)|(feb)|(mar)|(apr)|(may)|(jun)|(jul)|(aug)|(sep)|(oct)|(nov)|(dec)"
+_EARLIER_FIRST += r"|(mon)|(tue)|(wed)|(thu)|(fri)|(sat)|(sun)|(spring)|(summer)|(autumn|fall)|(winter)"
+_FALLS = re.compile(r"\b(?:drop|f[ae]ll|decreas|declin|shr[aiu]nk|down|los[st])", re.I)
+_RISES = re.compile(r"\b(?:r[io]se|increas|gr[eo]w|gain|up\b|improv|jump)", re.I)
 EITHER_OR = r"\b(?:more|less|fewer|higher|lower|bigger|larger|greater|cheaper)\b(?! or\b).*\bor\b"
 _AS_WHOLES = re.compile(rf"{EITHER_OR}|\bwhich (?:file|table|of the two|of them|month|quarter|year|week)\b", re.I)
 
@@ -37,7 +40,9 @@ async def view_of(database: OpenTables, question: str) -> View:
         return View(database, database.tables)
     words = zip(*(table.name.split("_")[:-1] for table in tables), strict=False)
     shared = sum(len(word[0]) + 1 for word in takewhile(lambda word: len(set(word)) == 1, words))
-    labelled = dict(sorted(((table.name[shared:], table) for table in tables), key=lambda pair: _age(pair[0])))
+    labelled = dict(
+        sorted(((table.name[shared:], table) for table in tables), key=lambda pair: _age(pair[0], question))
+    )
     if len(tables) == 2 and not _AS_WHOLES.search(question) and (key := await _shared_key(database, *tables)):
         return await _side_by_side(database, labelled, key)
     columns = [_label_column("file", list(labelled)), *map(_merged, *(table.columns for table in tables))]
@@ -45,9 +50,20 @@ async def view_of(database: OpenTables, question: str) -> View:
     return _view(database, " UNION ALL ".join(selects), columns, sum(table.row_count for table in tables))
 
 
-def _age(label: str) -> tuple[list[int], int]:
-    word = re.match(_EARLIER_FIRST, label)
-    return [int(number) for number in re.findall(r"\d+", label)], (word and word.lastindex) or 99
+def _age(label: str, question: str) -> tuple[list[int], int, int]:
+    """By its number, its word for a time, or else its place in the question."""
+    word, numbers = re.match(_EARLIER_FIRST, label), [int(number) for number in re.findall(r"\d+", label)]
+    return numbers, (word and word.lastindex) or 99, question.lower().find(label)
+
+
+def change_hints(question: str, view: View) -> list[str]:
+    """For the largest rise or fall between two versions, where a model muddles the sign."""
+    names = [column.name for table in view.tables.values() for column in table.columns]
+    changes = [name for name in names if name.endswith("_change")] if view.definition else []
+    falls, is_ranking = bool(_FALLS.search(question)), re.search(r"\b(?:most|biggest|largest|greatest)\b", question)
+    if not changes or not is_ranking or falls == bool(_RISES.search(question)) or re.search("percent|%", question):
+        return []
+    return [f"Use no WHERE, and ORDER BY {' or '.join(changes)} {'ASC' if falls else 'DESC'} LIMIT 1."]
 
 
 async def _shared_key(database: OpenTables, first: Table, second: Table) -> str | None:

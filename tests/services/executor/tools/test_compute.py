@@ -57,3 +57,8 @@ async def test_working_that_never_ends_is_an_error(tmp_path):
     step = make_step(tmp_path, model=Replies(Reply("1 + 1 = 2", truncated=True)).model)
     with pytest.raises(PlanloopError, match="did not reach an answer"):
         await call(compute, step, question="How many?")
+
+
+async def test_a_number_that_never_ends_is_cut_short_and_worked_out_by_code(tmp_path):
+    replies = Replies("Product: 124685 * 57862 = " + "718,  " * 9, "Product: 124685 * 57862 = 7\nAnswer: 7")
+    assert await call(compute, make_step(tmp_path, model=replies.model), question="The product?") == b"7214523470"

@@ -109,3 +109,8 @@ async def test_a_ranking_the_wrong_way_round_is_written_afresh(tmp_path):
     queries = [upward, upward.replace("LIMIT", "DESC LIMIT")]
     text, _, _ = await answer(tmp_path, "Who has the highest age?", *queries, path="many.csv")
     assert text == "name: Person 99, age: 99"
+
+
+async def test_a_top_row_that_is_only_a_figure_gets_its_name(tmp_path):
+    text, _, _ = await answer(tmp_path, "The oldest", "SELECT age FROM t ORDER BY age DESC LIMIT 1", path="many.csv")
+    assert text == "name: Person 99, age: 99"
