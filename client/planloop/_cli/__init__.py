@@ -1,1 +1,6 @@
 """The command line."""
+
+import gc
+
+# A command spends most of its life importing, which makes many objects and no garbage.
+gc.set_threshold(50_000)

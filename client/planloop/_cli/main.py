@@ -1,5 +1,6 @@
 """The `planloop` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -73,6 +74,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    gc.freeze()  # Spares the collections that Python runs on its way out.
     sys.exit(status or 0)
 
 

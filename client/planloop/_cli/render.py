@@ -61,7 +61,9 @@ def request_lines(request: ApprovalRequest) -> Iterator[str]:
 
 
 def step_line(step: TaskStep, width: int = 100) -> str:
-    detail = step.error.message.strip().rpartition("\n")[2] if step.error else step.result or step.title or ""
+    detail = step.error.message if step.error else step.result or step.title or ""
+    if step.error and step.error.code == "python_error":
+        detail = detail.strip().rpartition("\n")[2]  # A traceback has its point at the end.
     attempts = f" (attempt {step.attempts})" if step.attempts > 1 else ""
     head = f"{step.status:<9} {step.id}: {step.tool or step.child or 'child task'}{attempts}"
     return one_line(f"{head} - {detail}" if detail else head, width)
