@@ -11,7 +11,7 @@ from planloop_contracts.tools import ToolSpec
 class ModelStatus(Message):
     models: list[ModelInfo] = []
     """Best first. A model that is fetched on first use counts."""
-    loaded: str | None = None
+    loaded: list[str] = []
     activity: str | None = None
     """For people: a download, a conversion or a load that is under way."""
     problem: str | None = None

@@ -6,6 +6,7 @@ from planloop_contracts.base import Message, Problem
 
 Role = Literal["plan", "execute", "code", "judge"]
 Tier = Literal["local", "free", "paid"]
+Device = Literal["npu", "gpu", "cpu"]
 
 
 class ModelInfo(Message):
@@ -13,6 +14,12 @@ class ModelInfo(Message):
     context_tokens: int | None = None
     tier: Tier = "local"
     price_per_million_tokens: float = 0.0
+    billions: float | None = None
+    """Of parameters, where the backend knows."""
+    device: Device | None = None
+    """What really runs it, where the backend knows."""
+    download_bytes: int = 0
+    """What its first call has to fetch."""
 
 
 class ChatMessage(Message):
@@ -29,6 +36,8 @@ class Generation(Message):
     temperature: float = 0.0
     seed: int | None = None
     stop: list[str] = []
+    priority: int = 0
+    """Higher goes first."""
 
 
 class ModelCall(Message):
@@ -38,7 +47,6 @@ class ModelCall(Message):
     role: Role
     model: str
     generation: Generation
-    priority: int = 0
     background: bool = False
     """It runs only on an idle model, and gives way to any other call."""
     seconds: float

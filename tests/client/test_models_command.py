@@ -19,7 +19,7 @@ from planloop_catalog.models import QWEN3_4B
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import Heartbeat, ModelStatus
 from planloop_contracts.inference import ModelInfo
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 from tests.support.hub import serve_hub
 
 NAME = QWEN3_4B.name
@@ -66,7 +66,7 @@ def fleet(monkeypatch):
         return Heartbeat(id=service, service=service, node="box", pid=1, backend="openai", inference=inference)
 
     beats = [
-        beat("executor-openai", ModelInfo(name="near"), loaded="near"),
+        beat("executor-openai", ModelInfo(name="near"), loaded=["near"]),
         beat("executor-openai-2", ModelInfo(name="dear", tier="paid")),
         beat("executor-openai-3", ModelInfo(name="down"), problem="no answer: start that server"),
     ]

@@ -7,7 +7,8 @@ import pytest
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import ChatMessage, Generation
 from planloop_executor.backends.create import create_backend
-from planloop_runtime.settings import ExecutorConfig, Settings
+from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.settings import Settings
 
 
 @asynccontextmanager

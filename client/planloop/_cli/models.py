@@ -228,7 +228,7 @@ def _offered(settings: Settings) -> list[dict[str, Any]]:
         return []
     return [
         {"executor": beat.service, "node": beat.node, "backend": beat.backend, **model.model_dump()}
-        | {"loaded": model.name == beat.inference.loaded, "problem": beat.inference.problem}
+        | {"loaded": model.name in beat.inference.loaded, "problem": beat.inference.problem}
         for beat in beats
         if beat.inference
         for model in beat.inference.models
@@ -255,7 +255,7 @@ def _executor_findings(settings: Settings) -> Iterator[Finding]:
     for beat in beats:
         if status := beat.inference:
             offers = f"offers {', '.join(model.name for model in status.models) or 'no model'}"
-            doing = status.activity or (f"has loaded {status.loaded}" if status.loaded else offers)
+            doing = status.activity or (f"has loaded {', '.join(status.loaded)}" if status.loaded else offers)
             yield Finding(f"{beat.service}@{beat.node}", not status.problem, status.problem or doing)
     for name in silent:
         yield Finding(f"{name}@{settings.node}", False, f"does not answer: see `planloop logs {name}`")

@@ -19,8 +19,9 @@ from planloop._stack.programs import BUBBLEWRAP, NATS, POSTGRES
 from planloop_catalog.models import DEFAULTS, find_model, first_cached
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import Heartbeat
+from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.executors import configured_executors
-from planloop_runtime.settings import ExecutorConfig, Settings, load_settings
+from planloop_runtime.settings import Settings, load_settings
 
 _GB = 10**9
 _DISK_NEEDED = 1 * _GB
@@ -169,7 +170,7 @@ def _heartbeat(beat: Heartbeat) -> Iterator[Check]:
     if model and model.problem:
         yield Check(beat.service, "failed", model.problem)
     else:
-        doing = model and (model.activity or (model.loaded and f"has loaded {model.loaded}"))
+        doing = model and (model.activity or (model.loaded and f"has loaded {', '.join(model.loaded)}"))
         yield Check(beat.service, "ok", f"pid {beat.pid} on {beat.node}" + (f", {doing}" if doing else ""))
     for warning in beat.warnings:
         yield Check(beat.service, "warning", warning)

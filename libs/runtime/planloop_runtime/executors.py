@@ -3,7 +3,8 @@
 from collections import Counter
 from importlib.util import find_spec
 
-from planloop_runtime.settings import ExecutorConfig, Settings
+from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.settings import Settings
 
 
 def configured_executors(settings: Settings) -> dict[str, ExecutorConfig]:

@@ -15,9 +15,9 @@ from planloop_contracts.inference import CallerSignal, CallUpdate, Completion, M
 from planloop_executor.backends.base import Backend
 from planloop_runtime import telemetry
 from planloop_runtime.allowance import Allowance
+from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.inference.stream import SIGNAL_SECONDS, SILENCE_SECONDS
 from planloop_runtime.service import Service
-from planloop_runtime.settings import ExecutorConfig
 
 log = logging.getLogger(__name__)
 _STATUS_SECONDS = 0.5
@@ -81,7 +81,7 @@ class ModelServer:
     def _give_turns(self) -> None:
         waiting = [call for call in self._calls.values() if not call.turn.is_set()]
         free = self._backend.slots - (len(self._calls) - len(waiting))
-        for call in sorted(waiting, key=lambda call: -call.request.priority)[:free]:
+        for call in sorted(waiting, key=lambda call: -call.request.generation.priority)[:free]:
             call.turn.set()
 
     async def _serve(self, call: _Call) -> None:

@@ -24,4 +24,7 @@ class Backend(Protocol):
     def generate(self, model: str, generation: Generation) -> AsyncGenerator[str | Completion]:
         """Yields the reply's text in pieces, and then how it ended. Closing it stops the work within a second."""
 
+    async def release(self, model: str) -> None:
+        """Frees the memory of a model that no call is using, if it can. It never raises."""
+
     async def close(self) -> None: ...

@@ -2,7 +2,8 @@
 
 from planloop_contracts.base import PlanloopError
 from planloop_executor.backends.base import Backend
-from planloop_runtime.settings import ExecutorConfig, Settings
+from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.settings import Settings
 
 
 def create_backend(config: ExecutorConfig, settings: Settings) -> Backend:

@@ -1,7 +1,7 @@
 """What every backend announces about a model."""
 
 from planloop_contracts.inference import ModelInfo
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 
 
 def describe_model(config: ExecutorConfig, name: str, context_tokens: int | None) -> ModelInfo:

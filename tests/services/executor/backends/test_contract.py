@@ -14,8 +14,9 @@ import pytest
 
 from planloop_executor.backends.base import Backend
 from planloop_executor.backends.create import create_backend
+from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.inference.parse import json_in
-from planloop_runtime.settings import ExecutorConfig, Settings
+from planloop_runtime.settings import Settings
 from tests.support import real_servers
 from tests.support.backends import ask, failure, generation, opened, refreshed
 from tests.support.scripted_service import Response, ScriptedService, anythingllm_events, events, openai_events

@@ -18,7 +18,8 @@ from planloop_executor.backends.llamacpp import backend as backend_module
 from planloop_executor.backends.llamacpp import source
 from planloop_executor.backends.llamacpp.engine import Engine
 from planloop_executor.backends.llamacpp.prompt import PromptWriter
-from planloop_runtime.settings import ExecutorConfig, Settings
+from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.settings import Settings
 
 CAPITAL = "What is the capital of France?"
 
@@ -71,7 +72,7 @@ async def ask(backend, *prompt, **options):
 async def test_it_answers(backend):
     text, completion = await ask(backend, CAPITAL, max_tokens=60)
     assert "Paris" in text
-    assert (completion.finish_reason, completion.model) == ("stop", backend.status().loaded)
+    assert (completion.finish_reason, completion.model) == ("stop", *backend.status().loaded)
     assert completion.prompt_tokens > 10 and completion.reply_tokens > 0
 
 
@@ -218,7 +219,7 @@ async def test_a_fall_back_is_shown_and_outlives_its_caller(model_file, tmp_path
         first.cancel()
         go_on.set()
         await backend.prepare(QWEN3_4B.name)
-        assert (await ask(backend, CAPITAL, max_tokens=1))[1].model == backend.status().loaded == SMOLLM2_135M.name
+        assert (await ask(backend, CAPITAL, max_tokens=1))[1].model == backend.status().loaded[0] == SMOLLM2_135M.name
         assert backend.status().activity is None
 
 

@@ -67,7 +67,7 @@ async def test_only_local_chat_models_are_offered_as_local(server):
     server.held += [CLOUD, {"name": "minilm:latest"}, {"name": "broken:1b"}, {"name": "huge:cloud"}]
     async with connect(server) as local, connect(server, tier="paid") as paid:
         status = await refreshed(local)
-        assert ([model.name for model in status.models], status.loaded) == (["m:latest"], "m:latest")
+        assert ([model.name for model in status.models], status.loaded) == (["m:latest"], ["m:latest"])
         assert [model.name for model in (await refreshed(paid)).models] == ["m:latest", "big:latest", "huge:cloud"]
         server.held = [CLOUD]
         status = await refreshed(local)

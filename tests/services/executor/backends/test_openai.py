@@ -9,7 +9,8 @@ import pytest
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import ChatMessage, Completion, Generation
 from planloop_executor.backends.create import create_backend
-from planloop_runtime.settings import ExecutorConfig, Settings
+from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.settings import Settings
 from tests.support.scripted_model import Cut, Finish, HttpError, Raw, ScriptedModel
 
 KEY = "sk-very-secret-1234"

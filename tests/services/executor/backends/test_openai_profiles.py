@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 from pydantic import ValidationError
 
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 from tests.support.backends import ask, failure, opened, refreshed
 from tests.support.scripted_service import Response, ScriptedService, events, openai_events
 

@@ -13,7 +13,7 @@ from planloop_executor.backends.describe import describe_model
 from planloop_executor.backends.remote.backend import RemoteBackend
 from planloop_executor.backends.remote.messages import chat_messages
 from planloop_executor.backends.remote.server import ServiceTraits
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 
 DEFAULT_CONTEXT_TOKENS = 4096
 _MESSAGE_SHARE = 0.7

@@ -15,7 +15,8 @@ from planloop_contracts.inference import Completion, Generation
 from planloop_executor.backends.describe import describe_model
 from planloop_executor.backends.llamacpp.source import ModelSource
 from planloop_executor.backends.llamacpp.spinning import shorten_spinning
-from planloop_runtime.settings import ExecutorConfig, Settings
+from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.settings import Settings
 
 if TYPE_CHECKING:
     from planloop_executor.backends.llamacpp.model import LoadedModel
@@ -56,7 +57,7 @@ class LlamaCppBackend:
         context_tokens = model.context_tokens if model else self._context_tokens
         return ModelStatus(
             models=[describe_model(self._config, self._source.name, context_tokens)],
-            loaded=model.name if model else None,
+            loaded=[model.name] if model else [],
             activity=self._activity,
             problem=self._problem.message if self._problem else None,
         )
@@ -92,6 +93,9 @@ class LlamaCppBackend:
             self._cancels.discard(cancel)
             if not reply.cancel():
                 reply.exception()  # Seen, so that asyncio does not log it.
+
+    async def release(self, model: str) -> None:
+        """Its one model stays loaded."""
 
     async def close(self) -> None:
         for cancel in self._cancels:

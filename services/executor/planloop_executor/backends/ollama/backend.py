@@ -14,7 +14,7 @@ from planloop_executor.backends.ollama.library import Abilities, Entry, Library,
 from planloop_executor.backends.ollama.pull import Puller
 from planloop_executor.backends.remote.backend import RemoteBackend
 from planloop_executor.backends.remote.server import Complaint, ServiceTraits
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 
 DEFAULT_CONTEXT_TOKENS = 8192
 
@@ -46,10 +46,10 @@ class OllamaBackend(RemoteBackend):
         super().__init__(config, _TRAITS)
         self._library = Library(self._server)
         self._puller = Puller(self._server)
-        self._loaded: str | None = None
+        self._loaded: list[str] = []
 
     def status(self) -> ModelStatus:
-        loaded = None if self._problem else self._loaded
+        loaded = [] if self._problem else self._loaded
         return super().status().model_copy(update={"loaded": loaded, "activity": self._puller.activity})
 
     async def prepare(self, model: str) -> None:
@@ -76,7 +76,7 @@ class OllamaBackend(RemoteBackend):
         offered = await self._offered(await self._library.held())
         with suppress(PlanloopError):
             running = await self._library.loaded()
-            self._loaded = next((model.name for model in offered if find(running, model.name)), None)
+            self._loaded = [model.name for model in offered if find(running, model.name)]
         return [describe_model(self._config, model.name, model.context_tokens) for model in offered]
 
     async def _offered(self, held: list[Entry]) -> list[ChatModel]:

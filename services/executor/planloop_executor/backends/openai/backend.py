@@ -14,7 +14,7 @@ from planloop_executor.backends.openai.request import Dialect
 from planloop_executor.backends.remote.backend import RemoteBackend
 from planloop_executor.backends.remote.reply import ReplyTally
 from planloop_executor.backends.remote.server import Refused
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 
 
 class _Meta(Message):

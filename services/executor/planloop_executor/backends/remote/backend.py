@@ -11,14 +11,14 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import ModelStatus
 from planloop_contracts.inference import Completion, Generation, ModelInfo
 from planloop_executor.backends.remote.server import Server, ServiceTraits
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 
 REFRESH_SECONDS = 3
 
 
 class RemoteBackend(ABC):
     def __init__(self, config: ExecutorConfig, traits: ServiceTraits) -> None:
-        self.slots = config.slots
+        self.slots = config.slots or 1
         self._config = config
         self._server = Server(config, traits)
         self._models: list[ModelInfo] = []
@@ -45,6 +45,9 @@ class RemoteBackend(ABC):
 
     async def prepare(self, model: str) -> None:  # noqa: B027
         """Most servers fetch and load their own models."""
+
+    async def release(self, model: str) -> None:  # noqa: B027
+        """Most servers manage their own memory."""
 
     async def generate(self, model: str, generation: Generation) -> AsyncGenerator[str | Completion]:
         self._calls += 1

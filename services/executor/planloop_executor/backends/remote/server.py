@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from planloop_contracts.base import Message, PlanloopError
 from planloop_executor.backends.remote.pacing import Pacing
-from planloop_runtime.settings import ExecutorConfig
+from planloop_runtime.executor_config import ExecutorConfig
 
 _CONNECT_SECONDS = 5
 _TRIES = 3

@@ -1,0 +1,73 @@
+"""One entry of the setting `executors`."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
+
+from planloop_contracts.base import Authored
+from planloop_contracts.inference import Tier
+
+_HOSTED_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "deepseek": "https://api.deepseek.com",
+}
+_LOCAL_URLS = {"ollama": "http://127.0.0.1:11434", "anythingllm": "http://127.0.0.1:3001"}
+_LLAMACPP_KEYS = ("models", "memory_gb", "gpu_layers", "idle_seconds")
+_OLLAMA_CLOUD = re.compile(r"https?://([^/]*[.@])?ollama\.com([:/]|$)", re.IGNORECASE)
+
+
+class ExecutorConfig(Authored):
+    backend: Literal["llamacpp", "ollama", "openai", "anythingllm", "qnn", "tools"]
+    profile: Literal["openai", "openrouter", "deepseek", "litellm", "vllm", "llamacpp"] | None = None
+    model: str | None = None
+    url: str | None = None
+    api_key: SecretStr | None = None
+    tier: Tier = "local"
+    slots: PositiveInt | None = None
+    context_tokens: PositiveInt | None = None
+    price_per_million_tokens: float = Field(0.0, ge=0)
+    models: list[str] = []
+    memory_gb: PositiveFloat | None = None
+    gpu_layers: NonNegativeInt | None = None
+    idle_seconds: PositiveFloat | None = None
+
+    @property
+    def hosted(self) -> bool:
+        return self.profile in _HOSTED_URLS
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        backend, profile = str(given.get("backend")), str(given.get("profile"))
+        if profile in _HOSTED_URLS:
+            free = profile == "openrouter" and str(given.get("model")).endswith(":free")
+            return {"url": _HOSTED_URLS[profile], "tier": "free" if free else "paid", **given}
+        if backend == "ollama" and _OLLAMA_CLOUD.match(str(given.get("url"))):
+            return {"tier": "paid", **given}
+        return {"url": _LOCAL_URLS[backend], **given} if backend in _LOCAL_URLS else given
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.profile and self.backend != "openai":
+            raise ValueError("only the openai backend takes a `profile`")
+        given = [key for key in _LLAMACPP_KEYS if getattr(self, key) not in (None, [])]
+        if given and self.backend != "llamacpp":
+            raise ValueError(f"only the llamacpp backend takes `{given[0]}`")
+        if self.model and self.models:
+            raise ValueError("give `model` or `models`, not both")
+        if self.backend == "qnn" and not self.model:
+            raise ValueError("the qnn backend needs an ONNX model's folder as its `model`")
+        if self.backend in ("openai", *_LOCAL_URLS) and not (self.url or "").startswith(("http://", "https://")):
+            example = _LOCAL_URLS.get(self.backend, "http://127.0.0.1:8080/v1")
+            raise ValueError(f"the {self.backend} backend needs a url such as {example}")
+        if self.hosted and not self.model:
+            raise ValueError(f"the {self.profile} profile needs a `model`")
+        if self.backend == "anythingllm" and not self.model:
+            raise ValueError("the anythingllm backend needs a workspace's slug as its `model`")
+        if (name := self.profile or self.backend) in ("litellm", "anythingllm") and "tier" not in self.model_fields_set:
+            raise ValueError(f"{name} can pass prompts on to a hosted model, so set its `tier`: local, free or paid")
+        return self
