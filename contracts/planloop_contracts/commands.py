@@ -8,7 +8,7 @@ from planloop_contracts.base import Id, Message
 from planloop_contracts.files import Manifest
 from planloop_contracts.goal import Autonomy, Goal
 from planloop_contracts.plan import EngineName, Plan
-from planloop_contracts.task import Folder
+from planloop_contracts.task import Folder, Rating
 
 
 class Submit(Message):
@@ -76,6 +76,14 @@ class EditPlan(Command):
     plan: Plan
     version: int
     """The version that was edited."""
+
+
+class AllowInstall(Command):
+    pass
+
+
+class Rate(Command):
+    rating: Rating
 
 
 class MarkPulled(Command):

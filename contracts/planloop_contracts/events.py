@@ -19,6 +19,7 @@ from planloop_contracts.task import (
     Creator,
     Folder,
     PlanReason,
+    Rating,
     Source,
     Status,
     Usage,
@@ -238,6 +239,15 @@ class TaskResumed(Event, subject="planning.task_resumed"):
 
 class AutonomyChanged(Event, subject="planning.autonomy_changed"):
     autonomy: int
+    actor: str
+
+
+class InstallAllowed(Event, subject="planning.install_allowed"):
+    actor: str
+
+
+class TaskRated(Event, subject="planning.task_rated"):
+    rating: Rating
     actor: str
 
 

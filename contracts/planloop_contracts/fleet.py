@@ -1,9 +1,9 @@
 """What each process says about itself."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from planloop_contracts.base import Message
-from planloop_contracts.inference import ModelInfo, Tier
+from planloop_contracts.inference import ModelInfo, Reach
 from planloop_contracts.plan import Engine
 from planloop_contracts.tools import ToolSpec
 
@@ -41,15 +41,14 @@ class RollCall(Message):
     """Asks every process for a heartbeat now."""
 
 
-def models_for(
-    members: Iterable[Heartbeat], engine: Engine, tiers: Collection[Tier]
-) -> list[tuple[Heartbeat, ModelInfo]]:
-    """The models that may answer a call under this pin and these tiers."""
+def models_for(members: Iterable[Heartbeat], engine: Engine, reach: Reach) -> list[tuple[Heartbeat, ModelInfo]]:
+    """The models that may answer a call under this pin."""
     return [
         (member, model)
         for member in members
         if member.inference and not member.inference.problem
         if engine.backend in (None, member.backend) and engine.node in (None, member.node)
         for model in member.inference.models
-        if engine.model in (None, model.name) and model.tier in tiers
+        if engine.model in (None, model.name) and model.tier in reach.tiers
+        if reach.download_bytes is None or model.download_bytes <= reach.download_bytes
     ]

@@ -1,12 +1,22 @@
 """Model calls, their streamed replies, and their records."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from planloop_contracts.base import Message, Problem
 
 Role = Literal["plan", "execute", "code", "judge"]
 Tier = Literal["local", "free", "paid"]
 Device = Literal["npu", "gpu", "cpu"]
+
+
+class Reach(NamedTuple):
+    """Which models a task may call."""
+
+    tiers: tuple[Tier, ...] = ("local",)
+    download_bytes: int | None = None
+    """The most that a call may set off fetching."""
+    pins: tuple[tuple[Role, str], ...] = ()
+    """The engine that a role tries first."""
 
 
 class ModelInfo(Message):

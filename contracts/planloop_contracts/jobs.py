@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.files import Changes, Manifest, digests_in
-from planloop_contracts.inference import Tier
+from planloop_contracts.inference import Reach
 from planloop_contracts.plan import Check, Plan, Step
 from planloop_contracts.task import PlanReason, Source, Status
 from planloop_contracts.tools import ToolSpec
@@ -38,7 +38,7 @@ class ModelTerms(Message):
 
     priority: int = 0
     engine: str | None = None
-    tiers: list[Tier] = ["local"]
+    reach: Reach = Reach()
     tokens_left: int | None = None
 
 
@@ -103,6 +103,7 @@ class ReviewRequest(Message):
 
 class Assignment(Message):
     job: JobId
+    project: str
     attempt: int
     traceparent: str
     seconds: float | None

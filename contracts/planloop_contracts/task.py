@@ -88,7 +88,7 @@ class ApprovalRequest(Message):
 
 
 class Blocker(Message):
-    code: Literal["no_executor", "no_model", "unknown_outcome"]
+    code: Literal["no_executor", "no_model", "model_install", "unknown_outcome"]
     message: str
     needs_person: bool
     """False while it should clear by itself."""
@@ -107,6 +107,13 @@ class Usage(Message):
             tokens=self.tokens + other.tokens,
             money=self.money + other.money,
         )
+
+
+class Rating(Message):
+    """What a person made of an ended task."""
+
+    good: bool
+    correction: str | None = None
 
 
 class PlanVersion(Message):
@@ -162,6 +169,7 @@ class Task(TaskSummary):
     created_by: Creator
     approved_by: Approver | None
     usage: Usage
+    rating: Rating | None = None
     sequence: int
     trace_id: str
 

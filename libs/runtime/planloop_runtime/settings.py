@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from planloop_contracts.base import Id, PlanloopError, describe_invalid
-from planloop_contracts.inference import Tier
+from planloop_contracts.inference import Role, Tier
 from planloop_contracts.limits import Limits
+from planloop_contracts.plan import EngineName
 from planloop_runtime.documents import read_document
 from planloop_runtime.executor_config import ExecutorConfig
 
@@ -39,7 +40,9 @@ class Settings(BaseSettings, Limits):
     protected: list[str] = []
     trust_after: PositiveInt | None = None
     notify_command: str | None = None
-    model_tier: Tier = "local"
+    model_tier: Tier = Field("local", validation_alias=AliasChoices("planloop_model_tier", "model_tier"))
+    install_unasked_gb: NonNegativeFloat = 8
+    roles: dict[Role, EngineName] = {}
     max_replans: int = Field(3, ge=0)
     retention_days: PositiveFloat | None = None
 

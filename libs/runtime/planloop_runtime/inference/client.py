@@ -87,8 +87,8 @@ class _JobCalls:
 
     def candidates(self) -> list[tuple[Heartbeat, ModelInfo]]:
         """Cheapest tier first, then the least busy executor."""
-        tiers = self._terms.tiers
-        found = models_for(self._client.fleet.members.values(), Engine.named(self._terms.engine), tiers)
+        tiers = self._terms.reach.tiers
+        found = models_for(self._client.fleet.members.values(), Engine.named(self._terms.engine), self._terms.reach)
         if self._background:
             found = [(m, model) for m, model in found if m.inference and m.inference.loaded and not m.model_calls]
         return sorted(found, key=lambda pair: (tiers.index(pair[1].tier), pair[0].model_calls, pair[0].service))

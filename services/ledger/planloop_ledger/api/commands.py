@@ -17,7 +17,7 @@ routes = Routes()
 _STEERING = (ends.APPROVE, ends.REJECT, ends.CANCEL, ends.PAUSE, ends.RESUME, ends.SETTLE)
 
 
-@routes.answer(*_STEERING, ends.SET_AUTONOMY, ends.EDIT_PLAN, ends.MARK_PULLED)
+@routes.answer(*_STEERING, ends.SET_AUTONOMY, ends.EDIT_PLAN, ends.MARK_PULLED, ends.ALLOW_INSTALL, ends.RATE)
 async def steer(ledger: Ledger, command: Command) -> Task:
     return await ledger.term.send(command.task_id, command, lambda state, _: family_view(state, ledger.term.states))
 

@@ -12,9 +12,10 @@ from planloop_contracts.jobs import (
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals, budgets
 from planloop_ledger.core.arguments import given_to, results_read_by
-from planloop_ledger.core.concerns import protected_paths, tiers_for
+from planloop_ledger.core.concerns import protected_paths
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.progress import final_answer
+from planloop_ledger.core.reach import reach_of
 from planloop_ledger.core.state import Job, StepState, TaskState
 from planloop_ledger.core.view import warnings_of
 
@@ -37,13 +38,14 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
     timeout = own_timeout or context.rules.step_timeout_seconds
     assignment = Assignment(
         job=job.id,
+        project=state.goal.project,
         attempt=step.attempts if step else job.losses + 1,
         traceparent=state.traceparent,
         seconds=timeout if left.seconds is None or kind == "evaluate" else min(timeout, left.seconds),
         terms=ModelTerms(
             priority=state.goal.priority,
             engine=job.route.engine or state.goal.engine,
-            tiers=list(tiers_for(state, context)),
+            reach=reach_of(state, context),
             tokens_left=left.tokens,
         ),
         request=request,

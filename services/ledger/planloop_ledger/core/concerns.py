@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileChange, covered, matching, workspace_path
-from planloop_contracts.inference import Tier
 from planloop_contracts.policy import Grant
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Concern
@@ -19,7 +18,6 @@ from planloop_ledger.core.arguments import preview_arguments, reads_large_result
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import ProtectedPaths, StepState, TaskState
 
-_TIERS: tuple[Tier, ...] = get_args(Tier)
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,20}://"
 _IN_TEXT = re.compile(rf'{_SCHEME}([^/?#\s"]*)')
 _AS_ARGUMENT = re.compile(rf"(?:{_SCHEME})?([^/?#]*)")
@@ -34,14 +32,6 @@ def protected_paths(state: TaskState, context: Context) -> Collection[str]:
     known.found.update(dict.fromkeys(covered(patterns, state.paths[known.seen :])))
     known.seen = len(state.paths)
     return known.found
-
-
-def tiers_for(state: TaskState, context: Context) -> tuple[Tier, ...]:
-    """Whatever a step makes of a protected file can reach any later prompt, so the whole task stays local."""
-    highest = context.rules.model_tier
-    if highest == "local" or protected_paths(state, context):
-        return ("local",)
-    return _TIERS[: _TIERS.index(highest) + 1]
 
 
 def grant_for(state: TaskState, context: Context) -> Grant | None:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat, models_for
-from planloop_contracts.inference import Tier
+from planloop_contracts.inference import ModelInfo, Reach, Role, Tier
 from planloop_contracts.limits import Limits
 from planloop_contracts.plan import Engine
 from planloop_contracts.policy import SavedPlan
@@ -30,6 +30,8 @@ class Rules(Limits):
     protected: list[str] = []
     trust_after: int | None = None
     model_tier: Tier = "local"
+    install_unasked_gb: float = 8
+    roles: dict[Role, str] = {}
 
 
 @dataclass
@@ -50,7 +52,7 @@ class FleetView:
     """False while the ledger is too new to have heard from everyone."""
     lost_a_model: bool = False
     """A model executor went away so lately that it is probably restarting."""
-    _placed: dict[tuple[Route, tuple[Tier, ...]], str | Blocker] = field(default_factory=dict)
+    _placed: dict[tuple[Route, Reach], str | Blocker] = field(default_factory=dict)
 
     def slots(self, queue: str) -> int:
         return sum(member.queues.get(queue, 0) for member in self.members)
@@ -61,14 +63,14 @@ class FleetView:
     def live_tools(self) -> list[ToolSpec]:
         return list({tool.name: tool for member in self.members for tool in member.tools}.values())
 
-    def place(self, route: Route, tiers: tuple[Tier, ...]) -> str | Blocker:
+    def place(self, route: Route, reach: Reach) -> str | Blocker:
         """The queue for such a job, or what keeps it from having one."""
-        if (route, tiers) not in self._placed:
+        if (route, reach) not in self._placed:
             engine = Engine.named(route.engine)
-            self._placed[route, tiers] = (route.uses_model and self._lacks_model(route, tiers)) or self._queue(
+            self._placed[route, reach] = (route.uses_model and self._lacks_model(route, reach)) or self._queue(
                 route, engine.node if route.kind == "step" else None
             )
-        return self._placed[route, tiers]
+        return self._placed[route, reach]
 
     def _queue(self, route: Route, node: str | None) -> str | Blocker:
         if route.kind in ("diagnose", "evaluate"):
@@ -87,22 +89,38 @@ class FleetView:
             return _no_executor("no tools executor is running")
         return _no_executor(f"no executor {f'on the node {node} ' if node else ''}offers the tool {route.tool}")
 
-    def _lacks_model(self, route: Route, tiers: tuple[Tier, ...]) -> Blocker | None:
+    def _lacks_model(self, route: Route, reach: Reach) -> Blocker | None:
         engine = Engine.named(route.engine)
-        if models_for(self.members, engine, tiers):
-            return None
+        role: Role = "plan" if route.kind == "plan" else "execute"
+        # A model that the user chose for the role is asked about, and not passed over.
+        for wanted in (Engine.named(route.engine or dict(reach.pins).get(role)), engine):
+            if models_for(self.members, wanted, reach):
+                return None
+            if absent := models_for(self.members, wanted, Reach(reach.tiers)):
+                return _needs_install(min((model for _, model in absent), key=lambda model: model.download_bytes))
         statuses = [member.inference for member in self.members if member.inference]
         if problems := [status.problem for status in statuses if status.problem]:
             message = f"no model is available: {'; '.join(problems)}"
-        elif models_for(self.members, engine, ("free", "paid")):
-            message = "no local model is available, and model_tier or protected files keep this task from hosted ones"
+        elif dearer := models_for(self.members, engine, Reach(("free", "paid"))):
+            message = (
+                f"no model is available in the tiers that this task may use ({', '.join(reach.tiers)}). The setting "
+                f"model_tier or protected files keep it from {dearer[0][1].name}, which is {dearer[0][1].tier}"
+            )
         elif statuses and route.engine:
-            offered = models_for(self.members, Engine(), tiers)
+            offered = models_for(self.members, Engine(), Reach(reach.tiers))
             names = ", ".join(f"{member.backend}/{model.name}@{member.node}" for member, model in offered[:20])
             message = f"no model matches the engine {route.engine} (there are: {names})"
         else:
             message = "waiting for a model executor to come back" if self.lost_a_model else _NO_MODEL
         return Blocker(code="no_model", message=message, needs_person=not self.lost_a_model)
+
+
+def _needs_install(model: ModelInfo) -> Blocker:
+    message = (
+        f"{model.name} is not installed, and its download of {model.download_bytes / 1e9:.1f} GB is more than the "
+        "setting install_unasked_gb allows. Agree with `planloop approve` and the task's id, or raise the setting"
+    )
+    return Blocker(code="model_install", message=message, needs_person=True)
 
 
 def _no_executor(message: str) -> Blocker:

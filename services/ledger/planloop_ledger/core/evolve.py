@@ -125,6 +125,18 @@ def _(event: e.AutonomyChanged, state: TaskState) -> None:
 
 
 @_apply.register
+def _(event: e.InstallAllowed, state: TaskState) -> None:
+    state.install_allowed = True
+
+
+@_apply.register
+def _(event: e.TaskRated, state: TaskState) -> None:
+    state.rating = event.rating
+    state.close_jobs(None, "evaluate")
+    state.open_job(Route("evaluate"))
+
+
+@_apply.register
 def _(event: e.ModelCalled, state: TaskState) -> None:
     state.calls_seen.add(event.call.call_id)
 

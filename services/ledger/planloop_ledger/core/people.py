@@ -104,6 +104,20 @@ def _(command: c.EditPlan, state: TaskState, context: Context) -> Iterator[Event
 
 
 @on_command.register
+def _(command: c.AllowInstall, state: TaskState, context: Context) -> Iterator[Event]:
+    _require_open(state)
+    yield e.InstallAllowed(actor=command.actor)
+
+
+@on_command.register
+def _(command: c.Rate, state: TaskState, context: Context) -> Iterator[Event]:
+    if not state.status.ended:
+        raise PlanloopError("task_busy", f"task {state.id} is {state.status}; rate it once it has ended")
+    context.rules.enforce("max_goal_bytes", len((command.rating.correction or "").encode()), "the correction")
+    yield e.TaskRated(rating=command.rating, actor=command.actor)
+
+
+@on_command.register
 def _(command: c.MarkPulled, state: TaskState, context: Context) -> Iterator[Event]:
     yield e.ChangesPulled(folder=command.folder, undone=command.undone)
 

@@ -7,6 +7,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import Content
 from planloop_contracts.events import Event
 from planloop_contracts.files import check_workspace
+from planloop_contracts.inference import Reach
 from planloop_contracts.jobs import JobId
 from planloop_contracts.task import Blocker, Status, StepStatus
 from planloop_ledger.core import approvals, budgets, steps, view
@@ -76,7 +77,7 @@ def _after_failure(state: TaskState, step: StepState, context: Context) -> Event
     checking = any(route.kind == "check" for route in state.queued)
     if state.claims or state.children or checking or any(r.kind == "changes" for r in state.requests.values()):
         return None
-    if isinstance(context.fleet.place(Route("diagnose"), ()), Blocker) and context.fleet.complete:
+    if isinstance(context.fleet.place(Route("diagnose"), Reach()), Blocker) and context.fleet.complete:
         return replan(state, diagnosis=None)
     return None if JobId(state.id, "diagnose") in state.jobs else e.JobQueued(kind="diagnose")
 

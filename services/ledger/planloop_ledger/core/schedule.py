@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import groupby
 
 from planloop_contracts.jobs import JobId
-from planloop_ledger.core.concerns import tiers_for
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.reach import reach_of
 from planloop_ledger.core.state import Job, TaskState
 from planloop_ledger.core.status import may_run
 
@@ -19,10 +19,10 @@ def next_offers(
     free: dict[str, int] = {}
 
     def waiting_jobs(state: TaskState) -> Iterator[tuple[JobId, str]]:
-        tiers = tiers_for(state, context)
+        reach = reach_of(state, context)
         lanes: dict[str, list[list[Job]]] = {}
         for route, jobs in state.queued.items():
-            if isinstance(queue := context.fleet.place(route, tiers), str) and may_run(state, route.kind):
+            if isinstance(queue := context.fleet.place(route, reach), str) and may_run(state, route.kind):
                 lanes.setdefault(queue, []).append(jobs)
         for queue, lists in lanes.items():
             if queue not in free:

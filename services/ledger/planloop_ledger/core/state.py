@@ -21,6 +21,7 @@ from planloop_contracts.task import (
     Blocker,
     PlanReason,
     PlanVersion,
+    Rating,
     Status,
     StepStatus,
     Usage,
@@ -115,6 +116,7 @@ class TaskState:
     blocker: Blocker | None = None
     admitted: bool = False
     paused: bool = False
+    install_allowed: bool = False
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
 
@@ -154,6 +156,7 @@ class TaskState:
     output: JsonValue = None
     result: PlanResultEvent | None = None
     error: Problem | None = None
+    rating: Rating | None = None
     last_pull: ChangesPulled | None = None
 
     @property

@@ -3,8 +3,8 @@
 from planloop_contracts.jobs import JobKind
 from planloop_contracts.task import Blocker, Status
 from planloop_ledger.core.approvals import plan_is_cleared
-from planloop_ledger.core.concerns import tiers_for
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.reach import reach_of
 from planloop_ledger.core.state import TaskState
 
 _STOPS = {Status.PAUSED, Status.FAILED, Status.CANCELLED}
@@ -44,8 +44,8 @@ def current_status(state: TaskState, context: Context) -> tuple[Status, Blocker 
         return Status.PENDING, None
     if state.plan_request:
         return Status.PENDING_APPROVAL, None
-    tiers = tiers_for(state, context)
-    places = [context.fleet.place(route, tiers) for route in state.queued if may_run(state, route.kind)]
+    reach = reach_of(state, context)
+    places = [context.fleet.place(route, reach) for route in state.queued if may_run(state, route.kind)]
     blockers = [place for place in places if isinstance(place, Blocker) and context.fleet.complete]
     if len(blockers) < len(places) or state.children or any(map(state.is_live, state.claims.values())):
         return Status.PLANNING if state.planning else Status.EXECUTING, None

@@ -74,6 +74,7 @@ def view_of(state: TaskState) -> Task:
         created_by=state.created.created_by,
         approved_by=state.approved_by,
         usage=state.usage,
+        rating=state.rating,
         sequence=state.sequence,
         trace_id=state.traceparent.split("-")[1],
     )

@@ -189,4 +189,4 @@ def test_code_does_not_get_a_protected_file_that_it_does_not_name():
 @pytest.mark.parametrize(("file", "tiers"), [("a.pem", ["local"]), ("notes.md", ["local", "free", "paid"])])
 def test_a_task_with_a_protected_file_uses_no_hosted_model(file, tiers):
     task = World(protected=["*.pem"], model_tier="paid").submit(step("s", "ask"), files=[file])
-    assert task.do("s").terms.tiers == tiers
+    assert list(task.do("s").terms.reach.tiers) == tiers
