@@ -72,7 +72,7 @@ def _(event: e.StepExpanded, state: TaskState) -> None:
 @apply_to_work.register
 def _(event: e.StepReported, state: TaskState) -> None:
     step = take(state, event.step_id)
-    step.proposal, step.checked = event.output, False
+    step.proposal, step.checked, step.seconds = event.output, False, event.seconds
     graph.reopen(state, step)
 
 

@@ -73,6 +73,8 @@ class StepState:
     """The concerns about it, by kind and path, that the plan's approval covers."""
     approvals: list[tuple[ApprovalRequest, Approver]] = field(default_factory=list)
     proposal: StepOutput | None = None
+    seconds: float = 0.0
+    """Of its last reported attempt."""
     checked: bool = False
     output: StepOutput | None = None
     error: Problem | None = None
