@@ -92,6 +92,8 @@ class Blocker(Message):
     message: str
     needs_person: bool
     """False while it should clear by itself."""
+    task_id: str | None = None
+    """The child task that it holds, if it is not this task's own."""
 
 
 class Usage(Message):
@@ -178,6 +180,10 @@ class Task(TaskSummary):
         """Nothing more will happen until a person answers a request or clears the blocker."""
         waits = self.status in (Status.PENDING_APPROVAL, Status.WAITING_APPROVAL)
         return waits or (self.status == Status.ON_HOLD and self.blocker is not None and self.blocker.needs_person)
+
+    @property
+    def awaits_install(self) -> bool:
+        return self.blocker is not None and self.blocker.code == "model_install"
 
     def output_as(self, model: type[Output]) -> Output:
         """The output as an instance of the pydantic model that was the goal's `output_schema`."""

@@ -47,14 +47,17 @@ TOOLS = {
 }
 
 
-def fleet(without=(), slots=2):
+def fleet(without=(), slots=2, download_bytes=0):
     """`without` names some of: tools, planner, reflection, model."""
     queues = {subjects.step_queue("pool", sandboxed): slots for sandboxed in (False, True)}
     parts = {
         "tools": {"backend": "tools", "pool": "pool", "tools": list(TOOLS.values()), "queues": queues},
         "planner": {"queues": {subjects.PLAN_QUEUE: slots}},
         "reflection": {"queues": {subjects.REVIEW_QUEUE: slots}},
-        "model": {"backend": "openai", "inference": ModelStatus(models=[ModelInfo(name="small")])},
+        "model": {
+            "backend": "openai",
+            "inference": ModelStatus(models=[ModelInfo(name="small", download_bytes=download_bytes)]),
+        },
     }
     names = (name for name in parts if name not in without)
     return FleetView([Heartbeat(id=name, service=name, node="here", pid=1, **parts[name]) for name in names], TOOLS)

@@ -74,6 +74,13 @@ async def answer(client: Client, request: ApprovalRequest) -> None:
         await client.reject(request, comment)
 
 
+async def allow_install(client: Client, task: Task) -> None:
+    if await _choose("Download it? (no cancels the task)", ["yes", "no"]) == "yes":
+        await client.allow_install(task)
+    else:
+        await client.cancel(task.id)
+
+
 async def settle(client: Client, task_id: str, step_id: str) -> None:
     verdict: Any = await _choose(f"What became of step {step_id}?", ["done", "retry", "fail"])
     await client.settle(task_id, step_id, verdict)

@@ -60,7 +60,7 @@ async def follow(client: Client, task_id: str, json: bool, seconds: float | None
 async def _attend(client: Client, task: Task, progress: Progress, stuck_since: float) -> bool:
     """Does what the task needs a person for, and tells whether it is worth following on."""
     unknown = [step.id for step in task.steps if step.status == StepStatus.UNKNOWN and task.needs_person]
-    if not (sys.stdin and sys.stdin.isatty() and (task.requests or unknown)):
+    if not (sys.stdin and sys.stdin.isatty() and (task.requests or unknown or task.awaits_install)):
         # A model server that is restarting, or a worker's late report, may clear a hold in a moment.
         patient = not task.requests and time.monotonic() - stuck_since < _PATIENCE_WITH_MODELS_SECONDS
         if task.needs_person and not patient:
@@ -72,6 +72,8 @@ async def _attend(client: Client, task: Task, progress: Progress, stuck_since: f
         if task.requests:
             await asking.show_request(client, task.requests[0], progress)
             await asking.answer(client, task.requests[0])
+        elif task.awaits_install:
+            await asking.allow_install(client, task)
         else:
             await asking.settle(client, task.id, unknown[0])
     except PlanloopError as refusal:
@@ -118,7 +120,7 @@ def _ending(task: Task) -> tuple[int, str | None]:
         return FAILED, f"Task {task.id} {task.status}" + (f": {task.error.message}" if task.error else ".")
     if task.status == Status.DRAFT:
         return 0, f"Task {task.id} is a draft, and has changed nothing. To go on: planloop autonomy {task.id} 2"
-    if task.requests:
+    if task.requests or task.awaits_install:
         return NEEDS_PERSON, f"Task {task.id} waits. To go on: planloop approve {task.id} && planloop wait {task.id}"
     if task.needs_person:
         return NEEDS_PERSON, f"Task {task.id} is on hold. Once that clears it goes on: planloop wait {task.id}"

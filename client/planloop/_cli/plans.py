@@ -10,7 +10,7 @@ from planloop._cli.render import field_lines, plan_lines
 from planloop._cli.session import AutonomyLevel, Includes, Inputs, mapping_in, with_client
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.goal import DEFAULT_AUTONOMY
-from planloop_contracts.plan import parse_plan
+from planloop_contracts.plan import Plan, parse_plan
 from planloop_contracts.policy import SavedPlan, Schedule
 from planloop_runtime.documents import as_yaml, read_document
 
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 app = Typer(help="Save plans, approve them once, and schedule them.", no_args_is_help=True)
 Name = Annotated[str, Argument(help="A saved plan's name.")]
 Version = Annotated[int | None, Option(help="Default: the newest.")]
+
+
+def plan_or_name(value: str) -> Plan | str:
+    """The plan in that file, unless the value can only be a name or an id."""
+    path = Path(value)
+    return parse_plan(read_document(path)) if path.is_file() or path.suffix or len(path.parts) > 1 else value
 
 
 def _show(saved: SavedPlan, json: bool) -> None:
@@ -42,9 +48,8 @@ def save(
     json: Json = False,
 ) -> None:
     """Save a plan under a name. An --input gives a default, or turns that value in a task's plan into an input."""
-    defaults, path = mapping_in(inputs, "--input"), Path(source)
-    if path.is_file() or path.suffix or len(path.parts) > 1:
-        plan = parse_plan(read_document(path))
+    defaults, plan = mapping_in(inputs, "--input"), plan_or_name(source)
+    if isinstance(plan, Plan):
         _show(with_client(lambda client: client.plans.save(name, plan, goal, defaults)), json)
     else:
         _show(with_client(lambda client: client.plans.save_from(name, source, defaults)), json)

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from planloop._cli.output import Json
+from planloop._cli.plans import plan_or_name
 from planloop._cli.session import (
     AutonomyLevel,
     Detach,
@@ -83,7 +84,7 @@ def run(
             "id": task_id,
             "autonomy": autonomy,
             "priority": priority,
-            "plan": plan and _plan_in(plan),
+            "plan": plan and plan_or_name(plan),
             "inputs": mapping_in(inputs, "--input"),
             "files": dict(map(_file_in, files or ())),
             "output_schema": output_schema and document_in(output_schema, "--output-schema"),
@@ -106,15 +107,6 @@ def run(
         await follow.start(client, lambda: submission.submit(client._link, complete, folder, yes=yes), detach, json)
 
     with_client(submit)
-
-
-def _plan_in(value: str) -> Any:
-    path = Path(value)
-    if path.is_file() or path.suffix or len(path.parts) > 1:
-        from planloop_contracts.plan import parse_plan
-
-        return parse_plan(read_document(path))
-    return value
 
 
 def _file_in(value: str) -> tuple[str, str]:

@@ -33,8 +33,7 @@ def _steer(change: Callable[["Client"], Awaitable[Task]], json: bool) -> None:
     print_json(task) if json else out.print(f"Task {task.id} is {task.status}.")
 
 
-async def _pending(client: "Client", task_id: str, step: str | None, request_id: str | None) -> ApprovalRequest:
-    task = await client.get(task_id)
+def _pending(task: Task, step: str | None, request_id: str | None) -> ApprovalRequest:
     found = [r for r in task.requests if step in (None, r.step_id) and request_id in (None, r.id)]
     if len(found) == 1:
         return found[0]
@@ -44,14 +43,17 @@ async def _pending(client: "Client", task_id: str, step: str | None, request_id:
     rest = f"pending: {pending}" if pending else f"it is {task.status}"
     if request_id:
         raise PlanloopError("stale_request", f"request {request_id} is stale, or is not this task's; {rest}")
-    raise PlanloopError("no_request", f"task {task_id} has no request{f' for step {step}' if step else ''}; {rest}")
+    raise PlanloopError("no_request", f"task {task.id} has no request{f' for step {step}' if step else ''}; {rest}")
 
 
 def approve(task_id: TaskId, step: StepName = None, request: RequestId = None, json: Json = False) -> None:
-    """Approve the plan, step or changes that a task asks about."""
+    """Approve the plan, step or changes that a task asks about, or the install of its model."""
 
     async def answer(client: "Client") -> Task:
-        await client.approve(await _pending(client, task_id, step, request))
+        task = await client.get(task_id)
+        if task.awaits_install and not (task.requests or step or request):
+            return await client.allow_install(task)
+        await client.approve(_pending(task, step, request))
         return await client.get(task_id)
 
     _steer(answer, json)
@@ -67,7 +69,7 @@ def reject(
     """Reject a step, which fails, or a plan, which is cancelled unless you comment."""
 
     async def answer(client: "Client") -> Task:
-        await client.reject(await _pending(client, task_id, step, request), comment)
+        await client.reject(_pending(await client.get(task_id), step, request), comment)
         return await client.get(task_id)
 
     _steer(answer, json)

@@ -22,7 +22,7 @@ from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Trust
-from planloop_contracts.task import ApprovalRequest, Status, Task, TaskSummary
+from planloop_contracts.task import ApprovalRequest, Rating, Status, Task, TaskSummary
 from planloop_runtime.bus import connection
 from planloop_runtime.settings import load_settings
 from planloop_workspace.write_back import FileOutcome
@@ -132,6 +132,18 @@ class Client:
         """A plan rejected with a comment gets a new version, and without one is cancelled. A rejected step fails."""
         command = c.Reject(**self._link.command(request.task_id), request_id=request.id, comment=comment)
         return await self._link.ask(ends.REJECT, command)
+
+    async def allow_install(self, task: Task) -> Task:
+        """Agrees to the download of the model that holds this task, or a child task of it."""
+        if not (task.blocker and task.awaits_install):
+            raise PlanloopError("no_request", f"task {task.id} waits for no model to be installed")
+        await self._link.ask(ends.ALLOW_INSTALL, c.AllowInstall(**self._link.command(task.blocker.task_id or task.id)))
+        return await self.get(task.id)
+
+    async def rate(self, task_id: str, good: bool, correction: str | None = None) -> Task:
+        """Says what you make of an ended task, and what would have been right. Reflection learns from it."""
+        rating = Rating(good=good, correction=correction)
+        return await self._link.ask(ends.RATE, c.Rate(**self._link.command(task_id), rating=rating))
 
     async def edit(self, task_id: str, plan: Plan, version: int) -> Task:
         """Replaces that version of the task's plan. Finished steps that stay the same keep their results."""

@@ -101,7 +101,12 @@ def family_view(state: TaskState, live: Mapping[str, TaskState]) -> Task:
     if not children or state.status.ended:
         return task
     requests = [request for view in (task, *children) for request in view.requests]
-    blocker = next((view.blocker for view in (task, *children) if view.blocker), None)
+    held = (
+        view.blocker.model_copy(update={"task_id": view.blocker.task_id or view.id})
+        for view in children
+        if view.blocker
+    )
+    blocker = task.blocker or next(held, None)
     status = task.status
     at_work = any(map(state.is_live, state.claims.values())) or any(may_run(state, r.kind) for r in state.queued)
     if status == Status.EXECUTING and not at_work and all(child.status in _WAITING for child in children):

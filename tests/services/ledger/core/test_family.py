@@ -6,7 +6,7 @@ from planloop_contracts import commands as c
 from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Listed
-from tests.support.core import World, entry, error, output, step
+from tests.support.core import World, entry, error, fleet, output, step
 
 CHILD = step("job", objective="see to it")
 
@@ -107,3 +107,14 @@ def test_a_fork_knows_which_of_its_kept_steps_cannot_be_repeated():
     fork = task.fork()
     fork.edit(step("renamed", "send"))
     assert fork.view.error.code == "already_ran"
+
+
+def test_a_child_that_waits_for_an_install_is_named_on_its_parent_and_goes_on_once_agreed():
+    world = World(install_unasked_gb=1)
+    world.fleet = fleet(download_bytes=2_000_000_000)
+    parent = world.submit(step("part", objective="see to it"))
+    blocker = parent.view.blocker
+    assert (parent.status, blocker.code, blocker.task_id) == ("on_hold", "model_install", parent.child.id)
+    parent.command(c.AllowInstall, task_id=blocker.task_id)
+    assert (parent.view.blocker, parent.child.status) == (None, "planning")
+    assert world.submit(step("part", objective="see to it"), yes=True).child.status == "planning"
