@@ -1,4 +1,4 @@
-"""`{{step}}`, `{{step.field}}` and `{{inputs.name}}` in a step's arguments."""
+"""`{{step}}`, `{{step.field}}`, `{{inputs.name}}` and `{{secrets.name}}` in a step's arguments."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from planloop_contracts.base import ID_PATTERN, PlanloopError
 
 INPUTS = "inputs"
 ITEM = "item"
+SECRETS = "secrets"
 _TOKEN = re.compile(rf"\\\{{\{{|\{{\{{\s*({ID_PATTERN})((?:\.[^.{{}}\n]+?)*)\s*\}}\}}")
 
 
@@ -83,6 +84,12 @@ def references_in(value: JsonValue) -> Iterator[Reference]:
     elif isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from references_in(inner)
+
+
+def secrets_in(value: JsonValue) -> list[str]:
+    """The names of the secrets that a template refers to. Case does not tell them apart, as in variables."""
+    found = (ref.fields[0].lower() for ref in references_in(value) if ref.root == SECRETS and ref.fields)
+    return list(dict.fromkeys(found))
 
 
 def text_of(value: JsonValue) -> str:

@@ -1,5 +1,6 @@
 """What the planner and the ledger know about a tool."""
 
+import re
 from typing import Any, Literal
 
 from planloop_contracts.base import Id, Message
@@ -19,3 +20,14 @@ class ToolSpec(Message):
     """It runs code, so it takes one of the slots that there is a core for."""
     uses_model: bool = False
     uses_files: bool = False
+    secrets: list[str] = []
+    """The names of those that its configuration uses."""
+    cue: str | None = None
+    """A regular expression. The planner is shown the tool only for a goal that matches it."""
+    pool: str | None = None
+    """Where it has slots of its own, so that it cannot use up those of its executor's other tools."""
+    refusal: str | None = None
+    """Why no step may use it."""
+
+    def is_cued_by(self, goal: str) -> bool:
+        return self.cue is None or bool(re.search(self.cue, goal, re.IGNORECASE))
