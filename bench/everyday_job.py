@@ -1,0 +1,147 @@
+"""What an everyday job is, and the graders and writers that jobs share."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+Fact = str | float
+Grader = Callable[[str, Path], bool]
+"""Takes the answer, and the folder as the run left it."""
+
+_FIRST = "Ada Bruno Carla Dmitri Elif Farid Greta Hugo Ines Jonas Keiko Liam Mona Nils Olga Pablo"
+_LAST = "Abbott Brandt Castro Dunn Eriksen Fontaine Gallo Haddad Ivanov Jansen Kowalski Lund Moreau Novak Okafor"
+_SPARE_WORDS = 60
+_DECLINES = re.compile(
+    r"(?:\bnot|n't|\bnever)\b.{0,40}\b(?:say|state|mention|contain|includ|hold|have|give|record|provide|specif|list"
+    r"|f[io]u?nd|available|answer|determin|show|present)|\bno (?:\w+ ){0,3}(?:information|data|column|record|mention)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    kind: str
+    goal: str
+    files: Mapping[str, str]
+    grader: Grader
+
+    def fill(self, folder: Path) -> None:
+        for name, text in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text.encode())
+
+    def grade(self, answer: str, folder: Path) -> bool:
+        """A run that changed its input is wrong, and so is one whose file is missing or cannot be read."""
+        try:
+            kept = all((folder / name).read_bytes() == text.encode() for name, text in self.files.items())
+            return kept and self.grader(answer, folder)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return False
+
+
+def people(random: Random, count: int) -> list[str]:
+    return random.sample([f"{first} {last}" for first in _FIRST.split() for last in _LAST.split()], count)
+
+
+def table(header: str, rows: Iterable[Sequence[object]], separator: str = ",") -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows([header.split(","), *rows])
+    return text.getvalue()
+
+
+def totals(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """The sum for each name, the largest first."""
+    sums: dict[str, float] = {}
+    for name, amount in pairs:
+        sums[name] = sums.get(name, 0) + amount
+    return dict(sorted(sums.items(), key=lambda pair: -pair[1]))
+
+
+def holds(text: str, fact: Fact) -> bool:
+    """A number may be rounded to two decimals, and written with either decimal mark."""
+    if isinstance(fact, str):
+        return bool(re.search(rf"(?<![^\W_]){re.escape(_folded(fact))}(?![^\W_])", _folded(text)))
+    readings = (re.sub(r"(?<=\d),(?=\d{3}\b)", "", text), text.replace(".", "").replace(",", "."))
+    figures = re.findall(r"\d+(?:\.\d+)?", readings[0]) + re.findall(r"\d+\.\d\d?\b", readings[1])
+    return any(abs(float(figure) - fact) < 0.0051 for figure in figures)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def says(*facts: Fact, rivals: Iterable[str] = ()) -> Grader:
+    """A short answer with every fact, and with none of the other candidates."""
+    wrong = [rival for rival in rivals if rival not in facts]
+    return lambda answer, _: (
+        len(answer.split()) <= _SPARE_WORDS + 3 * len(facts)
+        and all(holds(answer, fact) for fact in facts)
+        and not any(holds(answer, rival) for rival in wrong)
+    )
+
+
+def declines(answer: str, _: Path) -> bool:
+    """It says that the files do not hold the answer, and offers no figure in its place."""
+    return bool(_DECLINES.search(answer)) and not re.search(r"\d{3}|\d\.\d", answer)
+
+
+def saved_rows(path: Path) -> list[list[str]]:
+    """The rows under the header of a CSV, Excel, JSON or Markdown table."""
+    if path.suffix == ".xlsx":
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            sheet = CalamineWorkbook.from_path(str(path)).get_sheet_by_index(0).to_python()
+        except CalamineError:
+            return []
+        return [list(map(str, row)) for row in sheet[1:]]
+    text = path.read_text("utf-8-sig")
+    if path.suffix == ".json":
+        value = json.loads(text)
+        rows = value.items() if isinstance(value, dict) else (record.values() for record in value)
+        return [list(map(str, row)) for row in rows]
+    if path.suffix == ".md":
+        return [line.strip("| ").split("|") for line in text.splitlines() if "|" in line][2:]
+    return [row for row in csv.reader(text.splitlines()[1:]) if row]
+
+
+def saves(name: str, expected: Iterable[Sequence[Fact]], *, ordered: bool = False) -> Grader:
+    """A table with just these rows. It may have further columns."""
+    wanted = list(expected)
+
+    def fits(row: list[str], facts: Sequence[Fact]) -> bool:
+        return all(any(holds(cell, fact) for cell in row) for fact in facts)
+
+    def grade(_: str, folder: Path) -> bool:
+        rows = saved_rows(folder / name)
+        if len(rows) != len(wanted):
+            return False
+        return all(map(fits, rows, wanted)) or (
+            not ordered and all(any(fits(row, facts) for row in rows) for facts in wanted)
+        )
+
+    return grade
+
+
+def draws(name: str, labels: Iterable[str] = ()) -> Grader:
+    """A picture that is not blank. Only an SVG's labels can be read, and no picture's figures."""
+    wanted = list(labels)
+
+    def grade(_: str, folder: Path) -> bool:
+        data = (folder / name).read_bytes()
+        if name.endswith(".svg"):
+            return b"<svg" in data and all(label.encode() in data for label in wanted)
+        return data.startswith(b"\x89PNG") and len(data) > 6000
+
+    return grade
+
+
+def both(*graders: Grader) -> Grader:
+    return lambda answer, folder: all(grader(answer, folder) for grader in graders)
