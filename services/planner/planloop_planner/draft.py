@@ -6,7 +6,7 @@ from itertools import count
 from pydantic import JsonValue
 
 from planloop_contracts.plan import MERGE, Step, parse_plan
-from planloop_contracts.references import INPUTS, Reference, escape, parse
+from planloop_contracts.references import INPUTS, SECRETS, Reference, escape, parse
 from planloop_runtime.inference.parse import json_in
 
 GOAL = "goal"
@@ -16,16 +16,16 @@ GOAL = "goal"
 def read_steps(reply: str, goal: str) -> list[Step]:
     """The reply is held to the plan's own rules and not to the schema, since they name a fault by step and field."""
     written = parse_plan(json_in(reply, {"type": "object"})).all_steps
-    reserved = {GOAL, INPUTS, MERGE}
+    reserved = {GOAL, INPUTS, MERGE, SECRETS}
     renamed: dict[str, str] = {}
     steps: list[Step] = []
     for step in written:
 
         def resolve(reference: Reference, step: Step = step) -> str:
-            if reference.root in renamed and reference.root not in (GOAL, INPUTS):
+            if reference.root in renamed and reference.root not in (GOAL, INPUTS, SECRETS):
                 return str(Reference(renamed[reference.root], reference.fields))
-            is_quoted = str(reference).replace(" ", "") in goal.replace(" ", "") and reference.root != INPUTS
-            return escape(str(reference)) if is_quoted else str(reference)
+            is_quoted = str(reference).replace(" ", "") in goal.replace(" ", "")
+            return escape(str(reference)) if is_quoted and reference.root not in (INPUTS, SECRETS) else str(reference)
 
         args = rewrite(step, resolve).args
         if isinstance(paths := args.get("path"), list) and step.tool == "query_table":

@@ -183,8 +183,10 @@ def _use_every_result(steps: list[Step], situation: Situation) -> list[Step]:
             step = with_args(step, text=result_of(text_id))
         done.append(step)
     unused = loose([])
-    is_material = done[-1].tool in ("search", "compare_files") or (
-        done[-1].tool == "read_file" and situation.wording.asks
+    if done[-1].tool in ("fetch_page", "web_search"):
+        unused = list(dict.fromkeys([*unused, result_of(done[-1].id)]))
+    is_material = done[-1].tool in ("search", "compare_files", "web_search") or (
+        done[-1].tool in ("read_file", "fetch_page") and situation.wording.asks
     )
     if can_ask and (len(unused) > 1 or is_material):
         done.append(Step(id=answer_id, tool="ask", args={"prompt": " ".join([result_of(GOAL), *unused])}))

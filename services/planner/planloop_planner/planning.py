@@ -30,13 +30,8 @@ _REPAIRABLE = ("invalid_plan", "bad_output", "bad_path", replanning.REPEATED)
 async def write_plan(
     request: PlanRequest, files: StepFiles, model: Model, settings: Settings, lessons: list[str]
 ) -> Plan:
-    mending = bool(request.reason == "failed" and request.plan and request.failures)
-    wording = _wording(request, files)
-    if not mending:
-        _refuse_impossible(request, wording, files)
-    outputs = [] if mending else [path for path in wording.targets if path not in wording.named]
-    survey = await survey_workspace(files, request.goal, wording.named, outputs, settings.legacy_encoding)
-    situation = Situation(request, wording, survey, files.manifest, lessons)
+    mending = _is_mending(request)
+    situation = await situation_for(request, files, settings, lessons)
     history = replanning.describe_failure(request) if mending else replanning.describe_comments(request)
     template = load_prompt(__package__, "mend" if mending else "plan")
     faults: list[str] = []
@@ -66,6 +61,21 @@ async def write_plan(
     )
 
 
+async def situation_for(request: PlanRequest, files: StepFiles, settings: Settings, lessons: list[str]) -> Situation:
+    """Raises `no_plan` for a goal that no plan can reach."""
+    mending = _is_mending(request)
+    wording = _wording(request, files)
+    if not mending:
+        _refuse_impossible(request, wording, files)
+    outputs = [] if mending else [path for path in wording.targets if path not in wording.named]
+    survey = await survey_workspace(files, request.goal, wording.named, outputs, settings.legacy_encoding)
+    return Situation(request, wording, survey, files.manifest, lessons)
+
+
+def _is_mending(request: PlanRequest) -> bool:
+    return bool(request.reason == "failed" and request.plan and request.failures)
+
+
 def _wording(request: PlanRequest, files: StepFiles) -> Wording:
     """A comment overrides the goal on which file to write, and may call the writing off."""
     wording = read_goal(request.goal.strip(), files.manifest)
@@ -83,7 +93,7 @@ def _wording(request: PlanRequest, files: StepFiles) -> Wording:
 
 
 def _refuse_impossible(request: PlanRequest, wording: Wording, files: StepFiles) -> None:
-    has_own_tools = any(tool.effects == "outside" for tool in request.tools)
+    has_own_tools = any(tool.effects == "outside" and tool.is_cued_by(request.goal) for tool in request.tools)
     if wording.missing and not has_own_tools:
         nearest = get_close_matches(wording.missing[0], list(files.manifest)[:2000], n=1)
         hint = f"did you mean {nearest[0]}?" if nearest else "give its folder with --workspace"

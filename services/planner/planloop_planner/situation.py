@@ -11,7 +11,7 @@ from planloop_contracts.plan import Step
 from planloop_contracts.references import escape, text_of
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.survey import Survey
-from planloop_planner.wording import Wording
+from planloop_planner.wording import Wording, without_urls
 
 TAUGHT = frozenset({"ask", "compute", "query_table", "search", "read_file", "compare_files", "write_file", "python"})
 """The tools that the prompts explain."""
@@ -75,10 +75,13 @@ class Situation:
             "write_file": self.wording.may_write,
             # A small model's scripts mostly fail, so it is offered one only where the other tools fall short.
             "python": bool(mending or _NEEDS_CODE.search(words)) or (has_long_text and not self.wording.asks),
-            "compute": bool(mending) or bool(_HAS_SUMS.search(self.goal)) or bool(self.request.inputs),
+            "compute": bool(mending) or bool(_HAS_SUMS.search(without_urls(self.goal))) or bool(self.request.inputs),
             "echo": "ask" not in self.tools,
+            "reason": False,
+            "write_code": False,
         }
-        tools = [tool for tool in self.request.tools if applies.get(tool.name, True) or tool.name in mending]
+        usable = [tool for tool in self.request.tools if not tool.refusal]
+        tools = [t for t in usable if applies.get(t.name, t.is_cued_by(self.goal)) or t.name in mending]
         return [tool for tool in tools if tool.uses_model or not self.without_code] or tools
 
     def describe(self) -> str:

@@ -68,6 +68,7 @@ class Wording:
 
 
 def read_goal(goal: str, paths: Collection[str]) -> Wording:
+    goal = without_urls(goal)
     saves, edits = bool(_SAVES.search(goal)), bool(_EDITS.search(goal))
     makes = saves or bool(_MAKES.search(goal))
     named: list[str] = []
@@ -105,6 +106,10 @@ def read_goal(goal: str, paths: Collection[str]) -> Wording:
         edits=edits,
         asks=bool(_QUESTION.search(goal)),
     )
+
+
+def without_urls(text: str) -> str:
+    return re.sub(r"\b(?:https?://|www\.)\S*[^\s.,;:?!]", "URL", text)
 
 
 def _mentions(goal: str, paths: Collection[str]) -> list[tuple[str, int]]:
