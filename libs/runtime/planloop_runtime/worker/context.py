@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from planloop_contracts.task import Source
+from planloop_runtime.egress import proxy_url
 from planloop_runtime.inference.client import Model
+from planloop_runtime.secrets.store import Secret
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
 
@@ -24,6 +26,13 @@ class StepContext:
     sources: list[Source] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     log_lines: list[str] = field(default_factory=list)
+    secrets: list[Secret] = field(default_factory=list)
+    """Those that were filled into its arguments."""
+
+    @property
+    def proxy(self) -> str:
+        """The URL of the egress proxy, for this step's requests."""
+        return proxy_url(self.settings.home, self.task_id, self.step_id)
 
     def cite(self, path: str, where: str | None = None) -> None:
         """Notes that the result rests on this file, or on these rows or lines of it."""

@@ -32,18 +32,31 @@ class StepRunner:
         self._service = service
         self._backend = backend
         self._tools = {tool.spec.name: tool for tool in tools}
+        self._worker = Worker(service)
         self._live: asyncio.Queue[tuple[str, LiveText]] = asyncio.Queue()
 
     def start(self, other_jobs: Mapping[JobKind, Handler] | None = None, light_slots: int = LIGHT_SLOTS) -> None:
         handlers: dict[JobKind, Handler] = {"step": self._run_step, **(other_jobs or {})}
         pool = f"{self._backend}-{digest_of(' '.join(sorted(self._tools)).encode())[:8]}"
-        self._service.describe(backend=self._backend, pool=pool, tools=[tool.spec for tool in self._tools.values()])
+        self._service.describe(backend=self._backend, pool=pool)
+        self.offer([])
         self._service.keep_running(self._publish_live_text)
-        worker = Worker(self._service)
         for sandboxed in {tool.spec.sandboxed for tool in self._tools.values()}:
-            queues = [subjects.step_queue(pool, sandboxed, node) for node in (None, self._service.settings.node)]
             slots = (os.cpu_count() or 1) if sandboxed else light_slots
-            worker.take_jobs(queues, slots, lambda job: handlers[job.assignment.job.kind](job))
+            self._take(pool, sandboxed, slots, lambda job: handlers[job.assignment.job.kind](job))
+
+    def open_pool(self, pool: str, slots: int) -> None:
+        """Slots for the tools that name this pool. Those may be offered at any time."""
+        self._take(pool, False, slots, self._run_step)
+
+    def offer(self, tools: Sequence[Tool]) -> bool:
+        """Adds or replaces tools, and tells whether that is news."""
+        self._tools |= {tool.spec.name: tool for tool in tools}
+        return self._service.describe(tools=[tool.spec for tool in self._tools.values()])
+
+    def _take(self, pool: str, sandboxed: bool, slots: int, handler: Handler) -> None:
+        queues = [subjects.step_queue(pool, sandboxed, node) for node in (None, self._service.settings.node)]
+        self._worker.take_jobs(queues, slots, handler)
 
     def context(self, job: Job, idempotency_key: str = "") -> StepContext:
         task_id, step_id, attempt = job.assignment.job.task_id, job.assignment.job.step_id or "", job.assignment.attempt
