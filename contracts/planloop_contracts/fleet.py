@@ -12,6 +12,8 @@ class ModelStatus(Message):
     models: list[ModelInfo] = []
     """Best first. A model that is fetched on first use counts."""
     loaded: list[str] = []
+    position: int = 0
+    """Of its executor in the setting `executors`."""
     activity: str | None = None
     """For people: a download, a conversion or a load that is under way."""
     problem: str | None = None

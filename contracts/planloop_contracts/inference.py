@@ -59,6 +59,10 @@ class ModelCall(Message):
     generation: Generation
     background: bool = False
     """It runs only on an idle model, and gives way to any other call."""
+    release: bool = False
+    """The caller expects no more calls to this model for now."""
+    download_bytes: int | None = None
+    """The most that it may set off fetching."""
     seconds: float
     """How long it may run, once it has a slot."""
     traceparent: str | None = None
@@ -96,7 +100,11 @@ class CallSummary(Message):
     step_id: str | None = None
     role: Role
     backend: str
+    executor: str = ""
+    """`service@node`."""
     model: str
+    reason: str = ""
+    """Why this model was chosen."""
     prompt_version: str
     prompt_tokens: int = 0
     reply_tokens: int = 0

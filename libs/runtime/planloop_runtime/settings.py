@@ -51,6 +51,9 @@ class Settings(BaseSettings, Limits):
     lease_seconds: PositiveFloat = 10
     step_timeout_seconds: PositiveFloat = 600
     model_call_seconds: PositiveFloat = 300
+    model_silence_seconds: PositiveFloat = 45
+    model_rest_seconds: PositiveFloat = 30
+    max_models_tried: PositiveInt = 4
     sandbox_memory_mib: PositiveInt = 2048
 
     legacy_encoding: str = "cp1252"

@@ -17,7 +17,9 @@ def build(service: Service) -> None:
         from planloop_executor.backends.create import create_backend
         from planloop_executor.model_server import ModelServer
 
-        ModelServer(service, config, create_backend(config, service.settings)).start()
+        ModelServer(
+            service, config, create_backend(config, service.settings), list(configs).index(service.name)
+        ).start()
 
 
 def _build_tools(service: Service) -> None:

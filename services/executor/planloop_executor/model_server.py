@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import count
@@ -13,6 +14,7 @@ from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.inference import CallerSignal, CallUpdate, Completion, ModelCall
 from planloop_executor.backends.base import Backend
+from planloop_executor.turns import Ticket, next_in_turn
 from planloop_runtime import telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.executor_config import ExecutorConfig
@@ -22,6 +24,8 @@ from planloop_runtime.service import Service
 log = logging.getLogger(__name__)
 _STATUS_SECONDS = 0.5
 _REFRESH_SECONDS = 3.0
+_RELEASE_SECONDS = 5.0
+"""A planner that calls again within this time finds its model still loaded."""
 _CHARACTERS_PER_TOKEN = 4
 _RUNAWAY_CHARACTERS_PER_TOKEN = 24
 _RUNAWAY_BLANKS = 500
@@ -31,6 +35,8 @@ _RUNAWAY_BLANKS = 500
 class _Call:
     request: ModelCall
     silence: Allowance
+    ticket: Ticket
+    loading: bool = False
     turn: asyncio.Event = field(default_factory=asyncio.Event)
     indices: "count[int]" = field(default_factory=count)
     task: asyncio.Task[None] | None = None
@@ -43,11 +49,14 @@ class _Call:
 
 
 class ModelServer:
-    def __init__(self, service: Service, config: ExecutorConfig, backend: Backend) -> None:
+    def __init__(self, service: Service, config: ExecutorConfig, backend: Backend, position: int) -> None:
         self._service = service
         self._config = config
         self._backend = backend
+        self._position = position
         self._calls: dict[str, _Call] = {}
+        self._last_model: str | None = None
+        self._release_at: dict[str, float] = {}
 
     def start(self) -> None:
         self._service.ready = False
@@ -58,7 +67,7 @@ class ModelServer:
         self._service.keep_running(self._reassure_callers)
 
     async def _accept(self, request: ModelCall) -> None:
-        call = _Call(request, Allowance(SILENCE_SECONDS))
+        call = _Call(request, Allowance(SILENCE_SECONDS), Ticket(request.model, request.generation.priority))
         if request.background and self._calls:
             await self._send(call, error=Problem(code="model_busy", message="the model is not idle"))
             return
@@ -67,22 +76,51 @@ class ModelServer:
                 other.stop()
         self._calls[request.id] = call
         call.task = asyncio.create_task(self._serve(call))
-        call.task.add_done_callback(lambda _: self._release(call))
+        call.task.add_done_callback(lambda _: self._finish(call))
         self._give_turns()
 
     async def _hear(self, signal: CallerSignal) -> None:
         if call := self._calls.get(signal.call_id):
             call.stop() if signal.cancel else call.silence.restart()
 
-    def _release(self, call: _Call) -> None:
+    def _finish(self, call: _Call) -> None:
         del self._calls[call.request.id]
+        self._release_at.pop(call.request.model, None)
+        if call.request.release:
+            self._release_at[call.request.model] = time.monotonic() + _RELEASE_SECONDS
         self._give_turns()
 
     def _give_turns(self) -> None:
-        waiting = [call for call in self._calls.values() if not call.turn.is_set()]
-        free = self._backend.slots - (len(self._calls) - len(waiting))
-        for call in sorted(waiting, key=lambda call: -call.request.generation.priority)[:free]:
+        while True:
+            started = [call for call in self._calls.values() if call.turn.is_set()]
+            # A load may be waiting for another model's memory, which new calls would keep in use.
+            loading = {call.request.model for call in started if call.loading}
+            waiting = [call for call in self._calls.values() if not call.turn.is_set()]
+            waiting = [call for call in waiting if not loading or call.request.model in loading]
+            if not waiting or len(started) >= self._backend.slots:
+                return
+            warm = {call.request.model for call in started} | {self._last_model or ""}
+            ticket = next_in_turn([call.ticket for call in waiting], warm | set(self._loaded_alongside()))
+            call = next(call for call in waiting if call.ticket is ticket)
+            call.loading = ticket.model not in self._backend.status().loaded and not self._download_bytes(ticket.model)
+            self._last_model = ticket.model
             call.turn.set()
+
+    def _loaded_alongside(self) -> list[str]:
+        """A server's list is a few seconds old, so it is believed only if it has the model that was called last."""
+        loaded = self._backend.status().loaded
+        return loaded if self._last_model is None or self._last_model in loaded else []
+
+    def _download_bytes(self, model: str) -> int:
+        return next((info.download_bytes for info in self._backend.status().models if info.name == model), 0)
+
+    async def _prepare(self, call: _Call) -> None:
+        request = call.request
+        if request.download_bytes is not None and self._download_bytes(request.model) > request.download_bytes:
+            raise PlanloopError("install_refused", f"nobody has agreed to the download of {request.model}")
+        await self._backend.prepare(request.model)
+        call.loading = False
+        self._give_turns()
 
     async def _serve(self, call: _Call) -> None:
         request = call.request
@@ -91,7 +129,7 @@ class ModelServer:
             try:
                 async with call.silence, self._service.bus.inbox() as call.bounces:
                     await call.turn.wait()
-                    await self._backend.prepare(request.model)
+                    await self._prepare(call)
                     span.add_event("running")
                     await self._send(call, running=True)
                     await self._send(call, completion=await self._generate(call))
@@ -121,9 +159,10 @@ class ModelServer:
                         break
                     text += piece
                     await self._send(call, text=piece)
-                    runaway = len(text) > request.generation.max_tokens * _RUNAWAY_CHARACTERS_PER_TOKEN + 4096
-                    if runaway or (len(text) >= _RUNAWAY_BLANKS and text[-_RUNAWAY_BLANKS:].isspace()):
-                        break
+                    if len(text) > request.generation.max_tokens * _RUNAWAY_CHARACTERS_PER_TOKEN + 4096:
+                        raise PlanloopError("runaway_output", "the model's reply ran on past its token limit")
+                    if len(text) >= _RUNAWAY_BLANKS and text[-_RUNAWAY_BLANKS:].isspace():
+                        raise PlanloopError("runaway_output", "the model's reply ran on in blanks, and was cut off")
         except TimeoutError:
             message = f"the model did not finish within {request.seconds:g} s (setting model_call_seconds)"
             raise PlanloopError("model_timeout", message) from None
@@ -154,14 +193,22 @@ class ModelServer:
                 await self._backend.refresh()
                 self._service.ready = True
                 for _ in range(int(_REFRESH_SECONDS / _STATUS_SECONDS)):
+                    await self._release_unneeded()
                     await self._announce_news()
                     await asyncio.sleep(_STATUS_SECONDS)
         finally:
             await self._backend.close()
 
+    async def _release_unneeded(self) -> None:
+        in_use = {call.request.model for call in self._calls.values()}
+        for model in [model for model, at in self._release_at.items() if at < time.monotonic() and model not in in_use]:
+            self._release_at.pop(model, None)
+            await self._backend.release(model)
+
     async def _announce_news(self) -> None:
         terms = {"tier": self._config.tier, "price_per_million_tokens": self._config.price_per_million_tokens}
         status = self._backend.status()
-        status = status.model_copy(update={"models": [model.model_copy(update=terms) for model in status.models]})
+        models = [model.model_copy(update=terms) for model in status.models]
+        status = status.model_copy(update={"models": models, "position": self._position})
         if self._service.describe(inference=status, model_calls=len(self._calls)):
             await self._service.announce()

@@ -1,40 +1,44 @@
 """The model client. Every call goes through here, over the bus, and leaves a record in the ledger."""
 
 import asyncio
+import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from opentelemetry.trace import SpanKind
 from pydantic import JsonValue
 
-from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.fleet import Heartbeat, models_for
-from planloop_contracts.inference import CallRecord, CallSummary, Generation, ModelCall, ModelInfo, Role
-from planloop_contracts.jobs import Assignment
+from planloop_contracts.endpoints import Nothing
+from planloop_contracts.inference import Generation, ModelCall, Role
+from planloop_contracts.jobs import Assignment, ModelTerms
+from planloop_contracts.outcomes import GET_OUTCOMES, ModelOutcomes
 from planloop_contracts.plan import Engine
-from planloop_runtime import telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.bus.connection import Bus
 from planloop_runtime.fleet import Fleet
-from planloop_runtime.inference.parse import json_in, without_reasoning
-from planloop_runtime.inference.stream import ReplyStream
+from planloop_runtime.inference.attempt import Attempt
+from planloop_runtime.inference.attempt import OnText as OnText
+from planloop_runtime.inference.attempt import Reply as Reply
+from planloop_runtime.inference.breaker import Breaker
+from planloop_runtime.inference.failover import Failover
+from planloop_runtime.inference.parse import json_in
+from planloop_runtime.inference.ranking import Candidate
+from planloop_runtime.inference.routing import Choice, Routing, candidates_among
+from planloop_runtime.inference.stream import Patience
+from planloop_runtime.inference.tokens import estimate_prompt
 from planloop_runtime.prompts import Prompt
 from planloop_runtime.settings import Settings
 
-OnText = Callable[[str], None]
 DEFAULT_CONTEXT_TOKENS = 8192
-_PAUSES_BETWEEN_TRIES = (0.3, 1.0)
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    truncated: bool = False
-    """It stopped at the token limit."""
-
+_OUTCOMES_KEEP_SECONDS = 1.0
+_SHORTEST_REPLY = 256
+_TOKENS_TO_REASON_IN = 3072
+_TOKENS_READ_IN_A_SILENCE = 300
+"""What a slow machine reads of a prompt in `model_silence_seconds`."""
 
 Send = Callable[[Generation, Role, str, OnText | None], Awaitable[Reply]]
 """Takes a generation, its role, its prompt's version and where its text streams to."""
@@ -67,13 +71,35 @@ class Model:
 class ModelClient:
     def __init__(self, bus: Bus, fleet: Fleet, settings: Settings) -> None:
         self.bus = bus
-        self.fleet = fleet
         self.settings = settings
+        self.own_calls: Counter[str] = Counter()
+        self.reasoners: set[tuple[str, str]] = set()
+        """The models that were seen to reason before they answer, and so get more tokens."""
+        self._fleet = fleet
+        self._outcomes: list[ModelOutcomes] = []
+        self._fresh_until = 0.0
+        self._fetching = asyncio.Lock()
 
     def for_job(self, assignment: Assignment, clock: Allowance) -> Model:
         calls = _JobCalls(self, assignment, clock)
-        first = next((model for _, model in calls.candidates()), None)
-        return Model(calls.send, first is not None, (first and first.context_tokens) or DEFAULT_CONTEXT_TOKENS)
+        choices = calls.choices("plan" if assignment.job.kind == "plan" else "execute")
+        return Model(calls.send, bool(choices), _widest_window([choice.candidate for choice in choices]))
+
+    def routing(self, terms: ModelTerms) -> Routing:
+        members, engine = self._fleet.members.values(), Engine.named(terms.engine)
+        candidates = candidates_among(members, engine, terms.reach, self._outcomes, self.own_calls)
+        return Routing(candidates, terms.reach, Breaker(self.settings.model_rest_seconds), probing=True)
+
+    async def refresh_outcomes(self) -> None:
+        """While the ledger is away, the last that it said will do."""
+        async with self._fetching:
+            if time.monotonic() >= self._fresh_until:
+                with suppress(PlanloopError):
+                    self._outcomes = (await self.bus.request(GET_OUTCOMES, Nothing(), 3)).models
+                self._fresh_until = time.monotonic() + _OUTCOMES_KEEP_SECONDS
+
+    def forget_outcomes(self) -> None:
+        self._fresh_until = 0.0
 
 
 class _JobCalls:
@@ -85,101 +111,96 @@ class _JobCalls:
         self._tokens_left = assignment.terms.tokens_left
         self._background = assignment.job.kind == "evaluate"
 
-    def candidates(self) -> list[tuple[Heartbeat, ModelInfo]]:
-        """Cheapest tier first, then the least busy executor."""
-        tiers = self._terms.reach.tiers
-        found = models_for(self._client.fleet.members.values(), Engine.named(self._terms.engine), self._terms.reach)
+    def choices(self, role: Role) -> list[Choice]:
+        choices = self._client.routing(self._terms).order_for_call(role)
         if self._background:
-            found = [(m, model) for m, model in found if m.inference and m.inference.loaded and not m.model_calls]
-        return sorted(found, key=lambda pair: (tiers.index(pair[1].tier), pair[0].model_calls, pair[0].service))
+            return [choice for choice in choices if choice.candidate.loaded and not choice.candidate.calls][:1]
+        return choices
 
     async def send(self, generation: Generation, role: Role, prompt_version: str, on_text: OnText | None) -> Reply:
-        tried: list[str] = []
-        failure = PlanloopError("model_unavailable", "no model is available")
-        for pause in (0.0, *(() if self._background else _PAUSES_BETWEEN_TRIES)):
-            with self._clock.paused():
-                await asyncio.sleep(pause)
-            if candidates := sorted(self.candidates(), key=lambda pair: tried.count(pair[0].id)):
-                executor, model = candidates[0]
-                tried.append(executor.id)
-                try:
-                    return await self._call(executor, model, generation, role, prompt_version, on_text)
-                except PlanloopError as error:
-                    if error.code != "model_unavailable":
-                        raise
-                    failure = error
-        raise failure
+        failover, client = Failover(self._client.settings.max_models_tried), self._client
+        prompt_tokens = estimate_prompt(generation.messages)
+        while True:
+            if len(client.routing(self._terms).candidates) > 1:
+                with self._clock.paused():
+                    await client.refresh_outcomes()
+            needed = prompt_tokens + min(generation.max_tokens, _SHORTEST_REPLY)
+            if not (choices := failover.remaining(_roomy_first(self.choices(role), needed))):
+                raise failover.error()
+            candidate = choices[0].candidate
+            attempt = Attempt(client.bus, choices[0], self._call(candidate, generation, role), prompt_version)
+            client.own_calls[candidate.member.id] += 1
+            try:
+                with self._clock.paused():
+                    await asyncio.sleep(failover.pause_before(candidate))
+                return await attempt.run(self._clock, self._patience(choices, prompt_tokens), on_text)
+            except PlanloopError as error:
+                if self._background:
+                    raise
+                if error.code == "reasoning_only":
+                    client.reasoners.add(candidate.key)
+                failover.note(candidate, error)
+                client.forget_outcomes()
+            finally:
+                client.own_calls -= Counter([candidate.member.id])
+                if self._tokens_left is not None:
+                    self._tokens_left -= attempt.tokens
 
-    async def _call(
-        self,
-        executor: Heartbeat,
-        model: ModelInfo,
-        generation: Generation,
-        role: Role,
-        prompt_version: str,
-        on_text: OnText | None,
-    ) -> Reply:
+    def _call(self, candidate: Candidate, generation: Generation, role: Role) -> ModelCall:
+        max_tokens = generation.max_tokens
+        if candidate.key in self._client.reasoners:
+            room = _window(candidate) - estimate_prompt(generation.messages)
+            max_tokens = max(max_tokens, min(max_tokens + _TOKENS_TO_REASON_IN, room))
         if self._tokens_left is not None:
             if self._tokens_left <= 0:
                 raise PlanloopError("budget_exceeded", "the task has used its budget of tokens")
-            generation = generation.model_copy(update={"max_tokens": min(generation.max_tokens, self._tokens_left)})
-        attributes = {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": executor.backend,
-            "gen_ai.request.model": model.name,
-            "gen_ai.request.max_tokens": generation.max_tokens,
-        }
-        with telemetry.span(f"chat {model.name}", attributes=attributes, kind=SpanKind.CLIENT) as span:
-            call = ModelCall(
-                id=uuid4().hex,
-                task_id=self._job.task_id,
-                step_id=self._job.step_id,
-                role=role,
-                model=model.name,
-                generation=generation.model_copy(update={"priority": self._terms.priority}),
-                background=self._background,
-                seconds=self._client.settings.model_call_seconds,
-                traceparent=telemetry.current_traceparent(),
-            )
-            stream = ReplyStream(self._client.bus, executor.id, call, on_text)
-            outcome = "cancelled"
-            try:
-                completion = await stream.receive(self._clock)
-                if not (text := without_reasoning(stream.text).rstrip()):
-                    spent = completion.finish_reason == "length"
-                    cause = "spent all of its tokens without giving an answer" if spent else "gave an empty reply"
-                    raise PlanloopError("bad_output", f"the model {cause}")
-                outcome = "ok"
-                span.set_attribute("gen_ai.usage.input_tokens", completion.prompt_tokens)
-                span.set_attribute("gen_ai.usage.output_tokens", completion.reply_tokens)
-                return Reply(text, truncated=completion.finish_reason == "length")
-            except PlanloopError as error:
-                outcome = error.code
-                telemetry.mark_failed(span, error.problem)
-                raise
-            finally:
-                await self._record(stream, executor, model, prompt_version, outcome)
-
-    async def _record(
-        self, stream: ReplyStream, executor: Heartbeat, model: ModelInfo, prompt_version: str, outcome: str
-    ) -> None:
-        call, done = stream.call, stream.completion
-        prompt_tokens, reply_tokens = (done.prompt_tokens, done.reply_tokens) if done else (0, 0)
-        if self._tokens_left is not None:
-            self._tokens_left -= prompt_tokens + reply_tokens
-        summary = CallSummary(
-            call_id=call.id,
-            step_id=call.step_id,
-            role=call.role,
-            backend=executor.backend or "",
-            model=done.model if done else model.name,
-            prompt_version=prompt_version,
-            prompt_tokens=prompt_tokens,
-            reply_tokens=reply_tokens,
-            seconds=stream.seconds,
-            cost=(prompt_tokens + reply_tokens) * model.price_per_million_tokens / 1e6,
-            outcome=outcome,
+            max_tokens = min(max_tokens, self._tokens_left)
+        later_roles: tuple[Role, ...] = ("execute", "code", "judge")
+        routing = self._client.routing(self._terms)
+        return ModelCall(
+            id=uuid4().hex,
+            task_id=self._job.task_id,
+            step_id=self._job.step_id,
+            role=role,
+            model=candidate.model.name,
+            generation=generation.model_copy(update={"max_tokens": max_tokens, "priority": self._terms.priority}),
+            background=self._background,
+            release=role == "plan" and all(routing.ranking(r)[0].candidate.key != candidate.key for r in later_roles),
+            download_bytes=self._terms.reach.download_bytes,
+            seconds=self._client.settings.model_call_seconds,
         )
-        record = CallRecord(task_id=call.task_id, summary=summary, messages=call.generation.messages, reply=stream.text)
-        with self._clock.paused():
-            await self._client.bus.request(endpoints.RECORD_CALL, record)
+
+    def _patience(self, choices: list[Choice], prompt_tokens: int) -> Patience | None:
+        """Silence is taken for a hang only if another executor could take over, since slow reading looks the same."""
+        candidate, seconds = choices[0].candidate, self._client.settings.model_silence_seconds
+        if all(choice.candidate.member.id == candidate.member.id for choice in choices):
+            return None
+        sharers = max(min(candidate.calls + 1, candidate.member.model_slots), 1)
+        return Patience(
+            first_text=seconds * (1 + sharers * prompt_tokens / _TOKENS_READ_IN_A_SILENCE), next_text=seconds
+        )
+
+
+def _window(candidate: Candidate) -> int:
+    return candidate.model.context_tokens or DEFAULT_CONTEXT_TOKENS
+
+
+def _roomy_first(choices: list[Choice], tokens: int) -> list[Choice]:
+    """The count is an estimate, so a window that seems too small is still tried if no other is left."""
+    if not choices or _window(choices[0].candidate) >= tokens:
+        return sorted(choices, key=lambda choice: _window(choice.candidate) < tokens)
+    reason = f"a window that holds about {tokens:,} tokens"
+    roomy = [Choice(choice.candidate, reason) for choice in choices if _window(choice.candidate) >= tokens]
+    return [*roomy, *(choice for choice in choices if _window(choice.candidate) < tokens)]
+
+
+def _widest_window(candidates: list[Candidate]) -> int:
+    """Input that would fit only a dearer or a much weaker model is better split."""
+    if not candidates:
+        return DEFAULT_CONTEXT_TOKENS
+    first = candidates[0]
+    return max(
+        _window(other)
+        for other in candidates
+        if other.model.tier in ("local", first.model.tier) and other.billions >= first.billions / 2
+    )

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from pydantic import JsonValue
@@ -10,35 +12,52 @@ from pydantic import JsonValue
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import violation
 
-_OPEN, _CLOSE = "<think>", "</think>"
+_OPENINGS = ("<think>", "<thinking>", "[THINK]", "<|channel|>analysis")
+_CLOSING = re.compile(r"</think(?:ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>")
+_JSON_OPENING = re.compile(r"""\{\s*["}]|\[\s*[-"\d{\[\]]|\[\s*(?:true|false|null)""")
+_MOST_VALUES = 20
 
 
 def without_reasoning(text: str) -> str:
     """Reasoning ends at a closing tag, even if the template wrote the opening one. Unclosed, it is all there is."""
-    visible = text.rpartition(_CLOSE)[2].lstrip()
-    return "" if visible.startswith(_OPEN) or _OPEN.startswith(visible) else visible
+    visible = _CLOSING.split(text)[-1].lstrip()
+    return "" if any(visible.startswith(tag) or tag.startswith(visible) for tag in _OPENINGS) else visible
+
+
+def is_json(text: str) -> bool:
+    try:
+        _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def json_in(text: str, schema: dict[str, Any]) -> JsonValue:
-    """The value in text that is JSON, or that holds it in a fence or in prose. It must satisfy the schema."""
-    decoder = json.JSONDecoder(parse_constant=_refuse)
-    fenced = re.search(r"```(?:json)?\s*(.*?)```", text, re.DOTALL)
-    opening = re.search(r"[{\[]", text)
-    attempts: list[Callable[[], JsonValue]] = [
-        lambda: decoder.decode(text),
-        lambda: decoder.decode(fenced[1] if fenced else ""),
-        lambda: decoder.raw_decode(text, opening.start() if opening else len(text))[0],
-    ]
-    for attempt in attempts:
-        try:
-            value = attempt()
-        except (ValueError, RecursionError):
-            continue
-        if fault := violation(value, schema):
-            raise PlanloopError("bad_output", f"the JSON does not fit its schema: {fault}")
-        return value
+    """The first value that satisfies the schema, in text that is JSON or that holds it in a fence or in prose."""
+    faults = []
+    for value in islice(json_values(text), _MOST_VALUES):
+        if not (fault := violation(value, schema)):
+            return value
+        faults.append(fault)
+    if faults:
+        raise PlanloopError("bad_output", f"the JSON does not fit its schema: {faults[0]}")
     raise PlanloopError("bad_output", f"expected JSON, but got {text[:200]!r}")
+
+
+def json_values(text: str) -> Iterator[JsonValue]:
+    for whole in (text, *re.findall(r"```(?:json)?\s*(.*?)```", text, re.DOTALL)):
+        if is_json(whole):
+            yield _DECODER.decode(whole)
+    end = 0
+    # It stops at broken JSON, whose inner parts would pass for values of their own.
+    with suppress(ValueError, RecursionError):
+        while opening := _JSON_OPENING.search(text, end):
+            value, end = _DECODER.raw_decode(text, opening.start())
+            yield value
 
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
@@ -19,14 +20,30 @@ SILENCE_SECONDS = 8.0
 """After this long without a word, the caller and the executor each take the other for gone."""
 
 
+class Patience(NamedTuple):
+    """How many seconds a running call may go without text."""
+
+    first_text: float
+    next_text: float
+
+
 class ReplyStream:
-    def __init__(self, bus: Bus, executor_id: str, call: ModelCall, on_text: Callable[[str], None] | None) -> None:
+    def __init__(
+        self,
+        bus: Bus,
+        executor_id: str,
+        call: ModelCall,
+        patience: Patience | None,
+        on_text: Callable[[str], None] | None,
+    ) -> None:
         self.call = call
         self.text = ""
         self.completion: Completion | None = None
         self._bus = bus
         self._executor_id = executor_id
         self._on_text = on_text
+        self._patience = patience
+        self._text_came_at = 0.0
         self._shown = 0
         self._running = Allowance(None)
 
@@ -44,7 +61,7 @@ class ReplyStream:
                 signals = asyncio.create_task(self._signal_forever(inbox))
                 return await self._follow(updates, silence, job_clock)
         except (NatsError, TimeoutError):
-            raise PlanloopError("model_unavailable", "the model's executor stopped answering") from None
+            raise PlanloopError("executor_gone", "the model's executor stopped answering") from None
         finally:
             if signals:
                 signals.cancel()
@@ -60,7 +77,7 @@ class ReplyStream:
                 message = await updates.get()
                 silence.restart()
                 if no_responders(message):
-                    raise PlanloopError("model_unavailable", "the model's executor is gone")
+                    raise PlanloopError("executor_gone", "the model's executor is gone")
                 update = CallUpdate.model_validate_json(await self._bus.read(message))
                 if update.index != expected:
                     raise PlanloopError("model_unavailable", "a part of the model's reply was lost")
@@ -71,7 +88,18 @@ class ReplyStream:
                 expected += 1
                 self._add(update.text)
                 self.completion = update.completion
+                self._refuse_a_hang(update)
             return self.completion
+
+    def _refuse_a_hang(self, update: CallUpdate) -> None:
+        """The executor sends an update every second, with or without text."""
+        if update.text or update.completion:
+            self._text_came_at = self.seconds
+        elif self._patience:
+            limit = self._patience.next_text if self.text else self._patience.first_text
+            if self.seconds - self._text_came_at > limit:
+                message = f"the model wrote nothing for {limit:.0f} s (setting model_silence_seconds)"
+                raise PlanloopError("model_timeout", message)
 
     def _add(self, piece: str) -> None:
         self.text += piece

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.events import Fact, blobs_named_by
+from planloop_contracts.events import Fact, StepFailed, StepResultEvent, blobs_named_by
 from planloop_contracts.jobs import Report
 from planloop_contracts.task import Status
 from planloop_ledger.core.context import Context
@@ -15,7 +15,7 @@ from planloop_ledger.core.messages import TaskMessage
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import is_unpulled
 from planloop_ledger.store import tasks
-from planloop_ledger.store.commits import EventRow, TaskRow, Writes
+from planloop_ledger.store.commits import EventRow, StepRunRow, TaskRow, Writes
 from planloop_ledger.store.database import Connection
 
 log = logging.getLogger(__name__)
@@ -97,6 +97,8 @@ class Batch:
             self.writes.tasks[state.id] = row._replace(goal=state.goal.goal.encode())
         for fact in decision.facts:
             self.writes.blob_uses.update((state.id, digest) for digest in blobs_named_by(fact))
+            if run := _step_run(state, fact):
+                self.writes.step_runs.append(run)
         counts = self.context.policy.clean_approvals
         for kind, clean in decision.trust:
             key = state.goal.project, kind
@@ -123,4 +125,15 @@ def _row(state: TaskState) -> TaskRow:
         is_unpulled(state),
         state.created_at,
         state.updated_at,
+        state.rating.good if state.rating else None,
     )
+
+
+def _step_run(state: TaskState, fact: Fact) -> StepRunRow | None:
+    if not isinstance(event := fact.data, StepResultEvent | StepFailed):
+        return None
+    outcome = event.error.code if isinstance(event, StepFailed) else "ok"
+    step = state.steps.get(event.step_id)
+    seconds = (isinstance(event, StepFailed) and event.seconds) or (step.seconds if step else 0.0)
+    checked = bool(state.goal.check or (step and step.step.check))
+    return StepRunRow(state.id, event.step_id, state.version, event.tool, outcome, checked, seconds, fact.time)

@@ -33,12 +33,25 @@ class TaskRow(NamedTuple):
     unpulled: bool
     created_at: datetime
     updated_at: datetime
+    rated_good: bool | None
+
+
+class StepRunRow(NamedTuple):
+    task_id: str
+    step_id: str
+    plan_version: int
+    tool: str | None
+    outcome: str
+    checked: bool
+    seconds: float
+    ended_at: datetime
 
 
 @dataclass
 class Writes:
     events: list[EventRow] = field(default_factory=list)
     tasks: dict[str, TaskRow] = field(default_factory=dict)
+    step_runs: list[StepRunRow] = field(default_factory=list)
     blob_uses: set[tuple[str, str]] = field(default_factory=set)
     trust: dict[tuple[str, str], int] = field(default_factory=dict)
 
@@ -50,13 +63,18 @@ WITH new_events AS (
 ), changed_tasks AS (
     INSERT INTO tasks
     SELECT * FROM unnest($8::text[], $9::text[], $10::text[], $11::bytea[], $12::int[], $13::text[], $14::bool[],
-                         $15::bool[], $16::timestamptz[], $17::timestamptz[])
+                         $15::bool[], $16::timestamptz[], $17::timestamptz[], $18::bool[])
     ON CONFLICT (id) DO UPDATE SET status = excluded.status, settled = excluded.settled,
-                                   unpulled = excluded.unpulled, updated_at = excluded.updated_at
+                                   unpulled = excluded.unpulled, updated_at = excluded.updated_at,
+                                   rated_good = excluded.rated_good
+), ended_steps AS (
+    INSERT INTO step_runs
+    SELECT * FROM unnest($19::text[], $20::text[], $21::int[], $22::text[], $23::text[], $24::bool[],
+                         $25::float[], $26::timestamptz[])
 ), used_blobs AS (
-    INSERT INTO task_blobs SELECT * FROM unnest($18::text[], $19::text[]) ON CONFLICT DO NOTHING
+    INSERT INTO task_blobs SELECT * FROM unnest($27::text[], $28::text[]) ON CONFLICT DO NOTHING
 )
-INSERT INTO trust SELECT * FROM unnest($20::text[], $21::text[], $22::int[])
+INSERT INTO trust SELECT * FROM unnest($29::text[], $30::text[], $31::int[])
 ON CONFLICT (project, kind) DO UPDATE SET approvals = excluded.approvals
 """
 
@@ -65,6 +83,7 @@ async def commit(connection: Connection, writes: Writes) -> None:
     tables: list[tuple[list[tuple[object, ...]], int]] = [
         ([*writes.events], len(EventRow._fields)),
         ([*writes.tasks.values()], len(TaskRow._fields)),
+        ([*writes.step_runs], len(StepRunRow._fields)),
         ([*writes.blob_uses], 2),
         ([(*key, count) for key, count in writes.trust.items()], 3),
     ]

@@ -1,7 +1,7 @@
 """Reading tasks' events and records, and deleting them."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime
 
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.events import Fact
@@ -59,11 +59,14 @@ async def mark_published(pool: Pool, position: int) -> None:
 
 
 async def put_call(pool: Pool, record: CallRecord) -> None:
+    call = record.summary
     await pool.execute(
-        """INSERT INTO model_calls (id, task_id, record) SELECT $1, id, $3 FROM tasks WHERE id = $2
+        """INSERT INTO model_calls (id, task_id, step_id, role, executor, model, outcome, prompt_tokens, reply_tokens,
+                                    seconds, cost, ended_at, record)
+           SELECT $1, id, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13 FROM tasks WHERE id = $2
            ON CONFLICT DO NOTHING""",
-        record.summary.call_id,
-        record.task_id,
+        *(call.call_id, record.task_id, call.step_id, call.role, call.executor, call.model, call.outcome),
+        *(call.prompt_tokens, call.reply_tokens, call.seconds, call.cost, datetime.now(UTC)),
         record.model_dump_json(),
     )
 
@@ -95,6 +98,7 @@ async def delete(connection: Connection, task_ids: list[str]) -> list[str]:
                RETURNING digest
            ), pieces AS (DELETE FROM blob_pieces WHERE digest IN (SELECT digest FROM gone)
            ), facts AS (DELETE FROM events WHERE task_id IN (SELECT id FROM family)
+           ), runs AS (DELETE FROM step_runs WHERE task_id IN (SELECT id FROM family)
            ), calls AS (DELETE FROM model_calls WHERE task_id IN (SELECT id FROM family))
            DELETE FROM tasks WHERE id IN (SELECT id FROM family) RETURNING id""",
         task_ids,

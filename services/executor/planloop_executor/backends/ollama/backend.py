@@ -1,5 +1,7 @@
 """The ollama backend: which of a server's models may be offered, and calls to them."""
 
+import asyncio
+import math
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
@@ -12,7 +14,7 @@ from planloop_executor.backends.describe import describe_model
 from planloop_executor.backends.ollama.chat import ChatModel, chat
 from planloop_executor.backends.ollama.library import Abilities, Entry, Library, find
 from planloop_executor.backends.ollama.pull import Puller
-from planloop_executor.backends.remote.backend import RemoteBackend
+from planloop_executor.backends.remote.backend import REFRESH_SECONDS, RemoteBackend
 from planloop_executor.backends.remote.server import Complaint, ServiceTraits
 from planloop_runtime.executor_config import ExecutorConfig
 
@@ -42,15 +44,16 @@ _TRAITS = ServiceTraits(
 
 
 class OllamaBackend(RemoteBackend):
-    def __init__(self, config: ExecutorConfig) -> None:
+    def __init__(self, config: ExecutorConfig, unasked_bytes: float = math.inf) -> None:
         super().__init__(config, _TRAITS)
         self._library = Library(self._server)
-        self._puller = Puller(self._server)
+        self._puller = Puller(self._server, unasked_bytes)
         self._loaded: list[str] = []
 
     def status(self) -> ModelStatus:
-        loaded = [] if self._problem else self._loaded
-        return super().status().model_copy(update={"loaded": loaded, "activity": self._puller.activity})
+        status, loaded = super().status(), [] if self._problem else self._loaded
+        models = [model.model_copy(update={"download_bytes": self._puller.awaits_leave}) for model in status.models]
+        return status.model_copy(update={"models": models, "loaded": loaded, "activity": self._puller.activity})
 
     async def prepare(self, model: str) -> None:
         try:
@@ -59,6 +62,11 @@ class OllamaBackend(RemoteBackend):
                 await self._puller.pull(model)
         except httpx.HTTPError as error:
             raise self._server.unreachable(error) from None
+
+    async def release(self, model: str) -> None:
+        with suppress(httpx.HTTPError, PlanloopError, TimeoutError):
+            async with asyncio.timeout(REFRESH_SECONDS):
+                await self._library.unload(model)
 
     async def close(self) -> None:
         await self._puller.close()
@@ -77,11 +85,14 @@ class OllamaBackend(RemoteBackend):
         with suppress(PlanloopError):
             running = await self._library.loaded()
             self._loaded = [model.name for model in offered if find(running, model.name)]
-        return [describe_model(self._config, model.name, model.context_tokens) for model in offered]
+        return [
+            describe_model(self._config, each.name, each.context_tokens, billions=each.billions) for each in offered
+        ]
 
     async def _offered(self, held: list[Entry]) -> list[ChatModel]:
         if named := self._config.model:
             if entry := find(held, named):
+                self._puller.awaits_leave = 0
                 return [await self._usable(named, entry)]
             self._check_tier(Entry(name=named))
             if failure := self._puller.failure:
@@ -113,4 +124,4 @@ class OllamaBackend(RemoteBackend):
     def _chat_model(self, name: str, entry: Entry, abilities: Abilities) -> ChatModel:
         wanted = self._config.context_tokens or DEFAULT_CONTEXT_TOKENS
         context_tokens = min(wanted, abilities.trained_context or wanted)
-        return ChatModel(name, context_tokens, not entry.in_cloud, abilities.always_thinks)
+        return ChatModel(name, context_tokens, not entry.in_cloud, abilities.always_thinks, abilities.billions)

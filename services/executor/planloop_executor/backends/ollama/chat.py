@@ -17,6 +17,7 @@ class ChatModel:
     context_tokens: int
     enforces_schema: bool
     always_thinks: bool
+    billions: float | None = None
 
 
 class _Said(Message):

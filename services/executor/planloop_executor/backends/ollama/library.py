@@ -31,6 +31,7 @@ class Abilities:
     chats: bool = True
     trained_context: int | None = None
     always_thinks: bool = False
+    billions: float | None = None
 
 
 class Library:
@@ -43,6 +44,9 @@ class Library:
 
     async def loaded(self) -> list[Entry]:
         return (await self._server.fetch(_Entries, "api/ps")).models or []
+
+    async def unload(self, name: str) -> None:
+        await self._server.fetch(Message, "api/generate", {"model": name, "keep_alive": 0, "stream": False})
 
     async def abilities(self, entry: Entry) -> Abilities:
         if entry.in_cloud:
@@ -57,6 +61,7 @@ class Library:
                 chats=shown.capabilities is None or "completion" in shown.capabilities,
                 trained_context=context if isinstance(context, int) else None,
                 always_thinks=architecture in ("gptoss", "gpt-oss"),
+                billions=count / 1e9 if isinstance(count := facts.get("general.parameter_count"), int) else None,
             )
         return self._abilities[entry]
 

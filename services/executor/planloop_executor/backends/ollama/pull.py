@@ -1,6 +1,7 @@
 """Has Ollama download a model: once, however many calls wait for it."""
 
 import asyncio
+import math
 import time
 
 import httpx
@@ -23,8 +24,11 @@ class _Line(Message):
 
 
 class Puller:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, unasked_bytes: float) -> None:
         self.activity: str | None = None
+        self.awaits_leave = 0
+        """The size of a download that was stopped for being large. Only a call that may fetch as much resumes it."""
+        self._unasked_bytes = unasked_bytes
         self._server = server
         self._task: asyncio.Task[None] | None = None
         self._failure: PlanloopError | None = None
@@ -38,10 +42,14 @@ class Puller:
         """The download outlives a caller that is cancelled."""
         if not self.failure:
             if self._task is None or self._task.done():
+                if self.awaits_leave:
+                    self._unasked_bytes = math.inf
                 self._task = asyncio.create_task(self._attempt(model))
             await asyncio.shield(self._task)
         if failure := self.failure:
             raise PlanloopError(failure.code, failure.message)
+        if self.awaits_leave > self._unasked_bytes:
+            raise PlanloopError("model_unavailable", f"{model} turned out to be a large download")
 
     async def close(self) -> None:
         if self._task:
@@ -79,6 +87,10 @@ class Puller:
                 if line.digest and line.total:
                     layers[line.digest] = line
                     total = sum(layer.total for layer in layers.values())
+                    # Ollama tells a model's size only once it has begun.
+                    if total > self._unasked_bytes:
+                        self.awaits_leave = total
+                        return
                     percent = 100 * sum(layer.completed for layer in layers.values()) // total
                     self.activity = f"pulling {model}: {percent}% of {total / 1e9:.1f} GB"
         raise self._server.failure("model_unavailable", f"broke off pulling {model}")

@@ -16,9 +16,13 @@ from planloop_executor.backends.remote.reply import ReplyTally
 from planloop_executor.backends.remote.server import Refused
 from planloop_runtime.executor_config import ExecutorConfig
 
+_LONGEST_TOKEN = 16
+_SMALLEST_WINDOW = 500
+
 
 class _Meta(Message):
     n_ctx: int | None = None
+    n_params: int | None = None
 
 
 class _Listed(Message):
@@ -37,6 +41,7 @@ class OpenAIBackend(RemoteBackend):
         self._profile = PROFILES[config.profile]
         super().__init__(config, self._profile.traits)
         self._dialects: dict[str, Dialect] = {}
+        self._windows_found: dict[str, int] = {}
         self._models = [self._describe(_Listed(id=config.model))] if config.model else []
 
     async def _reply(self, model: str, generation: Generation) -> AsyncGenerator[str | Completion]:
@@ -48,6 +53,8 @@ class OpenAIBackend(RemoteBackend):
                     self._dialects[model] = dialect.for_next_call()
                     async with aclosing(read_reply(self._server, response, tally)) as pieces:
                         async for piece in pieces:
+                            if isinstance(piece, Completion):
+                                self._refuse_a_cut_prompt(model, generation, piece.prompt_tokens)
                             yield piece
                 return
             except Refused as error:
@@ -55,6 +62,14 @@ class OpenAIBackend(RemoteBackend):
                 if not bad_form or not (plainer := dialect.after_refusal(error.body, generation)):
                     raise
                 dialect = plainer
+
+    def _refuse_a_cut_prompt(self, model: str, generation: Generation, tokens_read: int) -> None:
+        """Some servers drop what does not fit and answer anyway. Only their count of tokens shows it."""
+        words = [word for message in generation.messages for word in message.content.split()]
+        fewest_tokens = sum(1 + len(word) // _LONGEST_TOKEN for word in words)
+        if _SMALLEST_WINDOW <= tokens_read < fewest_tokens * 0.8:
+            self._windows_found[model] = tokens_read
+            raise self._server.overflow(f"read only {tokens_read:,} tokens of a prompt of {len(words):,} words")
 
     async def _list_models(self) -> list[ModelInfo]:
         client, named = self._server.client, self._config.model
@@ -82,4 +97,6 @@ class OpenAIBackend(RemoteBackend):
 
     def _describe(self, model: _Listed) -> ModelInfo:
         listed = model.max_model_len or model.context_length or (model.meta.n_ctx if model.meta else None)
-        return describe_model(self._config, model.id, self._config.context_tokens or listed)
+        window = self._windows_found.get(model.id) or self._config.context_tokens or listed
+        billions = model.meta.n_params / 1e9 if model.meta and model.meta.n_params else None
+        return describe_model(self._config, model.id, window, billions=billions)

@@ -54,7 +54,7 @@ class ReplyTally:
             raise self.server.overflow(f"cannot fit the prompt of {prompt_tokens} tokens and its reply")
         if not self.answered and self.reasoned and reason == "length":
             what = f"let {self.model} spend all {self.max_tokens} tokens on reasoning"
-            raise failure("model_error", what, remedy="turn thinking off in the server, or use an instruct model")
+            raise failure("reasoning_only", what, remedy="turn thinking off in the server, or use an instruct model")
         if not self.answered:
             raise failure("model_unavailable", "sent an empty reply")
         return Completion(

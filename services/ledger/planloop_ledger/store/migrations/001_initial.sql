@@ -27,7 +27,8 @@ CREATE TABLE tasks (
     settled boolean NOT NULL,
     unpulled boolean NOT NULL,
     created_at timestamptz NOT NULL,
-    updated_at timestamptz NOT NULL
+    updated_at timestamptz NOT NULL,
+    rated_good boolean
 );
 CREATE INDEX ON tasks (created_at);
 CREATE INDEX ON tasks (parent) WHERE parent IS NOT NULL;
@@ -61,9 +62,34 @@ CREATE TABLE model_calls (
     position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     id text NOT NULL UNIQUE,
     task_id text NOT NULL,
+    step_id text,
+    role text NOT NULL,
+    executor text NOT NULL,
+    model text NOT NULL,
+    outcome text NOT NULL,
+    prompt_tokens integer NOT NULL,
+    reply_tokens integer NOT NULL,
+    seconds float NOT NULL,
+    cost float NOT NULL,
+    ended_at timestamptz NOT NULL,
     record text NOT NULL
 );
 CREATE INDEX ON model_calls (task_id);
+CREATE INDEX ON model_calls (executor, model, role, position);
+
+-- A projection of the events: each attempt at a step that ended with a verdict. The outcome is 'ok' or an error's code.
+CREATE TABLE step_runs (
+    task_id text NOT NULL,
+    step_id text NOT NULL,
+    plan_version integer NOT NULL,
+    tool text,
+    outcome text NOT NULL,
+    checked boolean NOT NULL,
+    seconds float NOT NULL,
+    ended_at timestamptz NOT NULL
+);
+CREATE INDEX ON step_runs (task_id);
+CREATE INDEX ON step_runs (tool, ended_at);
 
 CREATE TABLE records (
     kind text NOT NULL,

@@ -1,0 +1,91 @@
+"""How good a model is for a role, from its size until there are outcomes, and then from those."""
+
+import re
+from dataclasses import dataclass
+
+from planloop_contracts.fleet import Heartbeat
+from planloop_contracts.inference import ModelInfo, Role
+from planloop_contracts.outcomes import Availability, ModelOutcomes, RoleOutcomes
+
+_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
+_UNKNOWN_BILLIONS = 4.0
+_BILLIONS_FOR_EVEN_ODDS = 1.5
+_ANSWERS_ON_CREDIT = 3
+_CALLS_THAT_SIZE_IS_WORTH = 8
+_CALLS_THAT_A_RATING_IS_WORTH = 3
+_SECONDS_THAT_HALVE_A_SCORE = 1200
+_COST_THAT_HALVES_A_SCORE = 0.1
+_PROOFS_OF_GOOD_ENOUGH = 7.5
+"""Eight, less what a few days take off their weight."""
+_SHARE_OF_GOOD_ENOUGH = 0.85
+
+
+def executor_name(member: Heartbeat) -> str:
+    """Unlike its id, this outlasts a restart."""
+    return f"{member.service}@{member.node}"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    member: Heartbeat
+    model: ModelInfo
+    outcomes: ModelOutcomes | None = None
+    own_calls: int = 0
+    """Those that this process has under way on its executor, which a heartbeat shows only later."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return executor_name(self.member), self.model.name
+
+    @property
+    def label(self) -> str:
+        return f"{self.member.backend}/{self.model.name} ({self.member.service}@{self.member.node})"
+
+    @property
+    def billions(self) -> float:
+        if self.model.billions:
+            return self.model.billions
+        if not (size := _SIZE_IN_NAME.search(self.model.name)):
+            return _UNKNOWN_BILLIONS
+        return int(size[1] or 1) * float(size[2]) / (1 if size[3] in "bB" else 1000) or _UNKNOWN_BILLIONS
+
+    @property
+    def loaded(self) -> bool:
+        return bool(self.member.inference and self.model.name in self.member.inference.loaded)
+
+    @property
+    def calls(self) -> int:
+        return max(self.member.model_calls, self.own_calls)
+
+    @property
+    def availability(self) -> Availability:
+        return self.outcomes.availability if self.outcomes else Availability()
+
+    @property
+    def reliability(self) -> float:
+        return (self.availability.answers + _ANSWERS_ON_CREDIT) / (self.availability.tries + _ANSWERS_ON_CREDIT)
+
+    def results(self, role: Role) -> RoleOutcomes:
+        return (self.outcomes.roles if self.outcomes else {}).get(role, RoleOutcomes())
+
+    def merit(self, role: Role) -> float:
+        """Its score if it always answered: the odds of a good reply, less a little for time and cost."""
+        results, (good, bad) = self.results(role), self._verdicts(role)
+        expected = self.billions / (self.billions + _BILLIONS_FOR_EVEN_ODDS)
+        quality = (good + expected * _CALLS_THAT_SIZE_IS_WORTH) / (good + bad + _CALLS_THAT_SIZE_IS_WORTH)
+        expense = results.mean_seconds / _SECONDS_THAT_HALVE_A_SCORE + results.mean_cost / _COST_THAT_HALVES_A_SCORE
+        return quality / (1 + expense)
+
+    def is_proven(self, role: Role) -> bool:
+        """A step that merely ends proves nothing: checks or people must have confirmed its replies."""
+        results, (good, bad) = self.results(role), self._verdicts(role)
+        proofs = results.checked + results.liked * _CALLS_THAT_A_RATING_IS_WORTH
+        return proofs >= _PROOFS_OF_GOOD_ENOUGH and good >= _SHARE_OF_GOOD_ENOUGH * (good + bad)
+
+    def is_discredited(self, role: Role) -> bool:
+        good, bad = self._verdicts(role)
+        return bad >= _CALLS_THAT_A_RATING_IS_WORTH - 0.5 and bad > good
+
+    def _verdicts(self, role: Role) -> tuple[float, float]:
+        results, worth = self.results(role), _CALLS_THAT_A_RATING_IS_WORTH
+        return results.passed + results.liked * worth, results.failed + results.disliked * worth

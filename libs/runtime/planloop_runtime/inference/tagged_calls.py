@@ -1,0 +1,107 @@
+"""Tool calls that a model wrote in the tags that it was trained on, put into the form that a schema asks for."""
+
+import html
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import JsonValue
+
+from planloop_contracts.schemas import violation
+from planloop_runtime.inference.parse import is_json, json_values
+
+Schema = dict[str, Any]
+_ELEMENT = re.compile(
+    r"""<(?P<tag>[\w:.-]+)(?:(?:=|\s+name=)["']?(?P<name>[\w.-]+)["']?)?[^<>]*?(?:/>|>(?P<body>.*?)</(?P=tag)>)""",
+    re.DOTALL,
+)
+_NAME_KEYS = ("name", "tool", "tool_name")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args")
+_LONGEST_TEXT = 50_000
+
+
+@dataclass(frozen=True)
+class _Call:
+    name: str
+    arguments: dict[str, JsonValue]
+
+
+def from_tagged_calls(text: str, schema: Schema) -> JsonValue:
+    """None unless the text holds calls of tools that the schema names, and they satisfy it."""
+    calls = _calls_in(text[:_LONGEST_TEXT], _names_in(schema))
+    value = _holding(calls, schema) if calls else None
+    return value if value is not None and not violation(value, schema) else None
+
+
+def _calls_in(text: str, tools: set[str]) -> list[_Call]:
+    """As `<function=NAME>`, `<invoke name="NAME">` or `<NAME>`, or named by JSON or elements inside any tag."""
+    calls = []
+    for name, body in _elements(text):
+        fields = _fields(body)
+        named = next((str(fields[key]).strip() for key in _NAME_KEYS if key in fields), None)
+        if name in tools:
+            calls.append(_Call(name, fields))
+        elif named in tools:
+            given = next((fields[key] for key in _ARGUMENT_KEYS if key in fields), {})
+            calls.append(_Call(named, given if isinstance(given, dict) else _fields(str(given))))
+        else:
+            calls += _calls_in(body, tools)
+    return calls
+
+
+def _elements(text: str) -> list[tuple[str, str]]:
+    return [(found["name"] or found["tag"], found["body"] or "") for found in _ELEMENT.finditer(text)]
+
+
+def _fields(body: str) -> dict[str, JsonValue]:
+    if body.lstrip().startswith(("{", "`")):
+        return next((value for value in json_values(body) if isinstance(value, dict)), {})
+    return {name: html.unescape(value.strip("\n")) for name, value in _elements(body)}
+
+
+def _names_in(node: object) -> set[str]:
+    """The values of every property that stands beside an object of arguments."""
+    if not isinstance(node, dict | list):
+        return set()
+    inner = set().union(*map(_names_in, node.values() if isinstance(node, dict) else node))
+    properties = node.get("properties") if isinstance(node, dict) else None
+    if not isinstance(properties, dict) or not _arguments_key(properties):
+        return inner
+    return inner | {str(name) for each in properties.values() for name in _choices(each)}
+
+
+def _holding(calls: list[_Call], schema: Schema, number: int = 1) -> JsonValue:
+    if branches := schema.get("anyOf") or schema.get("oneOf"):
+        return next((value for each in branches if (value := _holding(calls, each, number)) is not None), None)
+    if isinstance(items := schema.get("items"), dict):
+        values = [_holding([call], items, place) for place, call in enumerate(calls, 1)]
+        return None if None in values else values
+    properties: Schema = schema.get("properties", {})
+    # Models that write tags give no ids or remarks.
+    filled: dict[str, JsonValue] = dict.fromkeys(schema.get("required", ()), f"step{number}")
+    call, arguments = calls[0], _arguments_key(properties)
+    if arguments and (key := next((key for key, each in properties.items() if call.name in _choices(each)), None)):
+        shapes = properties[arguments].get("properties", {})
+        typed = {name: _typed(value, shapes.get(name, {})) for name, value in call.arguments.items()}
+        return filled | {key: call.name, arguments: typed}
+    for key, inner in properties.items():
+        if isinstance(inner, dict) and (value := _holding(calls, inner, number)) is not None:
+            return filled | {key: value}
+    return None
+
+
+def _arguments_key(properties: Schema) -> str | None:
+    return next((key for key in _ARGUMENT_KEYS if isinstance(properties.get(key), dict)), None)
+
+
+def _choices(schema: object) -> list[JsonValue]:
+    return schema.get("enum", [schema["const"]] if "const" in schema else []) if isinstance(schema, dict) else []
+
+
+def _typed(value: JsonValue, schema: Schema) -> JsonValue:
+    """An element holds text, whatever the argument's type."""
+    if "$ref" in json.dumps(schema):
+        return json.loads(value) if isinstance(value, str) and is_json(value) else value
+    forms = [value, *([json.loads(value)] if isinstance(value, str) and is_json(value) else []), [value]]
+    return next((form for form in forms if not violation(form, schema)), value)
