@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from planloop_contracts.base import Message
+from planloop_contracts.disabled import refusal_of
 from planloop_contracts.inference import ModelInfo, Reach
 from planloop_contracts.plan import Engine
 from planloop_contracts.tools import ToolSpec
@@ -49,6 +50,7 @@ def models_for(members: Iterable[Heartbeat], engine: Engine, reach: Reach) -> li
         (member, model)
         for member in members
         if member.inference and not member.inference.problem
+        if not refusal_of(member.backend, reach.disabled)
         if engine.backend in (None, member.backend) and engine.node in (None, member.node)
         for model in member.inference.models
         if engine.model in (None, model.name) and model.tier in reach.tiers

@@ -17,6 +17,7 @@ class Reach(NamedTuple):
     """The most that a call may set off fetching."""
     pins: tuple[tuple[Role, str], ...] = ()
     """The engine that a role tries first."""
+    disabled: tuple[str, ...] = ()
 
 
 class ModelInfo(Message):

@@ -16,6 +16,8 @@ class Limits(Message):
     max_result_bytes: PositiveInt = 64 * MIB
     max_workspace_bytes: PositiveInt = 512 * MIB
     max_workspace_files: PositiveInt = 20_000
+    disabled: list[str] = []
+    """Names or globs of tools and backends."""
 
     def enforce(self, setting: str, amount: int, what: str) -> None:
         limit: int = getattr(self, setting)

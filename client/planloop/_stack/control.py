@@ -19,7 +19,7 @@ from planloop._stack.locks import is_locked, locked
 from planloop._stack.logs import log_end, open_log
 from planloop._stack.state import Order, State, read_state, write_state
 from planloop_contracts.base import PlanloopError
-from planloop_runtime.executors import configured_executors
+from planloop_runtime.executors import named_executors
 from planloop_runtime.settings import Settings
 
 
@@ -146,7 +146,8 @@ def _launch(layout: Layout, settings: Settings, lock: int) -> State:
     order = Order(
         home=str(layout.home),
         cache=str(settings.cache),
-        services=["ledger", "planner", "reflection", "host", *configured_executors(settings)],
+        services=["ledger", "planner", "reflection", "host", *named_executors(settings.executors or (), settings)],
+        discover=settings.executors is None,
         idle_exit_seconds=settings.idle_exit_seconds,
         postgres_dsn=settings.postgres_dsn,
         lock=lock,

@@ -39,6 +39,7 @@ class Crew:
             self.servers.append(postgres)
             if not stored:
                 postgres.reset_password()
+        self._discovered: dict[str, str] = {}
         self._path = programs.path_with_sandbox(cache, say)
         self.services = [Service(name, layout, self._mark, self._variables) for name in order.services]
         for server in self.servers:
@@ -62,6 +63,16 @@ class Crew:
         # Services wait for the servers by themselves. Postgres goes last, so that they load while it sets up.
         for child in sorted(self.members, key=lambda child: isinstance(child, Postgres)):
             child.start()
+
+    def employ(self, name: str, executors: str) -> None:
+        """Runs an executor that was discovered, with this for its setting `executors`. A new value restarts it."""
+        if self._discovered.get(name) == executors:
+            return
+        log.info("discovered %s", name)
+        self._discovered[name] = executors
+        if not (running := [service for service in self.services if service.name == name]):
+            self.services.append(Service(name, self._layout, self._mark, self._variables))
+        _stop([*running], grace_seconds=2)
 
     def tend(self, *, starting: bool) -> None:
         """Restarts what has died. While the stack is starting, a process that fails by itself fails the start."""
@@ -102,6 +113,7 @@ class Crew:
             "PLANLOOP_NATS_URL": self.nats_url,
             # Settings read an empty variable as an absent one.
             "PLANLOOP_POSTGRES_DSN": self.postgres_dsn if service == "ledger" else "",
+            **({"PLANLOOP_EXECUTORS": self._discovered[service]} if service in self._discovered else {}),
         }
 
 

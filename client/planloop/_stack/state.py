@@ -14,6 +14,7 @@ class Order:
     home: str
     cache: str
     services: list[str]
+    discover: bool
     idle_exit_seconds: float
     postgres_dsn: str | None
     """The user's own server, in place of a supervised one."""

@@ -22,6 +22,7 @@ log = logging.getLogger("planloop._stack.supervisor")
 # Waits count ticks and read no clock, so the time that a laptop sleeps does not count.
 _TICK = 0.1
 _START_SECONDS = 180
+_DISCOVERY_SECONDS = 5
 _SILENT_LEDGER_ROUNDS = 3
 
 
@@ -30,6 +31,7 @@ class Supervisor:
         self._order = order
         self._layout = layout
         self._state = state
+        self._has_looked = asyncio.Event()
 
     def run(self) -> None:
         try:
@@ -46,7 +48,7 @@ class Supervisor:
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
         try:
             crew.start()
-            jobs = (told_to_stop.wait(), self._tend(crew), self._serve_until_idle(crew))
+            jobs = (told_to_stop.wait(), self._tend(crew), self._serve_until_idle(crew), self._discover(crew))
             done, others = await asyncio.wait(map(asyncio.ensure_future, jobs), return_when=asyncio.FIRST_COMPLETED)
             for job in others:
                 job.cancel()
@@ -67,7 +69,25 @@ class Supervisor:
             await asyncio.sleep(_TICK)
         log.warning("the home was moved or deleted")
 
+    async def _discover(self, crew: Crew) -> None:
+        if not self._order.discover:
+            self._has_looked.set()
+            await asyncio.Event().wait()
+        from planloop._stack.discovery import Discovery, as_setting
+        from planloop_runtime.executors import named_executors
+        from planloop_runtime.settings import load_settings
+
+        settings = load_settings(self._layout.home)
+        discovery = Discovery(settings)
+        while True:
+            for name, config in named_executors(await discovery.find(), settings).items():
+                if name not in self._order.services:
+                    crew.employ(name, as_setting(config))
+            self._has_looked.set()
+            await asyncio.sleep(_DISCOVERY_SECONDS)
+
     async def _serve_until_idle(self, crew: Crew) -> None:
+        await self._has_looked.wait()
         await _await_announcements(crew)
         self._record(replace(_with_crew(self._state, crew), phase="ready"))
         log.info("ready")

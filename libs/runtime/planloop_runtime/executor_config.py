@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
 
-from planloop_contracts.base import Authored
+from planloop_contracts.base import Authored, Id
 from planloop_contracts.inference import Tier
 
 _HOSTED_URLS = {
@@ -20,6 +20,7 @@ _OLLAMA_CLOUD = re.compile(r"https?://([^/]*[.@])?ollama\.com([:/]|$)", re.IGNOR
 
 class ExecutorConfig(Authored):
     backend: Literal["llamacpp", "ollama", "openai", "anythingllm", "qnn", "tools"]
+    name: Id | None = None
     profile: Literal["openai", "openrouter", "deepseek", "litellm", "vllm", "llamacpp"] | None = None
     model: str | None = None
     url: str | None = None
@@ -44,7 +45,7 @@ class ExecutorConfig(Authored):
             return given
         backend, profile = str(given.get("backend")), str(given.get("profile"))
         if profile in _HOSTED_URLS:
-            free = profile == "openrouter" and str(given.get("model")).endswith(":free")
+            free = profile == "openrouter" and str(given.get("model")).endswith((":free", "/free"))
             return {"url": _HOSTED_URLS[profile], "tier": "free" if free else "paid", **given}
         if backend == "ollama" and _OLLAMA_CLOUD.match(str(given.get("url"))):
             return {"tier": "paid", **given}
@@ -57,6 +58,8 @@ class ExecutorConfig(Authored):
         given = [key for key in _LLAMACPP_KEYS if getattr(self, key) not in (None, [])]
         if given and self.backend != "llamacpp":
             raise ValueError(f"only the llamacpp backend takes `{given[0]}`")
+        if self.name == "tools" and self.backend != "tools":
+            raise ValueError("the `name` tools is taken")
         if self.model and self.models:
             raise ValueError("give `model` or `models`, not both")
         if self.backend == "qnn" and not self.model:

@@ -1,22 +1,30 @@
 """Which executors this node runs, by the names that `planloop serve` takes."""
 
 from collections import Counter
-from importlib.util import find_spec
+from collections.abc import Iterable
 
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.disabled import refusal_of
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
 
+_NEED_NO_KEYS = (ExecutorConfig(backend="llamacpp"), ExecutorConfig(backend="ollama"))
 
-def configured_executors(settings: Settings) -> dict[str, ExecutorConfig]:
-    configs = _discover() if settings.executors is None else settings.executors
+
+def named_executors(configs: Iterable[ExecutorConfig], settings: Settings) -> dict[str, ExecutorConfig]:
+    """The tools executor is always among them."""
     named = {"executor-tools": ExecutorConfig(backend="tools")}
     seen: Counter[str] = Counter()
     for config in configs:
-        seen[config.backend] += 1
-        suffix = f"-{seen[config.backend]}" if seen[config.backend] > 1 else ""
-        named[f"executor-{config.backend}{suffix}"] = config
+        if not refusal_of(config.backend, settings.disabled):
+            seen[name := config.name or config.backend] += 1
+            named[f"executor-{name}-{seen[name]}" if seen[name] > 1 else f"executor-{name}"] = config
     return named
 
 
-def _discover() -> list[ExecutorConfig]:
-    return [ExecutorConfig(backend="llamacpp")] if find_spec("llama_cpp") else []
+def executor_called(name: str, settings: Settings) -> tuple[ExecutorConfig, int]:
+    """With its place in the list."""
+    configs = named_executors(_NEED_NO_KEYS if settings.executors is None else settings.executors, settings)
+    if name not in configs:
+        raise PlanloopError("bad_input", f"{name} is not configured here (there are: {', '.join(configs)})")
+    return configs[name], list(configs).index(name)

@@ -7,23 +7,24 @@ import socket
 from pathlib import Path
 from typing import Any, Literal
 
+from planloop_contracts.strategies import PlanningRules
 from platformdirs import user_cache_path, user_data_path
-from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from planloop_contracts.base import Id, PlanloopError, describe_invalid
-from planloop_contracts.inference import Role, Tier
 from planloop_contracts.limits import Limits
-from planloop_contracts.plan import EngineName
 from planloop_runtime.documents import read_document
 from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.outside_settings import OutsideSettings
+from planloop_runtime.routing_settings import RoutingSettings
 
 
 def home_folder() -> Path:
     return Path(os.environ.get("PLANLOOP_HOME") or user_data_path("planloop")).expanduser().absolute()
 
 
-class Settings(BaseSettings, Limits):
+class Settings(BaseSettings, Limits, OutsideSettings, PlanningRules, RoutingSettings):
     model_config = SettingsConfigDict(env_prefix="PLANLOOP_", env_ignore_empty=True, extra="ignore", frozen=True)
 
     home: Path = Field(default_factory=home_folder)
@@ -40,9 +41,6 @@ class Settings(BaseSettings, Limits):
     protected: list[str] = []
     trust_after: PositiveInt | None = None
     notify_command: str | None = None
-    model_tier: Tier = Field("local", validation_alias=AliasChoices("planloop_model_tier", "model_tier"))
-    install_unasked_gb: NonNegativeFloat = 8
-    roles: dict[Role, EngineName] = {}
     max_replans: int = Field(3, ge=0)
     retention_days: PositiveFloat | None = None
 
@@ -50,10 +48,6 @@ class Settings(BaseSettings, Limits):
     request_seconds: PositiveFloat = 60
     lease_seconds: PositiveFloat = 10
     step_timeout_seconds: PositiveFloat = 600
-    model_call_seconds: PositiveFloat = 300
-    model_silence_seconds: PositiveFloat = 45
-    model_rest_seconds: PositiveFloat = 30
-    max_models_tried: PositiveInt = 4
     sandbox_memory_mib: PositiveInt = 2048
 
     legacy_encoding: str = "cp1252"

@@ -176,9 +176,8 @@ class _JobCalls:
         if all(choice.candidate.member.id == candidate.member.id for choice in choices):
             return None
         sharers = max(min(candidate.calls + 1, candidate.member.model_slots), 1)
-        return Patience(
-            first_text=seconds * (1 + sharers * prompt_tokens / _TOKENS_READ_IN_A_SILENCE), next_text=seconds
-        )
+        reading = seconds * sharers * prompt_tokens / _TOKENS_READ_IN_A_SILENCE
+        return Patience(first_text=seconds + reading, next_text=seconds)
 
 
 def _window(candidate: Candidate) -> int:

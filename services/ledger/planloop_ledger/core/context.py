@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from planloop_contracts.strategies import PlanningRules
+
 from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat, models_for
 from planloop_contracts.inference import ModelInfo, Reach, Role, Tier
@@ -21,7 +23,7 @@ _NO_MODEL = (
 )
 
 
-class Rules(Limits):
+class Rules(Limits, PlanningRules):
     """The settings that bear on decisions."""
 
     max_autonomy: int = 4
@@ -61,7 +63,8 @@ class FleetView:
         return {name: spec for name, spec in self.tools.items() if allowed is None or name in allowed}
 
     def live_tools(self) -> list[ToolSpec]:
-        return list({tool.name: tool for member in self.members for tool in member.tools}.values())
+        live = {tool.name: tool for member in self.members for tool in member.tools}
+        return [tool for name, tool in live.items() if not self.tools.get(name, tool).refusal]
 
     def place(self, route: Route, reach: Reach) -> str | Blocker:
         """The queue for such a job, or what keeps it from having one."""
@@ -81,7 +84,8 @@ class FleetView:
             specs = {tool.name: tool for tool in member.tools}
             if member.pool and node in (None, member.node):
                 if route.tool in specs:
-                    return subjects.step_queue(member.pool, specs[route.tool or ""].sandboxed, node)
+                    spec = specs[route.tool or ""]
+                    return subjects.step_queue(spec.pool or member.pool, spec.sandboxed, node)
                 if route.tool is None and member.backend == TOOLS_BACKEND:
                     chores = subjects.step_queue(member.pool, route.sandboxed)
                     return subjects.PLAN_QUEUE if route.kind == "plan" else chores

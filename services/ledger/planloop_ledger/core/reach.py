@@ -16,4 +16,4 @@ def reach_of(state: TaskState, context: Context) -> Reach:
     highest = "local" if rules.model_tier == "local" or protected_paths(state, context) else rules.model_tier
     agreed = state.approver or state.install_allowed
     download_bytes = None if agreed else int(rules.install_unasked_gb * 1e9)
-    return Reach(_TIERS[: _TIERS.index(highest) + 1], download_bytes, tuple(rules.roles.items()))
+    return Reach(_TIERS[: _TIERS.index(highest) + 1], download_bytes, tuple(rules.roles.items()), tuple(rules.disabled))

@@ -87,7 +87,10 @@ class Leader:
     async def _lead(self, connection: Connection) -> None:
         service, pool = self._service, await open_pool(self._dsn)
         term = Term(
-            service, connection, Roster(service.fleet, await policy.tools(connection)), await policy.load(connection)
+            service,
+            connection,
+            Roster(service.fleet, await policy.tools(connection), service.settings.disabled),
+            await policy.load(connection),
         )
         loops: list[asyncio.Task[None]] = []
         try:

@@ -1,5 +1,8 @@
 """The fleet as decisions see it, with the tools that it has ever offered."""
 
+from collections.abc import Sequence
+
+from planloop_contracts.disabled import refusal_of
 from planloop_contracts.tools import ToolSpec
 from planloop_ledger.core.context import TOOLS_BACKEND, FleetView
 from planloop_ledger.engine.dispatcher import TICK_SECONDS
@@ -13,15 +16,21 @@ _EFFECTS = ("none", "workspace", "outside")
 
 
 class Roster:
-    def __init__(self, fleet: Fleet, known_tools: dict[str, tuple[str, ToolSpec]]) -> None:
+    def __init__(
+        self, fleet: Fleet, known_tools: dict[str, tuple[str, ToolSpec]], disabled: Sequence[str] = ()
+    ) -> None:
         self.view = FleetView(complete=False)
         self._fleet = fleet
         self._tools = known_tools
+        self._disabled = disabled
         self._models_seen_at: dict[tuple[str, str], int] = {}
 
     async def update(self, connection: Connection, tick: int) -> bool:
         """Tells whether the view changed."""
-        members = list(self._fleet.members.values())
+        members = [
+            member.model_copy(update={"inference": None}) if refusal_of(member.backend, self._disabled) else member
+            for member in self._fleet.members.values()
+        ]
         serving = {(member.node, member.service) for member in members if member.inference}
         self._models_seen_at.update(dict.fromkeys(serving, tick))
         lost = any(
@@ -41,7 +50,11 @@ class Roster:
             if self._tools.get(name) != (backend, spec):
                 await policy.put_tool(connection, backend, spec)
                 self._tools[name] = backend, spec
-        tools = {name: spec for name, (_, spec) in self._tools.items()}
+        tools = {name: self._with_refusal(backend, spec) for name, (backend, spec) in self._tools.items()}
         has_met_tools = any(backend == TOOLS_BACKEND for backend, _ in self._tools.values())
         self.view = FleetView(members, tools, has_met_tools, complete, lost)
         return True
+
+    def _with_refusal(self, backend: str, spec: ToolSpec) -> ToolSpec:
+        refusal = refusal_of(spec.name, self._disabled) or refusal_of(backend, self._disabled)
+        return spec.model_copy(update={"refusal": refusal}) if refusal else spec
