@@ -19,6 +19,8 @@ class ModelStatus(Message):
     """For people: a download, a conversion or a load that is under way."""
     problem: str | None = None
     """Why it cannot answer calls, with the remedy."""
+    unusable: dict[str, str] = {}
+    """The same for single models, which are then not among `models`."""
 
 
 class Heartbeat(Message):

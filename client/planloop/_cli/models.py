@@ -257,6 +257,7 @@ def _executor_findings(settings: Settings) -> Iterator[Finding]:
             offers = f"offers {', '.join(model.name for model in status.models) or 'no model'}"
             doing = status.activity or (f"has loaded {', '.join(status.loaded)}" if status.loaded else offers)
             yield Finding(f"{beat.service}@{beat.node}", not status.problem, status.problem or doing)
+            yield from (Finding(name, False, cause) for name, cause in status.unusable.items() if not status.problem)
     for name in silent:
         yield Finding(f"{name}@{settings.node}", False, f"does not answer: see `planloop logs {name}`")
 

@@ -8,7 +8,7 @@ from planloop_contracts.disabled import refusal_of
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
 
-_NEED_NO_KEYS = (ExecutorConfig(backend="llamacpp"), ExecutorConfig(backend="ollama"))
+_NEED_NO_ENTRY = (ExecutorConfig(backend="llamacpp"), ExecutorConfig(backend="ollama"))
 
 
 def named_executors(configs: Iterable[ExecutorConfig], settings: Settings) -> dict[str, ExecutorConfig]:
@@ -22,9 +22,14 @@ def named_executors(configs: Iterable[ExecutorConfig], settings: Settings) -> di
     return named
 
 
+def configured_executors(settings: Settings) -> dict[str, ExecutorConfig]:
+    """Where the settings list none, those that can be served with no entry."""
+    return named_executors(_NEED_NO_ENTRY if settings.executors is None else settings.executors, settings)
+
+
 def executor_called(name: str, settings: Settings) -> tuple[ExecutorConfig, int]:
     """With its place in the list."""
-    configs = named_executors(_NEED_NO_KEYS if settings.executors is None else settings.executors, settings)
+    configs = configured_executors(settings)
     if name not in configs:
         raise PlanloopError("bad_input", f"{name} is not configured here (there are: {', '.join(configs)})")
     return configs[name], list(configs).index(name)

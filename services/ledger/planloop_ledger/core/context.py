@@ -103,7 +103,10 @@ class FleetView:
             if absent := models_for(self.members, wanted, Reach(reach.tiers)):
                 return _needs_install(min((model for _, model in absent), key=lambda model: model.download_bytes))
         statuses = [member.inference for member in self.members if member.inference]
-        if problems := [status.problem for status in statuses if status.problem]:
+        problems = [status.problem for status in statuses if status.problem]
+        if unusable := [status.unusable[engine.model or ""] for status in statuses if engine.model in status.unusable]:
+            message = f"the engine {route.engine} is not available: {unusable[0]}"
+        elif problems:
             message = f"no model is available: {'; '.join(problems)}"
         elif dearer := models_for(self.members, engine, Reach(("free", "paid"))):
             message = (
