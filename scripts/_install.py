@@ -28,17 +28,18 @@ def main(purpose: str) -> None:
             print("The first set-up compiles llama.cpp, which takes minutes. Later runs start at once.", flush=True)
         if not PYTHON.exists():
             run(sys.executable, "-m", "venv", "--clear", "--without-pip", VENV)
-        install_packages(["--group", "dev"] if purpose == "test" else [])
+        install_packages(purpose)
         # Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile these again at each start.
         run(PYTHON, "-m", "compileall", "-q", "client", "contracts", "libs", "services")
         for ready in {"run", purpose}:
             (VENV / f"ready-{ready}").write_bytes(bytes(ROOT))
 
 
-def install_packages(groups: list[str]) -> None:
+def install_packages(purpose: str) -> None:
+    extras, groups = ("llamacpp,qnn", ["--group", "dev"]) if purpose == "test" else ("llamacpp", [])
     # Named on uv's command line, planloop would be reinstalled every time, under the feet of a running script.
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as wanted:
-        print("--editable .[llamacpp]", file=wanted, flush=True)
+        print(f"--editable .[{extras}]", file=wanted, flush=True)
         packages = ["--requirements", wanted.name, "--constraints", "constraints.txt", *groups]
         run(find_uv(), "pip", "install", "--compile-bytecode", "--python", PYTHON, *packages, env=build_environment())
 

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.disabled import refusal_of
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
-
-_NEED_NO_ENTRY = (ExecutorConfig(backend="llamacpp"), ExecutorConfig(backend="ollama"))
 
 
 def named_executors(configs: Iterable[ExecutorConfig], settings: Settings) -> dict[str, ExecutorConfig]:
@@ -23,8 +22,9 @@ def named_executors(configs: Iterable[ExecutorConfig], settings: Settings) -> di
 
 
 def configured_executors(settings: Settings) -> dict[str, ExecutorConfig]:
-    """Where the settings list none, those that can be served with no entry."""
-    return named_executors(_NEED_NO_ENTRY if settings.executors is None else settings.executors, settings)
+    """Where the settings list none, only the one that needs no discovery."""
+    built_in = [ExecutorConfig(backend="llamacpp")] if find_spec("llama_cpp") else []
+    return named_executors(built_in if settings.executors is None else settings.executors, settings)
 
 
 def executor_called(name: str, settings: Settings) -> tuple[ExecutorConfig, int]:
