@@ -5,8 +5,8 @@ import pytest
 from pydantic import BaseModel
 
 from planloop import Goal, Plan, Step
-from tests.support.scripted_model import HttpError
 from tests.support.running import goal_with, statuses, step, until
+from tests.support.scripted_model import HttpError
 
 
 async def test_references_fill_fields_and_inputs_and_results_are_never_searched(client):

@@ -7,13 +7,13 @@ import socket
 from pathlib import Path
 from typing import Any, Literal
 
-from planloop_contracts.strategies import PlanningRules
 from platformdirs import user_cache_path, user_data_path
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from planloop_contracts.base import Id, PlanloopError, describe_invalid
 from planloop_contracts.limits import Limits
+from planloop_contracts.strategies import PlanningRules
 from planloop_runtime.documents import read_document
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.outside_settings import OutsideSettings

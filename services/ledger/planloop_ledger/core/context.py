@@ -4,14 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from planloop_contracts.strategies import PlanningRules
-
 from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat, models_for
 from planloop_contracts.inference import ModelInfo, Reach, Role, Tier
 from planloop_contracts.limits import Limits
 from planloop_contracts.plan import Engine
 from planloop_contracts.policy import SavedPlan
+from planloop_contracts.strategies import PlanningRules
 from planloop_contracts.task import Blocker
 from planloop_contracts.tools import ToolSpec
 from planloop_ledger.core.state import Route
