@@ -43,6 +43,10 @@ class Command(Message):
 
 class Approve(Command):
     request_id: str
+    choice: int | None = None
+    """The number of one of the request's alternatives."""
+    reading: bool = False
+    """It also covers later plans, the child tasks' too, whose steps change nothing."""
 
 
 class Reject(Command):

@@ -13,6 +13,7 @@ from planloop_contracts.inference import CallSummary
 from planloop_contracts.jobs import JobKind, StepOutput
 from planloop_contracts.plan import Plan
 from planloop_contracts.task import (
+    Alternative,
     ApprovalRequest,
     Approver,
     Blocker,
@@ -60,6 +61,11 @@ class Origin(Message):
     """Those of the kept steps that cannot be repeated."""
     planned: bool = False
     """The goal's plan is a planner's, which a fork goes on with."""
+    final: bool = True
+    strategy: str | None = None
+    """These two describe that plan."""
+    reader: str | None = None
+    """Who approved, on its parent, the plans that only read."""
     unwatched: bool = False
     """It is a child of a scheduled run."""
 
@@ -85,11 +91,11 @@ class GoalRejected(Event, subject="planning.goal_rejected", public=True):
 
 
 class PlanningRequested(Event, subject="planning.planning_requested"):
-    pass
+    reason: PlanReason = "new"
 
 
 class PlanEvent(Event, subject="planning.plan_created", public=True):
-    """A new version of the plan. `kept` names the steps whose results carry over."""
+    """A new version of the plan. `kept` names the steps whose outcomes carry over. Unless `final`, more may follow."""
 
     version: int
     plan: Plan
@@ -97,6 +103,21 @@ class PlanEvent(Event, subject="planning.plan_created", public=True):
     reason: PlanReason
     kept: list[str] = []
     seconds: float = 0.0
+    final: bool = True
+    strategy: str | None = None
+    alternatives: list[Alternative] = []
+    chosen: int | None = None
+
+
+class AnswerGiven(Event, subject="planning.answer_given"):
+    """The planner adds no more steps. With no `answer`, the last step's result is the answer."""
+
+    answer: str | None
+    seconds: float = 0.0
+
+
+class DraftReleased(Event, subject="planning.draft_released"):
+    actor: str
 
 
 class ApprovalRequested(Event, subject="planning.approval_requested", public=True):
@@ -109,6 +130,7 @@ class ApprovalGranted(Event, subject="planning.approval_granted"):
     request: ApprovalRequest
     by: Approver
     actor: str
+    reading: bool = False
 
 
 class ApprovalRejected(Event, subject="planning.approval_rejected"):

@@ -18,6 +18,7 @@ from planloop_contracts.base import Authored, Id, PlanloopError, describe_invali
 from planloop_contracts.files import WorkspacePath
 from planloop_contracts.plan import Check, EngineName, OneOrMore, Plan, Priority, parse_plan
 from planloop_contracts.schemas import Shallow, UserSchema
+from planloop_contracts.strategies import Chooser, Strategy
 
 DEFAULT_AUTONOMY = 2
 DEFAULT_PROJECT = "default"
@@ -54,6 +55,12 @@ class Goal(Authored):
     budget: Budget = Field(default_factory=Budget)
     engine: EngineName | None = None
     constraints: Annotated[list[str], OneOrMore] = []
+    strategy: Strategy = "auto"
+    alternatives: Annotated[int, Field(ge=1, le=3, strict=True)] | None = None
+    """How many plans to compare. Left out, it is three if `choose` is given, and else one."""
+    choose: Chooser | None = None
+    draft: bool = False
+    """The task stops once it has a plan, until it is resumed."""
     project: Project = DEFAULT_PROJECT
 
     @field_validator("goal")

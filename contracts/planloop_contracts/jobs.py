@@ -42,12 +42,22 @@ class ModelTerms(Message):
     tokens_left: int | None = None
 
 
+class Setback(Message):
+    """An attempt that failed."""
+
+    error: Problem
+    result: str | None = None
+    """The start of what it gave, if that failed a check."""
+
+
 class Failure(Message):
     """A step that failed for good."""
 
     step: Step
     error: Problem
     diagnosis: str | None = None
+    result: str | None = None
+    """The start of what it gave, if that failed a check."""
 
 
 class PlanRequest(Message):
@@ -66,6 +76,18 @@ class PlanRequest(Message):
     failures: list[Failure] = []
     """Over all versions, oldest first."""
     comments: list[str] = []
+    strategy: str = "auto"
+    """The goal's."""
+    planned_by: str | None = None
+    """The strategy that wrote `plan`; none for a person's."""
+    alternatives: int = 1
+    checked: bool = False
+    """The answer must pass the goal's `check` or `output_schema`."""
+    depth: int = 0
+    replans_left: int = 0
+    continuations_left: int = 0
+    errors: dict[str, Problem] = {}
+    """Of that version's failed steps."""
 
 
 class StepRequest(Message):
@@ -77,6 +99,8 @@ class StepRequest(Message):
     given: dict[str, JsonValue] = {}
     """`inputs`, and `item` for an item of a `for_each`."""
     idempotency_key: str
+    setbacks: list[Setback] = []
+    """Its last few attempts, oldest first, unless the setting `reflexion` is off."""
 
 
 class CheckRequest(Message):
@@ -129,8 +153,31 @@ class Failed(Message):
 
 
 class Planned(Message):
+    """A whole plan, or where the reason is `continue`, the steps to append."""
+
     type: Literal["planned"] = "planned"
     plan: Plan
+    final: bool = True
+    """If not, the planner is asked again once these steps have run."""
+    strategy: str | None = None
+    warnings: list[str] = []
+
+
+class Alternatives(Message):
+    """For a task that has no plan yet. Among equals the first is chosen."""
+
+    type: Literal["alternatives"] = "alternatives"
+    options: list[Planned] = Field(min_length=1, max_length=3)
+    warnings: list[str] = []
+
+
+class Answered(Message):
+    """For a task that has no step left to run."""
+
+    type: Literal["answered"] = "answered"
+    answer: str | None = None
+    """With none, the last step's result is the answer."""
+    warnings: list[str] = []
 
 
 class StepOutput(Message):
@@ -176,7 +223,9 @@ class Evaluated(Message):
     warning: str | None = None
 
 
-Outcome = Failed | Planned | StepOutput | Listed | Checked | Diagnosed | Evaluated
+PlannerAnswer = Planned | Alternatives | Answered
+"""A planner that gives up reports `Failed`."""
+Outcome = Failed | PlannerAnswer | StepOutput | Listed | Checked | Diagnosed | Evaluated
 
 
 class Report(Message):

@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    NonNegativeFloat,
     PositiveFloat,
     StringConstraints,
     ValidationError,
@@ -78,6 +79,7 @@ class Step(Authored):
     for_each: Annotated[str | list[JsonValue] | None, Field(union_mode="left_to_right"), Shallow] = None
     on_error: OnError | None = None
     confirm: bool = False
+    expected_seconds: NonNegativeFloat | None = None
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:

@@ -44,7 +44,7 @@ class StepStatus(StrEnum):
 Output = TypeVar("Output", bound=BaseModel)
 Creator = Literal["human", "planner", "system"]
 Approver = Literal["human", "validator"]
-PlanReason = Literal["new", "failed", "comment", "edit"]
+PlanReason = Literal["new", "continue", "failed", "comment", "edit", "choice"]
 
 
 class Source(Message):
@@ -73,6 +73,19 @@ class Concern(Message):
     path: str | None = None
 
 
+class Alternative(Message):
+    """One of several plans for a goal, with what they are compared on."""
+
+    plan: Plan
+    final: bool
+    strategy: str | None
+    seconds: float
+    approvals: int
+    risk: Literal["low", "medium", "high"]
+    steps: int
+    concerns: list[Concern]
+
+
 class ApprovalRequest(Message):
     """It covers one plan version, one step with these arguments, or these changes by one step."""
 
@@ -85,6 +98,11 @@ class ApprovalRequest(Message):
     tool: str | None = None
     args: dict[str, JsonValue] | None = None
     changes: list[FileChange] = []
+    more_to_plan: bool = False
+    """The plan is not final, or has child tasks, so further plans will follow it."""
+    alternatives: list[Alternative] = []
+    chosen: int | None = None
+    """Which of them the plan is, counted from 1."""
 
 
 class Blocker(Message):
@@ -123,6 +141,21 @@ class PlanVersion(Message):
     plan: Plan
     author: Creator
     reason: PlanReason
+    final: bool = True
+    strategy: str | None = None
+    alternatives: list[Alternative] = []
+    chosen: int | None = None
+
+
+class Progress(Message):
+    """What a task knows, what it has left to do, and whether it is getting anywhere."""
+
+    facts: list[str] = []
+    todo: list[str] = []
+    steps_done: int = 0
+    replans: int = 0
+    continuations: int = 0
+    replans_without_progress: int = 0
 
 
 class TaskStep(Message):
@@ -162,6 +195,13 @@ class Task(TaskSummary):
     inputs: dict[str, JsonValue]
     plan: Plan | None
     plan_version: int
+    final: bool = True
+    """False while the planner may add to the plan, and if the answer is the planner's and not a step's."""
+    strategy: str | None = None
+    """The one that wrote this version of the plan."""
+    alternatives: list[Alternative] = []
+    chosen: int | None = None
+    progress: Progress = Progress()
     requests: list[ApprovalRequest]
     """What waits for a person, in its child tasks too."""
     blocker: Blocker | None

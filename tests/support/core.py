@@ -83,8 +83,8 @@ def error(code="tool_error", message="it broke"):
     return Failed(error=Problem(code=code, message=message))
 
 
-def planned(*steps):
-    return Planned(plan=parse_plan({"steps": list(steps)}))
+def planned(*steps, **fields):
+    return Planned(plan=parse_plan({"steps": list(steps)}), **fields)
 
 
 class World:
@@ -190,9 +190,9 @@ class Handle:
         fields = {"id": self.world.new_id("command"), "task_id": self.id, "actor": "ann"} | fields
         self.world.send(fields["task_id"], command_type(**fields))
 
-    def approve(self, request=None):
+    def approve(self, request=None, **fields):
         request = request or self.request
-        self.command(commands.Approve, task_id=request.task_id, request_id=request.id)
+        self.command(commands.Approve, task_id=request.task_id, request_id=request.id, **fields)
 
     def reject(self, request=None, comment=None):
         request = request or self.request
@@ -219,8 +219,8 @@ class Handle:
         attempt.report(outcome or output(), seconds)
         return attempt.assignment
 
-    def plan(self, *steps):
-        return self.do(kind="plan", outcome=planned(*steps))
+    def plan(self, *steps, **fields):
+        return self.do(kind="plan", outcome=planned(*steps, **fields))
 
 
 class Attempt:

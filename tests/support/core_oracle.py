@@ -28,6 +28,9 @@ class _Task:
     deleted: set = field(default_factory=set)
     version: int = 0
     paused: bool = False
+    released: bool = False
+    may_read: bool = False
+    must_choose: bool = False
     ended: bool = False
     status: str = "pending"
 
@@ -50,6 +53,7 @@ class Oracle:
         event = fact.data
         if isinstance(event, e.TaskCreated):
             task = self.tasks[fact.subject] = _Task(event, event.autonomy, done=set(event.origin.carried))
+            task.may_read = event.origin.reader is not None
             task.items = dict(event.origin.carried_items)
             task.deleted = {path for kept in event.origin.carried.values() for path in kept.changes}
             assert event.autonomy <= self.world.rules.max_autonomy
@@ -72,12 +76,18 @@ class Oracle:
     def _follow_people(self, task, event):
         match event:
             case e.AutonomyChanged():
+                task.may_read &= event.autonomy >= task.autonomy
                 task.autonomy = event.autonomy
+            case e.DraftReleased():
+                task.released = True
             case e.TaskPaused() | e.TaskResumed():
                 task.paused = isinstance(event, e.TaskPaused)
             case e.ApprovalGranted(request=request):
                 assert request.plan_version == task.version
                 assert event.by == "validator" or event.actor == "ann"
+                task.may_read |= event.reading
+                if request.alternatives:
+                    assert list(task.steps.values()) == request.alternatives[request.chosen - 1].plan.all_steps
                 if request.kind == "plan":
                     task.plan_approver = event.by
                     task.shown |= {(concern.step_id, concern.kind, concern.path) for concern in request.concerns}
@@ -89,10 +99,14 @@ class Oracle:
     def _follow_steps(self, task, event):
         match event:
             case e.PlanEvent():
+                task.must_choose = bool(event.alternatives) and task.created.request.choose == "person"
+                if appended := event.reason == "continue":
+                    assert event.plan.steps[: len(task.steps)] == list(task.steps.values()), "the past was rewritten"
+                    task.spent |= set(task.sent.values())
                 task.steps, task.version = {step.id: step for step in event.plan.all_steps}, event.version
                 task.has_merge, task.plan_approver, task.shown, task.approvals = bool(event.plan.merge), None, set(), {}
                 task.done = {step_id for step_id in task.done if _base(step_id) in event.kept}
-                task.over = set(task.done)
+                task.over = task.over if appended else set(task.done)
                 task.spent |= {call for step_id, call in task.sent.items() if step_id not in task.done}
                 task.sent = {step_id: call for step_id, call in task.sent.items() if step_id in task.done}
             case e.StepExpanded():
@@ -142,8 +156,10 @@ class Oracle:
             assert step.tool in ("echo", "ask", "read", "python")
         if level == 1 or step.confirm:
             assert self._approved(task, step_id, only_person=step.confirm)
-        if level == 2:
-            assert task.plan_approver == "human" or (task.plan_approver and self._granted(task))
+        assert task.released or not task.created.request.draft
+        if level == 2 or (level and task.must_choose):
+            only_reads = task.may_read and step.tool in ("echo", "ask", "read")
+            assert task.plan_approver == "human" or (task.plan_approver and (self._granted(task) or only_reads))
         if level < 4 and step.tool in ("put", "send"):
             spelled_out = not _reads(step) and not isinstance(step.for_each, str)
             in_bounds = step.args.get("url") == GRANTED_URL

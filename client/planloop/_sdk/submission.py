@@ -46,8 +46,8 @@ async def rerun(link: Link, task_id: str, replan: bool, yes: bool) -> Task:
     created = (await link.ask(endpoints.GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts[0].data
     assert isinstance(created, TaskCreated)
     origin = created.origin
-    plan = None if replan else task.plan if task.status == Status.COMPLETED else created.request.plan
-    goal = created.request.model_copy(update={"id": None, "plan": plan, "reply_to": None})
+    plan = None if replan else task.plan if task.status == Status.COMPLETED and task.final else created.request.plan
+    goal = created.request.model_copy(update={"id": None, "plan": plan, "reply_to": None, "draft": False})
     folder = origin.folder if origin.folder and origin.folder.node == link.settings.node else None
     stored = {path: entry for path, entry in origin.snapshot.items() if folder is None or path in origin.given}
     return await submit(link, goal, folder, yes=yes, stored_files=stored)

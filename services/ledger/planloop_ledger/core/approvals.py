@@ -21,19 +21,42 @@ _ONLY_A_PERSON = ("confirm", "protected", "bounds")
 
 
 def plan_is_cleared(state: TaskState) -> bool:
-    return state.autonomy != PLAN_FIRST or state.plan_approver is not None
+    return not _asks_about_plan(state) or state.plan_approver is not None
 
 
 def screen_plan(state: TaskState, context: Context) -> Event | None:
-    if state.autonomy != PLAN_FIRST or state.plan_request or state.plan_approver == "human":
+    if not _asks_about_plan(state) or state.plan_request or state.plan_approver == "human":
         return None
-    if not concerns.grant_for(state, context):
-        return e.ApprovalRequested(
-            request=_request(state, "plan", concerns=list(dict.fromkeys(_foreseen(state, context))))
+    version = state.versions[-1]
+    if not (actor := "saved plan" if concerns.grant_for(state, context) else _reader_for(state, context)):
+        request = _request(
+            state,
+            "plan",
+            concerns=foreseen(state, context),
+            more_to_plan=not version.final or any(step.objective for step in version.plan.all_steps),
+            alternatives=version.alternatives,
+            chosen=version.chosen,
         )
+        return e.ApprovalRequested(request=request)
     if state.plan_approver is None:
-        return e.ApprovalGranted(request=_request(state, "plan"), by="validator", actor="saved plan")
+        return e.ApprovalGranted(request=_request(state, "plan"), by="validator", actor=actor)
     return None
+
+
+def _asks_about_plan(state: TaskState) -> bool:
+    if not state.versions or state.autonomy == READ_ONLY:
+        return False
+    return state.autonomy == PLAN_FIRST or (state.goal.choose == "person" and bool(state.versions[-1].alternatives))
+
+
+def _reader_for(state: TaskState, context: Context) -> str | None:
+    """The standing approval that covers this version, if the planner wrote it unasked and it changes nothing."""
+    version = state.versions[-1]
+    if state.reader is None or version.author != "planner" or version.reason == "comment":
+        return None
+    to_run = (step for step in version.plan.all_steps if state.steps[step.id].status not in FINISHED)
+    specs = (context.fleet.tools.get(step.tool or "") for step in to_run)
+    return f"reading approved by {state.reader}" if all(spec and spec.effects == "none" for spec in specs) else None
 
 
 def screen_step(state: TaskState, step: StepState, context: Context) -> Event | None:
@@ -104,7 +127,12 @@ def _unapproved(state: TaskState, step: StepState, context: Context, found: Iter
     return [concern for concern in found if (concern.kind, concern.path) not in approved]
 
 
-def _foreseen(state: TaskState, context: Context) -> Iterator[Concern]:
+def foreseen(state: TaskState, context: Context) -> list[Concern]:
+    """What is critical in the plan, as far as it shows."""
+    return list(dict.fromkeys(_concerns_ahead(state, context)))
+
+
+def _concerns_ahead(state: TaskState, context: Context) -> Iterator[Concern]:
     files = set(state.files_seen_by(None))
     for step in (state.steps[step.id] for step in state.versions[-1].plan.all_steps):
         spec = context.fleet.tools.get(step.step.tool or "")

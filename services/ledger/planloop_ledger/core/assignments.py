@@ -30,7 +30,7 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
     elif kind == "check":
         request = _check_request(state, step)
     elif step:
-        request = _step_request(state, step)
+        request = _step_request(state, step, context)
     else:
         request = _review_request(state)
     left = budgets.remaining(state)
@@ -85,14 +85,23 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         results={step.id: step.output.result for step in finished if step.output},
         failures=state.failures,
         comments=state.comments,
+        strategy=state.goal.strategy,
+        planned_by=state.versions[-1].strategy if state.versions else None,
+        alternatives=state.goal.alternatives or 1,
+        checked=state.goal.check is not None or state.goal.output_schema is not None,
+        depth=state.origin.depth,
+        replans_left=budgets.replan_limit(state, context) - len(state.failures),
+        continuations_left=context.rules.max_continuations - state.continuations,
+        errors={step.id: step.error for step in state.steps.values() if step.error and not step.is_item},
     )
 
 
-def _step_request(state: TaskState, step: StepState) -> StepRequest:
+def _step_request(state: TaskState, step: StepState, context: Context) -> StepRequest:
     key = f"{state.id}-{state.traceparent[36:44]}-{step.version}-{step.id}"
     if step.items is None:
         results, given = results_read_by(state, step), given_to(state, step)
-        return StepRequest(step=step.step, results=results, given=given, idempotency_key=key)
+        setbacks = step.setbacks if context.rules.reflexion else []
+        return StepRequest(step=step.step, results=results, given=given, idempotency_key=key, setbacks=setbacks)
     outputs = {item: state.steps[item].output for item in step.items}
     results = {item: output.result for item, output in outputs.items() if output}
     return StepRequest(step=step.step.model_copy(update={"for_each": step.items}), results=results, idempotency_key=key)

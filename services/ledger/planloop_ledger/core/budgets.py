@@ -1,15 +1,19 @@
 """When a task has had enough: of time, steps, tokens or money, or of replanning."""
 
+from collections import Counter
+
 from planloop_contracts import events as e
 from planloop_contracts.base import Problem
 from planloop_contracts.events import Event
 from planloop_contracts.goal import Budget
 from planloop_contracts.task import Usage
+from planloop_ledger.core.arguments import call_of
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.graph import action_of
 from planloop_ledger.core.state import StepState, TaskState
 
 MAX_REPLANS_WITHOUT_PROGRESS = 3
+MAX_EQUAL_ACTIONS = 3
 
 
 def usage_of(event: Event) -> Usage | None:
@@ -19,7 +23,7 @@ def usage_of(event: Event) -> Usage | None:
             return Usage(tokens=call.prompt_tokens + call.reply_tokens, money=call.cost)
         case e.StepReported(seconds=seconds) | e.StepFailed(seconds=seconds) if seconds:
             return Usage(steps=1, seconds=seconds)
-        case e.PlanEvent(seconds=seconds) if seconds:
+        case e.PlanEvent(seconds=seconds) | e.AnswerGiven(seconds=seconds) if seconds:
             return Usage(seconds=seconds)
         case e.ChildUsed(usage=usage):
             return usage
@@ -49,11 +53,29 @@ def remaining(state: TaskState) -> Budget:
     return budget.model_copy(update=left)
 
 
+def replan_limit(state: TaskState, context: Context) -> int:
+    return context.rules.max_replans if state.goal.budget.replans is None else state.goal.budget.replans
+
+
+def reason_not_to_continue(state: TaskState, context: Context) -> Problem | None:
+    """Why a plan that is not final may not be added to."""
+    seen: Counter[tuple[str, str | None]] = Counter()
+    for step in (state.steps[step.id] for step in state.versions[-1].plan.steps):
+        seen[key := (call_of(state, step), step.output.result.model_dump_json() if step.output else None)] += 1
+        if seen[key] >= MAX_EQUAL_ACTIONS:
+            cause = f"step {step.id} is the same action with the same result, {MAX_EQUAL_ACTIONS} times now"
+            return Problem(code="stalled", message=f"gave up, since {cause}")
+    if state.continuations >= (limit := context.rules.max_continuations):
+        cause = f"the plan was added to {limit} times without an answer (setting max_continuations)"
+        return Problem(code="continuation_limit", message=f"gave up, since {cause}")
+    return None
+
+
 def reason_to_give_up(state: TaskState, step: StepState, context: Context) -> Problem | None:
     """Why this failure earns no new plan."""
     assert step.error
     failed = state.failure_of(step)
-    limit = context.rules.max_replans if state.goal.budget.replans is None else state.goal.budget.replans
+    limit = replan_limit(state, context)
     actions = [action_of(failure.step) for failure in state.failures]
     if action_of(failed.step) in actions:
         same = actions[-1] == action_of(failed.step)

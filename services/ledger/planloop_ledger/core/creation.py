@@ -18,6 +18,8 @@ from planloop_ledger.core.context import Context
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.state import StepState, TaskState
 
+_USUAL_ALTERNATIVES = 3
+
 
 def fingerprint_of(goal: Goal) -> str:
     """Equal for two sendings of one goal event."""
@@ -41,6 +43,9 @@ def accept(create: Create, context: Context) -> TaskCreated:
             raise PlanloopError("invalid_plan", f"plan: there is no saved plan named {goal.plan!r}")
         goal = goal.model_copy(update={"plan": saved.plan, "inputs": saved.inputs | goal.inputs})
         origin = origin.model_copy(update={"saved_plan": (saved.name, saved.version)})
+    if goal.choose or (goal.alternatives or 1) > 1:
+        count, chooser = goal.alternatives or _USUAL_ALTERNATIVES, goal.choose or context.rules.choose_plan
+        goal = goal.model_copy(update={"alternatives": count, "choose": chooser})
     if isinstance(goal.plan, Plan):
         check_plan(goal.plan, list(goal.inputs), context)
     autonomy, warnings = capped_autonomy(goal.autonomy, context)
@@ -91,8 +96,10 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         "engine": fork.engine or source.goal.engine,
         "autonomy": source.autonomy if fork.autonomy is None else fork.autonomy,
         "reply_to": None,
+        "draft": False,
     }
     folder = source.origin.folder
+    version = source.versions[-1] if source.versions and fork.plan is None else None
     origin = Origin(
         snapshot=source.origin.snapshot,
         folder=folder and folder.model_copy(update={"write_back": False}),
@@ -101,6 +108,8 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         carried_acts=[step_id for step_id in acts if step_id in carried],
         carried_items={step_id: [step.item for step in steps] for step_id, steps in items.items()},
         planned=fork.plan is None and plan is not None and (source.goal.plan is None or source.origin.planned),
+        final=version is None or version.final,
+        strategy=version and version.strategy,
         tools=source.origin.tools,
         given=source.origin.given,
         approver=fork.approver,

@@ -19,6 +19,7 @@ def begin(fact: Fact) -> TaskState:
     approver, paths = created.origin.approver, list(created.origin.snapshot)
     state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy, approver, paths)
     state.sequence, state.warnings = fact.sequence, list(created.warnings)
+    state.held, state.reader = created.request.draft, created.origin.reader
     return state
 
 
@@ -47,7 +48,7 @@ def _apply(event: Event, state: TaskState) -> None:
 
 @_apply.register
 def _(event: e.PlanningRequested, state: TaskState) -> None:
-    state.admitted, state.planning = True, "new"
+    state.admitted, state.planning = True, event.reason
     state.open_job(Route("plan", engine=state.goal.engine, uses_model=True))
 
 
@@ -55,7 +56,7 @@ def _(event: e.PlanningRequested, state: TaskState) -> None:
 def _(event: e.ReplanEvent, state: TaskState) -> None:
     state.close_jobs(None, "diagnose", "check")
     graph.reopen_waiting_steps(state)
-    state.planning = event.reason
+    state.planning, state.answered = event.reason, None
     state.open_job(Route("plan", engine=state.goal.engine, uses_model=True))
     if event.comment is not None:
         state.comments.append(event.comment)
@@ -67,11 +68,23 @@ def _(event: e.ReplanEvent, state: TaskState) -> None:
 
 @_apply.register
 def _(event: e.PlanEvent, state: TaskState) -> None:
-    state.versions.append(PlanVersion(version=event.version, plan=event.plan, author=event.author, reason=event.reason))
+    state.versions.append(PlanVersion(**{name: getattr(event, name) for name in PlanVersion.model_fields}))
     state.admitted, state.answer_checked = True, False
-    state.planning = state.plan_approver = state.approved_by = state.halted_by = None
+    state.planning = state.plan_approver = state.approved_by = state.halted_by = state.answered = None
     _drop_work(state)
     graph.adopt_plan(state, event.plan, event.kept)
+
+
+@_apply.register
+def _(event: e.AnswerGiven, state: TaskState) -> None:
+    state.close_jobs(None, "plan")
+    state.answered, state.answer_checked = event, False
+    state.planning = state.halted_by = None
+
+
+@_apply.register
+def _(event: e.DraftReleased, state: TaskState) -> None:
+    state.held = False
 
 
 @_apply.register
@@ -87,6 +100,8 @@ def _(event: e.ApprovalRequested, state: TaskState) -> None:
 def _(event: e.ApprovalGranted, state: TaskState) -> None:
     state.requests.pop(event.request.id, None)
     state.approved_by = state.approved_by or event.by
+    if event.reading:
+        state.reader = event.actor
     if event.request.step_id is None:
         state.plan_request, state.plan_approver, state.approved_by = None, event.by, event.by
         # A plan shows an outside call only if it shows its arguments.
@@ -119,7 +134,7 @@ def _(event: e.TaskPaused | e.TaskResumed, state: TaskState) -> None:
 def _(event: e.AutonomyChanged, state: TaskState) -> None:
     if event.autonomy < state.autonomy:
         # Whoever lowers it wants to be asked.
-        state.approver = None
+        state.approver = state.reader = None
     state.autonomy = event.autonomy
     graph.reopen_waiting_steps(state)
 

@@ -4,12 +4,14 @@ from functools import singledispatch
 
 from planloop_contracts import events as e
 from planloop_contracts.events import Event
-from planloop_contracts.jobs import JobId, JobKind
+from planloop_contracts.jobs import JobId, JobKind, Setback
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import graph
 from planloop_ledger.core.state import Route, StepState, TaskState
 
 _STEP_JOBS: tuple[JobKind, ...] = ("step", "expand", "gather", "check")
+_SETBACKS_KEPT = 3
+_SETBACK_CHARACTERS = 4000
 
 
 @singledispatch
@@ -99,6 +101,9 @@ def _(event: e.StepResultEvent, state: TaskState) -> None:
 @apply_to_work.register
 def _(event: e.StepFailed, state: TaskState) -> None:
     step = take(state, event.step_id)
+    made = step.proposal or step.output
+    setback = Setback(error=event.error, result=made and made.result.text[:_SETBACK_CHARACTERS])
+    step.setbacks = [*step.setbacks, setback][-_SETBACKS_KEPT:]
     step.error, step.proposal, step.errors = event.error, None, step.errors + 1
     step.approvals = [approval for approval in step.approvals if approval[0].kind == "step"]
     if event.will_retry:

@@ -51,11 +51,13 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
         budget=budgets.remaining(state),
         engine=step.step.engine or state.goal.engine,
         constraints=state.goal.constraints,
+        strategy=state.goal.strategy,
         project=state.goal.project,
     )
     origin = Origin(
         snapshot=state.files_seen_by(step),
         approver=state.approver,
+        reader=state.reader,
         depth=state.origin.depth + 1,
         tools=tools,
         unwatched=is_unwatched(state),

@@ -46,7 +46,11 @@ def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
             # Work that an edit or a replan interrupted goes on under its idempotency key.
             same = action_of(old.step) == action_of(step) and set(old.needs) == set(new.needs) <= keeps
             new.version = old.version if same else new.version
-    state.spent.update(call for name, call in calls.items() if not (name in state.steps and state.steps[name].acted))
+    # A planner that goes a step at a time may come up with a call again, beside the step that made it.
+    goes_on = state.version > 1 and not state.versions[-2].final
+    state.spent.update(
+        call for name, call in calls.items() if goes_on or not (name in state.steps and state.steps[name].acted)
+    )
     for writer in old_writers:
         if writer in state.steps and state.steps[writer].status == StepStatus.COMPLETED:
             accept_changes(state, state.steps[writer])
@@ -80,8 +84,9 @@ def _carry_over(state: TaskState, new: StepState, old_steps: dict[str, StepState
     old = old_steps[new.id]
     new.version, new.status, new.attempts, new.output = old.version, old.status, old.attempts, old.output
     new.child, new.items, new.repeatable, new.acted = old.child, old.items, old.repeatable, old.acted
+    new.error = old.error
     for item in (old_steps[item_id] for item_id in old.items or []):
-        stays = item.status == StepStatus.COMPLETED or old.status == StepStatus.COMPLETED
+        stays = item.status == StepStatus.COMPLETED or old.status in FINISHED
         state.steps[item.id] = item if stays else _item_of(new, item.id, item.item)
 
 

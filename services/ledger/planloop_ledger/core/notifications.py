@@ -20,7 +20,7 @@ def notification_for(state: TaskState, event: Event) -> e.Notification | None:
     own = state.created.parent is None
     routine = own and state.autonomy == NOTIFYING
     match event:
-        case e.PlanEvent(version=version, plan=plan) if routine:
+        case e.PlanEvent(version=version, plan=plan) if routine and event.reason != "continue" and not state.held:
             return _note(state, "started", f"running version {version} of the plan: {len(plan.all_steps)} steps")
         case e.PlanResultEvent(answer=answer) if routine:
             return _note(state, "completed", answer)

@@ -11,7 +11,7 @@ from planloop_contracts.events import Event
 from planloop_contracts.jobs import StepOutput
 from planloop_contracts.task import ApprovalRequest, Status
 from planloop_contracts.validation import validate_plan
-from planloop_ledger.core import graph, steps
+from planloop_ledger.core import graph, steps, voting
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.creation import capped_autonomy
 from planloop_ledger.core.state import TaskState
@@ -24,7 +24,18 @@ def on_command(command: c.Command, state: TaskState, context: Context) -> Iterat
 
 @on_command.register
 def _(command: c.Approve, state: TaskState, context: Context) -> Iterator[Event]:
-    yield e.ApprovalGranted(request=_pending(state, command.request_id), by="human", actor=command.actor)
+    request, choice = _pending(state, command.request_id), command.choice
+    if command.reading and request.kind != "plan":
+        raise PlanloopError("bad_input", "reading: this goes with the approval of a plan, and the request is a step's")
+    if choice is not None and not 1 <= choice <= len(request.alternatives):
+        offered = f"alternatives 1 to {len(request.alternatives)}" if request.alternatives else "no alternatives"
+        raise PlanloopError("bad_input", f"choice: request {request.id} has {offered}")
+    if choice is not None and choice != request.chosen:
+        _require_idle(state)
+        yield voting.version_of(state, request.alternatives, choice, "choice")
+        shown = request.alternatives[choice - 1].concerns
+        request = request.model_copy(update={"plan_version": state.version, "chosen": choice, "concerns": shown})
+    yield e.ApprovalGranted(request=request, by="human", actor=command.actor, reading=command.reading)
 
 
 @on_command.register
@@ -65,6 +76,8 @@ def _(command: c.Resume, state: TaskState, context: Context) -> Iterator[Event]:
     _require_open(state)
     if state.paused:
         yield e.TaskResumed(actor=command.actor)
+    elif state.held:
+        yield e.DraftReleased(actor=command.actor)
 
 
 @on_command.register
@@ -100,7 +113,18 @@ def _(command: c.EditPlan, state: TaskState, context: Context) -> Iterator[Event
     _require_idle(state)
     validate_plan(command.plan, context.fleet.tools_among(state.origin.tools), state.goal.inputs, context.rules)
     kept = graph.reusable_steps(state, command.plan)
-    yield e.PlanEvent(version=state.version + 1, plan=command.plan, author="human", reason="edit", kept=kept)
+    # An edit changes a step of a plan that is still growing, and only a merge ends it.
+    final = state.versions[-1].final or command.plan.merge is not None
+    strategy = None if final else state.versions[-1].strategy
+    yield e.PlanEvent(
+        version=state.version + 1,
+        plan=command.plan,
+        author="human",
+        reason="edit",
+        kept=kept,
+        final=final,
+        strategy=strategy,
+    )
 
 
 @on_command.register

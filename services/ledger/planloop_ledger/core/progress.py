@@ -47,13 +47,20 @@ def _next_event(state: TaskState, context: Context) -> Event | None:
         return _admit(state) if context.has_room else None
     if state.halted_by:
         return _after_failure(state, state.steps[state.halted_by], context)
+    if state.held and state.versions:
+        return None
     if gate := approvals.screen_plan(state, context):
         return gate
-    if not may_run(state, "step"):
+    if state.versions and not may_run(state, "step"):
         return None
     if state.to_start:
         return steps.start(state, state.steps[next(iter(state.to_start))], context)
-    return None if state.open_steps else _conclude(state, context)
+    if state.open_steps:
+        return None
+    if state.final or state.answered:
+        return _conclude(state, context)
+    problem = budgets.reason_not_to_continue(state, context)
+    return e.TaskFailed(error=problem) if problem else e.PlanningRequested(reason="continue")
 
 
 def _admit(state: TaskState) -> Event:
@@ -62,7 +69,15 @@ def _admit(state: TaskState) -> Event:
         return e.PlanningRequested()
     origin = state.origin
     kept = [step.id for step in plan.all_steps if step.id in origin.carried or step.id in origin.carried_items]
-    return e.PlanEvent(version=1, plan=plan, author="planner" if origin.planned else "human", reason="new", kept=kept)
+    return e.PlanEvent(
+        version=1,
+        plan=plan,
+        author="planner" if origin.planned else "human",
+        reason="new",
+        kept=kept,
+        final=origin.final,
+        strategy=origin.strategy,
+    )
 
 
 def _after_failure(state: TaskState, step: StepState, context: Context) -> Event | None:
@@ -77,7 +92,8 @@ def _after_failure(state: TaskState, step: StepState, context: Context) -> Event
     checking = any(route.kind == "check" for route in state.queued)
     if state.claims or state.children or checking or any(r.kind == "changes" for r in state.requests.values()):
         return None
-    if isinstance(context.fleet.place(Route("diagnose"), Reach()), Blocker) and context.fleet.complete:
+    no_reflection = isinstance(context.fleet.place(Route("diagnose"), Reach()), Blocker) and context.fleet.complete
+    if no_reflection or not context.rules.reflexion:
         return replan(state, diagnosis=None)
     return None if JobId(state.id, "diagnose") in state.jobs else e.JobQueued(kind="diagnose")
 
@@ -91,6 +107,8 @@ def replan(state: TaskState, diagnosis: str | None) -> e.ReplanEvent:
 
 def final_answer(state: TaskState) -> Content:
     """It is empty if the step that makes it failed under `on_error: continue`."""
+    if state.given_answer is not None:
+        return Content(text=state.given_answer)
     output = state.answer_step.output
     return output.result if output else Content(text="")
 
@@ -104,7 +122,8 @@ def _cause_of(state: TaskState, step: StepState) -> StepState:
 
 def _conclude(state: TaskState, context: Context) -> Event | None:
     goal, answer = state.goal, final_answer(state)
-    if state.answer_step.status == StepStatus.SKIPPED or not any(step.output for step in state.steps.values()):
+    has_results = any(step.output for step in state.steps.values())
+    if state.final and (state.answer_step.status == StepStatus.SKIPPED or not has_results):
         failed = _cause_of(state, state.answer_step)
         assert failed.error
         return e.TaskFailed(error=failed.error, step_id=failed.id)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from planloop_contracts.base import Problem
-from planloop_contracts.events import ChangesPulled, Origin, PlanResultEvent, TaskCreated
+from planloop_contracts.events import AnswerGiven, ChangesPulled, Origin, PlanResultEvent, TaskCreated
 from planloop_contracts.files import Changes, FileChange, FileEntry, Manifest, overlay
 from planloop_contracts.goal import Goal
-from planloop_contracts.jobs import Failure, JobId, JobKind, StepOutput
+from planloop_contracts.jobs import Failure, JobId, JobKind, Setback, StepOutput
 from planloop_contracts.plan import OnError, Step
 from planloop_contracts.references import text_of
 from planloop_contracts.task import (
@@ -78,6 +78,7 @@ class StepState:
     checked: bool = False
     output: StepOutput | None = None
     error: Problem | None = None
+    setbacks: list[Setback] = field(default_factory=list)
     child: str | None = None
     items: list[str] | None = None
     item: JsonValue = None
@@ -118,7 +119,11 @@ class TaskState:
     blocker: Blocker | None = None
     admitted: bool = False
     paused: bool = False
+    held: bool = False
+    """It was submitted as a draft, and nobody has resumed it."""
     install_allowed: bool = False
+    reader: str | None = None
+    """Who approved, in advance, the plans that only read."""
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
 
@@ -154,6 +159,7 @@ class TaskState:
     """Those that went to the planner, the last of them from the version `failed_version`."""
     failed_version: int = 0
     replans_without_progress: int = 0
+    answered: AnswerGiven | None = None
     answer_checked: bool = False
     output: JsonValue = None
     result: PlanResultEvent | None = None
@@ -182,6 +188,20 @@ class TaskState:
         return self.steps[self.versions[-1].plan.all_steps[-1].id]
 
     @property
+    def given_answer(self) -> str | None:
+        """The planner's own text."""
+        return self.answered.answer if self.answered else None
+
+    @property
+    def final(self) -> bool:
+        """Whether the plan's last step makes the answer."""
+        return self.answered.answer is None if self.answered else not self.versions or self.versions[-1].final
+
+    @property
+    def continuations(self) -> int:
+        return sum(version.reason == "continue" for version in self.versions)
+
+    @property
     def settled(self) -> bool:
         """Nothing more will happen to it unasked."""
         return self.status.ended and not self.jobs
@@ -194,7 +214,8 @@ class TaskState:
         assert step.error
         message = f"item {text_of(step.item)[:200]}: {step.error.message}" if step.is_item else step.error.message
         error = Problem(code=step.error.code, message=message)
-        return Failure(step=self.steps[step.step.id].step, error=error, diagnosis=diagnosis)
+        result = step.setbacks[-1].result
+        return Failure(step=self.steps[step.step.id].step, error=error, diagnosis=diagnosis, result=result)
 
     def changes_of(self, step_id: str) -> Changes:
         output = self.steps[step_id].output

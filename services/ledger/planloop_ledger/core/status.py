@@ -10,8 +10,8 @@ from planloop_ledger.core.state import TaskState
 _STOPS = {Status.PAUSED, Status.FAILED, Status.CANCELLED}
 _WAITS = {Status.DRAFT, Status.PENDING_APPROVAL, Status.WAITING_APPROVAL, Status.ON_HOLD}
 TRANSITIONS: dict[Status, set[Status]] = {
-    Status.PENDING: {Status.PLANNING, Status.PENDING_APPROVAL, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
-    Status.PLANNING: {Status.PENDING_APPROVAL, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
+    Status.PENDING: {Status.PLANNING, Status.DRAFT, Status.PENDING_APPROVAL, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
+    Status.PLANNING: {Status.DRAFT, Status.PENDING_APPROVAL, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
     Status.DRAFT: {Status.PENDING_APPROVAL, Status.EXECUTING, *_STOPS},
     Status.PENDING_APPROVAL: {Status.PLANNING, Status.EXECUTING, Status.ON_HOLD, *_STOPS},
     Status.EXECUTING: {Status.PLANNING, Status.COMPLETED, *_WAITS, *_STOPS},
@@ -33,7 +33,7 @@ def may_run(state: TaskState, kind: JobKind) -> bool:
     if state.paused:
         return False
     if kind in ("step", "expand", "gather"):
-        return state.halted_by is None and state.planning is None and plan_is_cleared(state)
+        return not state.held and state.halted_by is None and state.planning is None and plan_is_cleared(state)
     return True
 
 

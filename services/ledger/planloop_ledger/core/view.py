@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from planloop_contracts.task import Source, Status, StepStatus, Task, TaskStep
+from planloop_ledger.core.notes import progress_of
 from planloop_ledger.core.state import StepState, TaskState
 from planloop_ledger.core.status import may_run
 
@@ -29,7 +30,8 @@ def warnings_of(state: TaskState) -> list[str]:
             warnings.append(f"step {step.id} failed, and the plan went on: {step.error.message}")
         if step.status == StepStatus.UNKNOWN and state.status.ended:
             warnings.append(f"it is not known whether step {step.id} took effect")
-    if state.versions and not state.open_steps and not state.halted_by and not state.answer_step.output:
+    is_over = state.versions and state.final and not state.open_steps and not state.halted_by
+    if is_over and not state.answer_step.output:
         warnings.append(f"step {state.answer_step.id} was to make the answer, and did not complete")
     distinct = list(dict.fromkeys(warnings))
     rest = len(distinct) - _MAX_WARNINGS
@@ -45,7 +47,7 @@ def is_unpulled(state: TaskState) -> bool:
 
 
 def view_of(state: TaskState) -> Task:
-    result = state.result
+    result, version = state.result, state.versions[-1] if state.versions else None
     return Task(
         id=state.id,
         goal=state.goal.goal,
@@ -64,8 +66,13 @@ def view_of(state: TaskState) -> Task:
         steps=[_step_view(step) for step in steps_in_order(state)],
         autonomy=state.autonomy,
         inputs=state.goal.inputs,
-        plan=state.versions[-1].plan if state.versions else None,
+        plan=version and version.plan,
         plan_version=state.version,
+        final=state.final,
+        strategy=version and version.strategy,
+        alternatives=version.alternatives if version else [],
+        chosen=version and version.chosen,
+        progress=progress_of(state),
         requests=list(state.requests.values()),
         blocker=state.blocker,
         files=state.file_changes(),

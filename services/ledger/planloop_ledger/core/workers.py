@@ -1,17 +1,28 @@
 """Claims, reports and expired leases."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 
 from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.events import Event
-from planloop_contracts.jobs import Checked, Claim, Diagnosed, Evaluated, Failed, Listed, Planned, Report, StepOutput
-from planloop_contracts.plan import Plan
+from planloop_contracts.jobs import (
+    Alternatives,
+    Answered,
+    Checked,
+    Claim,
+    Diagnosed,
+    Evaluated,
+    Failed,
+    Listed,
+    Planned,
+    PlannerAnswer,
+    Report,
+    StepOutput,
+)
 from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
-from planloop_contracts.validation import validate_plan
-from planloop_ledger.core import approvals, budgets, graph, steps
+from planloop_ledger.core import approvals, budgets, planner, steps
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.progress import replan
 from planloop_ledger.core.state import Job, TaskState
@@ -72,8 +83,8 @@ def on_report(state: TaskState, report: Report, context: Context) -> Iterator[Ev
             value, job, context
         ):
             yield from _on_error(state, job, fault, seconds)
-        case "plan", Planned(plan=plan):
-            yield from _on_plan(state, job, plan, seconds, context)
+        case "plan", Planned() | Alternatives() | Answered() as answer:
+            yield from _on_plan(state, job, answer, seconds, context)
         case "step" | "gather" as kind, StepOutput() as output:
             yield e.StepReported(step_id=step_id or "", output=output, seconds=seconds if kind == "step" else 0.0)
         case "expand", Listed(items=items):
@@ -101,14 +112,11 @@ def _unstorable(value: object, job: Job, context: Context) -> Problem | None:
     return None
 
 
-def _on_plan(state: TaskState, job: Job, plan: Plan, seconds: float, context: Context) -> Iterator[Event]:
+def _on_plan(state: TaskState, job: Job, answer: PlannerAnswer, seconds: float, context: Context) -> Iterable[Event]:
     try:
-        validate_plan(plan, context.fleet.tools_among(state.origin.tools), state.goal.inputs, context.rules)
+        return planner.events_for(state, answer, seconds, context)
     except PlanloopError as error:
-        yield from _on_error(state, job, error.problem, seconds)
-        return
-    kept, reason = graph.reusable_steps(state, plan), state.planning or "new"
-    yield e.PlanEvent(version=state.version + 1, plan=plan, author="planner", reason=reason, kept=kept, seconds=seconds)
+        return _on_error(state, job, error.problem, seconds)
 
 
 def _on_evaluation(evaluated: Evaluated) -> Iterator[Event]:
@@ -146,7 +154,7 @@ def _on_error(state: TaskState, job: Job, error: Problem, seconds: float) -> Ite
 
 
 def _failed_answer(state: TaskState, error: Problem) -> Event:
-    step = state.answer_step
-    if state.on_error(step) == "replan" and step.status == StepStatus.COMPLETED and step.repeatable:
+    step = state.answer_step if state.versions else None
+    if step and state.on_error(step) == "replan" and step.status == StepStatus.COMPLETED and step.repeatable:
         return e.StepFailed(step_id=step.id, tool=step.step.tool, attempt=step.attempts, error=error)
     return e.TaskFailed(error=error)

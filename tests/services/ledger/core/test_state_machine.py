@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from datetime import timedelta
+from typing import get_args
 
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
@@ -11,8 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from planloop_contracts import commands as c
 from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.jobs import Checked, Diagnosed, Evaluated, Listed
-from planloop_contracts.task import Status
+from planloop_contracts.jobs import Alternatives, Answered, Checked, Diagnosed, Evaluated, Listed
+from planloop_contracts.task import PlanReason, Status
 from planloop_ledger.core.messages import Reconsider
 from planloop_ledger.core.schedule import next_offers
 from planloop_ledger.core.status import TRANSITIONS
@@ -55,8 +56,21 @@ def random_steps(rng, old=None):
     return steps
 
 
+def random_answer(rng, request):
+    final, luck = rng.random() < 0.6, rng.random()
+    if request.reason == "continue" and luck < 0.6:
+        count = len(request.plan.steps)
+        return planned(*(random_step(rng, count + more) for more in range(rng.randint(1, 2))), final=final)
+    if request.reason == "continue" or luck > 0.95:
+        return Answered(answer=rng.choice([None, "done"]))
+    if request.alternatives > 1 and not request.plan:
+        return Alternatives(options=[planned(*random_steps(rng), final=final) for _ in range(request.alternatives)])
+    return planned(*random_steps(rng, request.plan), final=final)
+
+
 class Lifecycle(RuleBasedStateMachine):
     transitions = set()
+    reasons = set()
 
     @initialize(rng=dice)
     def set_up(self, rng):
@@ -84,7 +98,7 @@ class Lifecycle(RuleBasedStateMachine):
     def success(self, attempt, rng=None):
         request, kind = attempt.assignment.request, attempt.job.kind
         if kind == "plan":
-            return planned(*random_steps(rng, request.plan)) if rng else planned(step("s0"))
+            return random_answer(rng, request) if rng else planned(step("last"))
         if kind == "expand":
             return Listed(items=["x", "y"][: rng.randint(0, 2) if rng else 2])
         if kind == "step" and request.step.tool == "write":
@@ -109,6 +123,8 @@ class Lifecycle(RuleBasedStateMachine):
             check=rng.choice([None, None, {"contains": "done"}]),
             budget=rng.choice([None] * 6 + [{"steps": 2}, {"seconds": 3}]),
             deadline=rng.choice([None] * 5 + [100]),
+            choose=rng.choice([None, None, "person", "fastest"]),
+            draft=rng.random() < 0.05,
             read_only=rng.choice([None] * 5 + ["other.txt"]),
         )
 
@@ -159,11 +175,15 @@ class Lifecycle(RuleBasedStateMachine):
         if task.state.unknown and rng.random() < 0.5:
             verdict = rng.choice(["done", "retry", "fail"])
             self.command(task, lambda: task.command(c.Settle, step_id=task.state.unknown[0], verdict=verdict))
-        elif task.state.paused:
+        elif task.state.paused or (task.state.held and not task.status.ended):
             task.command(c.Resume)
         elif requests := list(task.state.requests.values()):
             request, comment = rng.choice(requests), rng.choice([None, "otherwise"])
-            self.command(task, lambda: task.approve(request) if rng.random() < 0.8 else task.reject(request, comment))
+            terms = {"choice": rng.choice([None, 1, 2, 3]) if request.alternatives else None}
+            terms["reading"] = request.kind == "plan" and rng.random() < 0.3
+            self.command(
+                task, lambda: task.approve(request, **terms) if rng.random() < 0.8 else task.reject(request, comment)
+            )
 
     @rule(rng=dice)
     def steer(self, rng):
@@ -202,7 +222,7 @@ class Lifecycle(RuleBasedStateMachine):
             reasons = {
                 Status.PENDING: not state.versions,
                 Status.PLANNING: state.jobs,
-                Status.DRAFT: state.withheld and state.autonomy == 0,
+                Status.DRAFT: state.held or (state.withheld and state.autonomy == 0),
                 Status.PENDING_APPROVAL: any(request.kind == "plan" for request in state.requests.values()),
                 Status.EXECUTING: state.jobs or state.children,
                 Status.WAITING_APPROVAL: state.requests,
@@ -215,7 +235,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     def cooperate(self):
         for task in [Handle(self.world, task_id) for task_id in self.world.states]:
-            if task.state.paused:
+            if task.state.paused or (task.state.held and not task.status.ended):
                 task.command(c.Resume)
             if task.state.autonomy == 0 and not task.state.created.parent:
                 with suppress(PlanloopError):
@@ -242,6 +262,7 @@ class Lifecycle(RuleBasedStateMachine):
         self.assert_replay_gives_the_state()
         for task in (Handle(self.world, task_id) for task_id in self.world.states):
             assert len(task.events(e.PlanResultEvent)) == (task.status == Status.COMPLETED)
+            self.reasons.update(version.reason for version in task.state.versions)
         self.transitions.update(self.oracle.transitions)
 
     def assert_replay_gives_the_state(self):
@@ -264,4 +285,5 @@ def test_the_lifecycle_keeps_its_promises():
     )
     legal = {(before, after) for before, targets in TRANSITIONS.items() for after in targets}
     assert Lifecycle.transitions <= legal
+    assert Lifecycle.reasons == set(get_args(PlanReason))
     assert {after for _, after in Lifecycle.transitions} >= set(Status) - {Status.PENDING}

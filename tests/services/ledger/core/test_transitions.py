@@ -21,7 +21,8 @@ STEP = step("s", "write", path="old.txt", on_error="replan")
 def statuses_of_a_short_life(rng):
     world = World()
     world.has_room = False
-    task = world.submit(*rng.choice([[], [STEP]]), autonomy=rng.randint(0, 4), files=["old.txt"], deadline=1)
+    terms = {"autonomy": rng.randint(0, 4), "files": ["old.txt"], "deadline": 1, "draft": rng.random() < 0.15}
+    task = world.submit(*rng.choice([[], [STEP]]), **terms)
 
     def surroundings():
         world.has_room, world.fleet = True, fleet(rng.choice([[], ["reflection"], ["model"], ["tools"]]))

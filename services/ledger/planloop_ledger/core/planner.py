@@ -1,0 +1,66 @@
+"""What becomes of the planner's answer: steps, alternatives, or the task's answer."""
+
+from planloop_contracts import events as e
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.events import Event
+from planloop_contracts.jobs import Alternatives, Answered, Planned, PlannerAnswer
+from planloop_contracts.plan import Plan
+from planloop_contracts.task import StepStatus
+from planloop_contracts.validation import validate_plan
+from planloop_ledger.core import graph, voting
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.state import TaskState
+
+
+def events_for(state: TaskState, answer: PlannerAnswer, seconds: float, context: Context) -> list[Event]:
+    """Raises if the answer cannot be taken."""
+    event: Event
+    if isinstance(answer, Planned):
+        event = _next_version(state, answer, seconds, context)
+    elif isinstance(answer, Alternatives):
+        event = _best_version(state, answer, seconds, context)
+    else:
+        event = _answer(state, answer, seconds, context)
+    return [*(e.Warned(warning=warning) for warning in answer.warnings), event]
+
+
+def _next_version(state: TaskState, planned: Planned, seconds: float, context: Context) -> e.PlanEvent:
+    # What has happened is not the planner's to rewrite: it only appends.
+    earlier = state.versions[-1].plan.steps if state.planning == "continue" else []
+    plan = Plan(steps=[*earlier, *planned.plan.steps], merge=planned.plan.merge)
+    _validate(state, plan, planned.final, context)
+    return e.PlanEvent(
+        version=state.version + 1,
+        plan=plan,
+        author="planner",
+        reason=state.planning or "new",
+        kept=[step.id for step in earlier] or graph.reusable_steps(state, plan),
+        seconds=seconds,
+        final=planned.final,
+        strategy=planned.strategy,
+    )
+
+
+def _best_version(state: TaskState, answer: Alternatives, seconds: float, context: Context) -> e.PlanEvent:
+    if state.versions:
+        raise PlanloopError("invalid_plan", "the planner gave alternatives for a task that has a plan")
+    for option in answer.options:
+        _validate(state, option.plan, option.final, context)
+    compared = [voting.assess(state, option, context) for option in answer.options]
+    return voting.version_of(state, compared, voting.best(compared, state.goal.choose), "new", seconds)
+
+
+def _answer(state: TaskState, answered: Answered, seconds: float, context: Context) -> e.AnswerGiven:
+    if state.open_steps:
+        raise PlanloopError("invalid_plan", "the planner gave an answer while steps were left to run")
+    if answered.answer is not None:
+        context.rules.enforce("max_goal_bytes", len(answered.answer.encode()), "the planner's answer")
+    elif not state.versions or state.answer_step.status != StepStatus.COMPLETED:
+        raise PlanloopError("invalid_plan", "the planner took the last step's result for the answer, and there is none")
+    return e.AnswerGiven(answer=answered.answer, seconds=seconds)
+
+
+def _validate(state: TaskState, plan: Plan, final: bool, context: Context) -> None:
+    if plan.merge and not final:
+        raise PlanloopError("invalid_plan", "step merge: only a final plan has one")
+    validate_plan(plan, context.fleet.tools_among(state.origin.tools), state.goal.inputs, context.rules)

@@ -1,0 +1,145 @@
+"""Plans that grow, the planner's own answers, alternatives and drafts."""
+
+import pytest
+
+from planloop_contracts import commands as c
+from planloop_contracts import events as e
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.jobs import Alternatives, Answered, Diagnosed
+from tests.support.core import World, error, output, planned, step
+
+
+def act(task, action, result="done"):
+    told = task.plan(action, final=False)
+    task.do(action["id"], output(result))
+    return told.request
+
+
+def test_steps_are_appended_until_the_planner_answers_and_none_runs_twice():
+    task = World().submit()
+    act(task, step("a"), "one")
+    task.plan(step("b", on_error="continue"), final=False)
+    task.do("b", error())
+    request = act(task, step("c", text="{{a}}"))
+    assert (request.reason, request.results["a"].text, request.errors["b"].code) == ("continue", "one", "tool_error")
+    assert (task.view.progress.todo, task.view.progress.facts[0]) == (["Plan what comes next"], "a (echo): one")
+    task.do(kind="plan", outcome=Answered(answer="It is one."))
+    assert (task.view.answer, task.view.final, len(task.events(e.StepEvent))) == ("It is one.", False, 3)
+
+
+def test_an_answer_cannot_stand_in_for_steps_that_have_not_run():
+    task = World().submit(autonomy=2)
+    task.plan(step("save", "write", path="report.md"))
+    task.reject(comment="shorter")
+    task.do(kind="plan", outcome=Answered(answer="I wrote report.md."))
+    assert (task.view.error.code, task.view.files) == ("invalid_plan", [])
+
+
+def test_the_planners_answer_must_pass_the_goals_check():
+    task = World().submit(check={"contains": "42"})
+    assert task.do(kind="plan", outcome=Answered(answer="41")).request.checked
+    assert task.do(kind="check", outcome=error("check_failed")).request.result.text == "41"
+    assert task.view.error.code == "check_failed"
+
+
+@pytest.mark.parametrize(
+    ("texts", "code"), [("aaa", "stalled"), ("ababa", "stalled"), ("abcdef", "continuation_limit")]
+)
+def test_a_planner_that_never_ends_is_stopped_and_told_why(texts, code):
+    task = World(max_continuations=5).submit()
+    for number, text in enumerate(texts):
+        act(task, step(f"s{number}", text=text))
+    assert task.view.error.code == code
+
+
+def test_an_appended_step_cannot_repeat_a_call_that_is_not_repeatable():
+    task = World().submit()
+    act(task, step("a", "send", text="hello"))
+    task.plan(step("b", "send", text="hello"), final=False)
+    assert task.view.steps[1].error.code == "already_ran"
+
+
+def test_each_appended_step_is_asked_about_unless_it_only_reads_and_reading_was_approved():
+    task = World(protected=["secret"]).submit(autonomy=2, files=["secret"])
+    for name, reading in (("a", False), ("b", True)):
+        task.plan(step(name), final=False)
+        assert task.request.more_to_plan and not task.claim(name)
+        task.approve(reading=reading)
+        task.do(name)
+    act(task, step("c", "read", path="notes"))
+    task.plan(step("d", "read", path="secret"), final=False)
+    assert (task.request.kind, task.concerns) == ("step", ["protected"])
+    task.approve()
+    task.do("d")
+    task.plan(step("e", "write", path="new"))
+    assert task.status == "pending_approval"
+
+
+def test_approved_reading_reaches_child_tasks():
+    parent = World().submit(step("part", objective="look"), autonomy=2)
+    parent.approve(reading=True)
+    parent.child.plan(step("a", "read", path="notes"))
+    assert parent.child.status == "executing"
+
+
+def test_a_fork_of_a_growing_plan_goes_on_growing():
+    task = World().submit()
+    task.plan(step("a"), final=False, strategy="any")
+    task.do("a")
+    request = task.fork().plan(step("b")).request
+    assert (request.reason, request.planned_by, list(request.results)) == ("continue", "any", ["a"])
+
+
+OPTIONS = Alternatives(
+    options=[
+        planned(step("a", "write", path="old.txt", expected_seconds=5)),
+        planned(step("a", expected_seconds=9), step("b", expected_seconds=9)),
+        planned(step("a", expected_seconds=1), step("b", "send", text="{{a}}", expected_seconds=1)),
+    ]
+)
+
+
+@pytest.mark.parametrize(("choose", "chosen"), [(None, 2), ("fastest", 3), ("simplest", 1)])
+def test_a_policy_chooses_among_alternatives(choose, chosen):
+    task = World().submit(alternatives=3, choose=choose, autonomy=2, files=["old.txt"])
+    task.do(kind="plan", outcome=OPTIONS)
+    table = [(each.seconds, each.approvals, each.risk, each.steps) for each in task.request.alternatives]
+    assert table == [(5, 1, "medium", 1), (18, 1, "low", 2), (2, 2, "high", 2)]
+    assert (task.view.chosen, task.view.plan) == (chosen, OPTIONS.options[chosen - 1].plan)
+
+
+def test_a_person_chooses_and_the_approval_covers_just_that_alternative():
+    task = World(choose_plan="person").submit(alternatives=3, autonomy=3, files=["old.txt"])
+    task.do(kind="plan", outcome=OPTIONS)
+    request = task.request
+    with pytest.raises(PlanloopError, match="alternatives 1 to 3"):
+        task.approve(choice=4)
+    task.approve(choice=1)
+    with pytest.raises(PlanloopError, match="not pending"):
+        task.approve(request, choice=3)
+    (granted,) = task.events(e.ApprovalGranted)
+    assert (granted.request.chosen, granted.request.plan_version) == (1, 2)
+    task.do("a", output(changes={"old.txt": "new"}))
+    assert task.status == "completed"
+
+
+def test_a_draft_runs_and_asks_nothing_until_it_is_resumed():
+    task = World().submit(draft=True, yes=True, autonomy=2)
+    task.plan(step("a"))
+    assert (task.status, task.claim("a"), task.view.approved_by) == ("draft", None, None)
+    task.command(c.Resume)
+    task.do("a")
+    assert task.status == "completed"
+
+
+@pytest.mark.parametrize("reflexion", [True, False])
+def test_a_retry_carries_the_last_attempt_unless_reflexion_is_off(reflexion):
+    task = World(reflexion=reflexion).submit(step("a", retries=1, check={"contains": "42"}, on_error="replan"))
+    for text in ("40", "41"):
+        told = task.do("a", output(text)).request
+        task.do("a", error("check_failed"), "check")
+    assert [(s.result, s.error.code) for s in told.setbacks] == [("40", "check_failed")] * reflexion
+    if reflexion:
+        task.do(kind="diagnose", outcome=Diagnosed(diagnosis="Add one."))
+    (failure,) = task.plan(step("b")).request.failures
+    assert (failure.result, failure.diagnosis) == ("41", "Add one." if reflexion else None)
