@@ -10,7 +10,7 @@ from planloop_contracts.content import BlobRef
 from planloop_contracts.files import FileChange, Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallSummary
-from planloop_contracts.jobs import JobKind, StepOutput
+from planloop_contracts.jobs import JobKind, Replay, StepOutput
 from planloop_contracts.plan import Plan
 from planloop_contracts.task import (
     Alternative,
@@ -68,6 +68,9 @@ class Origin(Message):
     """Who approved, on its parent, the plans that only read."""
     unwatched: bool = False
     """It is a child of a scheduled run."""
+    replay: Replay | None = None
+    recorded: dict[str, StepOutput] = {}
+    """For a replay: what each outside call of the earlier task returned."""
 
 
 class TaskCreated(Event, subject="planning.task_created", public=True):

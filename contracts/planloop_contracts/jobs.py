@@ -9,7 +9,7 @@ from planloop_contracts.content import Content
 from planloop_contracts.files import Changes, Manifest, digests_in
 from planloop_contracts.inference import Reach
 from planloop_contracts.plan import Check, Plan, Step
-from planloop_contracts.task import PlanReason, Source, Status
+from planloop_contracts.task import PlanReason, Rating, Source, Status
 from planloop_contracts.tools import ToolSpec
 
 JobKind = Literal["plan", "step", "expand", "gather", "check", "diagnose", "evaluate"]
@@ -48,6 +48,13 @@ class Setback(Message):
     error: Problem
     result: str | None = None
     """The start of what it gave, if that failed a check."""
+
+
+class Replay(Message):
+    """A task that reruns an earlier one for comparison. It acts nowhere outside, and nobody hears of it."""
+
+    versions: dict[str, int] = {}
+    """The prompts and tools that it tries in place of those in force."""
 
 
 class Failure(Message):
@@ -122,6 +129,9 @@ class ReviewRequest(Message):
     failures: list[Failure]
     planned_by_model: bool
     steps_completed: int
+    rating: Rating | None = None
+    protected: bool = False
+    """Its results and errors may hold the text of a protected file."""
     warnings: list[str]
 
 
@@ -133,6 +143,7 @@ class Assignment(Message):
     seconds: float | None
     files: Manifest = {}
     terms: ModelTerms
+    replay: Replay | None = None
     request: Annotated[PlanRequest | StepRequest | CheckRequest | ReviewRequest, Field(discriminator="type")]
 
 

@@ -32,7 +32,7 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
     elif step:
         request = _step_request(state, step, context)
     else:
-        request = _review_request(state)
+        request = _review_request(state, context)
     left = budgets.remaining(state)
     own_timeout = step.step.timeout if step and kind in ("step", "check") else None
     timeout = own_timeout or context.rules.step_timeout_seconds
@@ -49,6 +49,7 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
             tokens_left=left.tokens,
         ),
         request=request,
+        replay=state.origin.replay,
     )
     # These paths were checked on their way in, and there may be thousands.
     return assignment.model_copy(update={"files": _files(state, job, step, context)})
@@ -117,7 +118,7 @@ def _check_request(state: TaskState, step: StepState | None) -> CheckRequest:
     return CheckRequest(goal=state.goal.goal, result=step.proposal.result, check=step.step.check, output_schema=None)
 
 
-def _review_request(state: TaskState) -> ReviewRequest:
+def _review_request(state: TaskState, context: Context) -> ReviewRequest:
     failures = list(state.failures)
     if state.halted_by and state.failed_version != state.version:
         failures.append(state.failure_of(state.steps[state.halted_by]))
@@ -130,4 +131,7 @@ def _review_request(state: TaskState) -> ReviewRequest:
         planned_by_model=any(version.author == "planner" for version in state.versions),
         steps_completed=sum(step.status == StepStatus.COMPLETED for step in state.steps.values()),
         warnings=warnings_of(state),
+        rating=state.rating,
+        # A child's goal can quote what its parent read.
+        protected=bool(protected_paths(state, context) or (state.created.parent and context.rules.protected)),
     )

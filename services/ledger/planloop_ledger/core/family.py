@@ -61,6 +61,8 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
         depth=state.origin.depth + 1,
         tools=tools,
         unwatched=is_unwatched(state),
+        replay=state.origin.replay,
+        recorded=state.origin.recorded,
     )
     return Create(goal, origin, state.traceparent, created_by="planner", parent=state.id)
 

@@ -15,7 +15,7 @@ def is_unwatched(state: TaskState) -> bool:
 
 
 def notification_for(state: TaskState, event: Event) -> e.Notification | None:
-    if state.autonomy != NOTIFYING and not is_unwatched(state):
+    if state.origin.replay or (state.autonomy != NOTIFYING and not is_unwatched(state)):
         return None
     own = state.created.parent is None
     routine = own and state.autonomy == NOTIFYING

@@ -40,7 +40,15 @@ def start(state: TaskState, step: StepState, context: Context) -> Event:
         return gate
     if step.step.tool is None:
         return _start_child(state, step, context)
+    if state.origin.replay and context.fleet.tools[step.step.tool].effects == "outside":
+        return _from_the_record(state, step)
     return e.JobQueued(kind="step", step_id=step.id, uses_model=context.fleet.tools[step.step.tool].uses_model)
+
+
+def _from_the_record(state: TaskState, step: StepState) -> Event:
+    if output := state.origin.recorded.get(call_of(state, step)):
+        return e.StepReported(step_id=step.id, output=output)
+    return failure(step, Problem(code="not_replayed", message="a replay makes no outside call, and this one is new"))
 
 
 def objective_of(state: TaskState, step: StepState) -> str:

@@ -11,7 +11,7 @@ from planloop_contracts.task import Alternative, Concern, PlanReason, PlanVersio
 from planloop_ledger.core import approvals, graph
 from planloop_ledger.core.arguments import is_spelled_out
 from planloop_ledger.core.context import Context
-from planloop_ledger.core.state import TaskState
+from planloop_ledger.core.state import ProtectedPaths, TaskState
 
 _RISKS = ("low", "medium", "high")
 
@@ -19,7 +19,7 @@ _RISKS = ("low", "medium", "high")
 def assess(state: TaskState, option: Planned, context: Context) -> Alternative:
     """For a task that has no plan yet."""
     version = PlanVersion(version=1, plan=option.plan, author="planner", reason="new")
-    trial = replace(state, versions=[version], to_start=OrderedDict())
+    trial = replace(state, versions=[version], to_start=OrderedDict(), protected=ProtectedPaths())
     graph.adopt_plan(trial, option.plan, [])
     concerns = approvals.foreseen(trial, context)
     return Alternative(
