@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 
-from planloop_executor.backends.llamacpp.stores import DiskStore, MemoryStore
+from planloop_executor.backends.llamacpp.stores import DiskStore
 from planloop_executor.backends.reply_text import ReplyText
 
 STATE = np.ones(10_000, np.uint8)
@@ -18,16 +18,6 @@ def test_the_start_of_a_stop_string_is_held_back():
     assert [text.add(piece) for piece in (b"aE", b"Nb", b"E")] == ["a", "ENb", ""]
     assert (text.rest(), text.stopped) == ("E", False)
     assert (text.add(b"ND more"), text.rest(), text.stopped) == ("", "", True)
-
-
-def test_memory_drops_the_least_recently_used():
-    store = MemoryStore(25_000)
-    store.put((1,), STATE)
-    store.put((2,), STATE)
-    store.get((1,))
-    store.put((3,), STATE)
-    store.put((4,), np.ones(30_000, np.uint8))
-    assert store.saved() == [(1,), (3,)]
 
 
 def test_disk_drops_the_least_recently_used_and_keeps_models_apart(tmp_path):

@@ -1,160 +1,234 @@
-"""The llamacpp backend: the event loop's side of a model that is fetched, loaded and run in other threads."""
+"""The llamacpp backend: which models it offers, and which of them are in memory. They run in other threads."""
 
 import asyncio
-import logging
-import threading
 import time
-from collections.abc import AsyncGenerator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
+from planloop_catalog.hardware import probe
+from planloop_catalog.models import MODELS, SMOLLM2_135M
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import ModelStatus
-from planloop_contracts.inference import Completion, Generation
+from planloop_contracts.inference import Completion, Device, Generation, ModelInfo
 from planloop_executor.backends.describe import describe_model
+from planloop_executor.backends.llamacpp.budget import Budget, Placement
+from planloop_executor.backends.llamacpp.offer import Offer
 from planloop_executor.backends.llamacpp.source import ModelSource
-from planloop_executor.backends.llamacpp.spinning import shorten_spinning
+from planloop_executor.backends.llamacpp.worker import Worker
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
 
 if TYPE_CHECKING:
-    from planloop_executor.backends.llamacpp.model import LoadedModel
-
-log = logging.getLogger(__name__)
+    from planloop_executor.backends.llamacpp.batch import Batch
 
 DEFAULT_CONTEXT_TOKENS = 8192
-RETRY_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class _Failure:
-    """A load that failed. It stands until the file changes, or until its time is up."""
-
-    error: PlanloopError
-    file_version: tuple[int, int] | None
-    until: float
+DEFAULT_SLOTS = 4
+DEFAULT_IDLE_SECONDS = 600
+# How long a prepared model is kept for the call that is about to follow.
+PROMISE_SECONDS = 2.0
+_MOST_SLOTS = 32
+_POLL_SECONDS = 0.02
 
 
 class LlamaCppBackend:
-    slots = 1
-
     def __init__(self, config: ExecutorConfig, settings: Settings) -> None:
+        self.slots = min(config.slots or DEFAULT_SLOTS, _MOST_SLOTS)
         self._config = config
+        self._settings = settings
         self._context_tokens = config.context_tokens or DEFAULT_CONTEXT_TOKENS
-        self._prefix_folder = settings.cache / "prefixes"
-        self._source = ModelSource(config.model, settings)
-        self._loading: Future[LoadedModel] | None = None
-        self._model: LoadedModel | None = None
-        self._activity: str | None = None
-        self._failure: _Failure | None = None
-        self._worker = ThreadPoolExecutor(1, "llamacpp")
-        self._cancels: set[threading.Event] = set()
-        self._problem = self._find_problem()
+        self._worker = Worker()
+        self._budget: Budget | None = None
+        self._configured = [self._new_offer(name) for name in config.models] or [self._new_offer(config.model)]
+        self._found: list[Offer] = []
+        """The catalog's other installed models, where the configuration names none."""
+        self._queue: list[Offer] = []
+        """One entry for each call that waits for memory, oldest first."""
+        self._closed = False
+        self._look()
+
+    @property
+    def _offers(self) -> list[Offer]:
+        """One for each name."""
+        offers: dict[str, Offer] = {}
+        for offer in (*self._configured, *self._found):
+            offers.setdefault(offer.source.name, offer)
+        return list(offers.values())
+
+    @property
+    def _in_memory(self) -> list[Offer]:
+        return [offer for offer in (*self._configured, *self._found) if offer.loading]
 
     def status(self) -> ModelStatus:
-        model = self._model
-        context_tokens = model.context_tokens if model else self._context_tokens
+        offers = self._offers
+        problems = {offer.source.name: problem.message for offer in offers if (problem := offer.problem)}
+        usable = [offer for offer in offers if offer.source.name not in problems]
+        waits = (f"waiting for memory to load {offer.source.name}" for offer in self._queue if not offer.loading)
         return ModelStatus(
-            models=[describe_model(self._config, self._source.name, context_tokens)],
-            loaded=[model.name] if model else [],
-            activity=self._activity,
-            problem=self._problem.message if self._problem else None,
+            models=[self._describe(offer) for offer in usable or offers],
+            loaded=[offer.source.name for offer in offers if offer.loaded],
+            activity=next(filter(None, (*(offer.activity for offer in offers), *waits)), None),
+            problem=None if usable else "; ".join(dict.fromkeys(problems.values())),
         )
 
     async def refresh(self) -> None:
-        self._problem = None if self._model else self._find_problem()
+        budget = await self._probed()
+        too_old = time.monotonic() - (self._config.idle_seconds or DEFAULT_IDLE_SECONDS)
+        for offer in self._in_memory:
+            if offer.idle and offer.last_used <= too_old:
+                offer.unload()
+        self._look()
+        for offer in self._offers:
+            # Reading a file's header takes a second, so it waits for a call if the catalog tells as much.
+            if (budget.hardware.gpu or not offer.source.listed) and offer.source.present and not offer.problem:
+                offer.measure()
 
     async def prepare(self, model: str) -> None:
-        """There is one model, so any name that was announced for it will do."""
-        await self._loaded()
+        offer = self._offer(model)
+        # Calls that kept a loaded model busy would keep another out of memory for ever.
+        while offer.loading and any(not waiting.loading for waiting in self._queue):
+            await asyncio.sleep(_POLL_SECONDS)
+        async with self._using(offer):
+            offer.promised_until = time.monotonic() + PROMISE_SECONDS
 
     async def generate(self, model: str, generation: Generation) -> AsyncGenerator[str | Completion]:
-        loaded = await self._loaded()
+        offer = self._offer(model)
         loop = asyncio.get_running_loop()
-        pieces: asyncio.Queue[str | None] = asyncio.Queue()
-        cancel = threading.Event()
+        updates: asyncio.Queue[str | Completion | Exception] = asyncio.Queue()
 
-        def send(piece: str | None) -> None:
-            if piece != "" and not cancel.is_set():
-                loop.call_soon_threadsafe(pieces.put_nowait, piece)
+        def send(update: str | Completion | Exception) -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(updates.put_nowait, update)
 
-        self._cancels.add(cancel)
-        reply = asyncio.wrap_future(self._worker.submit(loaded.reply, generation, send, cancel))
-        reply.add_done_callback(lambda _: pieces.put_nowait(None))
-        try:
-            while (piece := await pieces.get()) is not None:
-                yield piece
-            if cancel.is_set():
-                raise PlanloopError("model_unavailable", "the llamacpp executor is stopping")
-            yield await reply
-        finally:
-            cancel.set()
-            self._cancels.discard(cancel)
-            if not reply.cancel():
-                reply.exception()  # Seen, so that asyncio does not log it.
+        async with self._using(offer) as batch:
+            from planloop_executor.backends.llamacpp.reply import Call
+
+            offer.promised_until = 0
+            call = Call(generation, send)
+            self._worker.add(batch, call)
+            try:
+                while isinstance(update := await updates.get(), str):
+                    yield update
+            finally:
+                call.cancel.set()
+        if isinstance(update, Exception):
+            raise update
+        yield update
 
     async def release(self, model: str) -> None:
-        """Its one model stays loaded."""
+        with suppress(PlanloopError):
+            if (offer := self._offer(model)).idle:
+                offer.unload()
+                await asyncio.wrap_future(self._worker.run())
 
     async def close(self) -> None:
-        for cancel in self._cancels:
-            cancel.set()
-        model, self._model, self._loading = self._model, None, None
-        if model:
-            await asyncio.wrap_future(self._worker.submit(model.close))
-        self._worker.shutdown(wait=False)
+        if self._closed:
+            return
+        self._closed = True
+        for offer in self._in_memory:
+            offer.unload()
+        await asyncio.wrap_future(self._worker.run())
+        self._worker.close()
 
-    async def _loaded(self) -> "LoadedModel":
-        if self._loading is None or (self._loading.done() and self._model is None):
-            self._failure = None
-            await self.refresh()
-            if self._problem:
-                raise self._problem
-            self._loading = Future()
-            # A running future cannot be cancelled, so the work outlives any one caller.
-            self._loading.set_running_or_notify_cancel()
-            # A daemon, so that a download does not hold up the process's exit. It resumes at the next start.
-            threading.Thread(target=self._load, args=(self._loading,), name="llamacpp-load", daemon=True).start()
-        return await asyncio.wrap_future(self._loading)
-
-    def _load(self, outcome: "Future[LoadedModel]") -> None:
+    @asynccontextmanager
+    async def _using(self, offer: Offer) -> AsyncIterator["Batch"]:
+        offer.users += 1
         try:
-            self._model = self._fetch_and_load()
-        except Exception as cause:
-            error = self._explain(cause)
-            until = float("inf") if error.code == "bad_model" else time.monotonic() + RETRY_SECONDS
-            self._failure = _Failure(error, self._source.version(), until)
-            self._problem, self._activity = error, None
-            outcome.set_exception(error)
-        else:
-            self._activity = None
-            outcome.set_result(self._model)
+            batch = await asyncio.wrap_future(offer.loading or await self._start_loading(offer))
+            self._require_open()
+            yield batch
+        finally:
+            offer.users -= 1
+            offer.last_used = time.monotonic()
 
-    def _fetch_and_load(self) -> "LoadedModel":
-        shorten_spinning()
-        source = self._source
-        source.fetch(self._report)
-        self._report(f"loading {source.name}")
-        from planloop_executor.backends.llamacpp.model import LoadedModel
-
-        return LoadedModel(source.name, source.path, self._context_tokens, self._prefix_folder)
-
-    def _report(self, activity: str) -> None:
-        self._activity = activity
-
-    def _explain(self, cause: Exception) -> PlanloopError:
-        if isinstance(cause, PlanloopError):
-            return self._source.unusable(cause.message) if cause.code == "bad_model" else cause
-        log.error("could not load %s", self._source.name, exc_info=cause)
-        return PlanloopError("model_error", f"could not load {self._source.name} ({cause}): see the executor's log")
-
-    def _find_problem(self) -> PlanloopError | None:
+    async def _start_loading(self, offer: Offer) -> "Future[Batch]":
+        budget = await self._probed()
+        self._check(offer, retry=True)
+        if offer.problem:
+            raise offer.problem
+        size = await asyncio.wrap_future(offer.measure())
+        self._check(offer)
+        if offer.problem:
+            raise offer.problem
+        placement = budget.place(size)
+        self._queue.append(offer)
         try:
-            self._source.check()
-        except PlanloopError as error:
-            return error
-        failure = self._failure
-        if failure and failure.file_version == self._source.version() and time.monotonic() < failure.until:
-            return failure.error
-        return None
+            while not (loading := offer.loading):
+                self._require_open()
+                if self._queue[0] is offer and self._make_room(placement, budget):
+                    return offer.load(placement, self.slots, self._settings.cache / "prefixes")
+                await asyncio.sleep(_POLL_SECONDS)
+            return loading
+        finally:
+            self._queue.remove(offer)
+
+    def _make_room(self, placement: Placement, budget: Budget) -> bool:
+        """Unloads idle models, least recently used first, but only if that is enough."""
+        staying, going = self._in_memory, []
+        idle = sorted((offer for offer in staying if offer.idle), key=lambda offer: offer.last_used)
+        while not budget.holds([placement, *(offer.placement for offer in staying)]):
+            if not idle:
+                return False
+            going.append(idle.pop(0))
+            staying.remove(going[-1])
+        for offer in going:
+            offer.unload()
+        return True
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise PlanloopError("model_unavailable", "the llamacpp executor is stopping")
+
+    async def _probed(self) -> Budget:
+        self._budget = self._budget or Budget(self._config, await asyncio.to_thread(probe))
+        return self._budget
+
+    def _look(self) -> None:
+        for offer in self._configured:
+            self._check(offer)
+        if self._config.model or self._config.models:
+            return
+        self._found = [offer for offer in self._found if offer.source.present or offer.loading or offer.users]
+        known = {offer.source.name for offer in self._offers} | {SMOLLM2_135M.name}
+        installed = (model.name for model in MODELS if model.path(self._settings.cache).is_file())
+        self._found += [self._new_offer(name) for name in installed if name not in known]
+        self._found.sort(key=lambda offer: -offer.size.billions if offer.size else 0)
+        for offer in self._found:
+            self._check(offer)
+
+    def _check(self, offer: Offer, *, retry: bool = False) -> None:
+        offer.look(retry=retry)
+        budget, size = self._budget, offer.size
+        # Until the file is read, nobody knows how much of it a GPU will take.
+        if budget and size and not offer.problem and (offer.measured or not budget.hardware.gpu):
+            try:
+                budget.require_room(offer.source.name, size)
+            except PlanloopError as error:
+                offer.problem = error
+
+    def _new_offer(self, name: str | None) -> Offer:
+        return Offer(ModelSource(name, self._settings), self._context_tokens, self._worker)
+
+    def _offer(self, name: str) -> Offer:
+        """The default keeps answering to the name that it had before it fell back to another model."""
+        offers = {offer.source.name: offer for offer in self._offers}
+        if name in offers:
+            return offers[name]
+        if self._config.model or self._configured[0].source.may_be(name):
+            return self._configured[0]
+        raise PlanloopError("no_model", f"this executor offers no model {name!r}, only {', '.join(offers)}")
+
+    def _describe(self, offer: Offer) -> ModelInfo:
+        size, source = offer.size, offer.source
+        info = describe_model(self._config, source.name, size.context_tokens if size else self._context_tokens)
+        to_fetch = source.listed.download_gb if source.listed and not (source.present or offer.loading) else 0
+        facts = {"billions": size and size.billions, "device": self._device(offer)}
+        return info.model_copy(update={**facts, "download_bytes": round(to_fetch * 1e9)})
+
+    def _device(self, offer: Offer) -> Device | None:
+        if not self._budget:
+            return None
+        if offer.measured:
+            return "gpu" if self._budget.place(offer.measured).gpu_layers else "cpu"
+        return None if self._budget.hardware.gpu else "cpu"

@@ -1,11 +1,11 @@
-"""One loaded model and its one sequence of tokens. Every call into llama.cpp's runtime is here."""
+"""One loaded model and its numbered sequences of tokens, which share one key-value cache."""
 
 import ctypes
 import logging
 import os
-import re
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
 from pathlib import Path
 
 import llama_cpp
@@ -15,58 +15,93 @@ from numpy.typing import NDArray
 from planloop_catalog.cache import state_format
 from planloop_catalog.hardware import usable_cores
 from planloop_contracts.base import PlanloopError
+from planloop_executor.backends.llamacpp.costs import CPU, CPU_IN_FOURS, GPU
+from planloop_executor.backends.llamacpp.vocabulary import Vocabulary
 
 State = NDArray[np.uint8]
+Scores = NDArray[np.float32]
 
-# A cancelled call keeps its finished batches, so on a CPU they are no larger than speed asks for.
-_CPU_BATCH = 128
-_GPU_BATCH = 512
 _DECODE_ABORTED = 2
-_LONGEST_PIECE_BYTES = 1024
+_FOUR_BIT_TYPES = (
+    llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_0,
+    llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_S,
+    llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_M,
+    llama_cpp.LLAMA_FTYPE_MOSTLY_IQ4_NL,
+)
+_NEVER = llama_cpp.ggml_abort_callback()
 
 
-class Cancelled(Exception):
-    """Nobody wants the reply any more."""
+@dataclass
+class Run:
+    """Tokens for one sequence to read in a pass."""
+
+    sequence: int
+    tokens: list[int]
+    scored: int
+    """After how many of the last of them the scores for the next token are wanted."""
+
+
+def open_model(path: Path, gpu_layers: int = 0, *, weights: bool = True) -> llama_cpp.llama_model_p:
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
+    llama_cpp.llama_backend_init()
+    options = llama_cpp.llama_model_default_params()
+    options.n_gpu_layers = gpu_layers
+    if not weights:
+        options.no_alloc, options.load_mode = True, llama_cpp.LLAMA_LOAD_MODE_NONE
+    model: llama_cpp.llama_model_p | None = llama_cpp.llama_model_load_from_file(os.fsencode(path), options)
+    if model:
+        return model
+    if gpu_layers:
+        raise PlanloopError(
+            "too_little_memory",
+            f"llama.cpp could not put {gpu_layers} layers of {path.name} on the GPU: close what else uses the GPU, "
+            "or lower the executor's `gpu_layers`",
+        )
+    raise PlanloopError("bad_model", "llama.cpp cannot load it: it is damaged, too new or too large")
 
 
 class Engine:
     """For one thread at a time."""
 
-    def __init__(self, path: Path, context_tokens: int) -> None:
-        logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
-        llama_cpp.llama_backend_init()
-        on_gpu = llama_cpp.llama_supports_gpu_offload()
-        model_options = llama_cpp.llama_model_default_params()
-        model_options.n_gpu_layers = -1 if on_gpu else 0
-        model = llama_cpp.llama_model_load_from_file(os.fsencode(path), model_options)
-        vocab = model and llama_cpp.llama_model_get_vocab(model)
-        if not model or not vocab:
-            raise PlanloopError("bad_model", "llama.cpp cannot load it: it is damaged, too new or too large")
+    def __init__(
+        self, path: Path, context_tokens: int, slots: int = 1, spare_sequences: int = 0, gpu_layers: int = 0
+    ) -> None:
+        self.state_format = state_format(path, llama_cpp.__version__, gpu_layers > 0)
+        """Saved states fit only an engine with the same value."""
+        model = open_model(path, gpu_layers)
         self.context_tokens = min(context_tokens, llama_cpp.llama_model_n_ctx_train(model) or context_tokens)
-        self._batch_tokens = _GPU_BATCH if on_gpu else _CPU_BATCH
+        self.can_rewind = not (llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model))
+        self.costs = CPU_IN_FOURS if llama_cpp.llama_model_ftype(model) in _FOUR_BIT_TYPES else CPU
+        if gpu_layers >= llama_cpp.llama_model_n_layer(model):
+            self.costs = GPU
+        # A recurrent model needs memory for each sequence, used or not.
+        sequences = slots + spare_sequences * self.can_rewind
         options = llama_cpp.llama_context_default_params()
-        options.n_ctx = self.context_tokens
-        options.n_batch = options.n_ubatch = self._batch_tokens
-        options.n_threads = options.n_threads_batch = usable_cores()
+        options.n_ctx, options.n_seq_max, options.kv_unified = self.context_tokens, sequences, True
+        self.widest_pass = min((GPU if gpu_layers else CPU).widest, self.context_tokens)
+        options.n_batch = options.n_ubatch = self.widest_pass
         context = llama_cpp.llama_init_from_model(model, options)
         memory = context and llama_cpp.llama_get_memory(context)
-        if not context or not memory:
+        vocab = llama_cpp.llama_model_get_vocab(model)
+        if not context or not memory or not vocab:
             llama_cpp.llama_model_free(model)
             raise PlanloopError(
-                "out_of_memory",
-                f"no memory for a context of {self.context_tokens} tokens: lower the executor's `context_tokens`",
+                "too_little_memory",
+                f"no memory for a context of {self.context_tokens} tokens: lower the executor's `context_tokens`"
+                + " or `gpu_layers`" * bool(gpu_layers),
             )
-        self._model, self._vocab, self._context, self._memory = model, vocab, context, memory
-        self.vocab_size = llama_cpp.llama_vocab_n_tokens(vocab)
-        self.end_token = llama_cpp.llama_vocab_eos(vocab)
-        self._piece = ctypes.create_string_buffer(_LONGEST_PIECE_BYTES)
-        self.tokens: list[int] = []
-        """What the model has read so far."""
-        self.can_rewind = not (llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model))
-        self.state_format = state_format(path, llama_cpp.__version__, on_gpu)
-        """Saved states fit only an engine with the same value."""
+        self._model, self._context, self._memory = model, context, memory
+        self._batch = llama_cpp.llama_batch_init(self.widest_pass, 0, 1)
+        self._rows: dict[tuple[int, int], int] = {}
+        self._cells: list[list[int]] = [[] for _ in range(sequences)]
+        self._new_cells = count()
+        self.vocabulary = Vocabulary(vocab)
+        self.tokens: list[list[int]] = [[] for _ in range(sequences)]
+        """What each sequence has read so far."""
+        self.follow_cpu_quota()
 
     def close(self) -> None:
+        llama_cpp.llama_batch_free(self._batch)
         llama_cpp.llama_free(self._context)
         llama_cpp.llama_model_free(self._model)
 
@@ -75,84 +110,76 @@ class Engine:
         template = llama_cpp.llama_model_chat_template(self._model, None)
         return template.decode() if template else None
 
-    @property
-    def start_text(self) -> str:
-        return self._token_text(llama_cpp.llama_vocab_bos(self._vocab))
+    def follow_cpu_quota(self) -> None:
+        cores = usable_cores()
+        llama_cpp.llama_set_n_threads(self._context, cores, cores)
 
-    @property
-    def end_text(self) -> str:
-        return self._token_text(self.end_token)
+    def cells(self, sequence: int) -> list[int]:
+        """Where its tokens lie in the cache, which has `context_tokens` cells. A copy has its original's cells."""
+        return self._cells[sequence]
 
-    @property
-    def needs_start(self) -> bool:
-        return bool(llama_cpp.llama_vocab_get_add_bos(self._vocab))
-
-    def special_texts(self) -> list[str]:
-        """Some vocabularies also add runs of spaces as tokens of their own, and those are plain text."""
-        texts = []
-        for token in range(self.vocab_size):
-            kind = llama_cpp.llama_vocab_get_attr(self._vocab, token)
-            if kind & (llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN) or (
-                kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED and re.fullmatch(r"<.+>|\[.+]", self._token_text(token))
-            ):
-                texts.append(self._token_text(token))
-        return texts
-
-    def tokenize(self, data: bytes, *, special: bool) -> list[int]:
-        """With `special`, control tokens are recognised by their text."""
-        tokens = (llama_cpp.llama_token * (len(data) + 8))()
-        return tokens[: llama_cpp.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), False, special)]
-
-    def piece(self, token: int) -> bytes:
-        """Empty for a control token."""
-        length = llama_cpp.llama_token_to_piece(self._vocab, token, self._piece, len(self._piece), 0, False)
-        return ctypes.string_at(self._piece, max(length, 0))
-
-    def ends_reply(self, token: int) -> bool:
-        return bool(llama_cpp.llama_vocab_is_eog(self._vocab, token))
-
-    def read(self, tokens: Sequence[int], cancel: threading.Event) -> None:
-        abort = llama_cpp.ggml_abort_callback(lambda _: cancel.is_set())
-        never = llama_cpp.ggml_abort_callback()
-        for start in range(0, len(tokens), self._batch_tokens):
-            if cancel.is_set():
-                raise Cancelled
-            batch = tokens[start : start + self._batch_tokens]
-            array = (llama_cpp.llama_token * len(batch))(*batch)
-            # The callback takes the GIL after every operation, which is too dear for a single token.
-            llama_cpp.llama_set_abort_callback(self._context, abort if len(batch) > 1 else never, ctypes.c_void_p())
-            outcome = llama_cpp.llama_decode(self._context, llama_cpp.llama_batch_get_one(array, len(batch)))
-            llama_cpp.llama_set_abort_callback(self._context, never, ctypes.c_void_p())
+    def read(self, runs: Sequence[Run], give_up: Callable[[], bool] | None = None) -> bool:
+        """Makes one pass, and returns whether it got to the end. If not, the sequences have not moved on."""
+        batch, row = self._batch, 0
+        self._rows.clear()
+        for run in runs:
+            start = len(self.tokens[run.sequence])
+            for index, token in enumerate(run.tokens):
+                batch.token[row], batch.pos[row] = token, start + index
+                batch.n_seq_id[row], batch.seq_id[row][0] = 1, run.sequence
+                batch.logits[row] = index >= len(run.tokens) - run.scored
+                self._rows[run.sequence, start + index + 1] = row
+                row += 1
+        batch.n_tokens = row
+        abort = llama_cpp.ggml_abort_callback(lambda _: give_up()) if give_up else _NEVER
+        llama_cpp.llama_set_abort_callback(self._context, abort, ctypes.c_void_p())
+        outcome = llama_cpp.llama_decode(self._context, batch)
+        llama_cpp.llama_set_abort_callback(self._context, _NEVER, ctypes.c_void_p())
+        for run in runs:
             if outcome:
-                self.rewind(len(self.tokens) if self.can_rewind else 0)
-                if outcome == _DECODE_ABORTED:
-                    raise Cancelled
-                raise PlanloopError("model_error", f"llama.cpp failed with code {outcome}: see the executor's log")
-            self.tokens += batch
+                self.rewind(run.sequence, len(self.tokens[run.sequence]) if self.can_rewind else 0)
+            else:
+                self._append(run.sequence, run.tokens)
+        if outcome not in (0, _DECODE_ABORTED):
+            raise PlanloopError("model_error", f"llama.cpp failed with code {outcome}: see the executor's log")
+        return not outcome
 
-    def logits(self) -> NDArray[np.float32]:
-        """The scores for the next token. They last until the next `read`."""
-        return np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(self._context, -1), (self.vocab_size,))
+    def scores(self, sequence: int, length: int) -> Scores:
+        """For the token after the sequence's first `length`, from the last pass. They last until the next."""
+        scores = llama_cpp.llama_get_logits_ith(self._context, self._rows[sequence, length])
+        return np.ctypeslib.as_array(scores, (self.vocabulary.size,))
 
-    def rewind(self, length: int) -> None:
+    def rewind(self, sequence: int, length: int) -> None:
         """Keeps the first `length` tokens, or none where the model cannot forget only a part."""
-        if not length or not llama_cpp.llama_memory_seq_rm(self._memory, 0, length, -1):
-            llama_cpp.llama_memory_clear(self._memory, False)
+        if not length or not llama_cpp.llama_memory_seq_rm(self._memory, sequence, length, -1):
             length = 0
-        del self.tokens[length:]
+        elif window := llama_cpp.llama_model_n_swa(self._model):
+            # Layers with a sliding window may have dropped tokens that the shorter sequence looks back at.
+            oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, sequence)
+            if self.can_rewind and not 0 <= oldest <= max(0, length - window + 1):
+                length = 0
+        if not length:
+            llama_cpp.llama_memory_seq_rm(self._memory, sequence, -1, -1)
+        del self.tokens[sequence][length:], self._cells[sequence][length:]
 
-    def save(self) -> State:
-        state = np.empty(llama_cpp.llama_state_seq_get_size(self._context, 0), np.uint8)
-        written = llama_cpp.llama_state_seq_get_data(self._context, np.ctypeslib.as_ctypes(state), state.size, 0)
-        return state[:written]
+    def copy(self, source: int, target: int) -> None:
+        self.rewind(target, 0)
+        llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
+        self.tokens[target], self._cells[target] = list(self.tokens[source]), list(self._cells[source])
 
-    def restore(self, tokens: Sequence[int], state: State) -> None:
+    def save(self, sequence: int = 0) -> State:
+        state = np.empty(llama_cpp.llama_state_seq_get_size(self._context, sequence), np.uint8)
+        size = llama_cpp.llama_state_seq_get_data(self._context, np.ctypeslib.as_ctypes(state), state.size, sequence)
+        return state[:size]
+
+    def restore(self, sequence: int, tokens: Sequence[int], state: State) -> None:
         """A state that llama.cpp refuses leaves the sequence empty."""
-        self.rewind(0)
-        if llama_cpp.llama_state_seq_set_data(self._context, np.ctypeslib.as_ctypes(state), state.size, 0):
-            self.tokens = list(tokens)
+        self.rewind(sequence, 0)
+        if llama_cpp.llama_state_seq_set_data(self._context, np.ctypeslib.as_ctypes(state), state.size, sequence):
+            self._append(sequence, tokens)
         else:
-            self.rewind(0)
+            self.rewind(sequence, 0)
 
-    def _token_text(self, token: int) -> str:
-        return llama_cpp.llama_vocab_get_text(self._vocab, token).decode(errors="replace") if token >= 0 else ""
+    def _append(self, sequence: int, tokens: Sequence[int]) -> None:
+        self.tokens[sequence] += tokens
+        self._cells[sequence] += islice(self._new_cells, len(tokens))

@@ -1,56 +1,112 @@
-"""Reads a prompt into the model, reusing the longest beginning that it has read before."""
+"""Gives each reply a sequence with room to finish, starting from the longest beginning that has been read before."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from planloop_executor.backends.llamacpp.engine import Engine
-from planloop_executor.backends.llamacpp.prompt import Prompt, shared_length
-from planloop_executor.backends.llamacpp.stores import DiskStore, MemoryStore
+from planloop_executor.backends.llamacpp.prompt import shared_length
+from planloop_executor.backends.llamacpp.reply import Reply
+from planloop_executor.backends.llamacpp.stores import DiskStore, Tokens
 
-MEMORY_BYTES = 2**30
 DISK_BYTES = 4 * 2**30
 # Fewer tokens than this are about as quick to read again as to copy.
 _WORTH_SAVING = 24
-_WORTH_RESTORING = 4
+_WORTH_RESTORING = 8
 
 
 class PrefixCache:
-    """Stable prefixes go to disk, where long one-off prompts cannot evict them. Memory holds recent whole exchanges."""
+    """Stable prefixes go to disk, where long one-off prompts cannot evict them.
+
+    Finished exchanges stay in the engine until their sequence or their cells are needed.
+    """
 
     def __init__(self, engine: Engine, folder: Path) -> None:
         self._engine = engine
-        self._memory = MemoryStore(MEMORY_BYTES)
         self._disk = DiskStore(folder, engine.state_format, DISK_BYTES)
+        self._idle = list(range(len(engine.tokens)))
+        """The sequences that no reply has, least recently used first."""
+        self._limits: dict[int, int] = {}
+        """How long each of the others may grow."""
+        self._unsaved: dict[int, int] = {}
+        """The length at which a sequence is to be saved."""
+        self._unsavable: set[int] = set()
+        """The hashes of prefixes that the disk did not take."""
 
-    def read(self, prompt: Prompt, cancel: threading.Event) -> int:
-        """Leaves the engine at the prompt's end, and returns how many tokens it did not have to read."""
+    def place(self, reply: Reply) -> bool:
+        """Returns False if the replies under way leave too little room."""
         engine = self._engine
-        stable = tuple(prompt.tokens[: prompt.stable])
-        keep_stable = len(stable) >= _WORTH_SAVING and not self._disk.touch(stable)
-        # The last token is always read, since a saved state holds no scores.
-        self._resume(stable if keep_stable else prompt.tokens[:-1])
-        reused = len(engine.tokens)
-        if keep_stable:
-            engine.read(stable[reused:], cancel)
-            self._disk.put(stable, engine.save())
-        engine.read(prompt.tokens[len(engine.tokens) :], cancel)
-        return reused
+        if not self._idle:
+            return False
+        stable = tuple(reply.tokens[: reply.prompt.stable])
+        to_save = len(stable) >= _WORTH_SAVING and not (hash(stable) in self._unsavable or self._disk.touch(stable))
+        # The last token is always read, since no scores are kept.
+        wanted = stable if to_save else reply.tokens[:-1]
+        held, source = max((self._usable(tokens, wanted), sequence) for sequence, tokens in enumerate(engine.tokens))
+        saved = self._best_saved(wanted, held + _WORTH_RESTORING)
+        kept, length = ([], max(reply.limit, len(saved))) if saved else (engine.cells(source)[:held], reply.limit)
+        if self._room(self._limits, kept) < length - len(kept):
+            return False
+        if held and source in self._idle:
+            self._idle.remove(source)
+            self._idle.append(source)
+        sequence = min(self._idle, key=lambda idle: bool(engine.tokens[idle]))
+        self._idle.remove(sequence)
+        if sequence != source and kept:
+            engine.copy(source, sequence)
+        engine.rewind(sequence, len(kept))
+        if len(engine.tokens[sequence]) < len(kept) and self._room(self._limits, []) < length:
+            self._idle.insert(0, sequence)
+            return False
+        self._limits[sequence] = length
+        for idle in self._idle:
+            if self._room(range(len(engine.tokens)), []) >= 0:
+                break
+            engine.rewind(idle, 0)
+        if saved and (state := self._disk.get(saved)) is not None:
+            engine.restore(sequence, saved, state)
+            engine.rewind(sequence, self._usable(engine.tokens[sequence], wanted))
+        self._limits[sequence] = reply.limit
+        reply.sequence, reply.cached = sequence, len(engine.tokens[sequence])
+        if to_save:
+            self._unsaved[sequence] = len(stable)
+            self.save_if_due(sequence)
+        return True
 
-    def _resume(self, wanted: Sequence[int]) -> None:
+    def next_halt(self, reply: Reply) -> int:
+        """The length at which a pass must stop reading this reply's tokens, so that its state there can be kept."""
+        if reply.sequence in self._unsaved:
+            return self._unsaved[reply.sequence]
+        before_last = len(reply.tokens) - 1
+        halts = not (self._engine.can_rewind or reply.began_writing)
+        return before_last if halts and len(self._engine.tokens[reply.sequence]) < before_last else len(reply.tokens)
+
+    def save_if_due(self, sequence: int) -> None:
+        if self._unsaved.get(sequence) == len(self._engine.tokens[sequence]):
+            del self._unsaved[sequence]
+            tokens = tuple(self._engine.tokens[sequence])
+            self._disk.put(tokens, self._engine.save(sequence))
+            if not self._disk.touch(tokens):
+                self._unsavable.add(hash(tokens))
+
+    def release(self, sequence: int) -> None:
         engine = self._engine
-        current = self._usable(engine.tokens, wanted)
-        stores: list[MemoryStore | DiskStore] = [self._memory, self._disk]
-        saved = [(self._usable(tokens, wanted), tokens, store) for store in stores for tokens in store.saved()]
-        better = [entry for entry in saved if entry[0] >= current + _WORTH_RESTORING]
-        better.sort(key=lambda entry: (-entry[0], len(entry[1])))
-        states = ((tokens, state) for _, tokens, store in better if (state := store.get(tokens)) is not None)
-        best = next(states, None)
-        if len(engine.tokens) - current >= _WORTH_SAVING:
-            self._memory.put(tuple(engine.tokens), engine.save())
-        if best:
-            engine.restore(*best)
-        engine.rewind(self._usable(engine.tokens, wanted))
+        del self._limits[sequence]
+        self._unsaved.pop(sequence, None)
+        for idle in self._idle:
+            if engine.can_rewind and engine.tokens[idle] == engine.tokens[sequence][: len(engine.tokens[idle])]:
+                engine.rewind(idle, 0)
+        self._idle.append(sequence)
+
+    def _room(self, sequences: Iterable[int], cells: list[int]) -> int:
+        """The cells left beside these cells and sequences, once every reply under way has grown to its limit."""
+        engine = self._engine
+        promised = sum(limit - len(engine.tokens[sequence]) for sequence, limit in self._limits.items())
+        return engine.context_tokens - promised - len(set(cells).union(*map(engine.cells, sequences)))
+
+    def _best_saved(self, wanted: Sequence[int], least: int) -> Tokens:
+        fitting = (tokens for tokens in self._disk.saved() if len(tokens) <= self._engine.context_tokens)
+        best = max(fitting, key=lambda tokens: (self._usable(tokens, wanted), -len(tokens)), default=())
+        return best if self._usable(best, wanted) >= least else ()
 
     def _usable(self, held: Sequence[int], wanted: Sequence[int]) -> int:
         shared = shared_length(held, wanted)

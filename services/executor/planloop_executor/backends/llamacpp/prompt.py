@@ -11,7 +11,8 @@ from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import ChatMessage
-from planloop_executor.backends.llamacpp.engine import Engine
+from planloop_executor.backends.llamacpp.reasoning import past_reasoning
+from planloop_executor.backends.llamacpp.vocabulary import Vocabulary
 
 # Marks that no message can hold, since they differ in every process.
 _BREAK = uuid.uuid4().hex
@@ -26,6 +27,8 @@ class Prompt:
     tokens: list[int]
     stable: int
     """How many tokens come before the last user message's text. Other prompts are likely to share them."""
+    cut_off_reasoning: bool
+    """The template has no switch for reasoning, so the prompt ends it before it begins."""
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -40,24 +43,27 @@ class _Template(Jinja2ChatFormatter):
 
 
 class PromptWriter:
-    def __init__(self, engine: Engine) -> None:
-        if not (template := engine.chat_template):
+    def __init__(self, template: str | None, vocabulary: Vocabulary) -> None:
+        if not template:
             raise PlanloopError("bad_model", "it has no chat template, so it is not an instruct model")
         try:
-            self._template = _Template(template, eos_token=engine.end_text, bos_token=engine.start_text)
+            self._template = _Template(template, eos_token=vocabulary.end_text, bos_token=vocabulary.start_text)
         except TemplateError as error:
             raise PlanloopError("bad_model", f"its chat template is broken ({error})") from None
-        self._engine = engine
-        specials = "|".join(re.escape(text) for text in [*engine.special_texts(), _THINKING_SWITCH] if text)
+        self._vocabulary = vocabulary
+        specials = "|".join(re.escape(text) for text in [*vocabulary.special_texts(), _THINKING_SWITCH] if text)
         self._start_of_special = re.compile(f"(?={specials}).", re.DOTALL)
 
     def write(self, messages: list[ChatMessage]) -> Prompt:
-        tokens = self._tokens(messages)
+        text = self._text(messages)
+        answerable = past_reasoning(text)
+        tokens = self._tokens(answerable)
         last = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
-        without_question = self._tokens([*messages[:last], ChatMessage(role="user", content="")])
-        return Prompt(tokens, min(shared_length(tokens, without_question), len(tokens) - 1))
+        without_question = self._tokens(self._text([*messages[:last], ChatMessage(role="user", content="")]))
+        stable = min(shared_length(tokens, without_question), len(tokens) - 1)
+        return Prompt(tokens, stable, cut_off_reasoning=answerable != text)
 
-    def _tokens(self, messages: list[ChatMessage]) -> list[int]:
+    def _text(self, messages: list[ChatMessage]) -> str:
         # Text that spells a special token is broken after its first character, and the parts are tokenised apart.
         turns = [
             {"role": message.role, "content": self._start_of_special.sub(rf"\g<0>{_BREAK}", message.content)}
@@ -69,7 +75,10 @@ class PromptWriter:
             raise PlanloopError("model_error", f"the model's chat template refused the messages: {error}") from None
         # A line with today's date would spoil every cached prefix at midnight.
         text = _DATE_LINE.sub("", text).replace(_DATE, "")
-        if self._engine.needs_start and not text.startswith(self._engine.start_text):
-            text = self._engine.start_text + text
+        if self._vocabulary.needs_start and not text.startswith(self._vocabulary.start_text):
+            text = self._vocabulary.start_text + text
+        return text
+
+    def _tokens(self, text: str) -> list[int]:
         parts = text.encode(errors="replace").split(_BREAK.encode())
-        return [token for part in parts for token in self._engine.tokenize(part, special=True)]
+        return [token for part in parts for token in self._vocabulary.tokenize(part)]

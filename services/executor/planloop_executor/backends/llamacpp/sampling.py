@@ -3,39 +3,14 @@
 import json
 
 import numpy as np
-from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
+from llguidance import LLMatcher, LLTokenizer
 from numpy.typing import NDArray
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import Generation
-from planloop_executor.backends.llamacpp.engine import Engine
 
 # Tokens less likely than this share of the likeliest are never drawn.
 _MIN_P = 0.05
-
-
-class _Vocabulary:
-    """llguidance's own adapter bars tokens such as <code>, and then fails on a schema whose constants spell one."""
-
-    bos_token_id = None
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self.eos_token_id = engine.end_token
-        pieces = [engine.piece(token) for token in range(engine.vocab_size)]
-        self.special_token_ids = [token for token, piece in enumerate(pieces) if not piece or engine.ends_reply(token)]
-        self.tokens = [piece or b"<control>" for piece in pieces]
-        # SentencePiece puts a space before any text. Tokenising after a character that joins nothing avoids that.
-        adds_space = b"".join(map(engine.piece, engine.tokenize(b"a", special=False))) != b"a"
-        self._lead = b"\x02" if adds_space else b""
-        self._lead_tokens = len(engine.tokenize(self._lead, special=False))
-
-    def __call__(self, text: bytes) -> list[int]:
-        return self._engine.tokenize(self._lead + text, special=False)[self._lead_tokens :]
-
-
-def grammar_tokenizer(engine: Engine) -> LLTokenizer:
-    return LLTokenizer(TokenizerWrapper(_Vocabulary(engine)))
 
 
 class Sampler:
@@ -64,6 +39,10 @@ class Sampler:
         taken = self._matcher.try_consume_tokens(tokens)
         self._check()
         return tokens[:taken]
+
+    def allowed_length(self, tokens: list[int]) -> int:
+        """How many of these the schema would take next."""
+        return len(tokens) if self._matcher is None else self._matcher.validate_tokens(tokens)
 
     def choose(self, logits: NDArray[np.float32]) -> int:
         if self._matcher is None:

@@ -16,6 +16,9 @@ class ModelSource:
         self._cache = settings.cache
         self._choices: tuple[CatalogModel, ...] = ()
         self._unknown: PlanloopError | None = None
+        self.listed: CatalogModel | None = None
+        """Its entry in the catalog, unless it is the user's own file."""
+        self.present = False
         self.name = model or ""
         self.path = settings.home / Path(self.name).expanduser()
         if self.path.suffix.lower() == ".gguf" and model:
@@ -26,7 +29,17 @@ class ModelSource:
         except PlanloopError as error:
             self._unknown = error
         else:
-            self._use(first_cached(self._choices, self._cache) or self._choices[0])
+            self._use(self._choices[0])
+        self.look()
+
+    def look(self) -> None:
+        """Brings `present` up to date. A default that is missing gives way to one that has been installed."""
+        if self.version() is None and (cached := first_cached(self._choices, self._cache)):
+            self._use(cached)
+        self.present = self.version() is not None
+
+    def may_be(self, name: str) -> bool:
+        return any(model.name == name for model in self._choices)
 
     def check(self) -> None:
         """Raises what can be seen to be wrong without fetching or loading anything."""
@@ -62,10 +75,11 @@ class ModelSource:
         """Blocks. After a fall-back, `name` and `path` are the other model's."""
         if self._choices:
             self._use(install(self._choices, self._cache, report))
+            self.present = True
 
     def unusable(self, cause: str) -> PlanloopError:
         remedy = "Delete it, and it will be fetched again" if self._choices else "Replace it, or name another `model`"
         return PlanloopError("bad_model", f"cannot use the model {self.path}: {cause}. {remedy}")
 
     def _use(self, model: CatalogModel) -> None:
-        self.name, self.path = model.name, model.path(self._cache)
+        self.listed, self.name, self.path = model, model.name, model.path(self._cache)

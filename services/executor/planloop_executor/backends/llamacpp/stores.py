@@ -1,4 +1,4 @@
-"""Saved model states by the tokens that they hold, in memory and on disk. Each store drops its least recently used."""
+"""Saved model states by the tokens that they hold, on disk. The least recently used are dropped."""
 
 import hashlib
 import logging
@@ -15,27 +15,6 @@ from planloop_executor.backends.llamacpp.engine import State
 Tokens = tuple[int, ...]
 
 log = logging.getLogger(__name__)
-
-
-class MemoryStore:
-    def __init__(self, limit_bytes: int) -> None:
-        self._limit_bytes = limit_bytes
-        self._states: dict[Tokens, State] = {}
-
-    def saved(self) -> list[Tokens]:
-        return list(self._states)
-
-    def get(self, tokens: Tokens) -> State | None:
-        self._states[tokens] = self._states.pop(tokens)
-        return self._states[tokens]
-
-    def put(self, tokens: Tokens, state: State) -> None:
-        if state.size > self._limit_bytes:
-            return
-        self._states.pop(tokens, None)
-        self._states[tokens] = state
-        while sum(kept.size for kept in self._states.values()) > self._limit_bytes:
-            del self._states[next(iter(self._states))]
 
 
 class DiskStore:

@@ -1,0 +1,84 @@
+"""How much memory models need and may have, and how much of each goes to the GPU."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from planloop_catalog.hardware import Hardware
+from planloop_catalog.models import CatalogModel
+from planloop_contracts.base import PlanloopError
+from planloop_runtime.executor_config import ExecutorConfig
+
+_BUFFERS_GB = 0.5
+# The rest is for the system, planloop's services and the steps.
+_MEMORY_SHARE = 0.75
+_GPU_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class ModelSize:
+    gb: float
+    """Its weights, and the keys and values of a full window."""
+    context_tokens: int
+    billions: float
+    offloadable_layers: int = 0
+    """With the output as a layer. None can be offloaded by a llama.cpp that was built for no GPU."""
+
+
+def catalog_size(model: CatalogModel, context_tokens: int) -> ModelSize:
+    context_tokens = min(context_tokens, model.context_tokens)
+    gb = (model.converted_gb or model.download_gb) + model.token_kib * 1024 * context_tokens / 1e9
+    # A mixture of experts has more parameters than are active, and says so in its name.
+    named = re.search(r"-(\d+)b-a\d", model.name)
+    return ModelSize(gb, context_tokens, float(named[1]) if named else model.active_billions)
+
+
+@dataclass(frozen=True)
+class Placement:
+    memory_gb: float
+    gpu_gb: float = 0.0
+    gpu_layers: int = 0
+
+
+class Budget:
+    def __init__(self, config: ExecutorConfig, hardware: Hardware) -> None:
+        self._config = config
+        self.hardware = hardware
+        self._together_gb = config.memory_gb or hardware.memory_gb * _MEMORY_SHARE
+        self._alone_gb = config.memory_gb or hardware.memory_gb
+        # A GPU that the probe does not know gets the whole model.
+        self._gpu_gb = hardware.gpu.memory_gb * _GPU_SHARE if hardware.gpu else float("inf")
+
+    def place(self, size: ModelSize) -> Placement:
+        layers = size.offloadable_layers
+        if self._config.gpu_layers is not None:
+            layers = min(layers, self._config.gpu_layers)
+        elif size.gb + _BUFFERS_GB > self._gpu_gb:
+            layers = max(0, int(layers * (self._gpu_gb - _BUFFERS_GB) / size.gb))
+        if not layers:
+            return Placement(size.gb + _BUFFERS_GB)
+        offloaded = size.gb * layers / size.offloadable_layers
+        gpu = self.hardware.gpu
+        has_own_memory = gpu is not None and not gpu.name.startswith("Apple")
+        return Placement(size.gb - offloaded * has_own_memory + _BUFFERS_GB, offloaded + _BUFFERS_GB, layers)
+
+    def require_room(self, name: str, size: ModelSize) -> None:
+        """Raises if the model would not fit even alone."""
+        needed = self.place(size).memory_gb
+        if needed <= self._alone_gb:
+            return
+        limit, remedy = "this machine allows", "add memory (in a container, raise its limit)"
+        if self._config.memory_gb:
+            limit, remedy = "the executor's `memory_gb` is", "raise `memory_gb`"
+        raise PlanloopError(
+            "too_little_memory",
+            f"{name} needs about {needed:.2f} GB of memory with a context of {size.context_tokens} tokens, and {limit} "
+            f"{self._alone_gb:g} GB: {remedy}, lower `context_tokens`, or use a smaller model "
+            "(`planloop models recommend` names one)",
+        )
+
+    def holds(self, placements: Collection[Placement]) -> bool:
+        return len(placements) <= 1 or (
+            sum(each.memory_gb for each in placements) <= self._together_gb
+            and sum(each.gpu_gb for each in placements) <= self._gpu_gb
+        )

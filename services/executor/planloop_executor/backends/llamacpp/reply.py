@@ -1,0 +1,95 @@
+"""One call's reply as it is being written: its tokens so far, and whether it has ended."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from llguidance import LLTokenizer
+
+from planloop_contracts.inference import Completion, Generation
+from planloop_executor.backends.llamacpp.drafts import Draft, Drafter
+from planloop_executor.backends.llamacpp.engine import Scores
+from planloop_executor.backends.llamacpp.prompt import Prompt
+from planloop_executor.backends.llamacpp.reasoning import CLOSING, ReasoningFilter
+from planloop_executor.backends.llamacpp.sampling import Sampler
+from planloop_executor.backends.llamacpp.vocabulary import Vocabulary
+from planloop_executor.backends.reply_text import ReplyText
+
+
+@dataclass(frozen=True)
+class Call:
+    generation: Generation
+    send: Callable[[str | Completion | Exception], None]
+    """Takes the text in pieces, and then how the call ended."""
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+
+class Reply:
+    def __init__(
+        self, call: Call, prompt: Prompt, context_tokens: int, vocabulary: Vocabulary, grammars: LLTokenizer
+    ) -> None:
+        generation = call.generation
+        self.call, self.prompt = call, prompt
+        self.priority = generation.priority
+        self.tokens = list(prompt.tokens)
+        """The prompt, and what has been decided of the reply."""
+        self.limit = min(len(prompt.tokens) + generation.max_tokens, context_tokens)
+        self.ended = False
+        """The model, the schema or a stop string ended it, rather than the limit."""
+        self.sequence = -1
+        self.cached = 0
+        self.arrived = time.monotonic()
+        self.began_writing: float | None = None
+        self._vocabulary = vocabulary
+        self._sampler = Sampler(generation, grammars)
+        self._drafter = Drafter(self.tokens)
+        self._text = ReplyText(generation.stop)
+        # A schema leaves no room for reasoning, and its strings may spell the tags.
+        self._filter = ReasoningFilter(prompt.cut_off_reasoning) if generation.json_schema is None else None
+        self._unsent = ""
+        self._add(self._sampler.forced())
+
+    @property
+    def written(self) -> int:
+        return len(self.tokens) - len(self.prompt.tokens)
+
+    @property
+    def done(self) -> bool:
+        return self.ended or len(self.tokens) >= self.limit
+
+    def draft(self) -> Draft:
+        draft = self._drafter.draft()
+        tokens = draft.tokens[: self.limit - len(self.tokens)]
+        if allowed := self._sampler.allowed_length(tokens):
+            # What the schema refuses can still fill a pass.
+            return Draft(tokens[: max(allowed, 3)], draft.matched)
+        return Draft(tokens, 0)
+
+    def choose(self, scores: Scores) -> None:
+        """Adds the next token, and those that it leaves no choice about."""
+        self.began_writing = self.began_writing or time.monotonic()
+        token = self._sampler.choose(scores)
+        if self._vocabulary.ends_reply(token):
+            self.ended = True
+            return
+        self._add([token, *self._sampler.forced()])
+        if self._filter and self._filter.is_open:
+            self._add(self._vocabulary.tokenize(CLOSING.encode()))
+
+    def send_text(self) -> None:
+        if self.done:
+            if self._filter and not self._text.stopped:
+                self._unsent += self._text.add(self._filter.rest())
+                self.ended |= self._text.stopped
+            self._unsent += self._text.rest()
+        if self._unsent:
+            self.call.send(self._unsent)
+            self._unsent = ""
+
+    def _add(self, tokens: list[int]) -> None:
+        kept = tokens[: max(0, self.limit - len(self.tokens))]
+        self.tokens += kept
+        piece = b"".join(map(self._vocabulary.piece, kept))
+        self._unsent += self._text.add(self._filter.add(piece) if self._filter else piece)
+        self.ended = self._text.stopped or (self._sampler.complete and kept == tokens)
