@@ -127,7 +127,7 @@ async def test_the_prompt_of_the_highest_priority_is_read_first(backend):
         finished.append(priority)
 
     await together(backend, call("low", 0), call("middle", 1), call("high", 2))
-    assert finished[0] == 2 or finished == [1, 2, 0]
+    assert finished == [2, 1, 0]
 
 
 async def test_a_lesser_prompt_takes_only_spare_places_beside_a_writer(backend, passes):

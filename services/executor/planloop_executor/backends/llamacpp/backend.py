@@ -70,6 +70,7 @@ class LlamaCppBackend:
             loaded=[offer.source.name for offer in offers if offer.loaded],
             activity=next(filter(None, (*(offer.activity for offer in offers), *waits)), None),
             problem=None if usable else "; ".join(dict.fromkeys(problems.values())),
+            unusable=problems if usable else {},
         )
 
     async def refresh(self) -> None:
@@ -221,10 +222,15 @@ class LlamaCppBackend:
 
     def _describe(self, offer: Offer) -> ModelInfo:
         size, source = offer.size, offer.source
-        info = describe_model(self._config, source.name, size.context_tokens if size else self._context_tokens)
         to_fetch = source.listed.download_gb if source.listed and not (source.present or offer.loading) else 0
-        facts = {"billions": size and size.billions, "device": self._device(offer)}
-        return info.model_copy(update={**facts, "download_bytes": round(to_fetch * 1e9)})
+        return describe_model(
+            self._config,
+            source.name,
+            size.context_tokens if size else self._context_tokens,
+            billions=size.billions if size else None,
+            device=self._device(offer),
+            download_bytes=round(to_fetch * 1e9),
+        )
 
     def _device(self, offer: Offer) -> Device | None:
         if not self._budget:
