@@ -1,12 +1,17 @@
 """Model calls, their streamed replies, and their records."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from planloop_contracts.base import Message, Problem
 
 Role = Literal["plan", "execute", "code", "judge"]
 Tier = Literal["local", "free", "paid"]
 Device = Literal["npu", "gpu", "cpu"]
+
+
+def tiers_up_to(highest: Tier) -> tuple[Tier, ...]:
+    """The cheapest first."""
+    return get_args(Tier)[: get_args(Tier).index(highest) + 1]
 
 
 class Reach(NamedTuple):

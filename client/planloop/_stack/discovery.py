@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 
 from planloop_catalog.models import MODELS, SMOLLM2_135M
+from planloop_contracts.inference import tiers_up_to
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
 
@@ -75,7 +76,7 @@ class Discovery:
         ]
 
     def _hosted(self) -> list[ExecutorConfig]:
-        allowed = {"local": (), "free": ("free",), "paid": ("free", "paid")}[self._settings.model_tier]
+        allowed = tiers_up_to(self._settings.model_tier)
         return [
             ExecutorConfig.model_validate(
                 {"name": profile, "backend": "openai", "profile": profile, "model": model, "tier": tier, "api_key": key}

@@ -2,12 +2,10 @@
 
 from typing import get_args
 
-from planloop_contracts.inference import Reach, Tier
+from planloop_contracts.inference import Reach, tiers_up_to
 from planloop_ledger.core.concerns import protected_paths
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import TaskState
-
-_TIERS: tuple[Tier, ...] = get_args(Tier)
 
 
 def reach_of(state: TaskState, context: Context) -> Reach:
@@ -16,4 +14,4 @@ def reach_of(state: TaskState, context: Context) -> Reach:
     highest = "local" if rules.model_tier == "local" or protected_paths(state, context) else rules.model_tier
     agreed = state.approver or state.install_allowed
     download_bytes = None if agreed else int(rules.install_unasked_gb * 1e9)
-    return Reach(_TIERS[: _TIERS.index(highest) + 1], download_bytes, tuple(rules.roles.items()), tuple(rules.disabled))
+    return Reach(tiers_up_to(highest), download_bytes, tuple(rules.roles.items()), tuple(rules.disabled))

@@ -1,0 +1,81 @@
+"""The models that the executors offer, ranked as the next call would rank them."""
+
+from typing import get_args
+
+from planloop._sdk.link import Link
+from planloop_contracts.base import Message
+from planloop_contracts.endpoints import Nothing
+from planloop_contracts.fleet import Heartbeat
+from planloop_contracts.inference import Device, Reach, Role, Tier, tiers_up_to
+from planloop_contracts.outcomes import GET_OUTCOMES, RoleOutcomes
+from planloop_contracts.plan import Engine
+from planloop_runtime.fleet import roll_call
+from planloop_runtime.inference.breaker import Breaker
+from planloop_runtime.inference.ranking import Candidate
+from planloop_runtime.inference.routing import Routing, candidates_among
+
+_ROLL_CALL_SECONDS = 0.5
+
+
+class RankedModel(Message):
+    role: Role
+    rank: int | None
+    """From 1. Null for a model that no call would try now."""
+    engine: str
+    executor: str
+    tier: Tier
+    device: Device | None
+    billions: float
+    score: float
+    reliability: float
+    outcomes: RoleOutcomes
+    reason: str
+
+
+class Models:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    async def fleet(self) -> list[Heartbeat]:
+        return sorted(await roll_call(self._link.bus, _ROLL_CALL_SECONDS), key=lambda beat: (beat.node, beat.service))
+
+    async def rank(self, role: Role | None = None) -> list[RankedModel]:
+        settings, members = self._link.settings, await self.fleet()
+        outcomes = (await self._link.ask(GET_OUTCOMES, Nothing())).models
+        reach = Reach(tiers_up_to(settings.model_tier), pins=tuple(settings.roles.items()))
+        usable = candidates_among(members, Engine(), reach, outcomes)
+        routing, keys = Routing(usable, reach, Breaker(settings.model_rest_seconds)), {each.key for each in usable}
+        problems = {member.id: member.inference.problem for member in members if member.inference}
+        offered = candidates_among(map(_as_if_well, members), Engine(), Reach(get_args(Tier)), outcomes)
+
+        def entry(role: Role, rank: int | None, candidate: Candidate, reason: str) -> RankedModel:
+            return RankedModel(
+                role=role,
+                rank=rank,
+                engine=f"{candidate.member.backend}/{candidate.model.name}",
+                executor=candidate.key[0],
+                tier=candidate.model.tier,
+                device=candidate.model.device,
+                billions=round(candidate.billions, 2),
+                score=round(routing.score(candidate, role), 3),
+                reliability=round(candidate.reliability, 3),
+                outcomes=candidate.results(role),
+                reason=reason,
+            )
+
+        ranked = []
+        for each in [role] if role else get_args(Role):
+            choices = enumerate(routing.ranking(each), 1)
+            ranked += [entry(each, rank, choice.candidate, choice.reason) for rank, choice in choices]
+            ranked += [
+                entry(each, None, other, problems[other.member.id] or "the setting model_tier does not allow it")
+                for other in offered
+                if other.key not in keys
+            ]
+        return ranked
+
+
+def _as_if_well(member: Heartbeat) -> Heartbeat:
+    return member.model_copy(
+        update={"inference": member.inference and member.inference.model_copy(update={"problem": None})}
+    )
