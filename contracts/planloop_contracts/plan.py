@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from planloop_contracts.base import ID_PATTERN, Authored, Id, PlanloopError, describe_invalid
-from planloop_contracts.references import INPUTS, ITEM, Reference, references_in, text_of, with_inputs
+from planloop_contracts.references import INPUTS, ITEM, SECRETS, Reference, references_in, text_of, with_inputs
 from planloop_contracts.schemas import Shallow, UserSchema
 
 MERGE = "merge"
@@ -99,7 +99,7 @@ class Step(Authored):
                 yield field, reference
 
     def steps_read(self) -> list[str]:
-        provided = {INPUTS} if self.for_each is None else {INPUTS, ITEM}
+        provided = {INPUTS, SECRETS} if self.for_each is None else {INPUTS, SECRETS, ITEM}
         return list(dict.fromkeys(ref.root for _, ref in self.references() if ref.root not in provided))
 
 

@@ -7,20 +7,21 @@ from itertools import islice
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.disabled import refusal_of
 from planloop_contracts.limits import Limits
-from planloop_contracts.plan import MERGE, Plan, Step
-from planloop_contracts.references import INPUTS, ITEM, references_in
+from planloop_contracts.plan import MERGE, Engine, Plan, Step
+from planloop_contracts.references import INPUTS, ITEM, SECRETS, references_in
 from planloop_contracts.schemas import violation
 from planloop_contracts.tools import ToolSpec
 
 
 def validate_plan(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str], limits: Limits) -> None:
     limits.enforce("max_plan_steps", len(plan.steps), "the plan")
-    if faults := list(islice(_faults(plan, tools, inputs), 10)):
+    if faults := list(islice(_faults(plan, tools, inputs, limits), 10)):
         raise PlanloopError("invalid_plan", "; ".join(faults))
 
 
-def _faults(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str]) -> Iterator[str]:
+def _faults(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str], limits: Limits) -> Iterator[str]:
     ids = {step.id for step in plan.steps}
     seen: set[str] = set()
     if plan.merge and plan.merge.id != MERGE:
@@ -28,20 +29,26 @@ def _faults(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str]) 
     for step in plan.all_steps:
         if step.id in seen:
             yield f"step {step.id}: id: two steps have this id"
-        if step.id == INPUTS:
-            yield f"step {step.id}: id: this name is kept for the plan's inputs"
+        if step.id in (INPUTS, SECRETS):
+            yield f"step {step.id}: id: this name is kept for the plan's {step.id}"
         seen.add(step.id)
-        for fault in (*_tool_faults(step, tools), *_reference_faults(step, ids, inputs)):
+        for fault in (*_tool_faults(step, tools, limits), *_reference_faults(step, ids, inputs, tools)):
             yield f"step {step.id}: {fault}"
     if len(seen) == len(plan.all_steps):
         yield from _cycle(plan)
 
 
-def _tool_faults(step: Step, tools: Mapping[str, ToolSpec]) -> Iterator[str]:
+def _tool_faults(step: Step, tools: Mapping[str, ToolSpec], limits: Limits) -> Iterator[str]:
     named = {"tool": [step.tool] if step.tool is not None else [], "tools": step.tools or []}
     for field, names in named.items():
-        for name in (name for name in names if name not in tools):
-            yield f"{field}: unknown tool {name!r} (there are: {', '.join(sorted(tools))})"
+        for name in names:
+            if refusal := refusal_of(name, limits.disabled) or (name in tools and tools[name].refusal):
+                yield f"{field}: {refusal}"
+            elif name not in tools:
+                usable = sorted(spec.name for spec in tools.values() if not spec.refusal)
+                yield f"{field}: unknown tool {name!r} (there are: {', '.join(usable)})"
+    if refusal := refusal_of(Engine.named(step.engine).backend, limits.disabled):
+        yield f"engine: {refusal}"
     if step.tool and step.tool in tools:
         yield from _argument_faults(step.args, tools[step.tool])
 
@@ -60,7 +67,9 @@ def _argument_faults(args: Mapping[str, JsonValue], spec: ToolSpec) -> Iterator[
                 yield f"args.{name}: {fault}"
 
 
-def _reference_faults(step: Step, ids: Collection[str], inputs: Collection[str]) -> Iterator[str]:
+def _reference_faults(
+    step: Step, ids: Collection[str], inputs: Collection[str], tools: Mapping[str, ToolSpec]
+) -> Iterator[str]:
     for need in step.needs:
         if need not in ids:
             yield f"needs: there is no step {need!r}"
@@ -68,6 +77,12 @@ def _reference_faults(step: Step, ids: Collection[str], inputs: Collection[str])
         if reference.root == INPUTS:
             if reference.fields and reference.fields[0] not in inputs:
                 yield f"{field}: {reference} names an input that was not given"
+        elif reference.root == SECRETS:
+            spec = tools.get(step.tool or "")
+            if len(reference.fields) != 1:
+                yield f"{field}: {reference} must name one secret, as in {{{{secrets.NAME}}}}"
+            elif not field.startswith("args.") or (spec and spec.effects != "outside"):
+                yield f"{field}: {reference} can stand only in the arguments of a tool with outside effects"
         elif reference.root == ITEM and step.for_each is not None:
             if field == "for_each":
                 yield f"for_each: {reference} cannot name its own items"

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from planloop_contracts import events as e
+from planloop_contracts.base import Problem
 from planloop_contracts.events import Event
 from planloop_contracts.files import FileChange, digest_of
 from planloop_contracts.task import ApprovalRequest, Concern
@@ -62,6 +63,9 @@ def _reader_for(state: TaskState, context: Context) -> str | None:
 def screen_step(state: TaskState, step: StepState, context: Context) -> Event | None:
     """What must happen before the step may start, if anything."""
     spec = context.fleet.tools.get(step.step.tool or "")
+    if spec and spec.refusal:
+        error = Problem(code="tool_refused", message=spec.refusal)
+        return e.StepFailed(step_id=step.id, tool=spec.name, attempt=step.attempts, error=error)
     found: list[Concern] = []
     if state.autonomy < UNATTENDED:
         found += concerns.before_running(state, step, context, partial(state.file_seen_by, step))

@@ -16,6 +16,7 @@ from planloop_contracts.task import Concern
 from planloop_contracts.tools import ToolSpec
 from planloop_ledger.core.arguments import preview_arguments, reads_large_result
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.secrets import about_secrets, protected_secrets
 from planloop_ledger.core.state import ProtectedPaths, StepState, TaskState
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,20}://"
@@ -25,12 +26,14 @@ _PLAIN_HOST = re.compile(r"[\w.-]+|\[[0-9a-f:]+\]")
 
 
 def protected_paths(state: TaskState, context: Context) -> Collection[str]:
-    """Of all the paths that the task ever held. Each is matched once, however many steps ask."""
+    """Of all the paths that the task ever held, and the secrets in its plans. Each is matched once."""
     if (patterns := tuple(context.rules.protected)) != state.protected.patterns:
         state.protected = ProtectedPaths(patterns)
     known = state.protected
     known.found.update(dict.fromkeys(covered(patterns, state.paths[known.seen :])))
-    known.seen = len(state.paths)
+    for version in state.versions[known.plans_seen :]:
+        known.found.update(dict.fromkeys(protected_secrets(version.plan, context)))
+    known.seen, known.plans_seen = len(state.paths), len(state.versions)
     return known.found
 
 
@@ -55,6 +58,7 @@ def before_running(
     state: TaskState, step: StepState, context: Context, exists: Callable[[str], object]
 ) -> Iterator[Concern]:
     spec = context.fleet.tools.get(step.step.tool or "")
+    yield from about_secrets(step, spec, context) if spec else ()
     if spec is None or not (spec.effects != "none" or (spec.uses_files and context.rules.protected)):
         return
     args, grant = preview_arguments(state, step), grant_for(state, context)

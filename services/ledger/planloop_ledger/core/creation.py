@@ -5,10 +5,11 @@ from itertools import chain
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Fork
+from planloop_contracts.disabled import refusal_of
 from planloop_contracts.events import Origin, TaskCreated
 from planloop_contracts.files import check_workspace, digest_of
 from planloop_contracts.goal import Goal
-from planloop_contracts.plan import Plan
+from planloop_contracts.plan import Engine, Plan
 from planloop_contracts.references import INPUTS
 from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
@@ -38,6 +39,8 @@ def accept(create: Create, context: Context) -> TaskCreated:
     goal, origin = create.goal, create.origin
     context.rules.enforce("max_goal_bytes", len(goal.goal.encode()), "the goal")
     check_workspace(origin.snapshot, context.rules)
+    if refusal := refusal_of(Engine.named(goal.engine).backend, context.rules.disabled):
+        raise PlanloopError("bad_input", f"engine: {refusal}")
     if isinstance(goal.plan, str):
         if (saved := context.policy.plans.get(goal.plan)) is None:
             raise PlanloopError("invalid_plan", f"plan: there is no saved plan named {goal.plan!r}")

@@ -9,6 +9,7 @@ from planloop_contracts.task import StepStatus
 from planloop_contracts.validation import validate_plan
 from planloop_ledger.core import graph, voting
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.secrets import refuse_unnamed_secrets
 from planloop_ledger.core.state import TaskState
 
 
@@ -64,3 +65,4 @@ def _validate(state: TaskState, plan: Plan, final: bool, context: Context) -> No
     if plan.merge and not final:
         raise PlanloopError("invalid_plan", "step merge: only a final plan has one")
     validate_plan(plan, context.fleet.tools_among(state.origin.tools), state.goal.inputs, context.rules)
+    refuse_unnamed_secrets(state, plan)

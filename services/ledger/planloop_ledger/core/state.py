@@ -94,6 +94,7 @@ class ProtectedPaths:
 
     patterns: tuple[str, ...] = ()
     seen: int = 0
+    plans_seen: int = 0
     found: dict[str, None] = field(default_factory=dict)
 
 
