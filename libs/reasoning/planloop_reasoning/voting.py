@@ -1,0 +1,34 @@
+"""Self-consistency: the answer that most attempts agree on."""
+
+import re
+from collections.abc import Sequence
+
+from planloop_reasoning.arithmetic import evaluate, rounded
+from planloop_reasoning.asking import Attempt
+from planloop_reasoning.working import numbers_in
+
+
+def meaning(answer: str) -> object:
+    """Equal for answers that differ only in wording, as "$1,200.00" and "1200 dollars" do."""
+    words = tuple(word for word in re.findall(r"\w+", answer.casefold()) if word not in ("a", "an", "the"))
+    if words[:1] in (("yes",), ("no",)):
+        return words[0]
+    value = evaluate(answer)
+    if value is None and len(numbers := numbers_in(answer)) == 1:
+        value = -numbers[0] if re.search(r"(?<!\w)[-\u2212][$€£]?\d", answer) else numbers[0]
+    if value is None:
+        return words
+    return rounded(value, 2) if abs(value) >= 1 else f"{float(value):.2g}"
+
+
+def tally(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+    """Groups that agree, largest first. Ties go to more methods, then to fewer doubts, then to the earlier."""
+    groups: dict[object, list[Attempt]] = {}
+    for attempt in attempts:
+        if attempt.answer is not None and not attempt.fault:
+            groups.setdefault(meaning(attempt.answer), []).append(attempt)
+
+    def support(group: list[Attempt]) -> tuple[int, int, int]:
+        return len(group), len({attempt.method for attempt in group}), sum(not attempt.doubt for attempt in group)
+
+    return sorted(groups.values(), key=support, reverse=True)

@@ -1,0 +1,1 @@
+"""The reasoning methods, as tools."""

@@ -1,0 +1,42 @@
+import pytest
+
+from planloop_reasoning.programs import Case, cases_in, code_in
+
+CODE = "def area(width, height):\n    return width * height"
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        ">>> area(2, 3)\n    6\n",
+        ">>> area(2, 3)\r\n6\r\n",
+        "assert area(2, 3) == 6",
+        "* area(2, 3) => 6  # two by three",
+        "area(2, 3) ➞ 6",
+        "so that `area(2, 3)` returns `6`, and no more.",
+        "area(2, 3) should return 6 and never fail",
+        "area(2, 3) # => 6",
+        "Input: width = 2, height = 3\nOutput: 6",
+        "For width = 2, height = 3 the output should be 6.",
+    ],
+)
+def test_examples_are_read_as_people_write_them(example):
+    ((call, expected),) = [(case.call, case.expected) for case in cases_in(f"Write a function.\n{example}", CODE)]
+    assert (call.replace(" ", ""), expected) == ("area(2,3)", "6")
+
+
+@pytest.mark.parametrize(
+    "text", ["area(w, h) == 6", "area(2, 3) is large", "area(open('x'), 1) == 6", "area(2, 3)\n7", "area(2, 3) = 2 * 3"]
+)
+def test_what_is_no_literal_example_is_not_taken_for_one(text):
+    assert cases_in(text, CODE) == []
+
+
+def test_brackets_and_stops_inside_strings_do_not_end_an_example():
+    assert cases_in("def f(s): ...\nf(':) a') == 'a. b'", "") == [Case("f(':) a')", "'a. b'")]
+
+
+def test_the_code_gets_the_imports_and_helpers_that_the_request_showed():
+    request = '```python\nimport math\ndef half(n):\n    return n / 2\ndef area(width, height):\n    """Do it."""\n```'
+    reply = f"```python\n{CODE}\n```\nOr:\n```python\nprint('a long line of output', area(2, 3) * 100000)\n```"
+    assert code_in(reply, request) == f"import math\n\ndef half(n):\n    return n / 2\n\n{CODE}"

@@ -1,0 +1,58 @@
+import pytest
+
+from planloop_reasoning.arithmetic import evaluate
+from planloop_reasoning.working import check_working
+
+
+@pytest.mark.parametrize("text", ["1/0", "9^9^9^9", "1e999999999 + 1", "open('x')", "factorial(10^9)", "(-8)^0.5", "7"])
+def test_what_is_not_a_calculation_with_a_value_has_none(text):
+    assert evaluate(text) is None
+
+
+@pytest.mark.parametrize(
+    ("working", "answer"),
+    [
+        ("Area: 1234 * 5678 = 7,000,000\nLess 2: 7,000,000 - 2 = 6999998\nAnswer: 6999998 m2", "7006650 m2"),
+        ("Each: 10 / 3 = 3.33\nAll: 3.33 * 300 = 999\nAnswer: $999", "$1000"),
+        ("Sum: 2 * 3 + 4 = 6 + 4 = 11\n**Answer:** 11", "10"),
+        ("It is 4 * 15 miles = 50 miles.\nThe answer is 50 miles.", "60 miles"),
+        ("\\[ \\frac{1}{5} \\times 5{,}000 = 1200 \\]\n**Final Answer:**\n\\[ \\boxed{1200} \\]", "1000"),
+        ("- **Total:** 3 × \\$40 = **\\$130**\n### Answer\n\n**$130**", "$120"),
+    ],
+)
+def test_slips_are_corrected_and_carried_forward(working, answer):
+    checked = check_working(working, "")
+    assert checked.answer == answer
+    assert checked.slips and checked.answer_changed
+
+
+@pytest.mark.parametrize(
+    ("step", "answer"),
+    [
+        ("Each: 10 / 3 = 3.33", "$3.33"),
+        ("Share: 1 / 4 = 25%", "25%"),
+        ("So x + 3 + 4 = 12", "12"),
+        ("Time: 9:40 + 2:30 = 12:10", "12:10"),
+        ("- 3 + 4 = 7", "7"),
+        ("Buses: 20 / 3 = 7", "7"),
+        ("Teams: 500 / 7 = 71 remainder 3", "71"),
+        ("Time: 45 * 2 = 1 hour and 30 minutes", "1 hour"),
+        ("500 - 350 = 7.5x", "7.5"),
+        ("3 * 140 + 2 * 64 = 420 pounds + 128 pounds = 548 pounds", "420"),
+        ("2 hours + 30 minutes = 150 minutes", "150"),
+        ("Power: 2**3 + 2**4 = 24", "24"),
+        ("Half: 1 - 1/2 = 1/2", "1/2"),
+    ],
+)
+def test_sound_working_is_left_alone(step, answer):
+    checked = check_working(f"{step}\nAnswer: {answer}", "")
+    assert (checked.answer, checked.slips) == (answer, [])
+
+
+def test_a_wrong_result_that_the_question_also_gives_is_not_carried_into_other_steps():
+    working = "Pens: 3 * 4 = 10\nChange: 10 - 2 = 8\nAnswer: 8"
+    assert check_working(working, "She pays with 10.").answer == "8"
+
+
+def test_an_expression_given_as_the_answer_is_not_rewritten():
+    assert check_working("2 + 3 = 6\nAnswer: (2 + 3) * 6 = 36", "").answer == "(2 + 3) * 6 = 36"

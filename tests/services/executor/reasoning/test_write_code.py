@@ -1,0 +1,55 @@
+import pytest
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.reasoning import write_code as module
+from planloop_executor.reasoning.write_code import write_code
+from tests.support.replies import Replies
+from tests.support.steps import call, make_step
+
+REQUEST = "Write a Python function so that double(2) == 4 and double(0.1) == 0.2"
+
+
+def step_that_writes(tmp_path, body):
+    replies = Replies(f"```python\ndef double(n):\n    {body}\n```")
+    return make_step(tmp_path, {"notes.txt": "mine"}, replies.model), replies
+
+
+async def test_code_that_meets_the_examples_is_the_result_and_touches_no_file(tmp_path):
+    body = "import os; assert not os.path.exists('notes.txt'); open('x', 'w'); print('[1]'); return n * 3 - n"
+    step, _ = step_that_writes(tmp_path, body)
+    assert await call(write_code, step, request=REQUEST) == f"def double(n):\n    {body}".encode()
+    assert not step.warnings and not step.files.changes()
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("return n * n", "double(0.1) should give 0.2, but gave 0.01"),
+        ("return m", "double(2) should give 4, but raised NameError"),
+        ("return (", "not valid Python"),
+        ("import os; os._exit(0)", "ended the process"),
+    ],
+)
+async def test_a_miss_fails_the_step_and_says_what_it_was(tmp_path, body, cause):
+    with pytest.raises(PlanloopError) as failure:
+        await call(write_code, step_that_writes(tmp_path, body)[0], request=REQUEST)
+    assert failure.value.code == "examples_failed"
+    assert cause in failure.value.message and body in failure.value.message
+
+
+async def test_code_that_never_ends_is_a_miss(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "_TRIAL_SECONDS", 0.3)
+    with pytest.raises(PlanloopError, match="did not finish"):
+        await call(write_code, step_that_writes(tmp_path, "while True: pass")[0], request=REQUEST)
+
+
+async def test_a_last_try_sees_the_lesson_and_keeps_its_code_with_a_warning(tmp_path):
+    step, replies = step_that_writes(tmp_path, "return 4")
+    assert b"return 4" in await call(write_code, step, request=REQUEST, lesson="Do not square it.", strict=False)
+    assert "Do not square it." in replies.questions[0] and "should give 0.2" in step.warnings[0]
+
+
+async def test_code_with_no_examples_is_marked_as_untried(tmp_path):
+    step, _ = step_that_writes(tmp_path, "return n + n")
+    await call(write_code, step, request="Write a function that doubles.")
+    assert "has not been run" in step.warnings[0]
