@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from planloop._cli import models
+from planloop._cli import model_health, models
 from planloop._cli.main import main
 from planloop._stack import control, probes
 from planloop_catalog import hardware
@@ -163,7 +163,7 @@ def test_refusals_give_the_remedy(cli, monkeypatch, hub):
     assert cli("install", "qwen3-14b", "--json")[1]["error"]["code"] == "too_little_memory"
     assert hub.requests == []
     assert cli("install", "qwen3-14b", "--force", "--json")[1]["error"]["code"] == "download_refused"
-    monkeypatch.setattr(models, "find_spec", lambda _: None)
+    monkeypatch.setattr(model_health, "find_spec", lambda _: None)
     assert "`llamacpp` extra" in cli("install", NAME)[1]
 
 

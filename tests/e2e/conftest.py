@@ -26,6 +26,8 @@ def stack(tmp_path_factory, model_server, collector):
         "executors": [{"backend": "openai", "url": model_server.url, "price_per_million_tokens": 1000}],
         "protected": ["secrets/"],
         "trust_after": 2,
+        "memory": ["remembering-*", "farm", "elsewhere"],
+        "audit_cron": "off",
         "notify_command": "cat >> notified.jsonl",
         "max_result_bytes": 1_000_000,
         "max_workspace_files": 50,

@@ -2,34 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import replace
+from typing import Annotated, Any
 
 from rich.text import Text
 from typer import Argument, Exit, Option, Typer
 
+from planloop._cli.model_health import (
+    GET_EXTRA,
+    cache_findings,
+    configured_findings,
+    executor_findings,
+    fleet,
+    has_extra,
+)
 from planloop._cli.output import Json, err, out, plain, print_json, print_table, say
-from planloop._stack import control
+from planloop._cli.session import with_client
 from planloop_catalog.models import MODELS, CatalogModel, find_model
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.inference import Role
 from planloop_runtime.settings import Settings, load_settings
 
-if TYPE_CHECKING:
-    from planloop_contracts.fleet import Heartbeat
-
-app = Typer(help="List, choose, install, check and remove models.", no_args_is_help=True)
+app = Typer(help="List, choose, rank, install, check and remove models.", no_args_is_help=True)
 Name = Annotated[str, Argument(help="A name from `models list`, or its repository id.")]
-_GET_EXTRA = 'install planloop with its `llamacpp` extra (in a clone, `pip install ".[llamacpp]"`)'
-
-
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    ok: bool
-    detail: str
-    """For a fault, with the remedy."""
 
 
 @app.command("list")
@@ -57,8 +52,8 @@ def install(
     from planloop_catalog.recommend import require_memory
 
     settings, model = load_settings(), find_model(name)
-    if not _has_extra():
-        raise PlanloopError("no_model", f"to install and run {model.name}, first {_GET_EXTRA}")
+    if not has_extra():
+        raise PlanloopError("no_model", f"to install and run {model.name}, first {GET_EXTRA}")
     path = model.path(settings.cache)
     present = path.is_file()
     if not (present or force):
@@ -101,9 +96,9 @@ def remove(name: Name, json: Json = False) -> None:
 def health(json: Json = False) -> None:
     """Check the running model executors, and that model files are whole. Exits 1 on a fault. Starts nothing."""
     settings = load_settings()
-    executors = list(_executor_findings(settings))
+    executors = list(executor_findings(settings))
     with _progress() as report:
-        files = [*_cache_findings(settings, report), *_configured_findings(settings, report)]
+        files = [*cache_findings(settings, report), *configured_findings(settings, report)]
     healthy = all(finding.ok for finding in executors + files)
     if json:
         print_json({"ok": healthy, "executors": executors, "files": files})
@@ -132,7 +127,7 @@ def recommend(
     from planloop_catalog.recommend import recommend as choose
 
     settings, hardware = load_settings(), probe()
-    notes = [] if _has_extra() else [f"To run it, {_GET_EXTRA}."]
+    notes = [] if has_extra() else [f"To run it, {GET_EXTRA}."]
     usable = hardware
     if hardware.gpu and not _built_for_gpu():
         usable = replace(hardware, gpu=None)
@@ -157,8 +152,20 @@ def recommend(
     _print_offered(offered)
 
 
-def _has_extra() -> bool:
-    return all(map(find_spec, ("llama_cpp", "gguf", "huggingface_hub")))
+@app.command()
+def rank(role: Annotated[Role | None, Option(help="Default: all.")] = None, json: Json = False) -> None:
+    """Show in which order each role tries the models, and why."""
+    ranked = with_client(lambda client: client.models.rank(role))
+    if json:
+        print_json(ranked)
+        return
+    cells = (
+        *("{0.engine}", "{0.executor}", "{0.tier}", "{0.score:.2f}", "{0.reliability:.0%}", "{1.calls}"),
+        *("{1.passed:.0f}/{1.failed:.0f}", "{1.liked:.0f}/{1.disliked:.0f}", "{1.mean_seconds:.1f}", "{0.reason}"),
+    )
+    rows = [[one.role, str(one.rank or "-"), *(cell.format(one, one.outcomes) for cell in cells)] for one in ranked]
+    evidence = ("ANSWERS", "CALLS", "PASS/FAIL", "GOOD/BAD", "SECONDS")
+    print_table(("ROLE", "#", "ENGINE", "EXECUTOR", "TIER", "SCORE", *evidence, "WHY"), rows)
 
 
 def _built_for_gpu() -> bool:
@@ -209,20 +216,9 @@ def _print_config(model: CatalogModel, settings: Settings) -> None:
     out.print(plain(f"To use it, put this in {settings.home / 'config.yaml'}:\n  {_config(model)}"))
 
 
-def _fleet(settings: Settings) -> tuple[list["Heartbeat"], list[str]]:
-    """The heartbeats of the running stack, and the names of its model executors that sent none."""
-    if not (info := control.stack_info(settings)):
-        return [], []
-    from planloop._stack.probes import heartbeats
-
-    beats = heartbeats(info.nats_url)
-    silent = sorted({service.name for service in info.services} - {beat.service for beat in beats})
-    return beats, [name for name in silent if name.startswith("executor-") and not name.startswith("executor-tools")]
-
-
 def _offered(settings: Settings) -> list[dict[str, Any]]:
     try:
-        beats, _ = _fleet(settings)
+        beats, _ = fleet(settings)
     except PlanloopError as error:
         say(f"Cannot ask the executors for their models: {error.message}", "yellow")
         return []
@@ -244,57 +240,3 @@ def _print_offered(offered: list[dict[str, Any]]) -> None:
     if rows:
         out.print("\nFrom the running executors:")
         print_table(("ENGINE", "NODE", "TIER", "CONTEXT", "STATE"), rows)
-
-
-def _executor_findings(settings: Settings) -> Iterator[Finding]:
-    try:
-        beats, silent = _fleet(settings)
-    except PlanloopError as error:
-        yield Finding("stack", False, error.message)
-        return
-    for beat in beats:
-        if status := beat.inference:
-            offers = f"offers {', '.join(model.name for model in status.models) or 'no model'}"
-            doing = status.activity or (f"has loaded {', '.join(status.loaded)}" if status.loaded else offers)
-            yield Finding(f"{beat.service}@{beat.node}", not status.problem, status.problem or doing)
-            yield from (Finding(name, False, cause) for name, cause in status.unusable.items() if not status.problem)
-    for name in silent:
-        yield Finding(f"{name}@{settings.node}", False, f"does not answer: see `planloop logs {name}`")
-
-
-def _cache_findings(settings: Settings, report: Callable[[str], None]) -> Iterator[Finding]:
-    from planloop_catalog.cache import state_of
-
-    for model in MODELS:
-        state, command = state_of(model, settings.cache), f"`planloop models install {model.name}`"
-        if state == "installed":
-            yield _file_finding(model.name, model.path(settings.cache), f"{command} replaces it", report)
-        elif state == "installing":
-            yield Finding(model.name, True, "is being installed")
-        elif state == "partial":
-            remedy = f"{command} finishes it, and `planloop models remove {model.name}` discards it"
-            yield Finding(model.name, False, f"is only partly downloaded: {remedy}")
-
-
-def _configured_findings(settings: Settings, report: Callable[[str], None]) -> Iterator[Finding]:
-    """What config.yaml names for this machine's llamacpp executors, running or not."""
-    names = {config.model or "" for config in settings.executors or () if config.backend == "llamacpp"}
-    if names and not _has_extra():
-        yield Finding("llamacpp", False, f"is configured, but cannot run: {_GET_EXTRA}")
-    for name in sorted(names - {""}):
-        if name.lower().endswith(".gguf"):
-            path = settings.home / Path(name).expanduser()
-            yield _file_finding(path.stem, path, "Replace it, or correct the executor's `model` in config.yaml", report)
-            continue
-        try:
-            find_model(name)
-        except PlanloopError as error:
-            yield Finding(name, False, error.message)
-
-
-def _file_finding(name: str, path: Path, remedy: str, report: Callable[[str], None]) -> Finding:
-    from planloop_catalog.cache import find_damage
-
-    report(f"checking {name}")
-    damage = find_damage(path)
-    return Finding(name, not damage, f"cannot use {path}: {damage}. {remedy}" if damage else f"{path} is whole")

@@ -132,7 +132,12 @@ class ModelServer:
                     await self._prepare(call)
                     span.add_event("running")
                     await self._send(call, running=True)
-                    await self._send(call, completion=await self._generate(call))
+                    completion = await self._generate(call)
+                    # First, or the caller's next call would take this slot for busy.
+                    if self._service.heartbeat.model_calls >= len(self._calls):
+                        self._service.describe(model_calls=len(self._calls) - 1)
+                        await self._service.announce()
+                    await self._send(call, completion=completion)
                     return
             except PlanloopError as error:
                 problem = error.problem

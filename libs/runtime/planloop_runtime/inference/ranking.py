@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from math import isclose
 
 from planloop_contracts.fleet import Heartbeat
 from planloop_contracts.inference import ModelInfo, Role
@@ -64,6 +65,13 @@ class Candidate:
     @property
     def reliability(self) -> float:
         return (self.availability.answers + _ANSWERS_ON_CREDIT) / (self.availability.tries + _ANSWERS_ON_CREDIT)
+
+    def is_copy_of(self, other: "Candidate") -> bool:
+        """Backends name one model differently, but count the same parameters."""
+        counts = self.model.billions, other.model.billions
+        if counts[0] and counts[1]:
+            return isclose(counts[0], counts[1], rel_tol=0.01)
+        return self.model.name.lower().removesuffix(":latest") == other.model.name.lower().removesuffix(":latest")
 
     def results(self, role: Role) -> RoleOutcomes:
         return (self.outcomes.roles if self.outcomes else {}).get(role, RoleOutcomes())

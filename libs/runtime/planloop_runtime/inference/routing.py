@@ -10,7 +10,8 @@ from planloop_contracts.plan import Engine
 from planloop_runtime.inference.breaker import Breaker
 from planloop_runtime.inference.ranking import Candidate, executor_name
 
-_ABOUT_AS_GOOD = 0.8
+_RELIABLE = 0.8
+_BONUS_FOR_LOADED = 1.03
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Routing:
 
     def score(self, candidate: Candidate, role: Role) -> float:
         forgiven = self.probing and self.breaker.may_probe(candidate)
-        return candidate.merit(role) * (1 if forgiven else candidate.reliability)
+        score = candidate.merit(role) * (1 if forgiven else candidate.reliability)
+        return score * _BONUS_FOR_LOADED if candidate.loaded else score
 
     def ranking(self, role: Role) -> list[Choice]:
         """The role's own model, then those to fail over to, and last those that rest."""
@@ -60,7 +62,7 @@ class Routing:
         ]
 
     def order_for_call(self, role: Role) -> list[Choice]:
-        """The ranking, unless a model that is as good has a free slot, or is loaded, and the first is not."""
+        """The ranking, unless a model that is as good has a free slot, or is loaded, and the first does not."""
         if not (choices := self.ranking(role)):
             return []
         best = choices[0]
@@ -101,14 +103,14 @@ class Routing:
             and other.model.price_per_million_tokens <= best.model.price_per_million_tokens
             and other.model.download_bytes <= best.model.download_bytes
             and self._is_pinned(other, role) == self._is_pinned(best, role)
-            and _ABOUT_AS_GOOD <= other.billions / best.billions <= 1 / _ABOUT_AS_GOOD
+            and (other.is_copy_of(best) or (other.is_proven(role) and best.is_proven(role)))
             and (other.model.device == "npu" or best.model.device != "npu")
             and self._answers(other)
             and not (self._rests(other) or other.is_discredited(role))
         )
 
     def _answers(self, candidate: Candidate) -> bool:
-        return candidate.reliability >= _ABOUT_AS_GOOD or (self.probing and self.breaker.may_probe(candidate))
+        return candidate.reliability >= _RELIABLE or (self.probing and self.breaker.may_probe(candidate))
 
     def _rests(self, candidate: Candidate) -> bool:
         return self.breaker.is_open(candidate) and not (self.probing and self.breaker.may_probe(candidate))

@@ -1,7 +1,5 @@
 """Which models a task may call."""
 
-from typing import get_args
-
 from planloop_contracts.inference import Reach, tiers_up_to
 from planloop_ledger.core.concerns import protected_paths
 from planloop_ledger.core.context import Context
@@ -12,6 +10,6 @@ def reach_of(state: TaskState, context: Context) -> Reach:
     rules = context.rules
     # Whatever a step makes of a protected file can reach any later prompt, so the whole task stays local.
     highest = "local" if rules.model_tier == "local" or protected_paths(state, context) else rules.model_tier
-    agreed = state.approver or state.install_allowed
+    agreed = (state.approver and not state.origin.replay) or state.install_allowed
     download_bytes = None if agreed else int(rules.install_unasked_gb * 1e9)
     return Reach(tiers_up_to(highest), download_bytes, tuple(rules.roles.items()), tuple(rules.disabled))

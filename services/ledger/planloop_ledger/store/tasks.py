@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
+from planloop_contracts.improvement import REPLAY_PROJECT
+
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.events import Fact
 from planloop_contracts.inference import CallRecord
@@ -36,11 +38,12 @@ async def backlog(connection: Connection, *, ended: bool, skip: Collection[str],
 async def summaries(pool: Pool, query: ListQuery) -> list[TaskSummary]:
     rows = await pool.fetch(
         """SELECT id, goal, status, project, parent, created_at, updated_at, unpulled FROM tasks
-           WHERE ($1::text IS NULL OR status = $1) AND ($2::text IS NULL OR project = $2)
+           WHERE ($1::text IS NULL OR status = $1) AND (project = $2 OR $2::text IS NULL AND project <> $4)
            ORDER BY created_at DESC LIMIT $3""",
         query.status,
         query.project,
         query.limit,
+        REPLAY_PROJECT,
     )
     return [TaskSummary.model_validate(dict(row)) for row in rows]
 

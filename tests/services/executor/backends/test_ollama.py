@@ -97,7 +97,11 @@ async def test_a_cloud_model_gets_its_schema_in_the_prompt(server):
         (lines([said(content="half")]), "model_unavailable", "broke off"),
         (lines([said(content="half"), {"error": "the runner stopped"}]), "model_unavailable", "runner stopped"),
         (lines([DONE]), "model_unavailable", "empty"),
-        (lines([said(thinking="hm"), DONE | {"done_reason": "length", "eval_count": 512}]), "model_error", "reasoning"),
+        (
+            lines([said(thinking="hm"), DONE | {"done_reason": "length", "eval_count": 512}]),
+            "reasoning_only",
+            "reasoning",
+        ),
         (Response({"error": "server busy"}, 503), "model_unavailable", "busy"),
         (Response({"error": "model requires more system memory (9 GiB)"}, 500), "model_error", "smaller `model`"),
         (Response({"error": "unable to load model: /blobs/sha256-1"}, 500), "bad_model", "pull it again"),

@@ -105,7 +105,7 @@ async def test_other_shapes_of_reply(server, connect, reply):
         (Raw({"error": "no such model"}, 404), "model_error", "`model`"),
         (Raw("<html>Welcome</html>", 200, "text/html"), "model_error", "/v1"),
         (HttpError(400, "bad schema"), "model_error", "bad schema"),
-        ([delta(reasoning="hm"), Finish("length")], "model_error", "512 tokens on reasoning"),
+        ([delta(reasoning="hm"), Finish("length")], "reasoning_only", "512 tokens on reasoning"),
         (Raw({"error": {"type": "exceed_context_size_error", "message": "no"}}, 400), "context_overflow", "less text"),
         (HttpError(400, "This model's maximum context length is 2048 tokens"), "context_overflow", "2048"),
     ],
