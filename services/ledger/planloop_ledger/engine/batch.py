@@ -136,4 +136,7 @@ def _step_run(state: TaskState, fact: Fact) -> StepRunRow | None:
     step = state.steps.get(event.step_id)
     seconds = (isinstance(event, StepFailed) and event.seconds) or (step.seconds if step else 0.0)
     checked = bool(state.goal.check or (step and step.step.check))
-    return StepRunRow(state.id, event.step_id, state.version, event.tool, outcome, checked, seconds, fact.time)
+    expected = step.step.expected_seconds if step else None
+    return StepRunRow(
+        state.id, event.step_id, state.version, event.tool, outcome, checked, seconds, expected, fact.time
+    )

@@ -44,6 +44,7 @@ class StepRunRow(NamedTuple):
     outcome: str
     checked: bool
     seconds: float
+    expected_seconds: float | None
     ended_at: datetime
 
 
@@ -70,11 +71,11 @@ WITH new_events AS (
 ), ended_steps AS (
     INSERT INTO step_runs
     SELECT * FROM unnest($19::text[], $20::text[], $21::int[], $22::text[], $23::text[], $24::bool[],
-                         $25::float[], $26::timestamptz[])
+                         $25::float[], $26::float[], $27::timestamptz[])
 ), used_blobs AS (
-    INSERT INTO task_blobs SELECT * FROM unnest($27::text[], $28::text[]) ON CONFLICT DO NOTHING
+    INSERT INTO task_blobs SELECT * FROM unnest($28::text[], $29::text[]) ON CONFLICT DO NOTHING
 )
-INSERT INTO trust SELECT * FROM unnest($29::text[], $30::text[], $31::int[])
+INSERT INTO trust SELECT * FROM unnest($30::text[], $31::text[], $32::int[])
 ON CONFLICT (project, kind) DO UPDATE SET approvals = excluded.approvals
 """
 

@@ -1,5 +1,6 @@
 """Sums up each model's latest calls, and what came of them."""
 
+from planloop_contracts.improvement import REPLAY_PROJECT
 from planloop_contracts.outcomes import BAD_REPLIES, NOT_THE_MODELS_FAULT, Availability, ModelOutcomes, RoleOutcomes
 from planloop_ledger.store.database import Pool
 
@@ -52,7 +53,7 @@ _BY_ROLE = f"""{_LATEST}, judged AS (
               AND (latest.role = 'plan' OR step_id = latest.step_id)
         ORDER BY latest.role = 'plan' AND outcome = 'ok', ended_at LIMIT 1
     ) run ON true
-    WHERE answered
+    WHERE answered AND tasks.project <> $4
 )
 SELECT executor, model, role, count(*) AS calls,
        coalesce(sum(weight) FILTER (WHERE passed), 0) AS passed,
@@ -68,7 +69,7 @@ FROM judged GROUP BY executor, model, role
 
 async def by_model(pool: Pool) -> list[ModelOutcomes]:
     codes = list(NOT_THE_MODELS_FAULT), list(BAD_REPLIES)
-    by_role = await pool.fetch(_BY_ROLE, *codes, _NO_VERDICT)
+    by_role = await pool.fetch(_BY_ROLE, *codes, _NO_VERDICT, REPLAY_PROJECT)
     return [
         ModelOutcomes(
             executor=row["executor"],

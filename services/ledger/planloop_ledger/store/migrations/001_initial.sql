@@ -86,6 +86,7 @@ CREATE TABLE step_runs (
     outcome text NOT NULL,
     checked boolean NOT NULL,
     seconds float NOT NULL,
+    expected_seconds float,
     ended_at timestamptz NOT NULL
 );
 CREATE INDEX ON step_runs (task_id);
