@@ -90,7 +90,7 @@ class Stock:
 
 
 class Quantities:
-    """The model picks among the legal moves and rates what they leave. Code calculates, and tests the last move."""
+    """The model picks among the legal moves and rates what they leave. Code calculates, and never picks one."""
 
     def __init__(self, ask: Ask, rules: Rules) -> None:
         self._ask = ask
@@ -100,19 +100,22 @@ class Quantities:
 
     async def propose(self, state: Stock) -> list[Stock]:
         legal, tried = self._moves(state), self._tried[state]
-        if not (untried := [move for move in legal if move not in tried]):
+        untried, is_last = [move for move in legal if move not in tried], len(state.left) == 2
+        # A model that sees no way to finish at once finds one later only by trying everything.
+        if not untried or (is_last and tried):
             return []
-        count = min(_BRANCHES, len(untried))
+        count = 1 if is_last else min(_BRANCHES, len(untried))
         schema = {"type": "array", "items": {"enum": untried}, "minItems": count, "maxItems": count}
         chosen = (await self._ask(Request("moves", self._blanks(state), 16 * count, schema=schema))).value or []
         children = [legal[move] for move in chosen]
         tried.update(move for move, child in legal.items() if child in children)
-        return [self._finished(child) for child in children]
+        return children
 
     async def score(self, state: Stock) -> float:
-        if self.is_solved(state):
+        # Asking for the last move costs hardly more than asking for a rating.
+        if self.is_solved(state) or len(state.left) == 2:
             return 1.0
-        if len(state.left) <= 2:
+        if len(state.left) == 1:
             return 0.0
         request = Request("rate_stock", self._blanks(state), 8, role="judge", schema={"enum": list(_RATINGS)})
         return _RATINGS[(await self._ask(request)).value or "likely"]
@@ -125,10 +128,6 @@ class Quantities:
             return None
         made = [one.expression for one in state.left if one.value == self._rules.target and one.expression[0] == "("]
         return made[0][1:-1] if made else None
-
-    def _finished(self, state: Stock) -> Stock:
-        endings = self._moves(state).values() if len(state.left) == 2 and not self.is_solved(state) else ()
-        return next(filter(self.is_solved, endings), state)
 
     def _moves(self, state: Stock) -> dict[str, Stock]:
         moves = {}

@@ -23,13 +23,12 @@ _MISSES_SHOWN = 3
 @tool(effects="none", uses_model=True)
 async def write_code(step: StepContext, request: str, lesson: str = "", strict: bool = True) -> str:
     """Writes a Python function or program, and tries it on the examples in the request."""
-    blanks = {
-        "request": request,
-        "lesson": f"An earlier attempt failed. Do it another way.\n{lesson}" if lesson else "",
-    }
+    blanks = {"request": request, "lesson": lesson}
     # Shown its failed code, a small model's likeliest reply is that code again.
     sample = zlib.crc32(lesson.encode(errors="replace")) % 999 + 1 if lesson else 0
-    reply = await asker(step)(Request("code", blanks, _MAX_TOKENS, role="code", sample=sample))
+    reply = await asker(step)(
+        Request("code_again" if lesson else "code", blanks, _MAX_TOKENS, role="code", sample=sample)
+    )
     code = code_in(reply.text, request)
     if reply.truncated and not is_finished(reply.text):
         raise PlanloopError("bad_output", "the code was cut off at the model's token limit; ask for a smaller part")

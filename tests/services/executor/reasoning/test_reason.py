@@ -127,12 +127,13 @@ async def test_a_search_of_thoughts_leaves_the_branch_that_is_rated_wrong(solve,
 
 
 def first_moves(generation):
-    return generation.json_schema["items"]["enum"][: generation.json_schema["maxItems"]]
+    moves = sorted(generation.json_schema["items"]["enum"], key=lambda move: evaluate(move) != 31)
+    return moves[: generation.json_schema["maxItems"]]
 
 
 async def test_an_answer_that_breaks_the_rules_sets_off_a_search(solve):
     script = ByPrompt(cot=["Answer: 9 * 4 - 3 + 2 = 31"], rules=[RULES], moves=first_moves, rate_stock=["likely"])
-    answer, step = await solve(script, PUZZLE)
+    answer, step = await solve(script, PUZZLE, budget=20_000)
     assert evaluate(answer) == 31 and sorted(filter(str.isdigit, answer)) == list("2349")
     assert "9 * 4 - 3 + 2 is 35" in "\n".join(step.log_lines) and not step.warnings
 

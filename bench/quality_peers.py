@@ -1,0 +1,95 @@
+"""Runs the peers in a virtual environment of their own, on llama-cpp-python's server with planloop's build of it."""
+
+import argparse
+import asyncio
+import json
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import httpx
+from quality_arms import Arm
+from quality_items import Item, confined
+from quality_results import Result
+
+from planloop_catalog.hardware import usable_cores
+from planloop_contracts.base import PlanloopError
+
+_AGENT_PACKAGES = ("smolagents[openai]", "pandas", "matplotlib", "openpyxl")
+_SERVER_PACKAGES = ("diskcache", "fastapi", "pydantic-settings", "sse-starlette", "starlette-context", "uvicorn")
+_CONTEXT_TOKENS = 16384
+
+
+@asynccontextmanager
+async def peers(options: argparse.Namespace) -> AsyncIterator[Callable[[Arm, Item], Awaitable[Result]]]:
+    python = environment(options.results / "peers-venv")
+    async with _server(python, options.model, options.results / "peers-server.log") as url:
+        yield lambda arm, item: _run(python, url, arm, item, options)
+
+
+def environment(folder: Path) -> Path:
+    python, ready = folder / "bin" / "python", folder / "ready"
+    if not ready.exists():
+        if not (uv := shutil.which("uv")):
+            raise PlanloopError("bad_input", "the peers' packages are installed with uv, which is not on PATH")
+        subprocess.run([uv, "venv", "-q", "--clear", "--python", sys.executable, folder], check=True)
+        packages = [*_AGENT_PACKAGES, *_SERVER_PACKAGES]
+        subprocess.run([uv, "pip", "install", "-q", "--no-config", "--python", python, *packages], check=True)
+        engine = find_spec("llama_cpp")
+        assert engine and engine.origin
+        shutil.copytree(Path(engine.origin).parent, next(folder.glob("lib/*/site-packages")) / "llama_cpp")
+        ready.touch()
+    return python
+
+
+@asynccontextmanager
+async def _server(python: Path, model: Path, log: Path) -> AsyncIterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    threads = usable_cores()
+    flags = {"model": model, "host": "127.0.0.1", "port": port, "n_ctx": _CONTEXT_TOKENS, "verbose": False}
+    flags |= {"n_threads": threads, "n_threads_batch": threads, "interrupt_requests": False, "logits_all": False}
+    command = [python, "-m", "llama_cpp.server", *(f"--{name}={value}" for name, value in flags.items())]
+    with log.open("wb") as output:
+        server = await asyncio.create_subprocess_exec(*command, stdout=output, stderr=output)
+    try:
+        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False) as client:
+            while not await _answers(client):
+                if server.returncode is not None:
+                    raise PlanloopError("no_model", f"the peers' model server did not start: see {log}")
+                await asyncio.sleep(0.5)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        with suppress(ProcessLookupError):
+            server.kill()
+        await server.wait()
+
+
+async def _answers(client: httpx.AsyncClient) -> bool:
+    with suppress(httpx.HTTPError):
+        return (await client.get("/models")).is_success
+    return False
+
+
+async def _run(python: Path, url: str, arm: Arm, item: Item, options: argparse.Namespace) -> Result:
+    script = Path(__file__).absolute().with_name("quality_peer.py")
+    shown = {"goal": item.goal, "files": dict(item.files), "is_job": item.is_job}
+    with item.folder() as folder:
+        command = confined(folder, python.parent.parent, script, options.peers, network=True)
+        command += map(str, (python, "-I", script, options.peers, arm.name, url, options.item_seconds))
+        pipe, variables = asyncio.subprocess.PIPE, {"MPLBACKEND": "Agg", "LANG": "C.UTF-8"}
+        peer = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, env=variables)
+        try:
+            output, errors = await peer.communicate(json.dumps(shown).encode())
+        finally:
+            with suppress(ProcessLookupError):
+                peer.kill()
+        if peer.returncode:
+            raise PlanloopError("peer_failed", f"{arm.name} could not run: {errors.decode(errors='replace')[-1000:]}")
+        reply = json.loads(output.splitlines()[-1])
+        return Result(right=await asyncio.to_thread(item.grade, reply["answer"], folder), **reply)
