@@ -3,7 +3,6 @@
 import os
 import platform
 import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,14 +39,21 @@ def probe(root: Path = Path("/")) -> Hardware:
     return Hardware(round(memory / 1e9, 1), usable_cores(root), _gpu(memory), _npu(root))
 
 
-def _memory_limits(root: Path) -> list[int]:
-    """Those of this process's control group and of each above it, under either version of cgroups."""
-    limits = []
+def _control_groups(root: Path, controller: str) -> list[Path]:
+    """The folders of this process's control group and of each above it, under either version of cgroups."""
+    folders = [root / "sys/fs/cgroup"]
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
-        if controllers in ("", "memory"):
-            group, file = Path(name.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
-            limits += [_read(root / "sys/fs/cgroup" / controllers / each / file) for each in (group, *group.parents)]
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            mount = root / "sys/fs/cgroup" / (controller if controllers else "")
+            folders += [mount / each for each in (group, *group.parents)]
+    return folders
+
+
+def _memory_limits(root: Path) -> list[int]:
+    files = ("memory.max", "memory.limit_in_bytes")
+    limits = [_read(folder / file) for folder in _control_groups(root, "memory") for file in files]
     return [int(limit) for limit in limits if limit.isdigit()]
 
 
@@ -56,9 +62,11 @@ def usable_cores(root: Path = Path("/")) -> int:
     limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
-    with suppress(ValueError):  # No container, or no quota.
-        quota, period = _read(root / "sys/fs/cgroup/cpu.max").split()
-        limits.append(int(quota) // int(period))
+    for folder in _control_groups(root, "cpu"):
+        files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        match " ".join(_read(folder / file) for file in files).split():
+            case [quota, period] if quota.isdigit():
+                limits.append(int(quota) // int(period))
     return max(1, min(limits))
 
 

@@ -43,6 +43,21 @@ def test_a_plain_machine_with_a_cpu_quota(machine):
     assert machine({"sys/fs/cgroup/cpu.max": "150000 100000"}) == Hardware(memory_gb, 1)
 
 
+@pytest.mark.parametrize(
+    ("group", "quotas", "cores"),
+    [
+        ("0::/pod/ours", {"pod/cpu.max": "300000 100000", "pod/ours/cpu.max": "max 100000"}, 3),
+        ("4:cpu,cpuacct:/docker/unseen", {"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+        ("4:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_a_cpu_quota_counts_in_any_group_above_us(machine, monkeypatch, group, quotas, cores):
+    monkeypatch.setattr(psutil, "cpu_count", lambda logical: 8)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    files = {f"sys/fs/cgroup/{name}": quota for name, quota in quotas.items()}
+    assert machine({"proc/self/cgroup": group, **files}).cores == cores
+
+
 def test_nvidia_cards_add_up_and_a_broken_driver_is_no_gpu(machine):
     cards = "#!/bin/sh\necho 'RTX 3060, 12288'; echo 'T4, 15360'; echo 'GB10, [N/A]'"
     assert machine({"nvidia-smi": cards}).gpu == Gpu("RTX 3060 + T4", 29.0)

@@ -14,6 +14,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_executor.backends.llamacpp import offer, source
 from planloop_executor.backends.llamacpp.engine import Engine
 from planloop_executor.backends.llamacpp.prompt import PromptWriter
+from planloop_executor.backends.llamacpp.sampling import Sampler
 from tests.support.llamacpp import CAPITAL, ENDLESS, Passes, ask, build, generation, running, until
 from tests.support.real_servers import tiny_model
 
@@ -163,6 +164,30 @@ def test_messages_stay_text_and_the_template_neither_thinks_nor_dates(model_file
         assert b"".join(map(vocabulary.piece, prompt.tokens)) == b"A\nFalse False"
     finally:
         engine.close()
+
+
+@pytest.mark.parametrize("schema", [None, {"enum": ["Paris", "Zzz"]}])
+async def test_reasoning_that_the_template_opens_is_closed_before_the_reply(backend, passes, monkeypatch, schema):
+    await backend.prepare("any")
+    model = backend._offer("any").loading.result()
+    vocabulary = model._engine.vocabulary
+    template = model._engine.chat_template + "{{ '<think>\\n' }}"
+    monkeypatch.setattr(model, "_prompts", PromptWriter(template, vocabulary))
+    text, _ = await ask(backend, f"{CAPITAL} {bool(schema)}", json_schema=schema)
+    assert text.strip() and "think>" not in text
+    assert b"<think>\n\n</think>\n\n" in b"".join(map(vocabulary.piece, passes[0][0].tokens))
+
+
+@pytest.mark.parametrize(
+    "words", [["<think>", "Paris"], ["\n<th", "ink>", "Let me see.", "</think>", "\nParis"], ["Paris"]]
+)
+async def test_reasoning_that_the_model_opens_is_closed_and_hidden(backend, monkeypatch, words):
+    await backend.prepare("any")
+    vocabulary = backend._offer("any").loading.result()._engine.vocabulary
+    script = iter([*(token for word in words for token in vocabulary.tokenize(word.encode())), vocabulary.end_token])
+    monkeypatch.setattr(Sampler, "choose", lambda *_: next(script))
+    text, completion = await ask(backend, CAPITAL, max_tokens=40)
+    assert (text, completion.finish_reason) == ("Paris", "stop")
 
 
 async def test_a_fall_back_is_shown_and_outlives_its_caller(model_file, tmp_path, monkeypatch):

@@ -148,6 +148,8 @@ class LlamaCppBackend:
         self._check(offer, retry=True)
         if offer.problem:
             raise offer.problem
+        if offer not in self._configured and not offer.source.present:
+            raise PlanloopError("no_model", f"{offer.source.name} has been removed: install it again to use it")
         size = await asyncio.wrap_future(offer.measure())
         self._check(offer)
         if offer.problem:
@@ -190,13 +192,13 @@ class LlamaCppBackend:
             self._check(offer)
         if self._config.model or self._config.models:
             return
-        self._found = [offer for offer in self._found if offer.source.present or offer.loading or offer.users]
         known = {offer.source.name for offer in self._offers} | {SMOLLM2_135M.name}
         installed = (model.name for model in MODELS if model.path(self._settings.cache).is_file())
         self._found += [self._new_offer(name) for name in installed if name not in known]
         self._found.sort(key=lambda offer: -offer.size.billions if offer.size else 0)
         for offer in self._found:
             self._check(offer)
+        self._found = [offer for offer in self._found if offer.source.present or offer.loading or offer.users]
 
     def _check(self, offer: Offer, *, retry: bool = False) -> None:
         offer.look(retry=retry)
