@@ -19,9 +19,13 @@ def create_backend(config: ExecutorConfig, settings: Settings) -> Backend:
     if config.backend == "ollama":
         from planloop_executor.backends.ollama.backend import OllamaBackend
 
-        return OllamaBackend(config)
+        return OllamaBackend(config, settings.install_unasked_gb * 1e9)
     if config.backend == "anythingllm":
         from planloop_executor.backends.anythingllm.backend import AnythingLLMBackend
 
         return AnythingLLMBackend(config)
+    if config.backend == "qnn":
+        from planloop_executor.backends.qnn.backend import QnnBackend
+
+        return QnnBackend(config, settings)
     raise PlanloopError("bad_settings", f"the {config.backend} backend serves no models")
