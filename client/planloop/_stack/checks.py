@@ -6,15 +6,15 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
 
 import httpx
 import psutil
 
 from planloop._stack import control, probes
+from planloop._stack.check import Check
+from planloop._stack.npu_checks import npu_checks
 from planloop._stack.programs import BUBBLEWRAP, NATS, POSTGRES
 from planloop_catalog.models import DEFAULTS, find_model, first_cached
 from planloop_contracts.base import PlanloopError
@@ -27,15 +27,6 @@ _GB = 10**9
 _DISK_NEEDED = 1 * _GB
 _LISTINGS = {"openai": "/models", "ollama": "/api/tags", "anythingllm": "/api/v1/workspaces"}
 _MODEL_MEMORY = 4 * _GB
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["ok", "warning", "failed"]
-    detail: str
-    remedy: str | None = None
-    """None where the detail already gives it."""
 
 
 def run_checks() -> Iterator[Check]:
@@ -55,6 +46,7 @@ def run_checks() -> Iterator[Check]:
         yield _folder("cache", settings.cache)
         yield _memory()
         yield from _models(settings)
+    yield from npu_checks(settings)
     try:
         yield from _stack(settings)
     except PlanloopError as error:
@@ -110,7 +102,10 @@ def _models(settings: Settings) -> Iterator[Check]:
         remedy = "Install planloop's llamacpp extra, or name a model server under `executors` in config.yaml."
         yield Check("model", "warning", "none, so only plans that you supply can run", remedy)
     for config in configs:
-        yield _model_file(config, settings) if config.backend == "llamacpp" else _model_server(config)
+        if config.backend == "llamacpp":
+            yield _model_file(config, settings)
+        elif config.backend in _LISTINGS:
+            yield _model_server(config)
 
 
 def _model_file(config: ExecutorConfig, settings: Settings) -> Check:
