@@ -5,9 +5,9 @@ import json
 import logging
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, aclosing, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
 
 import jsonschema
 import pytest
@@ -19,6 +19,7 @@ from planloop_runtime.inference.parse import json_in
 from planloop_runtime.settings import Settings
 from tests.support import real_servers
 from tests.support.backends import ask, failure, generation, opened, refreshed
+from tests.support.onnx_model import tiny_onnx_model
 from tests.support.scripted_service import Response, ScriptedService, anythingllm_events, events, openai_events
 
 KEY = "sk-the-right-one"
@@ -34,7 +35,11 @@ SCHEMA = {
     "additionalProperties": False,
 }
 PROFILES = ["default", "openai", "openrouter", "deepseek", "litellm", "vllm"]
-SERVERS = ["ollama", "llama-server", "anythingllm", *PROFILES]
+SERVERS = ["ollama", "llama-server", "anythingllm", *PROFILES, "litellm-proxy"]
+MODEL_FILES = {"llamacpp": real_servers.tiny_model, "qnn": tiny_onnx_model}
+
+# On a fresh machine, the first tests wait for every install.
+pytestmark = pytest.mark.timeout(900)
 
 
 @dataclass
@@ -75,9 +80,9 @@ def scripted(name):
 
 
 @contextmanager
-def serving(name, folder):
-    if name == "llamacpp":
-        path = real_servers.tiny_model()
+def serving(name, folder, llama_port):
+    if name in MODEL_FILES:
+        path = MODEL_FILES[name]()
         config = {"backend": name, "model": str(path), "context_tokens": SMALL_WINDOW}
         backend = create_backend(ExecutorConfig(**config), Settings().model_copy(update={"cache": folder}))
         yield Subject(config, path.stem, backend=backend)
@@ -87,9 +92,14 @@ def serving(name, folder):
             model = real_servers.OLLAMA_MODEL
             yield Subject({"backend": name, "url": url, "model": model, "context_tokens": SMALL_WINDOW}, model)
     elif name == "llama-server":
-        with real_servers.llama_server(folder, WINDOW, KEY) as url:
+        with real_servers.llama_server(folder, WINDOW, KEY, llama_port) as url:
             config = {"backend": "openai", "profile": "llamacpp", "url": url, "api_key": KEY}
             yield Subject(config, real_servers.tiny_model().name)
+    elif name == "litellm-proxy":
+        key, model = "sk-that-of-the-proxy", real_servers.LITELLM_MODEL
+        with real_servers.litellm(folder, key, f"http://127.0.0.1:{llama_port}/v1", KEY) as url:
+            config = {"backend": "openai", "profile": "litellm", "url": url, "api_key": key, "tier": "local"}
+            yield Subject(config | {"context_tokens": WINDOW}, model)
     else:
         config, service = scripted(name)
         with service:
@@ -98,13 +108,24 @@ def serving(name, folder):
 
 
 @pytest.fixture(scope="module")
-def started(tmp_path_factory):
-    """Starts each server once, when it is first wanted."""
-    with ExitStack() as stack:
-        yield cache(lambda name: stack.enter_context(serving(name, tmp_path_factory.mktemp("server"))))
+def started(request, tmp_path_factory):
+    """Starts the servers of the chosen tests, all at once. Yields a function that waits for one."""
+    names = {item.callspec.params["subject"] for item in request.session.items if item.path == request.path}
+    names |= {"llama-server"} if "litellm-proxy" in names else set()
+    port = real_servers.free_port()
+    with ExitStack() as stack, ThreadPoolExecutor(len(names)) as pool:
+        servers = {name: serving(name, tmp_path_factory.mktemp("server"), port) for name in names}
+        subjects = {name: pool.submit(stack.enter_context, server) for name, server in servers.items()}
+
+        def wait_for(name):
+            if name == "litellm-proxy":
+                subjects["llama-server"].result()
+            return subjects[name].result()
+
+        yield wait_for
 
 
-@pytest.fixture(params=["llamacpp", *SERVERS])
+@pytest.fixture(params=[*MODEL_FILES, *SERVERS])
 def subject(request, started):
     return started(request.param)
 
@@ -174,7 +195,7 @@ async def test_a_wrong_key_is_named_but_never_shown(subject, caplog):
     assert wrong not in "".join(traceback.format_exception(error)) + status.model_dump_json() + caplog.text
 
 
-@pytest.mark.parametrize("subject", ["llamacpp", "ollama", "llama-server"], indirect=True)
+@pytest.mark.parametrize("subject", [*MODEL_FILES, "ollama", "llama-server"], indirect=True)
 async def test_a_reply_that_fills_the_window_is_an_overflow(subject, backend):
     endless = {"type": "array", "items": {"const": 1}, "minItems": 200}
     prompt = "word " * (subject.config.get("context_tokens", WINDOW) - 40)
