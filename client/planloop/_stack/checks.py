@@ -14,13 +14,13 @@ import psutil
 
 from planloop._stack import control, probes
 from planloop._stack.check import Check
+from planloop._stack.discovery import model_executors
 from planloop._stack.npu_checks import npu_checks
 from planloop._stack.programs import BUBBLEWRAP, NATS, POSTGRES
 from planloop_catalog.models import DEFAULTS, find_model, first_cached
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import Heartbeat
 from planloop_runtime.executor_config import ExecutorConfig
-from planloop_runtime.executors import configured_executors
 from planloop_runtime.settings import Settings, load_settings
 
 _GB = 10**9
@@ -39,14 +39,16 @@ def run_checks() -> Iterator[Check]:
         )
         return
     yield Check("settings", "ok", f"from {settings.home} and the environment")
+    # Beside a broker of the user's own, nothing is discovered.
+    executors = (settings.executors or []) if settings.nats_url else model_executors(settings)
     if not settings.nats_url:
         yield from _programs(settings)
         yield _sandbox(settings)
         yield _folder("home", settings.home)
         yield _folder("cache", settings.cache)
         yield _memory()
-        yield from _models(settings)
-    yield from npu_checks(settings)
+        yield from _models(executors, settings)
+    yield from npu_checks(executors, settings.home)
     try:
         yield from _stack(settings)
     except PlanloopError as error:
@@ -96,27 +98,26 @@ def _memory() -> Check:
     return Check("memory", "warning", detail, "The default model may not fit: close programs, or use a model server.")
 
 
-def _models(settings: Settings) -> Iterator[Check]:
-    configs = [config for config in configured_executors(settings).values() if config.backend != "tools"]
+def _models(configs: list[ExecutorConfig], settings: Settings) -> Iterator[Check]:
     if not configs:
         remedy = "Install planloop's llamacpp extra, or name a model server under `executors` in config.yaml."
         yield Check("model", "warning", "none, so only plans that you supply can run", remedy)
     for config in configs:
         if config.backend == "llamacpp":
-            yield _model_file(config, settings)
+            yield from (_model_file(name, settings) for name in config.models or [config.model or ""])
         elif config.backend in _LISTINGS:
             yield _model_server(config)
 
 
-def _model_file(config: ExecutorConfig, settings: Settings) -> Check:
+def _model_file(name: str, settings: Settings) -> Check:
     if not find_spec("llama_cpp"):
         return Check("model", "failed", "llama-cpp-python is not installed", "Install planloop's llamacpp extra.")
-    if config.model and config.model.lower().endswith(".gguf"):
-        if (path := settings.home / Path(config.model).expanduser()).is_file():
+    if name.lower().endswith(".gguf"):
+        if (path := settings.home / Path(name).expanduser()).is_file():
             return Check("model", "ok", str(path))
         return Check("model", "failed", f"{path} does not exist", "Correct the executor's `model` in config.yaml.")
     try:
-        choices = (find_model(config.model),) if config.model else DEFAULTS
+        choices = (find_model(name),) if name else DEFAULTS
     except PlanloopError as error:
         return Check("model", "failed", error.message)
     if cached := first_cached(choices, settings.cache):

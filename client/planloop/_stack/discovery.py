@@ -11,6 +11,7 @@ import httpx
 from planloop_catalog.models import MODELS, SMOLLM2_135M
 from planloop_contracts.inference import tiers_up_to
 from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.executors import named_executors
 from planloop_runtime.settings import Settings
 
 _ANSWER_SECONDS = 2
@@ -84,6 +85,12 @@ class Discovery:
             for profile, model, tier in _HOSTED
             if tier in allowed and (key := getattr(self._settings, f"{profile}_api_key"))
         ]
+
+
+def model_executors(settings: Settings) -> list[ExecutorConfig]:
+    """Those that a stack started now would run."""
+    configs = asyncio.run(Discovery(settings).find()) if settings.executors is None else settings.executors
+    return [config for config in named_executors(configs, settings).values() if config.backend != "tools"]
 
 
 def as_setting(config: ExecutorConfig) -> str:

@@ -12,13 +12,11 @@ from planloop_catalog.qnn.folder import folder_path, read_folder
 from planloop_catalog.qnn.probe import DRIVER_REMEDY, Provider, probe_model, probe_provider
 from planloop_catalog.qnn.runtime import require_libraries
 from planloop_contracts.base import PlanloopError
-from planloop_runtime.executors import configured_executors
-from planloop_runtime.settings import Settings
+from planloop_runtime.executor_config import ExecutorConfig
 
 
-def npu_checks(settings: Settings) -> Iterator[Check]:
-    configs = configured_executors(settings).values()
-    paths = [folder_path(config.model, settings.home) for config in configs if config.backend == "qnn" and config.model]
+def npu_checks(configs: list[ExecutorConfig], home: Path) -> Iterator[Check]:
+    paths = [folder_path(config.model, home) for config in configs if config.backend == "qnn" and config.model]
     if not paths and not _has_npu():
         return
     try:

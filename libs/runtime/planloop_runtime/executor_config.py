@@ -1,7 +1,9 @@
 """One entry of the setting `executors`."""
 
 import re
+from ipaddress import ip_address
 from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
 
@@ -16,6 +18,15 @@ _HOSTED_URLS = {
 _LOCAL_URLS = {"ollama": "http://127.0.0.1:11434", "anythingllm": "http://127.0.0.1:3001"}
 _LLAMACPP_KEYS = ("models", "memory_gb", "gpu_layers", "idle_seconds")
 _OLLAMA_CLOUD = re.compile(r"https?://([^/]*[.@])?ollama\.com([:/]|$)", re.IGNORECASE)
+_PRIVATE_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".svc", ".ts.net")
+
+
+def _is_private(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(_PRIVATE_DOMAINS)
 
 
 class ExecutorConfig(Authored):
@@ -71,6 +82,14 @@ class ExecutorConfig(Authored):
             raise ValueError(f"the {self.profile} profile needs a `model`")
         if self.backend == "anythingllm" and not self.model:
             raise ValueError("the anythingllm backend needs a workspace's slug as its `model`")
-        if (name := self.profile or self.backend) in ("litellm", "anythingllm") and "tier" not in self.model_fields_set:
+        return self
+
+    @model_validator(mode="after")
+    def _is_local_only_if_sure(self) -> Self:
+        if "tier" in self.model_fields_set:
+            return self
+        if (name := self.profile or self.backend) in ("litellm", "anythingllm"):
             raise ValueError(f"{name} can pass prompts on to a hosted model, so set its `tier`: local, free or paid")
+        if self.url and not _is_private(self.url):
+            raise ValueError("its `url` may be someone else's machine, so set its `tier`: local, free or paid")
         return self

@@ -59,6 +59,14 @@ async def test_model_files_in_the_home_are_found(find, tmp_path):
     assert (gguf.models, onnx.model) == ([str(tmp_path / "models" / "mine.gguf")], str(tmp_path / "models" / "phi"))
 
 
+def test_doctor_checks_the_server_that_would_be_found(tmp_path):
+    stack = Stack(tmp_path, {})
+    with ScriptedService({"/api/tags": lambda _: {"models": [{"name": "m", "digest": "1"}]}}) as server:
+        stack.env["OLLAMA_HOST"] = server.url
+        checks = json.loads(stack.cli("doctor", "--json").stdout)["checks"]
+    assert f"{server.url} answers" in [check["detail"] for check in checks]
+
+
 async def test_a_server_that_comes_up_later_takes_the_task_that_waited(tmp_path):
     with ScriptedModel(lambda _: "Found.", models=Raw("starting", 503)) as server:
         stack = Stack(tmp_path / "home", {"disabled": ["llamacpp"]})

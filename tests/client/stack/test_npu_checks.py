@@ -10,7 +10,7 @@ from tests.support.onnx_model import toy_for_qnn, variant
 
 def checks(*folders):
     executors = [ExecutorConfig(backend="qnn", model=str(folder)) for folder in folders]
-    return list(npu_checks.npu_checks(Settings().model_copy(update={"executors": executors})))
+    return list(npu_checks.npu_checks(executors, Settings().home))
 
 
 def test_the_real_libraries_are_tried_and_so_is_each_model(tmp_path):

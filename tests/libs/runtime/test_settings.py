@@ -26,6 +26,7 @@ def test_no_other_env_file_is_read(tmp_path, monkeypatch):
         ("max_autonomy: 9", "max_autonomy"),
         ("executors: [{backend: openai}]", "url"),
         ("executors: [{backend: openai, url: 'http://127.0.0.1:1', api_key: hunter2, tier: gold}]", "tier"),
+        ("executors: [{backend: openai, url: 'https://api.example.test/v1', api_key: hunter2}]", "set its `tier`"),
         ("a: b\n\tc: d", "line 2"),
         ("- a list", "name: value"),
     ],
