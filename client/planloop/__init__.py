@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from planloop._sdk.client import Client, connect
     from planloop._sdk.executor import serve
     from planloop_contracts.base import PlanloopError
+    from planloop_contracts.estimates import Assessment, Estimate
     from planloop_contracts.events import Fact
     from planloop_contracts.goal import Budget, Goal
     from planloop_contracts.plan import Check, Plan, Step
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ApprovalRequest",
+    "Assessment",
     "Budget",
     "Check",
     "Client",
+    "Estimate",
     "Fact",
     "Goal",
     "Plan",
@@ -36,6 +39,7 @@ _HOMES = {
     "planloop._sdk.client": ("Client", "connect"),
     "planloop._sdk.executor": ("serve",),
     "planloop_contracts.base": ("PlanloopError",),
+    "planloop_contracts.estimates": ("Assessment", "Estimate"),
     "planloop_contracts.events": ("Fact",),
     "planloop_contracts.goal": ("Budget", "Goal"),
     "planloop_contracts.plan": ("Check", "Plan", "Step"),

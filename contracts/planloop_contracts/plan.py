@@ -61,6 +61,9 @@ class Check(Authored):
         return self
 
 
+NOT_BLANK = Check(json_schema={"type": "string", "pattern": r"\S"})
+
+
 class Step(Authored):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 

@@ -201,6 +201,8 @@ class Task(TaskSummary):
     """The one that wrote this version of the plan."""
     alternatives: list[Alternative] = []
     chosen: int | None = None
+    held: bool = False
+    """It was only to be planned, and runs once it is resumed."""
     progress: Progress = Progress()
     requests: list[ApprovalRequest]
     """What waits for a person, in its child tasks too."""

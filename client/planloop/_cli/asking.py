@@ -62,9 +62,11 @@ async def show_request(client: Client, request: ApprovalRequest, progress: Progr
 
 
 async def answer(client: Client, request: ApprovalRequest) -> None:
-    choice = await _choose("Go ahead?", ["yes", "no", "comment", *(["edit"] if request.kind == "plan" else [])])
-    if choice == "yes":
-        await client.approve(request)
+    numbers = [str(number + 1) for number in range(len(request.alternatives))] if len(request.alternatives) > 1 else []
+    choices = ["yes", *["reading"] * request.more_to_plan, *numbers, "no", "comment"]
+    choice = await _choose("Go ahead?", [*choices, *(["edit"] if request.kind == "plan" else [])])
+    if choice in ("yes", "reading", *numbers):
+        await client.approve(request, choice=int(choice) if choice in numbers else None, reading=choice == "reading")
     elif choice == "edit":
         await edit_in_editor(client, await client.get(request.task_id))
     else:

@@ -118,6 +118,8 @@ def _ending(task: Task) -> tuple[int, str | None]:
         return 0, f"Its changes are not in a folder yet: planloop pull {task.id}" if task.unpulled else None
     if task.status.ended:
         return FAILED, f"Task {task.id} {task.status}" + (f": {task.error.message}" if task.error else ".")
+    if task.held:
+        return 0, f"Task {task.id} is a draft. To run it: planloop resume {task.id} && planloop wait {task.id}"
     if task.status == Status.DRAFT:
         return 0, f"Task {task.id} is a draft, and has changed nothing. To go on: planloop autonomy {task.id} 2"
     if task.requests or task.awaits_install:

@@ -5,27 +5,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from planloop._cli import planning
 from planloop._cli.output import Json, one_line, out, plain, print_bytes, print_json, print_table, say
 from planloop._cli.render import field_lines, plan_lines
+from planloop._cli.run import plan_or_name
 from planloop._cli.session import AutonomyLevel, Includes, Inputs, mapping_in, with_client
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.goal import DEFAULT_AUTONOMY
-from planloop_contracts.plan import Plan, parse_plan
+from planloop_contracts.plan import Plan
 from planloop_contracts.policy import SavedPlan, Schedule
-from planloop_runtime.documents import as_yaml, read_document
+from planloop_runtime.documents import as_yaml
 
 if TYPE_CHECKING:
     from planloop._sdk.client import Client
 
-app = Typer(help="Save plans, approve them once, and schedule them.", no_args_is_help=True)
+app = Typer(help="Make plans without running them; save, approve and schedule them.", no_args_is_help=True)
+for command in (planning.create, planning.decompose, planning.estimate, planning.validate):
+    app.command()(command)
 Name = Annotated[str, Argument(help="A saved plan's name.")]
 Version = Annotated[int | None, Option(help="Default: the newest.")]
-
-
-def plan_or_name(value: str) -> Plan | str:
-    """The plan in that file, unless the value can only be a name or an id."""
-    path = Path(value)
-    return parse_plan(read_document(path)) if path.is_file() or path.suffix or len(path.parts) > 1 else value
 
 
 def _show(saved: SavedPlan, json: bool) -> None:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from rich.text import Text
 
 from planloop._cli.output import err, one_line, plain, say
-from planloop._cli.render import STEP_STYLES, step_line, task_plan_lines
+from planloop._cli.render import STEP_STYLES, alternative_lines, step_line, task_plan_lines
 from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat
 from planloop_contracts.jobs import LiveText
@@ -61,6 +61,8 @@ class Progress:
         if task.plan and (task.id, task.plan_version) not in self._plans_shown:
             self._plans_shown.add((task.id, task.plan_version))
             say("\n".join(task_plan_lines(task)))
+            if len(task.alternatives) > 1 and task.plan_version == 1 and not task.requests:
+                say("\n".join(alternative_lines(task.alternatives, task.chosen)))
 
     def stop(self) -> None:
         """Frees the terminal, until the task is next shown."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from pydantic import JsonValue
 
 from planloop._cli.output import one_line
-from planloop_contracts.plan import Plan, Step
+from planloop_contracts.plan import NOT_BLANK, Plan, Step
 from planloop_contracts.references import text_of
-from planloop_contracts.task import ApprovalRequest, StepStatus, Task, TaskStep
+from planloop_contracts.task import Alternative, ApprovalRequest, StepStatus, Task, TaskStep
 
 STEP_STYLES = {
     StepStatus.RUNNING: "cyan",
@@ -31,21 +31,55 @@ def field_lines(fields: Mapping[str, JsonValue], indent: str) -> Iterator[str]:
 def plan_lines(plan: Plan, done: frozenset[str] = frozenset()) -> Iterator[str]:
     for number, step in enumerate(plan.all_steps, 1):
         title = f" - {one_line(step.title)}" if step.title else ""
-        yield f"{number:>3}. {step.id}: {step.tool or 'child task'}{title}{' (done)' if step.id in done else ''}"
+        seconds = step.expected_seconds or 0
+        note = " (done)" if step.id in done else f" (about {duration(seconds)})" if seconds >= 1 else ""
+        yield f"{number:>3}. {step.id}: {step.tool or 'child task'}{title}{note}"
         if step.id not in done:
             yield from field_lines(step.args, " " * 7)
             yield from field_lines(_options_of(step), " " * 7)
 
 
 def _options_of(step: Step) -> dict[str, JsonValue]:
-    return step.model_dump(mode="json", exclude_defaults=True, exclude={"id", "tool", "args", "title"})
+    """Those that the planner gives every step stand on one line, so that they do not bury the others."""
+    options = step.model_dump(
+        mode="json", exclude_defaults=True, exclude={"id", "tool", "args", "title", "expected_seconds"}
+    )
+    if step.check == NOT_BLANK:
+        options["check"] = "not blank"
+    if step.check and step.on_error == "replan":
+        options["check"] = f"{text_of(options['check'])}, or else {options.pop('on_error')}"
+    return options
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def alternative_lines(alternatives: list[Alternative], chosen: int | None) -> Iterator[str]:
+    """The other plans in full, since choosing one approves it, and then the table."""
+    if len(alternatives) < 2:
+        return
+    rows = [("", "PLAN", "TIME", "APPROVALS", "RISK", "STEPS", "TOOLS")]
+    for number, each in enumerate(alternatives, 1):
+        if number != chosen:
+            yield from (f"Alternative {number}:", *plan_lines(each.plan))
+            yield from (f"  ! step {concern.step_id}: {concern.message}" for concern in each.concerns)
+        more = "" if each.final else "+"
+        tools = one_line(", ".join(step.tool or "child task" for step in each.plan.all_steps), 50)
+        figures = duration(each.seconds) + more, f"{each.approvals}{more}", each.risk, f"{each.steps}{more}"
+        rows.append((f"{'*' if number == chosen else ' '}{number}", each.strategy or "", *figures, tools))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def task_plan_lines(task: Task) -> Iterator[str]:
     if task.plan:
-        yield f"Plan{f' (version {task.plan_version})' if task.plan_version > 1 else ''} for task {task.id}:"
+        method = {"known": ", reused from memory", "direct": "", None: ""}.get(task.strategy, f", by {task.strategy}")
+        yield f"Plan{f' (version {task.plan_version})' if task.plan_version > 1 else ''} for task {task.id}{method}:"
         yield from plan_lines(task.plan, frozenset(s.id for s in task.steps if s.status == StepStatus.COMPLETED))
         yield from field_lines({f"inputs.{name}": value for name, value in task.inputs.items()}, " " * 5)
+        if not task.final and not task.status.ended:
+            yield "     and then whatever the results call for"
 
 
 def request_lines(request: ApprovalRequest) -> Iterator[str]:
@@ -54,10 +88,15 @@ def request_lines(request: ApprovalRequest) -> Iterator[str]:
         "step": f"Step {request.step_id} ({request.tool or 'child task'})",
         "changes": f"What step {request.step_id} changed",
     }[request.kind]
+    yield from alternative_lines(request.alternatives, request.chosen)
     yield f"{what} needs approval (task {request.task_id}, request {request.id})."
     yield from field_lines(request.args or {}, " " * 4)
     for concern in request.concerns:
         yield f"  ! {f'step {concern.step_id}: ' if request.kind == 'plan' else ''}{concern.message}"
+    if len(request.alternatives) > 1:
+        yield f"  It is number {request.chosen} in the table. For another, give its number (approve --choice N)."
+    if request.more_to_plan:
+        yield "  More plans follow it. To approve those that only read as well, say reading (approve --reading)."
 
 
 def step_line(step: TaskStep, width: int = 100) -> str:
@@ -79,6 +118,7 @@ def task_lines(task: Task) -> Iterator[str]:
         "parent": task.parent,
         "project": task.project,
         "autonomy": task.autonomy,
+        "strategy": task.strategy,
         "created": f"{task.created_at.astimezone():%Y-%m-%d %H:%M:%S} by {task.created_by}",
         "approved by": task.approved_by,
         "used": f"{usage.steps} steps, {usage.seconds:.1f} s, {usage.tokens} tokens"
@@ -88,6 +128,11 @@ def task_lines(task: Task) -> Iterator[str]:
     yield from field_lines({name: value for name, value in facts.items() if value is not None}, "")
     yield from ("", *task_plan_lines(task), "") if task.plan else ()
     yield from (f"  {step_line(step, 118)}" for step in task.steps)
+    if not task.status.ended:
+        for heading, lines in (("Known so far", task.progress.facts), ("To do", task.progress.todo)):
+            yield from (f"\n{heading}:", *(f"  - {line}" for line in lines)) if lines else ()
+    if len(task.alternatives) > 1 and not task.requests:
+        yield from ("", *alternative_lines(task.alternatives, task.chosen))
     for request in task.requests:
         yield from ("", *request_lines(request))
     if task.files:

@@ -1,13 +1,12 @@
 """The commands that make a task, and follow it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 from typer import Option
 
 from planloop._cli.output import Json
-from planloop._cli.plans import plan_or_name
 from planloop._cli.session import (
     AutonomyLevel,
     Detach,
@@ -21,13 +20,15 @@ from planloop._cli.session import (
     with_client,
 )
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.plan import Plan, parse_plan
+from planloop_contracts.strategies import Chooser, Strategy
 from planloop_runtime.documents import read_document, read_text
 from planloop_runtime.settings import load_settings
 
 if TYPE_CHECKING:
     from planloop._sdk.client import Client
 
-_TERMS, _BUDGET = "Terms", "Budget"
+_TERMS, _BUDGET, _PLANNING = "Terms", "Budget", "Planning"
 
 
 def run(
@@ -60,6 +61,18 @@ def run(
     constraints: Annotated[
         list[str] | None, Option("--constraint", "--constraints", help="For the planner.", rich_help_panel=_TERMS)
     ] = None,
+    strategy: Annotated[
+        str | None, Option(help=f"{', '.join(get_args(Strategy))}. Default: auto.", rich_help_panel=_PLANNING)
+    ] = None,
+    alternatives: Annotated[
+        int | None, Option(metavar="2|3", help="Compare this many plans.", rich_help_panel=_PLANNING)
+    ] = None,
+    choose: Annotated[
+        str | None, Option(help=f"Among alternatives: {', '.join(get_args(Chooser))}.", rich_help_panel=_PLANNING)
+    ] = None,
+    draft: Annotated[
+        bool, Option("--draft", help="Only plan; `planloop resume` then runs it.", rich_help_panel=_PLANNING)
+    ] = False,
     engine: EnginePin = None,
     reply_to: Annotated[str | None, Option(help="A subject for its facts.", rich_help_panel=_TERMS)] = None,
     deadline: Annotated[float | None, Option(help="Seconds from now.", rich_help_panel=_BUDGET)] = None,
@@ -95,6 +108,10 @@ def run(
             "budget": mapping_in(budget, "--budget"),
             "engine": engine,
             "constraints": constraints,
+            "strategy": strategy,
+            "alternatives": alternatives,
+            "choose": choose,
+            "draft": draft,
             "project": project or folder.path,
         }
     )
@@ -107,6 +124,12 @@ def run(
         await follow.start(client, lambda: submission.submit(client._link, complete, folder, yes=yes), detach, json)
 
     with_client(submit)
+
+
+def plan_or_name(value: str) -> Plan | str:
+    """The plan in that file, unless the value can only be a name or an id."""
+    path = Path(value)
+    return parse_plan(read_document(path)) if path.is_file() or path.suffix or len(path.parts) > 1 else value
 
 
 def _file_in(value: str) -> tuple[str, str]:
@@ -153,7 +176,6 @@ def fork(
 ) -> None:
     """Go on from any event of a task, as a new task, with a changed plan, input or model."""
     from planloop._cli import follow
-    from planloop_contracts.plan import parse_plan
 
     changes: dict[str, Any] = {"inputs": mapping_in(inputs, "--input"), "engine": engine, "autonomy": autonomy}
     changes["plan"] = plan and parse_plan(read_document(plan))

@@ -46,14 +46,21 @@ def _pending(task: Task, step: str | None, request_id: str | None) -> ApprovalRe
     raise PlanloopError("no_request", f"task {task.id} has no request{f' for step {step}' if step else ''}; {rest}")
 
 
-def approve(task_id: TaskId, step: StepName = None, request: RequestId = None, json: Json = False) -> None:
+def approve(
+    task_id: TaskId,
+    step: StepName = None,
+    request: RequestId = None,
+    choice: Annotated[int | None, Option(metavar="N", help="Which of the alternative plans.")] = None,
+    reading: Annotated[bool, Option("--reading", help="Also approve later plans whose steps only read.")] = False,
+    json: Json = False,
+) -> None:
     """Approve the plan, step or changes that a task asks about, or the install of its model."""
 
     async def answer(client: "Client") -> Task:
         task = await client.get(task_id)
         if task.awaits_install and not (task.requests or step or request):
             return await client.allow_install(task)
-        await client.approve(_pending(task, step, request))
+        await client.approve(_pending(task, step, request), choice=choice, reading=reading)
         return await client.get(task_id)
 
     _steer(answer, json)
@@ -103,7 +110,7 @@ def pause(task_id: TaskId, json: Json = False) -> None:
 
 
 def resume(task_id: TaskId, json: Json = False) -> None:
-    """Let a paused task go on."""
+    """Let a paused task go on, or run a plan that was made as a draft."""
     _steer(lambda client: client.resume(task_id), json)
 
 

@@ -28,6 +28,7 @@ from planloop_runtime.settings import load_settings
 from planloop_workspace.write_back import FileOutcome
 
 if TYPE_CHECKING:
+    from planloop._sdk.planning import Planning
     from planloop._sdk.plans import Plans
 
 _GATHER_SECONDS_PER_STEP = 0.0005
@@ -58,6 +59,12 @@ class Client:
         from planloop._sdk.plans import Plans
 
         return Plans(self._link)
+
+    @cached_property
+    def planning(self) -> "Planning":
+        from planloop._sdk.planning import Planning
+
+        return Planning(self)
 
     async def submit(
         self, goal: Goal | str, workspace: str | Path | None = None, *, include: Sequence[str] = (), yes: bool = False
@@ -123,10 +130,12 @@ class Client:
             )
         return await self._link.blobs.load(Content(text=text, ref=ref))
 
-    async def approve(self, request: ApprovalRequest) -> Task:
-        return await self._link.ask(
-            ends.APPROVE, c.Approve(**self._link.command(request.task_id), request_id=request.id)
+    async def approve(self, request: ApprovalRequest, *, choice: int | None = None, reading: bool = False) -> Task:
+        """`choice` picks one of a plan's alternatives, from 1. `reading` also approves later plans that only read."""
+        command = c.Approve(
+            **self._link.command(request.task_id), request_id=request.id, choice=choice, reading=reading
         )
+        return await self._link.ask(ends.APPROVE, command)
 
     async def reject(self, request: ApprovalRequest, comment: str | None = None) -> Task:
         """A plan rejected with a comment gets a new version, and without one is cancelled. A rejected step fails."""

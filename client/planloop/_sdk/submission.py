@@ -8,7 +8,7 @@ from planloop_contracts import endpoints
 from planloop_contracts.commands import Submit
 from planloop_contracts.endpoints import Named, TaskQuery
 from planloop_contracts.events import TaskCreated
-from planloop_contracts.files import FileEntry
+from planloop_contracts.files import FileEntry, Manifest
 from planloop_contracts.goal import Goal
 from planloop_contracts.task import Folder, Status, Task
 
@@ -22,14 +22,7 @@ async def submit(
     schedule: str | None = None,
     stored_files: Mapping[str, FileEntry] | None = None,
 ) -> Task:
-    snapshot: dict[str, FileEntry] = {}
-    notices: list[str] = []
-    if folder:
-        plan = goal.plan
-        if isinstance(plan, str):
-            saved = await link.ask(endpoints.GET_PLAN, Named(name=plan))
-            plan, goal = saved.plan, goal.model_copy(update={"inputs": saved.inputs | goal.inputs})
-        snapshot, notices = await folders.upload(link, folder, goal, plan)
+    goal, snapshot, notices = await with_snapshot(link, goal, folder)
     request = Submit(
         goal=goal.model_copy(update={"id": goal.id or new_id()}),
         snapshot=snapshot | dict(stored_files or {}),
@@ -39,6 +32,17 @@ async def submit(
         approver=link.actor if yes else None,
     )
     return await link.ask(endpoints.SUBMIT, request)
+
+
+async def with_snapshot(link: Link, goal: Goal, folder: Folder | None) -> tuple[Goal, Manifest, list[str]]:
+    """Uploads the folder's files that the goal gets. The goal comes back with a saved plan's default inputs."""
+    if folder is None:
+        return goal, {}, []
+    plan = goal.plan
+    if isinstance(plan, str):
+        saved = await link.ask(endpoints.GET_PLAN, Named(name=plan))
+        plan, goal = saved.plan, goal.model_copy(update={"inputs": saved.inputs | goal.inputs})
+    return goal, *await folders.upload(link, folder, goal, plan)
 
 
 async def rerun(link: Link, task_id: str, replan: bool, yes: bool) -> Task:

@@ -10,7 +10,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_text
 from planloop_contracts.files import matching
 from planloop_contracts.jobs import Checked, CheckRequest
-from planloop_contracts.plan import Check
+from planloop_contracts.plan import NOT_BLANK, Check
 from planloop_contracts.references import Bound, Code
 from planloop_contracts.schemas import violation
 from planloop_executor.tools.python import run_python
@@ -43,6 +43,8 @@ async def run_checks(job: Job, step: StepContext) -> Checked:
 async def _fault(check: Check, result: str, step: StepContext) -> str | None:
     if check.contains is not None and check.contains not in result:
         return f"the result does not contain {check.contains!r}; it is {result[:200]!r}"
+    if check == NOT_BLANK:
+        return None if result.strip() else "the result is blank"
     if check.json_schema is not None:
         try:
             _as_it_stands(result, check.json_schema)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import PlanRequest
-from planloop_contracts.plan import MERGE, Plan, Step
+from planloop_contracts.plan import MERGE, NOT_BLANK, Plan, Step
 from planloop_contracts.references import ITEM, Reference, text_of
 from planloop_planner.draft import fresh_id, result_of, rewrite, with_args
 from planloop_planner.fixes import has_effects
@@ -25,7 +25,7 @@ def describe_failure(request: PlanRequest) -> str:
     lines = [f"Done: {result_of(step.id)} = {_preview(request.results[step.id].text)}" for step in finished]
     lines += [f"Failed before: {step_text(past.step, 300)}" for past in earlier[-2:]]
     lines.append(f"Failed: {step_text(failure.step, 2000)}")
-    if check := failure.step.check:
+    if (check := failure.step.check) and check != NOT_BLANK:
         lines.append(f"Its result must pass: {brief(json.dumps(check.model_dump(exclude_none=True)), 300)}")
     lines.append(f"Error: {brief(failure.error.message, 400)}")
     if failure.diagnosis:
@@ -61,7 +61,7 @@ def mend(written: list[Step], situation: Situation) -> Plan:
     if not new:
         raise PlanloopError("invalid_plan", f"no step takes the place of {failed.id}")
     for step in new:
-        if any(_same_action(step, failure.step) for failure in request.failures):
+        if any(same_action(step, failure.step) for failure in request.failures):
             raise PlanloopError(REPEATED, f"step {step.id} is what failed already; do it in another way")
     unread = [name for name in _finished_inputs(failed, request) if not any(name in s.steps_read() for s in new)]
     if argument := {"ask": "prompt", "compute": "question"}.get(new[-1].tool or ""):
@@ -73,6 +73,11 @@ def mend(written: list[Step], situation: Situation) -> Plan:
     new = [_renamed(step, ids) for step in spell_out(new, situation)]
     *helpers, last = [step.model_copy(update={"needs": [*step.needs, *failed.needs]}) for step in new]
     kept = {name: getattr(failed, name) for name in _KEPT_OPTIONS}
+    if failed.check == NOT_BLANK or (
+        failed.check and failed.check.file and failed.check.file == failed.args.get("path")
+    ):
+        # These follow from what a step does, so the new step gets its own.
+        del kept["check"]
     kept["needs"] = list(
         dict.fromkeys([*last.needs, *(step.id for step in helpers), *_finished_inputs(failed, request)])
     )
@@ -86,13 +91,14 @@ def mend(written: list[Step], situation: Situation) -> Plan:
 
 def keep_finished(plan: Plan, request: PlanRequest) -> Plan:
     """Puts the old version's finished steps ahead of a new plan, which then reads them in place of its own copies."""
-    if request.plan and plan.as_written() == request.plan.as_written():
+    old, new = request.plan.all_steps if request.plan else [], plan.all_steps
+    if len(old) == len(new) and all(map(same_action, old, new)):
         raise PlanloopError("invalid_plan", "this is the rejected plan again; change it as the comment says")
     finished = [step for step in _finished(request) if step.id != MERGE]
     ids: dict[str, str] = {}
     steps = list(finished)
     for step in plan.steps:
-        twin = next((done for done in finished if _same_action(_renamed(step, ids), done)), None)
+        twin = next((done for done in finished if same_action(_renamed(step, ids), done)), None)
         if twin and (plan.merge or step is not plan.steps[-1]):
             ids[step.id] = twin.id
         else:
@@ -110,7 +116,7 @@ def _finished_inputs(failed: Step, request: PlanRequest) -> list[str]:
     return [name for name in failed.steps_read() if name in request.results]
 
 
-def _same_action(step: Step, other: Step) -> bool:
+def same_action(step: Step, other: Step) -> bool:
     def action(step: Step) -> object:
         args = {name: value.strip() if isinstance(value, str) else value for name, value in step.args.items()}
         return step.tool, step.objective, args

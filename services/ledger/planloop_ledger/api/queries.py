@@ -1,18 +1,27 @@
 """Reading tasks."""
 
 import time
+from dataclasses import replace
 
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Activity, CallList, FactList, ListQuery, Nothing, TaskList, TaskQuery
-from planloop_contracts.events import Fact
+from planloop_contracts.estimates import ASSESS, GET_HISTORY, Assessment, AssessQuery, History
+from planloop_contracts.events import Fact, Origin
+from planloop_contracts.files import FileEntry, digest_of
 from planloop_contracts.task import Task
 from planloop_ledger.api.routes import Ledger, Routes
+from planloop_ledger.core import feasibility
+from planloop_ledger.core.decide import handle
 from planloop_ledger.core.evolve import replay
+from planloop_ledger.core.messages import Create
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import family_view, view_of
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.store import tasks
+from planloop_ledger.store.history import history
+from planloop_runtime import telemetry
+from planloop_runtime.bus.connection import TRY_AGAIN
 
 routes = Routes()
 _WAIT_SECONDS = 0.5
@@ -59,6 +68,32 @@ async def get_facts(ledger: Ledger, query: TaskQuery) -> FactList:
 @routes.answer(endpoints.GET_CALLS)
 async def get_calls(ledger: Ledger, query: TaskQuery) -> CallList:
     return CallList(calls=await tasks.calls_of(ledger.pool, query.task_id))
+
+
+@routes.answer(GET_HISTORY)
+async def get_history(ledger: Ledger, _: Nothing) -> History:
+    return await history(ledger.pool)
+
+
+@routes.answer(ASSESS)
+async def assess(ledger: Ledger, query: AssessQuery) -> Assessment:
+    context = ledger.term.context()
+    if query.goal is None:
+        state = await stored_state(ledger, query.task_id or "")
+    else:
+        # The task is decided as a draft, and never stored.
+        given = {
+            path: FileEntry(digest=digest_of(text.encode()), size=len(text)) for path, text in query.goal.files.items()
+        }
+        draft = query.goal.model_copy(update={"draft": True})
+        create = Create(draft, Origin(snapshot=query.snapshot | given), telemetry.new_traceparent())
+        try:
+            state = handle("assessed", None, create, replace(context, has_room=True)).state
+        except PlanloopError as error:
+            if error.code in TRY_AGAIN:
+                raise
+            return Assessment(feasible=False, problems=[error.problem], estimate=None)
+    return feasibility.assess(state, await history(ledger.pool), context)
 
 
 @routes.answer(endpoints.ACTIVITY)

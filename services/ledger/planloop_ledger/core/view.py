@@ -72,6 +72,7 @@ def view_of(state: TaskState) -> Task:
         strategy=version and version.strategy,
         alternatives=version.alternatives if version else [],
         chosen=version and version.chosen,
+        held=state.held and state.status == Status.DRAFT,
         progress=progress_of(state),
         requests=list(state.requests.values()),
         blocker=state.blocker,
