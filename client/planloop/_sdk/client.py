@@ -28,6 +28,7 @@ from planloop_runtime.settings import load_settings
 from planloop_workspace.write_back import FileOutcome
 
 if TYPE_CHECKING:
+    from planloop._sdk.models import Models
     from planloop._sdk.planning import Planning
     from planloop._sdk.plans import Plans
 
@@ -65,6 +66,12 @@ class Client:
         from planloop._sdk.planning import Planning
 
         return Planning(self)
+
+    @cached_property
+    def models(self) -> "Models":
+        from planloop._sdk.models import Models
+
+        return Models(self._link)
 
     async def submit(
         self, goal: Goal | str, workspace: str | Path | None = None, *, include: Sequence[str] = (), yes: bool = False
