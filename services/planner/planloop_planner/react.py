@@ -83,11 +83,19 @@ class _Turn:
         if action.get("tool") == _FINISH:
             return self._finish(text_of(args.get("answer", "")).strip())
         step = self._step(action.get("tool"), args)
-        if any(same_action(step, other) for other in (*self.done, *(past.step for past in self.request.failures))):
+        if any(self._repeats(step, other) for other in (*self.done, *(past.step for past in self.request.failures))):
             self.repeated.add(step.tool)
             raise PlanloopError(STALLED, f"it repeats {self._action(step)}, which was tried already")
         title = brief(text_of(reply.get("thought", "")), 200) or step.title
         return self._planned(step.model_copy(update={"title": title}), final=False)
+
+    def _repeats(self, step: Step, other: Step) -> bool:
+        """The same request to `ask` is new only with material that is not its own earlier replies."""
+        if not step.tool == other.tool == "ask":
+            return same_action(step, other)
+        requests = {text_of(each.args.get("prompt", "")).rpartition("\n\n")[2] for each in (step, other)}
+        material = {done.id for done in self.done if done.tool != "ask"} & set(step.steps_read())
+        return len(requests) == 1 and material <= set(other.steps_read())
 
     def _step(self, tool: Any, args: dict[str, Any]) -> Step:
         (step,) = read_steps(json.dumps({"steps": [{"id": self.id, "tool": tool, "args": args}]}), self.situation.goal)
