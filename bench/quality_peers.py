@@ -28,8 +28,12 @@ _CONTEXT_TOKENS = 16384
 @asynccontextmanager
 async def peers(options: argparse.Namespace) -> AsyncIterator[Callable[[Arm, Item], Awaitable[Result]]]:
     python = environment(options.results / "peers-venv")
-    async with _server(python, options.model, options.results / "peers-server.log") as url:
-        yield lambda arm, item: _run(python, url, arm, item, options)
+    async with _server(python, options.model, options.results / "peers-server.log") as idle_url:
+
+        async def run(arm: Arm, item: Item) -> Result:
+            return await run_peer(python, await idle_url(), arm, item, options)
+
+        yield run
 
 
 def environment(folder: Path) -> Path:
@@ -48,7 +52,7 @@ def environment(folder: Path) -> Path:
 
 
 @asynccontextmanager
-async def _server(python: Path, model: Path, log: Path) -> AsyncIterator[str]:
+async def _server(python: Path, model: Path, log: Path) -> AsyncIterator[Callable[[], Awaitable[str]]]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     threads = usable_cores()
@@ -57,26 +61,27 @@ async def _server(python: Path, model: Path, log: Path) -> AsyncIterator[str]:
     command = [python, "-m", "llama_cpp.server", *(f"--{name}={value}" for name, value in flags.items())]
     with log.open("wb") as output:
         server = await asyncio.create_subprocess_exec(*command, stdout=output, stderr=output)
-    try:
-        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False) as client:
-            while not await _answers(client):
-                if server.returncode is not None:
-                    raise PlanloopError("no_model", f"the peers' model server did not start: see {log}")
+    url = f"http://127.0.0.1:{port}/v1"
+
+    async def idle_url() -> str:
+        """The server answers nothing while it loads, or while it finishes a call whose item ran out of time."""
+        async with httpx.AsyncClient(trust_env=False, timeout=None) as client:
+            while server.returncode is None:
+                with suppress(httpx.HTTPError):
+                    (await client.get(f"{url}/models")).raise_for_status()
+                    return url
                 await asyncio.sleep(0.5)
-        yield f"http://127.0.0.1:{port}/v1"
+        raise PlanloopError("no_model", f"the peers' model server has stopped: see {log}")
+
+    try:
+        yield idle_url
     finally:
         with suppress(ProcessLookupError):
             server.kill()
         await server.wait()
 
 
-async def _answers(client: httpx.AsyncClient) -> bool:
-    with suppress(httpx.HTTPError):
-        return (await client.get("/models")).is_success
-    return False
-
-
-async def _run(python: Path, url: str, arm: Arm, item: Item, options: argparse.Namespace) -> Result:
+async def run_peer(python: Path, url: str, arm: Arm, item: Item, options: argparse.Namespace) -> Result:
     script = Path(__file__).absolute().with_name("quality_peer.py")
     shown = {"goal": item.goal, "files": dict(item.files), "is_job": item.is_job}
     with item.folder() as folder:
