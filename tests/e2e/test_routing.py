@@ -154,7 +154,8 @@ async def test_a_server_that_ignores_the_schema_gets_specific_feedback_and_nothi
 async def test_a_plan_comes_through_as_tagged_calls(fleet, client):
     calls = "<think>So.</think><tool_call><function=ask><parameter=prompt>Greet me</parameter></function></tool_call>"
     fleet.first.reply = lambda request: calls if "response_format" in request else "Hello."
-    assert (await client.run("Greet me", yes=True)).answer == "Hello."
+    task = await client.run("Greet me", yes=True)
+    assert (task.answer, await tried(client, task)) == ("Hello.", [("first", "ok")] * 2)
 
 
 async def test_calls_for_two_models_on_one_slot_are_grouped(fleet, client):

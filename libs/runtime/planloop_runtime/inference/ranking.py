@@ -76,12 +76,13 @@ class Candidate:
     def results(self, role: Role) -> RoleOutcomes:
         return (self.outcomes.roles if self.outcomes else {}).get(role, RoleOutcomes())
 
-    def merit(self, role: Role) -> float:
+    def merit(self, role: Role, seconds_if_untried: float) -> float:
         """Its score if it always answered: the odds of a good reply, less a little for time and cost."""
         results, (good, bad) = self.results(role), self._verdicts(role)
         expected = self.billions / (self.billions + _BILLIONS_FOR_EVEN_ODDS)
         quality = (good + expected * _CALLS_THAT_SIZE_IS_WORTH) / (good + bad + _CALLS_THAT_SIZE_IS_WORTH)
-        expense = results.mean_seconds / _SECONDS_THAT_HALVE_A_SCORE + results.mean_cost / _COST_THAT_HALVES_A_SCORE
+        seconds = results.mean_seconds if results.calls else seconds_if_untried
+        expense = seconds / _SECONDS_THAT_HALVE_A_SCORE + results.mean_cost / _COST_THAT_HALVES_A_SCORE
         return quality / (1 + expense)
 
     def is_proven(self, role: Role) -> bool:

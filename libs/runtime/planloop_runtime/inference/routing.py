@@ -46,7 +46,9 @@ class Routing:
 
     def score(self, candidate: Candidate, role: Role) -> float:
         forgiven = self.probing and self.breaker.may_probe(candidate)
-        score = candidate.merit(role) * (1 if forgiven else candidate.reliability)
+        # Were it taken to need no time, an untried model would displace its equal at every turn.
+        slowest = max(each.results(role).mean_seconds for each in self.candidates)
+        score = candidate.merit(role, slowest) * (1 if forgiven else candidate.reliability)
         return score * _BONUS_FOR_LOADED if candidate.loaded else score
 
     def ranking(self, role: Role) -> list[Choice]:

@@ -65,6 +65,11 @@ def test_a_strong_model_whose_plans_fail_gives_way():
     assert order("plan", FLEET, outcomes("qwen3:8b", plan=RoleOutcomes(passed=2, failed=6)))[0] == "phi"
 
 
+def test_an_untried_model_does_not_displace_its_equal():
+    tried = outcomes("a-7b", plan=RoleOutcomes(calls=1, mean_seconds=60))
+    assert order("plan", [executor("a-7b"), executor("b-7b")], tried)[0] == "a-7b"
+
+
 def test_tiers_are_local_only_unless_allowed_and_then_cheapest_first():
     members = [executor("huge-400b", tier="paid"), executor("big-70b", tier="free"), executor("small-1b")]
     assert order("plan", members) == ["small-1b"]
