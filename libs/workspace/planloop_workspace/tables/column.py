@@ -1,11 +1,13 @@
 """A column that is still text, and the questions that are asked of it to find its type."""
 
 from dataclasses import dataclass, field
-
-import duckdb
+from typing import TYPE_CHECKING
 
 from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.quoting import literal
+
+if TYPE_CHECKING:
+    import duckdb
 
 MISSING = r"(?i)[-–—?]+|n/?a|n\.a\.|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|null|none|nan|nil|\\n|[$€£]\s*-|-\s*[$€£]"  # noqa: RUF001
 """What people and programs write for no value."""
@@ -13,7 +15,7 @@ MISSING = r"(?i)[-–—?]+|n/?a|n\.a\.|#n/a|#div/0!|#value!|#ref!|#num!|#name\?
 
 @dataclass
 class TextColumn:
-    database: duckdb.DuckDBPyConnection
+    database: "duckdb.DuckDBPyConnection"
     table: str
     field_name: str
     name: str

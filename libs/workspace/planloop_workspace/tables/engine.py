@@ -12,9 +12,10 @@ from planloop_contracts.limits import Limits
 from planloop_contracts.references import Code
 from planloop_workspace.tables.binding import BoundQuery
 from planloop_workspace.tables.cells import cell_text
-from planloop_workspace.tables.load import load_table
+from planloop_workspace.tables.load import load_tables
 from planloop_workspace.tables.model import Cell, Column, Conventions, Kind, Remark, Table
 from planloop_workspace.tables.quoting import identifier
+from planloop_workspace.tables.tidying import tidy
 
 _ALL_VALUES = 30
 _SOME_VALUES = 10
@@ -32,10 +33,17 @@ _USES_EVERY_COLUMN = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|^\s*(from|summ
 
 class Engine:
     def __init__(
-        self, tables: Mapping[str, Mapping[str, Path]], conventions: Conventions, scratch: Path, memory_mib: int
+        self,
+        tables: Mapping[str, Mapping[str, Path]],
+        conventions: Conventions,
+        scratch: Path,
+        memory_mib: int,
+        for_questions: bool = False,
     ) -> None:
-        """`tables` holds each table's files: where each lies, by the name that the user knows."""
-        self._files = {name: list(files) for name, files in tables.items()}
+        """`tables` holds each table's files: where each lies, by the name that the user knows.
+
+        `for_questions` adds a table for each further sheet or nested list, and tidies values.
+        """
         self._database = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -48,9 +56,13 @@ class Engine:
             }
         )
         self._database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        self._remarks = {
-            name: load_table(self._database, name, files, conventions, scratch) for name, files in tables.items()
-        }
+        self._files: dict[str, list[str]] = {}
+        self._remarks: dict[str, list[Remark]] = {}
+        for name, files in tables.items():
+            taken = {*tables, *self._files} if for_questions else None
+            for table, remarks in load_tables(self._database, name, files, conventions, scratch, taken).items():
+                self._files[table] = list(files)
+                self._remarks[table] = tidy(self._database, table, remarks) if for_questions else remarks
         self._database.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def describe(self) -> list[Table]:

@@ -4,6 +4,7 @@ from planloop_workspace.tables import dates, numbers
 from planloop_workspace.tables.column import MISSING, TextColumn, count, matches
 from planloop_workspace.tables.model import Conventions
 
+STAY_APART = "count as different values."
 _FEW_VALUES = 20
 _BOOLEAN = ("true", "false")
 
@@ -44,7 +45,7 @@ def _remark_on_spellings(column: TextColumn) -> None:
         f"SELECT min(v), max(v) FROM (SELECT DISTINCT {column.field_name} AS v FROM {column.table}) "
         "GROUP BY rtrim(lower(v), '.') HAVING count(*) > 1 ORDER BY 1 LIMIT 1"
     ).fetchall():
-        column.remark(f"{one[:60]!r} and {other[:60]!r} count as different values.")
+        column.remark(f"{one[:60]!r} and {other[:60]!r} {STAY_APART}")
 
 
 def _is_boolean(column: TextColumn) -> bool:

@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from uuid import uuid4
 
 import duckdb
 
@@ -13,11 +14,12 @@ from planloop_workspace.tables.column import MISSING, TextColumn
 from planloop_workspace.tables.formats import format_of
 from planloop_workspace.tables.inference import typed_columns
 from planloop_workspace.tables.layout import Layout
-from planloop_workspace.tables.model import Conventions, Remark
-from planloop_workspace.tables.quoting import identifier, literal
+from planloop_workspace.tables.model import FILE_COLUMN, PLACE, Conventions, Remark
+from planloop_workspace.tables.parts import open_parts
+from planloop_workspace.tables.quoting import identifier, literal, table_name
 from planloop_workspace.tables.sources import Source, open_source
 
-FILE_COLUMN = "source_file"
+_MAX_PARTS = 12
 _SAMPLE_VALUES = 50
 _MAX_FILE_REMARKS = 10
 _MAX_ROW_BYTES = 16 * 1024 * 1024
@@ -46,24 +48,67 @@ class _Batch:
         self.places.append(f"{source.name}, {source.unit}")
 
 
-def load_table(
-    database: duckdb.DuckDBPyConnection, name: str, files: Mapping[str, Path], conventions: Conventions, scratch: Path
-) -> list[Remark]:
-    """Creates the table, and returns what was skipped, assumed or left undecided."""
+@dataclass
+class _Stack:
+    """The rows of one table, from all of its files."""
+
+    batches: dict[object, _Batch] = field(default_factory=dict)
+    shapes: dict[str, set[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    with_places: bool = False
+    by_record: set[str] = field(default_factory=set)
+    """The files whose rows name their own fields, and leave out those for which they have no value."""
+
+
+def load_tables(
+    database: duckdb.DuckDBPyConnection,
+    name: str,
+    files: Mapping[str, Path],
+    conventions: Conventions,
+    scratch: Path,
+    taken: Collection[str] | None = None,
+) -> dict[str, list[Remark]]:
+    """Creates the table, and returns what was skipped, assumed or left undecided.
+
+    Given the names that are `taken`, it also makes a table of each further sheet or nested list.
+    """
     parquet = {file: path for file, path in files.items() if format_of(file) == "parquet"}
-    written = {file: path for file, path in files.items() if file not in parquet}
-    shapes = {file: _parquet_columns(database, file, path) for file, path in parquet.items()}
-    batches, notes = _gather(written, conventions, scratch, shapes)
-    if not shapes:
+    stacks: dict[str, _Stack] = {}
+    for file, path in files.items():
+        if file in parquet:
+            stacks.setdefault("", _Stack()).shapes[file] = _parquet_columns(database, file, path)
+            continue
+        opening = (file, path.read_bytes(), conventions.legacy_encoding)
+        parts = {"": open_source(*opening)} if taken is None else open_parts(*opening, alone=len(files) == 1)
+        for part, source in parts.items():
+            _gather(stacks.setdefault(part, _Stack(with_places=taken is not None)), source, scratch)
+    if not any(stack.shapes for stack in stacks.values()):
         raise PlanloopError("empty_table", f"{', '.join(list(files)[:5])}: empty, with not even a header")
-    _require_one_shape(shapes)
+    tables: dict[str, list[Remark]] = {}
+    for part, stack in [(part, stack) for part, stack in stacks.items() if stack.shapes][:_MAX_PARTS]:
+        others = {*(taken or ()), *tables} - (set() if "" in stacks or name in tables else {name})
+        table = table_name(part, others) if part else name
+        tables[table] = _create(database, table, stack, {} if part else parquet, conventions, len(files) > 1)
+    return tables
+
+
+def _create(
+    database: duckdb.DuckDBPyConnection,
+    name: str,
+    stack: _Stack,
+    parquet: Mapping[str, Path],
+    conventions: Conventions,
+    has_several_files: bool,
+) -> list[Remark]:
+    _require_one_shape(stack)
+    batches, notes = list(stack.batches.values()), stack.notes
     if len(notes) > _MAX_FILE_REMARKS:
         notes[_MAX_FILE_REMARKS:] = [
             f"{len(notes) - _MAX_FILE_REMARKS:,} more such remarks on these files are left out."
         ]
     remarks = [Remark(text=note) for note in notes]
 
-    stacked = len(files) > 1 and not any(FILE_COLUMN in shape for shape in shapes.values())
+    stacked = has_several_files and not any(FILE_COLUMN in shape for shape in stack.shapes.values())
     selects = [
         f"SELECT *{f', {literal(file)} AS {FILE_COLUMN}' * stacked} FROM read_parquet({literal(str(path))})"
         for file, path in parquet.items()
@@ -71,7 +116,7 @@ def load_table(
     raw_tables = [identifier(f"{name} as text {number}") for number in range(len(batches))]
     for raw, batch in zip(raw_tables, batches, strict=True):
         columns = _load_text(database, raw, batch)
-        selects.append(_typed_select(raw, batch, columns, conventions, stacked))
+        selects.append(_typed_select(raw, batch, columns, conventions, stacked, stack.with_places))
         remarks += [remark for column in columns for remark in column.remarks]
     database.execute(f"CREATE TABLE {identifier(name)} AS {' UNION ALL BY NAME '.join(selects)}")
     for raw in raw_tables:
@@ -79,26 +124,21 @@ def load_table(
     return remarks
 
 
-def _gather(
-    files: Mapping[str, Path], conventions: Conventions, scratch: Path, shapes: dict[str, set[str]]
-) -> tuple[list[_Batch], list[str]]:
-    """Copies the data rows of the files to plain CSV, which DuckDB reads fast, and notes each file's columns."""
-    batches: dict[object, _Batch] = {}
-    notes = []
-    for file, path in files.items():
-        source = open_source(file, path.read_bytes(), conventions.legacy_encoding)
-        try:
-            layout = Layout(source)
-        except PlanloopError as error:
-            if error.code != "empty_table":
-                raise
-            notes.append(f"{error.message}.")
-            continue
-        fresh = _Batch(scratch / f"{len(batches)}.csv", layout.columns, source.separator, layout.unnamed)
-        batches.setdefault((source.separator, *layout.columns), fresh).add(source, layout)
-        shapes[file] = {column.lower() for column in layout.columns if column not in layout.unnamed}
-        notes += source.remarks
-    return list(batches.values()), notes
+def _gather(stack: _Stack, source: Source, scratch: Path) -> None:
+    """Copies the data rows to plain CSV, which DuckDB reads fast, and notes the file's columns."""
+    try:
+        layout = Layout(source)
+    except PlanloopError as error:
+        if error.code != "empty_table":
+            raise
+        stack.notes.append(f"{error.message}.")
+        return
+    fresh = _Batch(scratch / f"{uuid4().hex}.csv", layout.columns, source.separator, layout.unnamed)
+    stack.batches.setdefault((source.separator, *layout.columns), fresh).add(source, layout)
+    stack.shapes[source.name] = {column.lower() for column in layout.columns if column not in layout.unnamed}
+    stack.notes += source.remarks
+    if source.header:
+        stack.by_record.add(source.name)
 
 
 def _parquet_columns(database: duckdb.DuckDBPyConnection, file: str, path: Path) -> set[str]:
@@ -109,11 +149,10 @@ def _parquet_columns(database: duckdb.DuckDBPyConnection, file: str, path: Path)
     return {column.lower() for column, *_ in described}
 
 
-def _require_one_shape(shapes: Mapping[str, set[str]]) -> None:
-    # A JSON record leaves out the fields for which it has no value.
-    (first, expected), *others = shapes.items()
+def _require_one_shape(stack: _Stack) -> None:
+    (first, expected), *others = stack.shapes.items()
     for file, columns in others:
-        if columns != expected and not (columns & expected and format_of(file) == format_of(first) == "json"):
+        if columns != expected and not (columns & expected and {file, first} <= stack.by_record):
             raise PlanloopError(
                 "bad_table",
                 f"{first} and {file} cannot be stacked, since only one of them has "
@@ -148,7 +187,9 @@ def _load_text(database: duckdb.DuckDBPyConnection, raw: str, batch: _Batch) -> 
     return columns
 
 
-def _typed_select(raw: str, batch: _Batch, columns: list[TextColumn], conventions: Conventions, stacked: bool) -> str:
+def _typed_select(
+    raw: str, batch: _Batch, columns: list[TextColumn], conventions: Conventions, stacked: bool, with_places: bool
+) -> str:
     # A comma that separates cells is hardly ever the decimal mark as well.
     converted = typed_columns(columns, conventions, "." if batch.separator in (",", None) else None)
     cells = ", ".join(
@@ -158,7 +199,9 @@ def _typed_select(raw: str, batch: _Batch, columns: list[TextColumn], convention
     selected = [f"{_typed(column, converted, stacked)} AS {identifier(column.name)}" for column in columns]
     if stacked:
         selected.append(f"[{', '.join(map(literal, batch.files))}][text_row.file + 1] AS {FILE_COLUMN}")
-    return f"SELECT {', '.join(selected)} FROM (SELECT file, {cells or 'place'} FROM {raw}) AS text_row"
+    if with_places:
+        selected.append(f"text_row.place AS {PLACE}")
+    return f"SELECT {', '.join(selected)} FROM (SELECT file, place, {cells or 1} FROM {raw}) AS text_row"
 
 
 def _typed(column: TextColumn, converted: Mapping[str, str], stacked: bool) -> str:

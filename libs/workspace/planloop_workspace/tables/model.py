@@ -7,6 +7,12 @@ from planloop_contracts.base import Message
 Cell = bool | int | float | str | None
 """Dates, times and nested values are text."""
 Kind = Literal["number", "text", "date", "boolean", "other"]
+FILE_COLUMN = "source_file"
+HIDDEN = "__"
+PLACE = "__place"
+"""The column with each row's line, row or record number in its file."""
+LINK = "__row_of_"
+"""Starts the name of a column that ties the rows of a nested list to the record that holds them."""
 
 
 class Conventions(Message):

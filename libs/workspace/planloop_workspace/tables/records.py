@@ -8,22 +8,37 @@ from typing import Any
 from planloop_contracts.base import PlanloopError
 
 Record = dict[str, object]
+_MAX_DEPTH = 100
 _GAP = re.compile(r"[\s,]*")
 
 
-def read_records(text: str, name: str) -> tuple[list[str], list[Record], list[str]]:
-    """The columns, the records with nested fields named as `customer_city`, and remarks on what was left out."""
+def read_records(text: str, name: str) -> tuple[list[Record], list[str]]:
+    """The records, with nested fields named as `customer_city`, and remarks on what was left out."""
+    items = documents_in(text, name)
     remarks: list[str] = []
+    if len(items) == 1 and (isinstance(items[0], list) or name.lower().endswith(".json")):
+        items, remarks = find_records(items[0], name)
+    return [flat(item) if isinstance(item, dict) else {"value": item} for item in items], remarks
+
+
+def documents_in(text: str, name: str) -> list[Any]:
     try:
-        items = list(_documents(text))
-        if len(items) == 1 and (isinstance(items[0], list) or name.lower().endswith(".json")):
-            items, remarks = _find_records(items[0], name)
-        records = [_flat(item) if isinstance(item, dict) else {"value": item} for item in items]
+        documents = list(_documents(text))
+        if _depth(documents) > _MAX_DEPTH:
+            raise RecursionError
     except json.JSONDecodeError as error:
         raise PlanloopError("bad_table", f"{name}, line {error.lineno}: not valid JSON ({error.msg})") from None
     except (RecursionError, ValueError):
         raise PlanloopError("bad_table", f"{name} is nested too deeply, or holds too long a number") from None
-    return list(dict.fromkeys(key for record in records for key in record)), records, remarks
+    return documents
+
+
+def _depth(level: list[Any]) -> int:
+    depth = 0
+    while level := [v for v in level if isinstance(v, list | dict)]:
+        level = [inner for value in level for inner in (value.values() if isinstance(value, dict) else value)]
+        depth += 1
+    return depth
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -33,7 +48,7 @@ def _documents(text: str) -> Iterator[Any]:
         yield document
 
 
-def _find_records(document: Any, name: str) -> tuple[list[Any], list[str]]:
+def find_records(document: Any, name: str) -> tuple[list[Any], list[str]]:
     if isinstance(document, list):
         if len(document) > 1 and all(isinstance(row, list) and len(row) == len(document[0]) for row in document):
             names, *rows = document
@@ -45,7 +60,7 @@ def _find_records(document: Any, name: str) -> tuple[list[Any], list[str]]:
     values = list(document.values())
     if len(values) > 1 and all(isinstance(value, dict) and value.keys() & values[0].keys() for value in values):
         return [{"key": key, **value} for key, value in document.items()], []
-    fields = _flat(document)
+    fields = flat(document)
     lists = {key: value for key, value in fields.items() if isinstance(value, list)}
     if tables := [key for key, value in lists.items() if value and isinstance(value[0], dict)]:
         chosen = max(tables, key=lambda key: len(lists[key]))
@@ -56,13 +71,13 @@ def _find_records(document: Any, name: str) -> tuple[list[Any], list[str]]:
     return [document], []
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> Record:
-    flat: Record = {}
+def flat(record: dict[str, Any], prefix: str = "") -> Record:
+    fields: Record = {}
     for key, value in record.items():
         if not isinstance(value, dict):
-            flat[prefix + key] = value
+            fields[prefix + key] = value
             continue
-        for inner, cell in _flat(value, f"{prefix}{key}_").items():
+        for inner, cell in flat(value, f"{prefix}{key}_").items():
             taken = inner.removeprefix(prefix) in record
-            flat[f"{inner}_2" if taken else inner] = cell
-    return flat
+            fields[f"{inner}_2" if taken else inner] = cell
+    return fields

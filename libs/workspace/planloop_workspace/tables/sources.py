@@ -6,14 +6,16 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.tables.cells import cell_text
-from planloop_workspace.tables.formats import format_of
+from planloop_workspace.tables.formats import format_of, has_columns
+from planloop_workspace.tables.forms import read_forms
+from planloop_workspace.tables.logs import is_log, read_log
 from planloop_workspace.tables.records import read_records
-from planloop_workspace.tables.spreadsheets import is_workbook, read_sheets
+from planloop_workspace.tables.spreadsheets import Sheet, is_workbook, read_sheets
 from planloop_workspace.text import decode
 
 Row = tuple[int, list[str]]
@@ -44,47 +46,77 @@ class Source:
 def open_source(name: str, data: bytes, legacy_encoding: str) -> Source:
     if is_workbook(data):
         return _workbook(name, data)
-    text = decode(data, name, legacy_encoding).lstrip("\ufeff").removesuffix("\x1a")
-    if format_of(name) == "json":
-        header, records, remarks = read_records(text, name)
-        rows = ((number, [_typed(record.get(key)) for key in header]) for number, record in enumerate(records, 1))
-        return Source(
-            name,
-            rows,
-            "record",
-            header=[_typed(key.encode(errors="replace").decode()) for key in header],
-            remarks=remarks,
-        )
+    text = text_of(name, data, legacy_encoding)
+    if is_json(name, text):
+        records, remarks = read_records(text, name)
+        return from_records(name, list(enumerate(records, 1)), "record", remarks)
+    is_text = format_of(name) is None or name.lower().endswith(".txt")
+    if format_of(name) == "log" or (is_text and is_log(text)):
+        fields, entries, remarks = read_log(text, name)
+        return from_records(name, entries, "line", remarks, fields)
+    if is_text and not has_columns(text) and (forms := read_forms(text)):
+        return from_records(name, forms, "line")
     if re.match(r"\s*<(!doctype|html|\?xml|table)", text, re.IGNORECASE):
         raise PlanloopError("bad_table", f"{name} holds HTML or XML; save it as CSV or as an Excel workbook")
     if declared := _DECLARED.match(text):
         text = "\n" + text[declared.end() :]
     csv.field_size_limit(2**31 - 1)
     separator = declared[1] if declared else _find_separator(text[:_SAMPLE_CHARACTERS])
-    return Source(name, _delimited(name, _uniform(text).encode(), separator), separator=separator)
+    return Source(name, _delimited(name, uniform(text).encode(), separator), separator=separator)
+
+
+def text_of(name: str, data: bytes, legacy_encoding: str) -> str:
+    return decode(data, name, legacy_encoding).lstrip("\ufeff").removesuffix("\x1a")
+
+
+def is_json(name: str, text: str) -> bool:
+    return format_of(name) == "json" or (format_of(name) == "log" and text.startswith('{"'))
+
+
+def from_records(
+    name: str,
+    records: Sequence[tuple[int, Mapping[str, object]]],
+    unit: str,
+    remarks: Sequence[str] = (),
+    fields: Sequence[str] = (),
+) -> Source:
+    keys = fields or list(dict.fromkeys(key for _, record in records for key in record))
+    rows = ((number, [_typed(record.get(key)) for key in keys]) for number, record in records)
+    header = [_typed(key.encode(errors="replace").decode()) for key in keys]
+    return Source(name, rows, unit, header=header, remarks=list(remarks))
+
+
+def sheet_sources(name: str, data: bytes) -> dict[str, Source]:
+    """The sheets that hold a table, by their titles."""
+    sheets = read_sheets(data, name)
+    return {title: _sheet(f"{name} ({title})", rows) for title, rows in sheets.items() if _is_tabular(rows)}
 
 
 def _workbook(name: str, data: bytes) -> Source:
     sheets = read_sheets(data, name)
-    # A cover or a sheet of notes has nothing side by side.
-    tabular = (
-        title for title, rows in sheets.items() if sum(sum(cell != "" for cell in row) > 1 for row in rows[:100]) > 1
-    )
-    title = next(tabular, next(iter(sheets), ""))
-    rows = ((number, list(map(_typed, row))) for number, row in enumerate(sheets.get(title, []), 1))
-    source = Source(name, rows, "row")
+    title = next((title for title, rows in sheets.items() if _is_tabular(rows)), next(iter(sheets), ""))
+    source = _sheet(name, sheets.get(title, []))
     if others := [repr(other) for other in sheets if other != title]:
         source.remarks.append(f"{name}: read the sheet {title!r}, and not {', '.join(others)}.")
     return source
 
 
-def _uniform(text: str) -> str:
+def _is_tabular(rows: Sheet) -> bool:
+    """A cover or a sheet of notes has nothing side by side."""
+    return sum(sum(cell != "" for cell in row) > 1 for row in rows[:100]) > 1
+
+
+def _sheet(name: str, rows: Sheet) -> Source:
+    return Source(name, ((number, list(map(_typed, row))) for number, row in enumerate(rows, 1)), "row")
+
+
+def uniform(text: str) -> str:
     """Text that looks the same compares the same."""
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def _typed(value: object) -> str:
-    text = _uniform(cell_text(value)).strip()
+    text = uniform(cell_text(value)).strip()
     # A fourth decimal shows that 1.234 is not a thousand and more.
     return text + "0" if isinstance(value, float) and text[-4:-3] == "." and text[-3:].isdigit() else text
 

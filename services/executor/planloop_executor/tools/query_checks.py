@@ -1,93 +1,45 @@
-"""Holds a model's query to its question and to the tables' real names and values."""
+"""Holds a model's query to its question. Each doubt is worded as a hint for the next try."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from planloop_executor.tools.query_context import Mentions, spelled
-from planloop_workspace.tables.model import Column, Table
-from planloop_workspace.tables.quoting import literal
-
-_STRING = r"'(?:[^']|'')*'"
-_QUOTED = re.compile(rf"""({_STRING}|"(?:[^"]|"")*")""")
-_FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{_STRING}\s*,)*)\s*(?=({_STRING}))", re.I)
-_RANKED = re.compile(
-    r"\s*SELECT\s(?P<columns>.+?)\sFROM\s.+\sORDER BY\s+(?P<key>[^,]+?)"
-    r"(?:\s+(?:ASC|DESC))?\s+LIMIT\s+(?P<limit>\d+)\s*",
-    re.I | re.S,
+from planloop_executor.tools.query_context import Mentions
+from planloop_executor.tools.query_hints import (
+    MONEY,
+    MONTHS,
+    amount_hints,
+    asks_for_low,
+    grouping_hints,
+    quantity_and_price,
 )
-_RANKS = re.compile(r"\b(?:most|least|fewest|highest|lowest|largest|biggest|smallest|greatest|best|worst|top)\b", re.I)
-_HIGH = re.compile(r"\b(?:(?<!at )most|highest|largest|biggest)\b", re.I)
-_TURNS_ROUND = re.compile(r"\b(?:drop|f[ae]ll|decreas|declin|down|los[st]|rank|afford|ago|by how)", re.I)
-_AMOUNT = re.compile(
-    r"\b(?:revenue|sales|sold|sell|spen[dt]|expense|income|earn|profit|turnover|amount|units|quantity|hours|total)",
-    re.I,
+from planloop_executor.tools.query_links import singular
+from planloop_executor.tools.query_repairs import NAME, outline, ranking_of
+from planloop_executor.tools.query_view import STRING, View, uses
+from planloop_executor.tools.questions import Question, words_of
+from planloop_workspace.tables.model import FILE_COLUMN
+from planloop_workspace.tables.quoting import literal, spelled
+
+_FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{STRING}\s*,)*)\s*(?=({STRING}))", re.I)
+_HIGH = r"(?<!at )most|highest|largest|biggest"
+_TURNS_ROUND = r"(?:drop|f[ae]ll|decreas|declin|down|los[st]|rank|afford|ago|by how|position|place)\w*"
+_TIME = (
+    rf"{MONTHS}|\w*\d\w*|\w*days?|week\w*|months?|years?|quarter|half|spring|summer|autumn|winter|night|morning"
+    r"|afternoon|evening|late\w*|earl\w+|recent\w*|last|first|before|after|since|until|overdue|expir\w+"
 )
-_NOT_A_SUM = re.compile(
-    r"\b(?:single|individual|one|max\w*|min(?:imum)?|peak|record|ever|transactions?|orders?|rows?|average|mean|median"
-    r"|number of|per|price|margin|rate|growth|increase|change)\b",
-    re.I,
+_LEAVES_OUT = (
+    r"(?:not|no|non|except|exclud\w+|without|ignor\w+|leav\w+ out|other than|besides|apart from)\W+(?:\w+ ){0,2}"
 )
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """A query that ends in ORDER BY one key and LIMIT."""
-
-    columns: str
-    key: str
-    limit: int
-    rest: str
-    """From the end of the columns to the word LIMIT."""
-
-
-def ranking_of(sql: str) -> Ranking | None:
-    masked = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), sql)
-    while (flatter := re.sub(r"\([^()]*\)", lambda inner: "_" * len(inner[0]), masked)) != masked:
-        masked = flatter
-    if not (parts := _RANKED.fullmatch(masked)) or re.search(r"\b(?:UNION|DISTINCT|OFFSET)\b", masked, re.I):
-        return None
-    columns, key = (sql[slice(*parts.span(name))].strip() for name in ("columns", "key"))
-    return Ranking(columns, key, int(parts["limit"]), sql[parts.end("columns") : parts.start("limit")])
-
-
-def query_in(reply: str, tables: Mapping[str, Table], mentions: Mentions) -> str:
-    """The reply's query, with names and values spelled as the tables spell them."""
-    found = re.search(rf"\b(?:SELECT|WITH\s+\w+\s+AS)\b(?:{_STRING}|[^;`]|`(?!``))*", reply, re.I)
-    sql = (found[0] if found else reply).strip().replace("`", '"').replace("'%m %Y'", "'%B %Y'")
-    columns = _columns(tables)
-    values = [*(v for held in mentions.values() for v in held), *(v for column in columns for v in column.values)]
-    spellings: dict[str, set[str]] = {}
-    for value in (literal(value) for value in values if isinstance(value, str)):
-        spellings.setdefault(value.lower(), set()).add(value)
-    pieces = _QUOTED.split(sql)
-    pieces[1::2] = [min(known) if len(known := spellings.get(p.lower(), set())) == 1 else p for p in pieces[1::2]]
-    plain = {column.name.lower() for column in columns if spelled(column.name) == column.name}
-    for column in sorted(columns, key=lambda column: -len(column.name)):
-        words = re.findall(r"[^\W_]+", column.name)
-        if len(words) > 1 and "_".join(words).lower() not in plain:
-            loose = re.compile(rf'(?<![\w"])(?<!AS ){"[ _]".join(words)}(?![\w"(])', re.I)
-            pieces[::2] = [spelled(column.name).join(loose.split(piece)) for piece in pieces[::2]]
-    return "".join(pieces)
-
-
-def with_name(sql: str, question: str, tables: Mapping[str, Table]) -> str:
-    """Asked for the top row, a model may select only the figure that it ranks by. This adds the row's name."""
-    ranking = ranking_of(sql)
-    if (
-        not ranking
-        or ranking.columns != ranking.key
-        or len(tables) > 1
-        or re.search(r"\bGROUP BY\b|\bJOIN\b", sql, re.I)
-    ):
-        return sql
-    (table,) = tables.values()
-    texts = [column for column in table.columns if column.kind == "text" and spelled(column.name) != ranking.key]
-    names = [column for column in texts if is_grounded(column.name, question) or column.distinct == table.row_count]
-    if not names or not any(ranking.key in (column.name, spelled(column.name)) for column in table.columns):
-        return sql
-    name = max(names, key=lambda column: column.distinct)
-    return f"SELECT {spelled(name.name)}, {ranking.columns}{ranking.rest}{ranking.limit}"
+_NOT_A_CONDITION = re.compile(r"\d+ (?:decimal|d\.?p|digit|place)|\dxx|Q\d|\d+(?:st|nd|rd|th)|\d[\d:/-]*[:/-]\d+", re.I)
+_NEEDED = {
+    r"average|mean": (r"\bAVG\(|\bMEAN\(|/|\w*(?:avg|average|mean)\w* ", "Use AVG."),
+    r"median": (r"\bMEDIAN\(|QUANTILE|PERCENTILE", "Use MEDIAN()."),
+    r"what (?:percent\w*|share|fraction|proportion)": (r"/|\bAVG\(", "Divide the part by the whole."),
+    r"(?:many|of) (?:different|distinct|unique)": (r"\bDISTINCT\b|\bGROUP BY\b", "Use COUNT(DISTINCT ...)."),
+}
+_PLAIN_MEASURE = re.compile(
+    rf"{MONEY}|number|count|amount|of|the|and|for|in|per|by|size|time|length|duration|figure|quantity|volume|rate|daily"
+    r"|monthly|weekly|yearly|annual|overall|combined|total|average|is|was|are|we|to|on|across|at|from|as|with"
+)
 
 
 def filter_values(sql: str) -> list[str]:
@@ -96,58 +48,129 @@ def filter_values(sql: str) -> list[str]:
     return [value for value in values if re.search(r"[^\W\d_]", value)]
 
 
-def is_grounded(value: str, question: str) -> bool:
-    return any(word[:4] in question.lower() for word in re.findall(r"[^\W_]+", value.lower()))
+def condition_of(sql: str) -> str:
+    clause = re.search(r"\bWHERE\s(.+?)(?=\s(?:GROUP BY|ORDER BY|LIMIT|HAVING)\b|$)", outline(sql), re.I | re.S)
+    return sql[slice(*clause.span(1))] if clause else ""
 
 
-def doubts(sql: str, question: str, tables: Mapping[str, Table], mentions: Mentions) -> Iterator[str]:
-    """Signs that it answers another question, each worded as a hint for the next try."""
-    columns = _columns(tables)
+def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iterator[str]:
+    if not view.named_in(sql):
+        yield "Read the answer from the table."
+    yield from _unasked_filters(sql, question, view)
+    yield from _missing_filters(sql, question, view, mentions)
+    yield from _wrong_figure(sql, question, view, mentions)
+    yield from _wrong_ranking(sql, question, view)
+
+
+def inferred_filters(sql: str, question: Question, view: View) -> list[str]:
+    """States, such as `unpaid` for what is owed, that the question may mean and does not name."""
+    states = {
+        value for column in view.columns if column.distinct <= 4 and _is_state(column.name) for value in column.values
+    }
+    return [value for value in filter_values(sql) if value in states and not question.mentions(value)]
+
+
+def _is_state(name: str) -> bool:
+    return bool(re.search(r"stat|level|result|outcome|found_in|gender|sex|severity|priority", name, re.I))
+
+
+def _unasked_filters(sql: str, question: Question, view: View) -> Iterator[str]:
+    inferred = inferred_filters(sql, question, view)
     for value in filter_values(sql):
-        homes = [column for column in columns if value in column.values]
-        is_flag = value == "both" or any(
-            is_grounded(column.name, question) and column.distinct <= 3 for column in homes
-        )
-        if not is_grounded(value, question) and not is_flag and len(value) > 3:
+        is_flag = any(value in c.values and c.distinct <= 3 and question.mentions(c.name) for c in view.columns)
+        if not question.mentions(value) and not is_flag and len(value) > 3 and value not in inferred:
             yield f"The question does not mention {literal(value)}, so do not filter on it."
-    names = " ".join([*tables, *(column.name for column in columns), *(f for t in tables.values() for f in t.files)])
+    condition = condition_of(sql)
+    for column in view.columns:
+        is_fixed = uses(condition, column.name) and re.search(r"'\d{4}|= \d", condition)
+        if column.kind == "date" and is_fixed and not question.says(_TIME):
+            yield f"The question names no time, so do not filter on {spelled(column.name)}."
+
+
+def _missing_filters(sql: str, question: Question, view: View, mentions: Mentions) -> Iterator[str]:
+    names = " ".join([*view.database.tables, *(column.name for column in view.columns)]).lower()
+    filters = " ".join(re.findall(STRING, sql)).lower()
     for name, values in mentions.items():
-        unused = [v for v in values if v.lower() not in f"{sql} {names}".lower() and len(v) > 1]
-        if unused and not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.I):
-            yield f"The question is about {spelled(name)} {literal(unused[0])}, so filter on it."
-    ranking = ranking_of(sql)
-    if ranking and not _TURNS_ROUND.search(question) and asks_for_low(question) != bool(_HIGH.search(question)):
+        for value in (value for value in values if len(value) > 1):
+            is_left_out = question.says(_LEAVES_OUT + re.escape(value))
+            sign = "<>" if is_left_out else "="
+            is_used = value.lower() in filters or any(v.lower() in value.lower() for v in filter_values(sql))
+            is_shown = uses(sql, name) and not is_left_out and (len(values) > 1 or uses(condition_of(sql), name))
+            if not is_used and not is_shown and value.lower() not in names and not uses(condition_of(sql), name):
+                yield f"The question is about {spelled(name)} {sign} {literal(value)}, so filter on it."
+            elif is_left_out and not re.search(r"<>|!=|\bNOT\b|EXCEPT|IS NULL|= 0", sql, re.I) and is_used:
+                yield f"The question leaves {literal(value)} out, so use <>."
+    dates = [column for column in view.columns if column.kind == "date"]
+    is_dated = any(uses(sql, column.name) for column in dates) or uses(sql, FILE_COLUMN) or filter_values(sql)
+    if dates and (month := question.says(rf"(?:in|of|during|for) ({MONTHS})")):
+        has_month = any(uses(sql, column.name) for column in dates) or uses(sql, FILE_COLUMN)
+        if not has_month and not (is_dated and month[1].lower() in filters):
+            yield f"Keep only {month[1]}: use month({spelled(dates[0].name)})."
+    years = {str(end)[:4] for column in dates for end in (column.min, column.max)}
+    written = re.sub(r"(?<=\d),(?=\d{3})", "", _NOT_A_CONDITION.sub("", question.prose))
+    for number in re.findall(r"(?<![\w.])\d+(?:\.\d+)?(?![\w%])(?! ?(?:[ap]m|percent|second|hour|million))", written):
+        if number not in f"{sql} {names}" and years != {number} and number not in ("0", "1"):
+            yield f"The question says {number}, so use it."
+
+
+def _wrong_figure(sql: str, question: Question, view: View, mentions: Mentions) -> Iterator[str]:
+    for words, (needed, hint) in _NEEDED.items():
+        if question.says(words) and not re.search(needed, sql, re.I):
+            yield hint
+    quantity, price = quantity_and_price(view)
+    sums = " ".join(re.findall(r"\bSUM\((.*?)\)", sql, re.I))
+    if quantity and price and sums and not (uses(sums, quantity) and uses(sums, price)):
+        yield from amount_hints(question, view)
+    counts_rows = re.search(r"\bCOUNT\(", sql, re.I) and not re.search(r"\bSUM\(|\bDISTINCT\b", sql, re.I)
+    if counts_rows and (counted := question.says(r"(?:how many|number of|the most) (\w+)(?: (\w+))?")):
+        nouns = {singular(word.lower()) for word in counted.groups() if word}
+        things = {singular(value.lower()) for values in mentions.values() for value in values} | {
+            "unit",
+            "copy",
+            "item",
+        }
+        tables = [name for name in view.tables if singular(name) in nouns]
+        if quantity and singular(counted[1].lower()) in things and not nouns & {"order", "sale", "row", "transaction"}:
+            yield f"One row can stand for several, so use SUM({spelled(quantity)})."
+        elif tables and not set(tables) & set(view.named_in(sql)):
+            keys = [link.keys[0][1] for link in view.links if link.one == tables[0]]
+            is_above = tables[0] in view.routes(next(iter(view.named_in(sql)), tables[0]))
+            yield f"Use COUNT(DISTINCT {spelled(keys[0])})." if keys and is_above else f"Count the rows of {tables[0]}."
+    is_grouped = re.search(r"\bGROUP BY\b|\bPARTITION\b|\bPIVOT\b", sql, re.I)
+    if (
+        not is_grouped
+        and re.search(r"\b(?:SUM|COUNT|AVG)\(", sql, re.I)
+        and (each := question.says(r"(?:each|every) (\w+)"))
+    ):
+        yield f"Give a row for each {each[1]}: use GROUP BY."
+
+
+def _wrong_ranking(sql: str, question: Question, view: View) -> Iterator[str]:
+    ranking, is_low = ranking_of(sql), asks_for_low(question)
+    if ranking and not question.says(_TURNS_ROUND) and is_low != bool(question.says(_HIGH)):
         is_descending = bool(re.search(r"\bDESC\s+LIMIT\s+$", ranking.rest, re.I))
-        if is_descending == asks_for_low(question):
+        if is_descending == is_low:
             yield f"Order by the figure {'ASC' if is_descending else 'DESC'}."
     # The best row is not the best group, though a model often takes it for that.
     ranks_rows = re.search(r"\bORDER BY\b.*\bLIMIT\b|\b(?:MAX|MIN)\(", sql, re.I | re.S)
     if ranks_rows and not re.search(r"\b(?:SUM|AVG|COUNT)\(", sql, re.I):
-        yield from grouping_hints(question, tables)
+        yield from grouping_hints(question, view)
 
 
-def asks_for_low(question: str) -> bool:
-    return bool(
-        re.search(
-            r"\b(?:less|(?<!at )least|lowe(?:r|st)|fewe(?:r|st)|cheape(?:r|st)|smalle(?:r|st))\b(?! than \W?\d)",
-            question,
-            re.I,
-        )
-    )
+def stand_in(sql: str, question: Question, view: View) -> tuple[str, str] | None:
+    """What the question measures, and the column that the query measures, where no name ties the two together."""
+    asked = question.says(r"(?:average|mean|median|total|highest|lowest|maximum|minimum|sum of) ((?:\w+ ?){1,2})")
+    measured = [name.strip('"') for name in re.findall(rf"\b(?:SUM|AVG|MEDIAN|MAX|MIN)\(({NAME})\)", sql, re.I)]
+    if not asked or not measured or any(map(question.mentions, measured)):
+        return None
+    first, *rest = words_of(asked[1])
+    nouns = [first, *(word for word in rest if not _PLAIN_MEASURE.fullmatch(word))]
+    if _PLAIN_MEASURE.fullmatch(first) or any(re.fullmatch(MONEY, word) for word in rest):
+        return None
+    return nouns[-1] if is_known(first, view) else first, measured[0]
 
 
-def grouping_hints(question: str, tables: Mapping[str, Table]) -> Iterator[str]:
-    """For a question that ranks, by an amount that adds up, things that each have several rows."""
-    if not _AMOUNT.search(question) or _NOT_A_SUM.search(question):
-        return
-    for table in tables.values():
-        for column in table.columns:
-            word = re.escape(re.split(r"[\W_]+", column.name)[0])
-            is_asked = re.search(rf"\b(?:which|what|top|best|the)\s+(?:[\w-]+\s+)?{word}s?\b", question, re.I)
-            if is_asked and _RANKS.search(question) and column.kind == "text" and column.distinct < table.row_count:
-                yield f"Each {spelled(column.name)} has several rows, so GROUP BY it and use SUM."
-                return
-
-
-def _columns(tables: Mapping[str, Table]) -> list[Column]:
-    return [column for table in tables.values() for column in table.columns]
+def is_known(name: str, view: View) -> bool:
+    """Whether a table, a column or a common value goes by this name."""
+    names = [*view.database.tables, *(str(text) for c in view.columns for text in (c.name, *c.values))]
+    return any(map(Question(name, name).mentions, names))

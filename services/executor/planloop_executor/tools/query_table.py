@@ -1,38 +1,29 @@
 """A question on tables: code describes them, the model writes one SELECT, and code checks it."""
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.query_checks import (
-    asks_for_low,
-    doubts,
-    filter_values,
-    grouping_hints,
-    is_grounded,
-    query_in,
-    ranking_of,
-    with_name,
-)
-from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names
-from planloop_executor.tools.query_views import EITHER_OR, View, change_hints, view_of
-from planloop_executor.tools.sql import QueryResult, open_tables
+from planloop_executor.tools.query_checks import doubts, filter_values, inferred_filters, is_known, stand_in
+from planloop_executor.tools.query_context import describe, find_mentions, table_names, view_of
+from planloop_executor.tools.query_hints import first_hints
+from planloop_executor.tools.query_reading import agrees, read_answer, whole_table
+from planloop_executor.tools.query_repairs import repaired
+from planloop_executor.tools.query_results import cite, in_words, is_empty, result_of
+from planloop_executor.tools.query_view import View
+from planloop_executor.tools.questions import Question, understand
+from planloop_executor.tools.replies import NOT_IN_FILES
+from planloop_executor.tools.sql import QueryResult, open_tables, table_files
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.tables.cells import cell_text, csv_text
-from planloop_workspace.tables.model import Cell
+from planloop_workspace.tables.cells import csv_text
 
 _TEMPERATURES = (0.0, 0.0, 0.6)
-_MAX_TOKENS = 300
-_MAX_TIES = 20
-_MAX_CITED_FILES = 100
-_MARGIN = re.compile(
-    r"\bby how\b|\bhow (?:much|many)\b.*\b(?:more|less|fewer|higher|lower)\b|\bdiffer|\bgap\b|\bcompare|" + EITHER_OR,
-    re.I,
-)
+_MAX_TOKENS = 240
 _EMPTY = "No rows matched. Filter only on what the question names, with values as the table spells them."
+_CALCULATES = re.compile(r"\b(?:SUM|AVG|MEDIAN|COUNT|MAX|MIN)\(|\bORDER BY\b|[\w)] [-<>/]=? [\w(]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,122 +33,151 @@ class _Attempt:
     doubts: list[str]
 
 
+@dataclass
+class _Tries:
+    attempts: list[_Attempt] = field(default_factory=list)
+    missing: str | None = None
+    """What the question asks for, and no column holds."""
+    failure: str = "no query"
+
+    @property
+    def best(self) -> _Attempt | None:
+        return None if self.missing else min(self.attempts, key=lambda attempt: len(attempt.doubts), default=None)
+
+
 @tool(effects="none", uses_model=True, uses_files=True)
-async def query_table(step: StepContext, path: str | list[str], question: str, csv: bool = False) -> str:
-    """Answers a question on a table file, a glob of them, or a list of related tables."""
+async def query_table(
+    step: StepContext,
+    path: str | list[str],
+    question: str,
+    csv: bool = False,
+    related: list[str] | None = None,
+    notes: str = "",
+) -> str:
+    """Answers a question on a table, log or JSON file, a glob of them, or a list of related tables."""
     if not (paths := [path] if isinstance(path, str) else list(dict.fromkeys(path))):
         raise PlanloopError("bad_arguments", "path: name at least one table")
-    async with open_tables(step, table_names(paths)) as database:
-        view = await view_of(database, question)
-        best = await _best_attempt(step, view, question)
-        for table in view.tables.values():
-            for name in table.files[:_MAX_CITED_FILES]:
-                step.cite(name, view.in_full(best.sql))
-    if best.doubts:
-        step.warn(f"The query of step {step.step_id} may not fit its question: {best.sql} ({best.doubts[0]})")
-    rows = [[_tidy(cell) for cell in row] for row in best.result.rows]
-    if csv:
-        return csv_text([best.result.columns, *rows])
-    margin = _margin(best.result.columns, rows, question) if _MARGIN.search(question) else None
-    return margin or _text(best.result.columns, rows)
+    asked = await understand(step, question)
+    async with AsyncExitStack() as stack:
+        view = await _open(stack, step, paths, related or [], asked)
+        tries = await _try_queries(step, view, asked, notes)
+        best = tries.best
+        table = None if csv or notes or (best and _is_beyond_reading(best)) else await whole_table(view)
+        reading = await read_answer(step, table, asked) if table else None
+        if reading and not _query_stands(step, best, reading):
+            step.cite(view.tables["t"].files[0], "the whole table")
+            return reading
+        if best:
+            await cite(step, view, best.sql)
+            return _answer(
+                step, view, best, asked, csv=csv, is_confirmed=bool(reading and agrees(reading, best.result))
+            )
+    if not tries.missing:
+        raise PlanloopError("sql_error", f"the model wrote no query that runs; its last was {tries.failure}")
+    columns = ", ".join(dict.fromkeys(column.name for column in view.columns))
+    step.warn(f"Step {step.step_id} found no column for {tries.missing} among: {columns[:400]}.")
+    return f"{NOT_IN_FILES}: they have no column for {tries.missing}."
 
 
-async def _best_attempt(step: StepContext, view: View, question: str) -> _Attempt:
+async def _open(
+    stack: AsyncExitStack, step: StepContext, paths: list[str], related: list[str], asked: Question
+) -> View:
+    """A table that is only perhaps related must not fail the step by being unreadable."""
+    names = table_names(list(dict.fromkeys([*paths, *related])))
+    try:
+        database = await stack.enter_async_context(open_tables(step, names, for_questions=True))
+    except PlanloopError:
+        if not related:
+            raise
+        return await _open(stack, step, paths, [], asked)
+    return await view_of(database, asked, {name for path in paths for name in table_files(step, path)})
+
+
+async def _try_queries(step: StepContext, view: View, question: Question, notes: str) -> _Tries:
     mentions = await find_mentions(view, question)
-    tables = describe(view.tables, mentions)
-    attempts: list[_Attempt] = []
-    hints = [*change_hints(question, view)] or [*grouping_hints(question, view.tables)]
-    failure = ""
+    tables = await describe(view, question, mentions) + (notes and f"\nNotes: {notes}")
+    known = Question(f"{question.text} {notes}", question.english) if notes else question
+    tries, hints = _Tries(), first_hints(question, view)
     for number, temperature in enumerate(_TEMPERATURES):
         hint = "".join(f"\nHint: {hint}" for hint in dict.fromkeys(hints))
         prompt = load_prompt(__package__, "query").fill(tables=tables, question=question, hint=hint)
         reply = await step.model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, temperature=temperature, seed=number)
-        sql = with_name(query_in(reply.text, view.tables, mentions), question, view.tables)
-        if any(attempt.sql == sql for attempt in attempts):
+        if missing := re.match(r"\W*MISSING\W*([^\n]{0,60})", reply.text):
+            lacking = missing[1].replace("_", " ").strip(" .") or "this"
+            if number or not is_known(lacking, view):
+                tries.missing = lacking if not tries.attempts or question.mentions(lacking) else None
+                break
+            hints.append("The columns shown are enough.")
+            continue
+        sql = await repaired(reply.text, view, question)
+        if any(attempt.sql == sql for attempt in tries.attempts):
             break
         try:
             if reply.truncated:
                 raise PlanloopError("sql_error", "The query was too long.")
-            attempt = await _attempt(view, sql, question, mentions, attempts)
+            result = await result_of(view, sql, question)
         except PlanloopError as error:
             if error.code != "sql_error":
                 raise
-            failure = f"{sql}: {error.message}"
-            hints.append(f"Avoid this error: {' '.join(error.message.split('LINE ')[0].split())[:200]}")
+            tries.failure = f"{sql}: {error.message}"
+            hints.append(_hint_from(error.message, question, view))
             continue
-        if not attempt.doubts:
-            return attempt
-        attempts.append(attempt)
-        hints += attempt.doubts
-    if not attempts:
-        raise PlanloopError("sql_error", f"the model wrote no query that runs; its last was {failure}")
-    return min(attempts, key=lambda attempt: len(attempt.doubts))
+        found = [*doubts(sql, known, view, mentions), *_doubts_of_result(sql, result, question, view, tries.attempts)]
+        tries.attempts.append(_Attempt(sql, result, found))
+        if not found:
+            break
+        hints += found
+    return tries
 
 
-async def _attempt(view: View, sql: str, question: str, mentions: Mentions, earlier: list[_Attempt]) -> _Attempt:
-    result = await _ranked_in_full(view, sql, with_runner_up=bool(_MARGIN.search(question))) or await view.query(sql)
-    found = list(doubts(sql, question, view.tables, mentions))
-    if not re.search(r"\bFROM\b", sql, re.I):
-        found.append("Read the answer from the table.")
-    if _is_empty(result.rows) or (result.rows == [[0]] and re.search(r"\bWHERE\b", sql, re.I)):
+def _hint_from(error: str, question: Question, view: View) -> str:
+    invented = re.search(r'column (?:named )?"([^"]+)"', error)
+    if invented and question.mentions(invented[1]) and not is_known(invented[1], view):
+        return f"There is no column {invented[1]}. If no other holds it, reply MISSING."
+    return f"Avoid this error: {' '.join(re.split('LINE |Candidate', error)[0].split())[:200]}"
+
+
+def _doubts_of_result(
+    sql: str, result: QueryResult, question: Question, view: View, earlier: list[_Attempt]
+) -> list[str]:
+    found = []
+    if is_empty(result) or (result.rows == [[0]] and re.search(r"\bWHERE\b", sql, re.I)):
         found.append(_EMPTY)
+    if swapped := stand_in(sql, question, view):
+        found.append(f"Is {swapped[1]} the {swapped[0]}? If not, reply MISSING {swapped[0]}.")
     # Leaving out what the question asks about would cure an empty result with a wrong one.
-    asked = (v for attempt in earlier for v in filter_values(attempt.sql) if is_grounded(v, question))
-    found += [f"The question is about '{v}'." for v in dict.fromkeys(asked) if not is_grounded(v, sql)]
-    return _Attempt(sql, result, found)
+    asked = (v for attempt in earlier for v in filter_values(attempt.sql) if question.mentions(v))
+    return found + [f"The question is about '{v}'." for v in dict.fromkeys(asked) if not Question(sql, sql).mentions(v)]
 
 
-async def _ranked_in_full(view: View, sql: str, with_runner_up: bool) -> QueryResult | None:
-    """A ranking's result, with the figure that it is ranked by, and with every row that ties for first place."""
-    if not (ranking := ranking_of(sql)) or ranking.key.isdecimal():
-        return None
-    with suppress(PlanloopError):
-        limit = _MAX_TIES if ranking.limit == 1 else ranking.limit
-        wide = await view.query(f"SELECT {ranking.columns}, {ranking.key}{ranking.rest}{limit}")
-        rows = [row for row in wide.rows if ranking.limit != 1 or _tidy(row[-1]) == _tidy(wide.rows[0][-1])]
-        if with_runner_up and len(rows) == 1 and not re.search(r"\w\s*\)?\s-\s|_change", sql):
-            rows = wide.rows[:2]
-        is_shown = any(all(row[n] == row[-1] for row in rows) for n in range(len(wide.columns) - 1))
-        end = -1 if is_shown else None
-        kept = [row[:end] for row in rows]
-        if ranking.limit == 1:
-            kept = [list(row) for row in dict.fromkeys(map(tuple, kept))]
-        return QueryResult(wide.columns[:end], kept)
-    return None
+def _is_beyond_reading(attempt: _Attempt) -> bool:
+    """A model cannot add up a column, or copy out a long result."""
+    return not attempt.doubts and (len(attempt.result.rows) > 3 or bool(re.search(r"(?:SUM|AVG)\(", attempt.sql, re.I)))
 
 
-def _is_empty(rows: list[list[Cell]]) -> bool:
-    return all(cell is None for row in rows for cell in row)
+def _query_stands(step: StepContext, attempt: _Attempt | None, reading: str) -> bool:
+    """Where the two disagree, a sound query is trusted to calculate, and the reading to look a thing up."""
+    if not attempt or is_empty(attempt.result):
+        step.warn(f"Step {step.step_id} found no query for its question, so its answer comes from reading alone.")
+        return False
+    if agrees(reading, attempt.result):
+        return True
+    stands = not attempt.doubts and bool(_CALCULATES.search(attempt.sql))
+    queried = csv_text(attempt.result.rows[:5]).replace("\n", "; ")
+    step.warn(
+        f"Two methods disagree in step {step.step_id}: reading the table gives {reading[:100]!r}, "
+        f"and the query {attempt.sql} gives {queried[:100]!r}. The answer is the {'second' if stands else 'first'}."
+    )
+    return stands
 
 
-def _tidy(cell: Cell) -> Cell:
-    """Without the noise that sums of floats leave."""
-    if not isinstance(cell, float):
-        return cell
-    return round(cell, 4) if abs(cell) >= 1 else float(f"{cell:.6g}")
-
-
-def _margin(columns: list[str], rows: list[list[Cell]], question: str) -> str | None:
-    """Two figures and the gap between them, which a model's query tends to leave out."""
-    match rows:
-        case [[str(one), int() | float() as first], [str(other), int() | float() as second]]:
-            label = f"{columns[1]}: "
-        case [[int() | float() as first, int() | float() as second]] if not re.search("diff|change", " ".join(columns)):
-            label, (one, other) = "", columns
-        case _:
-            return None
-    is_low = asks_for_low(question)
-    winner = one if (first < second) == is_low else other
-    verdict = f"{winner} is {'lower' if is_low else 'higher'} by {cell_text(_tidy(abs(first - second)))}"
-    figures = f"{label}{one} {cell_text(first)}, {other} {cell_text(second)}"
-    return f"{'They are equal' if first == second else verdict} ({figures})"
-
-
-def _text(columns: list[str], rows: list[list[Cell]]) -> str:
-    if _is_empty(rows):
-        return "No rows match."
-    if len(columns) == 1:
-        return "\n".join(cell_text(row[0]) for row in rows)
-    if len(rows) == 1:
-        return ", ".join(f"{name}: {cell_text(cell)}" for name, cell in zip(columns, rows[0], strict=True))
-    return csv_text([columns, *rows])
+def _answer(step: StepContext, view: View, best: _Attempt, question: Question, *, csv: bool, is_confirmed: bool) -> str:
+    inferred = [f"The question does not name {value!r}." for value in inferred_filters(best.sql, question, view)]
+    if (unsure := [*best.doubts, *inferred]) and not is_confirmed:
+        step.warn(f"The query of step {step.step_id} may not fit its question: {best.sql} ({unsure[0]})")
+    if csv:
+        return csv_text([best.result.columns, *best.result.rows])
+    unknown = [value for value in filter_values(best.sql) if not is_known(value, view)]
+    if is_empty(best.result) or (_EMPTY in best.doubts and unknown and best.result.rows == [[0]]):
+        return f"{NOT_IN_FILES}: no rows match."
+    return in_words(best.result, question)

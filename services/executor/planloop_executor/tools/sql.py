@@ -46,20 +46,21 @@ class OpenTables:
         self._program = program
         self._turn = asyncio.Lock()
 
-    async def query(self, sql: str | Code) -> QueryResult:
+    async def query(self, sql: str | Code, *, quiet: bool = False) -> QueryResult:
         """Raises `sql_error` for a wrong query, and `ambiguous_table` for one that names a column with a `problem`."""
         parts = [sql] if isinstance(sql, str) else [p if isinstance(p, str) else {"value": p.value} for p in sql.parts]
         async with self._turn:
             reply = await _exchange(self._program, parts)
-        for warning in reply["warnings"]:
-            self._step.warn(warning)
+        if not quiet:
+            for warning in reply["warnings"]:
+                self._step.warn(warning)
         return QueryResult(reply["columns"], reply["rows"])
 
 
 @tool(effects="none", sandboxed=True, uses_files=True)
 async def sql(step: StepContext, path: str, query: Code) -> str:
     """Runs a DuckDB SELECT on a table file, or a glob of them, as the table t."""
-    async with open_tables(step, {"t": path}, describe=False) as database:
+    async with open_tables(step, {"t": path}) as database:
         result = await database.query(query)
     for name in table_files(step, path)[:_MAX_CITED_FILES]:
         step.cite(name)
@@ -83,7 +84,7 @@ def table_files(step: StepContext, path: str) -> list[str]:
 
 @asynccontextmanager
 async def open_tables(
-    step: StepContext, paths: Mapping[str, str], *, describe: bool = True
+    step: StepContext, paths: Mapping[str, str], *, for_questions: bool = False
 ) -> AsyncIterator[OpenTables]:
     """Loads each file or glob under its table's name. The caller cites the files that its result rests on."""
     files = {table: table_files(step, path) for table, path in paths.items()}
@@ -100,7 +101,7 @@ async def open_tables(
             "scratch": str(seen_scratch),
             "memory_mib": settings.sandbox_memory_mib,
             "max_result_bytes": settings.max_result_bytes,
-            "describe": describe,
+            "for_questions": for_questions,
         }
         mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=_PACKAGES)
         async with start("queries", settings, mounts, file_bytes=_MAX_SPILL_FILE_BYTES) as program:

@@ -42,8 +42,9 @@ def main() -> None:
     try:
         job = next(requests)
         tables = {table: {name: Path(path) for name, path in files.items()} for table, files in job["tables"].items()}
-        engine = Engine(tables, Conventions(**job["conventions"]), Path(job["scratch"]), job["memory_mib"])
-        _reply(tables=[table.model_dump() for table in engine.describe()] if job["describe"] else [])
+        conventions, scratch = Conventions(**job["conventions"]), Path(job["scratch"])
+        engine = Engine(tables, conventions, scratch, job["memory_mib"], job["for_questions"])
+        _reply(tables=[table.model_dump() for table in engine.describe()] if job["for_questions"] else [])
         for parts in requests:
             code = Code(tuple(part if isinstance(part, str) else Bound(part["value"]) for part in parts))
             try:

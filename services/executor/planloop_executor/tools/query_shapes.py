@@ -2,52 +2,64 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import takewhile
 
-from planloop_executor.tools.sql import OpenTables, QueryResult
-from planloop_workspace.tables.model import Column, Table
-from planloop_workspace.tables.quoting import identifier, literal
+from planloop_executor.tools.query_view import Relation, View
+from planloop_executor.tools.sql import OpenTables
+from planloop_workspace.tables.model import HIDDEN, PLACE, Column, Table
+from planloop_workspace.tables.quoting import identifier, literal, table_name
 
 _EARLIER_FIRST = r"(old|before|prev|last)|(jan)|(feb)|(mar)|(apr)|(may)|(jun)|(jul)|(aug)|(sep)|(oct)|(nov)|(dec)"
 _EARLIER_FIRST += r"|(mon)|(tue)|(wed)|(thu)|(fri)|(sat)|(sun)|(spring)|(summer)|(autumn|fall)|(winter)"
 _FALLS = re.compile(r"\b(?:drop|f[ae]ll|decreas|declin|shr[aiu]nk|down|los[st])", re.I)
 _RISES = re.compile(r"\b(?:r[io]se|increas|gr[eo]w|gain|up\b|improv|jump)", re.I)
 EITHER_OR = r"\b(?:more|less|fewer|higher|lower|bigger|larger|greater|cheaper)\b(?! or\b).*\bor\b"
-_AS_WHOLES = re.compile(rf"{EITHER_OR}|\bwhich (?:file|table|of the two|of them|month|quarter|year|week)\b", re.I)
+_AS_WHOLES = re.compile(
+    rf"{EITHER_OR}|\bwhich (?:file|table|of the two|of them|month|quarter|year|week)\b|\b(?:combine|merge|stack)", re.I
+)
 
 
-@dataclass(frozen=True)
-class View:
-    database: OpenTables
-    tables: Mapping[str, Table]
-    definition: str | None = None
-    """The SELECT that makes `t`, unless the tables are shown as they are."""
+async def relations_of(database: OpenTables, question: str) -> dict[str, Relation]:
+    shapes: dict[object, list[Table]] = {}
+    for table in database.tables.values():
+        shapes.setdefault(tuple((column.name, column.kind) for column in table.columns), []).append(table)
+    relations: dict[str, Relation] = {}
+    for tables in shapes.values():
+        name = tables[0].name
+        relation = Relation(tables[0], _stored(tables[0]))
+        if len(tables) > 1:
+            relation = await _as_one(database, tables, question, may_pair=len(shapes) == 1)
+            name = table_name(_shared_start(tables) or f"all_{name}", [*relations, *database.tables])
+        relations[name] = renamed(relation, name)
+    return relations
 
-    async def query(self, sql: str) -> QueryResult:
-        return await self.database.query(self.in_full(sql))
 
-    def in_full(self, sql: str) -> str:
-        if self.definition is None:
-            return sql
-        return f"WITH t AS ({self.definition}) " + re.sub(r"^WITH\b", ",", sql, flags=re.I)
+def renamed(relation: Relation, name: str) -> Relation:
+    return replace(relation, table=relation.table.model_copy(update={"name": name}))
 
 
-async def view_of(database: OpenTables, question: str) -> View:
-    """Two versions of one list stand side by side, unless they are compared as wholes. Others are stacked."""
-    tables = list(database.tables.values())
-    if len(tables) < 2 or len({tuple((c.name, c.kind) for c in table.columns) for table in tables}) > 1:
-        return View(database, database.tables)
+def _stored(table: Table) -> str:
+    """With its schema, since the view gives the same name to another."""
+    return f"main.{identifier(table.name)}"
+
+
+def _shared_start(tables: list[Table]) -> str:
     words = zip(*(table.name.split("_")[:-1] for table in tables), strict=False)
-    shared = sum(len(word[0]) + 1 for word in takewhile(lambda word: len(set(word)) == 1, words))
-    labelled = dict(
-        sorted(((table.name[shared:], table) for table in tables), key=lambda pair: _age(pair[0], question))
-    )
-    if len(tables) == 2 and not _AS_WHOLES.search(question) and (key := await _shared_key(database, *tables)):
+    return "".join(f"{word[0]}_" for word in takewhile(lambda word: len(set(word)) == 1, words))
+
+
+async def _as_one(database: OpenTables, tables: list[Table], question: str, *, may_pair: bool) -> Relation:
+    """Two versions of one list stand side by side, unless they are compared as wholes. Others are stacked."""
+    labels = ((table.name.removeprefix(_shared_start(tables)), table) for table in tables)
+    labelled = dict(sorted(labels, key=lambda pair: _age(pair[0], question)))
+    may_pair = may_pair and len(tables) == 2 and not _AS_WHOLES.search(question)
+    if may_pair and (key := await _shared_key(database, *tables)):
         return await _side_by_side(database, labelled, key)
-    columns = [_label_column("file", list(labelled)), *map(_merged, *(table.columns for table in tables))]
-    selects = [f"SELECT {literal(label)} AS file, * FROM {identifier(table.name)}" for label, table in labelled.items()]
-    return _view(database, " UNION ALL ".join(selects), columns, sum(table.row_count for table in tables))
+    label = "file" if all(column.name.lower() != "file" for column in tables[0].columns) else "from_file"
+    columns = [label_column(label, list(labelled)), *map(_merged, *(table.columns for table in tables))]
+    selects = [f"SELECT {literal(name)} AS {label}, * FROM {_stored(table)}" for name, table in labelled.items()]
+    return _relation(tables, " UNION ALL ".join(selects), columns, sum(table.row_count for table in tables))
 
 
 def _age(label: str, question: str) -> tuple[list[int], int, int]:
@@ -58,8 +70,8 @@ def _age(label: str, question: str) -> tuple[list[int], int, int]:
 
 def change_hints(question: str, view: View) -> list[str]:
     """For the largest rise or fall between two versions, where a model muddles the sign."""
-    names = [column.name for table in view.tables.values() for column in table.columns]
-    changes = [name for name in names if name.endswith("_change")] if view.definition else []
+    names = [column.name for column in view.columns]
+    changes = [name for name in names if name.endswith("_change")] if "found_in" in names else []
     falls, is_ranking = bool(_FALLS.search(question)), re.search(r"\b(?:most|biggest|largest|greatest)\b", question)
     if not changes or not is_ranking or falls == bool(_RISES.search(question)) or re.search("percent|%", question):
         return []
@@ -80,31 +92,37 @@ async def _shared_key(database: OpenTables, first: Table, second: Table) -> str 
     return None
 
 
-async def _side_by_side(database: OpenTables, labelled: Mapping[str, Table], key: str) -> View:
+async def _side_by_side(database: OpenTables, labelled: Mapping[str, Table], key: str) -> Relation:
     (early, first), (late, second) = labelled.items()
     name = identifier(key)
-    joined = f"{identifier(first.name)} a FULL JOIN {identifier(second.name)} b ON a.{name} = b.{name}"
+    joined = f"{_stored(first)} a FULL JOIN {_stored(second)} b ON a.{name} = b.{name}"
     selected: list[tuple[str, Column]] = []
     for one, other in zip(first.columns, second.columns, strict=True):
+        if one.name.startswith(HIDDEN):
+            continue
         a, b = f"a.{identifier(one.name)}", f"b.{identifier(one.name)}"
         differs = (await database.query(f"SELECT 1 FROM {joined} WHERE {a} <> {b} LIMIT 1")).rows
         if not differs and (one.kind != "number" or one.name == key):
             selected.append((f"coalesce({a}, {b})", _merged(one, other)))
             continue
-        selected += [(a, _renamed(one, early)), (b, _renamed(other, late))]
+        selected += [(a, _suffixed(one, early)), (b, _suffixed(other, late))]
         if one.kind == "number":
-            selected.append((f"round({b} - {a}, 9)", _renamed(one, "change")))
+            selected.append((f"round({b} - {a}, 9)", _suffixed(one, "change")))
     places = ["both", f"only {early}", f"only {late}"]
     both, in_first, in_second = map(literal, places)
     found_in = f"CASE WHEN b.{name} IS NULL THEN {in_first} WHEN a.{name} IS NULL THEN {in_second} ELSE {both} END"
-    selected.append((found_in, _label_column("found_in", places)))
+    selected.append((found_in, label_column("found_in", places)))
     definition = f"SELECT {', '.join(f'{sql} AS {identifier(column.name)}' for sql, column in selected)} FROM {joined}"
-    return _view(database, definition, [column for _, column in selected], max(first.row_count, second.row_count))
+    return _relation(
+        [first, second], definition, [column for _, column in selected], max(first.row_count, second.row_count)
+    )
 
 
-def _view(database: OpenTables, definition: str, columns: list[Column], row_count: int) -> View:
-    files = [name for table in database.tables.values() for name in table.files]
-    return View(database, {"t": Table(name="t", files=files, row_count=row_count, columns=columns)}, definition)
+def _relation(tables: list[Table], select: str, columns: list[Column], row_count: int) -> Relation:
+    """Its rows come from several tables, so they have no one place."""
+    files = list(dict.fromkeys(name for table in tables for name in table.files))
+    shown = [column for column in columns if column.name != PLACE]
+    return Relation(Table(name="t", files=files, row_count=row_count, columns=shown), f"({select})")
 
 
 def _merged(*columns: Column) -> Column:
@@ -115,11 +133,11 @@ def _merged(*columns: Column) -> Column:
     return columns[0].model_copy(update={"values": values, "distinct": distinct, **span})
 
 
-def _renamed(column: Column, suffix: str) -> Column:
+def _suffixed(column: Column, suffix: str) -> Column:
     return column.model_copy(update={"name": f"{column.name}_{suffix}"})
 
 
-def _label_column(name: str, labels: list[str]) -> Column:
+def label_column(name: str, labels: list[str]) -> Column:
     return Column(
         name=name, type="VARCHAR", kind="text", distinct=len(labels), nulls=0, min=None, max=None, values=[*labels]
     )

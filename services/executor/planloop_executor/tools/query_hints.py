@@ -1,0 +1,76 @@
+"""What code can tell the model about a question before it writes a query."""
+
+import re
+from collections.abc import Iterator
+
+from planloop_executor.tools.query_repairs import RANKS
+from planloop_executor.tools.query_shapes import change_hints
+from planloop_executor.tools.query_view import View
+from planloop_executor.tools.questions import Question
+from planloop_workspace.tables.quoting import spelled
+
+MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
+MONEY = r"revenues?|sales|spen[dt]\w*|value|worth|income|earn\w*|turnover|takings|money|costs?|paid|billed|expenses?"
+_QUANTITY = re.compile(
+    r"(?:.*[ _])?(?:qty|quantit\w+|units|menge|anzahl|cantidad|unidades|copies|stock)(?:[ _].*)?", re.I
+)
+_PRICE = re.compile(r"(?!.*total).*(?:price|preis|precio|prix|prezzo|preço|unit.?cost).*", re.I)
+_TOTAL = re.compile(r"total|amount|revenue|umsatz|betrag|importe|montant", re.I)
+_ADDS_UP = rf"{MONEY}|sold|sell\w*|profit|amount|units|quantity|hours|total"
+_NOT_A_SUM = (
+    r"single|individual|one|max\w*|min(?:imum)?|peak|record|ever|transactions?|orders?|rows?|average|mean|median"
+    r"|number of|per|price|margin|rate|growth|increase|change"
+)
+_QUARTERS = ("first", "second", "third", "(?:fourth|last)")
+
+
+def first_hints(question: Question, view: View) -> list[str]:
+    ranking = change_hints(question.english, view) or grouping_hints(question, view)
+    return [*ranking, *amount_hints(question, view), *_time_hints(question, view)]
+
+
+def quantity_and_price(view: View) -> tuple[str | None, str | None]:
+    numbers = [column.name for column in view.columns if column.kind == "number"]
+    return next(filter(_QUANTITY.fullmatch, numbers), None), next(filter(_PRICE.fullmatch, numbers), None)
+
+
+def amount_hints(question: Question, view: View) -> Iterator[str]:
+    quantity, price = quantity_and_price(view)
+    has_total = any(column.kind == "number" and _TOTAL.search(column.name) for column in view.columns)
+    if quantity and price and not has_total and (word := question.says(MONEY)) and not question.says("units|how many"):
+        yield f"For {word[0].lower()}, use {spelled(quantity)} * {spelled(price)}."
+
+
+def _time_hints(question: Question, view: View) -> Iterator[str]:
+    dates = [column for column in view.columns if column.kind == "date"]
+    if not dates:
+        return
+    name = spelled(max(dates, key=lambda column: question.mentions(column.name)).name)
+    for number, ordinal in enumerate(_QUARTERS, 1):
+        if quarter := question.says(f"Q{number}|{ordinal} quarter"):
+            yield f"The {quarter[0]} is quarter({name}) = {number}."
+    if question.says("weekends?"):
+        yield f"A weekend is isodow({name}) >= 6."
+    elif question.says("day of the week|weekday|(?:mon|tues|wednes|thurs|fri|satur|sun)days?"):
+        yield f"Use dayname({name})."
+    if question.says(r"(?:which|what|per|each|by|busiest|peak) hour"):
+        yield f"Use hour({name})."
+    elif question.says(r"(?:which|what|per|each|by|busiest) (?:day|date)(?! of)|daily") and dates[0].type != "DATE":
+        yield f"A day is {name}::DATE."
+
+
+def asks_for_low(question: Question) -> bool:
+    return bool(question.says(r"(?:less|(?<!at )least|(?:low|few|cheap|small)e(?:r|st))\b(?! than \W?\d)"))
+
+
+def grouping_hints(question: Question, view: View) -> Iterator[str]:
+    """For a question that ranks, by an amount that adds up, things that each have several rows."""
+    if not question.says(_ADDS_UP) or question.says(_NOT_A_SUM) or not question.says(RANKS):
+        return
+    for column in view.columns:
+        word = re.escape(re.split(r"[\W_]+", column.name)[0])
+        is_asked = word and question.says(rf"(?:which|what|top|best|the)\s+(?:[\w-]+\s+)?{word}s?")
+        is_repeated = 2 * column.distinct <= view.tables[view.home(column)].row_count + 2
+        if is_asked and column.kind == "text" and is_repeated:
+            yield f"Each {spelled(column.name)} has several rows, so GROUP BY it and use SUM."
+            return

@@ -1,0 +1,60 @@
+"""A question in any language, with its English beside it, since the checks know only English."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from planloop_runtime.prompts import load_prompt
+from planloop_runtime.worker.context import StepContext
+
+_ENGLISH = re.compile(
+    r"\b(?:the|wh(?:at|ich|o|ose|en|ere|y)|how|many|much|and|with|from|each|by|are|does|did|that|this|it|my|our|than"
+    r"|most|average|number|save|list|count|show)\b|\b(?:of|is|for|to|was|in)\b.*\b(?:of|is|for|to)\b",
+    re.IGNORECASE,
+)
+# Chinese and Japanese have no spaces, so each of their characters is a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_FILE_NAME = re.compile(r"[\w/*-]+\.[a-z]\w{1,6}\b")
+_TERSE_WORDS = 3
+_MAX_TOKENS = 200
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    english: str
+
+    def __str__(self) -> str:
+        return self.text if self.english == self.text else f"{self.text} ({self.english})"
+
+    @property
+    def prose(self) -> str:
+        """Its English, less the names of files."""
+        return _FILE_NAME.sub("", self.english)
+
+    def says(self, pattern: str) -> re.Match[str] | None:
+        return re.search(rf"\b(?:{pattern})\b", self.prose, re.IGNORECASE)
+
+    def mentions(self, name: str) -> bool:
+        """Whether it shares the start of a word with this name or value, or holds a part of a compound in it."""
+        asked = words_of(_FILE_NAME.sub("", str(self)))
+        return any(
+            other.startswith(word[:4]) or (len(other) > 3 and other.removesuffix("s") in word)
+            for word in words_of(name)
+            for other in asked
+            if len(word) > 2 or word == other
+        )
+
+
+async def understand(step: StepContext, text: str) -> Question:
+    if _ENGLISH.search(text) or (text.isascii() and len(text.split()) <= _TERSE_WORDS):
+        return Question(text, text)
+    reply = await step.model.ask(load_prompt(__package__, "english").fill(text=text), max_tokens=_MAX_TOKENS)
+    return Question(text, text if reply.truncated else reply.text.strip())
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case, with no accents."""
+    return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
