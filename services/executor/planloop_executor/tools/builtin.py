@@ -1,6 +1,7 @@
 """The tools that work on the workspace."""
 
-from planloop_executor.tools import ask, basic, compare, compute, python, query_table, search, sql
+from planloop_executor.reasoning import reason, write_code
+from planloop_executor.tools import ask, basic, compare, python, query_table, search, sql
 
 TOOLS = (
     ask.ask,
@@ -12,6 +13,8 @@ TOOLS = (
     sql.sql,
     query_table.query_table,
     python.python,
-    compute.compute,
+    reason.compute,
+    reason.reason,
+    write_code.write_code,
     compare.compare_files,
 )
