@@ -1,46 +1,66 @@
 """What a small model gets wrong in a plan, put right by code, or else refused with the reason."""
 
 import re
-from itertools import pairwise
+from itertools import combinations
 from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.plan import MERGE, Plan, Step
+from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import parse, references_in, text_of
 from planloop_planner.draft import GOAL, fresh_id, result_of, substitute, with_args
 from planloop_planner.instructions import spell_out
+from planloop_planner.material import (
+    MATERIAL,
+    look_in_the_right_place,
+    read_all_that_is_meant,
+    with_all_that_bears_on_it,
+)
+from planloop_planner.outputs import WRITERS, with_answer, with_question_apart, with_right_writers
 from planloop_planner.situation import TAUGHT, Situation
-from planloop_planner.wording import key_words
+from planloop_planner.wording import PROSE
 
-_QUESTION_ARGUMENT = {"ask": "prompt", "compute": "question", "query_table": "question", "search": "query"}
-_MATERIAL = ("search", "read_file", "compare_files")
-_WHOLE_TABLE_BYTES = 3000
-_ALL_TEXTS_BYTES = 12_000
-_SEVERAL = re.compile(r"\b(?:notes|files|documents|texts|reports|letters|minutes|folder|everything)\b", re.I)
-_PROSE = re.compile(r"\b(?:sentences?|note|summary|paragraph|report|e-?mail)\b(?!\.\w)", re.I)
+_QUESTION_ARGUMENT = {
+    "ask": "prompt",
+    "compute": "question",
+    "query_table": "question",
+    "query_texts": "question",
+    "search": "query",
+    "write_code": "request",
+}
 _ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|combined|multiply|calculate)\b", re.I)
 
 
 def complete_plan(steps: list[Step], situation: Situation) -> Plan:
-    steps = _drop_second_answers(steps, situation)
-    steps = _look_in_the_right_place(_drop_unasked_writes(steps, situation), situation)
-    for fix in (_read_all_that_is_meant, _write_what_was_asked, _keep_the_goals_words):
+    for fix in (
+        _drop_second_answers,
+        _drop_unasked_writes,
+        look_in_the_right_place,
+        read_all_that_is_meant,
+        with_right_writers,
+        _write_what_was_asked,
+        _keep_the_goals_words,
+        with_all_that_bears_on_it,
+        _use_every_result,
+        with_question_apart,
+        _calculate_exactly,
+        spell_out,
+    ):
         steps = fix(steps, situation)
-    steps = spell_out(_calculate_exactly(_use_every_result(steps, situation), situation), situation)
-    if steps[-1].tool == "write_file" and "echo" in situation.tools:
-        texts = dict.fromkeys(text_of(step.args.get("text", "")) for step in steps if step.tool == "write_file")
-        return Plan(steps=steps, merge=Step(id=MERGE, tool="echo", args={"text": "\n\n".join(texts)}))
-    return Plan(steps=steps)
+    return with_answer(steps, situation)
 
 
 def _drop_second_answers(steps: list[Step], situation: Situation) -> list[Step]:
-    """Once an `ask` has had the whole goal, another that brings in nothing new only repeats it, or spoils it."""
-    if sum(step.tool == "write_file" for step in steps) > 1 or len(situation.wording.targets) > 1:
-        return steps
-    for first, second in pairwise(steps):
+    """Once a step has had the whole goal, another that brings in nothing new only repeats it, or spoils it."""
+    has_one_text = sum(step.tool == "write_file" for step in steps) <= 1 and len(situation.wording.targets) <= 1
+    wants_prose = PROSE.search(situation.goal) or situation.wording.may_write
+    for first, second in combinations(steps, 2):
         seen = {first.id, *first.steps_read()}
-        if first.tool == second.tool == "ask" and GOAL in seen and set(second.steps_read()) <= seen:
-            return [substitute(step, second.id, result_of(first.id)) for step in steps if step is not second]
+        is_reworded = second.tool in ("ask", "compute") and set(second.steps_read()) <= seen and GOAL in seen
+        is_final = first.tool in ("query_table", "query_texts", "write_code") and not wants_prose
+        is_copy = first.tool in _QUESTION_ARGUMENT and (first.tool, first.args) == (second.tool, second.args)
+        if is_copy or (is_reworded and (is_final or (first.tool == second.tool == "ask" and has_one_text))):
+            rest = [substitute(step, second.id, result_of(first.id)) for step in steps if step is not second]
+            return _drop_second_answers(rest, situation)
     return steps
 
 
@@ -48,7 +68,7 @@ def _drop_unasked_writes(steps: list[Step], situation: Situation) -> list[Step]:
     wording = situation.wording
     kept: list[Step] = []
     for number, step in enumerate(steps):
-        if step.tool != "write_file":
+        if step.tool not in WRITERS:
             kept.append(step)
             continue
         path = text_of(step.args.get("path", ""))
@@ -56,85 +76,27 @@ def _drop_unasked_writes(steps: list[Step], situation: Situation) -> list[Step]:
             raise PlanloopError(
                 "invalid_plan", f"step {step.id}: the goal does not ask to change {path}; use a new name"
             )
-        is_repeated = any(later.tool == step.tool and later.args.get("path") == path for later in steps[number + 1 :])
+        is_repeated = any(later.tool in WRITERS and later.args.get("path") == path for later in steps[number + 1 :])
         if wording.may_write and not is_repeated:
             kept.append(step)
         else:
-            steps[number + 1 :] = [
-                substitute(s, step.id, text_of(step.args.get("text", ""))) for s in steps[number + 1 :]
-            ]
+            content = text_of(step.args.get("text", step.args.get("table", "")))
+            steps[number + 1 :] = [substitute(later, step.id, content) for later in steps[number + 1 :]]
     if not kept:
         raise PlanloopError("invalid_plan", "the goal does not ask for a file; answer it")
     return kept
 
 
-def _look_in_the_right_place(steps: list[Step], situation: Situation) -> list[Step]:
-    """A model guesses a note from its name, answers from memory, or reads a table that is too long to count in."""
-    wording, texts = situation.wording, situation.survey.texts
-    offered = {tool.name for tool in situation.offered}
-    for step in steps:
-        path = text_of(step.args.get("path", ""))
-        is_table = any(table.path == path for table in situation.survey.tables) and path in situation.files
-        is_asked = any(step.id in later.steps_read() and later.tool in ("ask", "compute") for later in steps)
-        if step.tool == "read_file" and is_table and is_asked and situation.files[path].size > _WHOLE_TABLE_BYTES:
-            raise PlanloopError("invalid_plan", f"step {step.id}: {path} is too long to read; use query_table")
-    if any(step.tool not in TAUGHT for step in steps):
-        return steps
-    while (
-        len(steps) > 1
-        and steps[-1].tool in _MATERIAL
-        and steps[-2].tool == "ask"
-        and steps[-2].id not in steps[-1].steps_read()
-    ):
-        steps = steps[:-1]
-    used = {step.tool for step in steps}
-    reads = [step for step in steps if step.tool == "read_file"]
-    notes = {text.path for text in texts}
-    search = Step(id="found", tool="search", args={"query": result_of(GOAL)})
-    can_search = "search" in offered and wording.asks and not wording.named and not wording.edits
-    if can_search and len(reads) == 1 and len(notes) > 1 and text_of(reads[0].args.get("path", "")) in notes:
-        return [search.model_copy(update={"id": step.id}) if step is reads[0] else step for step in steps]
-    if used <= {"ask", "compute", "write_file"}:
-        taken = [step.id for step in steps]
-        wanted = key_words(situation.request.goal)
-        if unread := [path for path in wording.named if path in notes and "read_file" in offered]:
-            return [
-                Step(id=fresh_id(f"file{n}", taken), tool="read_file", args={"path": p})
-                for n, p in enumerate(unread, 1)
-            ] + steps
-        if can_search and any(2 * len(text.words & wanted) >= max(len(wanted), 3) for text in texts):
-            return [search.model_copy(update={"id": fresh_id(search.id, taken)}), *steps]
-        if wording.named and "query_table" in offered:
-            raise PlanloopError("invalid_plan", f"no step reads {wording.named[0]}; use query_table")
-    return steps
-
-
-def _read_all_that_is_meant(steps: list[Step], situation: Situation) -> list[Step]:
-    """Asked about "the notes", a model reads the first. Words that fit some files' names narrow that to those."""
-    read = {text_of(step.args.get("path", "")) for step in steps if step.tool == "read_file"}
-    wording, goal = situation.wording, situation.request.goal
-    if not read or wording.named or wording.edits or not _SEVERAL.search(goal):
-        return steps
-    texts, wanted = [text.path for text in situation.survey.texts], key_words(goal)
-    meant = [path for path in texts if key_words(str(PurePosixPath(path).with_suffix(""))) & wanted] or texts
-    if not read <= set(meant) or sum(situation.files[path].size for path in meant) > _ALL_TEXTS_BYTES:
-        return steps
-    for path in (path for path in meant if path not in read):
-        more = Step(id=fresh_id("file", [step.id for step in steps]), tool="read_file", args={"path": path})
-        steps = [more, *steps]
-    return steps
-
-
 def _keep_the_goals_words(steps: list[Step], situation: Situation) -> list[Step]:
     """A paraphrase loses conditions, so a step that has the whole goal to answer gets the goal itself."""
-    working = [step for step in steps if step.tool not in (*_MATERIAL, "write_file")]
+    working = [step for step in steps if step.tool not in (*MATERIAL, *WRITERS)]
     if len(working) == 1 and (argument := _QUESTION_ARGUMENT.get(working[0].tool or "")):
         (step,) = working
-        if step.tool == "compute" and _is_the_goals_sum(text_of(step.args.get(argument)), situation.goal):
-            return steps
-        if step.tool != "query_table" or not any(other.tool == "write_file" for other in steps):
-            used = [str(ref) for ref in references_in(step.args.get(argument)) if ref.root != GOAL]
-            whole = with_args(step, **{argument: " ".join([result_of(GOAL), *used])})
+        written = text_of(step.args.get(argument))
+        if result_of(GOAL) not in written and not (
+            step.tool == "compute" and _is_the_goals_sum(written, situation.goal)
+        ):
+            whole = with_args(step, **{argument: " ".join([result_of(GOAL), *map(str, references_in(written))])})
             return [whole if other is step else other for other in steps]
     return steps
 
@@ -148,13 +110,14 @@ def _is_the_goals_sum(question: str, goal: str) -> bool:
 
 def _write_what_was_asked(steps: list[Step], situation: Situation) -> list[Step]:
     wording = situation.wording
-    writes = [step for step in steps if step.tool == "write_file"]
-    if not wording.must_write or any(step.tool != "write_file" and has_effects(step, situation) for step in steps):
+    writes = [step for step in steps if step.tool in WRITERS]
+    if not wording.must_write or any(step.tool not in WRITERS and has_effects(step, situation) for step in steps):
         return steps
     unwritten = [path for path in wording.targets if not any(step.args.get("path") == path for step in writes)]
     if not writes and len(unwritten) == 1:
         args = {"path": unwritten[0], "text": result_of(steps[-1].id)}
-        return [*steps, Step(id=fresh_id("save", [step.id for step in steps]), tool="write_file", args={**args})]
+        save = Step(id=fresh_id("save", [step.id for step in steps]), tool="write_file", args={**args})
+        return with_right_writers([*steps, save], situation)
     if unwritten or not writes:
         raise PlanloopError("invalid_plan", f"no step saves {' or '.join(unwritten) or 'the file'}; add write_file")
     return steps
@@ -188,7 +151,8 @@ def _use_every_result(steps: list[Step], situation: Situation) -> list[Step]:
     is_material = done[-1].tool in ("search", "compare_files", "web_search") or (
         done[-1].tool in ("read_file", "fetch_page") and situation.wording.asks
     )
-    if can_ask and (len(unused) > 1 or is_material):
+    are_calls = all(step.tool not in TAUGHT for step in done if result_of(step.id) in unused)
+    if can_ask and ((len(unused) > 1 and not are_calls) or is_material):
         done.append(Step(id=answer_id, tool="ask", args={"prompt": " ".join([result_of(GOAL), *unused])}))
     return done
 
@@ -197,7 +161,7 @@ def _calculate_exactly(steps: list[Step], situation: Situation) -> list[Step]:
     """A model that is asked to add up what a file holds does it in its head, and slips."""
     *material, last = steps
     reads_files = material and all(step.tool in ("read_file", "compare_files") for step in material)
-    is_sum = _ARITHMETIC.search(situation.request.goal) and not _PROSE.search(situation.goal)
+    is_sum = _ARITHMETIC.search(situation.request.goal) and not PROSE.search(situation.goal)
     if reads_files and is_sum and last.tool == "ask" and "compute" in situation.tools:
         return [*material, last.model_copy(update={"tool": "compute", "args": {"question": last.args.get("prompt")}})]
     return steps
@@ -211,9 +175,11 @@ def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bo
     if not sources:
         written = re.findall(r"\w+", "".join(map(str, parts)).lower())
         return not set(written) <= set(re.findall(r"\w+", situation.goal.lower()))
-    wants_prose = _PROSE.search(situation.goal)
+    wants_prose = PROSE.search(situation.goal)
     is_data = PurePosixPath(text_of(write.args.get("path", ""))).suffix.lower() == ".csv"
-    is_bare = len(parts) == 1 and sources <= {"query_table", "compute"} and bool(wants_prose) and not is_data
+    is_bare = (
+        len(parts) == 1 and sources <= {"query_table", "query_texts", "compute"} and bool(wants_prose) and not is_data
+    )
     is_copy = re.search(
         r"\b(?:copy|duplicate|back ?up|combine|concatenate|merge|join|append|add)\b", situation.goal, re.I
     )

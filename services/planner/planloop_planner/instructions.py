@@ -21,6 +21,11 @@ _TITLES = {
     "sql": "Query {path}",
     "read_file": "Read {path}",
     "write_file": "Save {path}",
+    "save_table": "Save {path}",
+    "draw_chart": "Draw {path}",
+    "clean_list": "Clean {path}",
+    "query_texts": "Answer from the texts",
+    "write_code": "Write the code",
     "search": "Search the files",
     "compare_files": "Compare {first} with {second}",
     "python": "Run Python",
@@ -36,12 +41,13 @@ def spell_out(steps: list[Step], situation: Situation) -> list[Step]:
         and len(parts := parse(text_of(step.args.get("text", "")))) == 1
         and isinstance(parts[0], Reference)
     }
+    tables = {name for step in steps if step.tool in ("save_table", "draw_chart") for name in step.steps_read()}
     spelled = []
     for step in steps:
         path = saved_as.get(step.id)
         if step.tool in ("ask", "compute"):
             step = _with_material(step, by_id, path, situation)
-        elif step.tool == "query_table" and path and path.lower().endswith(".csv"):
+        elif step.tool == "query_table" and (step.id in tables or (path or "").lower().endswith(".csv")):
             step = with_args(step, csv=True)
         title = f"Write the text of {path}" if step.tool == "ask" and path else _title(step)
         spelled.append(
@@ -105,7 +111,7 @@ def _label(step: Step) -> str:
             return "Passages:"
         case "compare_files":
             return "Comparison:"
-        case "query_table" | "compute" if str(Reference(GOAL)) not in question:
+        case "query_table" | "query_texts" | "compute" if str(Reference(GOAL)) not in question:
             source = f" in {_names(step.args['path'])}" if "path" in step.args else ""
             return f'Result of "{question}"{source}:'
     return f"Result of {step.id}:"

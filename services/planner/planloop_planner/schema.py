@@ -5,10 +5,13 @@ from typing import Any
 
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.situation import TAUGHT, Situation
+from planloop_planner.wording import CHART_SUFFIXES
+from planloop_workspace.tables.formats import CLEANING_ACTIONS
 
 Schema = dict[str, Any]
 _MAX_STEPS = 12
-_MAX_JOINED_TABLES = 3
+_MAX_JOINED_TABLES = 4
+_MAX_ACTIONS = 8
 _REFERENCE = {"type": "string", "pattern": r"^\{\{[A-Za-z0-9_.-]+\}\}$"}
 
 
@@ -22,7 +25,7 @@ def plan_schema(situation: Situation) -> Schema:
         arguments = {
             name: _narrowed(tool, name, situation) or _or_reference(schema)
             for name, schema in own.get("properties", {}).items()
-            if name in required or tool.name not in TAUGHT
+            if name in required or name == "kind" or tool.name not in TAUGHT
         }
         identifier = {"type": "string", "pattern": "^[a-z][a-z0-9_]{0,23}$"}
         steps.append(_object({"id": identifier, "tool": {"enum": [tool.name]}, "args": _object(arguments, required)}))
@@ -35,6 +38,10 @@ def _narrowed(tool: ToolSpec, argument: str, situation: Situation) -> Schema | N
     files = [
         entry.path for entry in (*situation.survey.texts, *situation.survey.tables) if entry.path in situation.files
     ]
+    lists = [table for table in situation.survey.tables if table.path in situation.files]
+    lists = [table for table in lists if table.path in situation.wording.named] or lists
+    pictures = [path for path in situation.wording.targets if path.lower().endswith(CHART_SUFFIXES)]
+    others = [path for path in situation.wording.targets if path not in pictures]
     match tool.name, argument:
         case "query_table", "path" if tables:
             return {"type": "array", "items": {"enum": tables}, "minItems": 1, "maxItems": _MAX_JOINED_TABLES}
@@ -42,8 +49,18 @@ def _narrowed(tool: ToolSpec, argument: str, situation: Situation) -> Schema | N
             return {"enum": tables}
         case ("read_file", "path") | ("compare_files", "first" | "second") if files:
             return {"enum": files}
-        case "write_file", "path" if situation.request.reason != "failed":
-            return {"enum": situation.wording.targets} if situation.wording.targets else None
+        case "clean_list", "path" if lists:
+            return {"enum": [table.path for table in lists]}
+        case "clean_list", "actions" if lists:
+            columns = ["", *dict.fromkeys(column for table in lists for column in table.columns or ())]
+            actions = [f"{verb} {column}".strip() for verb in CLEANING_ACTIONS for column in columns]
+            return {"type": "array", "items": {"enum": actions}, "maxItems": _MAX_ACTIONS}
+        case "draw_chart", "path":
+            return {"enum": pictures} if pictures else {"type": "string", "pattern": r"^[a-z_]{1,30}\.png$"}
+        case "write_file" | "save_table", "path" if others and situation.request.reason != "failed":
+            return {"enum": others}
+        case "save_table" | "draw_chart", "table":
+            return _REFERENCE
     return None
 
 

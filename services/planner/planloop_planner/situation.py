@@ -3,17 +3,21 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from planloop_contracts.files import Manifest
 from planloop_contracts.jobs import PlanRequest
 from planloop_contracts.plan import Step
 from planloop_contracts.references import escape, text_of
 from planloop_contracts.tools import ToolSpec
+from planloop_planner.own_tools import fitting, is_asked_for, signature
 from planloop_planner.survey import Survey
-from planloop_planner.wording import Wording, without_urls
+from planloop_planner.wording import CHART, CHART_SUFFIXES, CODE, TIDIES, Wording, without_urls
 
-TAUGHT = frozenset({"ask", "compute", "query_table", "search", "read_file", "compare_files", "write_file", "python"})
+TAUGHT = frozenset(
+    {"ask", "compute", "write_code", "python", "query_table", "query_texts", "search", "read_file", "compare_files"}
+    | {"clean_list", "save_table", "draw_chart", "write_file"}
+)
 """The tools that the prompts explain."""
 _GOAL_CHARACTERS = 2400
 _SHORT_TEXT_BYTES = 2000
@@ -24,12 +28,14 @@ _HAS_SUMS = re.compile(
     re.I,
 )
 _NEEDS_CODE = re.compile(
-    r"\b(?:python|code (?:to|that)|script|chart|plot|graph|primes?|fibonacci|digits|hash|logs?|rename|delete|zip"
-    r"|sort|alphabetical\w*|dedup\w*|duplicates?|upper ?case|lower ?case|reverse|random|json|png|svg|xlsx"
-    r"|(?:many|number of|most \w+|longest|shortest) (?:\w+ )?(?:words?|lines?|characters|letters|times)"
+    r"\b(?:python|code (?:to|that)|script|primes?|fibonacci|digits|hash|rename|delete|zip|reverse|random|split"
+    r"|(?:many|number of|most \w+|longest|shortest) (?:\w+ )?(?:words?|characters|letters)"
     r"|count the (?:words|lines))\b",
     re.I,
 )
+_ASKS_FOR_CODE = re.compile(r"\b(?:write|implement|complete|fix)\b[^.\n]{0,40}\bfunction\b|\bdef \w+\(", re.I)
+_REPEATS = re.compile(r"\b(?:remove|drop|more than once|twice|unique)\b", re.I)
+_CALCULATION = re.compile(r"\d ?[*+%\u00d7]|\d / \d|\bwork out\b")
 
 
 @dataclass(frozen=True)
@@ -57,37 +63,63 @@ class Situation:
         inputs = [f"{escape(name)}: {{{{inputs.{name}}}}}" for name in self.request.inputs]
         return "\n".join([escape(self.goal), *inputs])
 
-    @property
+    @cached_property
     def offered(self) -> list[ToolSpec]:
         """The tools that can apply."""
         mending = {failure.step.tool for failure in self.request.failures}
-        words = re.sub(r"\S+\.(?!png|svg|json|log)\w+", "", self.goal)
-        texts = [text.path for text in self.survey.texts if text.path in self.wording.named]
+        applies = self._applying(bool(mending))
+        usable = [tool for tool in self.request.tools if not tool.refusal]
+        own = fitting([tool for tool in usable if tool.name not in applies and not tool.cue], self.goal)
+        if not mending and any(is_asked_for(tool, self.goal) for tool in own):
+            # A small model would rather work a thing out than call the tool that is there for it.
+            applies |= {"compute": bool(_CALCULATION.search(self.goal)), "python": False, "write_code": False}
+        tools = [
+            tool
+            for tool in usable
+            if applies.get(tool.name, tool.is_cued_by(self.goal) if tool.cue else tool in own) or tool.name in mending
+        ]
+        return [tool for tool in tools if tool.uses_model or not self.without_code] or tools
+
+    def _applying(self, mending: bool) -> dict[str, bool]:
+        """For each built-in tool."""
+        goal, wording, survey = self.goal, self.wording, self.survey
+        texts = [text.path for text in survey.texts if text.path in wording.named]
         has_long_text = any(self.files[path].size > _LONG_TEXT_BYTES for path in texts)
         names_short_texts = bool(texts) and all(self.files[path].size <= _SHORT_TEXT_BYTES for path in texts)
-        applies = {
-            "query_table": bool(self.survey.tables),
-            "sql": bool(self.survey.tables) and bool(re.search(r"\b(?:sql|SQL|SELECT)\b", self.goal)),
-            "search": bool(self.survey.texts) and not names_short_texts,
-            "read_file": bool(self.survey.texts or self.survey.tables),
-            "compare_files": len(self.survey.texts) + len(self.survey.tables) > 1,
-            "list_files": bool(self.files) and bool(re.search(r"\bfiles\b", self.goal)),
-            "write_file": self.wording.may_write,
+        has_notes = bool(survey.texts) or any(table.path.endswith((".md", ".txt")) for table in survey.tables)
+        readable = [entry for entry in (*survey.texts, *survey.tables) if entry.path in self.files]
+        wants_code = bool(_ASKS_FOR_CODE.search(goal)) and "write_code" in self.tools
+        pictures = [path for path in wording.targets if path.lower().endswith(CHART_SUFFIXES)]
+        names_only_pictures = bool(pictures) and pictures == wording.targets
+        needs_code = bool(_NEEDS_CODE.search(re.sub(r"\S+\.\w+", "", goal))) or (has_long_text and not wording.asks)
+        return {
+            "ask": not (wants_code and CODE.search(goal)),
+            "query_table": bool(survey.tables),
+            "sql": bool(survey.tables) and bool(re.search(r"\b(?:sql|SQL|SELECT)\b", goal)),
+            "clean_list": any(table.path in self.files for table in survey.tables)
+            and bool(TIDIES.search(goal) or _REPEATS.search(goal)),
+            "query_texts": has_notes and not names_short_texts,
+            "search": has_notes and not names_short_texts,
+            "read_file": bool(readable),
+            "compare_files": len(readable) > 1,
+            "list_files": bool(self.files)
+            and bool(re.search(r"\b(?:list|what|which|many)\b.{0,9} files (?:are|in|do)", goal, re.I)),
+            "write_file": wording.may_write and not names_only_pictures,
+            "save_table": wording.may_write and bool(survey.tables) and not names_only_pictures,
+            "draw_chart": wording.may_write and bool(pictures or (CHART.search(goal) and not wording.targets)),
             # A small model's scripts mostly fail, so it is offered one only where the other tools fall short.
-            "python": bool(mending or _NEEDS_CODE.search(words)) or (has_long_text and not self.wording.asks),
-            "compute": bool(mending) or bool(_HAS_SUMS.search(without_urls(self.goal))) or bool(self.request.inputs),
+            "python": mending or (needs_code and not wants_code),
+            "write_code": wants_code,
+            "compute": mending
+            or (bool(_HAS_SUMS.search(without_urls(goal)) or self.request.inputs) and not wants_code),
             "echo": "ask" not in self.tools,
             "reason": False,
-            "write_code": False,
         }
-        usable = [tool for tool in self.request.tools if not tool.refusal]
-        tools = [t for t in usable if applies.get(t.name, t.is_cued_by(self.goal)) or t.name in mending]
-        return [tool for tool in tools if tool.uses_model or not self.without_code] or tools
 
     def describe(self) -> str:
         request = self.request
         lines = [self.survey.describe()]
-        lines += [f"Tool {_signature(tool)}" for tool in self.offered if tool.name not in TAUGHT]
+        lines += [f"Tool {signature(tool)}" for tool in self.offered if tool.name not in TAUGHT]
         lines += [f"Input {{{{inputs.{name}}}}} = {brief(text_of(v), 80)}" for name, v in request.inputs.items()]
         if request.read_only:
             lines.append(f"Never change: {', '.join(request.read_only)}")
@@ -108,9 +140,3 @@ def step_text(step: Step, limit: int) -> str:
     written = step.model_dump(include={"id", "tool", "args", "objective"}, exclude_none=True)
     text = json.dumps(written, ensure_ascii=False, separators=(",", ":"))
     return text if len(text) <= limit else brief(text, limit)
-
-
-def _signature(tool: ToolSpec) -> str:
-    properties: dict[str, Any] = tool.parameters.get("properties", {})
-    arguments = ", ".join(f"{name}: {schema.get('type', 'value')}" for name, schema in properties.items())
-    return f"{tool.name}({arguments}): {brief(tool.description, 240)}"

@@ -1,38 +1,27 @@
 """A look at the workspace: the few files that bear on a goal, described in few words."""
 
 import asyncio
-import codecs
+import os.path
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from planloop_contracts.base import PlanloopError
-from planloop_contracts.limits import KIB
-from planloop_planner.wording import key_words
+from planloop_contracts.files import matching
+from planloop_contracts.limits import MIB
+from planloop_planner.glance import Entry, glance
+from planloop_planner.wording import TIDIES, key_words
 from planloop_runtime.worker.files import StepFiles
-from planloop_workspace.tables.formats import format_of, is_table
-from planloop_workspace.text import decode
 
 _OPENED_FILES = 200
-_OPENED_BYTES = 16 * KIB * KIB
-_HEAD_BYTES = 32 * KIB
+_OPENED_BYTES = 16 * MIB
 _SHOWN_TABLES = 6
-_SHOWN_TEXTS = 10
-_SHOWN_COLUMNS = 14
+_KNOWN_TEXTS = 10
+_SHOWN_TEXTS = 4
+_SHOWN_COLUMNS = 12
 _SMALLEST_FAMILY = 3
-
-
-@dataclass(frozen=True)
-class Entry:
-    path: str
-    """A file, or a glob of tables that have one shape."""
-    columns: tuple[str, ...] | None
-    """None for a file that is not a table, and empty for a table whose header was not read."""
-    words: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -43,24 +32,33 @@ class Survey:
 
     def describe(self) -> str:
         lines = [f"Table {table.path}{_listed(table.columns or ())}" for table in self.tables]
-        if self.texts:
-            lines.append(f"Texts: {', '.join(text.path for text in self.texts)}")
-        if self.unlisted:
-            lines.append(f"And {self.unlisted} more files.")
+        shown = self.texts if not self.unlisted else self.texts[:_SHOWN_TEXTS]
+        if shown:
+            lines.append(f"Texts: {', '.join(text.path for text in shown)}")
+        if more := self.unlisted + len(self.texts) - len(shown):
+            lines.append(f"And {more} more files.")
         return "\n".join(lines) or "No files."
 
 
 async def survey_workspace(files: StepFiles, goal: str, named: list[str], skip: list[str], encoding: str) -> Survey:
-    wanted = key_words(goal)
+    wanted, tidies = key_words(goal), bool(TIDIES.search(goal))
     turns = _turns(sorted(set(files.manifest) - set(skip)))
     paths = sorted(turns, key=lambda path: (path not in named, -len(key_words(path) & wanted), turns[path]))
-    located = await files.locate(p for p in paths[:_OPENED_FILES] if files.manifest[p].size <= _OPENED_BYTES)
-    entries = await asyncio.to_thread(lambda: [_entry(p, located.get(p), encoding) for p in paths[:_OPENED_FILES]])
-    entries.sort(key=lambda entry: (entry.path not in named, -len(entry.words & wanted)))
-    tables = [entry for entry in entries if entry.columns is not None]
-    tables = [*_families(tables, named), *tables][: max(_SHOWN_TABLES, len(named) + 1)]
-    texts = [entry for entry in entries if entry.columns is None][: max(_SHOWN_TEXTS, len(named))]
-    return Survey(tables, texts, len(set(paths) - {entry.path for entry in (*tables, *texts)}))
+    opened = paths[:_OPENED_FILES]
+    located = await files.locate(path for path in opened if files.manifest[path].size <= _OPENED_BYTES)
+    entries = await asyncio.to_thread(lambda: [glance(path, located.get(path), encoding, tidies) for path in opened])
+    families = list(_families(entries, files.manifest))
+    in_family = {path for family in families for path in family.members}
+    entries = [
+        replace(entry, columns=None) if entry.kind == "form" else entry
+        for entry in entries
+        if entry.path in named or entry.path not in in_family
+    ]
+    entries = sorted([*families, *entries], key=lambda entry: (entry.path not in named, -len(entry.words & wanted)))
+    tables = [entry for entry in entries if entry.columns is not None][: max(_SHOWN_TABLES, len(named) + 1)]
+    texts = [entry for entry in entries if entry.columns is None][: max(_KNOWN_TEXTS, len(named))]
+    listed = {path for entry in (*tables, *texts) for path in (entry.path, *entry.members)}
+    return Survey(tables, texts, len(set(paths) - listed))
 
 
 def _turns(paths: list[str]) -> dict[str, int]:
@@ -69,52 +67,35 @@ def _turns(paths: list[str]) -> dict[str, int]:
     return {path: next(counters[path.rpartition("/")[0], path.rpartition(".")[2]]) for path in paths}
 
 
-def _entry(path: str, location: Path | None, encoding: str) -> Entry:
-    text = ""
-    if location:
-        with suppress(PlanloopError):
-            text = decode(_head(location), path, encoding)
-    return Entry(path, _columns(path, text), frozenset(key_words(f"{path} {text}")))
+def _families(entries: list[Entry], paths: Collection[str]) -> Iterator[Entry]:
+    """A glob for each run of tables of one shape, unless it would take in others."""
+    shapes: dict[object, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.columns is not None:
+            # Records and forms leave fields out, so they count as one shape if they begin alike.
+            columns = [name.lower() for name in entry.columns]
+            shape = frozenset(columns) if entry.kind == "table" else None if entry.kind == "log" else (*columns[:1],)
+            shapes[entry.kind, shape, PurePosixPath(entry.path).suffix if entry.kind != "log" else ""].append(entry)
+    for members in shapes.values():
+        inside = {member.path for member in members}
+        outside = {entry.path for entry in entries} - inside
+        first = members[0]
+        for glob in _globs(sorted(inside)) if len(members) >= (2 if first.kind == "log" else _SMALLEST_FAMILY) else ():
+            if inside <= (found := set(matching(glob, paths))) and not found & outside:
+                words = frozenset().union(*(member.words for member in members))
+                yield replace(first, path=glob, words=words, members=frozenset(found), kind="table")
+                break
 
 
-def _head(location: Path) -> bytes:
-    with location.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if len(head) < _HEAD_BYTES or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return head
-    return head.rpartition(b"\n")[0] or head
-
-
-def _columns(path: str, text: str) -> tuple[str, ...] | None:
-    if not is_table(path):
-        return None
-    if format_of(path) == "json":
-        is_records = re.search(r"\[\s*\{", text) or not path.lower().endswith(".json")
-        return tuple(dict.fromkeys(re.findall(r'"([^"\n]{1,40})"\s*:', text))) if is_records else None
-    lines = [line for line in text.splitlines()[:30] if line.strip()]
-    rows = max(([line.split(mark) for line in lines] for mark in ",;\t|"), key=lambda rows: sum(map(len, rows)))
-    widths = [len(row) for row in rows]
-    if path.lower().endswith(".txt") and (len(rows) < 3 or len(set(widths)) > 1 or widths[0] < 2 or ", " in lines[0]):
-        return None
-    # A title above the header has fewer cells.
-    cells = ([cell.strip(' "\ufeff')[:40] for cell in row if cell.strip()] for row in rows)
-    return next((tuple(row) for row in cells if 2 * len(row) > sorted(widths)[len(widths) // 2]), ())
-
-
-def _families(tables: list[Entry], named: list[str]) -> list[Entry]:
-    """A glob for each run of tables with one header in one folder, unless it would take in others."""
-    by_glob: dict[str, list[Entry]] = defaultdict(list)
-    for table in tables:
-        path = PurePosixPath(table.path)
-        prefix = re.sub(r"[^_ -]*$", "", re.split(r"\d", path.stem)[0])
-        for glob in {f"*{path.suffix}", f"{prefix}*{path.suffix}"}:
-            by_glob[str(path.with_name(glob))].append(table)
-    families: dict[tuple[str, ...], Entry] = {}
-    for glob, members in sorted(by_glob.items()):
-        paths = tuple(member.path for member in members)
-        if len(paths) >= _SMALLEST_FAMILY and len({m.columns for m in members}) == 1 and not set(paths) & set(named):
-            families[paths] = Entry(glob, members[0].columns, members[0].words)
-    return list(families.values())
+def _globs(paths: list[str]) -> list[str]:
+    """The plainest first."""
+    names, folders = [PurePosixPath(p).name for p in paths], {PurePosixPath(p).parent for p in paths}
+    root = PurePosixPath(*os.path.commonprefix([folder.parts for folder in folders]))
+    start = re.sub(r"\d[\d_-]*$", "", os.path.commonprefix(names))
+    suffix = PurePosixPath(names[0]).suffix
+    ending = os.path.commonprefix([name[::-1] for name in names])[::-1]
+    patterns = [f"*{suffix}", f"{start}*{suffix}", f"*{ending}", f"{start}*", "*.log*"]
+    return [str(root / ("**" if len(folders) > 1 else "") / pattern) for pattern in patterns]
 
 
 def _listed(columns: tuple[str, ...]) -> str:

@@ -6,9 +6,23 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 _SUFFIXES = (
-    "md|txt|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|log|xlsx?|ods|parquet|html?|xml|py|sh|sql|rst|png|svg|pdf|docx"
+    "md|txt|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|log|xlsx?|ods|parquet|html?|xml|py|sh|sql|rst"
+    "|png|jpe?g|svg|pdf|docx|ndjson"
 )
-_FILE_NAME = re.compile(rf"(?<![\w./:@*-])(?:\./)?(\w[\w./-]*\.(?:{_SUFFIXES}))(?![\w/]|\.\w)", re.I)
+CHART_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+# These few go by stems that many languages share.
+CHART = re.compile(r"\b(?:charts?|plot|graph(?:ique)?s?|gr[aá]fi\w+|\w*diagram\w*|histogram\w*|wykres)\b", re.I)
+TIDIES = re.compile(
+    r"\b(?:clean|tidy|sort(?!\s+of)|alphabet|alfab[eé]t|de-?dup|du[pb]l|doublon|doppel|repeat|(?:lower|upper|title).?case"
+    r"|capital|trim|invalid|normali[sz]|bereinig|limpi|nettoy|puli|ordena|trie)",
+    re.I,
+)
+_SAVES_ABROAD = re.compile(r"\b(?:speicher|guard[ae]|enregistr|sauvegard|salv[ae]|zapisz|opslaan|сохран)|保存", re.I)
+PROSE = re.compile(
+    r"\b(?:sentences?|a (?:\w+ )?(?:note|e-?mail|letter)|summar\w+|paragraph|report|explain)\b(?!\.\w)", re.I
+)
+CODE = re.compile(r"\bdef \w+\(.*|```.*", re.S)
+_FILE_NAME = re.compile(rf"(?<![\w./:@*-])(?:\./)?(\w[\w./-]*\.(?:{_SUFFIXES}))(?![a-z0-9_/]|\.\w)", re.I)
 # A verb is an order where it opens a clause, unlike the one in "how much will she save?".
 _ORDER = (
     r"(?:^|[.?!:;,\n]\s*|\s-\s|\w\.\w{2,4}\s+"
@@ -40,7 +54,7 @@ _SOURCE = re.compile(
     rf"\b(?:from|of|read|open|using|summari[sz]e|translate|compare|does)(?: the)?(?: file)?{_QUOTE}", re.I
 )
 _INSIDE = re.compile(rf"\bin(?: the)?(?: file)?{_QUOTE}", re.I)
-_QUESTION = re.compile(r"\?|^\s*(?:wh(?:at|ich|o|en|ere|y)|how|find|look up|tell me|remind me)\b", re.I)
+_QUESTION = re.compile(r"[?\uff1f]|^\s*(?:wh(?:at|ich|o|en|ere|y)|how|find|look up|tell me|remind me)\b", re.I)
 _WH_OPENING = re.compile(r"^\s*(?:wh(?:at|ich|o|en|ere|y)|how|is|are|does|did)\b", re.I)
 _COMMON = frozenset(
     re.findall(
@@ -68,8 +82,8 @@ class Wording:
 
 
 def read_goal(goal: str, paths: Collection[str]) -> Wording:
-    goal = without_urls(goal)
-    saves, edits = bool(_SAVES.search(goal)), bool(_EDITS.search(goal))
+    goal = without_urls(CODE.sub("", goal))
+    saves, edits = bool(_SAVES.search(goal) or _SAVES_ABROAD.search(goal)), bool(_EDITS.search(goal))
     makes = saves or bool(_MAKES.search(goal))
     named: list[str] = []
     targets: list[str] = []
@@ -82,25 +96,30 @@ def read_goal(goal: str, paths: Collection[str]) -> Wording:
             r"\b(?:according|compared?)\b", sentence, re.I
         )
         if name in paths:
-            replaced = destination and (saves or bool(_MAKES.search(sentence)))
+            is_picture = name.lower().endswith(CHART_SUFFIXES) and bool(CHART.search(goal)) and not name.endswith("pdf")
+            replaced = is_picture or (destination and (saves or bool(_MAKES.search(sentence))))
+            replaced |= bool(_SAVES_ABROAD.search(re.split(r"\.\w{2,4}\b", sentence)[-1]))
             (targets if replaced else named).append(name)
             certain |= replaced
         elif _SOURCE.search(before) or (_INSIDE.search(before) and _WH_OPENING.match(sentence) and not makes):
             missing.append(name)
         else:
             targets.append(name)
-            certain |= makes or destination
+            # In any language, a new file's name in a sentence that is no question is a file to write.
+            certain |= makes or destination or not re.match(r"(?:[^.?!]|\.\w)*\?", goal[start:])
     edits = edits and bool(paths) and not targets
     is_one_text = len(set(named)) == 1 and named[0].lower().endswith((".md", ".txt"))
-    if edits and is_one_text and _EDITS_IN_PLACE.search(goal) and not re.search(r"\?|\b(?:show|print|tell)\b", goal):
+    is_in_place = (is_one_text and _EDITS_IN_PLACE.search(goal)) or re.search(r"\bin[ -]place\b|\boverwrit", goal)
+    if edits and len(set(named)) == 1 and is_in_place and not re.search(r"\?|\b(?:show|print|tell)\b", goal):
         targets, certain = ([], False) if _ANY_FILE.search(goal) or _FORBIDS.search(goal) else (named, True)
     must_write = certain or ((makes or edits) and bool(_ANY_FILE.search(goal))) or (saves and not goal.endswith("?"))
+    draws = bool(CHART.search(goal)) and not _QUESTION.search(goal) and bool(paths)
     forbids = bool(_FORBIDS.search(goal)) and not certain
     return Wording(
         named=list(dict.fromkeys(named)),
         targets=list(dict.fromkeys(targets)),
         missing=missing,
-        may_write=(must_write or makes or edits or bool(targets)) and not forbids,
+        may_write=(must_write or makes or draws or edits or bool(targets)) and not forbids,
         must_write=must_write and not forbids,
         forbids_writing=forbids,
         edits=edits,
@@ -128,4 +147,4 @@ def _mentions(goal: str, paths: Collection[str]) -> list[tuple[str, int]]:
 def key_words(text: str) -> set[str]:
     """The words that carry meaning, cut short so that their endings do not matter."""
     words = re.findall(r"[^\W_]{3,}", text.lower())
-    return {word.removesuffix("s")[:6] for word in words if word not in _COMMON}
+    return {re.sub(r"(?<=...)(?:e?s|ed|ing|e)$", "", word)[:6] for word in words if word not in _COMMON}

@@ -35,8 +35,8 @@ def _float_text(value: float) -> str:
     return format(Decimal(text), "f") if 1e-10 < abs(value) < 1e-3 else text
 
 
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
+def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
     """With no newline after the last row."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(cell_text, row) for row in rows)
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(map(cell_text, row) for row in rows)
     return text.getvalue().removesuffix("\n")

@@ -13,6 +13,11 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "parquet": (".parquet",),
     "log": (".log",),
 }
+CLEANING_ACTIONS = (
+    *("lowercase", "uppercase", "titlecase", "drop_empty", "drop_invalid"),
+    *("dedupe", "dedupe_keep_last", "sort", "sort_descending"),
+)
+"""What can be done to a list, in the order in which it is done."""
 
 
 def format_of(name: str) -> Format | None:

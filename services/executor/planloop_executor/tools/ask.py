@@ -6,6 +6,7 @@ from itertools import pairwise
 from pydantic import PositiveInt
 
 from planloop_contracts.base import PlanloopError
+from planloop_runtime.inference.tokens import TOKEN, estimate_prompt, estimate_tokens
 from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
@@ -14,14 +15,13 @@ _SHORTEST_REPLY = 256
 _LONGEST_REPLY = 2048
 _MAX_PARTS = 24
 _SENTENCE_END = re.compile(r"(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?][\"')]*(?=\s+[^a-z\s]|$)|[。]")
-_TOKEN = re.compile(r"[A-Za-z]{1,6}|\d{1,2}|\n|\S")
 
 
 @tool(effects="none", uses_model=True)
 async def ask(step: StepContext, prompt: str, sentences: PositiveInt | None = None) -> str:
     """Puts a prompt to the language model, and returns its reply."""
     template = load_prompt(__package__, "ask")
-    window = step.model.context_tokens - sum(estimate_tokens(message.content) + 8 for message in template.prefix)
+    window = step.model.context_tokens - estimate_prompt(template.prefix)
     if estimate_tokens(prompt) > window - _SHORTEST_REPLY:
         prompt = await _condensed(step, prompt, window - _SHORTEST_REPLY)
     room = min(_LONGEST_REPLY, window - estimate_tokens(prompt))
@@ -32,11 +32,6 @@ async def ask(step: StepContext, prompt: str, sentences: PositiveInt | None = No
     if reply.truncated:
         step.warn(f"The reply of step {step.step_id} was cut off at the model's token limit.")
     return reply.text
-
-
-def estimate_tokens(text: str) -> int:
-    """On the high side for most models, whose tokenizers are out of reach here."""
-    return sum(1 for _ in _TOKEN.finditer(text))
 
 
 async def _in_sentences(step: StepContext, prompt: Prompt, count: int, room: int) -> str:
@@ -68,7 +63,7 @@ async def _condensed(step: StepContext, prompt: str, room: int) -> str:
     part_size = room - 2 * edge
     if edge < 20 or size > _MAX_PARTS * part_size:
         raise too_long
-    starts = [token.start() for token in _TOKEN.finditer(prompt)]
+    starts = [token.start() for token in TOKEN.finditer(prompt)]
     opening, ending = prompt[: starts[edge]], prompt[starts[-edge] :]
     # A part ends with a line where one is near, so that no fact is cut in two.
     inner = starts[:: part_size - edge][1:]

@@ -1,7 +1,19 @@
 """The tools that work on the workspace."""
 
 from planloop_executor.reasoning import reason, write_code
-from planloop_executor.tools import ask, basic, compare, python, query_table, search, sql
+from planloop_executor.tools import (
+    ask,
+    basic,
+    clean_list,
+    compare,
+    draw_chart,
+    python,
+    query_table,
+    query_texts,
+    save_table,
+    search,
+    sql,
+)
 
 TOOLS = (
     ask.ask,
@@ -12,6 +24,10 @@ TOOLS = (
     search.search,
     sql.sql,
     query_table.query_table,
+    query_texts.query_texts,
+    clean_list.clean_list,
+    save_table.save_table,
+    draw_chart.draw_chart,
     python.python,
     reason.compute,
     reason.reason,

@@ -1,0 +1,139 @@
+"""A question on texts: code finds the passages, the model answers from them, and code holds the answer to them."""
+
+import re
+from pathlib import PurePosixPath
+
+from planloop_contracts.files import matching
+from planloop_executor.tools.library import Library, Passage, open_library
+from planloop_executor.tools.questions import Question, understand
+from planloop_executor.tools.replies import NOT_IN_FILES, labelled
+from planloop_executor.tools.search import find_passages
+from planloop_reasoning.arithmetic import NUMBER, evaluate, number_text
+from planloop_runtime.prompts import load_prompt
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.tables.formats import format_of
+
+_MAX_TOKENS = 220
+_MAX_ALIKE = 24
+_GATHERS = r"total|altogether|in all|overall|combined|sum|how (?:many times|often)|all|every|each|list|average"
+_CHANGES = r"current\w*|latest|now|final\w*|last|most recent\w*|in the end"
+_MENTIONING = r"(how many|which) (?:of )?(?:the |my |our )?(?:\w+ ){1,2}(?:mention|contain|refer to|talk about)s? (.+)"
+_SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'])|\n+")
+
+Excerpts = dict[Passage, str]
+
+
+@tool(effects="none", uses_model=True, uses_files=True)
+async def query_texts(step: StepContext, question: str, path: str | None = None) -> str:
+    """Answers a question from the workspace's texts, or from those in one file, folder or glob."""
+    asked = await understand(step, question)
+    library = await open_library(step, _texts(step, path))
+    if listing := _files_that_mention(step, library, asked):
+        return listing
+    names, terms = library.names_in(asked.prose), library.terms(str(asked))
+    excerpts = _excerpts(step, library, asked)
+    if not excerpts or (names and not any(library.has(term) for name in names for term in name)):
+        return f"{NOT_IN_FILES}: nothing in them mentions what is asked about."
+    facts, answer = await _read(step, excerpts, asked)
+    if answer is None and (further := library.follow(facts, terms, excerpts)[:2]):
+        excerpts |= {passage: _body(passage) for passage in further}
+        facts, answer = await _read(step, excerpts, asked)
+    if answer is None:
+        for passage in excerpts:
+            step.cite(passage.path, passage.lines)
+        return f"{NOT_IN_FILES}."
+    if doubt := _doubt(library, excerpts, asked, answer):
+        step.warn(f"The answer of step {step.step_id} may not be in the files: {doubt}.")
+    said = library.terms(f"{facts} {answer}") - terms
+    used = [p for p, text in excerpts.items() if said & library.terms(text) or library.is_named(p, terms)]
+    for passage in used or excerpts:
+        step.cite(passage.path, passage.lines)
+    return _worked_out(answer)
+
+
+def _texts(step: StepContext, path: str | None) -> list[str]:
+    """Tables are for `query_table`, unless there is nothing else."""
+    manifest = step.files.manifest
+    if path is not None:
+        return [path] if path in manifest else matching(path, manifest) or [step.files.find(path)]
+    is_text = [name for name in manifest if format_of(name) in (None, "json") or name.lower().endswith(".txt")]
+    return is_text or list(manifest)
+
+
+def _files_that_mention(step: StepContext, library: Library, question: Question) -> str | None:
+    """Code counts these better than a model does."""
+    if not (asked := question.says(_MENTIONING)) or not (terms := library.terms(asked[2]) - {"word"}):
+        return None
+    found = [passage for passage in library.held if terms <= library.terms(passage.text)]
+    for passage in found[:100]:
+        step.cite(passage.path, passage.lines)
+    paths = list(dict.fromkeys(passage.path for passage in found))
+    return (str(len(paths)) if asked[1].lower() == "how many" else "\n".join(paths)) if paths else None
+
+
+def _excerpts(step: StepContext, library: Library, question: Question) -> Excerpts:
+    """The best passages whole. Where facts may be spread about, also the telling sentences of all like them."""
+    best = find_passages(library, str(question))
+    if not best or not question.says(f"{_GATHERS}|{_CHANGES}"):
+        return {passage: _body(passage) for passage in best}
+    terms = library.terms(str(question)) - library.terms(" ".join(re.findall(_GATHERS, question.english, re.I)))
+    shared = set.intersection(*(library.held[p] & terms for p in best[:2])) or library.held[best[0]] & terms
+    rarest = max(sorted(shared), key=lambda term: library.weight([term]), default="")
+    alike = [passage for passage, held in library.held.items() if rarest in held]
+    if len(alike) > _MAX_ALIKE:
+        alike = [passage for passage in alike if shared <= library.held[passage]]
+    if len(alike) > _MAX_ALIKE:
+        step.warn(f"Step {step.step_id} read only the last {_MAX_ALIKE} of {len(alike)} passages that bear on it.")
+    excerpts = {passage: _body(passage) for passage in best if passage not in alike}
+    for passage in alike[-_MAX_ALIKE:]:
+        sentences = _SENTENCE.split(_body(passage))
+        telling = [s for s in sentences if rarest in library.terms(s) or re.search(r"\d", s)]
+        excerpts[passage] = " ".join(telling if len(alike) > 3 and telling else sentences)
+    return excerpts
+
+
+def _body(passage: Passage) -> str:
+    first, _, rest = passage.text.partition("\n")
+    return rest.strip() if first.strip("# \r") == passage.title and rest else passage.text
+
+
+async def _read(step: StepContext, excerpts: Excerpts, question: Question) -> tuple[str, str | None]:
+    """The facts that the model took from them, and its answer."""
+    lines = []
+    for passage, text in excerpts.items():
+        day = re.search(r"\d{4}-\d\d-\d\d", PurePosixPath(passage.path).name)
+        label = f"{day[0]} {passage.title}" if day and day[0] not in passage.title else passage.title
+        lines.append(f"[{label}] {' '.join(text.split())}")
+    prompt = load_prompt(__package__, "texts").fill(notes="\n".join(lines), question=question)
+    reply = (await step.model.ask(prompt, max_tokens=_MAX_TOKENS)).text
+    if "Answer:" not in reply:
+        return "", labelled(f"Answer: {reply.removeprefix('Facts:')}", "Answer")
+    return labelled(reply, "Facts") or "", labelled(reply, "Answer")
+
+
+def _doubt(library: Library, excerpts: Excerpts, question: Question, answer: str) -> str | None:
+    read = " ".join(f"{passage.path} {passage.title} {text}" for passage, text in excerpts.items())
+    held, asked = library.terms(read), library.terms(question.prose)
+    said = library.terms(re.sub(r"=.*", "", answer)) - asked - {"yes"}
+    is_count = question.says("how (?:many|often)") and answer.isdecimal() and len(answer) < 3
+    if 2 * len(said & held) < len(said) and not is_count:
+        return f"the passages that it read do not hold {answer[:80]!r}"
+    if question.says(_GATHERS) and len(excerpts) > 3:
+        figures = [text for text in excerpts.values() if re.search(r"\d", text)]
+        unused = [text for text in figures if not set(re.findall(NUMBER, text)) & set(re.findall(NUMBER, answer))]
+        if re.search(r"\d", answer) and unused and not (is_count and int(answer) == len(excerpts)):
+            return f"it does not use {unused[0][:80]!r}"
+        return None
+    lacking = asked - held
+    if 2 * len(lacking) > len(asked) or (len(asked) <= 4 and any(map(library.has, lacking))):
+        words = [word for word in re.findall(r"\w+", question.prose) if library.terms(word) & lacking]
+        return f"the passages that it read do not mention {', '.join(map(repr, words[:3]))}"
+    return None
+
+
+def _worked_out(answer: str) -> str:
+    """A calculation is done by code. A date, a range or a telephone number is none."""
+    calculation = answer.partition("=")[0].strip()
+    value = evaluate(calculation) if re.search(r"[\d)] [-+*/] [$€£(\d]", calculation) else None
+    return answer if value is None or (value < 0 and "+" not in calculation) else number_text(value)
