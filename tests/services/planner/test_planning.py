@@ -39,7 +39,7 @@ async def test_the_answer_of_a_plan_that_saves_is_the_text_saved(tmp_path):
 async def test_a_requested_file_gets_its_step(tmp_path):
     plan = await plan_for(tmp_path, "Export the heaviest pet to top.csv", Replies(steps(QUERY)), TABLE)
     assert plan.steps[0].args["csv"] is True
-    assert plan.steps[1].args == {"path": "top.csv", "text": "{{data}}"}
+    assert (plan.steps[1].tool, plan.steps[1].args) == ("save_table", {"path": "top.csv", "table": "{{data}}"})
 
 
 async def test_a_write_that_nobody_asked_for_goes_and_the_question_is_the_goal(tmp_path):
@@ -58,8 +58,7 @@ async def test_text_that_the_planner_made_up_is_written_from_the_results(tmp_pat
 @pytest.mark.parametrize("written", [[ASK], [step("file", "read_file", path="plants.md"), ASK]])
 async def test_a_fact_in_the_notes_is_searched_for(tmp_path, written):
     plan = await plan_for(tmp_path, "What is the alarm code?", Replies(steps(*written)), NOTES)
-    assert tools_of(plan) == ["search", "ask"]
-    assert "files do not say" in plan.steps[1].args["prompt"]
+    assert [(s.tool, s.args) for s in plan.all_steps] == [("query_texts", {"question": "What is the alarm code?"})]
 
 
 async def test_an_edit_is_made_once_and_saved(tmp_path):

@@ -16,7 +16,7 @@ FILES = ["data/Q1 report.csv", "list.txt", "out.md"]
         ("Add milk to list.txt", ["list.txt"], ["list.txt"], True),
         ("Add the numbers in list.txt", ["list.txt"], [], False),
         ("Write a summary of list.txt", ["list.txt"], [], False),
-        ("Schreib ein Gedicht in gedicht.txt", [], ["gedicht.txt"], False),
+        ("Schreib ein Gedicht in gedicht.txt", [], ["gedicht.txt"], True),
     ],
 )
 def test_files_are_told_apart_as_material_and_targets(goal, named, targets, must_write):

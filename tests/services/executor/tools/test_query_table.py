@@ -1,9 +1,7 @@
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.query_table import query_table
-from tests.support.replies import Replies
-from tests.support.steps import call, make_step
+from tests.support.questions import queried
 
 FILES = {
     "trips.csv": "driver,zone,Fare Paid\nIvo,Quay,0.1\nIvo,Mill,0.2\nMae,Quay,0.25\nNoor,Mill,0.3\n",
@@ -17,9 +15,7 @@ FILES = {
 
 
 async def answer(tmp_path, question, *queries, path="trips.csv", **args):
-    replies = Replies(*queries)
-    step = make_step(tmp_path, FILES, replies.model)
-    return (await call(query_table, step, path=path, question=question, **args)).decode(), replies, step
+    return await queried(tmp_path, FILES, question, *queries, path=path, **args)
 
 
 async def test_names_and_values_are_respelled_and_the_query_is_cited(tmp_path):
@@ -27,7 +23,7 @@ async def test_names_and_values_are_respelled_and_the_query_is_cited(tmp_path):
     text, replies, step = await answer(tmp_path, "What did ivo take?", query)
     assert (text, len(replies.calls), step.warnings) == ("0.3", 1, [])
     assert [(s.path, s.where) for s in step.sources] == [
-        ("trips.csv", "SELECT sum(\"Fare Paid\") FROM t WHERE driver = 'Ivo'")
+        ("trips.csv", "lines 2, 3: SELECT sum(\"Fare Paid\") FROM t WHERE driver = 'Ivo'")
     ]
 
 
@@ -49,7 +45,7 @@ async def test_one_row_is_labelled(tmp_path, csv, text):
     ("wrong", "hint"),
     [
         ("SELECT count(*) FROM t WHERE driver = 'Ivo' AND zone = 'Quay'", "does not mention 'Quay'"),
-        ("SELECT count(*) FROM t", "about driver 'Ivo'"),
+        ("SELECT count(*) FROM t", "about driver = 'Ivo'"),
         ("SELECT count(trip) FROM t", '"trip" not found'),
     ],
 )
@@ -63,7 +59,7 @@ async def test_a_doubtful_query_is_written_afresh_with_a_hint(tmp_path, wrong, h
 async def test_an_empty_result_is_not_cured_by_dropping_the_question(tmp_path):
     queries = ["SELECT sum(fare_paid) FROM t WHERE driver = 'Zelda'", "SELECT sum(fare_paid) FROM t"]
     text, _, step = await answer(tmp_path, "What did Zelda take?", *queries)
-    assert text == "No rows match."
+    assert text == "The files do not say: no rows match."
     assert step.warnings
 
 
@@ -81,9 +77,10 @@ async def test_a_rare_value_in_the_question_is_shown(tmp_path):
 
 async def test_related_tables_come_with_their_key(tmp_path):
     query = "SELECT count(*) FROM trips JOIN drivers USING (driver) WHERE team = 'blue'"
-    text, replies, _ = await answer(tmp_path, "Trips of the blue team?", query, path=["trips.csv", "drivers.csv"])
+    text, replies, step = await answer(tmp_path, "Trips of the blue team?", query, path=["trips.csv", "drivers.csv"])
     assert text == "2"
-    assert "Join on trips.driver = drivers.driver" in replies.questions[0]
+    assert "which also has the columns of drivers" in replies.questions[0]
+    assert step.sources[-1].where == "joined on trips.driver = drivers.driver"
 
 
 async def test_two_tables_of_one_shape_are_stacked_and_their_gap_is_given(tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 
+from planloop_executor.tools.library import open_library
 from planloop_executor.tools.search import find_passages, search
 from tests.support.steps import call, make_step
 
@@ -25,7 +26,7 @@ async def test_a_passage_stands_under_its_file_and_lines(tmp_path):
     ("query", "text"), [("boilers", "red valve"), ("CAFE", "red valve"), ("spare keys", "the mat"), ("東京", "会議")]
 )
 async def test_the_best_passage_is_short_and_holds_the_answer(tmp_path, query, text):
-    (passage,) = await find_passages(make_step(tmp_path, FILES), query, 1)
+    passage, *_ = find_passages(await open_library(make_step(tmp_path, FILES)), query)
     assert text in passage.text
     assert len(passage.text) <= 600
 
@@ -38,5 +39,5 @@ async def test_no_match_is_said_in_a_sentence(tmp_path, files):
 
 async def test_a_huge_file_is_passed_over_with_a_warning(tmp_path):
     step = make_step(tmp_path, {"huge.log": "invoice\n" * 1_000_000})
-    assert await find_passages(step, "invoice", 3) == []
+    assert find_passages(await open_library(step), "invoice") == []
     assert step.warnings == ["Too large to search: huge.log."]
