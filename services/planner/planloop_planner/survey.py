@@ -1,12 +1,11 @@
 """A look at the workspace: the few files that bear on a goal, described in few words."""
 
 import asyncio
-import os.path
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, takewhile
 from pathlib import PurePosixPath
 
 from planloop_contracts.files import matching
@@ -90,12 +89,16 @@ def _families(entries: list[Entry], paths: Collection[str]) -> Iterator[Entry]:
 def _globs(paths: list[str]) -> list[str]:
     """The plainest first."""
     names, folders = [PurePosixPath(p).name for p in paths], {PurePosixPath(p).parent for p in paths}
-    root = PurePosixPath(*os.path.commonprefix([folder.parts for folder in folders]))
-    start = re.sub(r"\d[\d_-]*$", "", os.path.commonprefix(names))
+    root = PurePosixPath(*_shared_start([folder.parts for folder in folders]))
+    start = re.sub(r"\d[\d_-]*$", "", "".join(_shared_start(names)))
     suffix = PurePosixPath(names[0]).suffix
-    ending = os.path.commonprefix([name[::-1] for name in names])[::-1]
+    ending = "".join(_shared_start([name[::-1] for name in names]))[::-1]
     patterns = [f"*{suffix}", f"{start}*{suffix}", f"*{ending}", f"{start}*", "*.log*"]
     return [str(root / ("**" if len(folders) > 1 else "") / pattern) for pattern in patterns]
+
+
+def _shared_start(sequences: Sequence[Sequence[str]]) -> list[str]:
+    return [alike[0] for alike in takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))]
 
 
 def _listed(columns: tuple[str, ...]) -> str:

@@ -20,7 +20,7 @@ _MAX_BARS = 200
 _MAX_LABELS = 24
 _MAX_SERIES = 20
 # Labels are users' text, and never a formula.
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "planloop"}
+_STYLE: dict[Any, Any] = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "planloop"}
 _ONE_AT_A_TIME = threading.Lock()
 
 

@@ -21,7 +21,8 @@ async def whole_table(view: View) -> str | None:
     if others or table.row_count > _MAX_ROWS or any(column.problem for column in table.columns):
         return None
     result = await view.query(f"SELECT * FROM {name}", quiet=True)
-    lines = (" | ".join(" ".join(cell_text(cell).split()) for cell in row) for row in (result.columns, *result.rows))
+    rows = [result.columns, *([cell_text(cell) for cell in row] for row in result.rows)]
+    lines = (" | ".join(" ".join(cell.split()) for cell in row) for row in rows)
     text = "\n".join(lines)
     return text if len(text) <= _MAX_CHARACTERS and len(table.files) == 1 else None
 

@@ -173,7 +173,8 @@ async def _found(view: View, column: Column, condition: str, *, alone: bool = Fa
 def _cut_to_first(sql: str, question: Question) -> str:
     is_one = question.says(r"which \w+[^s\W]|who|whose|what") and question.says(RANKS)
     is_list = question.says(r"each|per|every|all|list|rank\w*|sort\w*|order\w*|first|top|are|were|save|chart")
-    return f"{sql} LIMIT 1" if is_one and not is_list and ranking_of(f"{sql} LIMIT 1") else sql
+    is_open = not re.search(r"\bLIMIT\b", outline(sql), re.I) and ranking_of(f"{sql} LIMIT 1")
+    return f"{sql} LIMIT 1" if is_one and not is_list and is_open else sql
 
 
 def _with_name(sql: str, view: View, question: Question) -> str:

@@ -9,7 +9,8 @@ from planloop_runtime.worker.context import StepContext
 
 _ENGLISH = re.compile(
     r"\b(?:the|wh(?:at|ich|o|ose|en|ere|y)|how|many|much|and|with|from|each|by|are|does|did|that|this|it|my|our|than"
-    r"|most|average|number|save|list|count|show)\b|\b(?:of|is|for|to|was|in)\b.*\b(?:of|is|for|to)\b",
+    r"|most|average|number|save|list|count|show|more|less|have|were|your?|into|between|about|all|when)\b"
+    r"|\b(?:of|is|for|to|was|in)\b.*\b(?:of|is|for|to)\b",
     re.IGNORECASE,
 )
 # Chinese and Japanese have no spaces, so each of their characters is a word.

@@ -6,6 +6,7 @@ import html
 import io
 import json
 import re
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
@@ -111,7 +112,8 @@ def _workbook(header: list[str], rows: Rows) -> bytes:
 
     book = Workbook()
     sheet = book.active
-    for number, row in enumerate([header, *typed(rows)], 1):
+    table: list[Sequence[object]] = [header, *typed(rows)]
+    for number, row in enumerate(table, 1):
         for place, value in enumerate(row, 1):
             cell = sheet.cell(number, place, ILLEGAL_CHARACTERS_RE.sub("", value) if isinstance(value, str) else value)
             if isinstance(value, str):

@@ -3,10 +3,9 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from planloop_contracts.improvement import REPLAY_PROJECT
-
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.events import Fact
+from planloop_contracts.improvement import REPLAY_PROJECT
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.task import TaskSummary
 from planloop_ledger.store.commits import EventRow

@@ -26,7 +26,8 @@ async def test_a_glob_is_one_table_with_its_sources_and_warnings(tmp_path):
 
 async def test_open_tables_answer_after_a_failed_query(tmp_path):
     step = make_step(tmp_path, FILES, max_result_bytes=10_000)
-    async with open_tables(step, {"sales": "sales/jan.csv", "people": "people [1].csv"}) as database:
+    paths = {"sales": "sales/jan.csv", "people": "people [1].csv"}
+    async with open_tables(step, paths, for_questions=True) as database:
         assert database.tables["sales"].columns[0].values == ["North", "South, far"]
         for query, code in [("SELECT nope FROM sales", "sql_error"), ("FROM range(9999999999)", "limit_exceeded")]:
             with pytest.raises(PlanloopError) as raised:
