@@ -69,6 +69,12 @@ def _pattern(text: str) -> _Pattern:
     raise ValueError(f"{text!r} is no host: write it like example.com, *.example.com, nas:8080 or 10.0.0.0/8")
 
 
+def is_pattern(text: str) -> bool:
+    with suppress(ValueError):
+        return bool(_pattern(text))
+    return False
+
+
 def has_ranges(patterns: Iterable[str]) -> bool:
     return any(not isinstance(_pattern(text).hosts, str) for text in patterns)
 

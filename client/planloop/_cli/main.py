@@ -9,7 +9,7 @@ from io import TextIOWrapper
 import typer
 from pydantic import ValidationError
 
-from planloop._cli import doctor, models, operate, plans, read, run, steer, trust
+from planloop._cli import doctor, models, operate, plans, read, run, secrets, steer, trust
 from planloop._cli.output import print_json, say
 from planloop_contracts.base import PlanloopError, describe_invalid
 
@@ -50,6 +50,7 @@ def build_app() -> typer.Typer:
             app.command(command.__name__.removesuffix("_tasks"), rich_help_panel=panel)(command)
     app.add_typer(models.app, name="models", rich_help_panel="Operate")
     app.add_typer(plans.app, name="plans", rich_help_panel="Policy")
+    app.add_typer(secrets.app, name="secrets", rich_help_panel="Policy")
     app.add_typer(trust.app, name="trust", rich_help_panel="Policy")
     return app
 

@@ -19,6 +19,7 @@ def build(service: Service) -> None:
 
 def _build_tools(service: Service) -> None:
     from planloop_executor import checks, for_each
+    from planloop_executor.outside.wiring import Outside
     from planloop_executor.sandbox.bubblewrap import sandbox_problem
     from planloop_executor.tools.builtin import TOOLS
     from planloop_runtime.worker.steps import StepRunner
@@ -34,3 +35,4 @@ def _build_tools(service: Service) -> None:
             "check": lambda job: checks.run_checks(job, runner.context(job)),
         }
     )
+    Outside(service, runner).start()

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,8 @@ from html.entities import codepoint2name
 from planloop_contracts.content import as_bytes, as_text
 from planloop_runtime.secrets.store import SHORTEST, Secret
 
+_LONG_LINE = 32
+"""A key of several lines is also hidden line by line, which is how a log gets it."""
 _known: dict[str, tuple[re.Pattern[str], str]] = {}
 """By value, longest first. A replaced secret stays, since a server that was started with it can still say it."""
 
@@ -19,9 +20,10 @@ def learn(secrets: Iterable[Secret]) -> None:
     """From now on, this process hides these values, in its log too."""
     global _known
     new = {
-        secret.value: (_spellings(secret.value), f"[secret {secret.name}]")
+        value: (_spellings(value), f"[secret {secret.name}]")
         for secret in secrets
-        if secret.value not in _known and len(secret.value) >= SHORTEST
+        for value in (secret.value, *(line for line in secret.value.splitlines() if len(line) >= _LONG_LINE))
+        if value not in _known and len(value) >= SHORTEST
     }
     if new:
         _known = dict(sorted((_known | new).items(), key=lambda item: -len(item[0])))
@@ -64,7 +66,6 @@ def _character(character: str) -> str:
 def _in_base64(data: bytes) -> Iterator[str]:
     """What is the same wherever the value stands in encoded text, as in a Basic authorization."""
     for offset in range(3):
-        low, high = (b64encode(fill * offset + data + fill * 2).decode() for fill in (b"\x00", b"\xff"))
-        start = (0, 2, 3)[offset]
-        fixed = os.path.commonprefix([low[start:], high[start:]])
+        # Each character stands for six bits. These are the ones that hold none of a neighbour's.
+        fixed = b64encode(bytes(offset) + data).decode()[(0, 2, 3)[offset] : (offset + len(data)) * 8 // 6]
         yield "".join({"+": "[+-]", "/": "[/_]"}.get(character, character) for character in fixed)

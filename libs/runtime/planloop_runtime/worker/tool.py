@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, create_model
@@ -13,18 +14,37 @@ from planloop_contracts.base import PlanloopError, describe_invalid
 from planloop_contracts.content import as_bytes
 from planloop_contracts.references import Code, Lookup, bind, fill, text_of
 from planloop_contracts.tools import Effects, ToolSpec
+from planloop_runtime.secrets.filling import Filler, addresses_among
+from planloop_runtime.secrets.hiding import hide_in_bytes
 from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.discretion import hiding_secrets
+
+Arguments = Mapping[str, JsonValue]
 
 
 @dataclass(frozen=True)
 class Tool:
     spec: ToolSpec
     function: Callable[..., Any]
-    _hints: Mapping[str, Any]
-    _arguments: type[BaseModel]
+    values: Callable[[StepContext, Arguments, Lookup], dict[str, Any]]
+    """Turns a step's arguments into the function's."""
+    meets_secrets: bool = False
+    destination: str | None = None
+    """The URL that it sends its arguments to, if that is fixed."""
 
-    async def call(self, step: StepContext, args: Mapping[str, JsonValue], lookup: Lookup) -> bytes:
-        values = self._values(args, lookup) | {name: step for name, hint in self._hints.items() if hint is StepContext}
+    async def call(self, step: StepContext, args: Arguments, lookup: Lookup) -> bytes:
+        if not self.meets_secrets:
+            return await self._run(self.values(step, args, lookup))
+        secrets = Filler(step.settings.home, lookup)
+        async with hiding_secrets(step):
+            values = self.values(step, args, secrets.look_up)
+            if step_secrets := list(secrets.used.values()):
+                named = addresses_among({name: fill(value, secrets.look_up) for name, value in args.items()})
+                secrets.check_destinations([self.destination] if self.destination else named)
+                step.secrets = step_secrets
+            return await asyncio.to_thread(hide_in_bytes, await self._run(values))
+
+    async def _run(self, values: dict[str, Any]) -> bytes:
         if inspect.iscoroutinefunction(self.function):
             result = await self.function(**values)
         else:
@@ -33,19 +53,23 @@ class Tool:
             return result
         return as_bytes(result) if isinstance(result, str) else b"" if result is None else to_json(result)
 
-    def _values(self, args: Mapping[str, JsonValue], lookup: Lookup) -> dict[str, Any]:
-        # Text goes around pydantic, which refuses the escapes that stand for bytes that are not UTF-8.
-        verbatim: dict[str, str | Code] = {}
-        for name, value in args.items():
-            if self._hints.get(name) is Code:
-                verbatim[name] = bind(text_of(value), lookup)
-            elif self._hints.get(name) is str:
-                verbatim[name] = text_of(fill(value, lookup))
-        typed = {name: "" if name in verbatim else fill(value, lookup) for name, value in args.items()}
-        try:
-            return dict(self._arguments.model_validate(typed)) | verbatim
-        except ValidationError as error:
-            raise PlanloopError("bad_arguments", describe_invalid(error)) from None
+
+def _typed_values(
+    hints: Mapping[str, Any], model: type[BaseModel], step: StepContext, args: Arguments, lookup: Lookup
+) -> dict[str, Any]:
+    # Text goes around pydantic, which refuses the escapes that stand for bytes that are not UTF-8.
+    verbatim: dict[str, str | Code] = {}
+    for name, value in args.items():
+        if hints.get(name) is Code:
+            verbatim[name] = bind(text_of(value), lookup)
+        elif hints.get(name) is str:
+            verbatim[name] = text_of(fill(value, lookup))
+    typed = {name: "" if name in verbatim else fill(value, lookup) for name, value in args.items()}
+    try:
+        values = dict(model.model_validate(typed)) | verbatim
+    except ValidationError as error:
+        raise PlanloopError("bad_arguments", describe_invalid(error)) from None
+    return values | {name: step for name, hint in hints.items() if hint is StepContext}
 
 
 def tool(
@@ -82,6 +106,6 @@ def tool(
             uses_model=uses_model,
             uses_files=uses_files or effects == "workspace",
         )
-        return Tool(spec, function, hints, arguments)
+        return Tool(spec, function, partial(_typed_values, hints, arguments), meets_secrets=effects == "outside")
 
     return decorate

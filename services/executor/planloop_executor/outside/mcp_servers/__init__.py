@@ -1,0 +1,1 @@
+"""Tools from the MCP servers of the setting `mcp_servers`."""
