@@ -11,7 +11,7 @@ from planloop_contracts.files import FileChange, Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallSummary
 from planloop_contracts.jobs import JobKind, Replay, StepOutput
-from planloop_contracts.plan import Plan
+from planloop_contracts.plan import Plan, Step
 from planloop_contracts.task import (
     Alternative,
     ApprovalRequest,
@@ -147,6 +147,7 @@ class JobQueued(Event, subject="planning.job_queued"):
     step_id: str | None = None
     uses_model: bool = False
     sandboxed: bool = False
+    makes_calls: bool = False
 
 
 class StepWithheld(Event, subject="planning.step_withheld"):
@@ -184,6 +185,18 @@ class JobStopped(Event, subject="planning.job_stopped"):
 class StepExpanded(Event, subject="planning.step_expanded"):
     step_id: str
     items: list[JsonValue]
+
+
+class ToolCalled(Event, subject="planning.tool_called"):
+    """The running step `caller` added this one."""
+
+    step_id: str
+    caller: str
+    step: Step
+
+
+class ToolCallWithdrawn(Event, subject="planning.tool_call_withdrawn"):
+    step_id: str
 
 
 class StepReported(Event, subject="planning.step_reported"):

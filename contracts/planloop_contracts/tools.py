@@ -15,11 +15,13 @@ class ToolSpec(Message):
     """The JSON Schema of its arguments."""
     effects: Effects = "none"
     repeatable: bool = True
-    """Whether running it twice under one idempotency key is harmless. Only `outside` effects can make this false."""
+    """Whether running it twice under one idempotency key is harmless."""
     sandboxed: bool = False
     """It runs code, so it takes one of the slots that there is a core for."""
     uses_model: bool = False
     uses_files: bool = False
+    makes_calls: bool = False
+    """While it runs, it has the tools in its argument `tools` called for it, each call as a step."""
     secrets: list[str] = []
     """The names of those that its configuration uses."""
     cue: str | None = None

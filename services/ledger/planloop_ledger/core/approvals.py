@@ -102,7 +102,7 @@ def approved_concerns(state: TaskState, step: StepState, context: Context) -> Co
     own: dict[tuple[str, str | None], None] = {
         (concern.kind, concern.path): None for request in standing for concern in request.concerns
     }
-    return ChainMap(own, state.steps[step.step.id].shown)
+    return own if step.caller else ChainMap(own, state.steps[step.step.id].shown)
 
 
 def trust_kinds(request: ApprovalRequest) -> set[str]:

@@ -9,6 +9,7 @@ from planloop_contracts.disabled import refusal_of
 from planloop_contracts.events import Origin, TaskCreated
 from planloop_contracts.files import check_workspace, digest_of
 from planloop_contracts.goal import Goal
+from planloop_contracts.jobs import StepOutput
 from planloop_contracts.plan import Engine, Plan
 from planloop_contracts.references import INPUTS
 from planloop_contracts.schemas import shallow
@@ -89,9 +90,13 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         ]
         kept = [source.steps[step_id] for step_id in graph.reusable_steps(source, plan, stale)]
     items = {step.id: [source.steps[item] for item in step.items] for step in kept if step.items is not None}
-    in_order = sorted(chain(kept, *items.values()), key=lambda step: source.writers.get(step.id, -1))
-    carried = {step.id: step.output for step in in_order if step.output and step.status == StepStatus.COMPLETED}
-    acts = [step.id for step in source.steps.values() if step.acted]
+    in_order = sorted(chain(kept, *items.values()), key=lambda step: _place_among_writers(source, step))
+    carried = {
+        step.id: _with_changes_of_calls(source, step, step.output)
+        for step in in_order
+        if step.output and step.status == StepStatus.COMPLETED
+    }
+    acts = [step.id for step in source.steps.values() if step.acted and not step.caller]
     changes = {
         "id": fork.new_id,
         "plan": plan,
@@ -123,3 +128,12 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         if step_id not in carried
     )
     return Create(source.goal.model_copy(update=changes), origin, traceparent, warnings=warnings)
+
+
+def _place_among_writers(state: TaskState, step: StepState) -> int:
+    return max(state.writers.get(step_id, -1) for step_id in (step.id, *(step.calls or ())))
+
+
+def _with_changes_of_calls(state: TaskState, step: StepState, output: StepOutput) -> StepOutput:
+    changes = {path: entry for call in step.calls or () for path, entry in state.changes_of(call).items()}
+    return output.model_copy(update={"changes": changes | output.changes})

@@ -8,7 +8,8 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Command
 from planloop_contracts.events import Event, Fact
 from planloop_contracts.jobs import Claim, Failed, Report
-from planloop_ledger.core import approvals, creation, family, steps, workers
+from planloop_contracts.tool_calls import ToolCall
+from planloop_ledger.core import approvals, creation, family, steps, tool_calls, workers
 from planloop_ledger.core import messages as m
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.evolve import begin, evolve
@@ -57,6 +58,8 @@ def decide(state: TaskState, message: m.TaskMessage, context: Context) -> Iterat
             yield from workers.on_claim(state, message, context)
         case Report():
             yield from workers.on_report(state, message, context)
+        case ToolCall():
+            yield from tool_calls.on_call(state, message, context)
         case m.LeaseExpired(token=token):
             yield from workers.on_expiry(state, token, context)
         case m.CallMade(call=call) if call.call_id not in state.calls_seen:

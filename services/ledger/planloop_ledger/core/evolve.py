@@ -193,13 +193,14 @@ def _drop_work(state: TaskState) -> None:
     for work in (state.jobs, state.queued, state.claims, state.requests, state.to_start, state.to_judge):
         work.clear()
     state.withheld.clear()
+    state.calling.clear()
     state.plan_request = None
 
 
 def _end(state: TaskState, status: Status, never_started: StepStatus) -> None:
     for step in state.steps.values():
         if step.status == StepStatus.RUNNING:
-            doubtful = not step.repeatable and step.proposal is None and step.child is None
+            doubtful = not step.repeatable and step.proposal is None and step.child is None and step.calls is None
             step.status = StepStatus.UNKNOWN if doubtful else StepStatus.CANCELLED
         elif step.status not in (*FINISHED, StepStatus.UNKNOWN):
             step.status = never_started

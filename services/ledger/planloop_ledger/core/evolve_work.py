@@ -26,6 +26,8 @@ def _(event: e.JobQueued, state: TaskState) -> None:
     engine = (step and step.engine) or state.goal.engine
     route = Route(event.kind, tool, engine, event.uses_model, event.sandboxed)
     state.open_job(route, event.step_id, step.priority if step else 0)
+    if event.step_id and event.makes_calls:
+        state.steps[event.step_id].calls = []
 
 
 @apply_to_work.register
@@ -69,6 +71,18 @@ def _(event: e.JobStopped, state: TaskState) -> None:
 @apply_to_work.register
 def _(event: e.StepExpanded, state: TaskState) -> None:
     graph.expand(state, take(state, event.step_id), event.items)
+
+
+@apply_to_work.register
+def _(event: e.ToolCalled, state: TaskState) -> None:
+    graph.add_call(state, state.steps[event.caller], event.step_id, event.step)
+
+
+@apply_to_work.register
+def _(event: e.ToolCallWithdrawn, state: TaskState) -> None:
+    state.requests = {key: request for key, request in state.requests.items() if request.step_id != event.step_id}
+    state.withheld = [step_id for step_id in state.withheld if step_id != event.step_id]
+    graph.finish(state, take(state, event.step_id), StepStatus.SKIPPED)
 
 
 @apply_to_work.register

@@ -1,6 +1,6 @@
 """The steps as a graph: which wait for which, and whose changes each one sees."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from graphlib import TopologicalSorter
 
 from pydantic import JsonValue
@@ -14,6 +14,13 @@ from planloop_ledger.core.state import FINISHED, StepState, TaskState
 def action_of(step: Step) -> tuple[object, ...]:
     """What a step does, apart from its name and how it is scheduled."""
     return step.tool, step.args, step.objective, step.for_each
+
+
+def parts_of(step: StepState, steps: Mapping[str, StepState]) -> Iterator[StepState]:
+    """Its items and its tool calls, and theirs."""
+    for part in (steps[part_id] for part_id in step.items or step.calls or ()):
+        yield part
+        yield from parts_of(part, steps)
 
 
 def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) -> list[str]:
@@ -84,10 +91,12 @@ def _carry_over(state: TaskState, new: StepState, old_steps: dict[str, StepState
     old = old_steps[new.id]
     new.version, new.status, new.attempts, new.output = old.version, old.status, old.attempts, old.output
     new.child, new.items, new.repeatable, new.acted = old.child, old.items, old.repeatable, old.acted
-    new.error = old.error
+    new.error, new.calls = old.error, old.calls
     for item in (old_steps[item_id] for item_id in old.items or []):
         stays = item.status == StepStatus.COMPLETED or old.status in FINISHED
         state.steps[item.id] = item if stays else _item_of(new, item.id, item.item)
+    for caller in (new, *(state.steps[item_id] for item_id in old.items or ())):
+        state.steps.update({call: old_steps[call] for call in caller.calls or ()})
 
 
 def _link(state: TaskState, step: StepState) -> None:
@@ -99,7 +108,8 @@ def _link(state: TaskState, step: StepState) -> None:
         for item in step.items:
             state.steps[item].upstream_writers = step.upstream_writers
         step.unfinished = sum(state.steps[item].status not in FINISHED for item in step.items)
-        step.upstream_writers |= state.writers.keys() & step.items
+    if written := state.writers.keys() & (part.id for part in parts_of(step, state.steps)):
+        step.upstream_writers |= written
 
 
 def _writers_among(state: TaskState, step_ids: list[str]) -> frozenset[str]:
@@ -126,6 +136,16 @@ def expand(state: TaskState, parent: StepState, items: list[JsonValue]) -> None:
     state.to_start.update(dict.fromkeys(parent.items or [parent.id]))
 
 
+def add_call(state: TaskState, caller: StepState, step_id: str, step: Step) -> None:
+    assert caller.calls is not None
+    caller.calls.append(step_id)
+    call = state.steps[step_id] = StepState(step_id, step, caller.version, caller=caller.id)
+    call.upstream_writers = caller.upstream_writers
+    state.calling[step_id] = caller.id
+    state.open_steps += 1
+    state.to_start[step_id] = None
+
+
 def accept_changes(state: TaskState, step: StepState) -> None:
     if changes := state.changes_of(step.id):
         state.writers[step.id] = len(state.writers)
@@ -137,6 +157,8 @@ def accept_changes(state: TaskState, step: StepState) -> None:
 def finish(state: TaskState, step: StepState, status: StepStatus) -> None:
     step.status = status
     state.open_steps -= 1
+    if (caller := state.calling.pop(step.id, None)) and step.id in state.writers:
+        state.steps[caller].upstream_writers |= {step.id}
     for dependent in (state.steps[step_id] for step_id in step.dependents):
         dependent.unfinished -= 1
         if not dependent.unfinished:

@@ -8,6 +8,7 @@ from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallSummary
 from planloop_contracts.jobs import Claim, Failed, Report, StepOutput
 from planloop_contracts.task import Creator, Usage
+from planloop_contracts.tool_calls import ToolCall
 
 
 @dataclass(frozen=True)
@@ -52,4 +53,4 @@ class ChildActed:
 
 
 FromChild = ChildEnded | ChildSpent | ChildActed
-TaskMessage = Create | Reconsider | Command | Claim | Report | LeaseExpired | CallMade | FromChild
+TaskMessage = Create | Reconsider | Command | Claim | Report | ToolCall | LeaseExpired | CallMade | FromChild

@@ -10,7 +10,7 @@ from planloop_contracts.files import check_workspace
 from planloop_contracts.inference import Reach
 from planloop_contracts.jobs import JobId
 from planloop_contracts.task import Blocker, Status, StepStatus
-from planloop_ledger.core import approvals, budgets, steps, view
+from planloop_ledger.core import approvals, budgets, steps, tool_calls, view
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.creation import capped_autonomy
 from planloop_ledger.core.state import Route, StepState, TaskState
@@ -39,6 +39,8 @@ def _next_event(state: TaskState, context: Context) -> Event | None:
     # A result that has been paid for is kept, even if it used up the budget.
     if state.to_judge:
         return steps.judge(state, state.steps[next(iter(state.to_judge))], context)
+    if withdrawal := tool_calls.withdrawal(state):
+        return withdrawal
     if problem := budgets.overrun(state, context):
         return e.TaskFailed(error=problem)
     if state.paused or state.planning:

@@ -82,6 +82,9 @@ class StepState:
     child: str | None = None
     items: list[str] | None = None
     item: JsonValue = None
+    calls: list[str] | None = None
+    """If its tool makes calls, the steps that it added."""
+    caller: str | None = None
 
     @property
     def is_item(self) -> bool:
@@ -144,6 +147,8 @@ class TaskState:
     unknown: list[str] = field(default_factory=list)
     children: dict[str, str] = field(default_factory=dict)
     """The step of each child task that has not ended."""
+    calling: dict[str, str] = field(default_factory=dict)
+    """The caller of each tool call that has not ended."""
     writers: dict[str, int] = field(default_factory=dict)
     """The steps whose changes were accepted, and in which order."""
     writers_of: dict[str, list[str]] = field(default_factory=dict)
@@ -242,6 +247,9 @@ class TaskState:
     def is_live(self, job: Job) -> bool:
         """Whether its worker is believed to be at it."""
         return job.token is not None and job.id.step_id not in self.unknown
+
+    def is_at_work(self, job: Job) -> bool:
+        return self.is_live(job) and job.id.step_id not in self.calling.values()
 
     def is_repeatable(self, job: Job) -> bool:
         return job.id.kind != "step" or self.steps[job.id.step_id or ""].repeatable

@@ -47,7 +47,7 @@ def current_status(state: TaskState, context: Context) -> tuple[Status, Blocker 
     reach = reach_of(state, context)
     places = [context.fleet.place(route, reach) for route in state.queued if may_run(state, route.kind)]
     blockers = [place for place in places if isinstance(place, Blocker) and context.fleet.complete]
-    if len(blockers) < len(places) or state.children or any(map(state.is_live, state.claims.values())):
+    if len(blockers) < len(places) or state.children or any(map(state.is_at_work, state.claims.values())):
         return Status.PLANNING if state.planning else Status.EXECUTING, None
     if state.unknown:
         step_id = state.unknown[0]

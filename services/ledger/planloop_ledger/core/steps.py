@@ -42,7 +42,8 @@ def start(state: TaskState, step: StepState, context: Context) -> Event:
         return _start_child(state, step, context)
     if state.origin.replay and context.fleet.tools[step.step.tool].effects == "outside":
         return _from_the_record(state, step)
-    return e.JobQueued(kind="step", step_id=step.id, uses_model=context.fleet.tools[step.step.tool].uses_model)
+    spec = context.fleet.tools[step.step.tool]
+    return e.JobQueued(kind="step", step_id=step.id, uses_model=spec.uses_model, makes_calls=spec.makes_calls)
 
 
 def _from_the_record(state: TaskState, step: StepState) -> Event:

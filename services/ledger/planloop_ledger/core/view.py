@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from planloop_contracts.task import Source, Status, StepStatus, Task, TaskStep
+from planloop_ledger.core.graph import parts_of
 from planloop_ledger.core.notes import progress_of
 from planloop_ledger.core.state import StepState, TaskState
 from planloop_ledger.core.status import may_run
@@ -14,7 +15,7 @@ _WAITING = (Status.PENDING_APPROVAL, Status.WAITING_APPROVAL, Status.ON_HOLD, St
 def steps_in_order(state: TaskState) -> Iterator[StepState]:
     for step in state.versions[-1].plan.all_steps if state.versions else ():
         yield state.steps[step.id]
-        yield from (state.steps[item] for item in state.steps[step.id].items or ())
+        yield from parts_of(state.steps[step.id], state.steps)
 
 
 def sources_of(state: TaskState) -> list[Source]:
@@ -116,7 +117,7 @@ def family_view(state: TaskState, live: Mapping[str, TaskState]) -> Task:
     )
     blocker = task.blocker or next(held, None)
     status = task.status
-    at_work = any(map(state.is_live, state.claims.values())) or any(may_run(state, r.kind) for r in state.queued)
+    at_work = any(map(state.is_at_work, state.claims.values())) or any(may_run(state, r.kind) for r in state.queued)
     if status == Status.EXECUTING and not at_work and all(child.status in _WAITING for child in children):
         status = Status.WAITING_APPROVAL if requests else Status.ON_HOLD if blocker else Status.DRAFT
     return task.model_copy(update={"requests": requests, "blocker": blocker, "status": status})

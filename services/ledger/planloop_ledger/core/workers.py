@@ -52,7 +52,7 @@ def _start_step(state: TaskState, job: Job, claim: Claim, context: Context) -> I
     if gate := approvals.screen_step(state, step, context):
         yield gate
     elif limit is not None and state.usage.steps + len(running) >= limit:
-        if not any(map(state.is_live, running)):
+        if not any(map(state.is_at_work, running)):
             yield e.TaskFailed(error=budgets.exceeded("steps", limit))
     else:
         yield e.StepEvent(
@@ -130,7 +130,7 @@ def _on_evaluation(evaluated: Evaluated) -> Iterator[Event]:
 
 def _on_error(state: TaskState, job: Job, error: Problem, seconds: float) -> Iterator[Event]:
     kind, step = job.id.kind, state.steps.get(job.id.step_id or "")
-    if step and not state.is_repeatable(job) and error.code in ("worker_lost", "timeout"):
+    if step and step.calls is None and not state.is_repeatable(job) and error.code in ("worker_lost", "timeout"):
         if step.status != StepStatus.UNKNOWN:
             yield e.StepOutcomeUnknown(step_id=step.id, error=error)
     elif error.code in _NO_VERDICT_ON_THE_JOB and state.is_repeatable(job) and job.losses < MAX_LOST_ATTEMPTS:
