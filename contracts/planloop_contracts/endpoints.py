@@ -1,6 +1,7 @@
 """Every request that the ledger answers, with its subject and types."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from pydantic import Field, JsonValue
@@ -96,13 +97,31 @@ class Record(Message):
     text: str
     body: dict[str, JsonValue]
     version: int = 0
+    """In a put, 0 is the next one. Any other must be the next, or the put is refused as `stale_record`."""
+    history: bool = False
+    """Whether its earlier versions stay."""
+    task_id: str | None = None
+    """It is deleted with this task."""
+    stored_at: datetime | None = None
 
 
 class RecordQuery(Message):
-    kind: str
-    project: str
-    text: str
-    limit: int = Field(5, ge=1, le=1000)
+    """The newest versions, latest first. A null matches anything."""
+
+    kinds: list[str] = Field(min_length=1)
+    project: str | None = None
+    key: str | None = None
+    key_prefix: str | None = None
+    task_id: str | None = None
+    before: datetime | None = None
+    all_versions: bool = False
+    text: str | None = None
+    """Only those that share terms with it, the most alike first."""
+    limit: int = Field(100, ge=1, le=100_000)
+
+
+class RecordCount(Message):
+    count: int
 
 
 class RecordList(Message):
@@ -178,4 +197,5 @@ MISSING_BLOBS = Endpoint("record.missing_blobs", Digests, Digests)
 PUT_PIECES = Endpoint("record.put_pieces", Pieces, Nothing)
 GET_PIECES = Endpoint("record.get_pieces", PieceQuery, Pieces)
 PUT_RECORD = Endpoint("record.put", Record, Record)
-SEARCH_RECORDS = Endpoint("record.search", RecordQuery, RecordList)
+FIND_RECORDS = Endpoint("record.find", RecordQuery, RecordList)
+DELETE_RECORDS = Endpoint("record.delete", RecordQuery, RecordCount)

@@ -1,25 +1,114 @@
-"""Lessons from failed tasks, stored by reflection and read by the planner."""
+"""A project's memory: how it is stored, and what of it bears on a text."""
 
-from planloop_contracts import endpoints
-from planloop_contracts.endpoints import Record, RecordQuery
-from planloop_contracts.files import digest_of
-from planloop_contracts.jobs import Lesson
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import JsonValue
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.endpoints import Record
+from planloop_contracts.files import Manifest, covered
+from planloop_contracts.jobs import JobId
+from planloop_contracts.memory import Memory
+from planloop_contracts.task import Task
+from planloop_contracts.values import split_values
+from planloop_contracts.words import share_of
 from planloop_runtime.bus.connection import Bus
+from planloop_runtime.footing import contents_of, fingerprint
+from planloop_runtime.records import ALL, Records
 
-_KIND = "lesson"
+STORED_KINDS = ("lesson", "episode", "template", "result")
+RELEVANT = 0.6
+"""The share of terms that makes two texts bear on each other."""
+PATTERN_PREFIX = "pattern-"
+"""Of the lessons that hold for a whole project."""
+_USE = "use"
+_CANDIDATES = 20
 
 
-async def store_lesson(bus: Bus, project: str, goal: str, cause: str, advice: str) -> Lesson:
-    """One goal has one lesson; a later failure makes its next version."""
-    key = digest_of(" ".join(goal.lower().split()).encode())[:16]
-    record = Record(kind=_KIND, project=project, key=key, text=goal, body={"cause": cause, "advice": advice})
-    stored = await bus.request(endpoints.PUT_RECORD, record)
-    return Lesson(key=key, version=stored.version, cause=cause, advice=advice)
+def memory_id(*parts: object) -> str:
+    return fingerprint(parts)[:12]
 
 
-async def recall_lessons(bus: Bus, project: str, goal: str, limit: int = 2) -> list[str]:
-    """The advice from goals in this project that share most of this one's words."""
-    found = await bus.request(
-        endpoints.SEARCH_RECORDS, RecordQuery(kind=_KIND, project=project, text=goal, limit=limit)
+def template_id(
+    project: str, goal: str, constraints: Sequence[str], read_only: Sequence[str], inputs: Mapping[str, JsonValue]
+) -> str:
+    """Its first half is the same for goals that differ only in their values."""
+    frame, _ = split_values(goal.strip())
+    terms = [project, constraints, read_only, inputs]
+    return fingerprint([*terms, frame])[:8] + fingerprint([*terms, goal.strip()])[:8]
+
+
+class MemoryStore:
+    def __init__(self, records: Records) -> None:
+        self.records = records
+
+    async def find(self, *kinds: str, **conditions: Any) -> list[Memory]:
+        return [_memory(record) for record in await self.records.find(*kinds or STORED_KINDS, **conditions)]
+
+    async def change(
+        self, kind: str, project: str, key: str, revise: Callable[[Memory | None], Memory | None]
+    ) -> Record | None:
+        def revised(old: Record | None) -> Record | None:
+            if (new := revise(_memory(old) if old else None)) is None:
+                return None
+            text = "\n".join(filter(None, [new.goal[:4000], new.cause, new.text]))
+            body = new.model_dump(mode="json", exclude_defaults=True, exclude={"retired", "updated_at"})
+            return Record(kind=kind, project=project, key=key, text=text, body=body, task_id=new.task_id)
+
+        return await self.records.change(kind, project, key, revised)
+
+    async def recall(self, project: str, text: str, kinds: Sequence[str], protected: Sequence[str]) -> list[Memory]:
+        """What may be used, best first. A file can have become protected since a task read it."""
+        found = await self.find(*kinds, project=project, text=text, limit=_CANDIDATES)
+        return [memory for memory in found if is_usable(memory, protected)]
+
+    async def note_use(self, job: JobId, project: str, memories: Iterable[Memory]) -> None:
+        """So that they get the credit or the blame for how the task ends."""
+        for memory in memories:
+            body: dict[str, JsonValue] = {"kind": memory.kind, "id": memory.id}
+            key = f"{job.task_id}/{memory.id}"
+            with suppress(PlanloopError):
+                await self.records.put(
+                    Record(kind=_USE, project=project, key=key, text="", body=body, task_id=job.task_id)
+                )
+
+    async def used_by(self, task_id: str) -> list[tuple[str, str]]:
+        """Each one's kind and id."""
+        uses = await self.records.find(_USE, task_id=task_id, limit=ALL)
+        return [(str(use.body["kind"]), str(use.body["id"])) for use in uses]
+
+
+def working_memory(task: Task) -> list[Memory]:
+    """A task's facts and to-do list. They are a view of its events, and stored nowhere else."""
+    lines = [*task.progress.facts, *(f"To do: {item}" for item in task.progress.todo)]
+    place = {"project": task.project, "task_id": task.id, "goal": task.goal, "updated_at": task.updated_at}
+    return (
+        [Memory.model_validate({"id": task.id, "kind": "working", "text": "\n".join(lines), **place})] if lines else []
     )
-    return [str(record.body["advice"]) for record in found.records]
+
+
+def is_usable(memory: Memory, protected: Sequence[str]) -> bool:
+    expired = memory.lasts_until is not None and memory.lasts_until < datetime.now(UTC)
+    return not (memory.retired or expired or covered(protected, memory.footing.files))
+
+
+def is_fresh(result: Memory, snapshot: Manifest) -> bool:
+    return contents_of(result.footing, snapshot) == result.footing.contents
+
+
+def builds_on(goal: str, earlier: str) -> bool:
+    """The answer to an earlier goal helps one that goes further, and would mislead one that asks much the same."""
+    values = [{value.text for value in split_values(text)[1] if value.kind != "file"} for text in (earlier, goal)]
+    return share_of(earlier, goal) >= RELEVANT > share_of(goal, earlier) and values[0] <= values[1]
+
+
+def _memory(record: Record) -> Memory:
+    return Memory.model_validate(record.body | {"updated_at": record.stored_at})
+
+
+async def recall_lessons(bus: Bus, project: str, goal: str) -> list[str]:
+    found = await MemoryStore(Records(bus)).recall(project, goal, ["lesson"], [])
+    return [lesson.text for lesson in found if share_of(goal, lesson.goal) >= RELEVANT][:2]

@@ -46,3 +46,8 @@ def known_advice(error: Problem) -> str | None:
 def general_advice(failure: Failure | None) -> str:
     tool = failure and failure.step.tool
     return f"Use {tool} differently, or another tool." if tool else "Take another approach."
+
+
+def needs_reading(failure: Failure) -> bool:
+    """Only its result shows why it failed its check."""
+    return bool(failure.result)

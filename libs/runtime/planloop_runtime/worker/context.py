@@ -1,14 +1,19 @@
 """What a running tool is handed."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from planloop_contracts.memory import Memory
 from planloop_contracts.task import Source
 from planloop_runtime.egress import proxy_url
 from planloop_runtime.inference.client import Model
 from planloop_runtime.secrets.store import Secret
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
+
+
+async def _nothing(_: str) -> list[Memory]:
+    return []
 
 
 @dataclass
@@ -28,6 +33,8 @@ class StepContext:
     log_lines: list[str] = field(default_factory=list)
     secrets: list[Secret] = field(default_factory=list)
     """Those that were filled into its arguments."""
+    recall: Callable[[str], Awaitable[list[Memory]]] = _nothing
+    """What the project's memory and this task's facts hold on a text."""
 
     @property
     def proxy(self) -> str:

@@ -11,11 +11,14 @@ from pydantic import JsonValue
 from planloop_contracts import subjects
 from planloop_contracts.content import as_text
 from planloop_contracts.files import check_workspace, digest_of, digests_in
-from planloop_contracts.jobs import JobKind, LiveText, Outcome, StepOutput, StepRequest
+from planloop_contracts.jobs import CheckRequest, JobKind, LiveText, Outcome, StepOutput, StepRequest
 from planloop_contracts.references import look_up
 from planloop_runtime.bus.jobs import Handler, Job, Worker
+from planloop_runtime.records import Records
 from planloop_runtime.service import Service
+from planloop_runtime.versions import use_versions
 from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.notes import StepMemory, with_notes
 from planloop_runtime.worker.tool import Tool
 
 LIGHT_SLOTS = 32
@@ -43,7 +46,7 @@ class StepRunner:
         self._service.keep_running(self._publish_live_text)
         for sandboxed in {tool.spec.sandboxed for tool in self._tools.values()}:
             slots = (os.cpu_count() or 1) if sandboxed else light_slots
-            self._take(pool, sandboxed, slots, lambda job: handlers[job.assignment.job.kind](job))
+            self._take(pool, sandboxed, slots, lambda job: self._handle(job, handlers[job.assignment.job.kind]))
 
     def open_pool(self, pool: str, slots: int) -> None:
         """Slots for the tools that name this pool. Those may be offered at any time."""
@@ -65,9 +68,20 @@ class StepRunner:
             subject = subjects.live(task_id, step_id)
             self._live.put_nowait((subject, LiveText(step_id=step_id, attempt=attempt, text=text)))
 
+        settings, recall = self._service.settings, self._memory(job).recall
         return StepContext(
-            task_id, step_id, attempt, idempotency_key, self._service.settings, job.files, job.model, stream
+            task_id, step_id, attempt, idempotency_key, settings, job.files, job.model, stream, recall=recall
         )
+
+    def _memory(self, job: Job) -> StepMemory:
+        return StepMemory(self._service.bus, self._service.settings, job.assignment)
+
+    async def _handle(self, job: Job, handler: Handler) -> Outcome:
+        request = job.assignment.request
+        if isinstance(request, CheckRequest) and request.output_schema is not None:
+            with job.clock.paused():
+                await use_versions(Records(self._service.bus), job.assignment)
+        return await handler(job)
 
     async def _run_step(self, job: Job) -> Outcome:
         request, limits = job.assignment.request, self._service.settings
@@ -76,9 +90,14 @@ class StepRunner:
         span.update_name(f"execute_tool {request.step.tool}")
         span.set_attributes({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": request.step.tool})
 
-        step = self.context(job, request.idempotency_key)
+        step, tool = self.context(job, request.idempotency_key), self._tools[request.step.tool]
+        if tool.spec.uses_model:
+            with job.clock.paused():
+                await use_versions(Records(self._service.bus), job.assignment)
+                notes = await self._memory(job).notes_for(request, tool.spec.uses_files)
+            step.model = with_notes(job.model, notes, request, step.attempt)
         lookup = partial(look_up, values=await referenced_values(job, request))
-        result = await self._tools[request.step.tool].call(step, request.step.args, lookup)
+        result = await tool.call(step, request.step.args, lookup)
 
         limits.enforce("max_result_bytes", len(result), "the result")
         if changes := job.files.changes():

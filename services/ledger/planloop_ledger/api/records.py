@@ -1,7 +1,16 @@
 """Blobs and knowledge, which are stored outside the commit loop."""
 
 from planloop_contracts import endpoints
-from planloop_contracts.endpoints import Digests, Nothing, PieceQuery, Pieces, Record, RecordList, RecordQuery
+from planloop_contracts.endpoints import (
+    Digests,
+    Nothing,
+    PieceQuery,
+    Pieces,
+    Record,
+    RecordCount,
+    RecordList,
+    RecordQuery,
+)
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.store import blobs, records
 
@@ -29,6 +38,11 @@ async def put_record(ledger: Ledger, record: Record) -> Record:
     return await records.put(ledger.pool, record)
 
 
-@routes.answer(endpoints.SEARCH_RECORDS)
-async def search_records(ledger: Ledger, query: RecordQuery) -> RecordList:
-    return RecordList(records=await records.search(ledger.pool, query))
+@routes.answer(endpoints.FIND_RECORDS)
+async def find_records(ledger: Ledger, query: RecordQuery) -> RecordList:
+    return RecordList(records=await records.find(ledger.pool, query))
+
+
+@routes.answer(endpoints.DELETE_RECORDS)
+async def delete_records(ledger: Ledger, query: RecordQuery) -> RecordCount:
+    return RecordCount(count=await records.delete(ledger.pool, query))

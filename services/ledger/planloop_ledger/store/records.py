@@ -1,46 +1,70 @@
-"""Knowledge: versioned records, found by their words."""
+"""Knowledge: versioned records, found by their keys or their words."""
 
+import asyncpg
+
+from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Record, RecordQuery
+from planloop_contracts.words import terms_in
 from planloop_ledger.store.database import Pool
 
-_SHARED_WORDS = 0.6
-
-
-def _searchable(text: str) -> str:
-    return text[:10_000].replace("\0", " ")
+_SAME = "(kind, project, key) = ($1, $2, $3)"
 
 
 async def put(pool: Pool, record: Record) -> Record:
-    version = await pool.fetchval(
-        """INSERT INTO records
-           SELECT $1, $2, $3, coalesce(max(version), 0) + 1, to_tsvector('english', $4), $5
-           FROM records WHERE (kind, project, key) = ($1, $2, $3) RETURNING version""",
-        record.kind,
-        record.project,
-        record.key,
-        _searchable(record.text),
-        record.model_dump_json(),
-    )
-    return record.model_copy(update={"version": version})
+    place, document = (record.kind, record.project, record.key), record.model_dump_json()
+    async with pool.acquire() as connection, connection.transaction():
+        await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1::text || $2::text || $3::text))", *place)
+        last = await connection.fetchrow(f"SELECT * FROM records WHERE {_SAME} AND newest", *place)
+        if last and last["record"] == document:
+            return _read(last)
+        version = last["version"] + 1 if last else 1
+        if record.version not in (0, version):
+            raise PlanloopError("stale_record", f"{record.key} has changed meanwhile")
+        supersede = "UPDATE records SET newest = false" if record.history else "DELETE FROM records"
+        await connection.execute(f"{supersede} WHERE {_SAME}", *place)
+        try:
+            row = await connection.fetchrow(
+                """INSERT INTO records (kind, project, key, version, record, terms, task_id)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *""",
+                *(*place, version, document, sorted(terms_in(record.text)), record.task_id),
+            )
+        except asyncpg.ForeignKeyViolationError:
+            raise PlanloopError("not_found", f"there is no task {record.task_id}") from None
+    assert row
+    return _read(row)
 
 
-async def search(pool: Pool, query: RecordQuery) -> list[Record]:
-    """The newest versions that hold most of the query's words, best first."""
-    rows = await pool.fetch(
-        """WITH asked AS (SELECT tsvector_to_array(to_tsvector('english', $3)) AS words),
-           newest AS (
-               SELECT DISTINCT ON (key) * FROM records WHERE (kind, project) = ($1, $2) ORDER BY key, version DESC
-           ), scored AS (
-               SELECT record, version,
-                      (length(newest.words) - length(ts_delete(newest.words, asked.words)))::float
-                      / greatest(cardinality(asked.words), 1) AS share
-               FROM newest, asked
-           )
-           SELECT record, version FROM scored WHERE share >= $4 ORDER BY share DESC LIMIT $5""",
-        query.kind,
-        query.project,
-        _searchable(query.text),
-        _SHARED_WORDS,
-        query.limit,
-    )
-    return [Record.model_validate_json(record).model_copy(update={"version": version}) for record, version in rows]
+async def find(pool: Pool, query: RecordQuery) -> list[Record]:
+    conditions, values = _matching(query)
+    order = "stored_at DESC, version DESC"
+    if query.text is not None:
+        shared = f"(SELECT count(*) FROM unnest(terms) term WHERE term = ANY(${len(values)}))"
+        order = f"{shared} / sqrt(cardinality(terms)) DESC, {order}"
+    newest = "" if query.all_versions else "AND newest"
+    sql = f"SELECT * FROM records WHERE {conditions} {newest} ORDER BY {order} LIMIT {query.limit:d}"
+    return [_read(row) for row in await pool.fetch(sql, *values)]
+
+
+async def delete(pool: Pool, query: RecordQuery) -> int:
+    conditions, values = _matching(query)
+    return len(await pool.fetch(f"DELETE FROM records WHERE {conditions} RETURNING 1", *values))
+
+
+def _matching(query: RecordQuery) -> tuple[str, list[object]]:
+    """Only the conditions that are given, so that Postgres can use an index for each. The terms come last."""
+    wanted = {
+        "kind = ANY(${})": query.kinds,
+        "project = ${}": query.project,
+        "key = ${}": query.key,
+        "starts_with(key, ${})": query.key_prefix,
+        "task_id = ${}": query.task_id,
+        "stored_at < ${}": query.before,
+        "terms && ${}": None if query.text is None else sorted(terms_in(query.text)),
+    }
+    given = {condition: value for condition, value in wanted.items() if value is not None}
+    return " AND ".join(condition.format(n) for n, condition in enumerate(given, 1)), list(given.values())
+
+
+def _read(row: asyncpg.Record) -> Record:
+    stored = {"version": row["version"], "stored_at": row["stored_at"]}
+    return Record.model_validate_json(row["record"]).model_copy(update=stored)

@@ -1,0 +1,53 @@
+"""Reading and pruning what projects remember."""
+
+from planloop._sdk.link import Link
+from planloop_contracts import endpoints
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.endpoints import ListQuery
+from planloop_contracts.memory import Memory, MemoryKind
+from planloop_contracts.words import share_of
+from planloop_runtime.recall import STORED_KINDS, MemoryStore, working_memory
+from planloop_runtime.records import Records
+
+_RECENT_TASKS = 200
+
+
+class Memories:
+    """With no project or kind, each method covers them all."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._store = MemoryStore(Records(link.bus, link.settings.request_seconds))
+
+    async def all(self, project: str | None = None, kind: MemoryKind | None = None, limit: int = 100) -> list[Memory]:
+        """Those of the tasks under way, and then the latest."""
+        return [*await self._working(project, kind), *await self._stored(project, kind, limit, None)][:limit]
+
+    async def search(
+        self, text: str, project: str | None = None, kind: MemoryKind | None = None, limit: int = 10
+    ) -> list[Memory]:
+        """Those that share words with the text, best first."""
+        found = [*await self._working(project, kind), *await self._stored(project, kind, limit, text)]
+        scored = [(share_of(text, f"{each.goal[:4000]} {each.cause or ''} {each.text}"), each) for each in found]
+        return [memory for share, memory in sorted(scored, key=lambda pair: -pair[0]) if share][:limit]
+
+    async def get(self, memory_id: str) -> Memory:
+        if not (found := await self._store.find(key=memory_id)):
+            raise PlanloopError("not_found", f"there is no stored memory {memory_id}; see `planloop memory list`")
+        return found[0]
+
+    async def forget(self, memory_id: str) -> None:
+        await self._store.records.delete((await self.get(memory_id)).kind, key=memory_id)
+
+    async def forget_all(self, project: str | None = None, kind: MemoryKind | None = None) -> int:
+        return await self._store.records.delete(*[kind] if kind else STORED_KINDS, project=project)
+
+    async def _stored(self, project: str | None, kind: str | None, limit: int, text: str | None) -> list[Memory]:
+        return await self._store.find(*[kind] if kind else STORED_KINDS, project=project, text=text, limit=limit)
+
+    async def _working(self, project: str | None, kind: str | None) -> list[Memory]:
+        if kind not in (None, "working"):
+            return []
+        recent = await self._link.ask(endpoints.LIST_TASKS, ListQuery(project=project, limit=_RECENT_TASKS))
+        under_way = [await self._link.task(task.id) for task in recent.tasks if not task.status.ended]
+        return [memory for task in under_way for memory in working_memory(task)]

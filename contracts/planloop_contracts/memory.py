@@ -1,0 +1,62 @@
+"""What a project remembers."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import computed_field
+
+from planloop_contracts.base import Message
+from planloop_contracts.plan import Plan
+
+MemoryKind = Literal["lesson", "episode", "template", "result", "working"]
+_MISSES_TO_RETIRE = 3
+
+
+class Footing(Message):
+    """The files that a memory rests on, as they were."""
+
+    files: list[str] = []
+    shapes: list[str] = []
+    """Of each file or glob, in the plan's order. A plan fits other files of the same shapes."""
+    rivals: str | None = None
+    """Where the goal left the choice of files to the planner, a digest of what else there was to choose."""
+    created: dict[str, str] = {}
+    """The task's new files, with their digests."""
+    open_ended: bool = False
+    """Any file in the workspace may bear on the result."""
+    contents: str = ""
+    """A digest of all that the result rests on."""
+
+
+class Memory(Message):
+    id: str
+    kind: MemoryKind
+    project: str
+    task_id: str | None
+    """The task that it comes from, and is deleted with."""
+    goal: str
+    text: str
+    """The advice, the change, the plan's outline or the answer."""
+    source: Literal["run", "person", "pattern"] = "run"
+    cause: str | None = None
+    failed: tuple[str, str] | None = None
+    """For an episode, the tool and its error's code."""
+    cured_by: list[str] = []
+    lasts_until: datetime | None = None
+    plan: Plan | None = None
+    footing: Footing = Footing()
+    outcomes: dict[str, bool] = {}
+    """The latest tasks that used it, and whether each went well."""
+    withdrawn: bool = False
+    """A person rated it bad."""
+    updated_at: datetime | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def retired(self) -> bool:
+        """It is still listed, and no longer recalled."""
+        helped = sum(self.outcomes.values())
+        missed = len(self.outcomes) - helped
+        if self.kind == "template":
+            return self.withdrawn or 2 * missed > helped or list(self.outcomes.values())[-2:] == [False, False]
+        return self.withdrawn or (missed >= _MISSES_TO_RETIRE and missed > helped)

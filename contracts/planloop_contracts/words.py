@@ -1,0 +1,49 @@
+"""What two texts have in common, in any language and with no model."""
+
+import re
+import unicodedata
+
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+"""Scripts that put no blanks between words."""
+_STEM_LENGTH = 5
+_TEXT_LENGTH = 10_000
+_PIECE = re.compile(rf"([{UNSPACED}]+)|([^\s{UNSPACED}]+)")
+_LATIN_ACCENT = re.compile("[\u0300-\u036f]")
+_FILLERS = frozenset(
+    re.findall(
+        r"\w+",
+        """a an the of in on at to by is it its as be me my we our you your and for are was were what which who how has
+        have had does did do with from that this these those their there can could would should will please""",
+    )
+)
+
+
+def words_in(text: str) -> list[str]:
+    """Without case, accents and English fillers. Unspaced text counts as its pairs of characters."""
+    folded = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text[:_TEXT_LENGTH])))
+    # Not \w, which would cut a word at each vowel sign of an Indic script.
+    spaced = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in folded.casefold())
+    words: list[str] = []
+    for unspaced, word in _PIECE.findall(spaced):
+        words += [unspaced[n : n + 2] for n in range(len(unspaced) - 1 or 1)] if unspaced else [word[:60]]
+    return [word for word in words if word not in _FILLERS]
+
+
+def terms_in(text: str) -> set[str]:
+    """The words, cut short so that their endings do not matter."""
+    return {word if word.isdigit() else word.removesuffix("s")[:_STEM_LENGTH] or word for word in words_in(text)}
+
+
+def share_of(part: str, whole: str) -> float:
+    """How many of the first text's terms the second has, from 0 to 1."""
+    terms = terms_in(part)
+    return len(terms & terms_in(whole)) / len(terms) if terms else float(part.strip() == whole.strip())
+
+
+def likeness(one: str, other: str) -> float:
+    return min(share_of(one, other), share_of(other, one))
+
+
+def figures_in(text: str) -> set[float]:
+    plain = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text[:_TEXT_LENGTH])
+    return {round(float(figure), 2) for figure in re.findall(r"(?:(?<![\w-])-)?\d+(?:\.\d+)?", plain)}

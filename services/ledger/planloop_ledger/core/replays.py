@@ -1,0 +1,51 @@
+"""A task that runs an earlier one's goal again, on its snapshot, to be compared with it."""
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.events import Origin
+from planloop_contracts.improvement import REPLAY_PROJECT, StartReplay
+from planloop_contracts.jobs import Replay
+from planloop_contracts.task import Status
+from planloop_ledger.core.approvals import NOTIFYING, READ_ONLY
+from planloop_ledger.core.arguments import call_of
+from planloop_ledger.core.concerns import protected_paths
+from planloop_ledger.core.context import Context
+from planloop_ledger.core.messages import Create
+from planloop_ledger.core.state import TaskState
+
+_LOWEST_PRIORITY = -1_000_000
+
+
+def replay_of(source: TaskState, request: StartReplay, traceparent: str, context: Context) -> Create:
+    if source.status not in (Status.COMPLETED, Status.FAILED):
+        raise PlanloopError("not_replayable", f"task {source.id} is {source.status}")
+    # A replay approves itself, and only a person may let a step read such a file.
+    if protected_paths(source, context) or (source.created.parent and context.rules.protected):
+        raise PlanloopError("not_replayable", f"task {source.id} had protected files")
+    outside = {name for name, spec in context.fleet.tools.items() if spec.effects == "outside"}
+    recorded = {
+        call_of(source, step): step.output
+        for step in source.steps.values()
+        if step.output and step.step.tool in outside and step.items is None
+    }
+    by_people = [version.plan for version in source.versions if version.author == "human"]
+    changes = {
+        "id": request.new_id,
+        "plan": by_people[-1] if by_people else None,
+        "constraints": [*source.goal.constraints, *source.comments],
+        "project": REPLAY_PROJECT,
+        "priority": _LOWEST_PRIORITY,
+        "autonomy": NOTIFYING if source.autonomy == READ_ONLY else source.autonomy,
+        "reply_to": None,
+        # It gives way to all other work, so the clock says nothing about it.
+        "deadline": None,
+    }
+    origin = Origin(
+        snapshot=source.origin.snapshot,
+        given=source.origin.given,
+        tools=source.origin.tools,
+        depth=source.origin.depth,
+        approver="replay",
+        replay=Replay(versions=request.versions),
+        recorded=recorded,
+    )
+    return Create(source.goal.model_copy(update=changes), origin, traceparent, created_by="system")

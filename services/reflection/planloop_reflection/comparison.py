@@ -1,0 +1,98 @@
+"""Judges a replay against the task that it reruns, by code."""
+
+from typing import Literal
+
+from planloop_contracts.content import as_text
+from planloop_contracts.events import ApprovalGranted, ApprovalRejected
+from planloop_contracts.improvement import Run
+from planloop_contracts.task import Status, Task
+from planloop_contracts.words import figures_in, likeness, terms_in, words_in
+from planloop_reflection.corrections import split_correction
+from planloop_reflection.story import Story
+from planloop_runtime.blobs import Blobs
+from planloop_workspace.tables.formats import format_of
+
+Quality = Literal["good", "doubtful", "bad"]
+SCORES: dict[Quality, int] = {"bad": 0, "doubtful": 1, "good": 2}
+_SHORT_WORDS = 12
+_SAME_SUBJECT = 0.2
+_COMPARED_BYTES = 1_000_000
+_PREVIEW = 300
+
+
+def run_of(family: list[Story], quality: Quality, reason: str) -> Run:
+    task = family[0].task
+    return Run(
+        status=task.status,
+        error=task.error and task.error.code,
+        answer=task.answer and task.answer[:_PREVIEW],
+        seconds=task.usage.seconds,
+        tokens=task.usage.tokens,
+        approvals=sum(len(story.events(ApprovalGranted)) + len(story.events(ApprovalRejected)) for story in family),
+        quality=quality,
+        reason=reason,
+    )
+
+
+def judge_alone(story: Story) -> tuple[Quality, str]:
+    if story.task.status != Status.COMPLETED:
+        return "bad", f"it failed: {story.task.error.code if story.task.error else story.task.status}"
+    if story.rated is not None:
+        return ("good", "rated good") if story.rated else ("bad", "rated bad")
+    return ("doubtful", "it has warnings") if story.doubts else ("good", "it completed")
+
+
+async def judge_replay(earlier: Story, replay: Story, blobs: Blobs) -> tuple[Quality, str]:
+    alone = judge_alone(replay)
+    if earlier.task.status != Status.COMPLETED or replay.task.status != Status.COMPLETED:
+        return alone
+    before, after = earlier.task, replay.task
+    same = agrees(before.answer or "", after.answer or "", before.goal) and await _files_agree(before, after, blobs)
+    if before.rating and not before.rating.good:
+        answers, _ = split_correction(before.rating.correction or "", before.goal)
+        right = [answer for answer in answers if not _states(before.answer or "", answer)]
+        if right and all(_states(after.answer or "", answer) for answer in right):
+            return "good", "it gives the corrected answer"
+        return ("bad", "it repeats what was rated bad") if same else ("doubtful", "it differs from what was rated bad")
+    if not same:
+        return ("bad", "it differs from what was rated good") if earlier.rated else ("doubtful", "its result differs")
+    return ("good", "same result") if earlier.rated or not replay.doubts else ("doubtful", "same result, with warnings")
+
+
+def agrees(one: str, other: str, goal: str) -> bool:
+    """Of two short answers, one must say all that the other does. Prose must keep its figures and its subject."""
+    if one.split() == other.split():
+        return True
+    fewer, more = sorted((figures_in(text) - figures_in(goal) for text in (one, other)), key=len)
+    if not fewer <= more:
+        return False
+    if min(len(words_in(one)), len(words_in(other))) > _SHORT_WORDS:
+        return likeness(one, other) >= _SAME_SUBJECT
+    less, most = sorted(
+        ({t for t in terms_in(text) if not t.isdigit()} - terms_in(goal) for text in (one, other)), key=len
+    )
+    return bool(fewer or less) and (less <= most or (bool(fewer) and fewer == more and bool(less & most)))
+
+
+def _states(answer: str, clause: str) -> bool:
+    figures = figures_in(clause)
+    return figures <= figures_in(answer) if figures else bool(terms_in(clause) & terms_in(answer))
+
+
+async def _files_agree(before: Task, after: Task, blobs: Blobs) -> bool:
+    if len(before.files) != len(after.files):
+        return False
+    for one, other in zip(before.files, after.files, strict=True):
+        # The planner is free to name a new file, if the goal does not.
+        if one.path != other.path and (one.before or other.before or one.path in before.goal):
+            return False
+        if not (one.after and other.after) or max(one.after.size, other.after.size) > _COMPARED_BYTES:
+            if one.after != other.after:
+                return False
+        elif one.after.digest != other.after.digest:
+            old, new = [as_text(await blobs.get(entry.digest)) for entry in (one.after, other.after)]
+            is_data = format_of(one.path) in ("delimited", "json") and not one.path.endswith(".txt")
+            is_text = "\0" not in old and not one.path.endswith(".svg")
+            if (is_data and figures_in(old) != figures_in(new)) or (is_text and not agrees(old, new, before.goal)):
+                return False
+    return True

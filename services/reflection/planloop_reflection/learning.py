@@ -1,0 +1,187 @@
+"""What one ended task adds to its project's memory. Learning from it twice changes nothing."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from planloop_contracts.base import Problem
+from planloop_contracts.events import ReplanEvent
+from planloop_contracts.jobs import Failure, Lesson, ReviewRequest
+from planloop_contracts.memory import Footing, Memory, MemoryKind
+from planloop_contracts.task import Status
+from planloop_reflection.causes import cause_of, general_advice, known_advice
+from planloop_reflection.corrections import split_correction
+from planloop_reflection.story import Story, action, actions_of, outline_of
+from planloop_reflection.templates import is_reusable
+from planloop_runtime.footing import footing_of
+from planloop_runtime.recall import MemoryStore, memory_id, template_id
+from planloop_runtime.records import Records
+from planloop_runtime.service import Service
+
+_TEXT_LENGTH = 1000
+_KEPT_OUTCOMES = 20
+_RESULTS_LAST = timedelta(days=1)
+"""An answer can depend on the date, which no file shows."""
+
+
+class Learner:
+    def __init__(self, service: Service, request: ReviewRequest, story: Story) -> None:
+        self._bus = service.bus
+        self._store = MemoryStore(Records(service.bus))
+        self._tools = {tool.name: tool for member in service.fleet.members.values() for tool in member.tools}
+        self._request = request
+        self._story = story
+        self._task = story.task
+        goal = story.created.request
+        self._goal_id = template_id(goal.project, goal.goal, goal.constraints, goal.read_only, goal.inputs)
+        self._footing = Footing()
+        self._went_well = story.task.status == Status.COMPLETED and story.rated is not False
+        self._reused = bool(story.plans) and story.plans[0].strategy == "known"
+
+    async def learn(self) -> None:
+        task = self._task
+        if task.plan:
+            created = {each.path: each.after.digest for each in task.files if each.after and not each.before}
+            snapshot = self._story.created.origin.snapshot
+            self._footing = await footing_of(self._bus, task.plan, task.goal.strip(), snapshot, created, self._tools)
+        await self._give_credit()
+        if self._request.protected:
+            return
+        await self._keep_episodes()
+        if self._request.planned_by_model and task.status == Status.COMPLETED:
+            await self._keep_template()
+            await self._keep_result()
+
+    async def from_failure(self, error: Problem, failure: Failure | None, cause: str, advice: str) -> Lesson | None:
+        """One goal has one such lesson. A later failure revises it."""
+        failed = (failure.step.tool or "", error.code) if failure else None
+        if self._request.protected:
+            if self._task.parent:
+                return None
+            cause, advice = f"It failed ({error.code}).", known_advice(error) or general_advice(failure)
+        new = self._memory("lesson", memory_id(self._goal_id, "lesson"), advice, cause=cause, failed=failed)
+        return await self._keep_lesson(new)
+
+    async def from_rating(self) -> Lesson | None:
+        if (rating := self._task.rating) is None:
+            return None
+        task, key, correction = self._task, memory_id(self._task.id, "rating"), (rating.correction or "").strip()
+        corrected = memory_id(task.id, "corrected")
+        await self._store.records.delete("lesson", project=task.project, key=key)
+        await self._store.records.delete("result", project=task.project, key=corrected)
+        if self._request.protected:
+            return None
+        answers, rules = split_correction(correction[:_TEXT_LENGTH], task.goal)
+        if answers and not self._reaches_outside():
+            await self._put(self._memory("result", corrected, correction, source="person"))
+        cause = f"A person rated the result {'good' if rating.good else 'bad'}."
+        if rules:
+            return await self._keep_lesson(self._memory("lesson", key, "; ".join(rules), cause=cause, source="person"))
+        if rating.good or task.plan is None:
+            return None
+        advice = f"A person found the result of {outline_of(task.plan.all_steps)} wrong. Look for a better way."
+        return await self._keep_lesson(self._memory("lesson", key, advice, cause=cause))
+
+    async def _give_credit(self) -> None:
+        task = self._task
+        if task.status == Status.CANCELLED and not (task.error and task.error.code == "rejected"):
+            return
+        errors = {(failure.step.tool, failure.error.code) for failure in self._request.failures}
+        unchanged = all(plan.reason == "new" for plan in self._story.plans)
+
+        def credited(old: Memory | None) -> Memory | None:
+            if old is None or (old.kind == "template" and not self._reused):
+                return None
+            helped = self._went_well and (unchanged if old.kind == "template" else old.failed not in errors)
+            return self._with_outcome(old, helped)
+
+        for kind, key in await self._store.used_by(task.id):
+            await self._store.change(kind, task.project, key, credited)
+
+    async def _keep_episodes(self) -> None:
+        reasons = {event.from_version: event for event in self._story.events(ReplanEvent)}
+        failures = iter(self._request.failures)
+        failure_of = {version: next(failures, None) for version, event in reasons.items() if event.error}
+        for old, new in pairwise(self._story.plans):
+            before = actions_of(old.plan)
+            steps = [step for step in new.plan.all_steps if action(step) not in before] or new.plan.all_steps
+            episode = partial(self._memory, "episode", memory_id(self._task.id, new.version))
+            if failure := failure_of.get(old.version):
+                cured = self._went_well and new.version == self._task.plan_version
+                tools = list(dict.fromkeys(step.tool for step in steps if step.tool))
+                # The same tool tells nothing by its name; the diagnosis says what changed.
+                how = f" {failure.diagnosis}" if failure.step.tool in tools and failure.diagnosis else ""
+                text = f"{' and '.join(tools) or 'A sub-task'} {'cured' if cured else 'did not cure'} this error.{how}"
+                failed, cause = (failure.step.tool or "", failure.error.code), cause_of(failure.error, failure)
+                await self._put(episode(text, cause=cause, failed=failed, cured_by=tools if cured else []))
+            elif (event := reasons.get(old.version)) and event.comment:
+                await self._put(episode(f"A person asked for this change: {event.comment}", source="person"))
+            elif new.author == "human":
+                await self._put(episode(f"A person changed the plan to use {outline_of(steps)}.", source="person"))
+
+    async def _keep_template(self) -> None:
+        plan, rated = self._task.plan, self._story.rated
+        ran_as_known = self._reused and len(self._story.plans) == 1
+        if plan is None or not is_reusable(self._story) or (rated is None and (ran_as_known or self._story.doubts)):
+            return
+        new = self._memory("template", self._goal_id, outline_of(plan.all_steps), plan=plan)
+        await self._settle(
+            self._with_outcome(new, self._went_well), lambda old: actions_of(old.plan) == actions_of(plan)
+        )
+
+    async def _keep_result(self) -> None:
+        task = self._task
+        if not task.answer or self._reaches_outside() or (self._story.rated is None and self._story.doubts):
+            return
+        key, until = memory_id(self._goal_id, "result"), task.created_at + _RESULTS_LAST
+        new = self._memory("result", key, task.answer, lasts_until=until)
+        await self._settle(new, lambda old: old.text == new.text)
+
+    async def _settle(self, new: Memory, is_the_same: Callable[[Memory], bool]) -> None:
+        """What was rated bad stays withdrawn, however often it comes again, until a person rates it good."""
+        rated = self._story.rated
+
+        def revise(old: Memory | None) -> Memory | None:
+            if old and not is_the_same(old):
+                return None if rated is False else new
+            if old and old.withdrawn and rated is None:
+                return None
+            outcomes = (old.outcomes if old else {}) | new.outcomes
+            return new.model_copy(update={"withdrawn": rated is False, "outcomes": outcomes})
+
+        await self._store.change(new.kind, new.project, new.id, revise)
+
+    async def _keep_lesson(self, new: Memory) -> Lesson:
+        def revise(old: Memory | None) -> Memory:
+            return new.model_copy(update={"outcomes": old.outcomes}) if old and old.text == new.text else new
+
+        stored = await self._store.change(new.kind, new.project, new.id, revise)
+        assert stored
+        return Lesson(key=new.id, version=stored.version, cause=new.cause or "", advice=new.text)
+
+    async def _put(self, new: Memory) -> None:
+        await self._store.change(new.kind, new.project, new.id, lambda _: new)
+
+    def _reaches_outside(self) -> bool:
+        """Or may have, through a child task. Nothing shows when such a result goes stale."""
+        specs = [self._tools.get(step.tool or "") for plan in self._story.plans for step in plan.plan.all_steps]
+        return any(spec is None or spec.effects == "outside" or spec.pool for spec in specs)
+
+    def _with_outcome(self, memory: Memory, helped: bool) -> Memory:
+        outcomes = [*(memory.outcomes | {self._task.id: helped}).items()]
+        return memory.model_copy(update={"outcomes": dict(outcomes[-_KEPT_OUTCOMES:])})
+
+    def _memory(self, kind: MemoryKind, key: str, text: str, **details: Any) -> Memory:
+        task = self._task
+        return Memory(
+            id=key,
+            kind=kind,
+            project=task.project,
+            task_id=task.id,
+            goal=task.goal.strip(),
+            text=text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]} [...]",
+            footing=self._footing,
+            **details,
+        )
