@@ -22,6 +22,8 @@ class Footing(Message):
     """Where the goal left the choice of files to the planner, a digest of what else there was to choose."""
     created: dict[str, str] = {}
     """The task's new files, with their digests."""
+    tools: list[str] = []
+    """All that there were. A new one may serve the goal better."""
     open_ended: bool = False
     """Any file in the workspace may bear on the result."""
     contents: str = ""

@@ -4,6 +4,7 @@ import pytest
 
 from planloop import connect
 from tests.support.collector import Collector
+from tests.support.connections import recorder_variables
 from tests.support.scripted_model import ScriptedModel
 from tests.support.stack import Stack
 
@@ -34,6 +35,7 @@ def stack(tmp_path_factory, model_server, collector):
     }
     shared = Stack(tmp_path_factory.mktemp("home"), config)
     shared.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = collector.url
+    shared.env |= recorder_variables(shared.home)
     with shared:
         yield shared
 

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 import typer
 from pydantic import ValidationError
 
-from planloop._cli import doctor, models, operate, plans, read, run, secrets, steer, trust
+from planloop._cli import audit, doctor, memory, models, operate, plans, read, run, secrets, steer, trust, versions
 from planloop._cli.output import print_json, say
 from planloop_contracts.base import PlanloopError, describe_invalid
 
@@ -34,6 +34,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Read": [read.list_tasks, read.show, read.events, read.calls, read.result, read.diff, read.versions, read.export],
     "Answer": [steer.approve, steer.reject, steer.edit, steer.settle],
     "Steer": [steer.pause, steer.resume, steer.cancel, steer.autonomy, steer.pull, steer.undo, steer.delete],
+    "Improve": [memory.rate, audit.metrics],
     "Operate": [operate.up, operate.down, operate.status, operate.serve, operate.logs, doctor.doctor],
 }
 
@@ -49,6 +50,9 @@ def build_app() -> typer.Typer:
         for command in commands:
             app.command(command.__name__.removesuffix("_tasks"), rich_help_panel=panel)(command)
     app.add_typer(models.app, name="models", rich_help_panel="Operate")
+    improving = {"memory": memory.app, "audit": audit.app, "prompts": versions.prompts, "tools": versions.tools}
+    for name, group in improving.items():
+        app.add_typer(group, name=name, rich_help_panel="Improve")
     app.add_typer(plans.app, name="plans", rich_help_panel="Policy")
     app.add_typer(secrets.app, name="secrets", rich_help_panel="Policy")
     app.add_typer(trust.app, name="trust", rich_help_panel="Policy")

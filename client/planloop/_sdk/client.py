@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import JsonValue
 
 from planloop._sdk import folders, submission
+from planloop._sdk.learning import Learning
 from planloop._sdk.link import Link, new_id
 from planloop._stack.control import ensure_stack, hold_stack
 from planloop_contracts import commands as c
@@ -22,7 +23,7 @@ from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Trust
-from planloop_contracts.task import ApprovalRequest, Rating, Status, Task, TaskSummary
+from planloop_contracts.task import ApprovalRequest, Status, Task, TaskSummary
 from planloop_runtime.bus import connection
 from planloop_runtime.settings import load_settings
 from planloop_workspace.write_back import FileOutcome
@@ -49,7 +50,7 @@ async def connect(
             await bus.close()
 
 
-class Client:
+class Client(Learning):
     """Made by `connect`. A refusal is a PlanloopError; a task that fails is returned, with its `error`."""
 
     def __init__(self, link: Link) -> None:
@@ -155,11 +156,6 @@ class Client:
             raise PlanloopError("no_request", f"task {task.id} waits for no model to be installed")
         await self._link.ask(ends.ALLOW_INSTALL, c.AllowInstall(**self._link.command(task.blocker.task_id or task.id)))
         return await self.get(task.id)
-
-    async def rate(self, task_id: str, good: bool, correction: str | None = None) -> Task:
-        """Says what you make of an ended task, and what would have been right. Reflection learns from it."""
-        rating = Rating(good=good, correction=correction)
-        return await self._link.ask(ends.RATE, c.Rate(**self._link.command(task_id), rating=rating))
 
     async def edit(self, task_id: str, plan: Plan, version: int) -> Task:
         """Replaces that version of the task's plan. Finished steps that stay the same keep their results."""

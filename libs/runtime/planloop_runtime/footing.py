@@ -2,13 +2,15 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 
 from pydantic import JsonValue
 
 from planloop_contracts import endpoints
-from planloop_contracts.endpoints import PieceQuery
+from planloop_contracts.endpoints import PieceQuery, TaskQuery
+from planloop_contracts.events import TaskCreated
 from planloop_contracts.files import FileEntry, Manifest, digest_of, matching
 from planloop_contracts.memory import Footing
 from planloop_contracts.plan import Plan, Step
@@ -18,8 +20,8 @@ from planloop_runtime.bus.connection import Bus
 from planloop_workspace.tables.formats import format_of, is_table
 
 _HEAD_BYTES = 32_768
-_SHORT_BYTES = 3000
-"""A plan may hand a short file to the model whole."""
+_SIZE_CLASSES = (2000, 3000, 6000, 12_000)
+"""A plan may hand a short file to the model whole, and must query or search a longer one."""
 _SAMPLED_MEMBERS = 3
 
 
@@ -43,11 +45,13 @@ async def footing_of(
     by_step = [_files_named_by(step, files, goal) for step in readers]
     groups = list(dict.fromkeys(group for named in by_step for group in named))
     read = list(dict.fromkeys(path for group in groups for path in group))
-    chosen = [path for path in read if not _is_named(path, goal, files)]
+    chosen = [path for path in read if not is_named(path, goal, files)]
     rivals: list[str] | None = None
     if chosen:
-        sorts = {_is_data(path) for path in chosen}
-        rivals = sorted(path for path in files.keys() - read if _is_data(path) in sorts)
+        sorts = {is_data(path) for path in chosen}
+        rivals = sorted(
+            path for path in files.keys() - read if is_data(path) in sorts and not is_named(path, goal, files)
+        )
     elif not read:
         rivals = sorted({PurePosixPath(path).suffix for path in files})
     runs_code = any(step.tool not in tools or "code" in step.args for step in readers)
@@ -56,6 +60,7 @@ async def footing_of(
         shapes=[await _shape_of(bus, {path: files[path] for path in group}) for group in groups],
         rivals=fingerprint(rivals) if rivals else None,
         created=dict(created),
+        tools=sorted(tools),
         open_ended=bool(chosen) or runs_code or not all(by_step),
     )
     return footing.model_copy(update={"contents": contents_of(footing, snapshot)})
@@ -64,6 +69,19 @@ async def footing_of(
 def contents_of(footing: Footing, snapshot: Manifest) -> str:
     paths = snapshot.keys() - footing.created if footing.open_ended else footing.files
     return fingerprint({path: snapshot[path].digest for path in paths if path in snapshot})
+
+
+async def creation_of(bus: Bus, task_id: str) -> TaskCreated:
+    (fact,) = (await bus.request(endpoints.GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts
+    assert isinstance(fact.data, TaskCreated)
+    return fact.data
+
+
+async def head_of(bus: Bus, file: FileEntry) -> bytes:
+    if not file.size:
+        return b""
+    (piece,) = (await bus.request(endpoints.GET_PIECES, PieceQuery(wanted=[(file.digest, 0)]))).pieces
+    return piece.data[:_HEAD_BYTES].removeprefix(b"\xef\xbb\xbf").strip()
 
 
 def _may_read(step: Step, tools: Mapping[str, ToolSpec]) -> bool:
@@ -84,14 +102,14 @@ def _files_named_by(step: Step, files: Collection[str], goal: str) -> list[tuple
     return [group for group in groups if group]
 
 
-def _is_named(path: str, goal: str, files: Collection[str]) -> bool:
+def is_named(path: str, goal: str, files: Collection[str]) -> bool:
     name = PurePosixPath(path).name
     if names_file(goal, path):
         return True
     return names_file(goal, name) and sum(other.rpartition("/")[2] == name for other in files) == 1
 
 
-def _is_data(path: str) -> bool:
+def is_data(path: str) -> bool:
     return is_table(path) and not path.lower().endswith(".txt")
 
 
@@ -99,10 +117,9 @@ async def _shape_of(bus: Bus, group: Mapping[str, FileEntry]) -> str:
     shapes = set()
     for path in [*group][:_SAMPLED_MEMBERS] + [*group][_SAMPLED_MEMBERS:][-_SAMPLED_MEMBERS:]:
         header: list[bytes] = []
-        if _is_data(path) and (form := format_of(path)) in ("delimited", "json"):
-            pieces = await bus.request(endpoints.GET_PIECES, PieceQuery(wanted=[(group[path].digest, 0)]))
-            head = pieces.pieces[0].data[:_HEAD_BYTES].removeprefix(b"\xef\xbb\xbf").strip()
+        if is_data(path) and (form := format_of(path)) in ("delimited", "json"):
+            head = await head_of(bus, group[path])
             header = sorted(set(re.findall(rb'"([^"\n]*)"\s*:', head))) if form == "json" else head.splitlines()[:1]
-        is_short = group[path].size <= _SHORT_BYTES
-        shapes.add(f"{PurePosixPath(path).suffix.lower()} {is_short} {header}")
+        size = bisect_left(_SIZE_CLASSES, group[path].size)
+        shapes.add(f"{PurePosixPath(path).suffix.lower()} {size} {header}")
     return fingerprint(sorted(shapes))

@@ -15,7 +15,6 @@ from planloop_contracts.memory import Memory
 from planloop_contracts.task import Task
 from planloop_contracts.values import split_values
 from planloop_contracts.words import share_of
-from planloop_runtime.bus.connection import Bus
 from planloop_runtime.footing import contents_of, fingerprint
 from planloop_runtime.records import ALL, Records
 
@@ -107,8 +106,3 @@ def builds_on(goal: str, earlier: str) -> bool:
 
 def _memory(record: Record) -> Memory:
     return Memory.model_validate(record.body | {"updated_at": record.stored_at})
-
-
-async def recall_lessons(bus: Bus, project: str, goal: str) -> list[str]:
-    found = await MemoryStore(Records(bus)).recall(project, goal, ["lesson"], [])
-    return [lesson.text for lesson in found if share_of(goal, lesson.goal) >= RELEVANT][:2]

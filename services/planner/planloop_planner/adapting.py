@@ -74,7 +74,7 @@ def _takes_values(step: Step, value: Value, goal: str, paths: list[str]) -> bool
     """Whether nothing in the step can have been derived from the value, as 3 is from March, or 0.18 from 18%."""
     if "code" in step.args or step.tool == "sql":
         return False
-    if value.kind == "number" and any(type(argument) in (int, float) for argument in step.args.values()):
+    if _holds_a_number(step.args):
         return False
     own_words = set(words_in(goal))
     for text in texts_in([step.args, step.objective, step.for_each]):
@@ -88,6 +88,12 @@ def _takes_values(step: Step, value: Value, goal: str, paths: list[str]) -> bool
         elif text not in paths and not set(words_in(_literal(text))) <= own_words:
             return False
     return True
+
+
+def _holds_a_number(value: JsonValue) -> bool:
+    if isinstance(value, list | dict):
+        return any(map(_holds_a_number, value.values() if isinstance(value, dict) else value))
+    return type(value) in (int, float)
 
 
 def _has_trace(plan: Plan, value: Value, changes: Mapping[Value, str], quoted: str, new_goal: str) -> bool:

@@ -18,6 +18,9 @@ def is_reusable(story: Story) -> bool:
         return False
     if any(plan.author != "planner" or not plan.final or plan.reason == "comment" for plan in plans):
         return False
+    # A lesson quotes what an attempt gave.
+    if any("lesson" in step.args for step in task.plan.all_steps):
+        return False
     found = {term for result in story.events(StepResultEvent) for term in terms_in(result.result)}
     for old, new in pairwise(plans):
         before = [action(step) for step in old.plan.all_steps]

@@ -63,6 +63,7 @@ def test_code_takes_another_file():
         ("Total in 2023", "Total in 2024", query("Total in 2023", "sales_2023.csv")),
         ("First 3 lines", "First 4 lines", step("a", "python", code="print(rows[:3], cell[3])")),
         ("Write 2 lines", "Write 4 lines", step("a", "ask", prompt="Write 2 lines\nIn exactly two lines.")),
+        ("Rain in Oslo in March", "Rain in Oslo in May", step("a", "rain", place="Oslo March", when={"month": 3})),
         ("Sum sales.csv", "Sum returns.csv", query("The sum of sales")),
         ("Sum sales.csv", "Sum sales.json", query("Sum sales.csv")),
     ],

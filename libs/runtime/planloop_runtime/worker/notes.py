@@ -11,7 +11,7 @@ from planloop_contracts.jobs import Assignment, StepRequest
 from planloop_contracts.memory import Memory
 from planloop_contracts.words import share_of
 from planloop_runtime.bus.connection import Bus
-from planloop_runtime.footing import texts_in
+from planloop_runtime.footing import creation_of, texts_in
 from planloop_runtime.inference.client import Model, OnText, Reply
 from planloop_runtime.recall import RELEVANT, STORED_KINDS, MemoryStore, builds_on, is_fresh, working_memory
 from planloop_runtime.records import Records
@@ -36,7 +36,7 @@ class StepMemory:
         """All that bears on the text, but for results that are stale."""
         found = await self._find(text, *STORED_KINDS)
         if any(memory.kind == "result" for memory in found):
-            snapshot = (await self._created()).origin.snapshot
+            snapshot = (await creation_of(self._bus, self._job.task_id)).origin.snapshot
             found = [memory for memory in found if memory.kind != "result" or is_fresh(memory, snapshot)]
         if not self._settings.protected:
             task = await self._bus.request(endpoints.GET_TASK, TaskQuery(task_id=self._job.task_id))
@@ -56,7 +56,7 @@ class StepMemory:
         if results := [
             each for each in found if each.kind == "result" and (each.source == "person" or not has_material)
         ]:
-            created = await self._created()
+            created = await creation_of(self._bus, self._job.task_id)
             chosen += [each for each in results if is_fresh(each, created.origin.snapshot) and _serves(each, created)]
         await self._store.note_use(self._job, self._project, chosen[:_NOTES])
         return [_note(memory) for memory in chosen[:_NOTES]]
@@ -65,11 +65,6 @@ class StepMemory:
         if not self._settings.remembers(self._project):
             return []
         return await self._store.recall(self._project, text, kinds, self._settings.protected)
-
-    async def _created(self) -> TaskCreated:
-        (fact,) = (await self._bus.request(endpoints.GET_FACTS, TaskQuery(task_id=self._job.task_id, at=1))).facts
-        assert isinstance(fact.data, TaskCreated)
-        return fact.data
 
 
 def with_notes(model: Model, notes: list[str], request: StepRequest, attempt: int) -> Model:

@@ -1,0 +1,95 @@
+"""`planloop memory` and `planloop rate`: what projects remember, and teaching them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from planloop._cli.output import Json, one_line, out, plain, print_json, print_table
+from planloop._cli.render import field_lines, plan_lines
+from planloop._cli.session import TaskId, with_client
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.memory import Memory, MemoryKind
+
+if TYPE_CHECKING:
+    from planloop._sdk.client import Client
+
+
+def _project(name: str | None) -> str | None:
+    """A project is named for its folder's whole path, which nobody wants to type."""
+    return str(Path(name).resolve()) if name and name.startswith((".", "/")) and Path(name).is_dir() else name
+
+
+app = Typer(help="See and remove lessons, episodes, known plans and earlier results.", no_args_is_help=True)
+InProject = Annotated[str | None, Option(help="A name, or a folder such as `.`. Default: all.", callback=_project)]
+Kind = Annotated[MemoryKind | None, Option(help="Default: all.")]
+Limit = Annotated[int, Option(min=1, max=100_000)]
+
+
+def _standing(memory: Memory) -> str:
+    helped = sum(memory.outcomes.values())
+    record = f"{helped} of {len(memory.outcomes)}" if memory.outcomes else "-"
+    return "rated bad" if memory.withdrawn else "retired" if memory.retired else record
+
+
+def _list(memories: list[Memory], json: bool) -> None:
+    rows = [(m.id, m.kind, _standing(m), one_line(m.goal, 45), one_line(m.text, 60), m.project) for m in memories]
+    print_json(memories) if json else print_table(("ID", "KIND", "HELPED", "GOAL", "SAYS", "PROJECT"), rows)
+
+
+@app.command("list")
+def list_memories(project: InProject = None, kind: Kind = None, limit: Limit = 100, json: Json = False) -> None:
+    """List the latest memories."""
+    _list(with_client(lambda client: client.memory.all(project, kind, limit)), json)
+
+
+@app.command()
+def search(text: str, project: InProject = None, kind: Kind = None, limit: Limit = 10, json: Json = False) -> None:
+    """List the memories that share words with a text, best first."""
+    _list(with_client(lambda client: client.memory.search(text, project, kind, limit)), json)
+
+
+@app.command()
+def show(memory_id: Annotated[str, Argument(metavar="ID")], json: Json = False) -> None:
+    """Show one memory in full."""
+    memory = with_client(lambda client: client.memory.get(memory_id))
+    facts = {"kind": memory.kind, "project": memory.project, "task": memory.task_id, "goal": memory.goal}
+    facts |= {"cause": memory.cause, "says": memory.text, "helped": _standing(memory)}
+    lines = [*field_lines({name: value for name, value in facts.items() if value}, "")]
+    lines += plan_lines(memory.plan) if memory.plan else []
+    print_json(memory) if json else out.print(plain("\n".join(lines)))
+
+
+@app.command()
+def forget(
+    ids: Annotated[list[str] | None, Argument(metavar="ID...")] = None,
+    everything: Annotated[bool, Option("--all", help="All memories, or all of the project and kind.")] = False,
+    project: InProject = None,
+    kind: Kind = None,
+    json: Json = False,
+) -> None:
+    """Remove memories. Their tasks stay."""
+    if bool(ids) == everything:
+        raise PlanloopError("bad_input", "give either the ids from `planloop memory list`, or --all")
+
+    async def remove(client: "Client") -> int:
+        if everything:
+            return await client.memory.forget_all(project, kind)
+        memories = [await client.memory.get(each) for each in dict.fromkeys(ids or ())]
+        for memory in memories:
+            await client.memory.forget(memory.id)
+        return len(memories)
+
+    count = with_client(remove)
+    print_json({"forgotten": count}) if json else out.print(f"Forgot {count} {'memory' if count == 1 else 'memories'}.")
+
+
+def rate(
+    task_id: TaskId,
+    verdict: Annotated[Literal["good", "bad"], Argument(metavar="good|bad")],
+    correction: Annotated[str | None, Option(help="The right answer, or what to do differently.")] = None,
+    json: Json = False,
+) -> None:
+    """Rate an ended task. A plan or result that is rated bad is not used again."""
+    task = with_client(lambda client: client.rate(task_id, verdict == "good", correction))
+    print_json(task) if json else out.print(f"Rated task {task.id} {verdict}.")
