@@ -16,7 +16,7 @@ from planloop_planner.fixes import has_effects
 from planloop_planner.instructions import spell_out
 from planloop_planner.replanning import same_action
 from planloop_planner.schema import plan_schema
-from planloop_planner.situation import TAUGHT, Situation, brief
+from planloop_planner.situation import Situation, brief, is_taught
 from planloop_runtime.prompts import load_prompt
 
 NAME = "react"
@@ -45,7 +45,7 @@ class _Turn:
 
     def describe(self) -> str:
         request = self.request
-        lines = [_signature(tool) for tool in self.situation.offered if tool.name in TAUGHT]
+        lines = [_signature(tool) for tool in self.situation.offered if is_taught(tool)]
         lines += [self.situation.describe(), *(f"Change it so: {brief(said, 600)}" for said in request.comments)]
         for step in self.done:
             result = brief(request.results[step.id].text.replace("\n", " | "), _RESULT_CHARACTERS) or "(done)"

@@ -13,6 +13,7 @@ from planloop_contracts.tools import ToolSpec
 from planloop_planner.own_tools import fitting, is_asked_for, signature
 from planloop_planner.survey import Survey
 from planloop_planner.wording import CHART, CHART_SUFFIXES, CODE, TIDIES, Wording, without_urls
+from planloop_runtime.versions import revised_description
 
 TAUGHT = frozenset(
     {"ask", "compute", "write_code", "python", "query_table", "query_texts", "search", "read_file", "compare_files"}
@@ -119,7 +120,7 @@ class Situation:
     def describe(self) -> str:
         request = self.request
         lines = [self.survey.describe()]
-        lines += [f"Tool {signature(tool)}" for tool in self.offered if tool.name not in TAUGHT]
+        lines += [f"Tool {signature(tool)}" for tool in self.offered if not is_taught(tool)]
         lines += [f"Input {{{{inputs.{name}}}}} = {brief(text_of(v), 80)}" for name, v in request.inputs.items()]
         if request.read_only:
             lines.append(f"Never change: {', '.join(request.read_only)}")
@@ -127,6 +128,11 @@ class Situation:
         lines.append(f"Goal: {brief(request.goal, _GOAL_CHARACTERS)}")
         lines += [f"Constraint: {brief(constraint, 400)}" for constraint in request.constraints]
         return "\n".join(lines)
+
+
+def is_taught(tool: ToolSpec) -> bool:
+    """The prompts explain a tool as it was packaged."""
+    return tool.name in TAUGHT and revised_description(tool) is None
 
 
 def brief(text: str, limit: int) -> str:
