@@ -145,7 +145,7 @@ async def test_a_fact_too_large_for_the_broker_names_what_it_leaves_out(bus):
 
 async def test_a_failed_task_gets_the_three_reflection_facts(bus):
     plan = {"steps": [step("r", "read_file", path="gone.txt")]}
-    facts = await facts_for(bus, {"goal": "Read it", "plan": plan, "autonomy": 4})
+    facts = await facts_for(bus, {"goal": "Read it", "plan": plan, "autonomy": 4, "project": "remembering-it"})
     assert [fact["type"] for fact in facts[-5:-1]] == [
         "planning.task_failed",
         "reflection.evaluation_started",

@@ -84,7 +84,7 @@ async def test_a_reused_plan_that_fails_is_replanned_and_loses_its_standing(proj
     assert project.planning
     project.answer = lambda request: "red" if "warm" in request["messages"][-1]["content"] else "blue"
     mended = await project.run("Name a colour", [step("b", "ask", prompt="A warm one")], check={"contains": "red"})
-    assert [version.strategy for version in await project.client.versions(mended.id)][0] == "known"
+    assert (await project.client.versions(mended.id))[0].strategy == "known"
     assert mended.answer == "red"
 
 
