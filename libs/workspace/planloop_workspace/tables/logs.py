@@ -38,7 +38,8 @@ _LINKING = re.compile(r"a|an|the|after|as|at|by|for|from|in|is|of|on|to|was|with
 _LOGIN = re.compile(r"password|publickey|log(?:ged )?(?:in|out)|authenticat", re.IGNORECASE)
 _MARKS = " \t-|:"
 _TIME_WITHIN = 90
-_VARIED = 5
+_VARIED = (3, 5)
+"""How many values make a field: after a word that can name it, and after one that cannot."""
 _STUDIED_ENTRIES = 5000
 _MAX_FIELDS = 24
 
@@ -126,7 +127,7 @@ def _varied_slots(messages: list[list[str]]) -> set[tuple[str, str]]:
         for before, word, after in _in_context(words):
             if before.isalpha():
                 between[before, after].add(word)
-    return {slot for slot, words in between.items() if len(words) >= _VARIED}
+    return {slot for slot, words in between.items() if len(words) >= _VARIED[bool(_LINKING.fullmatch(slot[0]))]}
 
 
 def _values_among(words: list[str], slots: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:

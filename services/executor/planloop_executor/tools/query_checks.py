@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator
 
 from planloop_executor.tools.query_context import Mentions
+from planloop_executor.tools.query_grain import repeated_figures
 from planloop_executor.tools.query_hints import (
     MONEY,
     MONTHS,
     amount_hints,
     asks_for_low,
     grouping_hints,
+    is_flag,
     quantity_and_price,
 )
 from planloop_executor.tools.query_links import singular
-from planloop_executor.tools.query_repairs import NAME, outline, ranking_of
-from planloop_executor.tools.query_view import STRING, View, uses
+from planloop_executor.tools.query_repairs import outline, ranking_of
+from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question, words_of
 from planloop_workspace.tables.model import FILE_COLUMN
 from planloop_workspace.tables.quoting import literal, spelled
@@ -59,6 +61,7 @@ def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iter
     yield from _unasked_filters(sql, question, view)
     yield from _missing_filters(sql, question, view, mentions)
     yield from _wrong_figure(sql, question, view, mentions)
+    yield from repeated_figures(sql, view, question)
     yield from _wrong_ranking(sql, question, view)
 
 
@@ -77,8 +80,8 @@ def _is_state(name: str) -> bool:
 def _unasked_filters(sql: str, question: Question, view: View) -> Iterator[str]:
     inferred = inferred_filters(sql, question, view)
     for value in filter_values(sql):
-        is_flag = any(value in c.values and c.distinct <= 3 and question.mentions(c.name) for c in view.columns)
-        if not question.mentions(value) and not is_flag and len(value) > 3 and value not in inferred:
+        is_meant = any(value in c.values and c.distinct <= 3 and question.mentions(c.name) for c in view.columns)
+        if not question.mentions(value) and not is_meant and len(value) > 3 and value not in inferred:
             yield f"The question does not mention {literal(value)}, so do not filter on it."
     condition = condition_of(sql)
     for column in view.columns:
@@ -100,6 +103,9 @@ def _missing_filters(sql: str, question: Question, view: View, mentions: Mention
                 yield f"The question is about {spelled(name)} {sign} {literal(value)}, so filter on it."
             elif is_left_out and not re.search(r"<>|!=|\bNOT\b|EXCEPT|IS NULL|= 0", sql, re.I) and is_used:
                 yield f"The question leaves {literal(value)} out, so use <>."
+    for column in filter(is_flag, view.columns):
+        if question.says(re.escape(re.sub(r"^(?:is|has)_", "", column.name))) and not uses(sql, column.name):
+            yield f"The question is about {spelled(column.name)}, so filter on it."
     dates = [column for column in view.columns if column.kind == "date"]
     is_dated = any(uses(sql, column.name) for column in dates) or uses(sql, FILE_COLUMN) or filter_values(sql)
     if dates and (month := question.says(rf"(?:in|of|during|for) ({MONTHS})")):

@@ -1,13 +1,16 @@
 """What the model is told about tables before it writes a query."""
 
 import re
+import textwrap
+from collections import Counter
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from planloop_executor.tools.query_files import with_file_columns
 from planloop_executor.tools.query_links import find_links, singular, with_distinct_names
 from planloop_executor.tools.query_shapes import label_column, relations_of, renamed
 from planloop_executor.tools.query_view import ROW_NUMBER, Relation, View
-from planloop_executor.tools.questions import Question
+from planloop_executor.tools.questions import Question, words_of
 from planloop_executor.tools.sql import OpenTables
 from planloop_workspace.tables.model import FILE_COLUMN, Column
 from planloop_workspace.tables.quoting import identifier, literal, spelled, table_name
@@ -17,7 +20,7 @@ Mentions = dict[str, list[str]]
 _ALL_VALUES = 8
 _SOME_VALUES = 2
 _SOME_SENTENCES = 5
-_VALUE_CHARACTERS = 48
+_VALUE_CHARACTERS = 56
 _DETAILED_COLUMNS = 16
 _ORDERED_ROWS = 60
 _ORDER = "first|last|next|previous(?:ly)?|before|after|above|below|bottom|follow\\w*|preced\\w*|prior"
@@ -39,17 +42,12 @@ async def view_of(database: OpenTables, question: Question, chosen: set[str]) ->
     kept = {name for name, table in view.tables.items() if chosen & {*table.files} or question.mentions(singular(name))}
     for _ in view.relations:
         kept |= {name for link in view.links if kept & {link.many, link.one} for name in (link.many, link.one)}
-    relations = {name: _with_files_aside(r, question) for name, r in view.relations.items() if name in kept}
+    relations = {name: with_file_columns(r, question) for name, r in view.relations.items() if name in kept}
     if len(relations) == 1:
         (relation,) = relations.values()
         return View(database, {"t": renamed(_numbered(relation, question), "t")})
     widest_first = dict(sorted(relations.items(), key=lambda pair: -len(view.routes(pair[0]))))
     return with_distinct_names(View(database, widest_first, [link for link in view.links if link.many in kept]))
-
-
-def _with_files_aside(relation: Relation, question: Question) -> Relation:
-    is_wanted = question.says(r"source|file ?names?|(?:which|what) file|came from|name of (?:the|its|each) file")
-    return relation if is_wanted else replace(relation, unstarred=frozenset({FILE_COLUMN}))
 
 
 def _numbered(relation: Relation, question: Question) -> Relation:
@@ -72,10 +70,6 @@ async def find_mentions(view: View, question: Question) -> Mentions:
     for column in (column for column in view.columns if column.kind == "text" and not column.problem):
         values, table = column.values, view.home(column)
         if column.name == FILE_COLUMN:
-            files = view.tables[table].files
-            stems = {path: PurePosixPath(path).name.split(".")[0] for path in files}
-            found = [path for path in files if _is_mentioned(re.sub(r"[_-]", " ", stems[path]), asked)]
-            mentions[column.name] = found if len(found) < min(len(files), _ALL_VALUES) else []
             continue
         if len(values) < column.distinct:
             name = identifier(column.name)
@@ -100,12 +94,14 @@ async def describe(view: View, question: Question, mentions: Mentions) -> str:
         others = " and ".join(list(view.routes(name))[1:])
         lines.append(f"Table {name}, {table.row_count} rows{others and f', which also has the columns of {others}'}")
         for number, column in enumerate(view.columns_of(name)):
+            if column.name == FILE_COLUMN and FILE_COLUMN in view.relations[name].unstarred:
+                continue
             mentioned = mentions.get(column.name, [])
             if column.name == ROW_NUMBER and not column.distinct:
                 detail = f"1 to {table.row_count}, in the table's order"
             elif number >= _DETAILED_COLUMNS and not mentioned and not question.mentions(column.name):
                 detail = column.kind
-            elif _holds_sentences(column) and not mentioned:
+            elif _holds_sentences(column, view) and not mentioned:
                 detail = _listed(await _kinds_of_sentence(view, column, question), column)
             else:
                 detail = _contents(column, mentioned)
@@ -113,19 +109,33 @@ async def describe(view: View, question: Question, mentions: Mentions) -> str:
     return "\n".join(lines)
 
 
-def _holds_sentences(column: Column) -> bool:
+def _holds_sentences(column: Column, view: View) -> bool:
     is_long = all(len(str(value).split()) > 2 for value in column.values[:_SOME_SENTENCES])
-    return column.kind == "text" and not column.problem and column.distinct > _ORDERED_ROWS and is_long
+    is_large = view.tables[view.home(column)].row_count > _ORDERED_ROWS and column.distinct > _SOME_SENTENCES
+    return column.kind == "text" and not column.problem and is_large and is_long
 
 
 async def _kinds_of_sentence(view: View, column: Column, question: Question) -> list[str]:
-    """One for each way in which they begin, since the most frequent ones tend to be all alike."""
+    """A few that between them have the commonest words, and the question's. The most frequent ones are all alike."""
     name = identifier(column.name)
-    opening = f"split(regexp_replace({name}, '[0-9]+', '', 'g'), ' ')[1:2]"
-    query = f"SELECT min({name}) FROM {view.home(column)} GROUP BY {opening} ORDER BY count(*) DESC, 1 LIMIT 200"
-    kinds = [str(row[0]) for row in (await view.query(query, quiet=True)).rows if row[0]]
-    kinds.sort(key=lambda kind: -sum(question.mentions(word) for word in kind.split() if len(word) > 3))
-    return kinds[:_SOME_SENTENCES]
+    form = f"regexp_replace({name}, '[0-9]+', '', 'g')"
+    query = f"SELECT min({name}), count(*) FROM {view.home(column)} GROUP BY {form} ORDER BY 2 DESC, 1 LIMIT 500"
+    weights: Counter[str] = Counter()
+    kinds: dict[str, set[str]] = {}
+    for text, count in (await view.query(query, quiet=True)).rows:
+        kinds[str(text or "")] = words = {word for word in words_of(str(text or "")) if word.isalpha()}
+        weights.update(dict.fromkeys(words, int(count or 0)))
+    commonest = max(weights.values(), default=0)
+    weights.update(dict.fromkeys((word for word in weights if len(word) > 3 and question.mentions(word)), commonest))
+    chosen: list[str] = []
+    while len(chosen) < _SOME_SENTENCES:
+        best = max(kinds, key=lambda kind: sum(weights[word] for word in kinds[kind]))
+        new = [weights.pop(word, 0) for word in kinds[best]]
+        # One new word is only another value in a sentence that has been shown.
+        if chosen and sum(map(bool, new)) < 2 and sum(new) <= commonest / 3:
+            break
+        chosen.append(best)
+    return chosen
 
 
 def _contents(column: Column, mentioned: list[str]) -> str:
@@ -142,5 +152,8 @@ def _contents(column: Column, mentioned: list[str]) -> str:
 
 
 def _listed(values: list[str], column: Column) -> str:
-    shown = ", ".join(literal(" ".join(value[:_VALUE_CHARACTERS].split())) for value in values)
+    shown = ", ".join(
+        literal(textwrap.shorten(value, _VALUE_CHARACTERS, placeholder="") or value[:_VALUE_CHARACTERS])
+        for value in values
+    )
     return shown + ", ..." * (len(values) < column.distinct)

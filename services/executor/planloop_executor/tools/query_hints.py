@@ -7,6 +7,7 @@ from planloop_executor.tools.query_repairs import RANKS
 from planloop_executor.tools.query_shapes import change_hints
 from planloop_executor.tools.query_view import View
 from planloop_executor.tools.questions import Question
+from planloop_workspace.tables.model import Column
 from planloop_workspace.tables.quoting import spelled
 
 MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
@@ -26,7 +27,12 @@ _QUARTERS = ("first", "second", "third", "(?:fourth|last)")
 
 def first_hints(question: Question, view: View) -> list[str]:
     ranking = change_hints(question.english, view) or grouping_hints(question, view)
-    return [*ranking, *amount_hints(question, view), *_time_hints(question, view)]
+    return [*ranking, *amount_hints(question, view), *_sign_hints(question, view), *_time_hints(question, view)]
+
+
+def is_flag(column: Column) -> bool:
+    values = {str(value).lower() for value in column.values}
+    return column.distinct == 2 and values in ({"yes", "no"}, {"y", "n"}, {"true", "false"}, {"0", "1"})
 
 
 def quantity_and_price(view: View) -> tuple[str | None, str | None]:
@@ -37,8 +43,18 @@ def quantity_and_price(view: View) -> tuple[str | None, str | None]:
 def amount_hints(question: Question, view: View) -> Iterator[str]:
     quantity, price = quantity_and_price(view)
     has_total = any(column.kind == "number" and _TOTAL.search(column.name) for column in view.columns)
-    if quantity and price and not has_total and (word := question.says(MONEY)) and not question.says("units|how many"):
+    word = None if question.says("units|how many|combine|merge") else question.says(MONEY)
+    if quantity and price and not has_total and word:
         yield f"For {word[0].lower()}, use {spelled(quantity)} * {spelled(price)}."
+
+
+def _sign_hints(question: Question, view: View) -> Iterator[str]:
+    """In a bank's statement, most amounts are below zero."""
+    for column in (column for column in view.columns if column.kind == "number" and _TOTAL.search(column.name)):
+        below = [value for value in column.values if isinstance(value, int | float) and value < 0]
+        if 2 * len(below) > len(column.values) and question.says(r"spen[dt]\w*|expens\w+|costs?|pay|paid|outgoings"):
+            name = spelled(column.name)
+            yield f"Spending is negative, so use -{name}, where {name} < 0."
 
 
 def _time_hints(question: Question, view: View) -> Iterator[str]:
@@ -71,6 +87,6 @@ def grouping_hints(question: Question, view: View) -> Iterator[str]:
         word = re.escape(re.split(r"[\W_]+", column.name)[0])
         is_asked = word and question.says(rf"(?:which|what|top|best|the)\s+(?:[\w-]+\s+)?{word}s?")
         is_repeated = 2 * column.distinct <= view.tables[view.home(column)].row_count + 2
-        if is_asked and column.kind == "text" and is_repeated:
+        if is_asked and column.kind == "text" and is_repeated and not is_flag(column):
             yield f"Each {spelled(column.name)} has several rows, so GROUP BY it and use SUM."
             return

@@ -105,7 +105,8 @@ def with_distinct_names(view: View) -> View:
         if (table, column) in joined and joined[table, column] not in (c.name for c in view.columns_of(table)):
             return joined[table, column]
         is_shared = any((link.many, column, column) == (table, *pair) for link in view.links for pair in link.keys)
-        is_kept = is_shared or (table, column) in joined or column == FILE_COLUMN or counts[column.lower()] < 2
+        is_clear = counts[column.lower()] < 2 and column.lower() != "name"
+        is_kept = is_shared or (table, column) in joined or column == FILE_COLUMN or is_clear
         return column if is_kept else f"{singular(table)}_{column}"
 
     def renamed(relation: Relation) -> Relation:

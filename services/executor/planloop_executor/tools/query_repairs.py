@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from planloop_executor.tools.query_view import STRING, View, uses
+from planloop_executor.tools.query_grain import at_its_grain
+from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import Column
 from planloop_workspace.tables.quoting import identifier, literal, spelled
 
-NAME = r'(?:"(?:[^"]|"")*"|\b[^\W\d]\w*)'
 RANKS = r"(?<!at )most|(?<!at )least|top|best|worst|(?!earn|for|gu|inter|harv|requ|lat|w)\w{3,}est"
 _QUOTED = re.compile(rf"""({STRING}|"(?:[^"]|"")*")""")
 _RANKED = re.compile(
@@ -66,7 +66,7 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     sql = _with_bounds_as_asked(_by_whole_days(_from_one_table(sql, view), view), question)
     for comparison in reversed(list(_COMPARED.finditer(sql))):
         sql = sql[: comparison.start()] + await _grounded(comparison, view) + sql[comparison.end() :]
-    return _with_name(_cut_to_first(sql, question), view, question)
+    return _with_name(_cut_to_first(at_its_grain(sql, view, question), question), view, question)
 
 
 def _in_code(sql: str, change: Callable[[str], str]) -> str:

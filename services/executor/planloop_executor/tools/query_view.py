@@ -9,6 +9,7 @@ from planloop_workspace.tables.model import HIDDEN, Column, Table
 from planloop_workspace.tables.quoting import identifier
 
 STRING = r"'(?:[^']|'')*'"
+NAME = r'(?:"(?:[^"]|"")*"|\b[^\W\d]\w*)'
 ROW_NUMBER = "row_no"
 _STAR = re.compile(r"(?:\bSELECT|\bDISTINCT|[,.])\s*\*|^\s*FROM\b|\(FROM\b", re.IGNORECASE)
 
