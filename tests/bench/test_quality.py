@@ -11,7 +11,10 @@ from quality_arms import Arm, Comparison
 from quality_items import Item, calls_match, passes
 from quality_results import Result, Store, report, sign_test, wilson
 
-WANTED = [{"pay": {"to": ["Ann Lee", "Bo"], "sum": [5], "note": ["", "rent"]}}, {"pay": {"to": ["Ann Lee"], "sum": [5]}}]
+WANTED = [
+    {"pay": {"to": ["Ann Lee", "Bo"], "sum": [5], "note": ["", "rent"]}},
+    {"pay": {"to": ["Ann Lee"], "sum": [5]}},
+]
 ANN, BO = {"pay": {"to": "ann lee", "sum": 5.0}}, {"pay": {"to": "Bo", "sum": 5}}
 
 
