@@ -36,7 +36,7 @@ def main(purpose: str) -> None:
 
 
 def install_packages(purpose: str) -> None:
-    extras, groups = ("llamacpp,qnn", ["--group", "dev"]) if purpose == "test" else ("llamacpp", [])
+    extras, groups = ("llamacpp,qnn,smolagents", ["--group", "dev"]) if purpose == "test" else ("llamacpp", [])
     # Named on uv's command line, planloop would be reinstalled every time, under the feet of a running script.
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as wanted:
         print(f"--editable .[{extras}]", file=wanted, flush=True)

@@ -31,5 +31,10 @@ class ToolSpec(Message):
     refusal: str | None = None
     """Why no step may use it."""
 
+    @property
+    def arguments(self) -> dict[str, dict[str, Any]]:
+        """The schema of each."""
+        return {name: each for name, each in self.parameters.get("properties", {}).items() if isinstance(each, dict)}
+
     def is_cued_by(self, goal: str) -> bool:
         return self.cue is None or bool(re.search(self.cue, goal, re.IGNORECASE))

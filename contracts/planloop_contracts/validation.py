@@ -40,6 +40,12 @@ def _faults(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str], 
 
 def _tool_faults(step: Step, tools: Mapping[str, ToolSpec], limits: Limits) -> Iterator[str]:
     named = {"tool": [step.tool] if step.tool is not None else [], "tools": step.tools or []}
+    if step.tool in tools and tools[step.tool or ""].makes_calls:
+        # A list that came from a result would let a page or a file choose the tools.
+        if isinstance(listed := step.args.get("tools", []), list):
+            named["args.tools"] = list(map(str, listed))
+        else:
+            yield "args.tools: it must be a list of names, written out in the plan"
     for field, names in named.items():
         for name in names:
             if refusal := refusal_of(name, limits.disabled) or (name in tools and tools[name].refusal):

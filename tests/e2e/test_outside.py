@@ -1,6 +1,8 @@
 """Outside tools on a real stack, whose egress proxy may reach one site of these tests and nothing else."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 from itertools import repeat
@@ -10,7 +12,7 @@ import pytest
 
 from planloop import PlanloopError
 from tests.e2e.test_planning import last_prompt, script
-from tests.support.running import goal_with, statuses, step
+from tests.support.running import goal_with, statuses, step, until
 from tests.support.sites import LISTED, Page, Site
 from tests.support.stack import Stack
 
@@ -34,7 +36,7 @@ def site(running_site):
 def stack(tmp_path_factory, model_server, running_site):
     library = {"command": sys.executable, "args": [str(LIBRARY / "server.py")], "harmless": ["look_up"]}
     config = {
-        "executors": [{"backend": "openai", "url": model_server.url}],
+        "executors": [{"backend": "openai", "url": model_server.url}, {"backend": "smolagents"}],
         "mcp_servers": {"library": library},
         "egress_allow": [f"{LISTED}:{running_site.port}"],
         "egress_private": [f"{LISTED}:{running_site.port}"],
@@ -103,3 +105,49 @@ async def test_a_disabled_tool_is_neither_shown_nor_run(client, model, tmp_path)
     task = await client.run("Which files are in this folder?", tmp_path, yes=True)
     assert (task.error.code, task.steps) == ("no_plan", [])
     assert "list_files" not in json.dumps(model.requests[0]["response_format"])
+
+
+def agent(model, *pieces, tools, options=None, **args):
+    """A step whose model writes these pieces of code in turn."""
+    remaining = iter(pieces)
+    model.reply = lambda _: f"<code>\n{next(remaining)}\n"
+    return step("agent", "code_agent", options, task="Do it", tools=tools, **args)
+
+
+async def test_a_code_agents_calls_are_steps_and_it_keeps_its_variables_while_one_waits(client, model, site, tmp_path):
+    (tmp_path / "numbers.txt").write_text("20 22")
+    site.pages = {"POST /inbox": "Thanks"}
+    post = f"said = http('{site.url}/inbox', 'POST', body=str(total))"
+    pieces = (
+        "import os\ntotal = sum(map(int, read_file('numbers.txt').split()))\nprint(total, os.listdir())",
+        f"{post}\nwrite_file(path='total.txt', txt=total)",
+        f"{post}\nwrite_file(path='total.txt', text=total)\nfinal_answer([said, total])",
+    )
+    first = agent(model, *pieces, tools=["read_file", "write_file", "http"])
+    task = await client.run(goal_with(first, autonomy=3), tmp_path)
+    (request,) = task.requests
+    assert (task.status, request.step_id, request.args["body"]) == ("waiting_approval", "agent[1]", "42")
+    assert site.visits == []
+    await client.approve(request)
+    task = await client.wait(task.id)
+    assert (task.answer, (tmp_path / "total.txt").read_text(), len(site.visits)) == ('["Thanks", 42]', "42", 1)
+    assert [each.tool for each in task.steps] == ["code_agent", "read_file", "http", "write_file"]
+    _, after_reading, after_error = (call.messages[-1].content for call in await client.calls(task.id))
+    assert "42 []" in after_reading and "no such argument" in after_error
+
+
+async def test_a_code_agent_gets_only_its_tools_and_no_made_up_answer(client, model, site):
+    pieces = f"fetch_page('{site.url}')", f"import urllib.request as r; r.urlopen('{site.url}')"
+    task = await client.run(goal_with(agent(model, *pieces, tools=["echo"], max_turns=2)))
+    assert (task.error.code, len(task.steps), site.visits) == ("no_answer", 1, [])
+    assert "'fetch_page' is not defined" in model.requests[1]["messages"][-1]["content"]
+    assert "URLError" in task.error.message
+
+
+async def test_a_code_agent_fails_when_its_executor_dies_and_its_request_goes(stack, client, model, site):
+    waiting = agent(model, f"http('{site.url}')", tools=["http"], options={"retries": 2})
+    task = await client.run(goal_with(waiting, autonomy=3))
+    assert task.requests[0].step_id == "agent[0]"
+    os.kill(stack.pid("executor-smolagents"), signal.SIGKILL)
+    task = await until(client, task.id, lambda task: task.status == "failed")
+    assert (task.error.code, task.steps[0].attempts, task.requests, site.visits) == ("worker_lost", 1, [], [])

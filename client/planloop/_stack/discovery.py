@@ -90,7 +90,7 @@ class Discovery:
 def model_executors(settings: Settings) -> list[ExecutorConfig]:
     """Those that a stack started now would run."""
     configs = asyncio.run(Discovery(settings).find()) if settings.executors is None else settings.executors
-    return [config for config in named_executors(configs, settings).values() if config.backend != "tools"]
+    return [config for config in named_executors(configs, settings).values() if config.runs_models]
 
 
 def as_setting(config: ExecutorConfig) -> str:

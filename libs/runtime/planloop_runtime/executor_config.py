@@ -30,7 +30,7 @@ def _is_private(url: str) -> bool:
 
 
 class ExecutorConfig(Authored):
-    backend: Literal["llamacpp", "ollama", "openai", "anythingllm", "qnn", "tools"]
+    backend: Literal["llamacpp", "ollama", "openai", "anythingllm", "qnn", "tools", "smolagents"]
     name: Id | None = None
     profile: Literal["openai", "openrouter", "deepseek", "litellm", "vllm", "llamacpp"] | None = None
     model: str | None = None
@@ -44,6 +44,10 @@ class ExecutorConfig(Authored):
     memory_gb: PositiveFloat | None = None
     gpu_layers: NonNegativeInt | None = None
     idle_seconds: PositiveFloat | None = None
+
+    @property
+    def runs_models(self) -> bool:
+        return self.backend not in ("tools", "smolagents")
 
     @property
     def hosted(self) -> bool:

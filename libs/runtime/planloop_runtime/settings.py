@@ -49,6 +49,7 @@ class Settings(BaseSettings, Limits, MemorySettings, OutsideSettings, PlanningRu
     request_seconds: PositiveFloat = 60
     lease_seconds: PositiveFloat = 10
     step_timeout_seconds: PositiveFloat = 600
+    call_wait_seconds: PositiveFloat = 3600
     sandbox_memory_mib: PositiveInt = 2048
 
     legacy_encoding: str = "cp1252"

@@ -1,4 +1,4 @@
-"""Wires an executor: the tools, or one model backend."""
+"""Wires an executor: the tools, smolagents, or one model backend."""
 
 from functools import partial
 
@@ -10,6 +10,10 @@ def build(service: Service) -> None:
     config, position = executor_called(service.name, service.settings)
     if config.backend == "tools":
         _build_tools(service)
+    elif config.backend == "smolagents":
+        from planloop_executor.code_agent import tool
+
+        tool.build(service, config)
     else:
         from planloop_executor.backends.create import create_backend
         from planloop_executor.model_server import ModelServer

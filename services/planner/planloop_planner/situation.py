@@ -10,9 +10,10 @@ from planloop_contracts.jobs import PlanRequest
 from planloop_contracts.plan import Step
 from planloop_contracts.references import escape, text_of
 from planloop_contracts.tools import ToolSpec
-from planloop_planner.own_tools import fitting, is_asked_for, signature
+from planloop_planner.own_tools import fitting, is_asked_for
 from planloop_planner.survey import Survey
 from planloop_planner.wording import CHART, CHART_SUFFIXES, CODE, TIDIES, Wording, without_urls
+from planloop_runtime.signatures import signature
 from planloop_runtime.versions import revised_description
 
 TAUGHT = frozenset(

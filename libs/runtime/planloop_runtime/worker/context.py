@@ -10,6 +10,7 @@ from planloop_runtime.inference.client import Model
 from planloop_runtime.secrets.store import Secret
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
+from planloop_runtime.worker.tool_calls import ToolCalls
 
 
 async def _nothing(_: str) -> list[Memory]:
@@ -35,6 +36,8 @@ class StepContext:
     """Those that were filled into its arguments."""
     recall: Callable[[str], Awaitable[list[Memory]]] = _nothing
     """What the project's memory and this task's facts hold on a text."""
+    calls: ToolCalls | None = None
+    """Private: for a tool whose spec has `makes_calls`."""
 
     @property
     def proxy(self) -> str:

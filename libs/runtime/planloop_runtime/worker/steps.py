@@ -20,6 +20,7 @@ from planloop_runtime.versions import use_versions
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.notes import StepMemory, with_notes
 from planloop_runtime.worker.tool import Tool
+from planloop_runtime.worker.tool_calls import ToolCalls
 
 LIGHT_SLOTS = 32
 _LOG_CHARACTERS = 16_000
@@ -91,6 +92,7 @@ class StepRunner:
         span.set_attributes({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": request.step.tool})
 
         step, tool = self.context(job, request.idempotency_key), self._tools[request.step.tool]
+        step.calls = ToolCalls(self._service, job)
         if tool.spec.uses_model:
             with job.clock.paused():
                 await use_versions(Records(self._service.bus), job.assignment)

@@ -27,7 +27,6 @@ def on_call(state: TaskState, call: ToolCall, context: Context) -> Iterator[Even
         raise PlanloopError("bad_input", f"step {caller.id} makes its calls one at a time")
     context.rules.enforce("max_plan_steps", len(made) + 1, f"step {caller.id}")
     context.rules.enforce("max_goal_bytes", len(text_of(call.args).encode()), f"the call of {call.tool}")
-    # As written in the plan: a list that came from a result would let a page or a file choose the tools.
     allowed = caller.step.args.get("tools")
     if not isinstance(allowed, list) or call.tool not in allowed:
         raise PlanloopError("tool_refused", f"{call.tool} is not among the `tools` of step {caller.id}")

@@ -75,19 +75,22 @@ def test_the_plans_approval_covers_no_critical_call_and_a_rejection_reaches_the_
     ("tools", "tool", "cause"),
     [
         (["echo"], "send", "not among the `tools`"),
-        ("{{list}}", "send", "not among the `tools`"),
-        (["{{list}}"], "send", "not among the `tools`"),
         (["agent"], "agent", "calls tools itself"),
         (["read"], "read", "has no such argument"),
     ],
 )
 def test_a_call_that_the_plan_does_not_allow_makes_no_step(world, tools, tool, cause):
-    task = world.submit(step("list"), agent(tools, needs=["list"]))
-    task.do("list", output("send"))
+    task = world.submit(agent(tools))
     task.claim("a")
     with pytest.raises(PlanloopError, match=cause):
         call(task, 0, tool, url="u")
-    assert list(task.steps) == ["list", "a"]
+    assert list(task.steps) == ["a"]
+
+
+@pytest.mark.parametrize("tools", ["{{list}}", ["{{list}}"], ["teleport"]])
+def test_the_plan_must_write_out_tools_that_exist(world, tools):
+    with pytest.raises(PlanloopError, match=r"args\.tools"):
+        world.submit(step("list"), agent(tools))
 
 
 def test_a_calls_arguments_name_no_secret_and_no_step(world):

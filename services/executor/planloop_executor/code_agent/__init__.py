@@ -1,0 +1,1 @@
+"""The smolagents executor: its CodeAgent, with our model client and our sandbox."""
