@@ -61,8 +61,11 @@ def _programs(settings: Settings) -> Iterator[Check]:
 
 
 def _sandbox(settings: Settings) -> Check:
-    if sys.platform != "linux":
-        return Check("sandbox", "warning", "code steps are refused here", "Run the tools executor on Linux.")
+    if settings.sandbox in ("docker", "podman") or sys.platform != "linux":
+        engines = [name for name in ("podman", "docker") if settings.sandbox in ("auto", name)]
+        if engine := next(filter(None, map(shutil.which, engines)), None):
+            return Check("sandbox", "ok", f"{engine}, which must be running for code steps")
+        return Check("sandbox", "warning", "code steps are refused here", "Install Docker or Podman (setting sandbox).")
     if not (program := BUBBLEWRAP.find(settings.cache)):
         return Check("sandbox", "ok", "bwrap will be installed at the first start")
     command = [str(program), "--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "true"]

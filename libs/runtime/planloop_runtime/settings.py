@@ -19,13 +19,14 @@ from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.memory_settings import MemorySettings
 from planloop_runtime.outside_settings import OutsideSettings
 from planloop_runtime.routing_settings import RoutingSettings
+from planloop_runtime.sandbox_settings import SandboxSettings
 
 
 def home_folder() -> Path:
     return Path(os.environ.get("PLANLOOP_HOME") or user_data_path("planloop")).expanduser().absolute()
 
 
-class Settings(BaseSettings, Limits, MemorySettings, OutsideSettings, PlanningRules, RoutingSettings):
+class Settings(BaseSettings, Limits, MemorySettings, OutsideSettings, PlanningRules, RoutingSettings, SandboxSettings):
     model_config = SettingsConfigDict(env_prefix="PLANLOOP_", env_ignore_empty=True, extra="ignore", frozen=True)
 
     home: Path = Field(default_factory=home_folder)
@@ -50,11 +51,11 @@ class Settings(BaseSettings, Limits, MemorySettings, OutsideSettings, PlanningRu
     lease_seconds: PositiveFloat = 10
     step_timeout_seconds: PositiveFloat = 600
     call_wait_seconds: PositiveFloat = 3600
-    sandbox_memory_mib: PositiveInt = 2048
 
     legacy_encoding: str = "cp1252"
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    ocr_languages: str = Field("eng", pattern=r"^\w[\w/+]*$")
 
     @field_validator("home", "cache")
     @classmethod

@@ -7,25 +7,18 @@ from typing import Any
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.content import as_text
+from planloop_contracts.content import as_bytes, as_text
 from planloop_contracts.files import matching
 from planloop_contracts.jobs import Checked, CheckRequest
 from planloop_contracts.plan import NOT_BLANK, Check
-from planloop_contracts.references import Bound, Code
+from planloop_contracts.references import Code
 from planloop_contracts.schemas import violation
-from planloop_executor.tools.python import run_python
+from planloop_executor.tools.shell import run_shell
 from planloop_runtime.bus.jobs import Job
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 
-_RUN_COMMAND = """
-import subprocess
-done = subprocess.run(
-    command, shell=True, input=result.encode(errors="surrogateescape"), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-)
-print(done.returncode, done.stdout[-1500:].decode(errors="replace").strip())
-"""
 _SHAPING_TEMPERATURES = (0.0, 0.6)
 
 
@@ -54,10 +47,10 @@ async def _fault(check: Check, result: str, step: StepContext) -> str | None:
     if check.file is not None and check.file not in files and not matching(check.file, files):
         return f"the workspace has no file {check.file}"
     if check.command is not None:
-        code = Code(("command = ", Bound(check.command), "\nresult = ", Bound(result), _RUN_COMMAND))
-        status, _, output = (await run_python(step, code)).decode().partition(" ")
-        if status != "0":
-            return f"`{check.command}` exited with status {status}. {output}".strip()
+        finished = await run_shell(step, Code((check.command,)), given=as_bytes(result), one_stream=True)
+        if finished.status != 0:
+            output = finished.output[-1500:].decode(errors="replace").strip()
+            return f"`{check.command}` exited with status {finished.status}. {output}".strip()
     return None
 
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from planloop_contracts.base import PlanloopError
 from planloop_runtime.executors import executor_called
 from planloop_runtime.service import Service
 
@@ -24,13 +25,16 @@ def build(service: Service) -> None:
 def _build_tools(service: Service) -> None:
     from planloop_executor import checks, for_each
     from planloop_executor.outside.wiring import Outside
-    from planloop_executor.sandbox.bubblewrap import sandbox_problem
+    from planloop_executor.sandbox.running import choose_engine
     from planloop_executor.tools.builtin import TOOLS
+    from planloop_executor.tools.setup import setup_tool
     from planloop_runtime.worker.steps import StepRunner
 
     tools = [*TOOLS]
-    if problem := sandbox_problem():
-        service.describe(warnings=[problem])
+    try:
+        choose_engine(service.settings)
+    except PlanloopError as error:
+        service.describe(warnings=[error.message])
     runner = StepRunner(service, "tools", tools)
     runner.start(
         {
@@ -39,4 +43,6 @@ def _build_tools(service: Service) -> None:
             "check": lambda job: checks.run_checks(job, runner.context(job)),
         }
     )
-    Outside(service, runner).start()
+    outside = Outside(service, runner)
+    runner.offer([setup_tool(outside.proxy)])
+    outside.start()

@@ -12,6 +12,8 @@ from planloop_contracts.references import escape
 from planloop_contracts.validation import validate_plan
 from planloop_planner import reasoned
 from planloop_planner.case import Case
+from planloop_planner.extraction import plan_to_extract
+from planloop_planner.projects import plan_on_tests
 
 CODE_TOOL = "write_code"
 _WANTS_CODE = re.compile(
@@ -33,9 +35,13 @@ async def cheapest(case: Case) -> Planned:
                 return Planned(plan=case.known, strategy="known")
         if _is_request_for_code(case):
             return Planned(plan=Plan(steps=[_code_step(case)]), strategy="code")
+        if planned := await plan_on_tests(case) or await plan_to_extract(case):
+            return planned
         if _is_word_problem(case) and reasoned.is_self_contained(situation := await case.situation()):
             step = reasoned.reasoning_step("answer", situation, {})
             return Planned(plan=Plan(steps=[step]), strategy=reasoned.TOOL)
+    elif request.planned_by == "extract" and (planned := await plan_to_extract(case)):
+        return planned
     return Planned(plan=await case.direct_plan(), strategy="direct")
 
 

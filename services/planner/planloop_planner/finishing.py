@@ -33,7 +33,7 @@ def finished(answer: PlannerAnswer, case: Case, history: History) -> PlannerAnsw
 
 def _check_of(step: Step, spec: ToolSpec | None, is_read: bool) -> Check | None:
     """A file that is saved must be there, and what a model or code works out must not be blank."""
-    if spec is None or spec.effects == "outside":
+    if spec is None or spec.effects == "outside" or spec.name in ("delete_file", "move_file", "shell"):
         return None
     if spec.effects == "workspace" and isinstance(path := step.args.get("path"), str):
         parts = parse(path)

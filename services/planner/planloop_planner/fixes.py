@@ -8,6 +8,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import parse, references_in, text_of
 from planloop_planner.draft import GOAL, fresh_id, result_of, substitute, with_args
+from planloop_planner.file_work import with_markup_kept
 from planloop_planner.instructions import spell_out
 from planloop_planner.material import (
     MATERIAL,
@@ -46,7 +47,7 @@ def complete_plan(steps: list[Step], situation: Situation) -> Plan:
         spell_out,
     ):
         steps = fix(steps, situation)
-    return with_answer(steps, situation)
+    return with_answer(with_markup_kept(steps, set(situation.files)), situation)
 
 
 def _drop_second_answers(steps: list[Step], situation: Situation) -> list[Step]:

@@ -10,6 +10,7 @@ from typing import Literal
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import KIB
 from planloop_planner.wording import key_words
+from planloop_workspace.documents.formats import is_packed
 from planloop_workspace.tables.formats import format_of, has_columns, is_table
 from planloop_workspace.tables.forms import read_forms
 from planloop_workspace.tables.logs import is_log, read_log
@@ -38,7 +39,7 @@ class Entry:
 def glance(path: str, location: Path | None, encoding: str, tidies: bool) -> Entry:
     """A short list is a table only for a goal that `tidies`."""
     text = ""
-    if location:
+    if location and (is_table(path) or not is_packed(path)):
         with suppress(PlanloopError):
             text = _head(location, path, encoding)
     return Entry(path, *_shape(path, text, tidies), frozenset(key_words(f"{path} {text}")))

@@ -29,6 +29,11 @@ _TITLES = {
     "search": "Search the files",
     "compare_files": "Compare {first} with {second}",
     "python": "Run Python",
+    "shell": "Run {command}",
+    "edit_file": "Edit {path}",
+    "move_file": "Move {path} to {to}",
+    "delete_file": "Delete {path}",
+    "grep": "Find {pattern}",
 }
 
 

@@ -7,6 +7,7 @@ from planloop_contracts.jobs import PlannerAnswer
 from planloop_planner import strategies
 from planloop_planner.case import Case
 from planloop_planner.finishing import finished
+from planloop_planner.projects import with_setup
 from planloop_planner.remembered import recall_for
 from planloop_runtime.bus.jobs import Job, Worker
 from planloop_runtime.service import Service
@@ -18,7 +19,7 @@ def build(service: Service) -> None:
     async def plan(job: Job) -> PlannerAnswer:
         recalled = await recall_for(job, service)
         case = Case(recalled.request, job.files, job.model, service.settings, recalled.lessons, recalled.known)
-        answer = await strategies.answer(case)
+        answer = await with_setup(await strategies.answer(case), case)
         return finished(answer, case, await service.bus.request(GET_HISTORY, Nothing()))
 
     Worker(service).take_jobs([subjects.PLAN_QUEUE], _SLOTS, plan)

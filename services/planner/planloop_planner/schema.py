@@ -49,6 +49,8 @@ def _narrowed(tool: ToolSpec, argument: str, situation: Situation) -> Schema | N
             return {"enum": tables}
         case ("read_file", "path") | ("compare_files", "first" | "second") if files:
             return {"enum": files}
+        case "edit_file", "path" if situation.wording.named:
+            return {"enum": situation.wording.named}
         case "clean_list", "path" if lists:
             return {"enum": [table.path for table in lists]}
         case "clean_list", "actions" if lists:

@@ -10,11 +10,13 @@ from planloop_contracts.jobs import PlanRequest
 from planloop_contracts.plan import Step
 from planloop_contracts.references import escape, text_of
 from planloop_contracts.tools import ToolSpec
+from planloop_planner.file_work import file_tools_applying
 from planloop_planner.own_tools import fitting, is_asked_for
 from planloop_planner.survey import Survey
 from planloop_planner.wording import CHART, CHART_SUFFIXES, CODE, TIDIES, Wording, without_urls
 from planloop_runtime.signatures import signature
 from planloop_runtime.versions import revised_description
+from planloop_workspace.documents.formats import is_packed
 
 TAUGHT = frozenset(
     {"ask", "compute", "write_code", "python", "query_table", "query_texts", "search", "read_file", "compare_files"}
@@ -86,7 +88,7 @@ class Situation:
         """For each built-in tool."""
         goal, wording, survey = self.goal, self.wording, self.survey
         texts = [text.path for text in survey.texts if text.path in wording.named]
-        has_long_text = any(self.files[path].size > _LONG_TEXT_BYTES for path in texts)
+        has_long_text = any(self.files[path].size > _LONG_TEXT_BYTES for path in texts if not is_packed(path))
         names_short_texts = bool(texts) and all(self.files[path].size <= _SHORT_TEXT_BYTES for path in texts)
         has_notes = bool(survey.texts) or any(table.path.endswith((".md", ".txt")) for table in survey.tables)
         readable = [entry for entry in (*survey.texts, *survey.tables) if entry.path in self.files]
@@ -116,6 +118,7 @@ class Situation:
             or (bool(_HAS_SUMS.search(without_urls(goal)) or self.request.inputs) and not wants_code),
             "echo": "ask" not in self.tools,
             "reason": False,
+            **file_tools_applying(goal, wording, bool(self.files)),
         }
 
     def describe(self) -> str:

@@ -12,9 +12,10 @@ from planloop_contracts.limits import Limits
 from planloop_contracts.references import Code
 from planloop_workspace.tables.binding import BoundQuery
 from planloop_workspace.tables.cells import cell_text
-from planloop_workspace.tables.load import load_tables
+from planloop_workspace.tables.load import load_sheets, load_tables
 from planloop_workspace.tables.model import Cell, Column, Conventions, Kind, Remark, Table
 from planloop_workspace.tables.quoting import identifier
+from planloop_workspace.tables.spreadsheets import sheet_titles
 from planloop_workspace.tables.tidying import tidy
 
 _ALL_VALUES = 30
@@ -28,6 +29,7 @@ _KINDS: dict[Kind, str] = {
 }
 # Python's forms of these need a further package, or lose the difference between months and days.
 _FETCHED_AS_TEXT = re.compile("TIME ZONE|INTERVAL")
+_AS_TABLE = r'(?:\b(?:from|join|(?:un)?pivot|describe|summarize|table)|\bfrom\b[^;]*?,)\s*"?{}(?!\w)'
 _USES_EVERY_COLUMN = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|^\s*(from|summarize|table)\b|\bcolumns\s*\(", re.I)
 
 
@@ -39,10 +41,12 @@ class Engine:
         scratch: Path,
         memory_mib: int,
         for_questions: bool = False,
+        sql: str = "",
     ) -> None:
         """`tables` holds each table's files: where each lies, by the name that the user knows.
 
-        `for_questions` adds a table for each further sheet or nested list, and tidies values.
+        `for_questions` adds a table for each further sheet or nested list, and tidies values. The sheets that `sql`
+        names become tables too.
         """
         self._database = duckdb.connect(
             config={
@@ -63,7 +67,17 @@ class Engine:
             for table, remarks in load_tables(self._database, name, files, conventions, scratch, taken).items():
                 self._files[table] = list(files)
                 self._remarks[table] = tidy(self._database, table, remarks) if for_questions else remarks
+        self._sheets: list[str] = []
+        for files in tables.values() if sql else ():
+            self._load_sheets(files, sql, conventions, scratch)
         self._database.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+    def _load_sheets(self, files: Mapping[str, Path], sql: str, conventions: Conventions, scratch: Path) -> None:
+        titles = {title.lower(): title for path in files.values() for title in sheet_titles(path)}
+        self._sheets += (title for lowered, title in titles.items() if lowered not in self._files)
+        named = [title for title in self._sheets if re.search(_AS_TABLE.format(_pattern_of(title)), sql, re.I | re.S)]
+        for title, remarks in load_sheets(self._database, named, files, conventions, scratch).items():
+            self._files[title], self._remarks[title] = list(files), remarks
 
     def describe(self) -> list[Table]:
         return [self._describe_table(name) for name in self._files]
@@ -87,6 +101,8 @@ class Engine:
             finally:
                 self._database.rollback()
         causes = [remark.text for remark in self._column_remarks(bound.sql)]
+        if self._sheets and isinstance(failures[0], duckdb.CatalogException | duckdb.BinderException):
+            causes.append(f"Each sheet that holds anything is a table: {', '.join(map(identifier, self._sheets))}.")
         raise PlanloopError("sql_error", "\n".join([str(failures[0])[:1500], *causes]))
 
     def _require_reading(self, sql: str) -> None:
@@ -163,7 +179,11 @@ class Engine:
 
 
 def _names(sql: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w']){re.escape(identifier(name)[1:-1])}(?![\w'])", sql, re.IGNORECASE))
+    return bool(re.search(rf"(?<![\w']){_pattern_of(name)}(?![\w'])", sql, re.IGNORECASE))
+
+
+def _pattern_of(name: str) -> str:
+    return re.escape(identifier(name)[1:-1])
 
 
 def _cell(value: object) -> Cell:

@@ -17,7 +17,8 @@ from planloop_workspace.tables.layout import Layout
 from planloop_workspace.tables.model import FILE_COLUMN, PLACE, Conventions, Remark
 from planloop_workspace.tables.parts import open_parts
 from planloop_workspace.tables.quoting import identifier, literal, table_name
-from planloop_workspace.tables.sources import Source, open_source
+from planloop_workspace.tables.sources import Source, named_sheets, open_source
+from planloop_workspace.tables.spreadsheets import sheet_titles
 
 _MAX_PARTS = 12
 _SAMPLE_VALUES = 50
@@ -90,6 +91,23 @@ def load_tables(
         table = table_name(part, others) if part else name
         tables[table] = _create(database, table, stack, {} if part else parquet, conventions, len(files) > 1)
     return tables
+
+
+def load_sheets(
+    database: duckdb.DuckDBPyConnection,
+    titles: Collection[str],
+    files: Mapping[str, Path],
+    conventions: Conventions,
+    scratch: Path,
+) -> dict[str, list[Remark]]:
+    """Creates a table for each of these sheets, under its title, from the workbooks that have it."""
+    stacks: dict[str, _Stack] = {}
+    for file, path in files.items():
+        if set(titles) & set(sheet_titles(path)):
+            for title, source in named_sheets(file, path.read_bytes(), titles).items():
+                _gather(stacks.setdefault(title, _Stack()), source, scratch)
+    filled = {title: stack for title, stack in stacks.items() if stack.shapes}
+    return {title: _create(database, title, stack, {}, conventions, len(files) > 1) for title, stack in filled.items()}
 
 
 def _create(

@@ -6,7 +6,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from planloop_contracts.base import PlanloopError
@@ -90,6 +90,11 @@ def sheet_sources(name: str, data: bytes) -> dict[str, Source]:
     """The sheets that hold a table, by their titles."""
     sheets = read_sheets(data, name)
     return {title: _sheet(f"{name} ({title})", rows) for title, rows in sheets.items() if _is_tabular(rows)}
+
+
+def named_sheets(name: str, data: bytes, titles: Collection[str]) -> dict[str, Source]:
+    sheets = read_sheets(data, name)
+    return {title: _sheet(f"{name} ({title})", rows) for title, rows in sheets.items() if title in titles}
 
 
 def _workbook(name: str, data: bytes) -> Source:

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.tables.cells import csv_text
@@ -31,6 +33,17 @@ def read_sheets(data: bytes, name: str) -> dict[str, Sheet]:
             "bad_table", f"{name} does not open as a workbook ({error}); save it again, with no password"
         ) from None
     return {title: rows for title, rows in sheets.items() if any(cell != "" for row in rows for cell in row)}
+
+
+def sheet_titles(path: Path) -> list[str]:
+    """Of a file that may not be a workbook, and then has none."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with path.open("rb") as file, suppress(CalamineError):
+        if is_workbook(file.read(4)):
+            file.seek(0)
+            return CalamineWorkbook.from_filelike(file).sheet_names
+    return []
 
 
 def workbook_text(data: bytes, name: str) -> str:

@@ -5,47 +5,29 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from planloop_contracts.limits import MIB
+from planloop_executor.sandbox.layout import PACKAGES, ROOT, VARIABLES, WORKING_FOLDER, Mounts
 
-ROOT = PurePosixPath("/sandbox")
-WORKING_FOLDER = ROOT / "workspace"
-MATPLOTLIB_FOLDER = PurePosixPath("/tmp/matplotlib")
-_PACKAGES = ROOT / "packages"
+_COMMANDS = ROOT / "bin"
 # Not the whole of /usr: container images keep applications under /usr/src.
-_SYSTEM = ("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/bin", "/lib", "/lib64", "/nix/store")
+_SOFTWARE = ("bin", "include", "lib", "lib64", "libexec", "share")
+_SYSTEM = (
+    *(f"{prefix}/{folder}" for prefix in ("/usr", "/usr/local") for folder in _SOFTWARE),
+    *("/bin", "/lib", "/lib64", "/nix/store", "/etc/alternatives", "/etc/ld.so.cache"),
+    *("/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/ca-certificates"),
+)
 _ISOLATION = "--unshare-all --unshare-user --cap-drop ALL --new-session --die-with-parent --hostname sandbox"
 # Strictest first. Inside a container the kernel may refuse the sysctl behind --disable-userns, or a new /proc.
 _PROC = ("--proc", "/proc", "--remount-ro", "/proc")
 _PROFILES = (("--disable-userns", *_PROC), _PROC, ())
-_ENVIRONMENT = {
-    "HOME": "/tmp",
-    "LANG": "C.UTF-8",
-    "PYTHONUTF8": "1",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "MPLBACKEND": "Agg",
-    "MPLCONFIGDIR": str(MATPLOTLIB_FOLDER),
-    # A step has one core, and each further thread reserves memory that counts against its limit.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-}
-
-
-@dataclass(frozen=True)
-class Mounts:
-    """Host paths, by where the sandbox sees them."""
-
-    read_only: Mapping[PurePosixPath, Path] = field(default_factory=dict)
-    writable: Mapping[PurePosixPath, Path] = field(default_factory=dict)
-    packages: Mapping[str, Path] = field(default_factory=dict)
-    """Folders to import, by their dotted names."""
 
 
 def sandbox_problem() -> str | None:
-    """Why code cannot run on this machine, with the remedy; None when it can."""
+    """Why bubblewrap cannot run on this machine, with the remedy; None when it can."""
     probed = _probe()
     return probed if isinstance(probed, str) else None
 
@@ -93,10 +75,9 @@ def _command(start: Sequence[str], arguments: Sequence[str], mounts: Mounts, tmp
     python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     prefix = Path(sys.base_prefix).resolve()
     sites = {ROOT / "site" / str(number): folder for number, folder in enumerate(_site_folders())}
-    packages = {_PACKAGES.joinpath(*name.split(".")): folder for name, folder in mounts.packages.items()}
-    environment = _ENVIRONMENT | {
-        "PATH": f"{python.parent}:/usr/bin:/bin",
-        "PYTHONPATH": ":".join(map(str, [_PACKAGES, *sites])),
+    environment = VARIABLES | {
+        "PATH": f"{_COMMANDS}:{python.parent}:/usr/local/bin:/usr/bin:/bin",
+        "PYTHONPATH": ":".join(map(str, [PACKAGES, *sites])),
     }
     if prefix != Path("/usr"):
         environment["LD_LIBRARY_PATH"] = str(prefix / "lib")
@@ -104,11 +85,14 @@ def _command(start: Sequence[str], arguments: Sequence[str], mounts: Mounts, tmp
     command = [*start, "--dev", "/dev", "--dir", str(WORKING_FOLDER)]
     for folder in ("/tmp", "/dev/shm"):
         command += ["--size", str(tmp_bytes), "--tmpfs", folder]
-    for path in dict.fromkeys(map(str, (*_SYSTEM, prefix / "lib", prefix / sys.platlibdir, python))):
+    interpreter = (prefix / "lib", prefix / sys.platlibdir, prefix / "include", prefix / "bin", python)
+    for path in dict.fromkeys(map(str, (*_SYSTEM, *interpreter))):
         command += ["--ro-bind-try", path, path]
-    for option, paths in (("--ro-bind", {**sites, **packages, **mounts.read_only}), ("--bind", mounts.writable)):
-        for inside, outside in paths.items():
-            command += [option, str(outside), str(inside)]
+    command += ["--ro-bind", str(Path(__file__).with_name("hosts")), "/etc/hosts"]
+    for name in ("python", "python3"):
+        command += ["--symlink", str(python), str(_COMMANDS / name)]
+    for inside, outside, writable in replace(mounts, read_only={**sites, **mounts.read_only}).in_order():
+        command += ["--bind" if writable else "--ro-bind", str(outside), str(inside)]
     for name, value in environment.items():
         command += ["--setenv", name, value]
     command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(WORKING_FOLDER)]

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import re
 import shutil
 import stat
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from planloop_runtime.worker.context import StepContext
 
 _WHAT = "the workspace, with what the code wrote,"
 _MAX_DEPTH = 100
+_CACHE = re.compile(r"(?:^|/)(?:__pycache__|\.\w*_?cache|\.hypothesis)/")
 
 
 async def finish_in_thread(work: Callable[[], object]) -> None:
@@ -42,8 +44,8 @@ async def scratch_folder() -> AsyncIterator[Path]:
         await finish_in_thread(lambda: remove_tree(private))
 
 
-async def copy_in(step: StepContext, folder: Path) -> None:
-    located = await step.files.locate(step.files.manifest)
+async def copy_in(step: StepContext, folder: Path, paths: Iterable[str] | None = None) -> None:
+    located = await step.files.locate(step.files.manifest if paths is None else paths)
 
     def copy() -> None:
         for parent in {(folder / name).parent for name in located}:
@@ -55,11 +57,17 @@ async def copy_in(step: StepContext, folder: Path) -> None:
     await finish_in_thread(copy)
 
 
-def check_growth(folder: Path, limits: Limits) -> None:
-    """Stops running code from filling the disk. It may use twice the limits for files that it deletes again."""
+def measure(folder: Path) -> tuple[int, int]:
+    """How many things it holds, and their bytes."""
     count = size = 0
     for _, status in _walk(folder, unlock=False):
         count, size = count + 1, size + status.st_size
+    return count, size
+
+
+def check_growth(folder: Path, limits: Limits) -> None:
+    """Stops running code from filling the disk. It may use twice the limits for files that it deletes again."""
+    count, size = measure(folder)
     if count > 2 * limits.max_workspace_files + 1000:
         limits.enforce("max_workspace_files", count, _WHAT)
     if size > 2 * limits.max_workspace_bytes:
@@ -75,11 +83,10 @@ def _survey(step: StepContext, folder: Path) -> tuple[dict[str, os.stat_result],
     """The files to keep, and the paths at which something else stands."""
     files, others = {}, set()
     for name, status in _walk(folder, unlock=True):
-        if stat.S_ISDIR(status.st_mode) or ("__pycache__" in name.split("/") and name not in step.files.manifest):
+        if stat.S_ISDIR(status.st_mode) or (_CACHE.search(name) and name not in step.files.manifest):
             continue
         if not stat.S_ISREG(status.st_mode):
             others.add(name)
-
         elif ".git" in name.lower().split("/"):
             step.warn("What the code wrote under .git was not kept.")
         else:

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -15,8 +16,9 @@ import psutil
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import MIB
 from planloop_executor.sandbox import programs
-from planloop_executor.sandbox.bubblewrap import Mounts, python_command, sandbox_problem
-from planloop_executor.sandbox.programs.limits import MAX_PROCESSES, OUT_OF_MEMORY
+from planloop_executor.sandbox.bubblewrap import python_command, sandbox_problem
+from planloop_executor.sandbox.layout import Mounts
+from planloop_executor.sandbox.programs.limits import OUT_OF_MEMORY
 from planloop_runtime.settings import Settings
 
 _ERROR_TAIL_BYTES = 2000
@@ -25,6 +27,8 @@ _WATCH_SECONDS = 0.1
 # What native libraries print as they abort for want of memory, and the status after the kernel's own kill.
 _ALLOCATION_FAILURES = ("bad_alloc", "memory allocation", "failed to map segment", "cannot allocate memory")
 _KILLED = (-9, 128 + 9)
+_OUT_OF_CPU_TIME = (-24, 128 + 24)
+_CPU_TURNS = count()
 
 
 def out_of_memory(settings: Settings) -> PlanloopError:
@@ -33,8 +37,13 @@ def out_of_memory(settings: Settings) -> PlanloopError:
     )
 
 
+def _out_of_cpu_time(settings: Settings) -> PlanloopError:
+    message = f"the step used more than {settings.sandbox_cpu_seconds:,} s of CPU time (setting sandbox_cpu_seconds)"
+    return PlanloopError("limit_exceeded", message)
+
+
 class Program:
-    def __init__(self, process: asyncio.subprocess.Process, settings: Settings) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, settings: Settings, watched: bool) -> None:
         assert process.stdin and process.stdout and process.stderr
         self._process = process
         self._input, self._output, self._errors = process.stdin, process.stdout, process.stderr
@@ -43,7 +52,7 @@ class Program:
         self._breach: PlanloopError | None = None
         self._leaders: list[psutil.Process] = []
         self._reading_errors = asyncio.create_task(self._read_errors())
-        self._watching = asyncio.create_task(self._watch())
+        self._watching = asyncio.create_task(self._watch(watched))
 
     def adopt(self, first: psutil.Process) -> None:
         """The first process of a sandbox takes all the others with it, and counts as ended only after them."""
@@ -73,6 +82,8 @@ class Program:
         aborted = status != 0 and any(sign in errors.lower() for sign in _ALLOCATION_FAILURES)
         if status in (OUT_OF_MEMORY, *_KILLED) or aborted:
             raise out_of_memory(self._settings)
+        if status in _OUT_OF_CPU_TIME:
+            raise _out_of_cpu_time(self._settings)
         return status, errors
 
     def abort(self, reason: PlanloopError) -> None:
@@ -106,10 +117,10 @@ class Program:
         while chunk := await self._errors.read(_CHUNK_BYTES):
             self._error_tail = (self._error_tail + chunk)[-_ERROR_TAIL_BYTES:]
 
-    async def _watch(self) -> None:
+    async def _watch(self, watched: bool) -> None:
         """The kernel's limits hold for each process alone, and its cap on their number does not hold for root."""
         spent = 0.0
-        while self._process.returncode is None:
+        while watched and self._process.returncode is None:
             await asyncio.sleep(min(1, max(_WATCH_SECONDS, 10 * spent)))
             started = time.monotonic()
             if breach := await asyncio.to_thread(self._find_breach):
@@ -121,8 +132,11 @@ class Program:
         with suppress(psutil.Error):
             root = psutil.Process(self._process.pid)
             tree = [root, *root.children(recursive=True)]
-            if len(tree) > MAX_PROCESSES:
-                return PlanloopError("limit_exceeded", f"the code started more than {MAX_PROCESSES} processes")
+            if len(tree) > (most := self._settings.sandbox_processes):
+                message = f"the code started more than {most} processes (setting sandbox_processes)"
+                return PlanloopError("limit_exceeded", message)
+            if sum(map(_cpu_seconds, tree)) > self._settings.sandbox_cpu_seconds:
+                return _out_of_cpu_time(self._settings)
             limit = self._settings.sandbox_memory_mib * MIB
             # The cheap measure counts memory that processes share once for each of them.
             if all(sum(_memory(process, exact) for process in tree) > limit for exact in (False, True)):
@@ -139,28 +153,36 @@ def _memory(process: psutil.Process, exact: bool) -> int:
     return 0
 
 
+def _cpu_seconds(process: psutil.Process) -> float:
+    """With those of its children that have ended."""
+    with suppress(psutil.Error):
+        return float(sum(process.cpu_times()[:4]))
+    return 0
+
+
 def _is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return process.isrunning() and process.status() != psutil.STATUS_ZOMBIE
     return False
 
 
 @asynccontextmanager
 async def start(name: str, settings: Settings, mounts: Mounts, *, file_bytes: int) -> AsyncIterator[Program]:
-    """Runs one of `programs`: in a sandbox, or, for a caller that accepts having none, in a plain process."""
+    """Runs one of `programs`: under bubblewrap, or, for a caller that accepts having none, in a plain process."""
     sandboxed = sandbox_problem() is None
     memory_bytes = settings.sandbox_memory_mib * MIB
-    arguments = ["-m", f"{programs.__name__}.{name}", str(memory_bytes), str(file_bytes), str(int(sandboxed))]
+    limits = [memory_bytes, file_bytes, settings.sandbox_cpu_seconds, settings.sandbox_processes * sandboxed]
+    arguments = ["-m", f"{programs.__name__}.{name}", *map(str, [*limits, *_cpus(settings.sandbox_cpus)])]
     if not sandboxed:
-        environment = {key: os.environ[key] for key in ("PYTHONPATH", "SYSTEMROOT") if key in os.environ}
-        async with _running([sys.executable, "-P", *arguments], environment, (), settings) as program:
+        environment = {key: os.environ[key] for key in ("PYTHONPATH", "SYSTEMROOT", "TEMP") if key in os.environ}
+        async with running([sys.executable, "-P", *arguments], environment, (), settings) as program:
             yield program
         return
     mounts = replace(mounts, packages={**mounts.packages, programs.__name__: Path(programs.__path__[0])})
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb", buffering=0) as info, os.fdopen(writing, "wb") as bubblewraps_end:
         command = python_command(arguments, mounts, tmp_bytes=memory_bytes // 4, info_fd=writing)
-        async with _running(command, {}, (writing,), settings) as program:
+        async with running(command, {}, (writing,), settings) as program:
             bubblewraps_end.close()
             # With no such process bubblewrap has failed, and `wait` tells why.
             with suppress(ValueError, psutil.Error):
@@ -168,9 +190,16 @@ async def start(name: str, settings: Settings, mounts: Mounts, *, file_bytes: in
             yield program
 
 
+def _cpus(wanted: int) -> list[int]:
+    """The cores for the next program, taken in turn, so that those which run together do not share any."""
+    if sys.platform != "linux" or len(cores := sorted(os.sched_getaffinity(0))) <= wanted:
+        return []
+    return [cores[next(_CPU_TURNS) % len(cores)] for _ in range(wanted)]
+
+
 @asynccontextmanager
-async def _running(
-    command: list[str], environment: dict[str, str], fds: tuple[int, ...], settings: Settings
+async def running(
+    command: list[str], environment: dict[str, str], fds: tuple[int, ...], settings: Settings, *, watched: bool = True
 ) -> AsyncIterator[Program]:
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
@@ -183,7 +212,7 @@ async def _running(
         pass_fds=fds,
         start_new_session=True,
     )
-    program = Program(process, settings)
+    program = Program(process, settings, watched)
     try:
         yield program
     finally:

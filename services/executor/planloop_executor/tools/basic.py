@@ -1,15 +1,13 @@
 """Text in, text out: the tools that read and write whole files."""
 
-import asyncio
-
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes
 from planloop_contracts.files import check_workspace
+from planloop_executor.tools.files import files_named
+from planloop_executor.tools.reading import read_text
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.tables.formats import format_of
-from planloop_workspace.tables.spreadsheets import is_workbook, workbook_text
-from planloop_workspace.text import decode
+from planloop_workspace.documents.formats import is_packed
 
 
 @tool(effects="none")
@@ -19,24 +17,25 @@ async def echo(text: str) -> str:
 
 
 @tool(effects="none", uses_files=True)
-async def list_files(step: StepContext) -> list[str]:
-    """Lists the paths of the workspace's files."""
-    return sorted(step.files.manifest)
+async def list_files(step: StepContext, path: str = ".") -> list[str]:
+    """Lists the paths of the workspace's files, or of those in a folder or a glob."""
+    return sorted(step.files.manifest) if path in ("", ".", "./") else files_named(step, path)
 
 
 @tool(effects="none", uses_files=True)
-async def read_file(step: StepContext, path: str) -> str | bytes:
-    """Returns the whole text of a file."""
+async def read_file(step: StepContext, path: str, raw: bool = False) -> str | bytes:
+    """Returns the whole text of a file, be it plain text, PDF, Word, Excel, HTML or a scan."""
     name = step.files.find(path)
-    step.settings.enforce("max_result_bytes", step.files.manifest[name].size, name)
-    data = await step.files.read(name)
     step.cite(name)
-    if format_of(name) == "spreadsheet" and is_workbook(data):
-        return await asyncio.to_thread(workbook_text, data, name)
+    if raw or not is_packed(name):
+        step.settings.enforce("max_result_bytes", step.files.manifest[name].size, name)
     try:
-        return await asyncio.to_thread(decode, data, name, step.settings.legacy_encoding)
-    except PlanloopError:
-        return data
+        if not raw:
+            return (await read_text(step, name)).text
+    except PlanloopError as error:
+        if error.code != "not_text":
+            raise
+    return await step.files.read(name)
 
 
 @tool(effects="workspace")

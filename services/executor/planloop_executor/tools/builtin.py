@@ -1,17 +1,22 @@
 """The tools that work on the workspace."""
 
+from planloop_executor.extraction import extract, records
 from planloop_executor.reasoning import reason, write_code
+from planloop_executor.repair import fix_code
 from planloop_executor.tools import (
     ask,
     basic,
     clean_list,
     compare,
     draw_chart,
+    files,
+    grep,
     python,
     query_table,
     query_texts,
     save_table,
     search,
+    shell,
     sql,
 )
 
@@ -33,4 +38,12 @@ TOOLS = (
     reason.reason,
     write_code.write_code,
     compare.compare_files,
+    files.edit_file,
+    files.move_file,
+    files.delete_file,
+    grep.grep,
+    shell.shell,
+    extract.extract,
+    records.save_records,
+    fix_code.fix_code,
 )

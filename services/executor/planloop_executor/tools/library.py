@@ -13,11 +13,15 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import MIB
 from planloop_executor.tools.passages import split_passages
 from planloop_executor.tools.questions import words_of
+from planloop_executor.tools.reading import read_each
 from planloop_runtime.worker.context import StepContext
-from planloop_workspace.text import decode
+from planloop_workspace.documents.formats import kind_by_name
+from planloop_workspace.documents.model import Document
 
 _MAX_FILE_BYTES = 4 * MIB
 _MAX_TOTAL_BYTES = 32 * MIB
+_BYTES_FOR_A_CHARACTER = 10
+"""Most of a PDF or a Word file is pictures and fonts."""
 _TITLE_CHARACTERS = 80
 _NAMED_SHARE = 0.7
 _MAX_LEADS = 12
@@ -29,7 +33,7 @@ _NAME = re.compile(rf"{_CAPITALISED}(?: (?:(?:of|the|de|van|von) )?{_CAPITALISED
 class Passage:
     path: str
     lines: str
-    """As `step.cite` takes it: `line 3` or `lines 3-7`."""
+    """As `step.cite` takes it: `line 3`, `lines 3-7` or `page 2`."""
     text: str
     title: str
     """Of its file: a short first line, or else the file's name."""
@@ -106,29 +110,28 @@ async def open_library(step: StepContext, paths: Collection[str] | None = None) 
     chosen, passed_over, total = [], [], 0
     manifest = step.files.manifest
     for name in sorted(manifest if paths is None else paths, key=lambda name: manifest[name].size):
-        total += manifest[name].size
-        if manifest[name].size <= _MAX_FILE_BYTES and total <= _MAX_TOTAL_BYTES:
+        size = manifest[name].size // (_BYTES_FOR_A_CHARACTER if kind_by_name(name) in ("pdf", "word") else 1)
+        total += size
+        if size <= _MAX_FILE_BYTES and total <= _MAX_TOTAL_BYTES:
             chosen.append(name)
         else:
             passed_over.append(name)
     if passed_over:
         more = f" and {len(passed_over) - 3:,} more" if len(passed_over) > 3 else ""
         step.warn(f"Too large to search: {', '.join(passed_over[:3])}{more}.")
-    located = await step.files.locate(sorted(chosen))
-    return await asyncio.to_thread(lambda: Library(_read(located, step.settings.legacy_encoding)))
+    documents = {name: document async for name, document in read_each(step, sorted(chosen))}
+    return await asyncio.to_thread(lambda: Library([p for pair in documents.items() for p in _passages_of(*pair)]))
 
 
-def _read(files: Mapping[str, Path], legacy_encoding: str) -> list[Passage]:
-    passages = []
-    for name, path in files.items():
-        with suppress(PlanloopError):
-            text = decode(path.read_bytes(), name, legacy_encoding)
-            opening, _, rest = text.strip().partition("\n")
-            is_title = rest and len(opening) <= _TITLE_CHARACTERS and re.match(r"#|.*[^.!?\s]\s*$", opening)
-            title = opening.strip("# \r") if is_title else PurePosixPath(name).stem
-            for number, (first, last, part) in enumerate(split_passages(text)):
-                lines = f"line {first}" if first == last else f"lines {first}-{last}"
-                passages.append(Passage(name, lines, part, title, opens=not number))
+def _passages_of(name: str, document: Document) -> list[Passage]:
+    opening, _, rest = document.text.strip().partition("\n")
+    is_title = rest and len(opening) <= _TITLE_CHARACTERS and re.match(r"#|.*[^.!?\s]\s*$", opening)
+    title = opening.strip("# \r") if is_title else PurePosixPath(name).stem
+    passages: list[Passage] = []
+    for page, text in enumerate(document.pages, 1):
+        for first, last, part in split_passages(text):
+            lines = f"line {first}" if first == last else f"lines {first}-{last}"
+            passages.append(Passage(name, f"page {page}" if document.is_paged else lines, part, title, not passages))
     return passages
 
 

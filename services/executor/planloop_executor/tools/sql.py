@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import planloop_contracts
-import planloop_workspace
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching, workspace_path
 from planloop_contracts.limits import MIB
 from planloop_contracts.references import Code
-from planloop_executor.sandbox.bubblewrap import ROOT, WORKING_FOLDER, Mounts, sandbox_problem
+from planloop_executor.sandbox.bubblewrap import sandbox_problem
 from planloop_executor.sandbox.bytecode import precompile
 from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
+from planloop_executor.sandbox.layout import ROOT, WORKING_FOLDER, Mounts
 from planloop_executor.sandbox.process import Program, start
 from planloop_executor.sandbox.programs.queries import LENGTH_BYTES, frame
+from planloop_executor.tools.reading import PACKAGES
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.tables.cells import cell_text, csv_text
@@ -28,7 +28,6 @@ from planloop_workspace.tables.formats import is_table
 from planloop_workspace.tables.model import Cell, Conventions, Table
 
 _INPUTS = ROOT / "tables"
-_PACKAGES = {package.__name__: Path(package.__path__[0]) for package in (planloop_contracts, planloop_workspace)}
 _MAX_CITED_FILES = 100
 _MAX_SPILL_FILE_BYTES = 8192 * MIB
 
@@ -59,8 +58,9 @@ class OpenTables:
 
 @tool(effects="none", sandboxed=True, uses_files=True)
 async def sql(step: StepContext, path: str, query: Code) -> str:
-    """Runs a DuckDB SELECT on a table file, or a glob of them, as the table t."""
-    async with open_tables(step, {"t": path}) as database:
+    """Runs a DuckDB SELECT on a table file, or a glob of them, as the table t. A sheet is a table too, by its name."""
+    written = "".join(part for part in query.parts if isinstance(part, str))
+    async with open_tables(step, {"t": path}, sql=written) as database:
         result = await database.query(query)
     for name in table_files(step, path)[:_MAX_CITED_FILES]:
         step.cite(name)
@@ -84,7 +84,7 @@ def table_files(step: StepContext, path: str) -> list[str]:
 
 @asynccontextmanager
 async def open_tables(
-    step: StepContext, paths: Mapping[str, str], *, for_questions: bool = False
+    step: StepContext, paths: Mapping[str, str], *, for_questions: bool = False, sql: str = ""
 ) -> AsyncIterator[OpenTables]:
     """Loads each file or glob under its table's name. The caller cites the files that its result rests on."""
     files = {table: table_files(step, path) for table, path in paths.items()}
@@ -102,8 +102,9 @@ async def open_tables(
             "memory_mib": settings.sandbox_memory_mib,
             "max_result_bytes": settings.max_result_bytes,
             "for_questions": for_questions,
+            "sql": sql,
         }
-        mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=_PACKAGES)
+        mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=PACKAGES)
         async with start("queries", settings, mounts, file_bytes=_MAX_SPILL_FILE_BYTES) as program:
             described = map(Table.model_validate, (await _exchange(program, job))["tables"])
             yield OpenTables(step, program, {table.name: table for table in described})

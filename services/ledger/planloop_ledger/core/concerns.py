@@ -22,6 +22,7 @@ from planloop_ledger.core.state import ProtectedPaths, StepState, TaskState
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,20}://"
 _IN_TEXT = re.compile(rf'{_SCHEME}([^/?#\s"]*)')
 _AS_ARGUMENT = re.compile(rf"(?:{_SCHEME})?([^/?#]*)")
+_VERBS = {"edit_file": "changes", "move_file": "moves", "delete_file": "deletes"}
 _PLAIN_HOST = re.compile(r"[\w.-]+|\[[0-9a-f:]+\]")
 
 
@@ -70,7 +71,8 @@ def before_running(
             if grant and not _is_among(host, grant.hosts):
                 yield _concern("bounds", step, f"{host} is not among the approved hosts", host)
     if path := written_path(spec, args):
-        yield from _about_writing(step, path, "overwrites" if exists(path) else None, context, grant)
+        verb = _VERBS.get(spec.name, "overwrites")
+        yield from _about_writing(step, path, verb if exists(path) else None, context, grant)
     elif spec.uses_files:
         for path in filter(exists, _named_in(args, protected_paths(state, context))):
             yield _concern("protected", step, f"it reads {path}, which is protected", path)

@@ -56,8 +56,9 @@ def _file_problems(state: TaskState, steps: list[Step], files: set[str], context
             files.add(path)
             if covered(state.goal.read_only, [path]):
                 yield Problem(code="read_only", message=f"step {step_id} writes {path}, which is read-only")
-    # Code and child tasks can make any file.
+    # Code, child tasks and moves can make any file.
     makers = {name for name, spec in specs.items() if spec is None or (spec.sandboxed and spec.effects != "none")}
+    makers |= {step.id for step in steps if step.tool == "move_file"}
     for step_id, spec in specs.items():
         if spec and spec.uses_files and spec.effects == "none" and not makers & _upstream_of(state, step_id):
             given = args[step_id].get("path", [])

@@ -16,12 +16,12 @@ def frame(message: object) -> bytes:
     return len(body).to_bytes(LENGTH_BYTES) + body
 
 
-def _requests() -> Iterator[Any]:
+def requests() -> Iterator[Any]:
     while length := sys.stdin.buffer.read(LENGTH_BYTES):
         yield json.loads(sys.stdin.buffer.read(int.from_bytes(length)))
 
 
-def _reply(**message: object) -> None:
+def reply(**message: object) -> None:
     sys.stdout.buffer.write(frame(message))
     sys.stdout.buffer.flush()
 
@@ -38,22 +38,22 @@ def main() -> None:
     from planloop_workspace.tables.engine import Engine
     from planloop_workspace.tables.model import Conventions
 
-    requests = _requests()
+    requests = requests()
     try:
         job = next(requests)
         tables = {table: {name: Path(path) for name, path in files.items()} for table, files in job["tables"].items()}
         conventions, scratch = Conventions(**job["conventions"]), Path(job["scratch"])
-        engine = Engine(tables, conventions, scratch, job["memory_mib"], job["for_questions"])
-        _reply(tables=[table.model_dump() for table in engine.describe()] if job["for_questions"] else [])
+        engine = Engine(tables, conventions, scratch, job["memory_mib"], job["for_questions"], job["sql"])
+        reply(tables=[table.model_dump() for table in engine.describe()] if job["for_questions"] else [])
         for parts in requests:
             code = Code(tuple(part if isinstance(part, str) else Bound(part["value"]) for part in parts))
             try:
                 columns, rows, warnings = engine.query(code, Limits(max_result_bytes=job["max_result_bytes"]))
-                _reply(columns=columns, rows=rows, warnings=warnings)
+                reply(columns=columns, rows=rows, warnings=warnings)
             except PlanloopError as error:
-                _reply(error=error.problem.model_dump())
+                reply(error=error.problem.model_dump())
     except PlanloopError as error:
-        _reply(error=error.problem.model_dump())
+        reply(error=error.problem.model_dump())
     except (MemoryError, duckdb.OutOfMemoryException):
         sys.exit(OUT_OF_MEMORY)
 

@@ -1,0 +1,132 @@
+"""Source files as the pieces that a model is shown and may replace: Python's definitions, and other files whole."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+_BLOCK = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
+_UNPARSABLE = (SyntaxError, ValueError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: str
+    first: int
+    last: int
+    text: str
+    name: str = ""
+    """Empty for a whole file."""
+    owner: str = ""
+    """The class that it is in."""
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"[^\W\d]\w*", self.text))
+
+
+def pieces_of(path: str, text: str) -> list[Piece]:
+    lines = text.split("\n")
+    with suppress(*_UNPARSABLE):
+        if path.endswith(".py"):
+            return list(_definitions(path, lines, ast.parse(text).body, ""))
+    return [Piece(path, 1, len(lines), text)]
+
+
+def _definitions(path: str, lines: list[str], body: Sequence[ast.stmt], owner: str) -> Iterator[Piece]:
+    for node in body:
+        name = ""
+        if isinstance(node, ast.ClassDef):
+            yield from _definitions(path, lines, node.body, node.name)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            name = node.name
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            name = target.id if isinstance(target, ast.Name) else ""
+        if name and node.end_lineno:
+            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            yield Piece(path, first, node.end_lineno, "\n".join(lines[first - 1 : node.end_lineno]), name, owner)
+
+
+def show(pieces: Sequence[Piece], texts: Mapping[str, str]) -> str:
+    """File by file, under its imports."""
+    blocks = []
+    for path in dict.fromkeys(piece.path for piece in pieces):
+        own = sorted((piece for piece in pieces if piece.path == path), key=lambda piece: piece.first)
+        parts, owner = ["\n".join(_imports(texts[path]))] if own[0].name else [], ""
+        for piece in own:
+            parts.append(f"class {piece.owner}:\n{piece.text}" if piece.owner not in ("", owner) else piece.text)
+            owner = piece.owner
+        code = "\n\n".join(filter(None, parts)).rstrip()
+        blocks.append(f"{path}:\n```{'python' * path.endswith('.py')}\n{code}\n```")
+    return "\n".join(blocks)
+
+
+def apply_reply(reply: str, pieces: Sequence[Piece], texts: Mapping[str, str]) -> dict[str, str]:
+    """The new text of each file that the reply changes. It can replace only what it was shown."""
+    replaced: dict[Piece, str] = {}
+    additions: dict[str, list[str]] = {}
+    for block in _BLOCK.finditer(reply):
+        code = textwrap.dedent(block[1]).strip("\n")
+        # The file that was named last is the likeliest to be meant.
+        nearest = sorted(pieces, key=lambda piece: -reply.rfind(piece.path.rpartition("/")[2], 0, block.end()))
+        written = [new for new in pieces_of("reply.py", code) if new.name]
+        pairs = [(old, new) for new in written if (old := _replaced_by(new, nearest))]
+        changed = [(old, new) for old, new in pairs if not _same_code(old.text, new.text)]
+        for old, new in changed:
+            margin = old.text[: len(old.text) - len(old.text.lstrip())]
+            replaced[old] = textwrap.indent(textwrap.dedent(new.text), margin)
+        if changed:
+            # What the new code brings along and uses: helpers and constants, and imports.
+            used, known = set().union(*(new.words for _, new in changed)), texts[changed[0][0].path]
+            helpers = [n.text for n in written if n.name in used and not n.owner and not _holds(known, n.name)]
+            imports = [line for line in _imports(code) if any(_lacks(known, used, w) for w in re.findall(r"\w+", line))]
+            additions.setdefault(changed[0][0].path, []).extend([*imports, *(f"\n\n{text}" for text in helpers)])
+        elif not pairs and (whole := next((piece for piece in nearest if not piece.name), None)):
+            replaced[whole] = f"{code}\n"
+    edited = {}
+    for old in sorted(replaced, key=lambda piece: -piece.first):
+        lines = edited.setdefault(old.path, texts[old.path].split("\n"))
+        lines[old.first - 1 : old.last] = replaced[old].split("\n")
+    for path, added in additions.items():
+        place = _end_of_imports(texts[path])
+        edited[path][place:place] = added
+    return {path: text for path, lines in edited.items() if (text := "\n".join(lines)) != texts[path]}
+
+
+def _replaced_by(new: Piece, pieces: Sequence[Piece]) -> Piece | None:
+    named = [old for old in pieces if old.name == new.name]
+    return min(named, key=lambda old: old.owner != new.owner, default=None)
+
+
+def _same_code(old: str, new: str) -> bool:
+    with suppress(*_UNPARSABLE):
+        return ast.dump(ast.parse(textwrap.dedent(old))) == ast.dump(ast.parse(textwrap.dedent(new)))
+    return False
+
+
+def _holds(text: str, word: str) -> bool:
+    return bool(re.search(rf"\b{word}\b", text))
+
+
+def _lacks(text: str, used: set[str], word: str) -> bool:
+    return word in used and word not in ("from", "import", "as") and not _holds("\n".join(_imports(text)), word)
+
+
+def _imports(text: str) -> list[str]:
+    with suppress(*_UNPARSABLE):
+        return [ast.unparse(node) for node in ast.parse(text).body if isinstance(node, ast.Import | ast.ImportFrom)]
+    return []
+
+
+def _end_of_imports(text: str) -> int:
+    """The number of the last line of those that open the file, or of its docstring."""
+    end = 0
+    for node in ast.parse(text).body:
+        if not isinstance(node, ast.Import | ast.ImportFrom) and not (isinstance(node, ast.Expr) and not end):
+            break
+        end = node.end_lineno or end
+    return end

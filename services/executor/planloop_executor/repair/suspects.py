@@ -1,0 +1,66 @@
+"""Which pieces of code a test run's failures point at."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from planloop_executor.repair.pieces import Piece
+
+_FAILURE = re.compile(r"^\W*(?:FAILED|FAIL|ERROR|not ok)\b(?! \().*", re.MULTILINE)
+_ERROR = re.compile(r"^(?:E  .*|\w*(?:Error|Exception)\b.*)", re.MULTILINE)
+_PLACE = re.compile(r'([\w./-]+\.\w+)(?:", line |:)(\d+)')
+_DEPTH = 4
+_MAX_TESTS = 300
+_ERROR_CHARACTERS = 700
+
+
+def count_failures(output: str) -> int:
+    return len(_FAILURE.findall(output))
+
+
+def errors_in(output: str) -> str:
+    lines = list(dict.fromkeys(line.removeprefix("E  ").strip()[:200] for line in _ERROR.findall(output)))
+    return "\n".join(lines)[:_ERROR_CHARACTERS] or output[-_ERROR_CHARACTERS:].strip()
+
+
+def failing_tests(tests: Sequence[Piece], output: str) -> list[Piece]:
+    """By their names, or else, in a language whose files are not cut up, by their files'."""
+    named = set(re.findall(r"\w+", "\n".join(_FAILURE.findall(output))))
+    whole = [test for test in tests if not test.name and PurePosixPath(test.path).name in output]
+    return [test for test in tests if test.name.startswith("test") and test.name in named] or whole
+
+
+def rank(code: Sequence[Piece], tests: Sequence[Piece], output: str, problem: str) -> list[Piece]:
+    """Those that a traceback or the problem names, and that failing tests use and passing ones do not, come first."""
+    by_name: dict[str, list[Piece]] = defaultdict(list)
+    for piece in (*code, *(test for test in tests if test.name and not test.name.startswith("test"))):
+        # Using a class uses its special methods, and its fields.
+        is_implied = piece.owner and (piece.name.startswith("__") or "def " not in piece.text)
+        by_name[piece.owner if is_implied else piece.name or PurePosixPath(piece.path).stem].append(piece)
+    failing = failing_tests(tests, output)
+    passing = [test for test in tests if test.name.startswith("test") and test not in failing][:_MAX_TESTS]
+    in_failing, in_passing = (
+        Counter(piece for test in group for piece in _reached_from(test, by_name))
+        for group in (failing[:_MAX_TESTS], passing)
+    )
+    places, words = _PLACE.findall(output), set(re.findall(r"\w{3,}", problem.lower()))
+
+    def score(piece: Piece) -> float:
+        uses = in_failing[piece] / math.sqrt(max(len(failing), 1) * max(in_failing[piece] + in_passing[piece], 1))
+        is_traced = any(path.endswith(piece.path) and piece.first <= int(line) <= piece.last for path, line in places)
+        own = set(re.findall(r"[a-z]{3,}", f"{piece.name} {PurePosixPath(piece.path).stem}".lower()))
+        return uses + is_traced + (piece.name.lower() in words) + 0.2 * len(own & words)
+
+    scores = {piece: score(piece) for piece in code}
+    return sorted([piece for piece in code if scores[piece]] or code, key=lambda piece: -scores[piece])
+
+
+def _reached_from(test: Piece, by_name: dict[str, list[Piece]]) -> set[Piece]:
+    reached: set[Piece] = set()
+    latest = {test}
+    for _ in range(_DEPTH):
+        latest = {piece for user in latest for word in user.words for piece in by_name.get(word, ())} - reached
+        reached |= latest
+    return reached

@@ -1,0 +1,42 @@
+"""Shell commands, run in the sandbox on a copy of the workspace, in the environment that the project declares."""
+
+import asyncio
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.references import Code
+from planloop_executor.sandbox.environment import environment_of
+from planloop_executor.sandbox.running import Finished, Launch, choose_engine, run_on_workspace
+from planloop_executor.sandbox.shell_script import script_files
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+
+_SHOWN_BYTES = 1500
+
+
+@tool(effects="workspace", sandboxed=True)
+async def shell(step: StepContext, command: Code, may_fail: bool = False) -> bytes:
+    """Runs a shell command in the workspace, with no network, and returns what it prints."""
+    finished = await run_shell(step, command, one_stream=may_fail, keep_failed=may_fail)
+    if may_fail:
+        return (finished.output + f"\nExit status {finished.status}".encode()).lstrip(b"\n")
+    if finished.status != 0:
+        raise PlanloopError("shell_error", describe_failure(finished))
+    if finished.errors:
+        step.log(finished.errors)
+    return finished.output
+
+
+async def run_shell(
+    step: StepContext, command: Code, *, given: bytes = b"", one_stream: bool = False, keep_failed: bool = False
+) -> Finished:
+    """With `one_stream`, standard error is part of the output."""
+    environment = await environment_of(step)
+    mounts, image = environment.mounts(step.files.manifest), environment.declared.image
+    job = script_files(command, [*environment.preamble(), *["exec 2>&1"] * one_stream])
+    engine = await asyncio.to_thread(choose_engine, step.settings, image)
+    return await run_on_workspace(step, Launch("shell", given, job, mounts, engine, image), keep_failed=keep_failed)
+
+
+def describe_failure(finished: Finished) -> str:
+    printed = finished.output[-_SHOWN_BYTES:].decode(errors="replace").strip()
+    return "\n".join(filter(None, [f"the command exited with status {finished.status}", printed, finished.errors]))
