@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from planloop._sdk.client import Client, connect
     from planloop._sdk.executor import serve
+    from planloop_contracts.agents import Agent, Team
     from planloop_contracts.base import PlanloopError
     from planloop_contracts.estimates import Assessment, Estimate
     from planloop_contracts.events import Fact
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from planloop_runtime.worker.tool import tool
 
 __all__ = [
+    "Agent",
     "ApprovalRequest",
     "Assessment",
     "Budget",
@@ -31,6 +33,7 @@ __all__ = [
     "StepContext",
     "StepStatus",
     "Task",
+    "Team",
     "connect",
     "serve",
     "tool",
@@ -38,6 +41,7 @@ __all__ = [
 _HOMES = {
     "planloop._sdk.client": ("Client", "connect"),
     "planloop._sdk.executor": ("serve",),
+    "planloop_contracts.agents": ("Agent", "Team"),
     "planloop_contracts.base": ("PlanloopError",),
     "planloop_contracts.estimates": ("Assessment", "Estimate"),
     "planloop_contracts.events": ("Fact",),

@@ -54,6 +54,11 @@ class Reject(Command):
     comment: str | None = None
 
 
+class Reply(Command):
+    request_id: str
+    text: str
+
+
 class Cancel(Command):
     pass
 

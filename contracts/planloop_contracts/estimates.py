@@ -9,6 +9,7 @@ from planloop_contracts.files import Manifest, matching
 from planloop_contracts.goal import Goal
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import references_in
+from planloop_contracts.team_tools import runs_as_child
 from planloop_contracts.tools import ToolSpec
 
 
@@ -33,7 +34,7 @@ class History(Message):
 
     def of(self, step: Step, spec: ToolSpec | None) -> Typical:
         """A rough guess, with no runs behind it, for a tool that has not run yet."""
-        if step.tool is None:
+        if runs_as_child(step):
             return self.children or _GUESS_FOR_CHILD
         if step.tool in self.tools:
             return self.tools[step.tool]

@@ -5,8 +5,10 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import JsonValue, SerializeAsAny, ValidationInfo, field_validator
 
+from planloop_contracts.agents import Entry, Mandate
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import BlobRef
+from planloop_contracts.conversations import Turn
 from planloop_contracts.files import FileChange, Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallSummary
@@ -71,6 +73,18 @@ class Origin(Message):
     replay: Replay | None = None
     recorded: dict[str, StepOutput] = {}
     """For a replay: what each outside call of the earlier task returned."""
+    mandate: Mandate | None = None
+    handover: Literal["delegation", "message"] | None = None
+    messages_before: int = 0
+    """How many the tasks above it had sent when it began."""
+    folders: dict[str, str] = {}
+    """The name of the agent's or team's folder at each of these places in the snapshot."""
+    own_folders: list[str] = []
+    """The places whose changes it stores when it completes."""
+    earlier: list[Turn] = []
+    """The latest goals of its conversation."""
+    stays_local: bool = False
+    """What it was given may come from a protected file."""
 
 
 class TaskCreated(Event, subject="planning.task_created", public=True):
@@ -140,6 +154,19 @@ class ApprovalRejected(Event, subject="planning.approval_rejected"):
     request: ApprovalRequest
     actor: str
     comment: str | None = None
+
+
+class QuestionAnswered(Event, subject="planning.question_answered"):
+    request: ApprovalRequest
+    actor: str
+
+
+class RegistryChanged(Event, subject="planning.registry_changed"):
+    """A step's proposal was accepted. From here on, the task works with `team`."""
+
+    step_id: str
+    entries: list[Entry]
+    team: str | None = None
 
 
 class JobQueued(Event, subject="planning.job_queued"):

@@ -62,6 +62,11 @@ class Goal(Authored):
     draft: bool = False
     """The task stops once it has a plan, until it is resumed."""
     project: Project = DEFAULT_PROJECT
+    conversation: Id | None = None
+    """The goal sees the earlier ones that had this id."""
+    agent: Id | None = None
+    team: Id | None = None
+    """With no `agent`, the coordinator leads it."""
 
     @field_validator("goal")
     @classmethod

@@ -4,10 +4,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue
 
+from planloop_contracts.agents import Agent, Change, MadeTool, Mandate, Team
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import Content
+from planloop_contracts.conversations import Turn
 from planloop_contracts.files import Changes, Manifest, digests_in
-from planloop_contracts.inference import Reach
+from planloop_contracts.inference import Reach, Role
 from planloop_contracts.plan import Check, Plan, Step
 from planloop_contracts.task import PlanReason, Rating, Source, Status
 from planloop_contracts.tools import ToolSpec
@@ -40,6 +42,8 @@ class ModelTerms(Message):
     engine: str | None = None
     reach: Reach = Reach()
     tokens_left: int | None = None
+    capability: Role | None = None
+    """What models are ranked for, in place of each call's own role."""
 
 
 class Setback(Message):
@@ -95,6 +99,16 @@ class PlanRequest(Message):
     continuations_left: int = 0
     errors: dict[str, Problem] = {}
     """Of that version's failed steps."""
+    mandate: Mandate | None = None
+    """With the role that it has now."""
+    team: Team | None = None
+    agents: list[Agent] = []
+    """Those that it may hand work to."""
+    engines: list[str] = []
+    """The models that a step may be pinned to."""
+    briefing: str = ""
+    """The agent's standard context."""
+    earlier: list[Turn] = []
 
 
 class StepRequest(Message):
@@ -108,6 +122,9 @@ class StepRequest(Message):
     idempotency_key: str
     setbacks: list[Setback] = []
     """Its last few attempts, oldest first, unless the setting `reflexion` is off."""
+    briefing: list[str] = []
+    """The agent's standard context, and the conversation so far."""
+    made_tool: MadeTool | None = None
 
 
 class CheckRequest(Message):
@@ -198,6 +215,8 @@ class StepOutput(Message):
     sources: list[Source] = []
     warnings: list[str] = []
     log: str = ""
+    change: Change | None = None
+    """To the registry of agents, teams and made tools."""
 
     @property
     def blobs(self) -> set[str]:

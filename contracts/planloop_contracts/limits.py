@@ -13,6 +13,7 @@ class Limits(Message):
     max_plan_steps: PositiveInt = 1_000
     max_for_each_items: PositiveInt = 10_000
     max_child_depth: PositiveInt = 4
+    max_agent_messages: PositiveInt = 20
     max_result_bytes: PositiveInt = 64 * MIB
     max_workspace_bytes: PositiveInt = 512 * MIB
     max_workspace_files: PositiveInt = 20_000

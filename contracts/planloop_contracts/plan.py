@@ -71,6 +71,7 @@ class Step(Authored):
     tool: str | None = None
     args: Annotated[dict[str, JsonValue], Shallow] = {}
     objective: str | None = None
+    agent: Id | None = None
     tools: list[str] | None = None
     title: str | None = None
     needs: Annotated[list[Id], OneOrMore] = []
@@ -92,6 +93,8 @@ class Step(Authored):
             raise ValueError("args: only a step with a tool has them")
         if self.objective is None and self.tools is not None:
             raise ValueError("tools: only a step with an objective has them")
+        if self.objective is None and self.agent is not None:
+            raise ValueError("agent: only a step with an objective has one")
         return self
 
     def references(self) -> Iterator[tuple[str, Reference]]:

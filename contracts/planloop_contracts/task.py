@@ -67,7 +67,7 @@ class Folder(Message):
 class Concern(Message):
     """Why a step is asked about."""
 
-    kind: Literal["autonomy", "confirm", "overwrite", "outside", "protected", "bounds"]
+    kind: Literal["autonomy", "confirm", "overwrite", "outside", "protected", "bounds", "build"]
     step_id: str
     message: str
     path: str | None = None
@@ -87,16 +87,17 @@ class Alternative(Message):
 
 
 class ApprovalRequest(Message):
-    """It covers one plan version, one step with these arguments, or these changes by one step."""
+    """It covers one plan version, one step with these arguments, or these changes by one step. Or it is a question."""
 
     id: str
     task_id: str
-    kind: Literal["plan", "step", "changes"]
+    kind: Literal["plan", "step", "changes", "question"]
     plan_version: int
     concerns: list[Concern] = []
     step_id: str | None = None
     tool: str | None = None
     args: dict[str, JsonValue] | None = None
+    """For changes to agents, teams and tools: what would be stored, with its analysis."""
     changes: list[FileChange] = []
     more_to_plan: bool = False
     """The plan is not final, or has child tasks, so further plans will follow it."""
@@ -119,6 +120,8 @@ class Usage(Message):
     steps: int = 0
     tokens: int = 0
     money: float = 0.0
+    messages: int = 0
+    """Sent by one agent to another."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -126,6 +129,7 @@ class Usage(Message):
             steps=self.steps + other.steps,
             tokens=self.tokens + other.tokens,
             money=self.money + other.money,
+            messages=self.messages + other.messages,
         )
 
 
@@ -214,6 +218,9 @@ class Task(TaskSummary):
     approved_by: Approver | None
     usage: Usage
     rating: Rating | None = None
+    agent: str | None = None
+    team: str | None = None
+    conversation: str | None = None
     sequence: int
     trace_id: str
 

@@ -22,6 +22,8 @@ class ToolSpec(Message):
     uses_files: bool = False
     makes_calls: bool = False
     """While it runs, it has the tools in its argument `tools` called for it, each call as a step."""
+    only_reads: bool = False
+    """Its `outside` effects are to fetch, so a read-only agent may use it."""
     secrets: list[str] = []
     """The names of those that its configuration uses."""
     cue: str | None = None

@@ -1,7 +1,6 @@
 """Drives the ledger's pure core as its engine does, with the test in the place of workers and people."""
 
 from collections import deque
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 
@@ -17,6 +16,7 @@ from planloop_contracts.jobs import Claim, Failed, JobId, Planned, Report, StepO
 from planloop_contracts.plan import parse_plan
 from planloop_contracts.policy import Grant, SavedPlan
 from planloop_contracts.tools import ToolSpec
+from planloop_ledger.core import family
 from planloop_ledger.core.assignments import assignment_for
 from planloop_ledger.core.context import Context, FleetView, Policy, Rules
 from planloop_ledger.core.creation import fork_of
@@ -109,8 +109,11 @@ class World:
     def send(self, task_id, message):
         pending = deque(self._decide(task_id, message))
         while pending:
-            with suppress(PlanloopError):
-                pending += self._decide(*pending.popleft())
+            sent = pending.popleft()
+            try:
+                pending += self._decide(*sent)
+            except PlanloopError as refusal:
+                pending += family.after_refusal(*sent, refusal)
         return Handle(self, task_id)
 
     def _decide(self, task_id, message):
@@ -123,6 +126,10 @@ class World:
         for kind, clean in decision.trust:
             key = decision.state.goal.project, kind
             counts[key] = counts.get(key, 0) + 1 if clean else 0
+        for stored in decision.entries:
+            self.policy.registry.take(stored)
+        for name, changes in decision.folders.items():
+            self.policy.registry.change_folder(decision.state.goal.project, name, changes)
         return decision.messages
 
     def submit(self, *steps, autonomy=4, merge=None, files=(), yes=False, schedule=None, **fields):

@@ -62,6 +62,9 @@ async def show_request(client: Client, request: ApprovalRequest, progress: Progr
 
 
 async def answer(client: Client, request: ApprovalRequest) -> None:
+    if request.kind == "question":
+        await client.answer(request, await _read_line("Your answer:"))
+        return
     numbers = [str(number + 1) for number in range(len(request.alternatives))] if len(request.alternatives) > 1 else []
     choices = ["yes", *["reading"] * request.more_to_plan, *numbers, "no", "comment"]
     choice = await _choose("Go ahead?", [*choices, *(["edit"] if request.kind == "plan" else [])])

@@ -122,6 +122,8 @@ def _ending(task: Task) -> tuple[int, str | None]:
         return 0, f"Task {task.id} is a draft. To run it: planloop resume {task.id} && planloop wait {task.id}"
     if task.status == Status.DRAFT:
         return 0, f"Task {task.id} is a draft, and has changed nothing. To go on: planloop autonomy {task.id} 2"
+    if task.requests and task.requests[0].kind == "question":
+        return NEEDS_PERSON, f"Task {task.id} has a question: planloop answer {task.id} TEXT && planloop wait {task.id}"
     if task.requests or task.awaits_install:
         return NEEDS_PERSON, f"Task {task.id} waits. To go on: planloop approve {task.id} && planloop wait {task.id}"
     if task.needs_person:

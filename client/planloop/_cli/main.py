@@ -9,7 +9,7 @@ from io import TextIOWrapper
 import typer
 from pydantic import ValidationError
 
-from planloop._cli import audit, doctor, memory, models, operate, plans, read, run, secrets, steer, trust, versions
+from planloop._cli import agents, audit, conversations, doctor, memory, models, operate, plans, read, run, secrets, steer, trust, versions
 from planloop._cli.output import print_json, say
 from planloop_contracts.base import PlanloopError, describe_invalid
 
@@ -32,7 +32,7 @@ _NOT_THE_INPUTS_FAULT = {
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [run.run, run.wait, run.rerun, run.fork],
     "Read": [read.list_tasks, read.show, read.events, read.calls, read.result, read.diff, read.versions, read.export],
-    "Answer": [steer.approve, steer.reject, steer.edit, steer.settle],
+    "Answer": [steer.approve, steer.reject, steer.answer, steer.edit, steer.settle],
     "Steer": [steer.pause, steer.resume, steer.cancel, steer.autonomy, steer.pull, steer.undo, steer.delete],
     "Improve": [memory.rate, audit.metrics],
     "Operate": [operate.up, operate.down, operate.status, operate.serve, operate.logs, doctor.doctor],
@@ -53,6 +53,9 @@ def build_app() -> typer.Typer:
     improving = {"memory": memory.app, "audit": audit.app, "prompts": versions.prompts, "tools": versions.tools}
     for name, group in improving.items():
         app.add_typer(group, name=name, rich_help_panel="Improve")
+    app.add_typer(conversations.app, name="conversations", rich_help_panel="Read")
+    app.add_typer(conversations.projects_app, name="projects", rich_help_panel="Read")
+    app.add_typer(agents.app, name="agents", rich_help_panel="Policy")
     app.add_typer(plans.app, name="plans", rich_help_panel="Policy")
     app.add_typer(secrets.app, name="secrets", rich_help_panel="Policy")
     app.add_typer(trust.app, name="trust", rich_help_panel="Policy")

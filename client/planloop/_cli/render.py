@@ -83,10 +83,14 @@ def task_plan_lines(task: Task) -> Iterator[str]:
 
 
 def request_lines(request: ApprovalRequest) -> Iterator[str]:
+    if request.kind == "question":
+        yield f"Step {request.step_id} has a question (task {request.task_id}, request {request.id})."
+        yield from field_lines(request.args or {}, " " * 4)
+        return
     what = {
         "plan": f"Version {request.plan_version} of the plan",
         "step": f"Step {request.step_id} ({request.tool or 'child task'})",
-        "changes": f"What step {request.step_id} changed",
+        "changes": f"What step {request.step_id} {'changed' if request.changes else 'proposes'}",
     }[request.kind]
     yield from alternative_lines(request.alternatives, request.chosen)
     yield f"{what} needs approval (task {request.task_id}, request {request.id})."
@@ -117,6 +121,9 @@ def task_lines(task: Task) -> Iterator[str]:
         "error": f"{task.error.message} ({task.error.code})" if task.error else None,
         "parent": task.parent,
         "project": task.project,
+        "conversation": task.conversation,
+        "agent": task.agent,
+        "team": task.team,
         "autonomy": task.autonomy,
         "strategy": task.strategy,
         "created": f"{task.created_at.astimezone():%Y-%m-%d %H:%M:%S} by {task.created_by}",

@@ -47,6 +47,13 @@ def run(
     ] = None,
     task_id: Annotated[str | None, Option("--id", help="The task's id.", rich_help_panel=_TERMS)] = None,
     project: Annotated[str | None, Option(help="Default: the workspace folder.", rich_help_panel=_TERMS)] = None,
+    conversation: Annotated[
+        str | None, Option(metavar="NAME", help="The goal sees the earlier ones of this name.", rich_help_panel=_TERMS)
+    ] = None,
+    agent: Annotated[
+        str | None, Option(help="The agent to do it, such as coordinator.", rich_help_panel=_TERMS)
+    ] = None,
+    team: Annotated[str | None, Option(help="The team to do it.", rich_help_panel=_TERMS)] = None,
     priority: Annotated[int | None, Option(help="Higher goes first.", rich_help_panel=_TERMS)] = None,
     output_schema: Annotated[
         str | None, Option(metavar="JSON|FILE", help="A JSON Schema for the output.", rich_help_panel=_TERMS)
@@ -112,6 +119,9 @@ def run(
             "alternatives": alternatives,
             "choose": choose,
             "draft": draft,
+            "conversation": conversation,
+            "agent": agent,
+            "team": team,
             "project": project or folder.path,
         }
     )

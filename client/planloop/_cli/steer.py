@@ -82,6 +82,24 @@ def reject(
     _steer(answer, json)
 
 
+def answer(
+    task_id: TaskId,
+    text: Annotated[str, Argument(help="Your answer, or the number of a choice.")],
+    step: StepName = None,
+    request: RequestId = None,
+    json: Json = False,
+) -> None:
+    """Answer the question that a task asks."""
+
+    async def reply(client: "Client") -> Task:
+        task = await client.get(task_id)
+        questions = [each for each in task.requests if each.kind == "question"] or task.requests
+        await client.answer(_pending(task.model_copy(update={"requests": questions}), step, request), text)
+        return await client.get(task_id)
+
+    _steer(reply, json)
+
+
 def edit(
     task_id: TaskId,
     plan: Annotated[Path | None, Option(help="Take the plan from this file, instead of opening $EDITOR.")] = None,

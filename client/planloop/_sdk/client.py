@@ -29,6 +29,8 @@ from planloop_runtime.settings import load_settings
 from planloop_workspace.write_back import FileOutcome
 
 if TYPE_CHECKING:
+    from planloop._sdk.agents import Agents
+    from planloop._sdk.conversations import Conversations, Projects
     from planloop._sdk.models import Models
     from planloop._sdk.planning import Planning
     from planloop._sdk.plans import Plans
@@ -73,6 +75,24 @@ class Client(Learning):
         from planloop._sdk.models import Models
 
         return Models(self._link)
+
+    @cached_property
+    def agents(self) -> "Agents":
+        from planloop._sdk.agents import Agents
+
+        return Agents(self._link)
+
+    @cached_property
+    def conversations(self) -> "Conversations":
+        from planloop._sdk.conversations import Conversations
+
+        return Conversations(self._link)
+
+    @cached_property
+    def projects(self) -> "Projects":
+        from planloop._sdk.conversations import Projects
+
+        return Projects(self._link)
 
     async def submit(
         self, goal: Goal | str, workspace: str | Path | None = None, *, include: Sequence[str] = (), yes: bool = False
@@ -149,6 +169,12 @@ class Client(Learning):
         """A plan rejected with a comment gets a new version, and without one is cancelled. A rejected step fails."""
         command = c.Reject(**self._link.command(request.task_id), request_id=request.id, comment=comment)
         return await self._link.ask(ends.REJECT, command)
+
+    async def answer(self, request: ApprovalRequest, text: str) -> Task:
+        """Answers a request whose kind is `question`."""
+        return await self._link.ask(
+            ends.REPLY, c.Reply(**self._link.command(request.task_id), request_id=request.id, text=text)
+        )
 
     async def allow_install(self, task: Task) -> Task:
         """Agrees to the download of the model that holds this task, or a child task of it."""

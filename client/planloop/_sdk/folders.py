@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from planloop._sdk.link import Link
 from planloop_contracts import endpoints
+from planloop_contracts.agent_queries import GET_CONVERSATION, ConversationQuery
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import MarkPulled
 from planloop_contracts.files import FileChange, FileEntry, Manifest, digests_in
@@ -20,6 +21,8 @@ from planloop_workspace.diff import MAX_COMPARED_BYTES, file_diff
 from planloop_workspace.selection import Selection
 from planloop_workspace.snapshot import Snapshot
 from planloop_workspace.write_back import FileOutcome
+
+_TURNS = 20
 
 
 def folder_at(path: str | Path, settings: Settings, named_only: bool = False, include: Sequence[str] = ()) -> Folder:
@@ -34,10 +37,22 @@ async def upload(link: Link, folder: Folder, goal: Goal, plan: Plan | None) -> t
     root, settings = _root_of(folder, link.settings), link.settings
     selection = Selection(root, folder.include, never=[settings.home.resolve(), settings.cache.resolve()])
     written: JsonValue = [goal.model_dump(include={"goal", "inputs", "check"}), plan.as_written() if plan else None]
-    paths = selection.named_in(_texts_in(written)) if folder.named_only else selection.everything()
+    earlier = await _said_earlier(link, goal.conversation) if folder.named_only and goal.conversation else []
+    paths = selection.named_in([*_texts_in(written), *earlier]) if folder.named_only else selection.everything()
     snapshot = await asyncio.to_thread(Snapshot, root, paths, settings)
     await link.blobs.upload(digests_in(snapshot.manifest.values()), snapshot.read)
     return snapshot.manifest, selection.notices()
+
+
+async def _said_earlier(link: Link, conversation: str) -> list[str]:
+    """So that a follow-up gets the files that the goals before it named or wrote."""
+    try:
+        turns = (await link.ask(GET_CONVERSATION, ConversationQuery(id=conversation, limit=_TURNS))).turns
+    except PlanloopError as error:
+        if error.code != "not_found":
+            raise
+        return []
+    return [text for turn in turns for text in (turn.goal, *turn.files)]
 
 
 async def pull(link: Link, task: Task, to: Folder | None) -> list[FileOutcome]:

@@ -51,7 +51,9 @@ async def rerun(link: Link, task_id: str, replan: bool, yes: bool) -> Task:
     assert isinstance(created, TaskCreated)
     origin = created.origin
     plan = None if replan else task.plan if task.status == Status.COMPLETED and task.final else created.request.plan
-    goal = created.request.model_copy(update={"id": None, "plan": plan, "reply_to": None, "draft": False})
+    goal = created.request.model_copy(
+        update={"id": None, "plan": plan, "reply_to": None, "draft": False, "conversation": None}
+    )
     folder = origin.folder if origin.folder and origin.folder.node == link.settings.node else None
     stored = {path: entry for path, entry in origin.snapshot.items() if folder is None or path in origin.given}
     return await submit(link, goal, folder, yes=yes, stored_files=stored)

@@ -26,16 +26,19 @@ def _build_tools(service: Service) -> None:
     from planloop_executor import checks, for_each
     from planloop_executor.outside.wiring import Outside
     from planloop_executor.sandbox.running import choose_engine
+    from planloop_executor.teams.create_tool import create_tool_tool
+    from planloop_executor.teams.functions import run_made_tool
+    from planloop_executor.teams.manage_team import manage_team_tool
     from planloop_executor.tools.builtin import TOOLS
     from planloop_executor.tools.setup import setup_tool
     from planloop_runtime.worker.steps import StepRunner
 
-    tools = [*TOOLS]
+    tools = [*TOOLS, manage_team_tool(service), create_tool_tool(service)]
     try:
         choose_engine(service.settings)
     except PlanloopError as error:
         service.describe(warnings=[error.message])
-    runner = StepRunner(service, "tools", tools)
+    runner = StepRunner(service, "tools", tools, run_made_tool)
     runner.start(
         {
             "expand": partial(for_each.list_items, limits=service.settings),

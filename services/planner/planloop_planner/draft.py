@@ -11,6 +11,7 @@ from planloop_runtime.inference.parse import json_in
 
 GOAL = "goal"
 """The model writes `{{goal}}` and so need not copy the goal out."""
+ANY_ENGINE = "any"
 
 
 def read_steps(reply: str, goal: str) -> list[Step]:
@@ -32,8 +33,9 @@ def read_steps(reply: str, goal: str) -> list[Step]:
             paths = [path for number, path in enumerate(paths) if path not in paths[:number]]
             args["path"] = paths[0] if len(paths) == 1 else paths
         renamed[step.id] = fresh_id(step.id, reserved | {earlier.id for earlier in steps})
+        engine = None if step.engine == ANY_ENGINE else step.engine
         needs = [renamed.get(need, need) for need in step.needs]
-        steps.append(step.model_copy(update={"id": renamed[step.id], "args": args, "needs": needs}))
+        steps.append(step.model_copy(update={"id": renamed[step.id], "args": args, "needs": needs, "engine": engine}))
     return steps
 
 

@@ -46,6 +46,11 @@ def _merged(parts: list[str], target: str | None, case: Case, situation: Situati
         if not (step := next((done for done in steps if done.objective == objective), None)):
             steps.append(step := Step(id=fresh_id(f"part{number}", [s.id for s in steps]), objective=objective))
         material.append(f'Result of "{escape(part)}":\n{result_of(step.id)}')
+    return merged_results(steps, material, target, situation)
+
+
+def merged_results(steps: list[Step], material: list[str], target: str | None, situation: Situation) -> Plan:
+    """Adds the steps that answer the goal from the parts' results, and save that as `target`."""
     prompt = "\n\n".join([*material, situation.goal_template])
     if target is None:
         return Plan(steps=steps, merge=Step(id=MERGE, tool="ask", args={"prompt": prompt}, title="Merge the results"))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from difflib import get_close_matches
 
+from planloop_contracts.agents import SCRATCH_FOLDER, TEAM_FOLDER
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching, workspace_path
 from planloop_contracts.jobs import PlanRequest
@@ -98,6 +99,11 @@ def _refuse_impossible(request: PlanRequest, wording: Wording, files: StepFiles)
         nearest = get_close_matches(wording.missing[0], list(files.manifest)[:2000], n=1)
         hint = f"did you mean {nearest[0]}?" if nearest else "give its folder with --workspace"
         raise PlanloopError("no_plan", f"the goal names {wording.missing[0]}, which is not in the workspace; {hint}")
+    others = [path for path in wording.targets if not path.startswith((SCRATCH_FOLDER, TEAM_FOLDER))]
+    if wording.must_write and others and request.mandate and request.mandate.role == "read-only":
+        raise PlanloopError(
+            "role_refused", f"the goal asks to write {others[0]}, and {request.mandate.agent.name} is read-only"
+        )
     if wording.must_write and (locked := _read_only(wording.targets, request)):
         raise PlanloopError("no_plan", f"the goal asks to write {locked[0]}, which is read-only")
 

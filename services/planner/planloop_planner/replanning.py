@@ -119,7 +119,7 @@ def _finished_inputs(failed: Step, request: PlanRequest) -> list[str]:
 def same_action(step: Step, other: Step) -> bool:
     def action(step: Step) -> object:
         args = {name: value.strip() if isinstance(value, str) else value for name, value in step.args.items()}
-        return step.tool, step.objective, args
+        return step.tool, step.objective, step.agent, args
 
     return action(step) == action(other)
 

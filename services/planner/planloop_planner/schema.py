@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from planloop_contracts.tools import ToolSpec
+from planloop_planner.draft import ANY_ENGINE
 from planloop_planner.situation import TAUGHT, Situation
 from planloop_planner.wording import CHART_SUFFIXES
 from planloop_workspace.tables.formats import CLEANING_ACTIONS
@@ -28,7 +29,9 @@ def plan_schema(situation: Situation) -> Schema:
             if name in required or name == "kind" or tool.name not in TAUGHT
         }
         identifier = {"type": "string", "pattern": "^[a-z][a-z0-9_]{0,23}$"}
-        steps.append(_object({"id": identifier, "tool": {"enum": [tool.name]}, "args": _object(arguments, required)}))
+        fields = {"id": identifier, "tool": {"enum": [tool.name]}, "args": _object(arguments, required)}
+        pin = {"engine": {"enum": [*situation.engines, ANY_ENGINE]}} if situation.engines and tool.uses_model else {}
+        steps.append(_object(fields | pin))
     schema = _object({"steps": {"type": "array", "items": {"anyOf": steps}, "minItems": 1, "maxItems": _MAX_STEPS}})
     return schema | ({"$defs": definitions} if definitions else {})
 

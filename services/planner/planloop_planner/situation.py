@@ -84,6 +84,18 @@ class Situation:
         ]
         return [tool for tool in tools if tool.uses_model or not self.without_code] or tools
 
+    @cached_property
+    def engines(self) -> list[str]:
+        """The backends and models that the goal asks for, where there is a choice."""
+        offered = self.request.engines if len(self.request.engines) > 1 else []
+        names = {engine.partition("/")[2]: engine for engine in offered}
+        names |= {backend: backend for backend in (engine.partition("/")[0] for engine in offered)}
+        names |= {engine: engine for engine in offered}
+        asked = r"\b(?:use|using|with|on|by|via|model|backend)\s+(?:the\s+)?{}(?![\w/:-]|\.\w)"
+        return sorted(
+            {engine for name, engine in names.items() if re.search(asked.format(re.escape(name)), self.goal, re.I)}
+        )
+
     def _applying(self, mending: bool) -> dict[str, bool]:
         """For each built-in tool."""
         goal, wording, survey = self.goal, self.wording, self.survey
@@ -123,7 +135,9 @@ class Situation:
 
     def describe(self) -> str:
         request = self.request
-        lines = [self.survey.describe()]
+        lines = [*filter(None, [request.briefing]), self.survey.describe()]
+        if self.engines:
+            lines.append(f"Engines: {', '.join(self.engines)}. Give one to a step only where the goal says so.")
         lines += [f"Tool {signature(tool)}" for tool in self.offered if not is_taught(tool)]
         lines += [f"Input {{{{inputs.{name}}}}} = {brief(text_of(v), 80)}" for name, v in request.inputs.items()]
         if request.read_only:
@@ -147,6 +161,6 @@ def brief(text: str, limit: int) -> str:
 
 def step_text(step: Step, limit: int) -> str:
     """As the model writes steps."""
-    written = step.model_dump(include={"id", "tool", "args", "objective"}, exclude_none=True)
+    written = step.model_dump(include={"id", "tool", "args", "objective", "agent"}, exclude_none=True)
     text = json.dumps(written, ensure_ascii=False, separators=(",", ":"))
     return text if len(text) <= limit else brief(text, limit)

@@ -2,17 +2,25 @@
 
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
+from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Alternatives, Answered, Planned, PlannerAnswer
-from planloop_planner import auto, escalation, hierarchical, react, reasoned
+from planloop_planner import auto, coordinator, escalation, hierarchical, react, reasoned
+from planloop_planner.briefed import with_team_tools
 from planloop_planner.case import STALLED, Case
+from planloop_planner.follow_ups import leans_on_earlier, standing_alone
 
 _INDISPENSABLE = (None, "ask", "echo", "write_file", reasoned.TOOL, auto.CODE_TOOL)
 
 
 async def answer(case: Case) -> PlannerAnswer:
+    # A remembered plan was written for the goal's words alone.
+    known = None if case.request.mandate or leans_on_earlier(case.request) else case.known
+    case = await standing_alone(replace(case, request=with_team_tools(case.request), known=known))
     request = case.request
+    if coordinator.is_wanted(case):
+        return await coordinator.coordinate(case)
     if request.reason == "failed":
         return await escalation.after_failure(case)
     if request.reason == "continue" or request.planned_by == react.NAME:

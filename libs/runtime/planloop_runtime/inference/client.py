@@ -112,7 +112,7 @@ class _JobCalls:
         self._background = assignment.job.kind == "evaluate"
 
     def choices(self, role: Role) -> list[Choice]:
-        choices = self._client.routing(self._terms).order_for_call(role)
+        choices = self._client.routing(self._terms).order_for_call(self._terms.capability or role)
         if self._background:
             return [choice for choice in choices if choice.candidate.loaded and not choice.candidate.calls][:1]
         return choices

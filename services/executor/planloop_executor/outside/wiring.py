@@ -43,7 +43,14 @@ def web_tools(web: Web, settings: Settings) -> list[Tool]:
     return [
         replace(
             tool,
-            spec=tool.spec.model_copy(update={"pool": pool, "cue": CUES[tool.spec.name], "secrets": secrets_in(key)}),
+            spec=tool.spec.model_copy(
+                update={
+                    "pool": pool,
+                    "cue": CUES[tool.spec.name],
+                    "secrets": secrets_in(key),
+                    "only_reads": tool.spec.repeatable,
+                }
+            ),
             destination=destination,
         )
         for tools, destination, key in groups

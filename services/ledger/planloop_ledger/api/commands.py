@@ -14,7 +14,7 @@ from planloop_ledger.store import tasks
 from planloop_runtime import telemetry
 
 routes = Routes()
-_STEERING = (ends.APPROVE, ends.REJECT, ends.CANCEL, ends.PAUSE, ends.RESUME, ends.SETTLE)
+_STEERING = (ends.APPROVE, ends.REJECT, ends.REPLY, ends.CANCEL, ends.PAUSE, ends.RESUME, ends.SETTLE)
 
 
 @routes.answer(*_STEERING, ends.SET_AUTONOMY, ends.EDIT_PLAN, ends.MARK_PULLED, ends.ALLOW_INSTALL, ends.RATE)

@@ -21,6 +21,7 @@ from planloop_contracts.events import Fact, GoalRejected, Origin
 from planloop_contracts.files import FileEntry, check_workspace, digest_of, digests_in
 from planloop_contracts.goal import REPLY_SUBJECT, parse_goal
 from planloop_contracts.task import Creator, Task
+from planloop_ledger.api.conversations import with_earlier_turns
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.view import view_of
@@ -79,6 +80,7 @@ async def _create(ledger: Ledger, task_id: str, request: Submit, parent_span: st
             schedule=request.schedule,
             approver=request.approver,
         )
+        origin = await with_earlier_turns(ledger, goal, origin)
         creator: Creator = "system" if request.schedule else "human"
         traceparent = telemetry.current_traceparent() or telemetry.new_traceparent()
         create = Create(goal, origin, traceparent, creator, warnings=tuple(request.warnings))

@@ -15,7 +15,7 @@ from planloop_ledger.store import policy
 routes = Routes()
 
 
-def _between_batches(change: Callable[[Term, Question], Awaitable[Answer]]) -> Handler[Question, Answer]:
+def between_batches(change: Callable[[Term, Question], Awaitable[Answer]]) -> Handler[Question, Answer]:
     @wraps(change)
     async def handler(ledger: Ledger, question: Question) -> Answer:
         return await ledger.term.run(lambda _: change(ledger.term, question), alone=True)
@@ -30,7 +30,7 @@ def _no_plan(name: str, version: int | None = None) -> PlanloopError:
 
 
 @routes.answer(endpoints.SAVE_PLAN)
-@_between_batches
+@between_batches
 async def save_plan(term: Term, request: SavePlan) -> SavedPlan:
     check_plan(request.plan, request.plan.input_names(), term.context())
     newest = term.policy.plans.get(request.name)
@@ -42,7 +42,7 @@ async def save_plan(term: Term, request: SavePlan) -> SavedPlan:
 
 
 @routes.answer(endpoints.GRANT_PLAN)
-@_between_batches
+@between_batches
 async def grant_plan(term: Term, request: GrantPlan) -> SavedPlan:
     if (newest := term.policy.plans.get(request.name)) is None:
         raise _no_plan(request.name)
@@ -55,7 +55,7 @@ async def grant_plan(term: Term, request: GrantPlan) -> SavedPlan:
 
 
 @routes.answer(endpoints.DELETE_PLAN)
-@_between_batches
+@between_batches
 async def delete_plan(term: Term, request: Named) -> Nothing:
     if users := [
         schedule.name for schedule in await policy.schedules(term.connection) if schedule.plan == request.name
@@ -67,7 +67,7 @@ async def delete_plan(term: Term, request: Named) -> Nothing:
 
 
 @routes.answer(endpoints.PUT_SCHEDULE)
-@_between_batches
+@between_batches
 async def put_schedule(term: Term, schedule: Schedule) -> Nothing:
     if (saved := term.policy.plans.get(schedule.plan)) is None:
         raise _no_plan(schedule.plan)
@@ -79,7 +79,7 @@ async def put_schedule(term: Term, schedule: Schedule) -> Nothing:
 
 
 @routes.answer(endpoints.NOTE_SCHEDULE)
-@_between_batches
+@between_batches
 async def note_schedule(term: Term, noted: Schedule) -> Nothing:
     """Records a run, without bringing back a schedule that was changed or removed meanwhile."""
     for current in await policy.schedules(term.connection):
@@ -94,14 +94,14 @@ def _last_run_of(schedule: Schedule) -> dict[str, object]:
 
 
 @routes.answer(endpoints.DELETE_SCHEDULE)
-@_between_batches
+@between_batches
 async def delete_schedule(term: Term, request: Named) -> Nothing:
     await policy.delete_schedule(term.connection, request.name)
     return Nothing()
 
 
 @routes.answer(endpoints.REVOKE_TRUST)
-@_between_batches
+@between_batches
 async def revoke_trust(term: Term, request: RevokeTrust) -> Nothing:
     await policy.revoke_trust(term.connection, request.project, request.kind)
     term.policy.clean_approvals = (await policy.load(term.connection)).clean_approvals

@@ -39,6 +39,10 @@ async def stored_state(ledger: Ledger, task_id: str, at: int | None = None) -> T
     return replay(await _stored_facts(ledger, task_id, at))
 
 
+async def stored_states(ledger: Ledger, task_ids: list[str]) -> dict[str, TaskState]:
+    return {task_id: replay(facts) for task_id, facts in (await tasks.facts_of(ledger.pool, task_ids)).items()}
+
+
 @routes.answer(endpoints.GET_TASK)
 async def get_task(ledger: Ledger, query: TaskQuery) -> Task:
     term = ledger.term

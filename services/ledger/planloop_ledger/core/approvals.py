@@ -6,18 +6,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pydantic import JsonValue
+
 from planloop_contracts import events as e
 from planloop_contracts.base import Problem
 from planloop_contracts.events import Event
 from planloop_contracts.files import FileChange, digest_of
 from planloop_contracts.task import ApprovalRequest, Concern
-from planloop_ledger.core import concerns
+from planloop_contracts.team_tools import ASK_USER, runs_as_child
+from planloop_ledger.core import concerns, roles
 from planloop_ledger.core.arguments import is_spelled_out, preview, preview_arguments
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import FINISHED, StepState, TaskState
 
 READ_ONLY, EACH_STEP, PLAN_FIRST, NOTIFYING, UNATTENDED = range(5)
-_ONLY_A_PERSON = ("confirm", "protected", "bounds")
+_ONLY_A_PERSON = ("confirm", "protected", "bounds", "build")
 """Neither trust nor a saved plan's approval covers these."""
 
 
@@ -30,17 +33,17 @@ def screen_plan(state: TaskState, context: Context) -> Event | None:
         return None
     version = state.versions[-1]
     if not (actor := "saved plan" if concerns.grant_for(state, context) else _reader_for(state, context)):
-        request = _request(
+        request = new_request(
             state,
             "plan",
             concerns=foreseen(state, context),
-            more_to_plan=not version.final or any(step.objective for step in version.plan.all_steps),
+            more_to_plan=not version.final or any(map(runs_as_child, version.plan.all_steps)),
             alternatives=version.alternatives,
             chosen=version.chosen,
         )
         return e.ApprovalRequested(request=request)
     if state.plan_approver is None:
-        return e.ApprovalGranted(request=_request(state, "plan"), by="validator", actor=actor)
+        return e.ApprovalGranted(request=new_request(state, "plan"), by="validator", actor=actor)
     return None
 
 
@@ -66,6 +69,8 @@ def screen_step(state: TaskState, step: StepState, context: Context) -> Event | 
     if spec and spec.refusal:
         error = Problem(code="tool_refused", message=spec.refusal)
         return e.StepFailed(step_id=step.id, tool=spec.name, attempt=step.attempts, error=error)
+    if refusal := roles.refusal_of_step(state, step, context):
+        return e.StepFailed(step_id=step.id, tool=step.step.tool, attempt=step.attempts, error=refusal)
     found: list[Concern] = []
     if state.autonomy < UNATTENDED:
         found += concerns.before_running(state, step, context, partial(state.file_seen_by, step))
@@ -76,7 +81,7 @@ def screen_step(state: TaskState, step: StepState, context: Context) -> Event | 
     if not any(approver == "human" for _, approver in step.approvals):
         if step.step.confirm:
             found.append(Concern(kind="confirm", step_id=step.id, message="the plan says to confirm it"))
-        elif state.autonomy == EACH_STEP:
+        elif state.autonomy == EACH_STEP and step.step.tool != ASK_USER:
             found.append(Concern(kind="autonomy", step_id=step.id, message="at autonomy 1, every step needs approval"))
     if not (found := _unapproved(state, step, context, found)):
         return None
@@ -94,6 +99,14 @@ def screen_changes(state: TaskState, step: StepState, context: Context, changes:
     open_paths = {concern.path for concern in _unapproved(state, step, context, found)}
     found = [concern for concern in found if concern.path in open_paths]
     return _ask(state, step, context, "changes", concerns=found, changes=changes) if found else None
+
+
+def screen_build(
+    state: TaskState, step: StepState, context: Context, found: list[Concern], shown: dict[str, JsonValue]
+) -> Event | None:
+    if state.autonomy == UNATTENDED or not (found := _unapproved(state, step, context, found)):
+        return None
+    return _ask(state, step, context, "changes", concerns=found, args=shown)
 
 
 def approved_concerns(state: TaskState, step: StepState, context: Context) -> Container[tuple[str, str | None]]:
@@ -125,7 +138,7 @@ def trust_changes(state: TaskState, event: Event) -> Iterator[tuple[str, bool]]:
 
 
 def _unapproved(state: TaskState, step: StepState, context: Context, found: Iterable[Concern]) -> list[Concern]:
-    if not (found := list(found)):
+    if not (found := [each for each in found if each.kind != "overwrite" or not state.is_in_a_folder(each.path or "")]):
         return []
     approved = approved_concerns(state, step, context)
     return [concern for concern in found if (concern.kind, concern.path) not in approved]
@@ -157,7 +170,7 @@ def _known_calls(state: TaskState, step: StepState) -> list[StepState]:
 
 
 def _ask(state: TaskState, step: StepState, context: Context, kind: str, **content: Any) -> Event:
-    request = _request(state, kind, step_id=step.id, tool=step.step.tool, **content)
+    request = new_request(state, kind, step_id=step.id, tool=step.step.tool, **content)
     if actor := _validator_for(state, request, context):
         return e.ApprovalGranted(request=request, by="validator", actor=actor)
     return e.ApprovalRequested(request=request)
@@ -176,6 +189,6 @@ def _validator_for(state: TaskState, request: ApprovalRequest, context: Context)
     return None if leaves and concerns.protected_paths(state, context) else "trust"
 
 
-def _request(state: TaskState, kind: Any, **content: Any) -> ApprovalRequest:
+def new_request(state: TaskState, kind: Any, **content: Any) -> ApprovalRequest:
     request_id = digest_of(f"{state.id}/{state.traceparent}/{state.sequence}".encode())[:10]
     return ApprovalRequest(id=request_id, task_id=state.id, kind=kind, plan_version=state.version, **content)

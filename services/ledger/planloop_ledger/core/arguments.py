@@ -44,7 +44,9 @@ def preview(state: TaskState, step: StepState, template: JsonValue) -> JsonValue
 
 
 def preview_arguments(state: TaskState, step: StepState) -> dict[str, JsonValue]:
-    written = step.step.args if step.step.tool else {"objective": step.step.objective}
+    written = (
+        step.step.args if step.step.tool else step.step.model_dump(include={"objective", "agent"}, exclude_none=True)
+    )
     return {name: preview(state, step, value) for name, value in written.items()}
 
 

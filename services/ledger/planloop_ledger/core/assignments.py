@@ -1,6 +1,8 @@
 """What a worker is told about the job that it claimed, and no more."""
 
+from planloop_contracts.agents import Agent
 from planloop_contracts.files import FileEntry, Manifest, digest_of, overlay
+from planloop_contracts.fleet import models_for
 from planloop_contracts.jobs import (
     Assignment,
     CheckRequest,
@@ -9,13 +11,16 @@ from planloop_contracts.jobs import (
     ReviewRequest,
     StepRequest,
 )
+from planloop_contracts.plan import Engine
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals, budgets
 from planloop_ledger.core.arguments import given_to, results_read_by
+from planloop_ledger.core.briefing import conversation_so_far, standard_context
 from planloop_ledger.core.concerns import protected_paths
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.progress import final_answer
 from planloop_ledger.core.reach import reach_of
+from planloop_ledger.core.roles import rights_of
 from planloop_ledger.core.state import Job, StepState, TaskState
 from planloop_ledger.core.view import warnings_of
 
@@ -47,6 +52,7 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
             engine=job.route.engine or state.goal.engine,
             reach=reach_of(state, context),
             tokens_left=left.tokens,
+            capability=state.origin.mandate and state.origin.mandate.agent.capability,
         ),
         request=request,
         replay=state.origin.replay,
@@ -72,13 +78,15 @@ def _files(state: TaskState, job: Job, step: StepState | None, context: Context)
 
 
 def _plan_request(state: TaskState, context: Context) -> PlanRequest:
-    allowed = state.origin.tools
+    allowed, mandate, rights = state.origin.tools, state.origin.mandate, rights_of(state, context)
+    tools = [tool for tool in context.fleet.live_tools() if allowed is None or tool.name in allowed]
+    models = models_for(context.fleet.members, Engine(), reach_of(state, context))
     finished = [step for step in state.steps.values() if step.status == StepStatus.COMPLETED and not step.is_item]
     return PlanRequest(
         goal=state.goal.goal,
         project=state.goal.project,
         reason=state.planning or "new",
-        tools=[tool for tool in context.fleet.live_tools() if allowed is None or tool.name in allowed],
+        tools=[tool for tool in tools if not rights.refusal_of(tool)],
         inputs=state.goal.inputs,
         constraints=state.goal.constraints,
         read_only=state.goal.read_only,
@@ -94,7 +102,20 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         replans_left=budgets.replan_limit(state, context) - len(state.failures),
         continuations_left=context.rules.max_continuations - state.continuations,
         errors={step.id: step.error for step in state.steps.values() if step.error and not step.is_item},
+        mandate=mandate and mandate.model_copy(update={"role": rights.role}),
+        team=context.policy.registry.teams.get(state.team or ""),
+        agents=_colleagues(state, context),
+        engines=list(dict.fromkeys(f"{member.backend}/{model.name}" for member, model in models)),
+        briefing=standard_context(state, context),
+        earlier=state.origin.earlier,
     )
+
+
+def _colleagues(state: TaskState, context: Context) -> list[Agent]:
+    registry, mandate = context.policy.registry, state.origin.mandate
+    team = registry.teams.get(state.team or "")
+    taken = (*mandate.above, mandate.agent.name) if mandate else ()
+    return [registry.agents[name] for name in (team.members if team else sorted(registry.agents)) if name not in taken]
 
 
 def _step_request(state: TaskState, step: StepState, context: Context) -> StepRequest:
@@ -102,7 +123,17 @@ def _step_request(state: TaskState, step: StepState, context: Context) -> StepRe
     if step.items is None:
         results, given = results_read_by(state, step), given_to(state, step)
         setbacks = step.setbacks if context.rules.reflexion else []
-        return StepRequest(step=step.step, results=results, given=given, idempotency_key=key, setbacks=setbacks)
+        told = standard_context(state, context), conversation_so_far(state.origin.earlier)
+        is_made = step.step.tool in context.fleet.made
+        return StepRequest(
+            step=step.step,
+            results=results,
+            given=given,
+            idempotency_key=key,
+            setbacks=setbacks,
+            briefing=[text for text in told if text],
+            made_tool=context.policy.registry.tools.get(step.step.tool or "") if is_made else None,
+        )
     outputs = {item: state.steps[item].output for item in step.items}
     results = {item: output.result for item, output in outputs.items() if output}
     return StepRequest(step=step.step.model_copy(update={"for_each": step.items}), results=results, idempotency_key=key)
@@ -133,5 +164,9 @@ def _review_request(state: TaskState, context: Context) -> ReviewRequest:
         warnings=warnings_of(state),
         rating=state.rating,
         # A child's goal can quote what its parent read.
-        protected=bool(protected_paths(state, context) or (state.created.parent and context.rules.protected)),
+        protected=bool(
+            state.origin.stays_local
+            or protected_paths(state, context)
+            or (state.created.parent and context.rules.protected)
+        ),
     )

@@ -7,8 +7,10 @@ from planloop_contracts.base import Problem
 from planloop_contracts.events import Event
 from planloop_contracts.goal import Budget
 from planloop_contracts.task import Usage
+from planloop_contracts.team_tools import SEND_MESSAGE
 from planloop_ledger.core.arguments import call_of
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.delegation import too_many_messages
 from planloop_ledger.core.graph import action_of
 from planloop_ledger.core.state import StepState, TaskState
 
@@ -25,6 +27,8 @@ def usage_of(event: Event) -> Usage | None:
             return Usage(steps=1, seconds=seconds)
         case e.PlanEvent(seconds=seconds) | e.AnswerGiven(seconds=seconds) if seconds:
             return Usage(seconds=seconds)
+        case e.StepEvent(tool=tool) if tool == SEND_MESSAGE:
+            return Usage(messages=1)
         case e.ChildUsed(usage=usage):
             return usage
     return None
@@ -33,6 +37,9 @@ def usage_of(event: Event) -> Usage | None:
 def overrun(state: TaskState, context: Context) -> Problem | None:
     if state.deadline and context.now >= state.deadline:
         return Problem(code="deadline_exceeded", message=f"the task passed its deadline of {state.goal.deadline:g} s")
+    # Children that work side by side do not know of each other's messages.
+    if state.usage.messages > context.rules.max_agent_messages:
+        return too_many_messages(context.rules.max_agent_messages).problem
     for name in ("seconds", "steps", "tokens", "money"):
         if (limit := getattr(state.goal.budget, name)) is not None and getattr(state.usage, name) > limit:
             return exceeded(name, limit)

@@ -12,7 +12,9 @@ from planloop_contracts.plan import Engine
 from planloop_contracts.policy import SavedPlan
 from planloop_contracts.strategies import PlanningRules
 from planloop_contracts.task import Blocker
+from planloop_contracts.team_tools import LEDGER_TOOLS
 from planloop_contracts.tools import ToolSpec
+from planloop_ledger.core.registry import Registry
 from planloop_ledger.core.state import Route
 
 TOOLS_BACKEND = "tools"
@@ -41,6 +43,7 @@ class Policy:
     """The newest version of each."""
     clean_approvals: dict[tuple[str, str], int] = field(default_factory=dict)
     """By project and kind of step."""
+    registry: Registry = field(default_factory=Registry)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class FleetView:
     """False while the ledger is too new to have heard from everyone."""
     lost_a_model: bool = False
     """A model executor went away so lately that it is probably restarting."""
+    made: Collection[str] = ()
+    """The tools that agents made. They run wherever `python` does."""
     _placed: dict[tuple[Route, Reach], str | Blocker] = field(default_factory=dict)
 
     def slots(self, queue: str) -> int:
@@ -63,6 +68,7 @@ class FleetView:
 
     def live_tools(self) -> list[ToolSpec]:
         live = {tool.name: tool for member in self.members for tool in member.tools}
+        live |= {name: self.tools[name] for name in (*LEDGER_TOOLS, *self.made) if name in self.tools}
         return [tool for name, tool in live.items() if not self.tools.get(name, tool).refusal]
 
     def place(self, route: Route, reach: Reach) -> str | Blocker:
@@ -79,11 +85,12 @@ class FleetView:
             return subjects.REVIEW_QUEUE if self.slots(subjects.REVIEW_QUEUE) else _no_executor("reflection is down")
         if route.kind == "plan" and not self.slots(subjects.PLAN_QUEUE):
             return _no_executor("no planner is running")
+        tool = "python" if route.tool in self.made else route.tool
         for member in self.members:
             specs = {tool.name: tool for tool in member.tools}
             if member.pool and node in (None, member.node):
-                if route.tool in specs:
-                    spec = specs[route.tool or ""]
+                if tool in specs:
+                    spec = specs[tool or ""]
                     return subjects.step_queue(spec.pool or member.pool, spec.sandboxed, node)
                 if route.tool is None and member.backend == TOOLS_BACKEND:
                     chores = subjects.step_queue(member.pool, route.sandboxed)

@@ -2,6 +2,7 @@
 
 import json
 from itertools import chain
+from typing import Any
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Fork
@@ -14,10 +15,13 @@ from planloop_contracts.plan import Engine, Plan
 from planloop_contracts.references import INPUTS
 from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
+from planloop_contracts.team_tools import MANAGE_TEAM
 from planloop_contracts.validation import validate_plan
 from planloop_ledger.core import graph
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.mandates import with_agent
 from planloop_ledger.core.messages import Create
+from planloop_ledger.core.registry import absent
 from planloop_ledger.core.state import StepState, TaskState
 
 _USUAL_ALTERNATIVES = 3
@@ -37,7 +41,9 @@ def capped_autonomy(asked: int, context: Context) -> tuple[int, list[str]]:
 
 
 def accept(create: Create, context: Context) -> TaskCreated:
-    goal, origin = create.goal, create.origin
+    goal, origin, left_out = with_agent(create, context.policy.registry)
+    if context.rules.protected and any(path.startswith(tuple(origin.folders)) for path in origin.snapshot):
+        origin = origin.model_copy(update={"stays_local": True})
     context.rules.enforce("max_goal_bytes", len(goal.goal.encode()), "the goal")
     check_workspace(origin.snapshot, context.rules)
     if refusal := refusal_of(Engine.named(goal.engine).backend, context.rules.disabled):
@@ -59,17 +65,31 @@ def accept(create: Create, context: Context) -> TaskCreated:
         autonomy=autonomy,
         created_by=create.created_by,
         parent=create.parent,
-        warnings=[*create.warnings, *warnings],
+        warnings=[*create.warnings, *left_out, *warnings],
         fingerprint=fingerprint_of(create.goal),
         request=goal.model_copy(update={"files": {}}),
         origin=origin,
     )
 
 
-def check_plan(plan: Plan, inputs: list[str], context: Context) -> None:
+def require_tools(context: Context) -> None:
     if not context.fleet.has_met_tools:
-        raise PlanloopError("unavailable", "no tools executor has ever announced itself, so no plan can be checked")
+        raise PlanloopError("unavailable", "no tools executor has ever announced itself, so no tool can be checked")
+
+
+def check_plan(plan: Plan, inputs: list[str], context: Context) -> None:
+    require_tools(context)
     validate_plan(plan, context.fleet.tools, inputs, context.rules)
+    if all(step.tool != MANAGE_TEAM for step in plan.all_steps):
+        for step in plan.all_steps:
+            if step.agent and step.agent not in (agents := context.policy.registry.agents):
+                fault = absent("agent", step.agent, agents).message
+                raise PlanloopError("invalid_plan", f"step {step.id}: agent: {fault}")
+
+
+def agent_terms_of(source: TaskState) -> dict[str, Any]:
+    """The fields of an origin that a task keeps when it goes over another's ground again."""
+    return {name: getattr(source.origin, name) for name in ("mandate", "folders", "earlier", "stays_local")}
 
 
 def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -> Create:
@@ -105,6 +125,8 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         "autonomy": source.autonomy if fork.autonomy is None else fork.autonomy,
         "reply_to": None,
         "draft": False,
+        "team": source.team,
+        "conversation": None,
     }
     folder = source.origin.folder
     version = source.versions[-1] if source.versions and fork.plan is None else None
@@ -121,6 +143,7 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         tools=source.origin.tools,
         given=source.origin.given,
         approver=fork.approver,
+        **agent_terms_of(source),
     )
     warnings = tuple(
         f"step {step_id} may have taken effect in task {source.id}, and this fork does not keep its result"

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from planloop_contracts import events as e
+from planloop_contracts.agents import Entry
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Command
 from planloop_contracts.events import Event, Fact
+from planloop_contracts.files import Changes
 from planloop_contracts.jobs import Claim, Failed, Report
 from planloop_contracts.tool_calls import ToolCall
 from planloop_ledger.core import approvals, creation, family, steps, tool_calls, workers
@@ -26,6 +28,9 @@ class Decision:
     facts: list[Fact] = field(default_factory=list)
     messages: list[tuple[str, m.TaskMessage]] = field(default_factory=list)
     trust: list[tuple[str, bool]] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    folders: dict[str, Changes] = field(default_factory=dict)
+    """These two are for the registry, which takes them before the next decision."""
 
 
 def handle(task_id: str, state: TaskState | None, message: m.TaskMessage, context: Context) -> Decision:
@@ -42,6 +47,13 @@ def handle(task_id: str, state: TaskState | None, message: m.TaskMessage, contex
         _record(decision, event, context, cause)
         if notification := notification_for(state, event):
             _record(decision, notification, context, cause)
+        if isinstance(event, e.PlanResultEvent):
+            decision.folders = state.folder_changes()
+        if isinstance(event, e.RegistryChanged):
+            # What comes next must see the change, so it is left to a decision of its own, in the same commit.
+            decision.entries = event.entries
+            decision.messages.append((task_id, m.Reconsider()))
+            break
     return decision
 
 

@@ -20,6 +20,7 @@ def begin(fact: Fact) -> TaskState:
     state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy, approver, paths)
     state.sequence, state.warnings = fact.sequence, list(created.warnings)
     state.held, state.reader = created.request.draft, created.origin.reader
+    state.team = created.request.team
     return state
 
 
@@ -116,8 +117,14 @@ def _(event: e.ApprovalGranted, state: TaskState) -> None:
 
 
 @_apply.register
-def _(event: e.ApprovalRejected, state: TaskState) -> None:
+def _(event: e.ApprovalRejected | e.QuestionAnswered, state: TaskState) -> None:
     del state.requests[event.request.id]
+
+
+@_apply.register
+def _(event: e.RegistryChanged, state: TaskState) -> None:
+    state.steps[event.step_id].built = True
+    state.team = event.team or state.team
 
 
 @_apply.register

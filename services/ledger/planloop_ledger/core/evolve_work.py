@@ -89,6 +89,7 @@ def _(event: e.ToolCallWithdrawn, state: TaskState) -> None:
 def _(event: e.StepReported, state: TaskState) -> None:
     step = take(state, event.step_id)
     step.proposal, step.checked, step.seconds = event.output, False, event.seconds
+    step.built = False
     graph.reopen(state, step)
 
 

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 from planloop_contracts import commands as c
 from planloop_contracts import events as e
-from planloop_contracts.base import Problem
+from planloop_contracts.agents import AgentRole
+from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.events import Event, Origin
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import Failed, StepOutput
-from planloop_ledger.core import budgets, steps
+from planloop_contracts.team_tools import MATERIAL
+from planloop_ledger.core import budgets
+from planloop_ledger.core.creation import agent_terms_of
+from planloop_ledger.core.delegation import errand_of
 from planloop_ledger.core.messages import ChildActed, ChildEnded, ChildSpent, Create, TaskMessage
 from planloop_ledger.core.notifications import is_unwatched
 from planloop_ledger.core.state import StepState, TaskState
@@ -41,18 +45,24 @@ def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMes
 def _child_of(state: TaskState, step: StepState, child: str) -> Create:
     allowed = state.origin.tools
     tools = allowed if step.step.tools is None else [t for t in step.step.tools if allowed is None or t in allowed]
+    errand, mandate, engine = errand_of(state, step), state.origin.mandate, state.goal.engine
+    if mandate and errand.agent and engine == mandate.agent.model:
+        engine = None
     goal = Goal(
         id=child,
-        goal=steps.objective_of(state, step),
+        goal=errand.objective,
+        inputs={MATERIAL: errand.material} if errand.material else {},
         autonomy=state.autonomy,
         priority=state.goal.priority,
         read_only=state.goal.read_only,
         deadline=step.step.timeout and min(step.step.timeout, 1e9),
         budget=budgets.remaining(state),
-        engine=step.step.engine or state.goal.engine,
+        engine=step.step.engine or engine,
         constraints=state.goal.constraints,
         strategy=state.goal.strategy,
         project=state.goal.project,
+        agent=errand.agent or state.goal.agent,
+        team=state.team,
     )
     origin = Origin(
         snapshot=state.files_seen_by(step),
@@ -63,8 +73,18 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
         unwatched=is_unwatched(state),
         replay=state.origin.replay,
         recorded=state.origin.recorded,
+        handover="message" if errand.is_message else "delegation" if errand.agent else None,
+        messages_before=state.origin.messages_before + state.usage.messages,
+        **agent_terms_of(state),
     )
-    return Create(goal, origin, state.traceparent, created_by="planner", parent=state.id)
+    role: AgentRole = "read-only" if errand.is_message else "admin"
+    return Create(goal, origin, state.traceparent, created_by="planner", parent=state.id, role=role)
+
+
+def after_refusal(task_id: str, message: TaskMessage, refusal: PlanloopError) -> Iterator[tuple[str, TaskMessage]]:
+    """A child that cannot be made fails its step."""
+    if isinstance(message, Create) and message.parent:
+        yield message.parent, ChildEnded(task_id, Failed(error=refusal.problem))
 
 
 def _outcome_of(ending: e.PlanResultEvent | e.TaskFailed | e.TaskCancelled) -> StepOutput | Failed:

@@ -9,6 +9,7 @@ from planloop_contracts.files import covered, matching, workspace_path
 from planloop_contracts.plan import Step
 from planloop_contracts.references import references_in
 from planloop_contracts.task import Blocker
+from planloop_contracts.team_tools import ASK_USER, runs_as_child
 from planloop_ledger.core import budgets
 from planloop_ledger.core.arguments import preview_arguments
 from planloop_ledger.core.concerns import written_path
@@ -43,7 +44,10 @@ def _fleet_problems(state: TaskState, steps: list[Step], context: Context) -> It
         if spec and spec.refusal:
             yield Problem(code="tool_refused", message=spec.refusal)
             continue
-        route = Route("step" if step.tool else "plan", step.tool, engine, spec is None or spec.uses_model)
+        if step.tool == ASK_USER:
+            continue
+        tool = None if runs_as_child(step) else step.tool
+        route = Route("step" if tool else "plan", tool, engine, not (tool and spec) or spec.uses_model)
         if isinstance(place := context.fleet.place(route, reach_of(state, context)), Blocker):
             yield Problem(code=place.code, message=place.message)
 
@@ -57,8 +61,8 @@ def _file_problems(state: TaskState, steps: list[Step], files: set[str], context
             if covered(state.goal.read_only, [path]):
                 yield Problem(code="read_only", message=f"step {step_id} writes {path}, which is read-only")
     # Code, child tasks and moves can make any file.
-    makers = {name for name, spec in specs.items() if spec is None or (spec.sandboxed and spec.effects != "none")}
-    makers |= {step.id for step in steps if step.tool == "move_file"}
+    makers = {name for name, spec in specs.items() if spec and spec.sandboxed and spec.effects != "none"}
+    makers |= {step.id for step in steps if runs_as_child(step) or step.tool == "move_file"}
     for step_id, spec in specs.items():
         if spec and spec.uses_files and spec.effects == "none" and not makers & _upstream_of(state, step_id):
             given = args[step_id].get("path", [])

@@ -13,7 +13,7 @@ from planloop_ledger.core.state import FINISHED, StepState, TaskState
 
 def action_of(step: Step) -> tuple[object, ...]:
     """What a step does, apart from its name and how it is scheduled."""
-    return step.tool, step.args, step.objective, step.for_each
+    return step.tool, step.args, step.objective, step.agent, step.for_each
 
 
 def parts_of(step: StepState, steps: Mapping[str, StepState]) -> Iterator[StepState]:

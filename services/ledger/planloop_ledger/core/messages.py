@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from planloop_contracts.agents import AgentRole
 from planloop_contracts.commands import Command
 from planloop_contracts.events import Origin
 from planloop_contracts.goal import Goal
@@ -19,6 +20,8 @@ class Create:
     created_by: Creator = "human"
     parent: str | None = None
     warnings: tuple[str, ...] = ()
+    role: AgentRole = "admin"
+    """The most that its agent may have."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ def notification_for(state: TaskState, event: Event) -> e.Notification | None:
             return _note(state, "started", f"running version {version} of the plan: {len(plan.all_steps)} steps")
         case e.PlanResultEvent(answer=answer) if routine:
             return _note(state, "completed", answer)
+        case e.ApprovalRequested(request=request) if request.kind == "question":
+            return _note(state, "approval", f"step {request.step_id} has a question: planloop show {state.id}")
         case e.ApprovalRequested(request=request) if not state.approver and len(state.requests) == 1:
             what = f"step {request.step_id}" if request.step_id else "the plan"
             return _note(state, "approval", f"{what} needs approval: planloop approve {state.id}")

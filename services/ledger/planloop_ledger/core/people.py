@@ -11,7 +11,7 @@ from planloop_contracts.events import Event
 from planloop_contracts.jobs import StepOutput
 from planloop_contracts.task import ApprovalRequest, Status
 from planloop_contracts.validation import validate_plan
-from planloop_ledger.core import graph, steps, voting
+from planloop_ledger.core import graph, questions, steps, voting
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.creation import capped_autonomy
 from planloop_ledger.core.state import TaskState
@@ -25,6 +25,8 @@ def on_command(command: c.Command, state: TaskState, context: Context) -> Iterat
 @on_command.register
 def _(command: c.Approve, state: TaskState, context: Context) -> Iterator[Event]:
     request, choice = _pending(state, command.request_id), command.choice
+    if request.kind == "question":
+        raise PlanloopError("bad_input", f"request {request.id} is a question: planloop answer {state.id} TEXT")
     if command.reading and request.kind != "plan":
         raise PlanloopError("bad_input", "reading: this goes with the approval of a plan, and the request is a step's")
     if choice is not None and not 1 <= choice <= len(request.alternatives):
@@ -53,6 +55,15 @@ def _(command: c.Reject, state: TaskState, context: Context) -> Iterator[Event]:
     else:
         error = Problem(code="rejected", message=f"{command.actor} rejected the plan")
         yield e.TaskCancelled(actor=command.actor, error=error)
+
+
+@on_command.register
+def _(command: c.Reply, state: TaskState, context: Context) -> Iterator[Event]:
+    request = _pending(state, command.request_id)
+    context.rules.enforce("max_goal_bytes", len(command.text.encode()), "the answer")
+    text = questions.answer_to(request, command.text)
+    yield e.QuestionAnswered(request=request, actor=command.actor)
+    yield questions.answered(request.step_id or "", text)
 
 
 @on_command.register

@@ -34,8 +34,8 @@ def advance(state: TaskState, context: Context) -> Iterator[Event]:
 
 
 def _next_event(state: TaskState, context: Context) -> Event | None:
-    if state.requests and state.approver:
-        return e.ApprovalGranted(request=next(iter(state.requests.values())), by="human", actor=state.approver)
+    if state.approver and (request := next((r for r in state.requests.values() if r.kind != "question"), None)):
+        return e.ApprovalGranted(request=request, by="human", actor=state.approver)
     # A result that has been paid for is kept, even if it used up the budget.
     if state.to_judge:
         return steps.judge(state, state.steps[next(iter(state.to_judge))], context)

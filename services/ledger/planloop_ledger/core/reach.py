@@ -9,7 +9,8 @@ from planloop_ledger.core.state import TaskState
 def reach_of(state: TaskState, context: Context) -> Reach:
     rules = context.rules
     # Whatever a step makes of a protected file can reach any later prompt, so the whole task stays local.
-    highest = "local" if rules.model_tier == "local" or protected_paths(state, context) else rules.model_tier
+    is_local = rules.model_tier == "local" or state.origin.stays_local or protected_paths(state, context)
+    highest = "local" if is_local else rules.model_tier
     agreed = (state.approver and not state.origin.replay) or state.install_allowed
     download_bytes = None if agreed else int(rules.install_unasked_gb * 1e9)
     return Reach(tiers_up_to(highest), download_bytes, tuple(rules.roles.items()), tuple(rules.disabled))

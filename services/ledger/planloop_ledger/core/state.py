@@ -76,6 +76,8 @@ class StepState:
     seconds: float = 0.0
     """Of its last reported attempt."""
     checked: bool = False
+    built: bool = False
+    """The registry has taken its proposal."""
     output: StepOutput | None = None
     error: Problem | None = None
     setbacks: list[Setback] = field(default_factory=list)
@@ -128,6 +130,7 @@ class TaskState:
     install_allowed: bool = False
     reader: str | None = None
     """Who approved, in advance, the plans that only read."""
+    team: str | None = None
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
 
@@ -238,7 +241,25 @@ class TaskState:
                 return self.changes_of(writer)[path]
         return self.origin.snapshot.get(path)
 
+    def is_in_a_folder(self, path: str) -> bool:
+        """Whether it is in the agent's scratch folder or the team's."""
+        return path.startswith(tuple(self.origin.folders))
+
     def file_changes(self) -> list[FileChange]:
+        """Those that go to its parent, or to the user's folder."""
+        kept = tuple(self.origin.own_folders if self.created.parent else self.origin.folders)
+        return [change for change in self._all_changes() if not change.path.startswith(kept)]
+
+    def folder_changes(self) -> dict[str, Changes]:
+        """For each folder that it stores and has changed, by name."""
+        found: dict[str, Changes] = {}
+        for place in self.origin.own_folders:
+            for change in self._all_changes():
+                if change.path.startswith(place):
+                    found.setdefault(self.origin.folders[place], {})[change.path.removeprefix(place)] = change.after
+        return found
+
+    def _all_changes(self) -> list[FileChange]:
         ends = (
             (path, self.origin.snapshot.get(path), self.file_seen_by(None, path)) for path in sorted(self.writers_of)
         )

@@ -5,14 +5,24 @@ from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.events import Event
 from planloop_contracts.files import FileChange, check_workspace, covered, digest_of
 from planloop_contracts.plan import MERGE
-from planloop_contracts.references import text_of
 from planloop_contracts.task import StepStatus
-from planloop_ledger.core import approvals
-from planloop_ledger.core.arguments import call_of, preview, reads_large_result
+from planloop_contracts.team_tools import ASK_USER, runs_as_child
+from planloop_ledger.core import approvals, building, delegation, questions, roles
+from planloop_ledger.core.arguments import call_of, reads_large_result
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import StepState, TaskState
 
-_NOT_CURED_BY_RETRYING = ("already_ran", "budget_exceeded", "cancelled", "conflict", "rejected", "settled_as_failed")
+_NOT_CURED_BY_RETRYING = (
+    "already_ran",
+    "budget_exceeded",
+    "cancelled",
+    "conflict",
+    "delegation_loop",
+    "message_limit",
+    "rejected",
+    "role_refused",
+    "settled_as_failed",
+)
 
 
 def failure(step: StepState, error: Problem, seconds: float = 0.0) -> e.StepFailed:
@@ -38,8 +48,9 @@ def start(state: TaskState, step: StepState, context: Context) -> Event:
         return failure(step, Problem(code="already_ran", message=message))
     if gate := approvals.screen_step(state, step, context):
         return gate
-    if step.step.tool is None:
-        return _start_child(state, step, context)
+    if runs_as_child(step.step) or step.step.tool == ASK_USER:
+        return _start_without_a_worker(state, step, context)
+    assert step.step.tool
     if state.origin.replay and context.fleet.tools[step.step.tool].effects == "outside":
         return _from_the_record(state, step)
     spec = context.fleet.tools[step.step.tool]
@@ -52,21 +63,23 @@ def _from_the_record(state: TaskState, step: StepState) -> Event:
     return failure(step, Problem(code="not_replayed", message="a replay makes no outside call, and this one is new"))
 
 
-def objective_of(state: TaskState, step: StepState) -> str:
-    return text_of(preview(state, step, step.step.objective))
+def _start_without_a_worker(state: TaskState, step: StepState, context: Context) -> Event:
+    try:
+        return questions.ask(state, step) if step.step.tool == ASK_USER else _start_child(state, step, context)
+    except PlanloopError as error:
+        return failure(step, error.problem)
 
 
 def _start_child(state: TaskState, step: StepState, context: Context) -> Event:
-    try:
-        context.rules.enforce("max_child_depth", state.origin.depth + 1, "the chain of child tasks")
-        context.rules.enforce("max_goal_bytes", len(objective_of(state, step).encode()), "the objective")
-        check_workspace(state.files_seen_by(step), context.rules)
-        if reads_large_result(state, step) or not objective_of(state, step).strip():
-            raise PlanloopError("bad_arguments", "an objective must be short text; pass large results as files")
-    except PlanloopError as error:
-        return failure(step, error.problem)
+    errand = delegation.errand_of(state, step)
+    delegation.check_errand(state, errand, context)
+    context.rules.enforce("max_child_depth", state.origin.depth + 1, "the chain of child tasks")
+    context.rules.enforce("max_goal_bytes", len(errand.objective.encode()), "the objective")
+    check_workspace(state.files_seen_by(step), context.rules)
+    if reads_large_result(state, step) or not errand.objective.strip():
+        raise PlanloopError("bad_arguments", "an objective must be short text; pass large results as files")
     child = digest_of(f"{state.id}/{state.traceparent}/{state.sequence}".encode())[:12]
-    return e.StepEvent(step_id=step.id, tool=None, attempt=step.attempts + 1, child=child)
+    return e.StepEvent(step_id=step.id, tool=step.step.tool, attempt=step.attempts + 1, child=child)
 
 
 def judge(state: TaskState, step: StepState, context: Context) -> Event:
@@ -74,10 +87,15 @@ def judge(state: TaskState, step: StepState, context: Context) -> Event:
     assert proposal
     if forbidden := covered(state.goal.read_only, proposal.changes):
         return failure(step, Problem(code="read_only", message=f"it changes {', '.join(forbidden[:10])}: read-only"))
-    if conflict := _conflict(state, step):
-        return failure(step, conflict)
+    if problem := roles.refusal_of_changes(state, proposal.changes, context) or _conflict(state, step):
+        return failure(step, problem)
     if check and not step.checked and step.items is None:
         return e.JobQueued(kind="check", step_id=step.id, sandboxed=check.command is not None)
+    if proposal.change and not step.built:
+        try:
+            return building.judge(state, step, proposal.change, context)
+        except PlanloopError as error:
+            return failure(step, error.problem)
     ends = ((path, state.file_seen_by(step, path), after) for path, after in proposal.changes.items())
     changes = [FileChange(path=path, before=before, after=after) for path, before, after in ends]
     return approvals.screen_changes(state, step, context, changes) or e.StepResultEvent(

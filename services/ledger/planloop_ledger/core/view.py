@@ -84,6 +84,9 @@ def view_of(state: TaskState) -> Task:
         approved_by=state.approved_by,
         usage=state.usage,
         rating=state.rating,
+        agent=state.goal.agent,
+        team=state.team,
+        conversation=state.goal.conversation,
         sequence=state.sequence,
         trace_id=state.traceparent.split("-")[1],
     )

@@ -8,6 +8,7 @@ from planloop_contracts.events import PlanEvent
 from planloop_contracts.jobs import Planned
 from planloop_contracts.strategies import Chooser
 from planloop_contracts.task import Alternative, Concern, PlanReason, PlanVersion
+from planloop_contracts.team_tools import runs_as_child
 from planloop_ledger.core import approvals, graph
 from planloop_ledger.core.arguments import is_spelled_out
 from planloop_ledger.core.context import Context
@@ -72,7 +73,7 @@ def _approvals(option: Planned, concerns: list[Concern], autonomy: int) -> int:
         return len(asked) if autonomy != approvals.READ_ONLY else 0
     unclear = {step.id for step in steps if not is_spelled_out(step)}
     asked |= {concern.step_id for concern in concerns if concern.kind == "outside"} & unclear
-    return 1 + len(asked) + sum(step.objective is not None for step in steps)
+    return 1 + len(asked) + sum(map(runs_as_child, steps))
 
 
 def _risk(option: Planned, concerns: list[Concern], context: Context) -> Literal["low", "medium", "high"]:

@@ -5,9 +5,10 @@ from collections import deque
 from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.events import Fact, StepFailed, StepResultEvent, blobs_named_by
+from planloop_contracts.events import Fact, RegistryChanged, StepFailed, StepResultEvent, TaskCreated, blobs_named_by
 from planloop_contracts.jobs import Report
 from planloop_contracts.task import Status
+from planloop_ledger.core import family
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.decide import Decision, handle
 from planloop_ledger.core.evolve import replay
@@ -15,6 +16,7 @@ from planloop_ledger.core.messages import TaskMessage
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import is_unpulled
 from planloop_ledger.store import tasks
+from planloop_ledger.store.agents import PartyRow
 from planloop_ledger.store.commits import EventRow, StepRunRow, TaskRow, Writes
 from planloop_ledger.store.database import Connection
 
@@ -64,6 +66,7 @@ class Batch:
                 pending += (await self._decide(other, sent, self.context)).messages
             except PlanloopError as refusal:
                 log.debug("task %s refused a message: %s", other, refusal)
+                pending += family.after_refusal(other, sent, refusal)
         return self._states[task_id]
 
     async def _decide(self, task_id: str, message: TaskMessage, context: Context) -> Decision:
@@ -85,6 +88,7 @@ class Batch:
         if rows:
             self._states[task_id] = decision.state
             self._collect(decision, rows, before)
+            self._collect_for_agents(decision)
         return decision
 
     def _collect(self, decision: Decision, rows: list[EventRow], before: TaskRow | None) -> None:
@@ -103,6 +107,20 @@ class Batch:
         for kind, clean in decision.trust:
             key = state.goal.project, kind
             counts[key] = self.writes.trust[key] = counts.get(key, 0) + 1 if clean else 0
+
+    def _collect_for_agents(self, decision: Decision) -> None:
+        state, goal = decision.state, decision.state.goal
+        registry, writes = self.context.policy.registry, self.writes.agents
+        is_news = any(isinstance(fact.data, TaskCreated | RegistryChanged) for fact in decision.facts)
+        if is_news and (goal.agent or state.team or goal.conversation) and not state.origin.replay:
+            writes.parties[state.id] = PartyRow(
+                state.id, goal.agent, state.team, goal.conversation, state.origin.handover
+            )
+        for entry in decision.entries:
+            registry.take(entry)
+        writes.entries += decision.entries
+        for name, changes in decision.folders.items():
+            writes.folders[goal.project, name] = registry.change_folder(goal.project, name, changes)
 
     def _touch(self, state: TaskState) -> None:
         self.touched.add(state.id)

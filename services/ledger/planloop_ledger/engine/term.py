@@ -123,7 +123,7 @@ class Term:
         self.dispatcher.forget(task_id)
 
     async def recover(self) -> None:
-        await self._roster.update(self.connection, 0)
+        await self._roster.update(self.connection, 0, self.policy.registry)
         batch = self._new_batch()
         await self._reconsider(batch, await tasks.under_way(self.connection))
         await self._refill(batch)
@@ -146,7 +146,7 @@ class Term:
                 request.done.set_exception(refusal)
 
     async def _turn(self) -> None:
-        fleet_changed = await self._roster.update(self.connection, self.dispatcher.tick)
+        fleet_changed = await self._roster.update(self.connection, self.dispatcher.tick, self.policy.registry)
         batch = self._new_batch()
         self._in_flight = [self._requests.popleft()] if self._requests and self._requests[0].alone else []
         if not self._in_flight:

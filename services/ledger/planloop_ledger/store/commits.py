@@ -1,10 +1,12 @@
-"""One batch's writes, as one statement."""
+"""One batch's writes, as one statement, or with agents or conversations, as one transaction."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from planloop_contracts.events import Fact
+from planloop_ledger.store import agents
+from planloop_ledger.store.agents import AgentWrites
 from planloop_ledger.store.database import Connection
 
 
@@ -55,6 +57,7 @@ class Writes:
     step_runs: list[StepRunRow] = field(default_factory=list)
     blob_uses: set[tuple[str, str]] = field(default_factory=set)
     trust: dict[tuple[str, str], int] = field(default_factory=dict)
+    agents: AgentWrites = field(default_factory=AgentWrites)
 
 
 _COMMIT = """
@@ -88,4 +91,10 @@ async def commit(connection: Connection, writes: Writes) -> None:
         ([*writes.blob_uses], 2),
         ([(*key, count) for key, count in writes.trust.items()], 3),
     ]
-    await connection.execute(_COMMIT, *([row[i] for row in rows] for rows, width in tables for i in range(width)))
+    columns = [[row[i] for row in rows] for rows, width in tables for i in range(width)]
+    if not writes.agents:
+        await connection.execute(_COMMIT, *columns)
+        return
+    async with connection.transaction():
+        await connection.execute(_COMMIT, *columns)
+        await agents.write(connection, writes.agents)

@@ -3,6 +3,7 @@
 from planloop_contracts.policy import SavedPlan, Schedule
 from planloop_contracts.tools import ToolSpec
 from planloop_ledger.core.context import Policy
+from planloop_ledger.store import agents
 from planloop_ledger.store.database import Connection, Pool
 
 
@@ -10,7 +11,8 @@ async def load(connection: Connection) -> Policy:
     query = "SELECT plan FROM saved_plans WHERE plan IS NOT NULL ORDER BY version"
     plans = [SavedPlan.model_validate_json(row["plan"]) for row in await connection.fetch(query)]
     trust = await connection.fetch("SELECT project, kind, approvals FROM trust")
-    return Policy({plan.name: plan for plan in plans}, {(project, kind): count for project, kind, count in trust})
+    counts = {(project, kind): count for project, kind, count in trust}
+    return Policy({plan.name: plan for plan in plans}, counts, await agents.load(connection))
 
 
 async def next_plan_version(connection: Connection, name: str) -> int:

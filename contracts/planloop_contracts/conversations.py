@@ -1,0 +1,37 @@
+"""Conversations: goals that follow one another under one id."""
+
+from datetime import datetime
+
+from planloop_contracts.base import Id, Message, Problem
+from planloop_contracts.task import Folder, Status
+
+
+class Turn(Message):
+    task_id: Id
+    goal: str
+    status: Status
+    created_at: datetime
+    answer: str | None = None
+    error: Problem | None = None
+    files: list[str] = []
+    """The paths that it changed."""
+    agent: str | None = None
+    team: str | None = None
+
+
+class ConversationSummary(Message):
+    id: Id
+    title: str
+    """Its first goal."""
+    project: str
+    agent: str | None
+    team: str | None
+    """These three are those of its last goal."""
+    goals: int
+    updated_at: datetime
+
+
+class Conversation(ConversationSummary):
+    turns: list[Turn]
+    """Oldest first."""
+    folder: Folder | None

@@ -1,0 +1,84 @@
+"""Conversations and projects, which are read from their tasks."""
+
+from planloop_contracts import agent_queries as q
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.conversations import Conversation, Turn
+from planloop_contracts.events import Origin
+from planloop_contracts.goal import Goal
+from planloop_contracts.task import Status
+from planloop_ledger.api.queries import stored_states
+from planloop_ledger.api.routes import Ledger, Routes
+from planloop_ledger.core.concerns import protected_paths
+from planloop_ledger.core.state import TaskState
+from planloop_ledger.store import agents
+
+routes = Routes()
+_TURNS_SEEN = 6
+_CHARACTERS_KEPT = 4000
+_FILES_KEPT = 100
+_MAX_CONVERSATIONS = 1000
+
+
+async def with_earlier_turns(ledger: Ledger, goal: Goal, origin: Origin) -> Origin:
+    """A follow-up that comes with no folder also gets the files as the goal before it left them."""
+    if goal.conversation is None or not (states := await _tasks_of(ledger, goal.conversation, _TURNS_SEEN)):
+        return origin
+    last, context = states[-1], ledger.term.context()
+    files = last.files_seen_by(None) if last.status == Status.COMPLETED else last.origin.snapshot
+    carried = {} if origin.folder else {path: entry for path, entry in files.items() if not last.is_in_a_folder(path)}
+    changes = {
+        "snapshot": carried | origin.snapshot,
+        "earlier": [_shortened(_turn(state)) for state in states],
+        "stays_local": any(state.origin.stays_local or protected_paths(state, context) for state in states),
+    }
+    return origin.model_copy(update=changes)
+
+
+async def _tasks_of(ledger: Ledger, conversation: str, limit: int) -> list[TaskState]:
+    task_ids = await agents.turns(ledger.pool, conversation, limit)
+    states = await stored_states(ledger, task_ids)
+    return [states[task_id] for task_id in task_ids if task_id in states]
+
+
+def _turn(state: TaskState) -> Turn:
+    return Turn(
+        task_id=state.id,
+        goal=state.goal.goal,
+        status=state.status,
+        created_at=state.created_at,
+        answer=state.result and state.result.answer,
+        error=state.error,
+        files=[change.path for change in state.result.files] if state.result else [],
+        agent=state.goal.agent,
+        team=state.team,
+    )
+
+
+def _shortened(turn: Turn) -> Turn:
+    texts = {"goal": turn.goal[:_CHARACTERS_KEPT], "answer": turn.answer and turn.answer[:_CHARACTERS_KEPT]}
+    return turn.model_copy(update={**texts, "files": turn.files[:_FILES_KEPT]})
+
+
+@routes.answer(q.GET_CONVERSATION)
+async def get_conversation(ledger: Ledger, query: q.ConversationQuery) -> Conversation:
+    summaries = await agents.conversations(ledger.pool, q.ConversationsQuery(), query.id)
+    if not (summaries and (states := await _tasks_of(ledger, query.id, query.limit))):
+        raise PlanloopError("not_found", f"there is no conversation {query.id}")
+    return Conversation(**dict(summaries[0]), turns=list(map(_turn, states)), folder=states[-1].origin.folder)
+
+
+@routes.answer(q.LIST_CONVERSATIONS)
+async def list_conversations(ledger: Ledger, query: q.ConversationsQuery) -> q.Conversations:
+    return q.Conversations(conversations=await agents.conversations(ledger.pool, query))
+
+
+@routes.answer(q.GET_PROJECT)
+async def get_project(ledger: Ledger, query: q.ProjectQuery) -> q.ProjectView:
+    registry, names = ledger.term.policy.registry, await agents.teams_in(ledger.pool, query.project)
+    listed = q.ConversationsQuery(project=query.project, limit=_MAX_CONVERSATIONS)
+    return q.ProjectView(
+        project=query.project,
+        conversations=await agents.conversations(ledger.pool, listed),
+        teams=[registry.teams[name] for name in names if name in registry.teams],
+        folders={name: files for (project, name), files in registry.folders.items() if project == query.project},
+    )
