@@ -1,6 +1,7 @@
 """The base of every message, and the one way that errors are stated."""
 
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
@@ -41,8 +42,12 @@ class PlanloopError(Exception):
 
 def describe_invalid(error: ValidationError) -> str:
     """Names each wrong field, without repeating its value."""
+    return describe_faults(error.errors(include_input=False, include_url=False))
+
+
+def describe_faults(errors: Sequence[Mapping[str, Any]]) -> str:
     faults = []
-    for fault in error.errors(include_input=False, include_url=False)[:10]:
+    for fault in errors[:10]:
         place = ".".join(map(str, fault["loc"]))
         cause = "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
         faults.append(f"{place}: {cause}" if place else cause)

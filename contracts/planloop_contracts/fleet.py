@@ -37,6 +37,7 @@ class Heartbeat(Message):
     inference: ModelStatus | None = None
     model_slots: int = 0
     model_calls: int = 0
+    http_url: str | None = None
     warnings: list[str] = []
     """What it cannot do on its node, each with the remedy."""
     leaving: bool = False

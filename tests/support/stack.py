@@ -16,7 +16,7 @@ class Stack:
     def __init__(self, home, config):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
-        (self.home / "config.yaml").write_text(json.dumps(config))
+        (self.home / "config.yaml").write_text(json.dumps({"gateway": False} | config))
         self.env = {**os.environ, "PLANLOOP_HOME": str(self.home)}
         """For commands. What a test adds here before `up` reaches the services too."""
 

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 import typer
 from pydantic import ValidationError
 
-from planloop._cli import agents, audit, conversations, doctor, memory, models, operate, plans, read, run, secrets, steer, trust, versions
+from planloop._cli import agents, audit, conversations, doctor, memory, models, operate, plans, read, run, secrets, steer, tokens, trust, versions
 from planloop._cli.output import print_json, say
 from planloop_contracts.base import PlanloopError, describe_invalid
 
@@ -59,6 +59,7 @@ def build_app() -> typer.Typer:
     app.add_typer(plans.app, name="plans", rich_help_panel="Policy")
     app.add_typer(secrets.app, name="secrets", rich_help_panel="Policy")
     app.add_typer(trust.app, name="trust", rich_help_panel="Policy")
+    app.add_typer(tokens.app, name="tokens", rich_help_panel="Policy")
     return app
 
 

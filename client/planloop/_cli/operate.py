@@ -26,7 +26,7 @@ def up(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Start the local stack, and keep it running until Ctrl-C or `down`."""
+    """Start the local stack with its dashboard, and keep it running until Ctrl-C or `down`."""
     settings = load_settings()
     if print_service:
         from planloop._cli.unit import service_unit
@@ -44,7 +44,9 @@ def up(
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.default_int_handler)
     try:
-        _show(control.ensure_stack(settings, say, pinned=True), json)
+        _show(info := control.ensure_stack(settings, say, pinned=True), settings, json)
+        if info.http_url and not json:
+            out.print(f"\nOpen the dashboard: {info.http_url}/login?token={Layout(settings.home).owner_token()}")
         if not detach:
             say("Press Ctrl-C to stop the stack.")
             _outlast_supervisor(settings)
@@ -69,19 +71,19 @@ def status(json: Json = False) -> None:
     """Show the stack's addresses and processes. Starts nothing."""
     settings = load_settings()
     if settings.nats_url:
-        _show(_broker_info(settings.nats_url, settings.postgres_dsn), json)
+        _show(_broker_info(settings.nats_url, settings.postgres_dsn), settings, json)
         return
     info = control.stack_info(settings)
     if info is None and not json and (state := control.supervisor_state(settings)):
         out.print(f"The local stack is {state.phase}.")
         return
-    _show(info, json)
+    _show(info, settings, json)
     if notice := control.stale_settings(settings):
         say(notice)
 
 
 def serve(
-    name: Annotated[str, typer.Argument(help="ledger, planner, reflection, or an executor such as executor-tools.")],
+    name: Annotated[str, typer.Argument(help="ledger, planner, reflection, gateway, or an executor: executor-tools.")],
     json: Json = False,
 ) -> None:
     """Run one service in the foreground."""
@@ -140,18 +142,20 @@ def _outlast_supervisor(settings: Settings) -> None:
 def _broker_info(nats_url: str, postgres_dsn: str | None) -> control.StackInfo:
     from planloop._stack.probes import heartbeats
 
-    services = [control.ServiceInfo(beat.service, beat.pid) for beat in heartbeats(nats_url)]
-    return control.StackInfo(nats_url, postgres_dsn, services)
+    beats = heartbeats(nats_url)
+    services = [control.ServiceInfo(beat.service, beat.pid) for beat in beats]
+    return control.StackInfo(nats_url, postgres_dsn, services, next((b.http_url for b in beats if b.http_url), None))
 
 
-def _show(info: control.StackInfo | None, json: bool) -> None:
+def _show(info: control.StackInfo | None, settings: Settings, json: bool) -> None:
     if json:
         facts: dict[str, Any] = asdict(info) if info else {"nats_url": None, "postgres_dsn": None, "services": []}
-        print_json({"running": info is not None, **facts, "http_url": None, "token": None})
+        token = Layout(settings.home).owner_token() if info and info.http_url else None
+        print_json({"running": info is not None, "http_url": None, **facts, "token": token})
     elif info is None:
         out.print("The local stack is not running. `planloop up`, or any command that needs it, starts it.")
     else:
-        rows = [("NATS", info.nats_url), ("Postgres", info.postgres_dsn)]
+        rows = [("Dashboard", info.http_url), ("NATS", info.nats_url), ("Postgres", info.postgres_dsn)]
         rows = [(label, control.hide_password(url)) for label, url in rows if url]
         for service in info.services:
             failing = f"keeps failing: see `planloop logs {service.name}`"

@@ -1,7 +1,6 @@
 """Where commands print: results to standard output, and all else to standard error."""
 
 import json
-import re
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -10,15 +9,12 @@ import typer
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 
+from planloop._sdk.display import one_line as one_line
+from planloop._sdk.display import plain as plain
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else on standard output.")]
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
-_CONTROLS = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: str) -> str:
-    """Spells out the characters that a terminal would obey instead of showing."""
-    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
 def print_json(document: Any) -> None:
@@ -28,11 +24,6 @@ def print_json(document: Any) -> None:
 
 def say(text: str, style: str | None = None) -> None:
     err.print(plain(text), style=style)
-
-
-def one_line(text: str, width: int = 100) -> str:
-    line = plain(" ".join(text[: width * 4].split()))
-    return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
 def print_bytes(data: bytes, as_line: bool = False) -> None:

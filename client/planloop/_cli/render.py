@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
-from planloop._cli.output import one_line
+from planloop._sdk.display import duration, one_line
 from planloop_contracts.plan import NOT_BLANK, Plan, Step
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Alternative, ApprovalRequest, StepStatus, Task, TaskStep
@@ -49,10 +49,6 @@ def _options_of(step: Step) -> dict[str, JsonValue]:
     if step.check and step.on_error == "replan":
         options["check"] = f"{text_of(options['check'])}, or else {options.pop('on_error')}"
     return options
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
 def alternative_lines(alternatives: list[Alternative], chosen: int | None) -> Iterator[str]:

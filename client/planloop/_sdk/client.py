@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from planloop._sdk.conversations import Conversations, Projects
     from planloop._sdk.models import Models
     from planloop._sdk.planning import Planning
+    from planloop._sdk.browsing import Browsing
+    from planloop._sdk.tokens import Tokens
     from planloop._sdk.plans import Plans
 
 _GATHER_SECONDS_PER_STEP = 0.0005
@@ -93,6 +95,18 @@ class Client(Learning):
         from planloop._sdk.conversations import Projects
 
         return Projects(self._link)
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from planloop._sdk.tokens import Tokens
+
+        return Tokens(self._link)
+
+    @cached_property
+    def _browsing(self) -> "Browsing":
+        from planloop._sdk.browsing import Browsing
+
+        return Browsing(self._link)
 
     async def submit(
         self, goal: Goal | str, workspace: str | Path | None = None, *, include: Sequence[str] = (), yes: bool = False

@@ -40,7 +40,10 @@ class Models:
         return sorted(await roll_call(self._link.bus, _ROLL_CALL_SECONDS), key=lambda beat: (beat.node, beat.service))
 
     async def rank(self, role: Role | None = None) -> list[RankedModel]:
-        settings, members = self._link.settings, await self.fleet()
+        return await self._rank_among(await self.fleet(), role)
+
+    async def _rank_among(self, members: list[Heartbeat], role: Role | None = None) -> list[RankedModel]:
+        settings = self._link.settings
         outcomes = (await self._link.ask(GET_OUTCOMES, Nothing())).models
         reach = Reach(tiers_up_to(settings.model_tier), pins=tuple(settings.roles.items()))
         usable = candidates_among(members, Engine(), reach, outcomes)

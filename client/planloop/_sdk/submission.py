@@ -45,15 +45,15 @@ async def with_snapshot(link: Link, goal: Goal, folder: Folder | None) -> tuple[
     return goal, *await folders.upload(link, folder, goal, plan)
 
 
-async def rerun(link: Link, task_id: str, replan: bool, yes: bool) -> Task:
+async def rerun(link: Link, task_id: str, replan: bool, yes: bool, max_autonomy: int = 4, afresh: bool = True) -> Task:
+    """`afresh` reads the task's folder again, if that is on this node."""
     task = await link.task(task_id)
     created = (await link.ask(endpoints.GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts[0].data
     assert isinstance(created, TaskCreated)
     origin = created.origin
     plan = None if replan else task.plan if task.status == Status.COMPLETED and task.final else created.request.plan
-    goal = created.request.model_copy(
-        update={"id": None, "plan": plan, "reply_to": None, "draft": False, "conversation": None}
-    )
-    folder = origin.folder if origin.folder and origin.folder.node == link.settings.node else None
+    anew = {"id": None, "plan": plan, "reply_to": None, "draft": False, "conversation": None}
+    goal = created.request.model_copy(update=anew | {"autonomy": min(created.request.autonomy, max_autonomy)})
+    folder = origin.folder if afresh and origin.folder and origin.folder.node == link.settings.node else None
     stored = {path: entry for path, entry in origin.snapshot.items() if folder is None or path in origin.given}
     return await submit(link, goal, folder, yes=yes, stored_files=stored)

@@ -30,6 +30,8 @@ class Door:
 class Access:
     nats: Door = field(default_factory=Door)
     postgres: Door = field(default_factory=Door)
+    gateway: Door = field(default_factory=Door)
+    """Only its port is used."""
 
     @property
     def nats_url(self) -> str:
@@ -43,7 +45,7 @@ class Access:
 def read_access(layout: Layout) -> Access | None:
     try:
         document = json.loads(layout.access.read_bytes())
-        return Access(nats=Door(**document["nats"]), postgres=Door(**document["postgres"]))
+        return Access(*(Door(**document[name]) for name in ("nats", "postgres", "gateway")))
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
 

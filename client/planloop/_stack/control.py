@@ -35,17 +35,16 @@ class StackInfo:
     nats_url: str
     postgres_dsn: str | None
     services: list[ServiceInfo]
+    http_url: str | None = None
 
 
 def ensure_stack(settings: Settings, say: Callable[[str], None], pinned: bool = False) -> StackInfo:
-    """Returns once the stack is ready, starting it if need be. A pinned stack never exits for being idle."""
+    """Returns once the stack is ready, starting it if need be. A pinned one has a gateway, and never idles out."""
     if settings.nats_url:
         return StackInfo(settings.nats_url, settings.postgres_dsn, [])
     layout = Layout(settings.home)
     with hold_stack(settings), _usable(layout):
-        state = _await_ready(layout, settings, say)
-        if pinned:
-            layout.pin.touch(0o600)
+        state = _await_ready(layout, settings, say, pinned)
     if notice := _settings_notice(settings, state):
         say(notice)
     return _info(state)
@@ -117,9 +116,10 @@ def hide_password(url: str) -> str:
     return re.sub(r"(?<=password=)[^&\s]*", "***", url)
 
 
-def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None]) -> State:
+def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None], pinned: bool) -> State:
     awaited = False
     said = 0
+    gateway_deaths: set[int] = set()
     while True:
         with locked(layout.gate_lock), locked(layout.supervisor_lock, wait=False) as lock:
             state = read_state(layout)
@@ -127,13 +127,20 @@ def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None])
                 if awaited:
                     raise _failure(layout, state)
                 state = _launch(layout, settings, lock)
+            if pinned:
+                layout.pin.touch(0o600)
         if state and state.phase == "starting":
             awaited = True
         if state and awaited:
             for line in state.progress[said:]:
                 say(line)
             said = len(state.progress)
-        if state and state.phase == "ready":
+        if state and pinned and not state.http_url:
+            gateway_deaths.add(state.gateway_deaths)
+            # The first death may be of a start from before its cause was mended.
+            if len(gateway_deaths) > 2:
+                raise PlanloopError("stack_failed", f"the gateway does not start. {log_end(layout.log('gateway'))}")
+        if state and state.phase == "ready" and (state.http_url or not (pinned and state.has_gateway)):
             return state
         time.sleep(0.02)
 
@@ -150,6 +157,8 @@ def _launch(layout: Layout, settings: Settings, lock: int) -> State:
         discover=settings.executors is None,
         idle_exit_seconds=settings.idle_exit_seconds,
         postgres_dsn=settings.postgres_dsn,
+        gateway="never" if not settings.gateway else "always" if settings.webhook_url else "once_pinned",
+        http_port=settings.http_port,
         lock=lock,
     )
     with open_log(layout.log("supervisor")) as log:
@@ -165,7 +174,8 @@ def _launch(layout: Layout, settings: Settings, lock: int) -> State:
         )
     # A caller that outlives the supervisor would otherwise keep it as a zombie.
     threading.Thread(target=supervisor.wait, daemon=True).start()
-    state = State(pid=supervisor.pid, settings=_digests(settings), progress=["Starting the local stack"])
+    progress = ["Starting the local stack"]
+    state = State(pid=supervisor.pid, settings=_digests(settings), progress=progress, has_gateway=settings.gateway)
     assert supervisor.stdin is not None
     with suppress(BrokenPipeError), supervisor.stdin:
         write_state(layout, state)
@@ -180,7 +190,7 @@ def _failure(layout: Layout, state: State | None) -> PlanloopError:
 
 def _info(state: State) -> StackInfo:
     services = [ServiceInfo(name, pid) for name, pid in state.services.items()]
-    return StackInfo(state.nats_url, state.postgres_dsn, services)
+    return StackInfo(state.nats_url, state.postgres_dsn, services, state.http_url)
 
 
 def _digests(settings: Settings) -> dict[str, str]:

@@ -20,6 +20,7 @@ from planloop._stack.state import Order
 from planloop_contracts.base import PlanloopError
 
 log = logging.getLogger(__name__)
+_GATEWAY = "gateway"
 
 
 class Crew:
@@ -74,6 +75,10 @@ class Crew:
             self.services.append(Service(name, self._layout, self._mark, self._variables))
         _stop([*running], grace_seconds=2)
 
+    def add_gateway(self) -> Service:
+        self.services.append(gateway := Service(_GATEWAY, self._layout, self._mark, self._variables))
+        return gateway
+
     def tend(self, *, starting: bool) -> None:
         """Restarts what has died. While the stack is starting, a process that fails by itself fails the start."""
         for child in self.members:
@@ -105,6 +110,8 @@ class Crew:
         return True
 
     def _variables(self, service: str) -> dict[str, str]:
+        if service == _GATEWAY and self._access.gateway.move_if_taken():
+            write_access(self._layout, self._access)
         return {
             "PATH": self._path,
             "PYTHONUNBUFFERED": "1",
@@ -113,6 +120,7 @@ class Crew:
             "PLANLOOP_NATS_URL": self.nats_url,
             # Settings read an empty variable as an absent one.
             "PLANLOOP_POSTGRES_DSN": self.postgres_dsn if service == "ledger" else "",
+            "PLANLOOP_HTTP_PORT": str(self._order.http_port or self._access.gateway.port),
             **({"PLANLOOP_EXECUTORS": self._discovered[service]} if service in self._discovered else {}),
         }
 

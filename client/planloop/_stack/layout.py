@@ -10,6 +10,7 @@ class Layout:
         self.logs = home / "logs"
         self.nats_store = home / "nats"
         self.postgres_data = home / "postgres"
+        self.token = home / "token"
         self.control = home / "stack"
         self.access = self.control / "access.json"
         self.nats_config = self.control / "nats.conf"
@@ -25,6 +26,9 @@ class Layout:
     def create(self) -> None:
         for folder in (self.home, self.control, self.logs):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def owner_token(self) -> str | None:
+        return self.token.read_text(encoding="utf-8", errors="replace").strip() if self.token.exists() else None
 
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"

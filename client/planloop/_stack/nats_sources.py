@@ -27,17 +27,21 @@ def from_debian(scratch: Path) -> Path:
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise PlanloopError("install_failed", "this system has no apt-get")
     if _run(scratch, "apt-get", "download", "nats-server").returncode:
-        # The system's package lists are empty or stale, and only root may refresh them: keep lists of our own.
-        (scratch / "lists" / "partial").mkdir(parents=True)
-        hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
-        (scratch / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
-        options = (f"Dir::State::Lists={scratch / 'lists'}", f"Dir::Cache={scratch}", "Acquire::Languages=none")
-        apt = ("apt-get", "-c", str(scratch / "apt.conf"), *(f"-o{option}" for option in options))
-        # One broken source fails the update, though the others may have the package.
-        _run(scratch, *apt, "update")
-        _check(_run(scratch, *apt, "download", "nats-server"))
+        _check(_run(scratch, *apt_with_own_lists(scratch), "download", "nats-server"))
     _check(_run(scratch, "dpkg-deb", "--extract", str(next(scratch.glob("nats-server_*.deb"))), "debian"))
     return next((scratch / "debian").glob("usr/*bin/nats-server"))
+
+
+def apt_with_own_lists(scratch: Path) -> tuple[str, ...]:
+    """The command. The system's package lists can be empty or stale, and only root may refresh those."""
+    (scratch / "lists" / "partial").mkdir(parents=True)
+    hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
+    (scratch / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
+    options = (f"Dir::State::Lists={scratch / 'lists'}", f"Dir::Cache={scratch}", "Acquire::Languages=none")
+    apt = ("apt-get", "-c", str(scratch / "apt.conf"), *(f"-o{option}" for option in options))
+    # One broken source fails the update, though the others may have the package.
+    _run(scratch, *apt, "update")
+    return apt
 
 
 def from_release(scratch: Path) -> Path:

@@ -18,6 +18,9 @@ class Order:
     idle_exit_seconds: float
     postgres_dsn: str | None
     """The user's own server, in place of a supervised one."""
+    gateway: Literal["never", "once_pinned", "always"]
+    http_port: int | None
+    """In place of the home's own."""
     lock: int
     """The inherited descriptor that holds the supervisor's lock."""
 
@@ -33,6 +36,10 @@ class State:
     nats_url: str = ""
     postgres_dsn: str = ""
     services: dict[str, int | None] = field(default_factory=dict)
+    has_gateway: bool = False
+    """Once it is pinned, if not before."""
+    http_url: str | None = None
+    gateway_deaths: int = 0
 
 
 def read_state(layout: Layout) -> State | None:

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,7 +49,8 @@ class Supervisor:
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
         try:
             crew.start()
-            jobs = (told_to_stop.wait(), self._tend(crew), self._serve_until_idle(crew), self._discover(crew))
+            duties = (self._tend, self._serve_until_idle, self._discover, self._open_gateway)
+            jobs = (told_to_stop.wait(), *(duty(crew) for duty in duties))
             done, others = await asyncio.wait(map(asyncio.ensure_future, jobs), return_when=asyncio.FIRST_COMPLETED)
             for job in others:
                 job.cancel()
@@ -85,6 +87,25 @@ class Supervisor:
                     crew.employ(name, as_setting(config))
             self._has_looked.set()
             await asyncio.sleep(_DISCOVERY_SECONDS)
+
+    async def _open_gateway(self, crew: Crew) -> None:
+        """No command but `up` waits for it."""
+        when = self._order.gateway
+        while when == "never" or not (self._layout.pin.exists() or (when == "always" and self._state.phase == "ready")):
+            await asyncio.sleep(_TICK)
+        from nats.errors import Error as NatsError
+
+        from planloop._stack.probes import listen
+
+        gateway, heard_from = crew.add_gateway(), None
+        while True:
+            await asyncio.sleep(_TICK)
+            self._record(replace(self._state, gateway_deaths=gateway.quick_deaths))
+            if (pid := gateway.pid) not in (None, heard_from):
+                with suppress(PlanloopError, NatsError):
+                    for beat in [beat for beat in await listen(crew.nats_url, _TICK) if beat.pid == pid]:
+                        self._record(replace(self._state, http_url=beat.http_url))
+                        heard_from = pid
 
     async def _serve_until_idle(self, crew: Crew) -> None:
         await self._has_looked.wait()

@@ -22,7 +22,7 @@ def _names_a_secret(template: str) -> str:
     return template
 
 
-def _web_address(url: str) -> str:
+def web_address(url: str) -> str:
     if not url.startswith(("http://", "https://")):
         raise ValueError("it must start with http:// or https://")
     return url
@@ -30,7 +30,7 @@ def _web_address(url: str) -> str:
 
 Template = Annotated[str, BeforeValidator(_quoted)]
 SecretReference = Annotated[Template, AfterValidator(_names_a_secret)]
-WebAddress = Annotated[str, AfterValidator(_web_address)]
+WebAddress = Annotated[str, AfterValidator(web_address)]
 
 
 class McpServerConfig(Authored):

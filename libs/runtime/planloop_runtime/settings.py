@@ -16,6 +16,7 @@ from planloop_contracts.limits import Limits
 from planloop_contracts.strategies import PlanningRules
 from planloop_runtime.documents import read_document
 from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.gateway_settings import GatewaySettings
 from planloop_runtime.memory_settings import MemorySettings
 from planloop_runtime.outside_settings import OutsideSettings
 from planloop_runtime.routing_settings import RoutingSettings
@@ -26,7 +27,7 @@ def home_folder() -> Path:
     return Path(os.environ.get("PLANLOOP_HOME") or user_data_path("planloop")).expanduser().absolute()
 
 
-class Settings(BaseSettings, Limits, MemorySettings, OutsideSettings, PlanningRules, RoutingSettings, SandboxSettings):
+class Settings(BaseSettings, GatewaySettings, Limits, MemorySettings, OutsideSettings, PlanningRules, RoutingSettings, SandboxSettings):
     model_config = SettingsConfigDict(env_prefix="PLANLOOP_", env_ignore_empty=True, extra="ignore", frozen=True)
 
     home: Path = Field(default_factory=home_folder)

@@ -3,16 +3,18 @@
 from functools import partial
 
 from planloop_contracts.base import PlanloopError
-from planloop_ledger.api import agents, commands, conversations, goals, improvement, outcomes, policy, queries, records, workers
+from planloop_ledger.api import agents, browsing, commands, conversations, goals, improvement, outcomes, policy, queries, records, tokens, workers
 from planloop_ledger.engine.leader import Leader
 from planloop_runtime.service import Service
+
+_APIS = (agents, browsing, commands, conversations, goals, improvement, outcomes, policy, queries, records, tokens, workers)
 
 
 def build(service: Service) -> None:
     if service.settings.postgres_dsn is None:
         raise PlanloopError("bad_settings", "the ledger needs the setting postgres_dsn")
     leader = Leader(service, service.settings.postgres_dsn)
-    for api in (agents, commands, conversations, goals, improvement, outcomes, policy, queries, records, workers):
+    for api in _APIS:
         api.routes.serve(service, leader)
     service.keep_running(leader.lead_forever)
     service.keep_running(partial(goals.consume_forever, service.bus, leader))

@@ -1,0 +1,65 @@
+"""Pausing, cancelling and rating tasks, and writing their changes to their folder."""
+
+from planloop_contracts.base import Authored, Id
+from planloop_contracts.goal import Autonomy
+from planloop_contracts.task import Task
+from planloop_gateway.api.routing import api_router
+from planloop_gateway.callers import Admin, Submitter
+from planloop_workspace.write_back import FileOutcome
+
+router = api_router("tasks")
+
+
+class NewAutonomy(Authored):
+    autonomy: Autonomy
+
+
+class NewRating(Authored):
+    good: bool
+    correction: str | None = None
+
+
+@router.post("/tasks/{task_id}/pause")
+async def pause_task(caller: Submitter, task_id: Id) -> Task:
+    return await caller.client.pause(task_id)
+
+
+@router.post("/tasks/{task_id}/resume")
+async def resume_task(caller: Submitter, task_id: Id) -> Task:
+    """Also runs a draft. Above the caller's highest autonomy this amounts to an approval, and is refused."""
+    caller.autonomy((await caller.client.get(task_id)).autonomy)
+    return await caller.client.resume(task_id)
+
+
+@router.post("/tasks/{task_id}/cancel")
+async def cancel_task(caller: Submitter, task_id: Id) -> Task:
+    return await caller.client.cancel(task_id)
+
+
+@router.post("/tasks/{task_id}/autonomy")
+async def set_autonomy(caller: Submitter, task_id: Id, body: NewAutonomy) -> Task:
+    """Only an admin raises it, since that can answer what the task is asking."""
+    if body.autonomy > (await caller.client.get(task_id)).autonomy:
+        caller.require("admin", "autonomy: raising it")
+    return await caller.client.set_autonomy(task_id, caller.autonomy(body.autonomy))
+
+
+@router.post("/tasks/{task_id}/rating")
+async def rate_task(caller: Submitter, task_id: Id, body: NewRating) -> Task:
+    return await caller.client.rate(task_id, body.good, body.correction)
+
+
+@router.post("/tasks/{task_id}/pull")
+async def pull_changes(caller: Admin, task_id: Id) -> list[FileOutcome]:
+    """Writes an ended task's changes to the folder that it came from, if that is on the gateway's node."""
+    return await caller.client.pull(task_id)
+
+
+@router.post("/tasks/{task_id}/undo")
+async def undo_changes(caller: Admin, task_id: Id) -> list[FileOutcome]:
+    return await caller.client.undo(task_id)
+
+
+@router.delete("/tasks/{task_id}", status_code=204)
+async def delete_task(caller: Admin, task_id: Id) -> None:
+    await caller.client.delete(task_id)

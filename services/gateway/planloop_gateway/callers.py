@@ -1,0 +1,109 @@
+"""Who is asking, and what they may do. A handler takes a `Viewer`, a `Submitter` or an `Admin`."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Annotated, get_args
+
+from fastapi import Depends, Request
+
+from planloop._sdk.client import Client
+from planloop._sdk.link import Link
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.fleet import Heartbeat
+from planloop_contracts.tokens import OWNER, Token, TokenRole
+from planloop_runtime.service import Service
+from planloop_runtime.settings import Settings
+
+_RANKS: tuple[TokenRole, ...] = get_args(TokenRole)
+_PATIENCE_SECONDS, _PATIENCE_WITH_NO_LEDGER_SECONDS = 8.0, 2.0
+
+
+class Gateway:
+    """What all requests share. Nothing here needs to outlive the process, or to agree with another gateway."""
+
+    def __init__(self, service: Service, url: str) -> None:
+        self.service = service
+        self.url = url
+        self.settings = service.settings
+        self.client = Client(Link(service.bus, service.settings))
+        self._minute = 0
+        self._requests: Counter[str] = Counter()
+
+    @property
+    def members(self) -> list[Heartbeat]:
+        return sorted(self.service.fleet.members.values(), key=lambda beat: (beat.node, beat.service))
+
+    async def token_for(self, secret: str) -> Token | None:
+        """Asked anew each time, so a revocation holds at once. It also finds out early that the ledger is down."""
+        heard = any(member.service == "ledger" for member in self.service.fleet.members.values())
+        return await self.client.tokens._find(secret, _PATIENCE_SECONDS if heard else _PATIENCE_WITH_NO_LEDGER_SECONDS)
+
+    async def admit(self, secret: str | None, address: str) -> "Caller":
+        token = await self.token_for(secret) if secret else None
+        self._count(f"token {token.name}" if token else f"address {address}")
+        if not (secret and token):
+            cause = "this token is unknown, or was revoked" if secret else "this needs a token"
+            raise PlanloopError("unauthorized", f"{cause}; `planloop up --detach` prints a link that signs you in")
+        link = Link(self.service.bus, self.settings)
+        link.actor = link.actor if token.name == OWNER else token.name
+        return Caller(token.name, token.role, Client(link), self, secret)
+
+    def _count(self, who: str) -> None:
+        if (minute := int(time.monotonic() // 60)) != self._minute:
+            self._minute, self._requests = minute, Counter()
+        self._requests[who] += 1
+        if self._requests[who] > (limit := self.settings.http_requests_per_minute):
+            message = f"more than {limit:,} requests in a minute (setting http_requests_per_minute)"
+            raise PlanloopError("too_many_requests", message)
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: TokenRole
+    client: Client
+    """What it does is recorded under the caller's name."""
+    gateway: Gateway
+    secret: str = field(repr=False)
+
+    @property
+    def settings(self) -> Settings:
+        return self.gateway.settings
+
+    def may(self, role: TokenRole) -> bool:
+        return _RANKS.index(self.role) >= _RANKS.index(role)
+
+    def require(self, role: TokenRole, what: str = "this") -> None:
+        if not self.may(role):
+            raise PlanloopError("forbidden", f"{what} needs the role {role}, and the token {self.name} has {self.role}")
+
+    @property
+    def highest_autonomy(self) -> int:
+        return 4 if self.may("admin") else self.settings.submitter_autonomy
+
+    def autonomy(self, asked: int | None, otherwise: int = 0) -> int:
+        """What was asked for, if the role allows that. What was not asked for is lowered to fit."""
+        if asked is not None and asked > self.highest_autonomy:
+            self.require("admin", f"autonomy: more than {self.highest_autonomy} (setting submitter_autonomy)")
+        return min(otherwise, self.highest_autonomy) if asked is None else asked
+
+    async def confirm(self) -> None:
+        """For a stream that stays open. Raises once the token is revoked, and while the ledger is down."""
+        if not await self.gateway.token_for(self.secret):
+            raise PlanloopError("unauthorized", "this token was revoked")
+
+
+def _at_least(role: TokenRole) -> Callable[[Request], Awaitable[Caller]]:
+    async def caller(request: Request) -> Caller:
+        admitted: Caller = request.state.caller
+        admitted.require(role)
+        return admitted
+
+    return caller
+
+
+Viewer = Annotated[Caller, Depends(_at_least("viewer"))]
+Submitter = Annotated[Caller, Depends(_at_least("submitter"))]
+Admin = Annotated[Caller, Depends(_at_least("admin"))]
