@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from planloop._cli import agents, audit, conversations, doctor, memory, models, operate, plans, read, run, secrets, steer, tokens, trust, versions
 from planloop._cli.output import print_json, say
+from planloop._cli.shell.command import shell
 from planloop_contracts.base import PlanloopError, describe_invalid
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
@@ -30,7 +31,7 @@ _NOT_THE_INPUTS_FAULT = {
     "unavailable",
 }
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [run.run, run.wait, run.rerun, run.fork],
+    "Run": [run.run, shell, run.wait, run.rerun, run.fork],
     "Read": [read.list_tasks, read.show, read.events, read.calls, read.result, read.diff, read.versions, read.export],
     "Answer": [steer.approve, steer.reject, steer.answer, steer.edit, steer.settle],
     "Steer": [steer.pause, steer.resume, steer.cancel, steer.autonomy, steer.pull, steer.undo, steer.delete],
@@ -42,7 +43,6 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Give planloop a goal. It writes a plan, shows it, and runs it on your own machines once you approve.",
-        no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
@@ -66,7 +66,7 @@ def build_app() -> typer.Typer:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = sys.argv[1:]
+    arguments = sys.argv[1:] or ["shell"]
     if arguments[:1] == ["--json"]:
         arguments.append(arguments.pop(0))
     try:

@@ -11,6 +11,7 @@ class Layout:
         self.nats_store = home / "nats"
         self.postgres_data = home / "postgres"
         self.token = home / "token"
+        self.history = home / "shell_history"
         self.control = home / "stack"
         self.access = self.control / "access.json"
         self.nats_config = self.control / "nats.conf"

@@ -1,0 +1,1 @@
+"""The interactive shell. Each line becomes one ordinary command."""
