@@ -21,6 +21,8 @@ class Submit(Message):
     schedule: str | None = None
     approver: str | None = None
     """Who gives, in advance, every approval that the task will ask for."""
+    retries: Id | None = None
+    """An earlier task, whose finished `for_each` items are not run again."""
 
 
 class Fork(Message):

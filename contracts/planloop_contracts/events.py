@@ -72,7 +72,7 @@ class Origin(Message):
     """It is a child of a scheduled run."""
     replay: Replay | None = None
     recorded: dict[str, StepOutput] = {}
-    """For a replay: what each outside call of the earlier task returned."""
+    """By call: what an earlier task's outside calls returned, for a replay, or its finished items, for a retry."""
     mandate: Mandate | None = None
     handover: Literal["delegation", "message"] | None = None
     messages_before: int = 0
@@ -422,5 +422,6 @@ class Fact(Message):
 def blobs_named_by(fact: Fact) -> set[str]:
     if isinstance(fact.data, TaskCreated):
         origin = fact.data.origin
-        return digests_in(origin.snapshot.values()).union(*(output.blobs for output in origin.carried.values()))
+        outputs = (*origin.carried.values(), *origin.recorded.values())
+        return digests_in(origin.snapshot.values()).union(*(output.blobs for output in outputs))
     return fact.data.output.blobs if isinstance(fact.data, StepReported) else set()

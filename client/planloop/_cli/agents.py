@@ -133,8 +133,8 @@ def export(json: Json = False) -> None:
 
     async def declared(client: "Client") -> dict[str, Any]:
         agents = [agent.declared() for agent in await client.agents.all() if agent.version]
-        parts = {"agents": agents, "teams": await client.agents.teams()}
-        return {name: [each.model_dump(exclude_none=True) for each in listed] for name, listed in parts.items()}
+        teams = [team.model_dump() for team in await client.agents.teams()]
+        return {"agents": [agent.model_dump(exclude_none=True) for agent in agents], "teams": teams}
 
     document = with_client(declared)
     print_json(document) if json else print_bytes(as_yaml(document).encode())

@@ -9,7 +9,24 @@ from io import TextIOWrapper
 import typer
 from pydantic import ValidationError
 
-from planloop._cli import agents, audit, conversations, doctor, memory, models, operate, plans, read, run, secrets, steer, tokens, trust, versions
+from planloop._cli import (
+    agents,
+    audit,
+    conversations,
+    doctor,
+    environment,
+    memory,
+    models,
+    operate,
+    plans,
+    read,
+    run,
+    secrets,
+    steer,
+    tokens,
+    trust,
+    versions,
+)
 from planloop._cli.output import print_json, say
 from planloop._cli.shell.command import shell
 from planloop_contracts.base import PlanloopError, describe_invalid
@@ -31,7 +48,7 @@ _NOT_THE_INPUTS_FAULT = {
     "unavailable",
 }
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [run.run, shell, run.wait, run.rerun, run.fork],
+    "Run": [run.run, shell, run.wait, run.rerun, run.fork, environment.setup],
     "Read": [read.list_tasks, read.show, read.events, read.calls, read.result, read.diff, read.versions, read.export],
     "Answer": [steer.approve, steer.reject, steer.answer, steer.edit, steer.settle],
     "Steer": [steer.pause, steer.resume, steer.cancel, steer.autonomy, steer.pull, steer.undo, steer.delete],

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from planloop._cli.output import Json, out, plain, print_json, print_table
-from planloop._cli.render import duration
 from planloop._cli.run import plan_or_name, run
 from planloop._cli.session import EnginePin, Inputs, mapping_in, with_client
+from planloop._sdk.display import duration
 from planloop_contracts.base import PlanloopError
 
 if TYPE_CHECKING:

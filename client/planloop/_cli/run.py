@@ -161,6 +161,7 @@ def wait(
 def rerun(
     task_id: TaskId,
     replan: Annotated[bool, Option("--replan", help="Have the planner write a new plan.")] = False,
+    failed: Annotated[bool, Option("--failed", help="Of a for_each, run only the items that failed.")] = False,
     yes: Yes = False,
     detach: Detach = False,
     json: Json = False,
@@ -168,9 +169,8 @@ def rerun(
     """Run a task's goal again, as a new task, on its folder as that is now."""
     from planloop._cli import follow
 
-    with_client(
-        lambda client: follow.start(client, lambda: client.rerun(task_id, replan=replan, yes=yes), detach, json)
-    )
+    terms = {"replan": replan, "failed": failed, "yes": yes}
+    with_client(lambda client: follow.start(client, lambda: client.rerun(task_id, **terms), detach, json))
 
 
 def fork(

@@ -30,12 +30,12 @@ from planloop_workspace.write_back import FileOutcome
 
 if TYPE_CHECKING:
     from planloop._sdk.agents import Agents
+    from planloop._sdk.browsing import Browsing
     from planloop._sdk.conversations import Conversations, Projects
     from planloop._sdk.models import Models
     from planloop._sdk.planning import Planning
-    from planloop._sdk.browsing import Browsing
-    from planloop._sdk.tokens import Tokens
     from planloop._sdk.plans import Plans
+    from planloop._sdk.tokens import Tokens
 
 _GATHER_SECONDS_PER_STEP = 0.0005
 
@@ -222,9 +222,12 @@ class Client(Learning):
         command = c.Settle(**self._link.command(task_id), step_id=step, verdict=verdict, result=result)
         return await self._link.ask(ends.SETTLE, command)
 
-    async def rerun(self, task_id: str, *, replan: bool = False, yes: bool = False) -> Task:
-        """A new task with the same goal, on the folder as it is now. It reuses a plan that worked, unless `replan`."""
-        return await submission.rerun(self._link, task_id, replan, yes)
+    async def rerun(self, task_id: str, *, replan: bool = False, failed: bool = False, yes: bool = False) -> Task:
+        """A new task with the same goal, on the folder as it is now. It reuses a plan that worked, unless `replan`.
+
+        With `failed`, the items of a `for_each` that had finished keep their results.
+        """
+        return await submission.rerun(self._link, task_id, replan=replan, failed=failed, yes=yes)
 
     async def fork(
         self,

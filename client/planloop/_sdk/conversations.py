@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from planloop_contracts.browsing import LIST_PROJECTS, ProjectSummary, Window
-
 from planloop._sdk import record, submission
 from planloop._sdk.link import Link, new_id
 from planloop_contracts import agent_queries as q
 from planloop_contracts import endpoints
 from planloop_contracts.agent_queries import ProjectView
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.browsing import LIST_PROJECT_USE, ProjectUse, Window
 from planloop_contracts.conversations import Conversation, ConversationSummary
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.goal import Goal
@@ -54,8 +53,8 @@ class Projects:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    async def all(self, limit: int = 1000) -> list[ProjectSummary]:
-        return (await self._link.ask(LIST_PROJECTS, Window(limit=limit))).projects
+    async def all(self, limit: int = 1000) -> list[ProjectUse]:
+        return (await self._link.ask(LIST_PROJECT_USE, Window(limit=limit))).projects
 
     async def get(self, project: str) -> ProjectView:
         """Its conversations, the teams that have worked in it, and their folders."""

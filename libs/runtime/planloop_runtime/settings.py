@@ -27,7 +27,16 @@ def home_folder() -> Path:
     return Path(os.environ.get("PLANLOOP_HOME") or user_data_path("planloop")).expanduser().absolute()
 
 
-class Settings(BaseSettings, GatewaySettings, Limits, MemorySettings, OutsideSettings, PlanningRules, RoutingSettings, SandboxSettings):
+class Settings(
+    BaseSettings,
+    GatewaySettings,
+    Limits,
+    MemorySettings,
+    OutsideSettings,
+    PlanningRules,
+    RoutingSettings,
+    SandboxSettings,
+):
     model_config = SettingsConfigDict(env_prefix="PLANLOOP_", env_ignore_empty=True, extra="ignore", frozen=True)
 
     home: Path = Field(default_factory=home_folder)

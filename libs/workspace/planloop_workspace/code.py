@@ -3,7 +3,9 @@
 import re
 
 _CODE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|cs|swift|c|cc|cpp|h|hpp|sh|lua|pl)$")
-_TEST = re.compile(r"(?:^|/)(?:(?:tests?|__tests__|spec)/|test_|tests?\.|conftest\.py$)|[._](?:test|spec)\.\w+$|Test\.\w+$")
+_TEST = re.compile(
+    r"(?:^|/)(?:(?:tests?|__tests__|spec)/|test_|tests?\.|conftest\.py$)|[._](?:test|spec)\.\w+$|Test\.\w+$"
+)
 
 
 def is_code(path: str) -> bool:

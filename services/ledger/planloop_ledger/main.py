@@ -3,11 +3,37 @@
 from functools import partial
 
 from planloop_contracts.base import PlanloopError
-from planloop_ledger.api import agents, browsing, commands, conversations, goals, improvement, outcomes, policy, queries, records, tokens, workers
+from planloop_ledger.api import (
+    agents,
+    browsing,
+    commands,
+    conversations,
+    goals,
+    improvement,
+    outcomes,
+    policy,
+    queries,
+    records,
+    tokens,
+    workers,
+)
 from planloop_ledger.engine.leader import Leader
 from planloop_runtime.service import Service
 
-_APIS = (agents, browsing, commands, conversations, goals, improvement, outcomes, policy, queries, records, tokens, workers)
+_APIS = (
+    agents,
+    browsing,
+    commands,
+    conversations,
+    goals,
+    improvement,
+    outcomes,
+    policy,
+    queries,
+    records,
+    tokens,
+    workers,
+)
 
 
 def build(service: Service) -> None:

@@ -94,8 +94,8 @@ class _Briefing:
         rest: Schema = {"objective": {"type": "string", "minLength": 3}, "uses_earlier": {"type": "boolean"}}
         kinds = [object_of(agent={"enum": list(self.agents)}, **rest)] if self.agents else []
         if self.may_hire:
-            new = {"new_agent": {"type": "string", "pattern": _NEW_NAME}, "persona": {"type": "string", "minLength": 3}}
-            kinds.append(object_of(**new, **rest))
+            name = {"type": "string", "pattern": _NEW_NAME}
+            kinds.append(object_of(new_agent=name, persona={"type": "string", "minLength": 3}, **rest))
         return object_of(parts={"type": "array", "items": {"anyOf": kinds}, "minItems": 1, "maxItems": _MAX_PARTS})
 
     def read(self, reply: dict[str, Any]) -> Plan:

@@ -24,7 +24,7 @@ _PLAIN_SUFFIXES = (".txt", ".md", ".eml")
 _A_TABLE = re.compile(r"\b(?:table|csv|(?P<sheet>spreadsheet|excel|workbook))\b", re.I)
 _EXTRACTS = re.compile(r"\bextract\b", re.I)
 _TYPES = ["text", "number", "date"]
-_COLUMN = object_of(name={"type": "string", "pattern": "^[^\\s\"\\\\{}]{1,40}$"}, type={"enum": _TYPES})
+_COLUMN = object_of(name={"type": "string", "pattern": '^[^\\s"\\\\{}]{1,40}$'}, type={"enum": _TYPES})
 _COLUMNS = object_of(columns={"type": "array", "items": _COLUMN, "maxItems": 30})
 
 
@@ -81,7 +81,9 @@ def _columns_in(reply: dict[str, Any]) -> dict[str, JsonValue]:
     wanted = (name for name in columns if name and not re.fullmatch(r"(?:source_?)?file_?(?:name)?|path", name, re.I))
     # A "number" that names a thing may hold letters, and zeros at its start.
     return {
-        name: "text" if columns[name] not in _TYPES or re.search(r"(?:number|\bno|_no|_id|nummer)$", name) else columns[name]
+        name: "text"
+        if columns[name] not in _TYPES or re.search(r"(?:number|\bno|_no|_id|nummer)$", name)
+        else columns[name]
         for name in wanted
     }
 

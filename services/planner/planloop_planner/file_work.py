@@ -17,8 +17,8 @@ _CUES = {
     "delete_file": rf"\b(?:delete|remove|erase) (?:{_FILES}|{_A_PATH})",
     "grep": r"\bgrep\b|\breg(?:ex|ular expression)|\b(?:files?|lines?)(?: that| which)? (?:contain|mention|match|use)"
     r"|\bwhere is \S+ (?:defined|used|called)",
-    "shell": r"\b(?:run|execute)\b[^.\n]{0,30}(?:`|\b(?:tests?|test suite|command|script|build|linter)\b|\w\.(?:sh|py)\b)"
-    r"|\b(?:shell|bash) (?:command|script)|\bthe shell\b",
+    "shell": r"\b(?:run|execute)\b[^.\n]{0,30}(?:`|\b(?:tests?|test suite|command|script|build|linter)\b"
+    r"|\w\.(?:sh|py)\b)|\b(?:shell|bash) (?:command|script)|\bthe shell\b",
 }
 _REPLACES = re.compile(r"\b(?:replace|change|rename|set|bump)\b.+\b(?:with|to|by)\b", re.I)
 _PLANNED_BY_CODE = ("extract", "fix_code", "save_records", "setup")

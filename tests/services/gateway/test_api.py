@@ -175,7 +175,9 @@ def test_guards(served, api):
 
 
 def test_settings_and_logs_hold_no_secret(served, api, receiver):
-    shown = api.get("/api/settings").text + "".join(api.get(f"/api/logs/{n}").text for n in api.call("GET", "/api/logs"))
+    shown = api.get("/api/settings").text + "".join(
+        api.get(f"/api/logs/{n}").text for n in api.call("GET", "/api/logs")
+    )
     password = httpx.URL(served.status()["nats_url"]).password
     assert "max_request_bytes" in shown
     assert not [secret for secret in ("key-of-the", receiver.secret, password, served.token) if secret in shown]

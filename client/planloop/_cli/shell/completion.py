@@ -52,7 +52,9 @@ class LineCompleter(Completer):
         if word.startswith("-"):
             flags = ((flag, option) for option in command.params for flag in option.opts if flag.startswith("--"))
             return {flag: option.help or "" for flag, option in flags}
-        takes_task = not names and any(parameter.name == "task_id" and parameter.required for parameter in command.params)
+        takes_task = not names and any(
+            parameter.name == "task_id" and parameter.required for parameter in command.params
+        )
         return self._tasks() if takes_task else _commands_of(command)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from planloop_contracts.agents import Change
 from planloop_contracts.memory import Memory
 from planloop_contracts.task import Source
 from planloop_runtime.egress import proxy_url
@@ -38,6 +39,8 @@ class StepContext:
     """What the project's memory and this task's facts hold on a text."""
     calls: ToolCalls | None = None
     """Private: for a tool whose spec has `makes_calls`."""
+    proposal: Change | None = None
+    """Private: the change to agents, teams or made tools that the ledger is to judge."""
 
     @property
     def proxy(self) -> str:

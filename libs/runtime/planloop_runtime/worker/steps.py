@@ -2,17 +2,18 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from opentelemetry import trace
 from pydantic import JsonValue
 
 from planloop_contracts import subjects
+from planloop_contracts.agents import MadeTool
 from planloop_contracts.content import as_text
 from planloop_contracts.files import check_workspace, digest_of, digests_in
 from planloop_contracts.jobs import CheckRequest, JobKind, LiveText, Outcome, StepOutput, StepRequest
-from planloop_contracts.references import look_up
+from planloop_contracts.references import Lookup, look_up
 from planloop_runtime.bus.jobs import Handler, Job, Worker
 from planloop_runtime.records import Records
 from planloop_runtime.service import Service
@@ -24,6 +25,7 @@ from planloop_runtime.worker.tool_calls import ToolCalls
 
 LIGHT_SLOTS = 32
 _LOG_CHARACTERS = 16_000
+RunMade = Callable[[MadeTool, StepContext, Mapping[str, JsonValue], Lookup], Awaitable[bytes]]
 
 
 async def referenced_values(job: Job, request: StepRequest) -> dict[str, JsonValue]:
@@ -32,8 +34,9 @@ async def referenced_values(job: Job, request: StepRequest) -> dict[str, JsonVal
 
 
 class StepRunner:
-    def __init__(self, service: Service, backend: str, tools: Sequence[Tool]) -> None:
+    def __init__(self, service: Service, backend: str, tools: Sequence[Tool], run_made: RunMade | None = None) -> None:
         self._service = service
+        self._run_made = run_made
         self._backend = backend
         self._tools = {tool.spec.name: tool for tool in tools}
         self._worker = Worker(service)
@@ -91,15 +94,18 @@ class StepRunner:
         span.update_name(f"execute_tool {request.step.tool}")
         span.set_attributes({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": request.step.tool})
 
-        step, tool = self.context(job, request.idempotency_key), self._tools[request.step.tool]
-        step.calls = ToolCalls(self._service, job)
-        if tool.spec.uses_model:
-            with job.clock.paused():
-                await use_versions(Records(self._service.bus), job.assignment)
-                notes = await self._memory(job).notes_for(request, tool.spec.uses_files)
-            step.model = with_notes(job.model, notes, request, step.attempt)
+        step = self.context(job, request.idempotency_key)
         lookup = partial(look_up, values=await referenced_values(job, request))
-        result = await tool.call(step, request.step.args, lookup)
+        if request.made_tool and self._run_made:
+            result = await self._run_made(request.made_tool, step, request.step.args, lookup)
+        else:
+            tool, step.calls = self._tools[request.step.tool], ToolCalls(self._service, job)
+            if tool.spec.uses_model:
+                with job.clock.paused():
+                    await use_versions(Records(self._service.bus), job.assignment)
+                    notes = await self._memory(job).notes_for(request, tool.spec.uses_files)
+                step.model = with_notes(job.model, [*request.briefing, *notes], request, step.attempt)
+            result = await tool.call(step, request.step.args, lookup)
 
         limits.enforce("max_result_bytes", len(result), "the result")
         if changes := job.files.changes():
@@ -108,7 +114,9 @@ class StepRunner:
             await job.held.upload(digests_in(changes.values()))
             content = await job.blobs.store(result)
         log = "\n".join(step.log_lines)[-_LOG_CHARACTERS:].encode(errors="replace").decode()
-        return StepOutput(result=content, changes=changes, sources=step.sources, warnings=step.warnings, log=log)
+        return StepOutput(
+            result=content, changes=changes, sources=step.sources, warnings=step.warnings, log=log, change=step.proposal
+        )
 
     async def _publish_live_text(self) -> None:
         while True:

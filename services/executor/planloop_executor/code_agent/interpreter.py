@@ -12,7 +12,8 @@ from planloop_contracts.base import Message, PlanloopError
 from planloop_contracts.content import as_text
 from planloop_contracts.schemas import Shallow
 from planloop_contracts.tools import ToolSpec
-from planloop_executor.sandbox.bubblewrap import Mounts, sandbox_problem
+from planloop_executor.sandbox.bubblewrap import sandbox_problem
+from planloop_executor.sandbox.layout import Mounts
 from planloop_executor.sandbox.process import Program, start
 from planloop_executor.sandbox.programs.session import LENGTH_BYTES, framed
 from planloop_runtime.worker.context import StepContext

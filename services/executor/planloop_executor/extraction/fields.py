@@ -86,7 +86,8 @@ def _field(name: str, node: Any, root: dict[str, Any], required: bool, depth: in
         return Field(name, "list", about, required, (_field("", node.get("items"), root, False, depth + 1),))
     if named is not None and named not in _TYPES:
         raise PlanloopError(
-            "bad_arguments", f"schema: {name or 'it'}: only text, numbers and dates can be found in a source, not {named}"
+            "bad_arguments",
+            f"schema: {name or 'it'}: only text, numbers and dates can be found in a source, not {named}",
         )
     if "enum" in node:
         about = f"{about} one of {', '.join(map(str, node['enum']))}".strip()

@@ -87,7 +87,7 @@ def apply_reply(reply: str, pieces: Sequence[Piece], texts: Mapping[str, str]) -
             additions.setdefault(changed[0][0].path, []).extend([*imports, *(f"\n\n{text}" for text in helpers)])
         elif not pairs and (whole := next((piece for piece in nearest if not piece.name), None)):
             replaced[whole] = f"{code}\n"
-    edited = {}
+    edited: dict[str, list[str]] = {}
     for old in sorted(replaced, key=lambda piece: -piece.first):
         lines = edited.setdefault(old.path, texts[old.path].split("\n"))
         lines[old.first - 1 : old.last] = replaced[old].split("\n")

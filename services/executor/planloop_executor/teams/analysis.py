@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-from planloop_contracts.words import likeness
-
 from planloop_contracts.agents import Analysis
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.words import likeness
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 

@@ -4,12 +4,10 @@ import asyncio
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import MIB
 from planloop_executor.tools.passages import split_passages
 from planloop_executor.tools.questions import words_of

@@ -138,5 +138,6 @@ class _Reader:
 def _files_of(ocr: Ocr) -> dict[PurePosixPath, Path]:
     """What a Tesseract that is not the system's needs in the sandbox."""
     prefix = Path(ocr.program).parents[1]
-    paths = [] if prefix in (Path("/usr"), Path("/usr/local")) else [ocr.program, prefix / "lib", prefix / "share/tessdata"]
-    return {PurePosixPath(path): Path(path) for path in (*paths, ocr.data) if path and Path(path).exists()}
+    own = [Path(ocr.program), prefix / "lib", prefix / "share/tessdata"]
+    paths = [*([] if prefix in (Path("/usr"), Path("/usr/local")) else own), *([Path(ocr.data)] if ocr.data else [])]
+    return {PurePosixPath(path): path for path in paths if path.exists()}

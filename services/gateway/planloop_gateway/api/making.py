@@ -29,6 +29,8 @@ WrittenPlan = Annotated[Plan, BeforeValidator(_read_plan, json_schema_input_type
 
 class Rerun(Authored):
     replan: bool = False
+    failed: bool = False
+    """Of a `for_each`, only the items that failed."""
 
 
 class Fork(Authored):
@@ -63,8 +65,10 @@ async def create_task_with_files(
 @router.post("/tasks/{task_id}/rerun", status_code=201)
 async def rerun_task(caller: Submitter, task_id: Id, body: Rerun | None = None) -> Task:
     """A new task with the same goal. For an admin its folder is read anew; others get the files as they were."""
-    replan, link = bool(body and body.replan), caller.client._link
-    return await submission.rerun(link, task_id, replan, False, caller.highest_autonomy, afresh=caller.may("admin"))
+    body, link, most = body or Rerun(), caller.client._link, caller.highest_autonomy
+    return await submission.rerun(
+        link, task_id, replan=body.replan, failed=body.failed, max_autonomy=most, afresh=caller.may("admin")
+    )
 
 
 @router.post("/tasks/{task_id}/fork", status_code=201)

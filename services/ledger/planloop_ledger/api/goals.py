@@ -22,8 +22,10 @@ from planloop_contracts.files import FileEntry, check_workspace, digest_of, dige
 from planloop_contracts.goal import REPLY_SUBJECT, parse_goal
 from planloop_contracts.task import Creator, Task
 from planloop_ledger.api.conversations import with_earlier_turns
+from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.messages import Create
+from planloop_ledger.core.replays import finished_items
 from planloop_ledger.core.view import view_of
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.leader import Leader
@@ -71,6 +73,7 @@ async def _create(ledger: Ledger, task_id: str, request: Submit, parent_span: st
     snapshot = request.snapshot | given
     if absent := await blobs.missing(ledger.pool, digests_in(snapshot.values())):
         raise PlanloopError("bad_blob", f"the snapshot names the blob {absent[0]}, which was not uploaded")
+    recorded = finished_items(await stored_state(ledger, request.retries), snapshot) if request.retries else {}
     attributes = {"gen_ai.operation.name": "invoke_workflow", "planloop.task.id": task_id}
     with telemetry.span("invoke_workflow planloop", parent_span, attributes):
         origin = Origin(
@@ -79,6 +82,7 @@ async def _create(ledger: Ledger, task_id: str, request: Submit, parent_span: st
             given=list(given),
             schedule=request.schedule,
             approver=request.approver,
+            recorded=recorded,
         )
         origin = await with_earlier_turns(ledger, goal, origin)
         creator: Creator = "system" if request.schedule else "human"

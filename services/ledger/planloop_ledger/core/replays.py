@@ -1,9 +1,10 @@
-"""A task that runs an earlier one's goal again, on its snapshot, to be compared with it."""
+"""Tasks that run an earlier one's goal again: a replay, to be compared with it, or a retry of its failed items."""
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.events import Origin
+from planloop_contracts.files import Manifest
 from planloop_contracts.improvement import REPLAY_PROJECT, StartReplay
-from planloop_contracts.jobs import Replay
+from planloop_contracts.jobs import Replay, StepOutput
 from planloop_contracts.task import Status
 from planloop_ledger.core.approvals import NOTIFYING, READ_ONLY
 from planloop_ledger.core.arguments import call_of
@@ -49,3 +50,14 @@ def replay_of(source: TaskState, request: StartReplay, traceparent: str, context
         recorded=recorded,
     )
     return Create(source.goal.model_copy(update=changes), origin, traceparent, created_by="system")
+
+
+def finished_items(source: TaskState, snapshot: Manifest) -> dict[str, StepOutput]:
+    """By call. An item that names a file is run again if that file has changed."""
+    before = source.origin.snapshot
+    return {
+        call_of(source, step): step.output
+        for step in source.steps.values()
+        if step.is_item and step.output and not step.output.change
+        if not isinstance(step.item, str) or before.get(step.item) == snapshot.get(step.item)
+    }

@@ -46,6 +46,8 @@ def start(state: TaskState, step: StepState, context: Context) -> Event:
     if state.spent and not step.attempts and call_of(state, step) in state.spent:
         message = "an earlier version of the plan made this very call, which cannot be repeated"
         return failure(step, Problem(code="already_ran", message=message))
+    if step.is_item and state.origin.recorded and (output := state.origin.recorded.get(call_of(state, step))):
+        return e.StepReported(step_id=step.id, output=output)
     if gate := approvals.screen_step(state, step, context):
         return gate
     if runs_as_child(step.step) or step.step.tool == ASK_USER:

@@ -8,7 +8,9 @@ from planloop_contracts.task import TaskSummary
 from planloop_ledger.store.database import Pool
 
 _ENDED = "(status IN ('completed', 'failed', 'cancelled'))"
-_GOAL_TEXT = r"CASE position('\x00'::bytea IN goal) WHEN 0 THEN convert_from(goal, 'UTF8') ELSE encode(goal, 'escape') END"
+_GOAL_TEXT = (
+    r"CASE position('\x00'::bytea IN goal) WHEN 0 THEN convert_from(goal, 'UTF8') ELSE encode(goal, 'escape') END"
+)
 _MATCHING = f"""(project = $1 OR $1::text IS NULL AND project <> $2) AND parent IS NOT DISTINCT FROM $3
                 AND NOT EXISTS (SELECT FROM unnest($4::text[], $5::text[]) AS sought (word, pattern)
                                 WHERE NOT (starts_with(id, word) OR {_GOAL_TEXT} ~ pattern))"""

@@ -3,7 +3,7 @@
 import sys
 
 from planloop_executor.sandbox.programs.limits import OUT_OF_MEMORY, restrict
-from planloop_executor.sandbox.programs.queries import reply, requests
+from planloop_executor.sandbox.programs.queries import reply, read_requests
 
 
 def main() -> None:
@@ -12,7 +12,7 @@ def main() -> None:
     from planloop_workspace.documents.model import Ocr
     from planloop_workspace.documents.read import read_document
 
-    for request in requests():
+    for request in read_requests():
         data, ocr = sys.stdin.buffer.read(request["size"]), request["ocr"] and Ocr(**request["ocr"])
         try:
             reply(**read_document(data, request["name"], request["legacy_encoding"], ocr).model_dump())

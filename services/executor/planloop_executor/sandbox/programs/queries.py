@@ -16,7 +16,7 @@ def frame(message: object) -> bytes:
     return len(body).to_bytes(LENGTH_BYTES) + body
 
 
-def requests() -> Iterator[Any]:
+def read_requests() -> Iterator[Any]:
     while length := sys.stdin.buffer.read(LENGTH_BYTES):
         yield json.loads(sys.stdin.buffer.read(int.from_bytes(length)))
 
@@ -38,7 +38,7 @@ def main() -> None:
     from planloop_workspace.tables.engine import Engine
     from planloop_workspace.tables.model import Conventions
 
-    requests = requests()
+    requests = read_requests()
     try:
         job = next(requests)
         tables = {table: {name: Path(path) for name, path in files.items()} for table, files in job["tables"].items()}
