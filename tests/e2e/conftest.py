@@ -6,6 +6,7 @@ from planloop import connect
 from tests.support.collector import Collector
 from tests.support.connections import recorder_variables
 from tests.support.scripted_model import ScriptedModel
+from tests.support.sites import LISTED, Site
 from tests.support.stack import Stack
 
 
@@ -22,10 +23,18 @@ def collector():
 
 
 @pytest.fixture(scope="session")
-def stack(tmp_path_factory, model_server, collector):
+def package_index():
+    with Site() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, model_server, collector, package_index):
     config = {
         "executors": [{"backend": "openai", "url": model_server.url, "price_per_million_tokens": 1000}],
         "protected": ["secrets/"],
+        "egress_allow": [f"{LISTED}:{package_index.port}"],
+        "egress_private": [f"{LISTED}:{package_index.port}"],
         "trust_after": 2,
         "memory": ["remembering-*", "farm", "elsewhere"],
         "audit_cron": "off",

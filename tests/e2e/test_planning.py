@@ -5,6 +5,7 @@ from itertools import count
 
 from planloop import Goal, connect
 from tests.support.running import eventually, goal_with, step, until
+from tests.support.scripted_model import wanted_fields
 from tests.support.stack import Stack
 
 APPEND = "open('log.txt', 'a').write('line\\n')"
@@ -15,7 +16,7 @@ def script(model, *plans, advice='{"advice": "Try another way."}', otherwise="An
     remaining = iter(plans[0] if len(plans) == 1 and not isinstance(plans[0], list | str) else plans)
 
     def reply(request):
-        wanted = request.get("response_format", {}).get("json_schema", {}).get("schema", {}).get("properties", {})
+        wanted = wanted_fields(request)
         if "steps" in wanted:
             plan = next(remaining)
             return plan if isinstance(plan, str) else json.dumps({"steps": plan})

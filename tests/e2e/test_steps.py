@@ -46,7 +46,7 @@ async def test_unordered_writers_of_one_path_conflict(client):
 
 
 async def test_an_error_is_retried_and_a_timeout_has_its_code(client, model):
-    replies = iter([HttpError(400), "Second time lucky."])
+    replies = iter([HttpError(404), "Second time lucky."])
     model.reply = lambda _: next(replies)
     task = await client.run(goal_with(step("a", "ask", {"retries": 1}, prompt="Try")))
     assert (task.answer, task.steps[0].attempts) == ("Second time lucky.", 2)

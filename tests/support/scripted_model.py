@@ -43,6 +43,11 @@ class Raw:
     content_type: str = "application/json"
 
 
+def wanted_fields(request):
+    """Of the schema that its reply must have."""
+    return request.get("response_format", {}).get("json_schema", {}).get("schema", {}).get("properties", {})
+
+
 class ScriptedModel:
     def __init__(self, reply, *, models=("scripted",), port=0):
         self.reply = reply

@@ -30,7 +30,10 @@ class Terminal:
         self._seen = place + len(text)
 
     def type(self, line):
-        os.write(self._screen, f"{line}\n".encode())
+        self.press(f"{line}\n")
+
+    def press(self, keys):
+        os.write(self._screen, keys.encode())
 
     def finish(self):
         while self._read():

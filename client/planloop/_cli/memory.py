@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 from planloop._cli.output import Json, one_line, out, plain, print_json, print_table
 from planloop._cli.render import field_lines, plan_lines
 from planloop._cli.session import TaskId, with_client
+from planloop._sdk.display import standing
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.memory import Memory, MemoryKind
 
@@ -26,14 +27,8 @@ Kind = Annotated[MemoryKind | None, Option(help="Default: all.")]
 Limit = Annotated[int, Option(min=1, max=100_000)]
 
 
-def _standing(memory: Memory) -> str:
-    helped = sum(memory.outcomes.values())
-    record = f"{helped} of {len(memory.outcomes)}" if memory.outcomes else "-"
-    return "rated bad" if memory.withdrawn else "retired" if memory.retired else record
-
-
 def _list(memories: list[Memory], json: bool) -> None:
-    rows = [(m.id, m.kind, _standing(m), one_line(m.goal, 45), one_line(m.text, 60), m.project) for m in memories]
+    rows = [(m.id, m.kind, standing(m), one_line(m.goal, 45), one_line(m.text, 60), m.project) for m in memories]
     print_json(memories) if json else print_table(("ID", "KIND", "HELPED", "GOAL", "SAYS", "PROJECT"), rows)
 
 
@@ -54,7 +49,7 @@ def show(memory_id: Annotated[str, Argument(metavar="ID")], json: Json = False) 
     """Show one memory in full."""
     memory = with_client(lambda client: client.memory.get(memory_id))
     facts = {"kind": memory.kind, "project": memory.project, "task": memory.task_id, "goal": memory.goal}
-    facts |= {"cause": memory.cause, "says": memory.text, "helped": _standing(memory)}
+    facts |= {"cause": memory.cause, "says": memory.text, "helped": standing(memory)}
     lines = [*field_lines({name: value for name, value in facts.items() if value}, "")]
     lines += plan_lines(memory.plan) if memory.plan else []
     print_json(memory) if json else out.print(plain("\n".join(lines)))

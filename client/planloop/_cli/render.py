@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
-from planloop._sdk.display import duration, one_line
-from planloop_contracts.plan import NOT_BLANK, Plan, Step
+from planloop._sdk.display import duration, one_line, step_options
+from planloop_contracts.plan import Plan
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Alternative, ApprovalRequest, StepStatus, Task, TaskStep
 
@@ -36,19 +36,7 @@ def plan_lines(plan: Plan, done: frozenset[str] = frozenset()) -> Iterator[str]:
         yield f"{number:>3}. {step.id}: {step.tool or 'child task'}{title}{note}"
         if step.id not in done:
             yield from field_lines(step.args, " " * 7)
-            yield from field_lines(_options_of(step), " " * 7)
-
-
-def _options_of(step: Step) -> dict[str, JsonValue]:
-    """Those that the planner gives every step stand on one line, so that they do not bury the others."""
-    options = step.model_dump(
-        mode="json", exclude_defaults=True, exclude={"id", "tool", "args", "title", "expected_seconds"}
-    )
-    if step.check == NOT_BLANK:
-        options["check"] = "not blank"
-    if step.check and step.on_error == "replan":
-        options["check"] = f"{text_of(options['check'])}, or else {options.pop('on_error')}"
-    return options
+            yield from field_lines(step_options(step), " " * 7)
 
 
 def alternative_lines(alternatives: list[Alternative], chosen: int | None) -> Iterator[str]:

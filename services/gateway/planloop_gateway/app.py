@@ -1,13 +1,19 @@
 """The web application: its guards, its routes and its pages."""
 
+from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
 
-from planloop_gateway import errors
-from planloop_gateway.api import approvals, events, making, steering, system, tasks, tokens
+from planloop_gateway import dashboard, errors, sign_in
 from planloop_gateway.callers import Gateway
 from planloop_gateway.guards import Guards
+
+_ROUTES = {
+    "api": ("making", "tasks", "steering", "approvals", "events", "agents", "learning", "tokens", "system"),
+    "dashboard": ("tasks", "agents", "learning", "system", "live"),
+}
 
 
 def create_app(gateway: Gateway) -> FastAPI:
@@ -16,6 +22,9 @@ def create_app(gateway: Gateway) -> FastAPI:
     app.state.gateway = gateway
     app.add_middleware(Guards, gateway=gateway)
     errors.install(app)
-    for part in (making, tasks, steering, approvals, events, tokens, system):
-        app.include_router(part.router)
+    app.include_router(sign_in.router)
+    for package, modules in _ROUTES.items():
+        for module in modules:
+            app.include_router(import_module(f"{__package__}.{package}.{module}").router)
+    app.mount("/static", StaticFiles(packages=[(dashboard.__name__, "static")]))
     return app

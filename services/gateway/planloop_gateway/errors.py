@@ -1,7 +1,6 @@
 """Turns every refusal into a status and a problem: JSON under /api, and elsewhere the dashboard's page."""
 
 import logging
-from collections.abc import Callable
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -12,10 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from planloop_contracts.base import Message, PlanloopError, Problem, describe_faults, describe_invalid
+from planloop_gateway.dashboard.rendering import error_page
 
 log = logging.getLogger(__name__)
-ErrorPage = Callable[[Request, int, Problem], Response]
-"""The dashboard sets one as `app.state.error_page`."""
 _CODES = {
     400: "bad_host bad_request",
     401: "unauthorized",
@@ -57,9 +55,8 @@ def problem_of(error: Exception) -> tuple[int, Problem]:
 
 async def respond(request: Request, error: Exception) -> Response:
     status, problem = problem_of(error)
-    page: ErrorPage | None = getattr(request.app.state, "error_page", None)
-    if page and request.scope["path"].split("/")[1:2] != ["api"]:
-        response = page(request, status, problem)
+    if request.scope["path"].split("/")[1:2] != ["api"]:
+        response = error_page(request, status, problem)
     else:
         response = JSONResponse(Refusal(error=problem).model_dump(), status)
     response.headers.update(getattr(error, "headers", None) or _HEADERS.get(status, {}))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -10,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -109,6 +111,10 @@ class Program:
                 root = psutil.Process(self._process.pid)
                 root.suspend()
                 self._leaders += [*root.children(), root]
+            if sys.platform != "win32":
+                # A child that was being born as it stopped is still in its group.
+                with suppress(OSError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
         for process in self._leaders:
             with suppress(psutil.Error):
                 process.kill()
@@ -202,17 +208,16 @@ async def running(
     command: list[str], environment: dict[str, str], fds: tuple[int, ...], settings: Settings, *, watched: bool = True
 ) -> AsyncIterator[Program]:
     pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *command,
-        env=environment,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        limit=_CHUNK_BYTES,
-        pass_fds=fds,
-        start_new_session=True,
+    options: dict[str, Any] = {"limit": _CHUNK_BYTES, "pass_fds": fds, "start_new_session": True}
+    starting = asyncio.create_task(
+        asyncio.create_subprocess_exec(*command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, **options)
     )
-    program = Program(process, settings, watched)
+    try:
+        # Cancelled, asyncio would kill bubblewrap alone, and then wait for ever on the pipes that its child holds.
+        program = Program(await asyncio.shield(starting), settings, watched)
+    except asyncio.CancelledError:
+        await Program(await starting, settings, watched=False).close()
+        raise
     try:
         yield program
     finally:

@@ -27,6 +27,12 @@ class Rejection(Authored):
     comment: str | None = None
 
 
+class Answer(Authored):
+    request: Id
+    text: str = ""
+    """Left empty, the question's default."""
+
+
 class Edit(Authored):
     plan: WrittenPlan
     version: int = Field(ge=1, le=2**31)
@@ -56,6 +62,12 @@ async def approve(caller: Admin, task_id: Id, body: Approval) -> Task:
 async def reject(caller: Admin, task_id: Id, body: Rejection) -> Task:
     """A plan rejected with a comment gets a new version, and without one is cancelled. A rejected step fails."""
     return await caller.client.reject(await _pending(caller, task_id, body.request), body.comment)
+
+
+@router.post("/tasks/{task_id}/answer")
+async def answer_question(caller: Admin, task_id: Id, body: Answer) -> Task:
+    """Answers a request whose kind is `question`."""
+    return await caller.client.answer(await _pending(caller, task_id, body.request), body.text)
 
 
 @router.post("/tasks/{task_id}/edit")

@@ -44,7 +44,7 @@ class Fork(Authored):
 @router.post("/tasks", status_code=201)
 async def create_task(caller: Submitter, goal: Annotated[Goal, BeforeValidator(parse_goal)]) -> Task:
     """Takes a goal event's fields, and answers once the goal is accepted."""
-    return await _submit(caller, goal, {})
+    return await submit(caller, goal, {})
 
 
 @router.post("/uploads", status_code=201)
@@ -59,7 +59,7 @@ async def create_task_with_files(
         if (path := workspace_path(file.filename or "")) in uploads:
             raise PlanloopError("bad_input", f"files: two are named {path}")
         uploads[path] = await file.read()
-    return await _submit(caller, parse_goal(read_json(goal, "goal")), uploads)
+    return await submit(caller, parse_goal(read_json(goal, "goal")), uploads)
 
 
 @router.post("/tasks/{task_id}/rerun", status_code=201)
@@ -80,7 +80,7 @@ async def fork_task(caller: Submitter, task_id: Id, body: Fork) -> Task:
     )
 
 
-async def _submit(caller: Caller, goal: Goal, uploads: Mapping[str, bytes]) -> Task:
+async def submit(caller: Caller, goal: Goal, uploads: Mapping[str, bytes]) -> Task:
     asked = goal.autonomy if "autonomy" in goal.model_fields_set else None
     goal = goal.model_copy(update={"autonomy": caller.autonomy(asked, goal.autonomy)})
     files = {path: FileEntry(digest=digest_of(data), size=len(data)) for path, data in uploads.items()}

@@ -14,6 +14,8 @@ from planloop_contracts.base import PlanloopError
 from planloop_gateway.errors import Refusal
 
 Item = TypeVar("Item")
+LATEST = 1000
+"""How many of the latest items can be paged through, where the ledger has no pages for them."""
 Limit = Annotated[int, Query(ge=1, le=200, description="The most items on the page.")]
 Cursor = Annotated[str, Query(pattern=r"^[0-9]{0,15}$", description="The `next` of the page before.")]
 

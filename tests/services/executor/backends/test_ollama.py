@@ -63,6 +63,19 @@ async def test_a_model_that_must_think_thinks_little_within_its_trained_window(s
     assert (request["think"], request["options"]["num_ctx"]) == ("low", 16384)
 
 
+async def test_a_file_imported_with_no_template_is_given_its_messages_in_chatml(server):
+    facts = {"tokenizer.ggml.tokens": ["<|im_start|>", "<think>"]}
+    server.routes["/api/show"] = lambda asked: {
+        "template": "{{ .Prompt }}",
+        "model_info": asked.get("verbose") and facts,
+    }
+    server.routes["/api/generate"] = lambda _: lines([{"response": "Hello"}, DONE])
+    async with connect(server) as backend:
+        assert (await ask(backend))[0] == ["Hello"]
+    [request] = server.sent("generate")
+    assert request["raw"] and request["prompt"].endswith("<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n")
+
+
 async def test_only_local_chat_models_are_offered_as_local(server):
     server.held += [CLOUD, {"name": "minilm:latest"}, {"name": "broken:1b"}, {"name": "huge:cloud"}]
     async with connect(server) as local, connect(server, tier="paid") as paid:

@@ -124,4 +124,11 @@ class OllamaBackend(RemoteBackend):
     def _chat_model(self, name: str, entry: Entry, abilities: Abilities) -> ChatModel:
         wanted = self._config.context_tokens or DEFAULT_CONTEXT_TOKENS
         context_tokens = min(wanted, abilities.trained_context or wanted)
-        return ChatModel(name, context_tokens, not entry.in_cloud, abilities.always_thinks, abilities.billions)
+        return ChatModel(
+            name,
+            context_tokens,
+            not entry.in_cloud,
+            abilities.always_thinks,
+            abilities.billions,
+            abilities.chatml_opening,
+        )

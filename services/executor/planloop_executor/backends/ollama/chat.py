@@ -18,6 +18,7 @@ class ChatModel:
     enforces_schema: bool
     always_thinks: bool
     billions: float | None = None
+    chatml_opening: str | None = None
 
 
 class _Said(Message):
@@ -27,6 +28,8 @@ class _Said(Message):
 
 class _Line(Message):
     message: _Said = _Said()
+    response: str = ""
+    """In place of `message`, for a raw prompt."""
     done: bool = False
     done_reason: str | None = None
     prompt_eval_count: int = 0
@@ -37,14 +40,16 @@ class _Line(Message):
 async def chat(server: Server, model: ChatModel, generation: Generation) -> AsyncGenerator[str | Completion]:
     tally = ReplyTally(server, model.name, generation.max_tokens, stops_at_full_window=True)
     line = _Line()
-    async with server.stream("api/chat", _body(model, generation)) as response:
+    async with server.stream(
+        "api/generate" if model.chatml_opening else "api/chat", _body(model, generation)
+    ) as response:
         async for document in json_lines(response):
             line = server.parse(_Line, document)
             if line.error:
                 raise server.refusal(200, document)
-            tally.add(line.message.content, bool(line.message.thinking))
-            if line.message.content:
-                yield line.message.content
+            tally.add(text := line.message.content or line.response, bool(line.message.thinking))
+            if text:
+                yield text
     yield tally.end((line.done_reason or "stop") if line.done else None, line.prompt_eval_count, line.eval_count)
 
 
@@ -58,9 +63,14 @@ def _body(model: ChatModel, generation: Generation) -> dict[str, Any]:
         options["seed"] = generation.seed
     if generation.stop:
         options["stop"] = generation.stop
+    messages = chat_messages(generation, spell_schema=not model.enforces_schema)
+    asked: dict[str, Any] = {"messages": messages}
+    if model.chatml_opening:
+        turns = (f"<|im_start|>{message['role']}\n{message['content']}<|im_end|>\n" for message in messages)
+        asked = {"prompt": "".join(turns) + model.chatml_opening, "raw": True}
     body = {
         "model": model.name,
-        "messages": chat_messages(generation, spell_schema=not model.enforces_schema),
+        **asked,
         "options": options,
         # A model that cannot stop thinking ignores false, and takes only a level.
         "think": "low" if model.always_thinks else False,

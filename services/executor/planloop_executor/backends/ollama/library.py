@@ -24,6 +24,13 @@ class _Entries(Message):
 class _Shown(Message):
     capabilities: list[str] | None = None
     model_info: dict[str, Any] | None = None
+    template: str = ""
+    modelfile: str = ""
+
+    @property
+    def lacks_template(self) -> bool:
+        """Ollama then runs the messages together, and the model only continues the text."""
+        return self.template.strip() == "{{ .Prompt }}" and "\nRENDERER " not in self.modelfile
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class Abilities:
     trained_context: int | None = None
     always_thinks: bool = False
     billions: float | None = None
+    chatml_opening: str | None = None
+    """How a reply begins, for a model whose messages we must put in ChatML ourselves."""
 
 
 class Library:
@@ -62,8 +71,17 @@ class Library:
                 trained_context=context if isinstance(context, int) else None,
                 always_thinks=architecture in ("gptoss", "gpt-oss"),
                 billions=count / 1e9 if isinstance(count := facts.get("general.parameter_count"), int) else None,
+                chatml_opening=await self._chatml_opening(entry) if shown.lacks_template else None,
             )
         return self._abilities[entry]
+
+    async def _chatml_opening(self, entry: Entry) -> str | None:
+        """Its vocabulary shows whether it was trained on ChatML, and whether it would begin by thinking."""
+        shown = await self._server.fetch(_Shown, "api/show", {"model": entry.name, "verbose": True})
+        tokens = (shown.model_info or {}).get("tokenizer.ggml.tokens") or ()
+        if "<|im_start|>" not in tokens:
+            return None
+        return "<|im_start|>assistant\n" + "<think>\n\n</think>\n" * ("<think>" in tokens)
 
 
 def find(entries: list[Entry], name: str) -> Entry | None:

@@ -3,7 +3,7 @@
 import sys
 
 from planloop_executor.sandbox.programs.limits import OUT_OF_MEMORY, restrict
-from planloop_executor.sandbox.programs.queries import reply, read_requests
+from planloop_executor.sandbox.programs.queries import read_requests, reply
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Tells which installed packages have newer releases."""

@@ -1,0 +1,91 @@
+"""Templates, and how values are shown in them."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from pydantic import BeforeValidator
+
+from planloop._sdk.display import duration, one_line, plain, standing, step_options
+from planloop_contracts.base import Problem
+from planloop_contracts.browsing import Window
+from planloop_contracts.references import text_of
+from planloop_gateway.callers import Caller
+from planloop_runtime.documents import as_yaml
+
+Value = TypeVar("Value")
+Blank = Annotated[Value | None, BeforeValidator(lambda given: given or None)]
+"""A form sends a field that was left empty."""
+_UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
+_DIFF_MARKS = (("+++", "head"), ("---", "head"), ("diff ", "head"), ("@@", "hunk"), ("+", "added"), ("-", "removed"))
+
+
+def _as_text(value: object) -> object:
+    return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else "" if value is None else value
+
+
+def _ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    return next((f"{seconds // size:.0f} {unit} ago" for unit, size in _UNITS if seconds >= size), "just now")
+
+
+def _diff_lines(diff: str) -> Iterator[tuple[str, str]]:
+    for line in diff.removesuffix("\n").split("\n"):
+        yield next((kind for mark, kind in _DIFF_MARKS if line.startswith(mark)), ""), line
+
+
+def _url(place: str, /, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{place}?{urlencode(given, errors='replace')}" if given else place
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"url": _url}
+_TEMPLATES.filters |= {
+    "ago": _ago,
+    "count": "{:,.0f}".format,
+    "diff_lines": _diff_lines,
+    "duration": duration,
+    "one_line": one_line,
+    "options": step_options,
+    "standing": standing,
+    "text": text_of,
+    "words": lambda name: str(name).replace("_", " "),
+    "yaml": lambda plan: as_yaml(plan.as_written()),
+}
+
+
+def page_router() -> APIRouter:
+    return APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+
+
+async def page(request: Request, template: str, **values: Any) -> Response:
+    caller: Caller = request.state.caller
+    waiting = (await caller.client._browsing.waiting(Window(limit=0))).total
+    return _rendered(request, template, 200, me=caller, waiting_count=waiting, **values)
+
+
+def error_page(request: Request, status: int, problem: Problem) -> Response:
+    template = "sign_in.html" if status == 401 else "problem.html"
+    return _rendered(request, template, status, me=None, waiting_count=0, problem=problem)
+
+
+def _rendered(request: Request, template: str, status: int, **values: Any) -> Response:
+    # With two slashes in front, a path would name another site.
+    path, query = "/" + request.scope["raw_path"].decode("latin-1").lstrip("/\\"), request.scope["query_string"]
+    here = f"{path}?{query.decode('latin-1')}" if query else path
+    html = _TEMPLATES.get_template(template).render(path=path, here=here, status_code=status, **values)
+    return HTMLResponse(html, status)

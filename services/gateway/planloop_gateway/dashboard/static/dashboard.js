@@ -1,0 +1,132 @@
+"use strict";
+const byId = (id) => document.getElementById(id);
+const refresh = () => htmx.trigger("#page", "refresh");
+
+function say(id, text) {
+  byId(id).firstElementChild.textContent = text;
+  byId(id).hidden = !text;
+}
+
+// Forms go to the API as JSON. A field named NAME:json or NAME:list is converted, and an empty one is left out.
+const readers = {
+  json(text) {
+    try {
+      return JSON.parse(text);
+    } catch {
+      return text; // The API refuses it by the field's name.
+    }
+  },
+  list: (text) => text.split(/[\s,]+/).filter(Boolean),
+};
+
+htmx.defineExtension("api", {
+  encodeParameters(_, fields, element) {
+    const body = {};
+    const upload = new FormData();
+    for (const [key, value] of fields.entries()) {
+      const [name, kind] = key.split(":");
+      if (value instanceof File) value.name && upload.append(name, value);
+      else if (value !== "") body[name] = kind ? readers[kind](value) : value;
+    }
+    upload.append("goal", JSON.stringify(body));
+    return element.hasAttribute("hx-encoding") ? upload : JSON.stringify(body);
+  },
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail: { xhr, successful, requestConfig } }) => {
+  const element = requestConfig.elt;
+  if (element.id === "page") return refreshed(xhr);
+  const reply = readers.json(xhr.responseText);
+  say("refusal", successful ? "" : (reply.error?.message ?? "planloop does not answer. Nothing that you typed is lost."));
+  if (successful && element.dataset.then) return location.assign(element.dataset.then.replace("{id}", reply.id));
+  if (successful && element.dataset.edited) {
+    delete element.dataset.edited;
+    element.reset();
+    element.closest("details")?.removeAttribute("open");
+  }
+  refresh();
+});
+
+// A refresh leaves alone what a person has opened or is filling in.
+document.addEventListener("input", ({ target }) => target.form && (target.form.dataset.edited = "yes"));
+Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.dataset?.edited;
+Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
+
+let refreshing = false;
+let outdated = false;
+let startedAt = 0;
+
+function changed() {
+  outdated = refreshing;
+  if (refreshing) return;
+  [refreshing, startedAt] = [true, performance.now()];
+  refresh();
+}
+
+// Each rest is as long as the refresh took, so that a busy task cannot keep the gateway busy too.
+function refreshed(xhr) {
+  if ([401, 403, 404].includes(xhr.status)) return location.reload();
+  showStreams();
+  if (!refreshing) return;
+  setTimeout(
+    () => {
+      refreshing = false;
+      if (outdated) changed();
+    },
+    Math.min(performance.now() - startedAt, 2000),
+  );
+}
+
+const streams = new Map();
+
+function showStreams() {
+  for (const place of document.querySelectorAll("[data-stream]")) {
+    place.textContent = streams.get(place.dataset.stream) ?? "";
+  }
+}
+
+let source;
+
+function listen() {
+  source?.close();
+  const { task, status } = byId("page").dataset;
+  // A browser has few connections for each site, so a tab that is out of sight gives its own up.
+  if (document.hidden || !["200", "503"].includes(status)) return;
+  const own = (source = new EventSource(task ? `/live?task=${task}` : "/live"));
+  own.addEventListener("changed", ({ data }) => {
+    if (status === "503") return location.reload();
+    say("outage", "");
+    if (data === "task" || byId("page").dataset.follows === "all") changed();
+  });
+  own.addEventListener("text", ({ data }) => {
+    const piece = JSON.parse(data);
+    const key = `${piece.step_id}/${piece.attempt}`;
+    streams.set(key, ((streams.get(key) ?? "") + piece.text).slice(-20000));
+    showStreams();
+  });
+  own.addEventListener("error", async () => {
+    own.close();
+    const status = await fetch("/api/me").then((reply) => reply.status, () => 0);
+    if (status === 503) say("outage", "The ledger is down. This page goes on by itself when it is back.");
+    else if (status === 0) say("outage", "The gateway does not answer. This page goes on by itself when it is back.");
+    else refresh();
+    setTimeout(() => source === own && listen(), 1000);
+  });
+}
+
+function openTarget() {
+  const target = byId(decodeURIComponent(location.hash.slice(1)));
+  if (target instanceof HTMLDetailsElement) target.open = true;
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+});
+document.addEventListener("visibilitychange", listen);
+window.addEventListener("hashchange", openTarget);
+window.addEventListener("pagehide", () => source?.close());
+window.addEventListener("pageshow", () => {
+  listen();
+  openTarget();
+});
+byId("refusal").querySelector("button").addEventListener("click", () => say("refusal", ""));

@@ -1,0 +1,126 @@
+"""Agents, teams, made tools and conversations on a real stack, with a scripted model."""
+
+import json
+import shutil
+import zipfile
+
+import pytest
+
+from planloop import Agent, Goal, PlanloopError, connect
+from tests.support.projects import EXAMPLES
+from tests.support.running import goal_with, step
+from tests.support.scripted_model import wanted_fields
+from tests.support.stack import Stack
+
+ANALYSIS = dict.fromkeys(("inputs", "outputs", "preconditions", "postconditions", "benefit", "risks"), "As asked.")
+
+
+def answer_by_form(model, otherwise="An answer.", **replies):
+    """A reply with a schema is chosen by a field that it wants. One may be a function of the prompt."""
+
+    def reply(request):
+        found = next((replies[name] for name in wanted_fields(request) if name in replies), otherwise)
+        found = found(request["messages"][-1]["content"]) if callable(found) else found
+        return found if isinstance(found, str) else json.dumps(found)
+
+    model.reply = reply
+
+
+def member_plans(prompt):
+    if "You are writer" in prompt:
+        save = step("save", "write_file", path="report.md", text="{{text}}")
+        return {"steps": [step("text", "ask", prompt="Write the report from {{inputs.material}}"), save]}
+    return {"steps": [step("roof", "read_file", path="roof.md"), step("list", "ask", prompt="List {{roof}}")]}
+
+
+async def test_the_example_team_writes_a_report(stack, client, model, tmp_path):
+    assert stack.cli("agents", "apply", EXAMPLES / "team" / "agents.yaml").returncode == 0
+    folder = shutil.copytree(EXAMPLES / "team" / "documents", tmp_path / "documents")
+    parts = [
+        {"agent": "researcher", "objective": "List the problems in roof.md", "uses_earlier": False},
+        {"agent": "writer", "objective": "Write a short report to report.md", "uses_earlier": True},
+    ]
+
+    def work(prompt):
+        return "Report: it leaks." if "You are writer" in prompt and "It leaks." in prompt else "It leaks."
+
+    answer_by_form(model, work, parts={"parts": parts}, steps=member_plans)
+    task = await client.run(Goal(goal="Write a report on the problems to report.md", team="desk"), folder, yes=True)
+    assert (task.status, task.agent) == ("completed", "coordinator"), task.error
+    assert (folder / "report.md").read_text().strip() == "Report: it leaks."
+    told = " ".join(request["messages"][-1]["content"] for request in model.requests)
+    assert "You are researcher, a read-only agent" in told and "Your team: desk, with researcher" in told
+    assert [each.recipient for each in await client.agents.messages("desk")] == ["writer", "researcher"]
+    assert {each.state for each in await client.agents.all() if "desk" in each.teams} == {"idle"}
+
+
+async def test_agents_are_versioned_held_to_their_role_and_shown_in_error(stack, client):
+    await client.agents.create(Agent(name="clerk", persona="Files papers."))
+    assert json.loads(stack.cli("agents", "update", "clerk", "--role", "read-only", "--json").stdout)["version"] == 2
+    task = await client.run(goal_with(step("save", "write_file", path="a.txt", text="A"), agent="clerk"))
+    assert (task.error.code, task.steps[0].attempts) == ("role_refused", 0)
+    assert (await client.agents.get("clerk")).state == "error"
+    note = step("note", "write_file", path="_scratch/note.txt", text="Mine")
+    assert (await client.run(goal_with(note, agent="clerk"))).files == []
+    recall = goal_with(step("read", "read_file", path="_scratch/note.txt"), agent="clerk")
+    assert (await client.run(recall)).answer == "Mine"
+    await client.agents.delete("clerk")
+    with pytest.raises(PlanloopError, match="no agent clerk"):
+        await client.submit(recall)
+
+
+async def test_the_coordinator_asks_for_an_agent_once_and_lists_the_models(client, model):
+    part = {"new_agent": "poet", "persona": "Composes rhyming verse.", "objective": "Rhyme", "uses_earlier": False}
+    plan = {"steps": [step("verse", "ask", prompt="Rhyme")]}
+    answer_by_form(model, "Roses are red.", parts={"parts": [part]}, benefit=ANALYSIS, steps=plan)
+    task = await client.run(Goal(goal="Compose a verse on roses", agent="coordinator", autonomy=3))
+    (request,) = task.requests
+    assert request.args["benefit"] == "As asked." and "poet" not in [each.name for each in await client.agents.all()]
+    await client.approve(request)
+    assert (await client.wait(task.id)).answer == "Roses are red."
+
+    again = step("new", "manage_team", action="create_agent", name="bard", persona="Composes rhyming verse.")
+    task = await client.run(goal_with(again, step("models", "manage_team", action="models"), autonomy=3))
+    assert task.steps[0].result == "poet" and "plan 1. openai/scripted" in task.answer
+
+
+async def test_a_made_tool_is_tested_and_usable_only_once_approved(client, model):
+    code = "def litres(gallons: float) -> float:\n    return round(gallons * 3.785, 2)"
+    tests = {"tests": [{"args": {"gallons": 2}, "result": 7.57}, {"args": {"gallons": 0}, "result": 0}]}
+    written = iter([code.replace("*", "+"), code])
+    answer_by_form(model, lambda _: f"```python\n{next(written)}\n```", tests=tests, benefit=ANALYSIS)
+    make = step("make", "create_tool", name="litres", description="Converts US gallons to litres.")
+    use = goal_with(step("ten", "echo", text="10"), step("use", "litres", gallons="{{ten}}"))
+    task = await client.run(goal_with(make, autonomy=3))
+    assert task.requests[0].args["code"].strip() == code
+    with pytest.raises(PlanloopError, match="litres"):
+        await client.submit(use)
+    await client.approve(task.requests[0])
+    await client.wait(task.id)
+    assert (await client.run(use)).answer == "37.85"
+    assert (await client.agents.tool("litres")).version == 1
+
+
+async def test_a_question_is_answered_from_the_command_line(stack, client):
+    task = await client.run(goal_with(step("size", "ask_user", question="Which size?", choices=["Small", "Large"])))
+    assert stack.cli("answer", task.id, "large").returncode == 0
+    assert (await client.wait(task.id)).answer == "Large"
+
+
+async def test_a_conversation_and_its_team_outlive_a_restart(tmp_path, model_server):
+    plan = {"steps": [step("say", "ask", prompt="Name the capital of Spain")]}
+    alone = {"request": "What is the capital of Spain?"}
+    answer_by_form(model_server, lambda prompt: "Madrid" if "Paris" in prompt else "No", request=alone, steps=plan)
+    with Stack(tmp_path / "home", {"executors": [{"backend": "openai", "url": model_server.url}]}) as stack:
+        async with connect(stack.home) as client:
+            await client.agents.create(Agent(name="guide", persona="Knows cities."))
+            await client.agents.put_team("travel", ["guide"])
+            terms = {"conversation": "trip", "agent": "guide", "team": "travel", "project": "holiday"}
+            await client.run(goal_with(step("a", "echo", text="Paris"), goal="Capital of France?", **terms))
+        stack.down()
+        task = json.loads(stack.cli("conversations", "resume", "trip", "And of Spain?", "--yes", "--json").stdout)
+        assert (task["answer"], task["agent"], task["team"]) == ("Madrid", "guide", "travel")
+        async with connect(stack.home) as client:
+            assert [each.project for each in await client.projects.all()] == ["holiday"]
+            await client.projects.export("holiday", tmp_path / "all.zip")
+    assert b"Madrid" in zipfile.ZipFile(tmp_path / "all.zip").read("conversations/trip/conversation.md")

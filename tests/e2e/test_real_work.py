@@ -1,0 +1,81 @@
+"""Documents into a table, and the repair of a repository, on a real stack with a scripted model."""
+
+import csv
+import json
+import re
+
+import pytest
+
+from planloop import Goal
+from tests.support import documents
+from tests.support.projects import index_pages, repository
+from tests.support.running import goal_with, statuses, step
+from tests.support.scripted_model import wanted_fields
+
+FIX = """It compares text.
+```python
+def newest(releases):
+    return max((release for release in releases if is_stable(release)), key=Version, default=None)
+```"""
+
+
+@pytest.fixture
+def project(tmp_path, package_index):
+    package_index.pages, package_index.visits = index_pages(), []
+    return repository(tmp_path / "project", package_index.url)
+
+
+async def test_a_folder_becomes_a_table_and_only_failed_files_are_run_again(client, model, tmp_path):
+    def reply(request):
+        if "columns" in wanted_fields(request):
+            return json.dumps({"columns": [{"name": "total", "type": "number"}]})
+        return json.dumps({"total": re.search(r"Total\W+(\d+)", request["messages"][-1]["content"])[1]})
+
+    def totals():
+        return {row["file"]: row["total"] for row in csv.DictReader((tmp_path / "totals.csv").open())}
+
+    model.reply = reply
+    (folder := tmp_path / "invoices").mkdir()
+    (folder / "a.pdf").write_bytes(documents.pdf(["Total\t12"]))
+    (folder / "b.docx").write_bytes(documents.word(["Total\t34"]))
+    (folder / "c.pdf").write_bytes(documents.pdf(["Total\t56"])[:200])
+    task = await client.run("Put each invoice's total in totals.csv", tmp_path, yes=True)
+    assert totals() == {"invoices/a.pdf": "12", "invoices/b.docx": "34"}
+    assert "1 of 3 files failed: invoices/c.pdf" in task.answer and "damaged" in " ".join(task.warnings)
+
+    (folder / "c.pdf").write_bytes(documents.pdf(["Total\t56"]))
+    again = await client.wait((await client.rerun(task.id, failed=True, yes=True)).id)
+    assert list(totals().values()) == ["12", "34", "56"] and len(await client.calls(again.id)) == 1
+
+
+async def test_the_example_repository_is_set_up_tested_repaired_and_tested_again(client, model, project, package_index):
+    replies = iter([FIX.replace("key=Version", "key=len"), FIX])
+    model.reply = lambda _: next(replies)
+    tests = (project / "tests" / "test_report.py").read_bytes()
+    task = await client.run(Goal(goal="Fix the bug that makes the tests fail", read_only=["tests/"]), project)
+    assert "pip install" in task.plan.steps[0].args["command"] and package_index.visits == []
+    await client.approve(task.requests[0])
+    task = await client.wait(task.id)
+    (request,) = task.requests
+    assert "key=Version" in await client.diff(request)
+    await client.approve(request)
+    task = await client.wait(task.id)
+    results = {each.id: each.result for each in task.steps}
+    assert "FAILED (failures=1)" in results["before"] and set(statuses(task).values()) == {"completed"}
+    assert [change.path for change in task.files] == ["releases/versions.py"]
+    assert (project / "tests" / "test_report.py").read_bytes() == tests
+
+    package_index.visits.clear()
+    assert (await client.run("Run the tests", project, yes=True)).answer.endswith("OK\nExit status 0")
+    assert package_index.visits == []
+    cheat = goal_with(step("cheat", "shell", command="rm tests/*.py"), read_only=["tests/"])
+    assert (await client.run(cheat, project)).error.code == "read_only"
+
+
+async def test_a_setup_command_reaches_only_what_the_proxy_allows(stack, project, package_index):
+    declaration = project / "planloop.yaml"
+    declaration.write_text(
+        declaration.read_text().replace("-r req", "--retries 0 -r req").replace("127.0.0.1", "localhost")
+    )
+    done = stack.cli("setup", project, "--yes")
+    assert (done.returncode, package_index.visits) == (1, []) and "egress_allow" in done.stderr

@@ -1,0 +1,26 @@
+from tests.e2e.test_planning import script
+from tests.support.running import step
+from tests.support.terminal import Terminal
+
+
+def test_the_shell_plans_asks_streams_completes_and_remembers(stack, model, tmp_path):
+    script(model, [step("joke", "ask", prompt="Tell a joke")], otherwise="Knock knock.")
+    with Terminal(stack, cwd=tmp_path, PROMPT_TOOLKIT_NO_CPR="1") as terminal:
+        terminal.expect("planloop>")
+        terminal.type("/plan Tell me a joke, won't you?")
+        terminal.expect("Go ahead?")
+        terminal.type("y")
+        terminal.expect("Knock knock.")
+        terminal.expect("planloop>")
+        terminal.type("/plan list --limit 1")
+        terminal.expect("won't you?")
+        terminal.expect("planloop>")
+        terminal.type("/memry")
+        terminal.expect("try /memory")
+        terminal.press("/agen\t")
+        terminal.expect("/agents")
+        terminal.press("\x03")
+        terminal.expect("planloop>")
+        terminal.type("/exit")
+        assert terminal.finish() == 0
+    assert "+/plan Tell me a joke" in (stack.home / "shell_history").read_text()

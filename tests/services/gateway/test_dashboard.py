@@ -1,0 +1,204 @@
+"""The dashboard in real Chromium, on the real stack."""
+
+import json
+import os
+import re
+import signal
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.test_planning import script
+from tests.support.browser import chromium
+from tests.support.gateway import wait_for
+from tests.support.running import step
+
+MARKUP = "<img src=x onerror=alert(1)> <b>{{7*7}}</b> \x1b[31m"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, served):
+    """Signed in by the link. A script error, or anything that the security policy blocks, fails the test."""
+    with browser.new_context(base_url=served.url) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: request.url.startswith(served.url) or faults.append(request.url))
+        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
+        page.goto(f"/login?token={served.token}")
+        yield page
+        assert faults == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_a_goal_is_submitted_approved_watched_and_rated(page, model):
+    go_on = threading.Event()
+    script(
+        model, [step("poem", "ask", prompt="Write on {{notes}}"), step("notes", "read_file", path="notes.txt")][::-1]
+    )
+    planning = model.reply
+
+    def verse():
+        yield "Roses are red, "
+        go_on.wait(60)
+        yield "violets are blue."
+
+    model.reply = lambda request: planning(request) if "response_format" in request else verse()
+    page.get_by_label("Goal").fill("Write a poem on notes.txt")
+    page.get_by_label("Files").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Roses"})
+    press(page, "Add task")
+    expect(page.locator(".request")).to_contain_text("read_file")
+    page.get_by_role("button", name="Approve", exact=True).press("Enter")
+    expect(page.locator("#stream-poem")).to_have_text("Roses are red,")
+    expect(page.locator("#node-notes")).to_have_class("completed")
+    expect(page.locator("#node-poem")).to_have_class("running")
+    go_on.set()
+    expect(page.locator("#answer")).to_have_text("Roses are red, violets are blue.")
+    expect(page.locator("#step-poem")).to_contain_text(re.compile(r"\d+ tokens · openai/scripted"))
+    page.get_by_label("Correction").fill("Tulips")
+    press(page, "Bad")
+    expect(page.locator("#result")).to_contain_text("Rated bad Tulips")
+
+
+def test_a_task_is_paused_cancelled_stepped_through_and_forked(page, api):
+    task = api.submit(step("a", "echo", text="First"), step("b", "echo", {"confirm": True}, text="{{a}}"), autonomy=4)
+    page.goto(f"/tasks/{task['id']}")
+    status = page.locator("#status")
+    expect(status).to_have_text("waiting approval")
+    for button, after in (("Pause", "paused"), ("Resume", "waiting approval"), ("Cancel", "cancelled")):
+        press(page, button)
+        expect(status).to_have_text(after)
+    page.get_by_role("link", name="Step completed").click()
+    expect(page.locator("#node-b")).to_have_class("pending")
+    press(page, "Fork from here")
+    press(page, "Approve")
+    expect(page.locator("#answer")).to_have_text("First")
+    assert task["id"] not in page.url
+
+
+def test_the_inbox_shows_a_diff_keeps_what_is_typed_and_takes_an_edit(page, api):
+    change = step("change", "python", code="open('a.txt', 'w').write('new line')")
+    changing = api.submit(change, files={"a.txt": "old line"}, autonomy=3)
+    planned = api.submit(step("say", "echo", text="Draft"))
+    page.goto("/approvals")
+    changes, plan = (page.locator(f"[id^=request-{task['id']}]") for task in (changing, planned))
+    expect(changes.locator(".added")).to_have_text("+new line")
+    plan.get_by_text("Edit the plan").click()
+    plan.get_by_label("The plan, in YAML").fill("steps: [{id: say, tool: eko}]")
+    plan.get_by_role("button", name="Save as a new version").click()
+    expect(page.get_by_role("alert")).to_contain_text("eko")
+    changes.get_by_role("button", name="Reject").click()
+    expect(changes).to_have_count(0)
+    expect(plan.get_by_label("The plan, in YAML")).to_have_value("steps: [{id: say, tool: eko}]")
+    plan.get_by_label("The plan, in YAML").fill("steps: [{id: say, tool: echo, args: {text: Final}}]")
+    plan.get_by_role("button", name="Save as a new version").click()
+    expect(plan).to_contain_text("version 2")
+    page.goto(f"/tasks/{planned['id']}")
+    expect(page.locator("#versions .added")).to_contain_text("Final")
+
+
+def test_an_approval_from_a_stale_page_is_refused(page, api):
+    task = api.until(api.submit(step("say", "echo", text="Seen")), "pending_approval")
+    page.route("**/live*", lambda route: None)
+    page.goto(f"/tasks/{task['id']}")
+    api.call("POST", f"/api/tasks/{task['id']}/edit", version=1, plan={"steps": [step("say", "echo", text="Unseen")]})
+    press(page, "Approve")
+    expect(page.get_by_role("alert")).to_contain_text("stale")
+    expect(page.locator(".request")).to_contain_text("Unseen")
+    assert api.call("GET", f"/api/tasks/{task['id']}")["status"] == "pending_approval"
+
+
+def test_one_of_the_alternative_plans_is_chosen(page, api, model):
+    plans = {"steps": [step("sum", "ask", prompt="Greet")]}
+    model.reply = lambda request: json.dumps(plans) if "response_format" in request else "Answer: Hello"
+    task = api.submit(goal="Greet me", alternatives=2, choose="person")
+    page.goto(f"/tasks/{task['id']}")
+    press(page, "Approve plan 2")
+    assert api.until(task, "completed", "failed")["chosen"] == 2
+
+
+def test_a_chat_goes_on_with_an_agent_made_on_the_page(page, model):
+    plan = {"steps": [step("say", "ask", prompt="Greet")], "request": "Greet me once more"}
+    model.reply = lambda request: json.dumps(plan) if "response_format" in request else "Hello."
+    page.goto("/agents")
+    page.get_by_text("Add or replace an agent").click()
+    page.locator("#agent").get_by_label("Name").fill("greeter")
+    page.get_by_label("Persona").fill("Greets people.")
+    page.locator("#agent").get_by_role("button").click()
+    expect(page.locator("#agents table")).to_contain_text("Greets people.")
+    page.goto("/chat")
+    page.get_by_label("With").select_option("greeter")
+    for turn, message in enumerate(("Greet me with a word", "Give me a second greeting, in a word"), 1):
+        page.get_by_label("Autonomy").select_option("4")
+        page.get_by_label("Message").fill(message)
+        press(page, "Send")
+        expect(page.locator("[id^=reply-] .prose", has_text="Hello.")).to_have_count(turn)
+
+
+def test_every_page_shows_text_as_text_and_fits_a_phone(page, api):
+    chart = step("chart", "draw_chart", path="chart.svg", table="name,n\n<script>,2")
+    say = step("say", "echo", {"title": MARKUP}, text=MARKUP.replace("{{", r"\{{"))
+    task = api.run(chart, say, goal=MARKUP, project=MARKUP, conversation="marked")
+    api.call("POST", f"/api/tasks/{task['id']}/rating", good=False, correction=f"Always say {MARKUP}")
+    audit = api.call("POST", "/api/audits", project=MARKUP)
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto("/projects")
+    page.get_by_role("link", name="{{7*7}}").click()
+    paths = [link.get_attribute("href") for link in page.locator("nav a").all()]
+    paths += [page.url, "/chat/marked", f"/audits/{audit['id']}", "/versions/prompts/ask", "/versions/tools/echo"]
+    for path in (*paths, f"/tasks/{task['id']}/calls", f"/tasks/{task['id']}"):
+        assert page.goto(path).status == 200, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+        assert page.locator("main b, img[src=x]").count() == 0, path
+    expect(page.locator("#answer")).to_have_text(MARKUP.replace("\x1b", r"\x1b"))
+    assert page.locator("figure img").evaluate("image => image.naturalWidth") > 0
+
+
+def test_a_viewer_signs_in_gets_no_buttons_and_is_signed_out_by_a_revocation(page, served, api):
+    task = api.until(api.submit(step("say", "echo", text="Hi")), "pending_approval")
+    name, token = served.new_token("viewer")
+    press(page, "Sign out")
+    page.goto(f"/tasks/{task['id']}")
+    page.get_by_label("Token or link").fill(token)
+    press(page, "Sign in")
+    expect(page.locator(".request")).to_contain_text("Only an admin")
+    assert page.locator("main button").all_inner_texts() == ["Show"]
+    api.call("DELETE", f"/api/tokens/{name}")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_pages_say_that_the_ledger_or_the_gateway_is_down_and_recover(page, served, api):
+    task = api.until(api.submit(step("say", "echo", text="Back")), "pending_approval")
+    page.goto(f"/tasks/{task['id']}")
+    page.get_by_label("Comment").fill("Half a thought")
+    os.kill(ledger := served.pid("ledger"), signal.SIGSTOP)
+    try:
+        expect(page.locator("#outage")).to_contain_text("The ledger is down")
+        other = page.context.new_page()
+        assert other.goto("/").status == 503
+    finally:
+        os.kill(ledger, signal.SIGKILL)
+    expect(other.get_by_role("heading", name="Tasks")).to_be_visible()
+    expect(page.locator("#outage")).to_be_hidden()
+    os.kill(served.pid("gateway"), signal.SIGKILL)
+    expect(page.locator("#outage")).to_contain_text("The gateway does not answer")
+    assert served.cli("approve", task["id"]).returncode == 0
+    expect(page.locator("#answer")).to_have_text("Back")
+    wait_for(lambda: api.get("/api/me").is_success)
+
+
+@pytest.mark.parametrize("path", ["/?status=odd", "/tasks/none", "/tasks/a b", "/metrics?days=-1", "/logs?name=../x"])
+def test_a_bad_address_gets_a_page_that_names_the_fault(api, path):
+    response = api.get(path)
+    assert response.status_code in (404, 422) and "<nav" in response.text

@@ -1,1 +1,0 @@
-"""The coordinator's plans, follow-ups, and what the planner is told about agents and engines."""
