@@ -65,7 +65,7 @@ async def test_agents_are_versioned_held_to_their_role_and_shown_in_error(stack,
     recall = goal_with(step("read", "read_file", path="_scratch/note.txt"), agent="clerk")
     assert (await client.run(recall)).answer == "Mine"
     await client.agents.delete("clerk")
-    with pytest.raises(PlanloopError, match="no agent clerk"):
+    with pytest.raises(PlanloopError, match="no agent 'clerk'"):
         await client.submit(recall)
 
 

@@ -78,7 +78,7 @@ async def test_a_secret_reaches_its_site_and_no_prompt_event_or_log(stack, clien
     get = step("get", "http", url=f"{site.url}/orders", headers={"X-Key": "{{secrets.shop}}"})
     script(model, [get, step("sum", "ask", prompt="Sum up: {{get}}")])
     task = await client.run(f"Call the API at {site.url}/orders with {{{{secrets.shop}}}}, and sum it up", yes=True)
-    assert (task.status, task.steps[0].result) == ("completed", "Hello, [secret shop]")
+    assert (task.status, task.error) == ("completed", None) and task.steps[0].result == "Hello, [secret shop]"
     assert site.visits[0].headers["X-Key"] == KEY
     logs = "".join(path.read_text() for path in stack.home.glob("logs/*"))
     assert f"task={task.id} step=get GET {LISTED}:{site.port}" in logs

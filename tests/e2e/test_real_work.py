@@ -11,6 +11,7 @@ from tests.support import documents
 from tests.support.projects import index_pages, repository
 from tests.support.running import goal_with, statuses, step
 from tests.support.scripted_model import wanted_fields
+from tests.support.sites import Site
 
 FIX = """It compares text.
 ```python
@@ -65,6 +66,7 @@ async def test_the_example_repository_is_set_up_tested_repaired_and_tested_again
     assert [change.path for change in task.files] == ["releases/versions.py"]
     assert (project / "tests" / "test_report.py").read_bytes() == tests
 
+    assert package_index.visits[-1].target.endswith(".whl")
     package_index.visits.clear()
     assert (await client.run("Run the tests", project, yes=True)).answer.endswith("OK\nExit status 0")
     assert package_index.visits == []
@@ -72,10 +74,7 @@ async def test_the_example_repository_is_set_up_tested_repaired_and_tested_again
     assert (await client.run(cheat, project)).error.code == "read_only"
 
 
-async def test_a_setup_command_reaches_only_what_the_proxy_allows(stack, project, package_index):
-    declaration = project / "planloop.yaml"
-    declaration.write_text(
-        declaration.read_text().replace("-r req", "--retries 0 -r req").replace("127.0.0.1", "localhost")
-    )
-    done = stack.cli("setup", project, "--yes")
-    assert (done.returncode, package_index.visits) == (1, []) and "egress_allow" in done.stderr
+def test_a_setup_command_reaches_only_what_the_proxy_allows(stack, tmp_path):
+    with Site(index_pages()) as unlisted:
+        done = stack.cli("setup", repository(tmp_path / "project", unlisted.url), "--yes")
+    assert (done.returncode, unlisted.visits) == (1, []) and "egress_allow" in done.stderr

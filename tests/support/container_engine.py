@@ -4,6 +4,7 @@ import argparse
 import csv
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def run(arguments):
     variables = dict(variable.split("=", 1) for variable in given.env)
     variables["PATH"] = f"{Path(sys.base_prefix, 'bin')}:/usr/bin:/bin"
     command += ["--remount-ro", "/", "--chdir", *given.workdir, "--die-with-parent", *given.entrypoint, *given.command]
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     os.execve(command[0], command, variables)
 
 

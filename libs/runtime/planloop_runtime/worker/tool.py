@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -95,7 +96,10 @@ def tool(
             if hints[name] is not StepContext:
                 default = ... if parameter.default is parameter.empty else parameter.default
                 fields[name] = (str if hints[name] is Code else hints[name], default)
-        arguments = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        # A parameter may well be called `schema` or `json`, as methods of a model are.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Field name .* shadows an attribute")
+            arguments = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
         spec = ToolSpec(
             name=function.__name__,
             description=inspect.getdoc(function) or function.__name__.replace("_", " "),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from planloop_executor.tools.query_repairs import RANKS
+from planloop_executor.tools.query_repairs import QUANTITY, RANKS
 from planloop_executor.tools.query_shapes import change_hints
 from planloop_executor.tools.query_view import View
 from planloop_executor.tools.questions import Question
@@ -12,9 +12,6 @@ from planloop_workspace.tables.quoting import spelled
 
 MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 MONEY = r"revenues?|sales|spen[dt]\w*|value|worth|income|earn\w*|turnover|takings|money|costs?|paid|billed|expenses?"
-_QUANTITY = re.compile(
-    r"(?:.*[ _])?(?:qty|quantit\w+|units|menge|anzahl|cantidad|unidades|copies|stock)(?:[ _].*)?", re.I
-)
 _PRICE = re.compile(r"(?!.*total).*(?:price|preis|precio|prix|prezzo|preço|unit.?cost).*", re.I)
 _TOTAL = re.compile(r"total|amount|revenue|umsatz|betrag|importe|montant", re.I)
 _ADDS_UP = rf"{MONEY}|sold|sell\w*|profit|amount|units|quantity|hours|total"
@@ -37,7 +34,7 @@ def is_flag(column: Column) -> bool:
 
 def quantity_and_price(view: View) -> tuple[str | None, str | None]:
     numbers = [column.name for column in view.columns if column.kind == "number"]
-    return next(filter(_QUANTITY.fullmatch, numbers), None), next(filter(_PRICE.fullmatch, numbers), None)
+    return next(filter(QUANTITY.fullmatch, numbers), None), next(filter(_PRICE.fullmatch, numbers), None)
 
 
 def amount_hints(question: Question, view: View) -> Iterator[str]:

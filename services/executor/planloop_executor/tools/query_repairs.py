@@ -11,6 +11,10 @@ from planloop_workspace.tables.model import Column
 from planloop_workspace.tables.quoting import identifier, literal, spelled
 
 RANKS = r"(?<!at )most|(?<!at )least|top|best|worst|(?!earn|for|gu|inter|harv|requ|lat|w)\w{3,}est"
+QUANTITY = re.compile(
+    r"(?:.*[ _])?(?:qty|quantit\w+|units|menge|anzahl|cantidad|unidades|copies|stock)(?:[ _].*)?", re.I
+)
+_LINE_TOTAL = re.compile(r"(?!.*(?:per|unit|each))\w*(?:revenue|total|umsatz)\w*", re.I)
 _QUOTED = re.compile(rf"""({STRING}|"(?:[^"]|"")*")""")
 _RANKED = re.compile(
     r"\s*SELECT\s(?P<columns>.+?)\sFROM\s.+\sORDER BY\s+(?P<key>[^,]+?)"
@@ -64,6 +68,7 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     sql = _with_real_names((found[0] if found else reply).strip().replace("`", '"'), view)
     sql = _in_code(sql, lambda code: re.sub(r"\bLIKE\b", "ILIKE", code, flags=re.I))
     sql = _with_bounds_as_asked(_by_whole_days(_from_one_table(sql, view), view), question)
+    sql = _with_totals_as_they_are(sql, question)
     for comparison in reversed(list(_COMPARED.finditer(sql))):
         sql = sql[: comparison.start()] + await _grounded(comparison, view) + sql[comparison.end() :]
     return _with_name(_cut_to_first(at_its_grain(sql, view, question), question), view, question)
@@ -170,9 +175,23 @@ async def _found(view: View, column: Column, condition: str, *, alone: bool = Fa
     return literal(str(rows[0][0])) if rows and not (alone and len(rows) > 1) else None
 
 
+def _with_totals_as_they_are(sql: str, question: Question) -> str:
+    """A row's revenue has its quantity in it already."""
+
+    def total(product: re.Match[str]) -> str:
+        for figure, factor in ((product[1], product[2]), (product[2], product[1])):
+            if _LINE_TOTAL.fullmatch(figure) and QUANTITY.fullmatch(factor) and not question.mentions(factor):
+                return figure
+        return product[0]
+
+    return _in_code(sql, lambda code: re.sub(r"(?<![\w.])(\w+) ?\* ?(\w+)(?![\w.(])", total, code))
+
+
 def _cut_to_first(sql: str, question: Question) -> str:
     is_one = question.says(r"which \w+[^s\W]|who|whose|what") and question.says(RANKS)
-    is_list = question.says(r"each|per|every|all|list|rank\w*|sort\w*|order\w*|first|top|are|were|save|chart")
+    is_list = question.says(r"each|per|every|all|list|rank\w*|sort\w*|order\w*|first|top|are|were|chart") or (
+        question.says("save") and not question.says("sentences?|note|paragraph")
+    )
     is_open = not re.search(r"\bLIMIT\b", outline(sql), re.I) and ranking_of(f"{sql} LIMIT 1")
     return f"{sql} LIMIT 1" if is_one and not is_list and is_open else sql
 

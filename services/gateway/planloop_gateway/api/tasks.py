@@ -78,13 +78,13 @@ async def list_calls(caller: Viewer, task_id: Id, cursor: Cursor = "", limit: Li
     return page_of(await caller.client.calls(task_id), cursor, limit)
 
 
-@router.get("/tasks/{task_id}/diff", response_class=PlainTextResponse)
-async def get_diff(caller: Viewer, task_id: Id, request: Id | None = None) -> str:
+@router.get("/tasks/{task_id}/diff", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def get_diff(caller: Viewer, task_id: Id, request: Id | None = None) -> Response:
     """The task's changes, or those that one of its requests asks about, as a unified diff."""
     task = await caller.client.get(task_id)
     if request and not (asked := [each for each in task.requests if each.id == request]):
         raise PlanloopError("not_found", f"request: task {task_id} has no pending request {request}")
-    return (await caller.client.diff(asked[0] if request else task)).encode(errors="replace").decode()
+    return PlainTextResponse((await caller.client.diff(asked[0] if request else task)).encode(errors="replace"))
 
 
 @router.get("/tasks/{task_id}/result", **_DOWNLOAD)

@@ -1,4 +1,4 @@
-"""Where a plan's steps and the lines between them go. Boxes keep their size, so a large plan wraps and never shrinks."""
+"""Where a plan's steps and the lines between them go. Boxes keep their size: a large plan wraps, and never shrinks."""
 
 from collections import defaultdict
 from dataclasses import dataclass

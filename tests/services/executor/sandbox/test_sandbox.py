@@ -49,7 +49,7 @@ async def test_the_host_is_out_of_sight(tmp_path, monkeypatch):
         code = f"""
 import json, os, socket
 print(json.dumps([
-    [path for path in {[str(tmp_path / "host.txt"), __file__, "/etc"]} if os.path.exists(path)],
+    [path for path in {[str(tmp_path / "host.txt"), __file__, "/etc/passwd"]} if os.path.exists(path)],
     "HOST_ONLY" in os.environ or "HOST_ONLY" in open("/proc/1/environ").read(),
     socket.socket().connect_ex({server.getsockname()}) == 0,
     int(open("/proc/self/status").read().split("CapEff:")[1].split()[0], 16),

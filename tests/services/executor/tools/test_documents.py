@@ -1,3 +1,4 @@
+import asyncio
 import os
 from pathlib import Path
 
@@ -40,7 +41,7 @@ async def test_a_document_is_read_and_searched_as_text(tmp_path, name, data):
         ("locked.pdf", documents.pdf(LINES, password="word"), "needs a password"),
         ("blank.pdf", documents.pdf([]), "holds no text"),
         ("empty.docx", b"", "empty file"),
-        ("text.docx", b"No archive", "Word"),
+        ("text.docx", b"No archive", "damaged"),
     ],
     ids=["cut", "locked", "blank", "empty", "misnamed"],
 )
@@ -54,7 +55,7 @@ async def test_a_broken_document_fails_by_name_and_the_next_is_read(tmp_path, na
 async def test_a_scan_needs_tesseract_and_is_read_with_it(tmp_path, monkeypatch):
     step = make_step(tmp_path, {"scan.pdf": documents.scan(LINES), "photo.png": documents.scan(LINES, "PNG")})
     without = [folder for folder in os.get_exec_path() if not Path(folder, "tesseract").exists()]
-    tesseract = Path(installed("tesseract", "tesseract-5", "tesseract 5.*"))
+    tesseract = Path(await asyncio.to_thread(installed, "tesseract", "tesseract-5", "tesseract 5.*"))
     for name in step.files.manifest:
         monkeypatch.setenv("PATH", os.pathsep.join(without))
         with pytest.raises(PlanloopError, match=f"{name} is a scan.*Tesseract"):

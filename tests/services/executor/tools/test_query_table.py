@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from planloop_contracts.base import PlanloopError
@@ -111,3 +113,59 @@ async def test_a_ranking_the_wrong_way_round_is_written_afresh(tmp_path):
 async def test_a_top_row_that_is_only_a_figure_gets_its_name(tmp_path):
     text, _, _ = await answer(tmp_path, "The oldest", "SELECT age FROM t ORDER BY age DESC LIMIT 1", path="many.csv")
     assert text == "name: Person 99, age: 99"
+
+
+async def test_a_total_is_not_multiplied_by_its_quantity_and_a_note_is_on_the_winner_alone(tmp_path):
+    files = {"sales.csv": "region,units,revenue\nEast,1,50\nWest,9,30\nWest,1,10\nEast,1,5\n"}
+    query = "SELECT region, SUM(units * revenue) AS total FROM t GROUP BY region ORDER BY total DESC"
+    question = "Which region had the highest revenue? Save a note on it to note.md"
+    assert (await queried(tmp_path, files, question, query, path="sales.csv"))[0] == "region: East, total: 55"
+
+
+ORDERS = [{"buyer": {"land": "Peru"}, "items": [{"product": "rug", "qty": 2}, {"product": "lamp", "qty": 7}]}] * 60
+STAFF = {
+    "staff.csv": "id,name,salary\n" + "".join(f"{100 + n},Person {n},{n % 2 * 100}\n" for n in range(50)),
+    "shifts.csv": "staff_id,hours\n" + "".join(f"{100 + n},8\n" for n in [*range(50), 1, 1, 1]),
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "question", "query", "expected"),
+    [
+        (
+            {
+                "app.log": "2025-03-01 10:00:00 ERROR [mail] failed took=5ms\n  at x\n2025-03-01 10:00:01 INFO [db] ok\n"
+                * 30
+            },
+            "app.log",
+            "How many errors did mail have?",
+            "SELECT count(*) FROM t WHERE level = 'error' AND component = 'mail'",
+            "30",
+        ),
+        (
+            {"export.json": json.dumps({"data": {"orders": ORDERS}})},
+            "export.json",
+            "How many rugs went to Peru?",
+            "SELECT sum(qty) FROM items WHERE product = 'rug' AND buyer_land = 'Peru'",
+            "120",
+        ),
+        (
+            {f"bills/{n}.txt": f"Number: B{n}\nClient: Acme\nTotal: {n}.50 EUR\n" for n in range(4)},
+            "bills/*.txt",
+            "What is the total for Acme?",
+            "SELECT sum(Total) FROM t WHERE Client = 'Acme'",
+            "8",
+        ),
+        (
+            {f"shops/shop_{town}.csv": f"item,units\ntea,{n}\njam,1\n" for n, town in enumerate(("york", "bath"), 5)},
+            "shops/*.csv",
+            "How many units did Bath sell?",
+            "SELECT sum(units) FROM t WHERE shop = 'Bath'",
+            "7",
+        ),
+        (STAFF, [*STAFF], "What is the average salary?", "SELECT avg(salary) FROM shifts", "50"),
+    ],
+    ids=["log", "nested JSON", "forms", "names of files", "a join that repeats rows"],
+)
+async def test_code_does_the_loading_and_joining(tmp_path, files, path, question, query, expected):
+    assert (await queried(tmp_path, files, question, query, path=path))[0] == expected

@@ -1,0 +1,51 @@
+import io
+import json
+
+import openpyxl
+import pytest
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.clean_list import clean_list
+from planloop_executor.tools.draw_chart import draw_chart
+from planloop_executor.tools.save_table import save_table
+from tests.support.steps import call, make_step
+
+TABLE = "code,name,total\n007,=1+1,2.5\n010,$a|<b>$,3"
+
+
+async def saved(tmp_path, tool, path, table=TABLE, **args):
+    await call(tool, step := make_step(tmp_path), path=path, table=table, **args)
+    return await step.files.read(path)
+
+
+async def test_a_table_keeps_its_text_as_text_in_every_format(tmp_path):
+    assert json.loads(await saved(tmp_path, save_table, "t.json"))[0] == {"code": "007", "name": "=1+1", "total": 2.5}
+    assert b"$a\\|<b>$" in await saved(tmp_path, save_table, "t.md")
+    assert b"&lt;b&gt;" in await saved(tmp_path, save_table, "t.html")
+    sheet = openpyxl.load_workbook(io.BytesIO(await saved(tmp_path, save_table, "t.xlsx"))).active
+    assert [(cell.value, cell.data_type) for cell in sheet[2]] == [("007", "s"), ("=1+1", "s"), (2.5, "n")]
+
+
+async def test_a_chart_shows_its_labels_as_they_are(tmp_path):
+    table = "name,total\n$a$,2\nb,3"
+    assert b">$a$<" in await saved(tmp_path, draw_chart, "c.svg", table)
+    assert (await saved(tmp_path, draw_chart, "c.png", table, kind="pie")).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("tool", "path", "table", "said"),
+    [
+        (save_table, "t.doc", TABLE, "cannot be saved"),
+        (save_table, "t.csv", "a,b\n1", "2 cells"),
+        (draw_chart, "c.png", "a,b\nx,y", "column of numbers"),
+    ],
+)
+async def test_what_cannot_be_saved_is_refused(tmp_path, tool, path, table, said):
+    with pytest.raises(PlanloopError, match=said):
+        await saved(tmp_path, tool, path, table)
+
+
+async def test_a_list_is_cleaned_in_a_fixed_order(tmp_path):
+    step = make_step(tmp_path, {"l.txt": " B@x.org\na@x.org \nb@x.org\n\nann@\nc@x.org\n"})
+    cleaned = await call(clean_list, step, path="l.txt", actions=["sort", "dedupe", "drop_invalid", "lowercase"])
+    assert cleaned.decode().split() == ["email", "a@x.org", "b@x.org", "c@x.org"]

@@ -1,0 +1,41 @@
+from planloop_executor.tools.query_texts import query_texts
+from planloop_executor.tools.replies import NOT_IN_FILES
+from tests.support.replies import Replies
+from tests.support.steps import call, make_step
+
+NOTES = {
+    "heron.md": "# Project Heron\n\nIt is led by Mona Lund.",
+    "egret.md": "# Project Egret\n\nIt is led by Hugo Dunn. Its budget is 900 euros.",
+    "mona.md": "# Mona Lund\n\nSits in B204.",
+    "hugo.md": "# Hugo Dunn\n\nSits in B377.",
+}
+
+
+async def answered(tmp_path, question, *replies, files=NOTES):
+    model = Replies(*replies)
+    step = make_step(tmp_path, files, model.model)
+    return (await call(query_texts, step, question=question)).decode(), model, step
+
+
+async def test_a_lead_is_followed_to_a_second_note_and_both_are_cited(tmp_path):
+    reply = "Facts: Mona Lund leads Heron, and sits in B204.\nAnswer: B204"
+    text, model, step = await answered(tmp_path, "Where does the leader of Heron sit?", reply)
+    assert text == "B204" and "B204" in model.questions[0] and "900" not in model.questions[0]
+    assert {source.path for source in step.sources} == {"heron.md", "mona.md"}
+
+
+async def test_what_no_note_mentions_is_said_to_be_missing_with_no_model_call(tmp_path):
+    text, model, _ = await answered(tmp_path, "What is the budget of project Osprey?")
+    assert text.startswith(NOT_IN_FILES) and model.calls == []
+
+
+async def test_an_answer_that_the_passages_lack_gets_a_warning(tmp_path):
+    _, _, step = await answered(tmp_path, "What is the budget of project Heron?", "Facts: none\nAnswer: 5000 euros")
+    assert "may not be in the files" in step.warnings[0]
+
+
+async def test_code_adds_up_what_is_spread_over_notes(tmp_path):
+    files = {f"day{n}.txt": f"It rained. Paid the plumber ${n}10." for n in range(1, 6)}
+    reply = "Facts: five payments\nAnswer: 110 + 210 + 310 + 410 + 510 = 1500"
+    text, model, _ = await answered(tmp_path, "How much did I pay the plumber in total?", reply, files=files)
+    assert text == "1550" and model.questions[0].count("Paid the plumber") == 5
