@@ -6,6 +6,7 @@
 import argparse
 import asyncio
 import csv
+import re
 import subprocess
 import sys
 import tempfile
@@ -89,15 +90,19 @@ async def team(rig: Rig) -> Runs:
     for number, goal in enumerate(_REPORTS):
         (folder := rig.folder / f"team{number}").mkdir()
         things = rig.random.sample(list(_FAULTS), len(writers))
-        for thing, (suffix, write) in zip(things, writers.items(), strict=True):
-            cost = f"The repair would cost {rig.random.randint(2, 90) * 10} euros."
-            (folder / f"{thing}{suffix}").write_bytes(
-                write([f"Inspection of the {thing}", f"It {_FAULTS[thing]}.", cost])
-            )
+        costs = rig.random.sample(range(100, 1000, 10), len(things))
+        for thing, cost, (suffix, write) in zip(things, costs, writers.items(), strict=True):
+            lines = [f"Inspection of the {thing}", f"It {_FAULTS[thing]}.", f"The repair would cost {cost} euros."]
+            (folder / f"{thing}{suffix}").write_bytes(write(lines))
         task = await rig.run(goal, folder, team="desk")
-        report = (folder / "report.md").read_text() if (folder / "report.md").exists() else ""
+        report = (folder / "report.md").read_text().lower() if (folder / "report.md").exists() else ""
         workers = {(await rig.client.get(step.child)).agent for step in task.steps if step.child}
-        yield len(workers) == 2 and all(thing in report.lower() for thing in things), task
+        is_whole = all(
+            thing in report and (_FAULTS[thing].split()[-1] in report or str(cost) in report)
+            for thing, cost in zip(things, costs, strict=True)
+        )
+        figures = set(map(int, re.findall(r"\d\d+", report.replace(",", ""))))
+        yield len(workers) == 2 and is_whole and figures <= {*costs, sum(costs)}, task
 
 
 async def mcp(rig: Rig) -> Runs:

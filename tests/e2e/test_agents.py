@@ -26,13 +26,6 @@ def answer_by_form(model, otherwise="An answer.", **replies):
     model.reply = reply
 
 
-def member_plans(prompt):
-    if "You are writer" in prompt:
-        save = step("save", "write_file", path="report.md", text="{{text}}")
-        return {"steps": [step("text", "ask", prompt="Write the report from {{inputs.material}}"), save]}
-    return {"steps": [step("roof", "read_file", path="roof.md"), step("list", "ask", prompt="List {{roof}}")]}
-
-
 async def test_the_example_team_writes_a_report(stack, client, model, tmp_path):
     assert stack.cli("agents", "apply", EXAMPLES / "team" / "agents.yaml").returncode == 0
     folder = shutil.copytree(EXAMPLES / "team" / "documents", tmp_path / "documents")
@@ -44,7 +37,8 @@ async def test_the_example_team_writes_a_report(stack, client, model, tmp_path):
     def work(prompt):
         return "Report: it leaks." if "You are writer" in prompt and "It leaks." in prompt else "It leaks."
 
-    answer_by_form(model, work, parts={"parts": parts}, steps=member_plans)
+    reading = [step("roof", "read_file", path="roof.md"), step("list", "ask", prompt="List {{roof}}")]
+    answer_by_form(model, work, parts={"parts": parts}, steps={"steps": reading})
     task = await client.run(Goal(goal="Write a report on the problems to report.md", team="desk"), folder, yes=True)
     assert (task.status, task.agent) == ("completed", "coordinator"), task.error
     assert (folder / "report.md").read_text().strip() == "Report: it leaks."

@@ -16,15 +16,19 @@ from planloop_planner.briefed import called_on
 from planloop_planner.case import STALLED, Case, Schema, object_of
 from planloop_planner.draft import result_of
 from planloop_planner.hierarchical import merged_results
+from planloop_planner.material import SEVERAL
 from planloop_planner.replanning import same_action
 from planloop_planner.situation import Situation, brief
-from planloop_planner.wording import key_words
+from planloop_planner.wording import key_words, read_goal
 from planloop_runtime.prompts import load_prompt
 
 NAME = "coordinator"
 _MAX_PARTS = 5
 _SHOWN_AGENTS = 8
 _WRITING_TOOLS = frozenset({"write_file", "save_table", "draw_chart", "python", "shell"})
+_READING_TOOLS = frozenset({"read_file", "search", "grep", "query_texts", "query_table", "sql", "python", "shell"})
+_FILE = r"\w[\w/-]*\.(?:md|txt|pdf|docx|html?)\b"
+_FILE_LIST = re.compile(rf"(?:all )?(?:the )?{_FILE}(?:(?:,? and |, ){_FILE})+(?: files)?")
 _NEW_NAME = "^[a-z][a-z_]{2,23}$"
 _MANAGES = re.compile(
     r"^\W*(?:please )?(?:create|make|add|hire|form|list|show|rate|rank|delete|remove|update|change|disband|wh\w+)\b"
@@ -83,7 +87,8 @@ class _Briefing:
     def describe(self) -> str:
         request = self.request
         lines = [f"Agent {name} ({agent.role}): {brief(agent.persona, 200)}" for name, agent in self.agents.items()]
-        lines = [*(lines or ["No agents."]), self.situation.describe()]
+        # Shown its own tools and folders, a small model hands out parts about those.
+        lines = [*(lines or ["No agents."]), self.situation.survey.describe(), *self.situation.describe_goal()]
         lines += [f"Change it so: {brief(said, 600)}" for said in request.comments]
         for failure in request.failures[-2:]:
             tried = failure.step.objective or text_of(failure.step.args.get("objective") or failure.step.title)
@@ -96,14 +101,17 @@ class _Briefing:
         if self.may_hire:
             name = {"type": "string", "pattern": _NEW_NAME}
             kinds.append(object_of(new_agent=name, persona={"type": "string", "minLength": 3}, **rest))
-        return object_of(parts={"type": "array", "items": {"anyOf": kinds}, "minItems": 1, "maxItems": _MAX_PARTS})
+        # A small model fills every place that it is given.
+        most = min(max(len(self.agents), 2) + self.may_hire, _MAX_PARTS)
+        return object_of(parts={"type": "array", "items": {"anyOf": kinds}, "minItems": 1, "maxItems": most})
 
     def read(self, reply: dict[str, Any]) -> Plan:
         written = reply.get("parts")
         if not isinstance(written, list) or not 1 <= len(written) <= _MAX_PARTS:
             raise PlanloopError("bad_output", f"it needs a list of 1 to {_MAX_PARTS} parts")
         parts = list({(p.agent.name, p.objective): p for p in map(self._part, written)}.values())
-        plan = self._plan(self._with_target(parts))
+        saving = [number for number, part in enumerate(parts, 1) if self.target and self.target in part.objective]
+        plan = self._plan(self._with_material(self._with_target(parts[: saving[-1]] if saving else parts)))
         for step in plan.steps:
             if any(same_action(step, failure.step) for failure in self.request.failures):
                 raise PlanloopError(STALLED, "it repeats the part that failed; word it anew, or pick another agent")
@@ -112,6 +120,7 @@ class _Briefing:
     def _part(self, written: object) -> _Part:
         if not isinstance(written, dict) or not (objective := text_of(written.get("objective") or "").strip()):
             raise PlanloopError("bad_output", "each part needs an agent and an objective")
+        objective = self._on_the_right_files(objective)
         name, persona = text_of(written.get("agent") or written.get("new_agent")), text_of(written.get("persona") or "")
         known = self.agents | ({agent.name: agent for agent in self.request.agents} if self.may_hire else {})
         if name in known:
@@ -120,6 +129,26 @@ class _Briefing:
             raise PlanloopError("invalid_plan", f"{name} is not among the agents ({', '.join(self.agents) or 'none'})")
         new = Agent(name=name, persona=brief(persona, 400), role="read-only")
         return _Part(new, True, objective, bool(written.get("uses_earlier")))
+
+    def _on_the_right_files(self, objective: str) -> str:
+        """Asked about "the documents", a model lists some of them, and misspells others."""
+        situation, wording = self.situation, self.situation.wording
+        if SEVERAL.search(situation.goal) and not (wording.named or situation.survey.tables):
+            objective = _FILE_LIST.sub(
+                lambda listed: listed[0] if listed[0] in situation.goal else "all the documents", objective
+            )
+        said = read_goal(objective, situation.files)
+        made_up = [path for path in (*said.missing, *said.targets) if path not in situation.goal]
+        if made_up and (wording.targets or not wording.may_write):
+            raise PlanloopError("invalid_plan", f"the goal has no file {made_up[0]}; results are passed on as text")
+        return objective
+
+    def _with_material(self, parts: list[_Part]) -> list[_Part]:
+        """An agent that can read no file would make up what one holds."""
+        blind = [part for part in parts if not _has_one_of(part, _READING_TOOLS) and self.situation.files]
+        if parts[0] in blind and read_goal(parts[0].objective, self.situation.files).named:
+            raise PlanloopError("invalid_plan", f"{parts[0].agent.name} cannot read files; another must go first")
+        return [parts[0], *(replace(part, uses_earlier=True) if part in blind else part for part in parts[1:])]
 
     def _with_target(self, parts: list[_Part]) -> list[_Part]:
         """The part that saves the file has all before it to work from. A new agent may write only if it has to."""
@@ -146,7 +175,7 @@ class _Briefing:
         steps, names = self._team_steps(parts)
         needs = [step.id for step in steps[-1:]]
         results: list[str] = []
-        given = self.situation.goal_template.removeprefix(escape(self.situation.goal)).strip()
+        given = self.situation.inputs_template.strip()
         for number, part in enumerate(parts, 1):
             name, objective = names[part.agent.name], escape(part.objective)
             material = "\n\n".join(filter(None, [given, *(results if part.uses_earlier else [])]))
@@ -156,7 +185,7 @@ class _Briefing:
                 steps.append(Step(tool=DELEGATE, args={**args}, **fields))
             else:
                 steps.append(Step(objective=objective, agent=name, **fields | {"title": None}))
-            results.append(f"From {part.agent.name}:\n{result_of(steps[-1].id)}")
+            results.append(f"Notes from {part.agent.name}:\n{result_of(steps[-1].id)}")
         is_whole = len(parts) == 1 or parts[-1].uses_earlier
         is_saved = self.target is None or any(self.target in part.objective for part in parts)
         if is_whole and is_saved:
@@ -182,9 +211,11 @@ class _Briefing:
 
 
 def _can_write(part: _Part) -> bool:
-    agent = part.agent
-    has_a_way = agent.tools is None or not _WRITING_TOOLS.isdisjoint(agent.tools)
-    return part.is_new or (agent.role != "read-only" and has_a_way)
+    return part.is_new or (part.agent.role != "read-only" and _has_one_of(part, _WRITING_TOOLS))
+
+
+def _has_one_of(part: _Part, tools: frozenset[str]) -> bool:
+    return part.agent.tools is None or not tools.isdisjoint(part.agent.tools)
 
 
 def _fitting(agents: list[Agent], goal: str) -> list[Agent]:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import Plan, Step
-from planloop_contracts.references import parse, references_in, text_of
+from planloop_contracts.references import INPUTS, parse, references_in, text_of
 from planloop_planner.draft import GOAL, fresh_id, result_of, substitute, with_args
 from planloop_planner.file_work import with_markup_kept
 from planloop_planner.instructions import spell_out
@@ -97,7 +97,9 @@ def _keep_the_goals_words(steps: list[Step], situation: Situation) -> list[Step]
         if result_of(GOAL) not in written and not (
             step.tool == "compute" and _is_the_goals_sum(written, situation.goal)
         ):
-            whole = with_args(step, **{argument: " ".join([result_of(GOAL), *map(str, references_in(written))])})
+            # The goal brings the inputs along.
+            results = dict.fromkeys(str(ref) for ref in references_in(written) if ref.root != INPUTS)
+            whole = with_args(step, **{argument: " ".join([result_of(GOAL), *results])})
             return [whole if other is step else other for other in steps]
     return steps
 

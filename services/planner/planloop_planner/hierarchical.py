@@ -42,7 +42,7 @@ def _merged(parts: list[str], target: str | None, case: Case, situation: Situati
     steps, material = list(case.finished), []
     for number, part in enumerate(parts, 1):
         # A child has no inputs of its own, so it is told them as the goal is.
-        objective = escape(part) + situation.goal_template.removeprefix(escape(situation.goal))
+        objective = escape(part) + situation.inputs_template
         if not (step := next((done for done in steps if done.objective == objective), None)):
             steps.append(step := Step(id=fresh_id(f"part{number}", [s.id for s in steps]), objective=objective))
         material.append(f'Result of "{escape(part)}":\n{result_of(step.id)}')

@@ -11,13 +11,16 @@ from planloop_planner.draft import GOAL, fresh_id, result_of, substitute, with_a
 from planloop_planner.glance import Entry
 from planloop_planner.situation import TAUGHT, Situation
 from planloop_planner.wording import PROSE, key_words
+from planloop_workspace.documents.formats import is_packed
 
 MATERIAL = ("search", "read_file", "compare_files")
 _WHOLE_FILE_BYTES = 3000
 _ALL_TEXTS_BYTES = 12_000
+_PAGE_BYTES = 2000
+"""A document's size says little about how much text it has."""
 _NOTES_BYTES = 1200
 _RELATED_TABLES = 4
-_SEVERAL = re.compile(r"\b(?:notes|files|documents|texts|reports|letters|minutes|folder|everything)\b", re.I)
+SEVERAL = re.compile(r"\b(?:notes|files|documents|texts|reports|letters|minutes|folder|everything)\b", re.I)
 
 
 def look_in_the_right_place(steps: list[Step], situation: Situation) -> list[Step]:
@@ -40,7 +43,7 @@ def look_in_the_right_place(steps: list[Step], situation: Situation) -> list[Ste
     texts = {text.path for text in survey.texts}
     is_whole = set(read) <= set(wording.named) and sum(situation.files[path].size for path in read) <= _WHOLE_FILE_BYTES
     is_about = any(2 * len(text.words & wanted) >= max(len(wanted), 3) for text in survey.texts)
-    is_guess = len(texts) > 1 and not wording.named and not _SEVERAL.search(situation.goal)
+    is_guess = len(texts) > 1 and not wording.named and not SEVERAL.search(situation.goal)
     if only_answers and used <= {"search", "read_file", "ask", "compute"} and "query_texts" in situation.tools:
         is_long = bool(read) and bool(wording.named) and not is_whole
         if set(read) <= texts and ("search" in used or is_long or (is_guess and (read or is_about))):
@@ -81,13 +84,17 @@ def read_all_that_is_meant(steps: list[Step], situation: Situation) -> list[Step
     """Asked about "the notes", a model reads the first. Words that fit some files' names narrow that to those."""
     read = {text_of(step.args.get("path", "")) for step in steps if step.tool == "read_file"}
     wording, goal = situation.wording, situation.request.goal
-    if not read or wording.named or wording.edits or not _SEVERAL.search(goal):
+    if not read or wording.named or wording.edits or not SEVERAL.search(goal):
         return steps
     texts, wanted = [text.path for text in situation.survey.texts], key_words(goal)
     meant = [path for path in texts if key_words(str(PurePosixPath(path).with_suffix(""))) & wanted] or texts
     if not read <= set(meant):
         return steps
-    is_too_much = situation.survey.unlisted or sum(situation.files[path].size for path in meant) > _ALL_TEXTS_BYTES
+    sizes = (
+        min(situation.files[path].size, _PAGE_BYTES) if is_packed(path) else situation.files[path].size
+        for path in meant
+    )
+    is_too_much = situation.survey.unlisted or sum(sizes) > _ALL_TEXTS_BYTES
     if is_too_much and len(read) == 1 and "search" in situation.tools:
         searching = {"tool": "search", "args": {"query": result_of(GOAL)}}
         return [step.model_copy(update=searching) if step.tool == "read_file" else step for step in steps]

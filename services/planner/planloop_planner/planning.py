@@ -11,7 +11,7 @@ from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import references_in
 from planloop_contracts.validation import validate_plan
 from planloop_planner import replanning
-from planloop_planner.draft import GOAL, read_steps, substitute
+from planloop_planner.draft import GOAL, read_steps, result_of, substitute
 from planloop_planner.fixes import complete_plan
 from planloop_planner.schema import plan_schema
 from planloop_planner.situation import Situation, brief
@@ -33,6 +33,8 @@ async def write_plan(
 ) -> Plan:
     mending = _is_mending(request)
     situation = await situation_for(request, files, settings, lessons)
+    if not mending and (steps := _only_way(situation)):
+        return _checked(steps, situation, settings, mending)
     history = replanning.describe_failure(request) if mending else replanning.describe_comments(request)
     template = load_prompt(__package__, "mend" if mending else "plan")
     faults: list[str] = []
@@ -71,6 +73,16 @@ async def situation_for(request: PlanRequest, files: StepFiles, settings: Settin
     outputs = [] if mending else [path for path in wording.targets if path not in wording.named]
     survey = await survey_workspace(files, request.goal, wording.named, outputs, settings.legacy_encoding)
     return Situation(request, wording, survey, files.manifest, lessons)
+
+
+def _only_way(situation: Situation) -> list[Step] | None:
+    """An agent that can only think and save has nothing to choose."""
+    wording, offered = situation.wording, {tool.name for tool in situation.offered}
+    if not (situation.request.mandate and "ask" in offered and offered <= {"ask", "write_file"}):
+        return None
+    if wording.must_write and (len(wording.targets) != 1 or "write_file" not in offered):
+        return None
+    return [Step(id="text", tool="ask", args={"prompt": result_of(GOAL)})]
 
 
 def _is_mending(request: PlanRequest) -> bool:

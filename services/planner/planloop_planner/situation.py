@@ -9,6 +9,7 @@ from planloop_contracts.files import Manifest
 from planloop_contracts.jobs import PlanRequest
 from planloop_contracts.plan import Step
 from planloop_contracts.references import escape, text_of
+from planloop_contracts.team_tools import MATERIAL
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.file_work import file_tools_applying
 from planloop_planner.own_tools import fitting, is_asked_for
@@ -64,8 +65,13 @@ class Situation:
     @property
     def goal_template(self) -> str:
         """What `{{goal}}` in the model's plan stands for."""
-        inputs = [f"{escape(name)}: {{{{inputs.{name}}}}}" for name in self.request.inputs]
-        return "\n".join([escape(self.goal), *inputs])
+        if self.request.depth and list(self.request.inputs) == [MATERIAL]:
+            return f"{{{{inputs.{MATERIAL}}}}}\n\n{escape(self.goal)}"
+        return escape(self.goal) + self.inputs_template
+
+    @property
+    def inputs_template(self) -> str:
+        return "".join(f"\n{escape(name)}: {{{{inputs.{name}}}}}" for name in self.request.inputs)
 
     @cached_property
     def offered(self) -> list[ToolSpec]:
@@ -139,13 +145,17 @@ class Situation:
         if self.engines:
             lines.append(f"Engines: {', '.join(self.engines)}. Give one to a step only where the goal says so.")
         lines += [f"Tool {signature(tool)}" for tool in self.offered if not is_taught(tool)]
-        lines += [f"Input {{{{inputs.{name}}}}} = {brief(text_of(v), 80)}" for name, v in request.inputs.items()]
+        return "\n".join([*lines, *self.describe_goal()])
+
+    def describe_goal(self) -> list[str]:
+        request = self.request
+        lines = [f"Input {{{{inputs.{name}}}}} = {brief(text_of(v), 80)}" for name, v in request.inputs.items()]
         if request.read_only:
             lines.append(f"Never change: {', '.join(request.read_only)}")
         lines += [f"Lesson: {brief(lesson, 240)}" for lesson in self.lessons]
         lines.append(f"Goal: {brief(request.goal, _GOAL_CHARACTERS)}")
         lines += [f"Constraint: {brief(constraint, 400)}" for constraint in request.constraints]
-        return "\n".join(lines)
+        return lines
 
 
 def is_taught(tool: ToolSpec) -> bool:

@@ -108,6 +108,13 @@ def test_the_inbox_shows_a_diff_keeps_what_is_typed_and_takes_an_edit(page, api)
     expect(page.locator("#versions .added")).to_contain_text("Final")
 
 
+def test_a_question_is_answered_by_a_click(page, api):
+    task = api.submit(step("size", "ask_user", question="Which size?", choices=["Small", "Large"]), autonomy=4)
+    page.goto(f"/tasks/{task['id']}")
+    press(page, "Large")
+    expect(page.locator("#answer")).to_have_text("Large")
+
+
 def test_an_approval_from_a_stale_page_is_refused(page, api):
     task = api.until(api.submit(step("say", "echo", text="Seen")), "pending_approval")
     page.route("**/live*", lambda route: None)
@@ -124,7 +131,7 @@ def test_one_of_the_alternative_plans_is_chosen(page, api, model):
     model.reply = lambda request: json.dumps(plans) if "response_format" in request else "Answer: Hello"
     task = api.submit(goal="Greet me", alternatives=2, choose="person")
     page.goto(f"/tasks/{task['id']}")
-    press(page, "Approve plan 2")
+    press(page, "Approve 2")
     assert api.until(task, "completed", "failed")["chosen"] == 2
 
 

@@ -17,6 +17,9 @@ from planloop_workspace.tables.formats import format_of
 _MAX_TOKENS = 220
 _MAX_ALIKE = 24
 _GATHERS = r"total|altogether|in all|overall|combined|sum|how (?:many times|often)|all|every|each|list|average"
+_SURVEYS = r"list|summari[sz]e|(?:all|every|each)(?: of)?(?: the)? (?:documents?|files?|notes?|texts?)"
+"""Such a question seldom has the texts' own words, so where they are short it gets them all."""
+_WHOLE_CHARACTERS = 4000
 _CHANGES = r"current\w*|latest|now|final\w*|last|most recent\w*|in the end"
 _MENTIONING = r"(how many|which) (?:of )?(?:the |my |our )?(?:\w+ ){1,2}(?:mention|contain|refer to|talk about)s? (.+)"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'])|\n+")
@@ -32,7 +35,8 @@ async def query_texts(step: StepContext, question: str, path: str | None = None)
     if listing := _files_that_mention(step, library, asked):
         return listing
     names, terms = library.names_in(asked.prose), library.terms(str(asked))
-    excerpts = _excerpts(step, library, asked)
+    is_survey = bool(asked.says(_SURVEYS)) and sum(len(passage.text) for passage in library.held) <= _WHOLE_CHARACTERS
+    excerpts = {passage: _body(passage) for passage in library.held} if is_survey else _excerpts(step, library, asked)
     if not excerpts or (names and not any(library.has(term) for name in names for term in name)):
         return f"{NOT_IN_FILES}: nothing in them mentions what is asked about."
     facts, answer = await _read(step, excerpts, asked)
@@ -43,7 +47,7 @@ async def query_texts(step: StepContext, question: str, path: str | None = None)
         for passage in excerpts:
             step.cite(passage.path, passage.lines)
         return f"{NOT_IN_FILES}."
-    if doubt := _doubt(library, excerpts, asked, answer):
+    if doubt := _doubt(library, excerpts, asked, answer, is_survey):
         step.warn(f"The answer of step {step.step_id} may not be in the files: {doubt}.")
     said = library.terms(f"{facts} {answer}") - terms
     used = [p for p, text in excerpts.items() if said & library.terms(text) or library.is_named(p, terms)]
@@ -112,13 +116,15 @@ async def _read(step: StepContext, excerpts: Excerpts, question: Question) -> tu
     return labelled(reply, "Facts") or "", labelled(reply, "Answer")
 
 
-def _doubt(library: Library, excerpts: Excerpts, question: Question, answer: str) -> str | None:
+def _doubt(library: Library, excerpts: Excerpts, question: Question, answer: str, is_survey: bool) -> str | None:
     read = " ".join(f"{passage.path} {passage.title} {text}" for passage, text in excerpts.items())
     held, asked = library.terms(read), library.terms(question.prose)
     said = library.terms(re.sub(r"=.*", "", answer)) - asked - {"yes"}
     is_count = question.says("how (?:many|often)") and answer.isdecimal() and len(answer) < 3
     if 2 * len(said & held) < len(said) and not is_count:
         return f"the passages that it read do not hold {answer[:80]!r}"
+    if is_survey:
+        return None
     if question.says(_GATHERS) and len(excerpts) > 3:
         figures = [text for text in excerpts.values() if re.search(r"\d", text)]
         unused = [text for text in figures if not set(re.findall(NUMBER, text)) & set(re.findall(NUMBER, answer))]

@@ -45,7 +45,8 @@ async def versions_page(request: Request, caller: Viewer) -> Response:
 async def version_page(request: Request, caller: Viewer, kind: learning.Versioned, name: Id) -> Response:
     versions = await learning.versions_of(caller, kind).all(name)
     current = next(version for version in versions if version.in_force)
-    diffs = {v.version: text_diff(current.content, v.content, "in force", f"version {v.version}") for v in versions}
+    lines = {version.version: version.content.removesuffix("\n") + "\n" for version in versions}
+    diffs = {n: text_diff(lines[current.version], text, "in force", f"version {n}") for n, text in lines.items()}
     return await page(request, "version.html", kind=kind, current=current, versions=versions, diffs=diffs)
 
 

@@ -8,9 +8,9 @@ from planloop_contracts.task import TaskSummary
 from planloop_ledger.store.database import Pool
 
 _ENDED = "(status IN ('completed', 'failed', 'cancelled'))"
-_GOAL_TEXT = (
-    r"CASE position('\x00'::bytea IN goal) WHEN 0 THEN convert_from(goal, 'UTF8') ELSE encode(goal, 'escape') END"
-)
+# Postgres has no text with NUL in it, so there each becomes a blank.
+_WITHOUT_NUL = r"decode(replace(regexp_replace(encode(goal, 'hex'), '..', '\& ', 'g'), '00 ', '20'), 'hex')"
+_GOAL_TEXT = rf"convert_from(CASE position('\x00'::bytea IN goal) WHEN 0 THEN goal ELSE {_WITHOUT_NUL} END, 'UTF8')"
 _MATCHING = f"""(project = $1 OR $1::text IS NULL AND project <> $2) AND parent IS NOT DISTINCT FROM $3
                 AND NOT EXISTS (SELECT FROM unnest($4::text[], $5::text[]) AS sought (word, pattern)
                                 WHERE NOT (starts_with(id, word) OR {_GOAL_TEXT} ~ pattern))"""

@@ -122,6 +122,7 @@ async def test_a_total_is_not_multiplied_by_its_quantity_and_a_note_is_on_the_wi
     assert (await queried(tmp_path, files, question, query, path="sales.csv"))[0] == "region: East, total: 55"
 
 
+LOG = "2025-03-01 10:00:00 ERROR [mail] failed took=5ms\n  at x\n2025-03-01 10:00:01 INFO [db] ok\n"
 ORDERS = [{"buyer": {"land": "Peru"}, "items": [{"product": "rug", "qty": 2}, {"product": "lamp", "qty": 7}]}] * 60
 STAFF = {
     "staff.csv": "id,name,salary\n" + "".join(f"{100 + n},Person {n},{n % 2 * 100}\n" for n in range(50)),
@@ -133,10 +134,7 @@ STAFF = {
     ("files", "path", "question", "query", "expected"),
     [
         (
-            {
-                "app.log": "2025-03-01 10:00:00 ERROR [mail] failed took=5ms\n  at x\n2025-03-01 10:00:01 INFO [db] ok\n"
-                * 30
-            },
+            {"app.log": LOG * 30},
             "app.log",
             "How many errors did mail have?",
             "SELECT count(*) FROM t WHERE level = 'error' AND component = 'mail'",

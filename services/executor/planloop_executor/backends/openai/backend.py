@@ -66,7 +66,8 @@ class OpenAIBackend(RemoteBackend):
     def _refuse_a_cut_prompt(self, model: str, generation: Generation, tokens_read: int) -> None:
         """Some servers drop what does not fit and answer anyway. Only their count of tokens shows it."""
         words = [word for message in generation.messages for word in message.content.split()]
-        fewest_tokens = sum(1 + len(word) // _LONGEST_TOKEN for word in words)
+        # Chinese and Japanese have no blanks between their words.
+        fewest_tokens = sum(1 if word.isascii() else 1 + len(word) // _LONGEST_TOKEN for word in words)
         if _SMALLEST_WINDOW <= tokens_read < fewest_tokens * 0.8:
             self._windows_found[model] = tokens_read
             raise self._server.overflow(f"read only {tokens_read:,} tokens of a prompt of {len(words):,} words")
