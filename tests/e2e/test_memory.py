@@ -35,6 +35,13 @@ async def test_a_known_goal_reuses_its_plan_on_todays_files_and_is_approved_like
     assert "Tuesday" in project.asked[0] and first.answer not in project.asked[0]
 
 
+async def test_a_goal_about_earlier_work_can_be_planned_with_recall(project):
+    await project.run("Name the mascot of the bakery", ASK)
+    looking = [step("seen", "recall", subject="bakery mascot", kind="result")]
+    task = await project.run("What did you say last time on the mascot?", looking)
+    assert "episodes" in project.planning[0] and task.answer.endswith("bakery': An answer.")
+
+
 async def test_other_values_adapt_a_plan_and_other_words_make_it_an_example(project):
     files = {"memo.md": "Monday", "plan.md": "Tuesday"}
     await project.run("Translate memo.md into Italian", reading("memo.md"), files=files)

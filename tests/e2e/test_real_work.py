@@ -13,10 +13,9 @@ from tests.support.running import goal_with, statuses, step
 from tests.support.scripted_model import wanted_fields
 from tests.support.sites import Site
 
-FIX = """It compares text.
-```python
+WRONG_REWRITE = """```python
 def newest(releases):
-    return max((release for release in releases if is_stable(release)), key=Version, default=None)
+    return max(releases, key=len, default=None)
 ```"""
 
 
@@ -50,8 +49,11 @@ async def test_a_folder_becomes_a_table_and_only_failed_files_are_run_again(clie
 
 
 async def test_the_example_repository_is_set_up_tested_repaired_and_tested_again(client, model, project, package_index):
-    replies = iter([FIX.replace("key=Version", "key=len"), FIX])
-    model.reply = lambda _: next(replies)
+    def reply(request):
+        is_gap = "MISSING LINE" in request["messages"][-1]["content"]
+        return "return max(stable, key=Version, default=None)" if is_gap else WRONG_REWRITE
+
+    model.reply = reply
     tests = (project / "tests" / "test_report.py").read_bytes()
     task = await client.run(Goal(goal="Fix the bug that makes the tests fail", read_only=["tests/"]), project)
     assert "pip install" in task.plan.steps[0].args["command"] and package_index.visits == []

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from planloop import Goal
 from tests.support.running import eventually
+from tests.support.scripted_model import wanted_fields
 
 
 class Project:
@@ -34,7 +35,7 @@ class Project:
         return any(fact.type == "reflection.evaluation_ended" for fact in await self.client.events(task_id))
 
     def _reply(self, request):
-        wanted = request.get("response_format", {}).get("json_schema", {}).get("schema", {}).get("properties", {})
+        wanted = wanted_fields(request)
         question = request["messages"][-1]["content"]
         if "steps" in wanted:
             self.planning.append(question)

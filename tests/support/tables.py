@@ -1,10 +1,7 @@
 """Reads tables in the test's own process."""
 
-import io
 import tempfile
 from pathlib import Path
-
-import openpyxl
 
 from planloop_contracts.limits import Limits
 from planloop_contracts.references import bind, look_up
@@ -25,14 +22,3 @@ def load(files, **conventions):
 def ask(engine, sql="SELECT * FROM t", **values):
     """Columns, rows and warnings."""
     return engine.query(bind(sql, lambda reference: look_up(reference, values)), Limits())
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(data := io.BytesIO())
-    return data.getvalue()

@@ -11,6 +11,7 @@ from planloop_contracts.content import as_bytes
 from planloop_contracts.references import text_of
 from planloop_executor.outside.readable import readable_text
 from planloop_executor.outside.web import Answer, Request, Web, shown
+from planloop_executor.tools.reading import read_bytes
 from planloop_runtime.secrets.hiding import hide_in_bytes
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import Tool, tool
@@ -26,7 +27,7 @@ Headers = dict[str, Annotated[str, BeforeValidator(text_of)]]
 def page_tools(web: Web) -> list[Tool]:
     @tool(effects="outside", repeatable=True)
     async def fetch_page(step: StepContext, url: str, headers: Headers | None = None) -> str:
-        """Returns the readable text of a web page, or the text or JSON at a URL."""
+        """Returns the readable text of a web page or a PDF, or the text or JSON at a URL."""
         answer = await web.send(step, Request(_whole(url), headers=headers or {}))
         if not answer.head.is_success:
             raise answer.failure("" if _is_html(answer) else None)
@@ -34,6 +35,11 @@ def page_tools(web: Web) -> list[Tool]:
         step.cite(name)
         if _is_html(answer):
             return await readable_text(body, charset, name, step.settings.download_seconds)
+        if body.startswith(b"%PDF-"):
+            document = await read_bytes(body, f"{name.removesuffix('.pdf')}.pdf", step.settings)
+            for remark in document.remarks:
+                step.warn(remark)
+            return document.text
         with suppress(LookupError):
             return body.decode(charset or "", "replace")
         with suppress(PlanloopError):

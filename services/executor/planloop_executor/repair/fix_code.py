@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -12,22 +12,20 @@ from planloop_contracts.environment import DECLARATION
 from planloop_contracts.files import covered
 from planloop_contracts.limits import KIB
 from planloop_contracts.references import Code
-from planloop_executor.repair.pieces import Piece, apply_reply, pieces_of, show
-from planloop_executor.repair.suspects import count_failures, errors_in, failing_tests, rank
+from planloop_executor.repair.questions import Question, questions
+from planloop_executor.repair.suspects import count_failures, errors_in
 from planloop_executor.tools.shell import run_shell
-from planloop_runtime.prompts import Prompt, load_prompt
+from planloop_reasoning.asking import together
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.code import is_code, is_test
+from planloop_workspace.code import is_code
 from planloop_workspace.diff import text_diff
 from planloop_workspace.text import decode, encode_like
 
-_TEMPERATURES = (0.0, 0.4, 0.7, 0.9)
-"""One for each try. Each is also shown more of the code."""
-_CHARACTERS_FOR_A_TRY = 1800
+_BUGS = 3
+_SAMPLES = 4
 _MAX_FILE_BYTES = 256 * KIB
-_SHOWN_TESTS = 2
-_TEST_CHARACTERS = 1200
+_UNCOLLECTED = re.compile(r"ERROR collecting|Failed to import test module")
 _NO_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '?(\w[\w-]*)")
 
 
@@ -43,50 +41,45 @@ async def fix_code(step: StepContext, problem: str, test: Code, keep: list[str] 
         step.warn("The tests passed before the change too, so none of them shows that it fixes the problem.")
         output = ""
     _require_environment(output, step)
-    faults = []
-    for attempt, temperature in enumerate(_TEMPERATURES):
-        room = min(_CHARACTERS_FOR_A_TRY << attempt, step.model.context_tokens)
-        shown, prompt = await asyncio.to_thread(_question, texts, kept, output, problem, room)
-        tokens = 300 + sum(len(piece.text) for piece in shown) // 2
-        reply = await step.model.ask(prompt, role="code", max_tokens=tokens, temperature=temperature, seed=attempt)
-        if not (changes := apply_reply(reply.text, shown, texts)):
-            faults.append("its reply changed nothing")
-            continue
-        trial = {path: text for path, text in (texts | changes).items() if text != original[path]}
-        try:
-            async with asyncio.timeout(seconds):
-                passes, after = await _run_tests(step, test, trial)
-        except (TimeoutError, PlanloopError) as error:
-            passes, after = False, str(error) or "the tests did not end"
-        step.log(f"Try {attempt + 1}, which {'passed' if passes else 'failed'}:\n{_diff(texts, changes)}")
-        if passes:
-            await _write(step, trial)
-            return _diff(original, trial)
-        faults.append(errors_in(after).partition("\n")[0])
-        # There may be several bugs. A change that stops the tests from being collected has cured none.
-        if 0 < count_failures(after) < count_failures(output) and not re.search(r"^ERROR", after, re.MULTILINE):
-            texts, output = texts | changes, after
-    raise PlanloopError("not_fixed", f"none of the model's {len(faults)} tries passed the tests: {'; '.join(faults)}")
+    tried: list[dict[str, str]] = []
+    for _ in range(_BUGS):
+        best, fewest = None, count_failures(output)
+        asked = await asyncio.to_thread(questions, texts, kept, output, problem, step.model.context_tokens)
+        async for changes in _proposals(step, asked):
+            if (trial := {path: text for path, text in (texts | changes).items() if text != original[path]}) in tried:
+                continue
+            tried.append(trial)
+            try:
+                async with asyncio.timeout(seconds):
+                    passes, after = await _run_tests(step, test, trial)
+            except (TimeoutError, PlanloopError):
+                passes, after = False, ""
+            step.log(f"Try {len(tried)}, which {'passed' if passes else 'failed'}:\n{_diff(texts, changes)}")
+            if passes:
+                await _write(step, trial)
+                return _diff(original, trial)
+            # There may be several bugs. A change that stops the tests from being collected has cured none.
+            if 0 < count_failures(after) < fewest and not _UNCOLLECTED.search(after):
+                best, fewest = (texts | changes, after), count_failures(after)
+        if not best:
+            break
+        texts, output = best
+    left = errors_in(output).partition("\n")[0]
+    raise PlanloopError("not_fixed", f"none of the model's {len(tried)} changes passed the tests, which say: {left}")
 
 
-def _question(
-    texts: Mapping[str, str], kept: set[str], output: str, problem: str, room: int
-) -> tuple[list[Piece], Prompt]:
-    pieces = [piece for path, text in texts.items() for piece in pieces_of(path, text)]
-    tests = [piece for piece in pieces if is_test(piece.path)]
-    code = [piece for piece in pieces if not is_test(piece.path) and piece.path not in kept]
-    shown: list[Piece] = []
-    for piece in rank(code, tests, output, problem):
-        if not shown or len(piece.text) <= room:
-            shown.append(piece)
-            room -= len(piece.text)
-    if not shown:
-        raise PlanloopError("not_fixed", "the workspace has no code that may be changed")
-    failing = "\n".join(test.text[:_TEST_CHARACTERS] for test in failing_tests(tests, output)[:_SHOWN_TESTS])
-    failure = f"Failing tests, which are right:\n```\n{failing}\n```\n" * bool(failing) + errors_in(output)
-    unit = "function" if shown[0].name else "file, whole and after its name,"
-    prompt = load_prompt(__package__, "fix_code")
-    return shown, prompt.fill(code=show(shown[::-1], texts), failure=failure, problem=problem, unit=unit)
+async def _proposals(step: StepContext, asked: Sequence[Question]) -> AsyncIterator[dict[str, str]]:
+    """The samples of one question are written together, in little more time than one takes."""
+
+    async def sample(question: Question, seed: int) -> dict[str, str]:
+        reply = await step.model.ask(
+            question.prompt, role="code", max_tokens=question.max_tokens, temperature=0.8 * bool(seed), seed=seed
+        )
+        return question.changes_in(reply.text)
+
+    for question in asked:
+        for changes in filter(None, await together(sample(question, seed) for seed in range(_SAMPLES))):
+            yield changes
 
 
 async def _source_texts(step: StepContext) -> dict[str, str]:

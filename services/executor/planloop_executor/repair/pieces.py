@@ -97,6 +97,18 @@ def apply_reply(reply: str, pieces: Sequence[Piece], texts: Mapping[str, str]) -
     return {path: text for path, lines in edited.items() if (text := "\n".join(lines)) != texts[path]}
 
 
+def replace_line(reply: str, path: str, number: int, texts: Mapping[str, str]) -> dict[str, str]:
+    """The file with the reply's first line of code at that number, if it is then other Python than before."""
+    block = _BLOCK.search(reply)
+    written = (block[1] if block else reply).strip().partition("\n")[0].strip("` ")
+    lines = texts[path].split("\n")
+    lines[number - 1] = re.sub(r"\S.*", lambda _: written, lines[number - 1])
+    with suppress(*_UNPARSABLE):
+        if written and ast.dump(ast.parse(text := "\n".join(lines))) != ast.dump(ast.parse(texts[path])):
+            return {path: text}
+    return {}
+
+
 def _replaced_by(new: Piece, pieces: Sequence[Piece]) -> Piece | None:
     named = [old for old in pieces if old.name == new.name]
     return min(named, key=lambda old: old.owner != new.owner, default=None)

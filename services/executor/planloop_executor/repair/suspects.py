@@ -10,6 +10,7 @@ from planloop_executor.repair.pieces import Piece
 
 _FAILURE = re.compile(r"^\W*(?:FAILED|FAIL|ERROR|not ok)\b(?! \().*", re.MULTILINE)
 _ERROR = re.compile(r"^(?:E  .*|\w*(?:Error|Exception)\b.*)", re.MULTILINE)
+_HEADING = re.compile(r"^(?:FAIL: |ERROR: |_{3,} )", re.MULTILINE)
 _PLACE = re.compile(r'([\w./-]+\.\w+)(?:", line |:)(\d+)')
 _DEPTH = 4
 _MAX_TESTS = 300
@@ -23,6 +24,12 @@ def count_failures(output: str) -> int:
 def errors_in(output: str) -> str:
     lines = list(dict.fromkeys(line.removeprefix("E  ").strip()[:200] for line in _ERROR.findall(output)))
     return "\n".join(lines)[:_ERROR_CHARACTERS] or output[-_ERROR_CHARACTERS:].strip()
+
+
+def error_of(test: Piece | None, output: str) -> str:
+    """From that test's own part of the output, where the runner gives each one a part."""
+    parts = _HEADING.split(output)[1:]
+    return errors_in(next((part for part in parts if test and test.name in part.partition("\n")[0]), output))
 
 
 def failing_tests(tests: Sequence[Piece], output: str) -> list[Piece]:

@@ -1,7 +1,8 @@
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from tests.support.tables import ask, load, workbook
+from tests.support.documents import workbook
+from tests.support.tables import ask, load
 
 
 def column(*cells):

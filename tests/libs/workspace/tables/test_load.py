@@ -5,7 +5,8 @@ import duckdb
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from tests.support.tables import ask, load, workbook
+from tests.support.documents import workbook
+from tests.support.tables import ask, load
 
 COLUMNS = ["day", "city", "revenue"]
 ROWS = [["2024-01-05", "Köln", 1234.5], ["2024-01-17", "Bonn", -20.25], ["2024-02-03", "Ulm", 7]]

@@ -7,6 +7,7 @@ import pytest
 from planloop_contracts.base import PlanloopError
 from planloop_executor.outside.cues import CUES
 from planloop_runtime.secrets.store import set_secret
+from tests.support.documents import pdf
 from tests.support.sites import Page, Site
 
 KEY = "s3cr3t/k+y=42"
@@ -34,6 +35,11 @@ async def test_other_text_comes_as_it_is_and_bytes_only_through_http(outside, si
     assert await tools.use("http", url=f"{site.url}/image") == b"\x89PNG\0\xff"
     with pytest.raises(PlanloopError, match="image/png, not text"):
         await tools.use("fetch_page", url=f"{site.url}/image")
+
+
+async def test_a_pdf_is_fetched_as_its_text(outside, site):
+    site.pages = {"/terms": pdf(["Payable in 30 days"])}
+    assert await (await outside()).use("fetch_page", url=f"{site.url}/terms") == b"Payable in 30 days"
 
 
 def dripping():

@@ -2,8 +2,8 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.sql import open_tables, render, sql
+from tests.support.documents import workbook
 from tests.support.steps import call, make_step
-from tests.support.tables import workbook
 
 FILES = {
     "sales/jan.csv": "region;revenue\nNorth;0,1\nSouth, far;5\nTotal;5,1\n",
