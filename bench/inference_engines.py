@@ -21,7 +21,7 @@ from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.support.real_servers import _serving, free_port, installed
+from tests.support.real_servers import free_port, installed, serving
 
 Ask = Callable[[Generation], Awaitable[int]]
 
@@ -54,7 +54,7 @@ def python_server(model: Path, folder: Path, *, keeps_prompts: bool) -> Iterator
     command += ["--n_ctx", CONTEXT_TOKENS, "--n_threads", cores, "--n_threads_batch", cores, "--logits_all", False]
     command += ["--interrupt_requests", False, "--cache", keeps_prompts, "--verbose", False]
     url = f"http://127.0.0.1:{port}"
-    with _serving(command, {}, folder, f"{url}/v1/models"):
+    with serving(command, {}, folder, f"{url}/v1/models"):
         yield _chat(url, lambda schema: {"type": "json_object", "schema": schema})
 
 
@@ -65,7 +65,7 @@ def ollama(model: Path, folder: Path) -> Iterator[Ask]:
     url = f"http://127.0.0.1:{free_port()}"
     variables = {"OLLAMA_HOST": url, "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_NO_CLOUD": "1"}
     variables |= {"OLLAMA_NUM_PARALLEL": str(CALLS), "OLLAMA_KEEP_ALIVE": "1h"}
-    with _serving([program, "serve"], variables, folder, url):
+    with serving([program, "serve"], variables, folder, url):
         with httpx.Client(base_url=url, trust_env=False, timeout=None) as client, model.open("rb") as weights:
             digest = f"sha256:{hashlib.file_digest(weights, 'sha256').hexdigest()}"
             weights.seek(0)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
@@ -105,6 +105,12 @@ class Record(Message):
     stored_at: datetime | None = None
 
 
+class Use(Record):
+    """That a task was shown a memory. It is the one kind that planners and executors may store."""
+
+    kind: Literal["use"] = "use"
+
+
 class RecordQuery(Message):
     """The newest versions, latest first. A null matches anything."""
 
@@ -161,6 +167,7 @@ class PolicyView(Message):
 CLAIM = Endpoint("worker.claim", Claim, ClaimAnswer)
 RENEW = Endpoint("worker.renew", Leases, Leases)
 REPORT = Endpoint("worker.report", Report, Nothing)
+NOTE_USE = Endpoint("worker.note_use", Use, Record)
 RECORD_CALL = Endpoint("worker.call", CallRecord, Nothing)
 
 SUBMIT = Endpoint("command.submit", commands.Submit, Task)

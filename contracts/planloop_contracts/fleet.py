@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
-from planloop_contracts.base import Message
+from planloop_contracts.base import Message, PlanloopError
 from planloop_contracts.disabled import refusal_of
 from planloop_contracts.inference import ModelInfo, Reach
 from planloop_contracts.plan import Engine
 from planloop_contracts.tools import ToolSpec
+
+PROTOCOL = 1
+"""Rises only when processes of two releases can no longer work together."""
 
 
 class ModelStatus(Message):
@@ -29,6 +32,8 @@ class Heartbeat(Message):
     service: str
     node: str
     pid: int
+    protocol: int = PROTOCOL
+    version: str = ""
     backend: str | None = None
     queues: dict[str, int] = {}
     """The work queues that it pulls from, and its slots for each."""
@@ -40,7 +45,29 @@ class Heartbeat(Message):
     http_url: str | None = None
     warnings: list[str] = []
     """What it cannot do on its node, each with the remedy."""
+    folders: list[str] = []
+    """The names of the folders of its node that steps may read."""
+    standby: bool = False
+    draining: bool = False
     leaving: bool = False
+
+    def without_offers(self) -> "Heartbeat":
+        nothing: dict[str, object] = {"queues": {}, "pool": None, "tools": [], "folders": [], "inference": None}
+        return self.model_copy(update={**nothing, "draining": True})
+
+    @property
+    def is_active_ledger(self) -> bool:
+        return self.service == "ledger" and not self.standby
+
+    @property
+    def condition(self) -> str:
+        return "draining" if self.draining else "standby" if self.standby else "working"
+
+    def require_same_protocol(self) -> None:
+        if self.protocol != PROTOCOL:
+            older = "this machine" if self.protocol > PROTOCOL else self.node
+            message = f"planloop {self.version} on {self.node} cannot work with this release: upgrade it on {older}"
+            raise PlanloopError("incompatible_version", message)
 
 
 class RollCall(Message):

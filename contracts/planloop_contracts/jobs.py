@@ -159,6 +159,7 @@ class Assignment(Message):
     traceparent: str
     seconds: float | None
     files: Manifest = {}
+    folders: list[str] = []
     terms: ModelTerms
     replay: Replay | None = None
     request: Annotated[PlanRequest | StepRequest | CheckRequest | ReviewRequest, Field(discriminator="type")]

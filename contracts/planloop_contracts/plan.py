@@ -77,6 +77,7 @@ class Step(Authored):
     needs: Annotated[list[Id], OneOrMore] = []
     priority: Priority = 0
     engine: EngineName | None = None
+    folders: Annotated[list[Id], OneOrMore] = []
     timeout: PositiveFloat | None = None
     retries: int = Field(0, ge=0, le=100)
     check: Check | None = None
@@ -91,6 +92,8 @@ class Step(Authored):
             raise ValueError("tool: a step needs either a tool or an objective")
         if self.tool is None and self.args:
             raise ValueError("args: only a step with a tool has them")
+        if self.tool is None and self.folders:
+            raise ValueError("folders: only a step with a tool has them; name the folder in the objective, as @NAME")
         if self.objective is None and self.tools is not None:
             raise ValueError("tools: only a step with an objective has them")
         if self.objective is None and self.agent is not None:

@@ -9,6 +9,24 @@ PLAN_QUEUE = "planning.work.plan"
 REVIEW_QUEUE = "reflection.work.review"
 WORK_SUBJECTS = ["planning.work.>", "reflection.work.>"]
 
+TRANSIT = "planning.transit"
+REPLIES = "_REPLY"
+GOALS_STREAM, FACTS_STREAM = "PLANLOOP_GOALS", "PLANLOOP_FACTS"
+WORK_STREAM, TRANSIT_STREAM = "PLANLOOP_WORK", "PLANLOOP_TRANSIT"
+
+
+def replies_to(user: str) -> str:
+    """Each NATS user has its own, so that none can read another's answers."""
+    return f"{REPLIES}.{user}"
+
+
+def admission(token_user: str) -> str:
+    return f"planning.admission.{token_user}"
+
+
+def folder_previews(node: str) -> str:
+    return f"planning.folders.{node}"
+
 
 def step_queue(pool: str, sandboxed: bool, node: str | None = None) -> str:
     """A pool is the executors that have the same tools."""

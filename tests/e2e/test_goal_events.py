@@ -168,6 +168,7 @@ async def test_one_trace_spans_every_service(bus, model, collector):
     def whole():
         spans = [span for span in collector.spans if span.trace_id == trace]
         parents = {span.parent_id for span in spans} - {span.span_id for span in spans}
+        assert all("Greet me" not in str(span.attributes) for span in spans)
         return {span.service for span in spans} == services and parents == {"00f067aa0ba902b7"}
 
     await eventually(whole)

@@ -14,6 +14,9 @@ class Span:
     trace_id: str
     span_id: str
     parent_id: str
+    start: int
+    end: int
+    attributes: dict[str, str]
 
 
 class Collector:
@@ -26,7 +29,16 @@ class Collector:
                 for source in export.resource_spans:
                     service = next(a.value.string_value for a in source.resource.attributes if a.key == "service.name")
                     spans.extend(
-                        Span(service, span.name, span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex())
+                        Span(
+                            service,
+                            span.name,
+                            span.trace_id.hex(),
+                            span.span_id.hex(),
+                            span.parent_span_id.hex(),
+                            span.start_time_unix_nano,
+                            span.end_time_unix_nano,
+                            {each.key: each.value.string_value for each in span.attributes},
+                        )
                         for scope in source.scope_spans
                         for span in scope.spans
                     )

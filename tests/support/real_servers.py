@@ -55,7 +55,7 @@ def ollama(folder):
     program = installed("ollama", "ollama-0.24", "ollama 0.24.* cpu*")
     url = f"http://127.0.0.1:{free_port()}"
     variables = {"OLLAMA_HOST": url, "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_NO_CLOUD": "1"}
-    with _serving([program, "serve"], variables, folder, url), httpx.Client(base_url=url, trust_env=False) as client:
+    with serving([program, "serve"], variables, folder, url), httpx.Client(base_url=url, trust_env=False) as client:
         weights = tiny_model().read_bytes()
         digest = f"sha256:{hashlib.sha256(weights).hexdigest()}"
         client.post(f"/api/blobs/{digest}", content=weights, timeout=60).raise_for_status()
@@ -73,7 +73,7 @@ def llama_server(folder, context_tokens, key, port=None):
     port = port or free_port()
     command = [program, "--model", tiny_model(), "--host", "127.0.0.1", "--port", port, "--api-key", key]
     command += ["--ctx-size", context_tokens, "--parallel", 1, "--threads", 1, "--no-warmup", "--offline"]
-    with _serving(command, {}, folder, f"http://127.0.0.1:{port}/health"):
+    with serving(command, {}, folder, f"http://127.0.0.1:{port}/health"):
         yield f"http://127.0.0.1:{port}/v1"
 
 
@@ -93,12 +93,12 @@ def litellm(folder, key, upstream_url, upstream_key):
     command = [program, "--config", folder / "config.yaml", "--host", "127.0.0.1", "--port", port]
     # In any other mode it reads the .env files above its folder.
     variables = {"LITELLM_MODE": "PRODUCTION"} | {f"LITELLM_LOCAL_{table}": "True" for table in _LITELLM_TABLES}
-    with _serving(command, variables, folder, f"http://127.0.0.1:{port}/health/liveliness"):
+    with serving(command, variables, folder, f"http://127.0.0.1:{port}/health/liveliness"):
         yield f"http://127.0.0.1:{port}/v1"
 
 
 @contextmanager
-def _serving(command, variables, folder, health_url):
+def serving(command, variables, folder, health_url):
     log = folder / "server.log"
     with log.open("wb") as output:
         environment = {"PATH": os.environ["PATH"], "HOME": str(folder), **variables}

@@ -62,9 +62,9 @@ async def plain_nats(stack):
 
 
 @contextmanager
-def own_executor(stack, script, **environment):
+def own_executor(stack, script, *arguments, **environment):
     """Runs a script that calls `planloop.serve`, and yields its process once the ledger knows its tools."""
-    process = subprocess.Popen([sys.executable, str(script)], env=stack.env | environment)
+    process = subprocess.Popen([sys.executable, str(script), *arguments], env=stack.env | environment)
     try:
         url, deadline = stack.status()["nats_url"], time.monotonic() + 60
         while not _in_own_loop(_announces(url, process.pid)):

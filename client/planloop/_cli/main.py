@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from planloop._cli import (
     agents,
     audit,
+    cluster,
     conversations,
     doctor,
     environment,
@@ -25,6 +26,7 @@ from planloop._cli import (
     steer,
     tokens,
     trust,
+    upkeep,
     versions,
 )
 from planloop._cli.output import print_json, say
@@ -37,7 +39,10 @@ _NOT_THE_INPUTS_FAULT = {
     "disk_full",
     "download_failed",
     "download_refused",
+    "incompatible_version",
     "install_failed",
+    "login_refused",
+    "untrusted_server",
     "model_busy",
     "remove_failed",
     "too_little_memory",
@@ -54,6 +59,8 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Steer": [steer.pause, steer.resume, steer.cancel, steer.autonomy, steer.pull, steer.undo, steer.delete],
     "Improve": [memory.rate, audit.metrics],
     "Operate": [operate.up, operate.down, operate.status, operate.serve, operate.logs, doctor.doctor],
+    "Keep": [upkeep.backup, upkeep.restore, upkeep.migrate],
+    "Several machines": [cluster.join, cluster.connect, cluster.leave],
 }
 
 
@@ -67,6 +74,7 @@ def build_app() -> typer.Typer:
         for command in commands:
             app.command(command.__name__.removesuffix("_tasks"), rich_help_panel=panel)(command)
     app.add_typer(models.app, name="models", rich_help_panel="Operate")
+    app.add_typer(cluster.app, name="cluster", rich_help_panel="Several machines")
     improving = {"memory": memory.app, "audit": audit.app, "prompts": versions.prompts, "tools": versions.tools}
     for name, group in improving.items():
         app.add_typer(group, name=name, rich_help_panel="Improve")

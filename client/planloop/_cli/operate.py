@@ -1,8 +1,9 @@
 """The commands that run and watch the local stack."""
 
 import signal
+import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -14,39 +15,49 @@ from planloop._stack.layout import Layout
 from planloop._stack.logs import follow as follow_logs
 from planloop._stack.logs import last_lines
 from planloop_contracts.base import PlanloopError
-from planloop_runtime.settings import Settings, load_settings
+from planloop_runtime.settings import Settings, load_settings, remember
+
+Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once it is ready, and leave it running.")]
+_TOKEN_HOURS = 24
 
 
 def up(
-    detach: Annotated[
-        bool, typer.Option("--detach", "-d", help="Return once it is ready, and leave it running.")
-    ] = False,
+    detach: Detach = False,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST[:PORT]", help="From now on, let other machines in at this address.")
+    ] = None,
+    no_listen: Annotated[bool, typer.Option("--no-listen", help="Undo --listen.")] = False,
     print_service: Annotated[
         bool, typer.Option("--print-service", help="Only print a unit that starts the stack at boot.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Start the local stack with its dashboard, and keep it running until Ctrl-C or `down`."""
+    """Start the local stack with its dashboard, or a joined node's executors, until Ctrl-C or `down`."""
     settings = load_settings()
     if print_service:
         from planloop._cli.unit import service_unit
 
         print_json({"unit": service_unit(settings)}) if json else print_bytes(service_unit(settings).encode())
         return
-    if settings.nats_url:
+    if settings.nats_url and not settings.join_url:
+        remedy = "`planloop leave`, or unsetting it, brings the local stack back"
         raise PlanloopError(
-            "bad_settings",
-            "nats_url is set, so planloop uses that broker and starts nothing: unset it for a local stack",
+            "bad_settings", f"nats_url is set, so planloop uses that broker and starts nothing: {remedy}"
         )
+    if listen is not None or no_listen:
+        settings = _listening(settings, listen)
+    if settings.join_url and sys.platform == "win32":
+        from planloop._cluster.foreground import run_model_executors
+
+        run_model_executors(settings, say)
+        return
     if not detach:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in control.STOP_SIGNALS:
             # A hangup that nohup has turned off stays off.
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.default_int_handler)
     try:
-        _show(info := control.ensure_stack(settings, say, pinned=True), settings, json)
-        if info.http_url and not json:
-            out.print(f"\nOpen the dashboard: {info.http_url}/login?token={Layout(settings.home).owner_token()}")
+        _start_node(settings, json) if settings.join_url else _start_stack(settings, json, with_tokens=bool(listen))
         if not detach:
             say("Press Ctrl-C to stop the stack.")
             _outlast_supervisor(settings)
@@ -56,6 +67,40 @@ def up(
         control.stop_stack(settings)
         with suppress(OSError):  # After a hangup there is no terminal to write to.
             say("Stopped the local stack.")
+
+
+def _listening(settings: Settings, address: str | None) -> Settings:
+    if settings.join_url:
+        raise PlanloopError("bad_input", "this machine has joined a cluster, and only the first machine listens")
+    remember(settings.home, listen=address)
+    if control.listens_otherwise(settings := load_settings()):
+        control.stop_stack(settings)
+    return settings
+
+
+def _start_stack(settings: Settings, json: bool, with_tokens: bool) -> None:
+    info, tokens = control.ensure_stack(settings, say, pinned=True), {}
+    if with_tokens:
+        from planloop._cluster.admitting import make_token
+
+        tokens["join_token"] = make_token(settings, "executor", _TOKEN_HOURS).encode()
+    _show(info, settings, json, tokens)
+    if info.http_url and not json:
+        out.print(f"\nOpen the dashboard: {info.http_url}/login?token={Layout(settings.home).owner_token()}")
+    if tokens and not json:
+        out.print(f"\nTo add a machine within {_TOKEN_HOURS} hours, run there:\n  planloop join {tokens['join_token']}")
+        out.print(
+            "To run commands from one, get a token for `planloop connect`: planloop cluster token --role operator"
+        )
+
+
+def _start_node(settings: Settings, json: bool) -> None:
+    import asyncio
+
+    from planloop._cluster.joining import check_cluster
+
+    asyncio.run(check_cluster(settings.join_url or ""))
+    _show(control.ensure_node(settings, say), settings, json)
 
 
 def down(json: Json = False) -> None:
@@ -70,7 +115,7 @@ def down(json: Json = False) -> None:
 def status(json: Json = False) -> None:
     """Show the stack's addresses and processes. Starts nothing."""
     settings = load_settings()
-    if settings.nats_url:
+    if settings.nats_url and not settings.join_url:
         _show(_broker_info(settings.nats_url, settings.postgres_dsn), settings, json)
         return
     info = control.stack_info(settings)
@@ -87,9 +132,11 @@ def serve(
     json: Json = False,
 ) -> None:
     """Run one service in the foreground."""
-    from planloop_runtime.service import serve as serve_service
+    from planloop_runtime.serving import serve as serve_service
 
-    serve_service(name, load_settings())
+    settings = control.for_service(name, own := load_settings())
+    with control.hold_stack(own) if settings.nats_url else nullcontext():
+        serve_service(name, settings)
     if json:
         print_json({"service": name, "running": False})
 
@@ -147,11 +194,11 @@ def _broker_info(nats_url: str, postgres_dsn: str | None) -> control.StackInfo:
     return control.StackInfo(nats_url, postgres_dsn, services, next((b.http_url for b in beats if b.http_url), None))
 
 
-def _show(info: control.StackInfo | None, settings: Settings, json: bool) -> None:
+def _show(info: control.StackInfo | None, settings: Settings, json: bool, more: dict[str, str] | None = None) -> None:
     if json:
         facts: dict[str, Any] = asdict(info) if info else {"nats_url": None, "postgres_dsn": None, "services": []}
         token = Layout(settings.home).owner_token() if info and info.http_url else None
-        print_json({"running": info is not None, "http_url": None, **facts, "token": token})
+        print_json({"running": info is not None, "http_url": None, **facts, "token": token, **(more or {})})
     elif info is None:
         out.print("The local stack is not running. `planloop up`, or any command that needs it, starts it.")
     else:

@@ -4,16 +4,17 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from planloop._stack.control import ensure_stack, hold_stack
+from planloop._stack.control import ensure_stack, for_service, hold_stack
 from planloop_contracts.base import Id
-from planloop_runtime.service import Service, run_until_stopped
+from planloop_runtime.service import Service
+from planloop_runtime.serving import run_until_stopped
 from planloop_runtime.settings import load_settings
 from planloop_runtime.worker.steps import LIGHT_SLOTS, StepRunner
 from planloop_runtime.worker.tool import Tool
 
 
 def serve(*tools: Tool, name: str = "custom", slots: int = LIGHT_SLOTS, home: str | Path | None = None) -> None:
-    """Offers the tools, and runs up to `slots` steps at once, until Ctrl-C or SIGTERM."""
+    """Offers the tools, and runs up to `slots` steps at once, until Ctrl-C. SIGTERM lets them finish first."""
     if not tools or not all(isinstance(tool, Tool) for tool in tools):
         raise TypeError("serve takes functions that are decorated with planloop.tool")
     if TypeAdapter(Id).validate_python(name) == "tools":
@@ -24,5 +25,6 @@ def serve(*tools: Tool, name: str = "custom", slots: int = LIGHT_SLOTS, home: st
         StepRunner(service, name, tools).start(light_slots=slots)
 
     with hold_stack(settings):
-        url = ensure_stack(settings, print).nats_url
-        run_until_stopped(f"executor-{name}", settings.model_copy(update={"nats_url": url}), build)
+        if not settings.join_url:
+            ensure_stack(settings, print)
+        run_until_stopped(f"executor-{name}", for_service("executor", settings), build)

@@ -34,10 +34,6 @@ class Access:
     """Only its port is used."""
 
     @property
-    def nats_url(self) -> str:
-        return f"nats://{USER}:{self.nats.password}@{HOST}:{self.nats.port}"
-
-    @property
     def postgres_dsn(self) -> str:
         return f"postgresql://{USER}:{self.postgres.password}@{HOST}:{self.postgres.port}/postgres?sslmode=disable"
 

@@ -40,9 +40,9 @@ def run_checks() -> Iterator[Check]:
         return
     yield Check("settings", "ok", f"from {settings.home} and the environment")
     # Beside a broker of the user's own, nothing is discovered.
-    executors = (settings.executors or []) if settings.nats_url else model_executors(settings)
-    if not settings.nats_url:
-        yield from _programs(settings)
+    executors = (settings.executors or []) if settings.nats_url and not settings.join_url else model_executors(settings)
+    if settings.join_url or not settings.nats_url:
+        yield from () if settings.join_url else _programs(settings)
         yield _sandbox(settings)
         yield _folder("home", settings.home)
         yield _folder("cache", settings.cache)
@@ -154,7 +154,7 @@ def _stack(settings: Settings) -> Iterator[Check]:
     if notice := control.stale_settings(settings):
         yield Check("stack", "warning", notice)
     beats = probes.heartbeats(info.nats_url)
-    heard = {beat.service for beat in beats}
+    heard = {beat.service for beat in beats if not beat.standby}
     expected = [service.name for service in info.services if service.name not in ("nats", "postgres")]
     for name in expected or ["ledger"]:
         if name not in heard:
@@ -170,6 +170,6 @@ def _heartbeat(beat: Heartbeat) -> Iterator[Check]:
         yield Check(beat.service, "failed", model.problem)
     else:
         doing = model and (model.activity or (model.loaded and f"has loaded {', '.join(model.loaded)}"))
-        yield Check(beat.service, "ok", f"pid {beat.pid} on {beat.node}" + (f", {doing}" if doing else ""))
+        yield Check(beat.service, "ok", f"pid {beat.pid} on {beat.node}, {doing or beat.condition}")
     for warning in beat.warnings:
         yield Check(beat.service, "warning", warning)

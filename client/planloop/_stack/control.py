@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from pydantic import SecretStr
 
@@ -19,8 +20,11 @@ from planloop._stack.locks import is_locked, locked
 from planloop._stack.logs import log_end, open_log
 from planloop._stack.state import Order, State, read_state, write_state
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.rights import role_of
 from planloop_runtime.executors import named_executors
 from planloop_runtime.settings import Settings
+
+STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,72 @@ def ensure_stack(settings: Settings, say: Callable[[str], None], pinned: bool = 
     """Returns once the stack is ready, starting it if need be. A pinned one has a gateway, and never idles out."""
     if settings.nats_url:
         return StackInfo(settings.nats_url, settings.postgres_dsn, [])
+    if settings.join_url:
+        remedy = "To run commands from here, use `planloop connect` with an operator's token"
+        raise PlanloopError("bad_settings", f"this machine only runs executors for a cluster. {remedy}")
+    with hold_stack(settings):
+        return _start(settings, _order_for(settings), say, pinned)
+
+
+def ensure_node(settings: Settings, say: Callable[[str], None]) -> StackInfo:
+    """Runs the executors of a machine that has joined a cluster."""
+    order = replace(
+        _order_for(settings),
+        services=[*named_executors(settings.executors or (), settings)],
+        gateway="never",
+        listen=None,
+        join_url=settings.join_url,
+        drain_seconds=settings.drain_seconds,
+    )
+    return _start(settings, order, say, pinned=True)
+
+
+@contextmanager
+def only_servers(settings: Settings, say: Callable[[str], None]) -> Iterator[StackInfo]:
+    order = replace(_order_for(settings), services=[], discover=False, gateway="never", listen=None)
+    try:
+        yield _start(settings, order, say, pinned=True)
+    finally:
+        stop_stack(settings)
+
+
+def for_service(name: str, settings: Settings) -> Settings:
+    """With the addresses for a service that is started by hand: of the cluster, or of the home's running stack."""
+    from planloop._cluster.logins import as_role
+
+    if settings.join_url and role_of(name) == "executor":
+        return settings.model_copy(update={"nats_url": settings.join_url})
+    if settings.nats_url or settings.join_url or not (info := stack_info(settings)):
+        return settings
+    update = {"nats_url": as_role(info.nats_url, role_of(name)), "postgres_dsn": info.postgres_dsn}
+    # The stack's own ledger has the home's port.
+    port = {} if os.environ.get("PLANLOOP_HEALTH_PORT") else {"health_port": 0}
+    return settings.model_copy(update={**update, **port})
+
+
+def _start(settings: Settings, order: Order, say: Callable[[str], None], pinned: bool) -> StackInfo:
     layout = Layout(settings.home)
-    with hold_stack(settings), _usable(layout):
-        state = _await_ready(layout, settings, say, pinned)
+    with _usable(layout):
+        layout.create()
+        layout.hold_lock.touch(0o600)
+        state = _await_ready(layout, settings, order, say, pinned)
     if notice := _settings_notice(settings, state):
         say(notice)
     return _info(state)
+
+
+def _order_for(settings: Settings) -> Order:
+    return Order(
+        home=str(settings.home),
+        cache=str(settings.cache),
+        services=["ledger", "planner", "reflection", "host", *named_executors(settings.executors or (), settings)],
+        discover=settings.executors is None,
+        idle_exit_seconds=settings.idle_exit_seconds,
+        postgres_dsn=settings.postgres_dsn,
+        gateway="never" if not settings.gateway else "always" if settings.webhook_url else "once_pinned",
+        http_port=settings.http_port,
+        listen=settings.listen,
+    )
 
 
 @contextmanager
@@ -56,7 +120,7 @@ def hold_stack(settings: Settings) -> Iterator[None]:
 
     If the stack has already begun to exit, entering waits until it is gone. The hold ends with its process.
     """
-    if settings.nats_url:
+    if settings.nats_url or settings.join_url:
         yield
         return
     layout = Layout(settings.home)
@@ -71,7 +135,7 @@ def hold_stack(settings: Settings) -> Iterator[None]:
 
 def stack_info(settings: Settings) -> StackInfo | None:
     """The stack if it is ready, or the configured broker. Starts nothing."""
-    if settings.nats_url:
+    if settings.nats_url and not settings.join_url:
         return StackInfo(settings.nats_url, settings.postgres_dsn, [])
     state = supervisor_state(settings)
     return _info(state) if state and state.phase == "ready" else None
@@ -81,7 +145,7 @@ def supervisor_state(settings: Settings) -> State | None:
     """None unless a supervisor is alive."""
     layout = Layout(settings.home)
     with _usable(layout):
-        if not layout.control.exists():
+        if not layout.gate_lock.exists():
             return None
         with locked(layout.gate_lock):
             return read_state(layout) if is_locked(layout.supervisor_lock) else None
@@ -93,20 +157,26 @@ def stale_settings(settings: Settings) -> str | None:
     return _settings_notice(settings, state) if state else None
 
 
+def listens_otherwise(settings: Settings) -> bool:
+    state = supervisor_state(settings)
+    return state is not None and state.settings.get("listen") != _digests(settings)["listen"]
+
+
 def stop_stack(settings: Settings) -> bool:
     """Ends this home's stack, and whatever a killed supervisor left. Returns whether anything was running."""
     from planloop._stack import processes
 
     layout = Layout(settings.home)
     with _usable(layout):
-        if not layout.control.exists():
+        if not layout.control.exists() or sys.platform == "win32":
             return False
         # The gate keeps a new stack from starting until this one is wholly gone.
         with locked(layout.gate_lock):
             mark = processes.home_mark(layout)
             running = processes.marked(mark)
             processes.thaw(running)
-            processes.end_marked(f"{mark}supervisor", grace_seconds=40)
+            state = read_state(layout)
+            processes.end_marked(f"{mark}supervisor", grace_seconds=40 + (state.drain_seconds if state else 0))
             processes.end_marked(mark, grace_seconds=10)
             return bool(running)
 
@@ -116,7 +186,7 @@ def hide_password(url: str) -> str:
     return re.sub(r"(?<=password=)[^&\s]*", "***", url)
 
 
-def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None], pinned: bool) -> State:
+def _await_ready(layout: Layout, settings: Settings, order: Order, say: Callable[[str], None], pinned: bool) -> State:
     awaited = False
     said = 0
     gateway_deaths: set[int] = set()
@@ -126,7 +196,7 @@ def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None],
             if lock is not None:
                 if awaited:
                     raise _failure(layout, state)
-                state = _launch(layout, settings, lock)
+                state = _launch(layout, settings, replace(order, lock=lock))
             if pinned:
                 layout.pin.touch(0o600)
         if state and state.phase == "starting":
@@ -145,22 +215,11 @@ def _await_ready(layout: Layout, settings: Settings, say: Callable[[str], None],
         time.sleep(0.02)
 
 
-def _launch(layout: Layout, settings: Settings, lock: int) -> State:
+def _launch(layout: Layout, settings: Settings, order: Order) -> State:
     from planloop._stack.processes import MARK_VARIABLE, home_mark
 
     layout.pin.unlink(missing_ok=True)
     layout.state.unlink(missing_ok=True)
-    order = Order(
-        home=str(layout.home),
-        cache=str(settings.cache),
-        services=["ledger", "planner", "reflection", "host", *named_executors(settings.executors or (), settings)],
-        discover=settings.executors is None,
-        idle_exit_seconds=settings.idle_exit_seconds,
-        postgres_dsn=settings.postgres_dsn,
-        gateway="never" if not settings.gateway else "always" if settings.webhook_url else "once_pinned",
-        http_port=settings.http_port,
-        lock=lock,
-    )
     with open_log(layout.log("supervisor")) as log:
         supervisor = subprocess.Popen(
             [sys.executable, "-P", "-m", "planloop._stack.supervisor"],
@@ -169,13 +228,18 @@ def _launch(layout: Layout, settings: Settings, lock: int) -> State:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            pass_fds=[lock],
+            pass_fds=[order.lock],
             start_new_session=True,
         )
     # A caller that outlives the supervisor would otherwise keep it as a zombie.
     threading.Thread(target=supervisor.wait, daemon=True).start()
-    progress = ["Starting the local stack"]
-    state = State(pid=supervisor.pid, settings=_digests(settings), progress=progress, has_gateway=settings.gateway)
+    state = State(
+        pid=supervisor.pid,
+        settings=_digests(settings),
+        progress=["Starting this node's executors" if order.join_url else "Starting the local stack"],
+        has_gateway=order.gateway != "never",
+        drain_seconds=order.drain_seconds,
+    )
     assert supervisor.stdin is not None
     with suppress(BrokenPipeError), supervisor.stdin:
         write_state(layout, state)
@@ -190,7 +254,7 @@ def _failure(layout: Layout, state: State | None) -> PlanloopError:
 
 def _info(state: State) -> StackInfo:
     services = [ServiceInfo(name, pid) for name, pid in state.services.items()]
-    return StackInfo(state.nats_url, state.postgres_dsn, services, state.http_url)
+    return StackInfo(state.nats_url, state.postgres_dsn or None, services, state.http_url)
 
 
 def _digests(settings: Settings) -> dict[str, str]:
@@ -199,7 +263,7 @@ def _digests(settings: Settings) -> dict[str, str]:
 
     return {
         name: hashlib.sha256(json.dumps(value, default=reveal).encode()).hexdigest()
-        for name, value in settings.model_dump(exclude={"home", "node"}).items()
+        for name, value in settings.model_dump(exclude={"home", "node", "nats_url"}).items()
     }
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import psutil
 
+from planloop._cluster.logins import as_role
 from planloop._stack import programs
-from planloop._stack.access import Access, read_access, write_access
+from planloop._stack.access import HOST, USER, Access, read_access, write_access
 from planloop._stack.child import Child, describe_exit
 from planloop._stack.layout import Layout
 from planloop._stack.logs import log_end
@@ -18,9 +19,13 @@ from planloop._stack.postgres import Postgres
 from planloop._stack.processes import end, end_marked, home_mark
 from planloop._stack.state import Order
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.rights import role_of
+from planloop_runtime.bus.address import nats_address
+from planloop_runtime.settings import host_and_port
 
 log = logging.getLogger(__name__)
 _GATEWAY = "gateway"
+_KILLED = -9
 
 
 class Crew:
@@ -32,9 +37,10 @@ class Crew:
         cache = Path(order.cache)
         stored = read_access(layout)
         self._access = stored or Access()
-        nats = programs.NATS.ensure(cache, say)
-        self.servers: list[Server] = [Nats("nats", layout, self._mark, nats, self._access.nats)]
-        if not order.postgres_dsn:
+        self.servers: list[Server] = []
+        if not order.join_url:
+            self.servers.append(self._nats(programs.NATS.ensure(cache, say)))
+        if not (order.postgres_dsn or order.join_url):
             program = programs.POSTGRES.ensure(cache, say)
             postgres = Postgres("postgres", layout, self._mark, program, self._access.postgres)
             self.servers.append(postgres)
@@ -43,18 +49,38 @@ class Crew:
         self._discovered: dict[str, str] = {}
         self._path = programs.path_with_sandbox(cache, say)
         self.services = [Service(name, layout, self._mark, self._variables) for name in order.services]
-        for server in self.servers:
+        for server in filter(self._may_move, self.servers):
             server.door.move_if_taken()
-        if self._access != read_access(layout):
+        if self.servers and self._access != read_access(layout):
             write_access(layout, self._access)
+
+    def _nats(self, program: Path) -> Nats:
+        nats = Nats("nats", self._layout, self._mark, program, self._access.nats)
+        if self._order.listen:
+            from planloop._cluster.certificates import issue_certificates
+
+            nats.listen, port = host_and_port(self._order.listen)
+            nats.door.port = port or nats.door.port
+            issue_certificates(self._layout.certificates, [nats.listen])
+        return nats
+
+    def _may_move(self, server: Server) -> bool:
+        """Other machines know the port."""
+        return not (isinstance(server, Nats) and server.listen)
 
     @property
     def nats_url(self) -> str:
-        return self._access.nats_url
+        door, authority = self._access.nats, self._layout.authority if self._order.listen else None
+        return self._order.join_url or nats_address(USER, door.password, HOST, door.port, authority)
 
     @property
     def postgres_dsn(self) -> str:
-        return self._order.postgres_dsn or self._access.postgres_dsn
+        return "" if self._order.join_url else self._order.postgres_dsn or self._access.postgres_dsn
+
+    def follow_logins(self) -> None:
+        for server in self.servers:
+            if isinstance(server, Nats):
+                server.follow_logins()
 
     @property
     def members(self) -> list[Child]:
@@ -84,7 +110,7 @@ class Crew:
         for child in self.members:
             if (code := child.reap()) is not None:
                 log.warning("%s %s", child.name, describe_exit(code))
-                blameless = self._move(child) or (code == -signal.SIGKILL and child.quick_deaths < 3)
+                blameless = self._move(child) or (code == _KILLED and child.quick_deaths < 3)
                 if starting and not blameless:
                     raise PlanloopError("stack_failed", f"{child.name} {describe_exit(code)}. {log_end(child.log)}")
             if child.due:
@@ -96,13 +122,16 @@ class Crew:
                     child.back_off()
 
     def stop(self) -> None:
+        if self._order.join_url:
+            # The cluster goes on, so the work in hand is worth finishing.
+            _stop([*self.services], self._order.drain_seconds + 8, signal.SIGTERM)
         _stop([*self.services], grace_seconds=8)
         _stop([*self.servers], grace_seconds=20)
         end_marked(self._mark)
 
     def _move(self, child: Child) -> bool:
         """Gives a dead server another port if a stranger has taken its own."""
-        if not (isinstance(child, Server) and child.door.move_if_taken()):
+        if not (isinstance(child, Server) and self._may_move(child) and child.door.move_if_taken()):
             return False
         log.warning("the port of %s is taken: moving it to %s", child.name, child.door.port)
         write_access(self._layout, self._access)
@@ -117,16 +146,18 @@ class Crew:
             "PYTHONUNBUFFERED": "1",
             "PLANLOOP_HOME": self._order.home,
             "PLANLOOP_CACHE": self._order.cache,
-            "PLANLOOP_NATS_URL": self.nats_url,
+            "PLANLOOP_NATS_URL": self._order.join_url or as_role(self.nats_url, role_of(service)),
             # Settings read an empty variable as an absent one.
             "PLANLOOP_POSTGRES_DSN": self.postgres_dsn if service == "ledger" else "",
             "PLANLOOP_HTTP_PORT": str(self._order.http_port or self._access.gateway.port),
+            # The ledger's metrics cover the fleet, so the setting's port is its alone.
+            **({} if service == "ledger" else {"PLANLOOP_HEALTH_PORT": "0"}),
             **({"PLANLOOP_EXECUTORS": self._discovered[service]} if service in self._discovered else {}),
         }
 
 
-def _stop(children: list[Child], grace_seconds: float) -> None:
+def _stop(children: list[Child], grace_seconds: float, request: int = signal.SIGINT) -> None:
     # A child's pid stays its own until it is reaped, so it cannot be a stranger's here.
-    end([psutil.Process(child.pid) for child in children if child.pid], grace_seconds)
+    end([psutil.Process(child.pid) for child in children if child.pid], grace_seconds, request)
     for child in children:
         child.forget()

@@ -93,9 +93,13 @@ def model_executors(settings: Settings) -> list[ExecutorConfig]:
     return [config for config in named_executors(configs, settings).values() if config.runs_models]
 
 
-def as_setting(config: ExecutorConfig) -> str:
-    key = config.api_key and config.api_key.get_secret_value()
-    return json.dumps([config.model_dump(mode="json") | {"api_key": key}])
+def as_setting(*configs: ExecutorConfig) -> str:
+    return json.dumps(
+        [
+            each.model_dump(mode="json") | {"api_key": each.api_key and each.api_key.get_secret_value()}
+            for each in configs
+        ]
+    )
 
 
 def _ollama_host() -> list[str]:

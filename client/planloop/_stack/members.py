@@ -1,11 +1,14 @@
 """How NATS and the services are started."""
 
 import json
+import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from planloop._stack.access import HOST, USER, Door
+from planloop._cluster.logins import nats_users
+from planloop._stack.access import HOST, Door
 from planloop._stack.child import Child
 from planloop._stack.layout import Layout, write_private
 
@@ -22,21 +25,36 @@ class Server(Child):
 
 
 class Nats(Server):
+    listen: str | None = None
+    """The name that other machines reach it at."""
+
     def prepare(self) -> list[str]:
         self.layout.nats_store.mkdir(mode=0o700, exist_ok=True)
-        # In a file, since every user can read a command line. A busy machine can miss the default timeout of 2 s.
-        login = {"user": USER, "password": self.door.password, "timeout": 30}
-        # Left to itself, it refuses streams whose caps add up to more than is free at its start.
-        config = json.dumps({"authorization": login, "jetstream": _STORE_CAPS}, indent=2)
-        # Written only when it differs, so that the server can start again on a full disk.
-        if not self.layout.nats_config.exists() or self.layout.nats_config.read_text(encoding="utf-8") != config:
-            write_private(self.layout.nats_config, config)
+        self._write_config()
         return [
             str(self.program),
             *("--config", str(self.layout.nats_config)),
-            *("--addr", HOST, "--port", str(self.door.port)),
-            *("--jetstream", "--store_dir", str(self.layout.nats_store)),
+            *("--addr", HOST if self.listen in (None, HOST, "localhost") else "0.0.0.0", "--port", str(self.door.port)),
         ]
+
+    def follow_logins(self) -> None:
+        if self._write_config() and self.pid and sys.platform != "win32":
+            os.kill(self.pid, signal.SIGHUP)
+
+    def _write_config(self) -> bool:
+        """Only when it differs, so that the server can start again on a full disk."""
+        # In a file, since every user can read a command line. A busy machine can miss the default timeout of 2 s.
+        login = {"users": nats_users(self.layout, self.door.password), "timeout": 30}
+        # Left to itself, it refuses streams whose caps add up to more than is free at its start.
+        store = {**_STORE_CAPS, "store_dir": str(self.layout.nats_store)}
+        config: dict[str, object] = {"authorization": login, "jetstream": store}
+        if self.listen:
+            files = {"cert_file": "server.pem", "key_file": "server-key.pem"}
+            config["tls"] = {key: str(self.layout.certificates / name) for key, name in files.items()} | {"timeout": 30}
+        text, file = json.dumps(config, indent=2, ensure_ascii=False), self.layout.nats_config
+        if is_new := not file.exists() or file.read_text(encoding="utf-8") != text:
+            write_private(file, text)
+        return is_new
 
 
 class Service(Child):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from planloop._stack.access import HOST, USER
@@ -82,7 +83,7 @@ class Postgres(Server):
 
 def _unprivileged() -> list[str]:
     """Postgres refuses root. It runs as `nobody`, keeping the one capability that reaches into root's own folders."""
-    if os.geteuid() != 0:
+    if sys.platform == "win32" or os.geteuid() != 0:
         return []
     if not (setpriv := shutil.which("setpriv")):
         raise PlanloopError(
@@ -99,6 +100,6 @@ def _unprivileged() -> list[str]:
 
 def _hand_over(data: Path) -> None:
     """Postgres insists on owning its data, which root may have made, copied or restored."""
-    if os.geteuid() == 0 and data.stat().st_uid != _NOBODY:
+    if sys.platform != "win32" and os.geteuid() == 0 and data.stat().st_uid != _NOBODY:
         for path in (*data.rglob("*"), data):
             os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)

@@ -49,12 +49,12 @@ def end_marked(mark: str, grace_seconds: float = 0) -> None:
         end(left, 0)
 
 
-def end(processes: list[psutil.Process], grace_seconds: float) -> None:
+def end(processes: list[psutil.Process], grace_seconds: float, request: int = signal.SIGINT) -> None:
+    """On SIGTERM, Postgres would wait for its clients to leave, and a service for its work to end."""
     if grace_seconds:
         for process in processes:
             with suppress(psutil.Error):
-                # On SIGTERM, Postgres would wait for its clients to leave.
-                process.send_signal(signal.SIGINT if process.name() == "postgres" else signal.SIGTERM)
+                process.send_signal(request)
         thaw(processes)
         processes = _outlasting(processes, grace_seconds)
     for process in processes:

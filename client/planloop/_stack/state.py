@@ -21,7 +21,11 @@ class Order:
     gateway: Literal["never", "once_pinned", "always"]
     http_port: int | None
     """In place of the home's own."""
-    lock: int
+    listen: str | None = None
+    join_url: str | None = None
+    """The cluster whose node this is. It then runs no servers."""
+    drain_seconds: float = 0
+    lock: int = -1
     """The inherited descriptor that holds the supervisor's lock."""
 
 
@@ -40,6 +44,7 @@ class State:
     """Once it is pinned, if not before."""
     http_url: str | None = None
     gateway_deaths: int = 0
+    drain_seconds: float = 0
 
 
 def read_state(layout: Layout) -> State | None:

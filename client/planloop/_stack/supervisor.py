@@ -4,12 +4,13 @@ import asyncio
 import json
 import logging
 import os
-import signal
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
+from planloop._stack.control import STOP_SIGNALS
 from planloop._stack.crew import Crew
 from planloop._stack.layout import Layout
 from planloop._stack.locks import acquire, is_locked
@@ -25,6 +26,7 @@ _TICK = 0.1
 _START_SECONDS = 180
 _DISCOVERY_SECONDS = 5
 _SILENT_LEDGER_ROUNDS = 3
+_TICKS_TO_EXPIRE = 100
 
 
 class Supervisor:
@@ -45,11 +47,11 @@ class Supervisor:
 
     async def _supervise(self, crew: Crew) -> None:
         told_to_stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
         try:
             crew.start()
-            duties = (self._tend, self._serve_until_idle, self._discover, self._open_gateway)
+            duties = (self._tend, self._serve_until_idle, self._discover, self._open_gateway, self._admit)
             jobs = (told_to_stop.wait(), *(duty(crew) for duty in duties))
             done, others = await asyncio.wait(map(asyncio.ensure_future, jobs), return_when=asyncio.FIRST_COMPLETED)
             for job in others:
@@ -87,6 +89,29 @@ class Supervisor:
                     crew.employ(name, as_setting(config))
             self._has_looked.set()
             await asyncio.sleep(_DISCOVERY_SECONDS)
+
+    async def _admit(self, crew: Crew) -> None:
+        while self._state.phase != "ready":
+            await asyncio.sleep(_TICK)
+        await asyncio.gather(self._follow_logins(crew), *([self._answer_tokens(crew)] if self._order.listen else []))
+
+    async def _answer_tokens(self, crew: Crew) -> None:
+        from planloop._cluster.admitting import admit_forever
+
+        while True:
+            with suppress(PlanloopError):
+                await admit_forever(self._layout, crew.nats_url)
+            await asyncio.sleep(1)
+
+    async def _follow_logins(self, crew: Crew) -> None:
+        """When their file changes, and now and then for tokens that have expired."""
+        seen = None
+        for tick in count():
+            with suppress(OSError, ValueError):
+                if (stamp := (self._layout.logins.stat().st_mtime_ns, tick // _TICKS_TO_EXPIRE)) != seen:
+                    crew.follow_logins()
+                    seen = stamp
+            await asyncio.sleep(_TICK)
 
     async def _open_gateway(self, crew: Crew) -> None:
         """No command but `up` waits for it."""
@@ -181,11 +206,14 @@ async def _await_announcements(crew: Crew) -> None:
         # Longer on a machine that is slow to answer.
         seconds = _TICK if waited < 5 else 1
         try:
-            heard |= {(beat.service, beat.pid) for beat in await listen(crew.nats_url, seconds)}
+            beats = await listen(crew.nats_url, seconds)
+            # Ours may be the standby of one that is active already.
+            has_leader = any(beat.is_active_ledger for beat in beats)
+            heard |= {(beat.service, beat.pid) for beat in beats if has_leader or not beat.standby}
             waited += seconds
         except Exception as error:
             log.info("%s", error)
-            waited += CONNECT_SECONDS
+            waited += CONNECT_SECONDS if "no answer" in str(error) else _TICK
             await asyncio.sleep(_TICK)
     if missing:
         names = ", ".join(service.name for service in missing)

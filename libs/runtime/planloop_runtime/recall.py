@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.endpoints import Record
+from planloop_contracts.endpoints import Record, Use
 from planloop_contracts.files import Manifest, covered
 from planloop_contracts.jobs import JobId
 from planloop_contracts.memory import Memory
@@ -70,9 +70,7 @@ class MemoryStore:
             body: dict[str, JsonValue] = {"kind": memory.kind, "id": memory.id}
             key = f"{job.task_id}/{memory.id}"
             with suppress(PlanloopError):
-                await self.records.put(
-                    Record(kind=_USE, project=project, key=key, text="", body=body, task_id=job.task_id)
-                )
+                await self.records.note_use(Use(project=project, key=key, text="", body=body, task_id=job.task_id))
 
     async def used_by(self, task_id: str) -> list[tuple[str, str]]:
         """Each one's kind and id."""

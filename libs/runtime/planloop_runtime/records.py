@@ -5,7 +5,7 @@ from typing import Any
 
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.endpoints import Record, RecordQuery
+from planloop_contracts.endpoints import Record, RecordQuery, Use
 from planloop_runtime.bus.connection import Bus
 
 EVERY_PROJECT = ""
@@ -20,6 +20,9 @@ class Records:
 
     async def put(self, record: Record) -> Record:
         return await self._bus.request(endpoints.PUT_RECORD, record, self._seconds)
+
+    async def note_use(self, use: Use) -> None:
+        await self._bus.request(endpoints.NOTE_USE, use, self._seconds)
 
     async def find(self, *kinds: str, **conditions: Any) -> list[Record]:
         """`conditions` are the fields of a RecordQuery."""

@@ -1,21 +1,17 @@
-"""The shell of every service: a FastStream application with a heartbeat, health and metrics."""
+"""The shell of every service: its handlers on the bus, its loops and its heartbeat."""
 
 import asyncio
 import logging
 import os
-import signal
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sized
 from contextlib import suppress
-from importlib.metadata import entry_points
+from importlib.metadata import version
 from typing import Any, TypeVar
 
-import uvicorn
-from faststream.asgi import AsgiFastStream, make_ping_asgi
 from faststream.nats import NatsBroker
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
-from prometheus_client import make_asgi_app
 from pydantic import ValidationError
 
 from planloop_contracts import subjects
@@ -23,16 +19,17 @@ from planloop_contracts.base import Message, PlanloopError, Problem, describe_in
 from planloop_contracts.endpoints import Answer, Endpoint, Question
 from planloop_contracts.fleet import Heartbeat, RollCall
 from planloop_runtime import telemetry
-from planloop_runtime.bus.connection import BODY_LOST, CONNECTION_OPTIONS, ERROR_HEADER, Bus
+from planloop_runtime.bus.address import read_address
+from planloop_runtime.bus.connection import BODY_LOST, Bus, login_refused
 from planloop_runtime.fleet import BEAT_SECONDS, Fleet
-from planloop_runtime.seat import Seat, take_seat
+from planloop_runtime.seat import Seat
 from planloop_runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=Message)
 _CONCURRENT_REQUESTS = 2000
-_MAX_THREADS = 1000
-"""A tool that is a plain function needs one for each slot, and keeps it after a timeout."""
+_DRAIN_NOTICE_SECONDS = 0.2
+"""For what was sent before its sender heard of the drain."""
 
 
 class Silence(Exception):
@@ -47,14 +44,21 @@ class Service:
         self.settings = settings
         self.bus = bus
         self.fleet = Fleet()
-        self.heartbeat = Heartbeat(id=self.id, service=name, node=settings.node, pid=os.getpid())
+        self.heartbeat = Heartbeat(
+            id=self.id, service=name, node=settings.node, pid=os.getpid(), version=version("planloop")
+        )
         self.ready = True
         """Whether it announces itself."""
         self.failed = False
+        self.draining = False
+        self.work_in_hand: list[Sized] = []
+        """A drain lasts until each of these is empty."""
+        self.before_scrape: list[Callable[[], Awaitable[None]]] = []
+        self._drain_began: float | None = None
         self._broker = broker
         self._loops: list[Callable[[], Coroutine[Any, Any, None]]] = [self._beat_forever]
         self._tasks: list[asyncio.Task[None]] = []
-        self.subscribe(subjects.HEARTBEAT, Heartbeat, self.fleet.hear)
+        self.subscribe(subjects.HEARTBEAT, Heartbeat, self._hear)
         self.subscribe(subjects.ROLL_CALL, RollCall, lambda _: self.announce())
 
     def subscribe(
@@ -70,16 +74,19 @@ class Service:
         self._listen(subject, receive, max_workers)
 
     def answer(self, endpoint: Endpoint[Question, Answer], handler: Callable[[Question], Awaitable[Answer]]) -> None:
+        self.answer_on(endpoint.subject, endpoint.question, handler)
+
+    def answer_on(self, subject: str, body: type[Question], handler: Callable[[Question], Awaitable[Answer]]) -> None:
         async def respond(message: Msg) -> Answer | Problem:
             try:
-                question = endpoint.question.model_validate_json(await self.bus.read(message, keep=True))
+                question = body.model_validate_json(await self.bus.read(message, keep=True))
             except ValidationError as error:
                 return Problem(code="bad_input", message=describe_invalid(error))
             except (NatsError, TimeoutError):
                 return Problem(code=BODY_LOST, message="the broker lost a large message")
             try:
                 if traceparent := (message.headers or {}).get("traceparent"):
-                    with telemetry.span(f"{endpoint.subject} process", traceparent):
+                    with telemetry.span(f"{subject} process", traceparent):
                         return await handler(question)
                 return await handler(question)
             except PlanloopError as error:
@@ -87,17 +94,14 @@ class Service:
             except Silence:
                 raise
             except Exception:
-                log.exception("%s failed", endpoint.name)
-                return Problem(code="internal", message=f"{endpoint.name} failed; see `planloop logs {self.name}`")
+                log.exception("%s failed", subject)
+                return Problem(code="internal", message=f"{subject} failed; see `planloop logs {self.name}`")
 
         async def receive(message: Msg) -> None:
             with suppress(Silence):
-                reply = await respond(message)
-                headers = {ERROR_HEADER: reply.code} if isinstance(reply, Problem) else None
-                if message.reply:
-                    await self.bus.publish(message.reply, reply, headers=headers)
+                await self.bus.reply(message, await respond(message))
 
-        self._listen(endpoint.subject, receive, _CONCURRENT_REQUESTS)
+        self._listen(subject, receive, _CONCURRENT_REQUESTS)
 
     def keep_running(self, loop: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs it for the service's life. If it raises, the process ends, to be restarted whole."""
@@ -110,7 +114,29 @@ class Service:
 
     async def announce(self) -> None:
         if self.ready:
-            await self.bus.publish(subjects.HEARTBEAT, self.heartbeat)
+            beat = self.heartbeat.without_offers() if self.draining else self.heartbeat
+            await self.bus.publish(subjects.HEARTBEAT, beat)
+
+    @property
+    def is_first_replica(self) -> bool:
+        """For chores that one replica should do. While the fleet changes, two may think so."""
+        return all(self.id <= other.id for other in self.fleet.members.values() if other.service == self.name)
+
+    def why_not_ready(self) -> str | None:
+        if not self.bus.client.is_connected:
+            return "not connected to NATS"
+        problem = self.heartbeat.inference and self.heartbeat.inference.problem
+        return "draining" if self.draining else (problem or None) if self.ready else "starting; see its log"
+
+    async def has_drained(self) -> bool:
+        if not self.draining:
+            return False
+        if self._drain_began is None:
+            self._drain_began = time.monotonic()
+            log.info("draining: %d jobs or calls to finish", sum(map(len, self.work_in_hand)))
+            await self.announce()
+        waited = time.monotonic() - self._drain_began
+        return waited > (self.settings.drain_seconds if any(self.work_in_hand) else _DRAIN_NOTICE_SECONDS)
 
     async def start(self) -> None:
         await self.bus.publish(subjects.ROLL_CALL, RollCall())
@@ -124,6 +150,9 @@ class Service:
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks, timeout=3)
+        if not self.bus.client.is_connected:
+            # FastStream would try to drain it, and raise.
+            await self.bus.close()
 
     def _listen(self, subject: str, receive: Callable[[Msg], Awaitable[None]], max_workers: int) -> None:
         async def raw(message: Any) -> Any:
@@ -131,71 +160,27 @@ class Service:
 
         self._broker.subscriber(subject, decoder=raw, no_reply=True, max_workers=max_workers)(receive)
 
+    async def _hear(self, heartbeat: Heartbeat) -> None:
+        try:
+            heartbeat.require_same_protocol()
+        except PlanloopError as error:
+            if heartbeat.is_active_ledger and self.name != "ledger":
+                self._fail(error)
+        else:
+            await self.fleet.hear(heartbeat)
+
     async def _beat_forever(self) -> None:
-        while True:
+        while not self.bus.is_shut_out:
             await asyncio.sleep(BEAT_SECONDS)
             if self.bus.client.is_connected:
                 self.fleet.age()
                 await self.announce()
+        raise login_refused(read_address(self.settings.nats_url or "").place)
 
     def _end_on_failure(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()):
-            log.critical("stopping: %s", error, exc_info=None if isinstance(error, PlanloopError) else error)
-            self.failed = True
-            signal.raise_signal(signal.SIGTERM)
+            self._fail(error)
 
-
-async def run_service(name: str, settings: Settings, seat: Seat, build: Callable[[Service], None]) -> None:
-    if settings.nats_url is None:
-        raise PlanloopError("bad_settings", "a service needs the setting nats_url; `planloop status --json` has it")
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
-    flush_spans = telemetry.start_exporting(name)
-
-    async def reconnected() -> None:
-        await bus.reconnected()
-
-    broker = NatsBroker(
-        settings.nats_url.split(","),
-        name=name,
-        logger=log,
-        log_level=logging.DEBUG,
-        apply_types=False,
-        graceful_timeout=1,
-        drain_timeout=1,
-        reconnected_cb=reconnected,
-        **CONNECTION_OPTIONS,
-    )
-    bus = Bus(await broker.connect())
-    await bus.start()
-    service = Service(name, settings, broker, bus, seat)
-    build(service)
-    app = AsgiFastStream(
-        broker,
-        asgi_routes=[("/health", make_ping_asgi(broker, timeout=2)), ("/metrics", make_asgi_app())],
-        logger=None,
-        after_startup=[service.start],
-        on_shutdown=[service.stop],
-        after_shutdown=[flush_spans],
-    )
-    address: dict[str, Any] = {"host": settings.health_host, "port": settings.health_port}
-    await uvicorn.Server(uvicorn.Config(app, **address, log_config=None, access_log=False, ws="none")).serve()
-    if service.failed:
-        raise PlanloopError("service_failed", f"{name} stopped on the error above")
-
-
-def serve(name: str, settings: Settings) -> None:
-    """Runs the installed service of that name until it is told to end."""
-    services = entry_points(group="planloop.services")
-    if (kind := name.partition("-")[0]) not in services.names:
-        known = sorted(f"{known}-BACKEND" if known == "executor" else known for known in services.names)
-        raise PlanloopError("bad_input", f"there is no service {name!r} (there are: {', '.join(known)})")
-    run_until_stopped(name, settings, services[kind].load())
-
-
-def run_until_stopped(name: str, settings: Settings, build: Callable[[Service], None]) -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("httpx").setLevel(logging.WARNING)
-    # uvicorn raises the signal again once it has shut down.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), take_seat(settings.home, name) as seat:
-        asyncio.run(run_service(name, settings, seat, build))
+    def _fail(self, error: BaseException) -> None:
+        log.critical("stopping: %s", error, exc_info=None if isinstance(error, PlanloopError) else error)
+        self.failed = True

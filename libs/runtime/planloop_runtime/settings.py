@@ -6,9 +6,11 @@ import re
 import socket
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
+from dotenv import dotenv_values, set_key, unset_key
 from platformdirs import user_cache_path, user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from planloop_contracts.base import Id, PlanloopError, describe_invalid
@@ -27,6 +29,19 @@ def home_folder() -> Path:
     return Path(os.environ.get("PLANLOOP_HOME") or user_data_path("planloop")).expanduser().absolute()
 
 
+def host_and_port(address: str) -> tuple[str, int | None]:
+    parts = urlsplit(f"//{address}")
+    if (
+        not re.fullmatch(r"[\w.:-]+", host := parts.hostname or "", re.ASCII)
+        or parts.netloc != address
+        or "@" in address
+    ):
+        raise ValueError("it must be HOST or HOST:PORT, such as 192.168.1.20 or [fd00::2]:4222")
+    if host in ("0.0.0.0", "::"):
+        raise ValueError("give the name or address that other machines reach this one at")
+    return host, parts.port
+
+
 class Settings(
     BaseSettings,
     GatewaySettings,
@@ -41,9 +56,15 @@ class Settings(
 
     home: Path = Field(default_factory=home_folder)
     cache: Path = Field(default_factory=lambda: user_cache_path("planloop"))
-    node: Id = Field(default_factory=lambda: re.sub(r"[^A-Za-z0-9_-]", "-", socket.gethostname())[:64])
+    node: Id = Field(default_factory=socket.gethostname, validate_default=True)
     nats_url: str | None = None
     postgres_dsn: str | None = None
+    listen: str | None = None
+    join_url: str | None = None
+    stream_replicas: int | None = Field(None, ge=1, le=5)
+    drain_seconds: NonNegativeFloat = 30
+    folders: dict[Id, Path] = {}
+    log_format: Literal["text", "json"] = "text"
     executors: list[ExecutorConfig] | None = None
     idle_exit_seconds: PositiveFloat = 300
     health_host: str = "127.0.0.1"
@@ -66,6 +87,19 @@ class Settings(
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     ocr_languages: str = Field("eng", pattern=r"^\w[\w/+]*$")
+
+    @field_validator("node", mode="before")
+    @classmethod
+    def _as_id(cls, name: object) -> str:
+        """A machine's name may have dots, which a NATS subject would split at."""
+        return re.sub(r"[^A-Za-z0-9_-]", "-", str(name))[:64]
+
+    @field_validator("listen")
+    @classmethod
+    def _reachable(cls, address: str | None) -> str | None:
+        if address is not None:
+            host_and_port(address)
+        return address
 
     @field_validator("home", "cache")
     @classmethod
@@ -104,6 +138,22 @@ def load_settings(home: Path | None = None) -> Settings:
     except (SettingsError, UnicodeError) as error:
         raise PlanloopError("bad_settings", f"bad setting in the environment or {home / '.env'}: {error}") from None
     return settings.model_copy(update={"home": home})
+
+
+def remember(home: Path, **values: str | None) -> None:
+    """Sets them in the home's .env, or with None, takes them out."""
+    try:
+        Settings.model_validate(values)
+    except ValidationError as error:
+        raise PlanloopError("bad_input", describe_invalid(error)) from None
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (file := home / ".env").touch(0o600)
+    file.chmod(0o600)
+    for variable, value in ((f"PLANLOOP_{name.upper()}", value) for name, value in values.items()):
+        if value is not None:
+            set_key(file, variable, value)
+        elif variable in dotenv_values(file):
+            unset_key(file, variable)
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
@@ -11,11 +12,12 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from planloop_contracts.base import Problem
 
+Attributes = Mapping[str, str | int | float | None]
 _PROPAGATOR = TraceContextTextMapPropagator()
 _tracer = trace.get_tracer("planloop")
 
 
-def start_exporting(service: str) -> Callable[[], None]:
+def start_exporting(service: str, node: str) -> Callable[[], None]:
     """Returns what flushes the last spans. With no exporter configured, spans cost nothing and go nowhere."""
     has_endpoint = any(os.environ.get(f"OTEL_EXPORTER_OTLP{signal}_ENDPOINT") for signal in ("", "_TRACES"))
     exporters = os.environ.get("OTEL_TRACES_EXPORTER") or ("otlp" if has_endpoint else "none")
@@ -31,7 +33,9 @@ def start_exporting(service: str) -> Callable[[], None]:
     protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL")
     otlp = "otlp_proto_grpc" if protocol == "grpc" else "otlp_proto_http"
     os.environ.setdefault("OTEL_BSP_SCHEDULE_DELAY", "1000")
-    provider = TracerProvider(resource=Resource.create({"service.name": service}), shutdown_on_exit=False)
+    provider = TracerProvider(
+        resource=Resource.create({"service.name": service, "host.name": node}), shutdown_on_exit=False
+    )
     for name in map(str.strip, exporters.split(",")):
         for exporter in entry_points(group="opentelemetry_traces_exporter", name=otlp if name == "otlp" else name):
             provider.add_span_processor(BatchSpanProcessor(exporter.load()()))
@@ -43,17 +47,36 @@ def start_exporting(service: str) -> Callable[[], None]:
 def span(
     name: str,
     parent: str | None = None,
-    attributes: Mapping[str, str | int | float | None] | None = None,
+    attributes: Attributes | None = None,
     kind: SpanKind = SpanKind.INTERNAL,
 ) -> Iterator[Span]:
     """A span under the traceparent `parent`, or else under the current span."""
     context = _PROPAGATOR.extract({"traceparent": parent}) if parent else None
-    known = {key: value for key, value in (attributes or {}).items() if value is not None}
     # Exceptions' messages can quote users' data, so spans record only error codes.
     with _tracer.start_as_current_span(
-        name, context, kind, known, record_exception=False, set_status_on_exception=False
+        name, context, kind, _known(attributes or {}), record_exception=False, set_status_on_exception=False
     ) as started:
         yield started
+
+
+def past_span(
+    name: str, parent: str, start: datetime, end: datetime, attributes: Attributes, problem: Problem | None = None
+) -> None:
+    """For time in which nothing ran that could have held a span open."""
+    context = _PROPAGATOR.extract({"traceparent": parent})
+    past = _tracer.start_span(name, context, attributes=_known(attributes), start_time=int(start.timestamp() * 1e9))
+    if problem:
+        mark_failed(past, problem)
+    past.end(int(end.timestamp() * 1e9))
+
+
+def captures_content() -> bool:
+    wish = os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "")
+    return wish.lower() in ("true", "span_only", "span_and_event")
+
+
+def _known(attributes: Attributes) -> dict[str, str | int | float]:
+    return {key: value for key, value in attributes.items() if value is not None}
 
 
 def mark_failed(failed: Span, problem: Problem) -> None:

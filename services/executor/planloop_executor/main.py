@@ -31,6 +31,7 @@ def _build_tools(service: Service) -> None:
     from planloop_executor.teams.manage_team import manage_team_tool
     from planloop_executor.tools.builtin import TOOLS
     from planloop_executor.tools.setup import setup_tool
+    from planloop_runtime.worker.node_folders import offer_folders
     from planloop_runtime.worker.steps import StepRunner
 
     tools = [*TOOLS, manage_team_tool(service), create_tool_tool(service)]
@@ -46,6 +47,7 @@ def _build_tools(service: Service) -> None:
             "check": lambda job: checks.run_checks(job, runner.context(job)),
         }
     )
+    offer_folders(service)
     outside = Outside(service, runner)
     runner.offer([setup_tool(outside.proxy)])
     outside.start()

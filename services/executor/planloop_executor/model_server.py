@@ -63,6 +63,7 @@ class ModelServer:
         self._service.describe(backend=self._config.backend, model_slots=self._backend.slots)
         self._service.subscribe(subjects.model_calls(self._service.id), ModelCall, self._accept)
         self._service.subscribe(subjects.caller_signals(self._service.id), CallerSignal, self._hear)
+        self._service.work_in_hand.append(self._calls)
         self._service.keep_running(self._refresh_forever)
         self._service.keep_running(self._reassure_callers)
 
@@ -128,9 +129,10 @@ class ModelServer:
             problem = Problem(code="model_unavailable", message="the model's executor dropped the call")
             try:
                 async with call.silence, self._service.bus.inbox() as call.bounces:
-                    await call.turn.wait()
-                    await self._prepare(call)
-                    span.add_event("running")
+                    with telemetry.span("wait for a model slot"):
+                        await call.turn.wait()
+                    with telemetry.span("load the model"):
+                        await self._prepare(call)
                     await self._send(call, running=True)
                     completion = await self._generate(call)
                     # First, or the caller's next call would take this slot for busy.

@@ -37,7 +37,7 @@ class Gateway:
 
     async def token_for(self, secret: str) -> Token | None:
         """Asked anew each time, so a revocation holds at once. It also finds out early that the ledger is down."""
-        heard = any(member.service == "ledger" for member in self.service.fleet.members.values())
+        heard = any(member.is_active_ledger for member in self.service.fleet.members.values())
         return await self.client.tokens._find(secret, _PATIENCE_SECONDS if heard else _PATIENCE_WITH_NO_LEDGER_SECONDS)
 
     async def admit(self, secret: str | None, address: str) -> "Caller":

@@ -33,7 +33,7 @@ async def deliver_forever(gateway: Gateway) -> None:
     async with httpx.AsyncClient(timeout=None) as http, browsing.news() as news:
         while True:
             try:
-                while await _deliver_page(gateway, http):
+                while gateway.service.is_first_replica and await _deliver_page(gateway, http):
                     pass
             except PlanloopError as error:
                 log.warning("the webhook waits: %s", error)

@@ -17,6 +17,7 @@ from planloop_ledger.api import (
     tokens,
     workers,
 )
+from planloop_ledger.engine import gauges
 from planloop_ledger.engine.leader import Leader
 from planloop_runtime.service import Service
 
@@ -42,5 +43,6 @@ def build(service: Service) -> None:
     leader = Leader(service, service.settings.postgres_dsn)
     for api in _APIS:
         api.routes.serve(service, leader)
+    service.before_scrape.append(partial(gauges.measure, leader))
     service.keep_running(leader.lead_forever)
     service.keep_running(partial(goals.consume_forever, service.bus, leader))

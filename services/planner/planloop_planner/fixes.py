@@ -15,6 +15,7 @@ from planloop_planner.material import (
     look_in_the_right_place,
     read_all_that_is_meant,
     with_all_that_bears_on_it,
+    with_one_query,
 )
 from planloop_planner.outputs import WRITERS, with_answer, with_question_apart, with_right_writers
 from planloop_planner.situation import TAUGHT, Situation
@@ -33,6 +34,7 @@ _ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|
 
 def complete_plan(steps: list[Step], situation: Situation) -> Plan:
     for fix in (
+        with_one_query,
         _drop_second_answers,
         _drop_unasked_writes,
         look_in_the_right_place,

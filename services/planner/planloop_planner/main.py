@@ -3,10 +3,11 @@
 from planloop_contracts import subjects
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.estimates import GET_HISTORY
-from planloop_contracts.jobs import PlannerAnswer
+from planloop_contracts.jobs import PlannerAnswer, PlanRequest
 from planloop_planner import strategies
 from planloop_planner.case import Case
 from planloop_planner.finishing import finished
+from planloop_planner.node_folders import look_into_folders
 from planloop_planner.projects import with_setup
 from planloop_planner.remembered import recall_for
 from planloop_runtime.bus.jobs import Job, Worker
@@ -17,9 +18,12 @@ _SLOTS = 8
 
 def build(service: Service) -> None:
     async def plan(job: Job) -> PlannerAnswer:
+        request = job.assignment.request
+        assert isinstance(request, PlanRequest)
+        folders = await look_into_folders("\n".join([request.goal, *request.comments]), job, service)
         recalled = await recall_for(job, service)
         case = Case(recalled.request, job.files, job.model, service.settings, recalled.lessons, recalled.known)
         answer = await with_setup(await strategies.answer(case), case)
-        return finished(answer, case, await service.bus.request(GET_HISTORY, Nothing()))
+        return finished(answer, case, await service.bus.request(GET_HISTORY, Nothing()), folders)
 
     Worker(service).take_jobs([subjects.PLAN_QUEUE], _SLOTS, plan)

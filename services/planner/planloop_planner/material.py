@@ -23,6 +23,33 @@ _RELATED_TABLES = 4
 SEVERAL = re.compile(r"\b(?:notes|files|documents|texts|reports|letters|minutes|folder|everything)\b", re.I)
 
 
+def with_one_query(steps: list[Step], situation: Situation) -> list[Step]:
+    """One query answers the whole goal. A model adds one for each table, and further looks that nothing reads."""
+    whole = [step for step in steps if step.tool == "query_table" and step.args.get("question") == result_of(GOAL)]
+    if not whole:
+        return steps
+    first, tables = whole[0], {table.path for table in situation.survey.tables}
+    read = {name for step in steps for name in step.steps_read()}
+
+    def is_spare(step: Step) -> bool:
+        files = {*_paths_of(step), *_files_read([step])}
+        is_named_apart = bool((files - set(_paths_of(first))) & set(situation.wording.named))
+        is_look = step.tool in ("query_table", "read_file", "compare_files") and files <= tables
+        return step is not first and is_look and not is_named_apart and (step in whole or step.id not in read)
+
+    spare = list(filter(is_spare, steps))
+    paths = dict.fromkeys(path for step in whole if step is first or step in spare for path in _paths_of(step))
+    steps = [with_args(step, path=[*paths]) if step is first else step for step in steps if step not in spare]
+    for gone in spare:
+        steps = [substitute(step, gone.id, result_of(first.id)) for step in steps]
+    return steps
+
+
+def _paths_of(query: Step) -> list[str]:
+    listed = query.args.get("path", [])
+    return list(map(text_of, listed if isinstance(listed, list) else [listed]))
+
+
 def look_in_the_right_place(steps: list[Step], situation: Situation) -> list[Step]:
     """A model guesses a note from its name, answers from memory, or reads a table that is too long to count in."""
     if any(step.tool not in TAUGHT for step in steps):
@@ -124,8 +151,7 @@ def with_all_that_bears_on_it(steps: list[Step], situation: Situation) -> list[S
 
 def _with_related(query: Step, situation: Situation, queries: int) -> Step:
     tables, named = situation.survey.tables, situation.wording.named
-    listed = query.args.get("path")
-    paths = list(map(text_of, listed if isinstance(listed, list) else [listed]))
+    paths = _paths_of(query)
     chosen = [table for table in tables if table.path in paths]
     if not chosen:
         return query

@@ -40,6 +40,12 @@ _NEEDS_CODE = re.compile(
 )
 _ASKS_FOR_CODE = re.compile(r"\b(?:write|implement|complete|fix)\b[^.\n]{0,40}\bfunction\b|\bdef \w+\(", re.I)
 _REPEATS = re.compile(r"\b(?:remove|drop|more than once|twice|unique)\b", re.I)
+_DUPLICATES = re.compile(
+    r"\bde-?dup|\b(?:drop|remove|without|no)\b[^.]{0,30}\b(?:duplicat|repeat)|\bkeep (?:only )?the first\b", re.I
+)
+_SUMS_UP = re.compile(
+    r"\b(?:total|sum|count|average|how many|merge|combine|join|more than \d|less than \d|where)\b", re.I
+)
 _CALCULATION = re.compile(r"\d ?[*+%\u00d7]|\d / \d|\bwork out\b")
 
 
@@ -114,12 +120,14 @@ class Situation:
         pictures = [path for path in wording.targets if path.lower().endswith(CHART_SUFFIXES)]
         names_only_pictures = bool(pictures) and pictures == wording.targets
         needs_code = bool(_NEEDS_CODE.search(re.sub(r"\S+\.\w+", "", goal))) or (has_long_text and not wording.asks)
+        can_clean = any(table.path in self.files for table in survey.tables) and "clean_list" in self.tools
+        # A model's SQL for the first of each duplicate seldom runs.
+        only_cleans = can_clean and wording.must_write and _DUPLICATES.search(goal) and not _SUMS_UP.search(goal)
         return {
             "ask": not (wants_code and CODE.search(goal)),
-            "query_table": bool(survey.tables),
+            "query_table": bool(survey.tables) and (mending or not only_cleans),
             "sql": bool(survey.tables) and bool(re.search(r"\b(?:sql|SQL|SELECT)\b", goal)),
-            "clean_list": any(table.path in self.files for table in survey.tables)
-            and bool(TIDIES.search(goal) or _REPEATS.search(goal)),
+            "clean_list": can_clean and bool(TIDIES.search(goal) or _REPEATS.search(goal)),
             "query_texts": has_notes and not names_short_texts,
             "search": has_notes and not names_short_texts,
             "read_file": bool(readable),

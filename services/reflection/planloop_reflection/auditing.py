@@ -30,6 +30,7 @@ _SPARE_TRIES = 10
 
 class Auditor:
     def __init__(self, service: Service) -> None:
+        self._service = service
         self._bus = service.bus
         self._settings = service.settings
         self._audits = AuditStore(Records(service.bus))
@@ -46,7 +47,7 @@ class Auditor:
             ):
                 await self._audits.open(scheduled)
             for audit in reversed(await self._audits.latest(_RECENT_AUDITS)):
-                if audit.ended_at is None:
+                if audit.ended_at is None and self._service.is_first_replica:
                     await self._carry_out(audit)
 
     async def _wake(self, _: Nothing) -> None:

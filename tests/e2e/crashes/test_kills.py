@@ -66,9 +66,7 @@ async def test_a_task_and_its_facts_outlive_a_kill(stack, client, gates, victim)
 
 async def test_a_standby_takes_over_from_a_frozen_ledger_which_then_does_no_harm(stack, client, gates):
     task_id = await submit_and_reach_the_middle(client, gates)
-    status = stack.status()
-    addresses = {"PLANLOOP_NATS_URL": status["nats_url"], "PLANLOOP_POSTGRES_DSN": status["postgres_dsn"]}
-    standby = subprocess.Popen([sys.executable, "-m", "planloop", "serve", "ledger"], env=stack.env | addresses)
+    standby = subprocess.Popen([sys.executable, "-m", "planloop", "serve", "ledger"], env=stack.env)
     try:
         with frozen(psutil.Process(stack.pid("ledger"))):
             gates.let_go("middle")

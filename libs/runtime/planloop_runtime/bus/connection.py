@@ -2,23 +2,28 @@
 
 import asyncio
 import logging
+import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import count
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
+from nats.errors import SecureConnWantedError
 
+from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem
 from planloop_contracts.endpoints import Answer, Endpoint, Question
 from planloop_contracts.limits import MIB
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.bus import transit
+from planloop_runtime.bus.address import read_address
 
 log = logging.getLogger(__name__)
+# nats-py makes asyncio say this, harmlessly, whenever a TLS connection closes.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received() has no effect" not in str(record.msg))
 ERROR_HEADER = "Planloop-Error"
 TRY_AGAIN = frozenset({"unavailable", "disk_full"})
 """Error codes after which the same request may yet succeed."""
@@ -29,13 +34,18 @@ _FULL_DISK_TRIES = 10
 
 
 async def _log_error(error: Exception) -> None:
-    log.debug("NATS: %r", error)
+    # To its sender, a message that the server forbids looks like one that nobody answers.
+    log.log(logging.WARNING if "permissions violation" in str(error).lower() else logging.DEBUG, "NATS: %s", error)
 
 
 CONNECTION_OPTIONS: dict[str, Any] = {
     "max_reconnect_attempts": -1,
     "reconnect_time_wait": 0.1,
+    "connect_timeout": 5,
     "error_cb": _log_error,
+    # A cable that is pulled closes no connection.
+    "ping_interval": 2,
+    "max_outstanding_pings": 3,
     # Without these, a publish can wait for ever on the flusher of a connection that is gone.
     "flush_timeout": 2,
     "flusher_queue_size": 0,
@@ -77,11 +87,14 @@ class Bus:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.jetstream = client.jetstream()
-        self._inbox_prefix = client.new_inbox()
+        self._inbox_prefix = ""
         self._inbox_numbers = count()
         self._inboxes: dict[str, asyncio.Queue[Msg]] = {}
+        self.is_started = False
 
     async def start(self) -> None:
+        self.is_started = True
+        self._inbox_prefix = self.client.new_inbox()
         await self.client.subscribe(f"{self._inbox_prefix}.*", cb=self._deliver)
 
     async def close(self) -> None:
@@ -92,6 +105,14 @@ class Bus:
     def connection_number(self) -> int | None:
         """Changes with each reconnection, and is None in between."""
         return self.client.stats["reconnects"] if self.client.is_connected else None
+
+    @property
+    def is_clustered(self) -> bool:
+        return "cluster" in self.client._server_info
+
+    @property
+    def is_shut_out(self) -> bool:
+        return self.client.is_closed or (not self.client.is_connected and _is_refusal(self.client.last_error))
 
     async def reconnected(self) -> None:
         """Whatever was awaited may be lost, so each inbox hears that nobody answers."""
@@ -157,6 +178,25 @@ class Bus:
                     await asyncio.sleep(_PAUSE_SECONDS * (3 if full_disk_tries else 1))
         raise PlanloopError(problem.code, problem.message)
 
+    async def ask_once(self, subject: str, question: Message, answer: type[Answer], seconds: float) -> Answer | None:
+        """Asks something other than the ledger. None means that nobody answered in time."""
+        with suppress(NatsError, TimeoutError):
+            async with asyncio.timeout(seconds), self.inbox() as (inbox, replies):
+                await self.publish(subject, question, inbox)
+                if no_responders(reply := await replies.get()):
+                    return None
+                if ERROR_HEADER in (reply.headers or {}):
+                    refusal = Problem.model_validate_json(await self.read(reply))
+                    raise PlanloopError(refusal.code, refusal.message)
+                return answer.model_validate_json(await self.read(reply))
+        return None
+
+    async def reply(self, request: Msg, answer: Message) -> None:
+        """Only to an inbox: the server lets a sender name any reply subject, even one that it may not publish to."""
+        if request.reply.startswith((subjects.REPLIES, "_INBOX")):
+            headers = {ERROR_HEADER: answer.code} if isinstance(answer, Problem) else None
+            await self.publish(request.reply, answer, headers=headers)
+
     async def _pack(self, message: Message) -> _Packed | None:
         body = message.model_dump_json().encode()
         with cancellable(), _logged_if_lost():
@@ -176,19 +216,51 @@ class Bus:
 
 
 async def connect(url: str, name: str, seconds: float = 10) -> Bus:
-    errors: list[Exception] = []
+    """Gives up, with the cause and the remedy, once each server has failed."""
+    address, bus = read_address(url), Bus(Client())
+    errors: list[BaseException] = []
+    attempt = asyncio.timeout(None)
 
-    async def remember(error: Exception) -> None:
-        errors[:] = [error]
+    async def note(error: Exception) -> None:
+        if bus.is_started:
+            await _log_error(error)
+            return
+        errors.append(error)
+        if len(errors) == len(address.servers):
+            attempt.reschedule(0)
 
-    bus = Bus(Client())
-    options: dict[str, Any] = CONNECTION_OPTIONS | {"error_cb": remember, "reconnected_cb": bus.reconnected}
+    options: dict[str, Any] = {**CONNECTION_OPTIONS, "error_cb": note, "reconnected_cb": bus.reconnected}
     try:
-        async with Allowance(seconds):
-            await bus.client.connect(url.split(","), name=name, **options)
+        async with Allowance(seconds), attempt:
+            await bus.client.connect(
+                address.servers, name=name, tls=address.tls, inbox_prefix=address.inbox_prefix, **options
+            )
     except (TimeoutError, NatsError, OSError, ValueError) as error:
-        address = urlsplit(url).netloc.rpartition("@")[2]
-        cause = str(errors[0] if errors else error) or "no answer"
-        raise PlanloopError("unavailable", f"cannot connect to NATS at {address}: {cause}") from None
+        raise _explained(errors[-1] if errors else error, address.place) from None
     await bus.start()
     return bus
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    return "authorization violation" in str(error).lower()
+
+
+def _explained(error: BaseException, place: str) -> PlanloopError:
+    if _is_refusal(error):
+        return login_refused(place)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        message = (
+            f"the certificate of NATS at {place} is not trusted ({error.verify_message}). If that server was set up "
+            "anew, get a new token; or else name its authority's file with ?ca=FILE"
+        )
+        return PlanloopError("untrusted_server", message)
+    if isinstance(error, SecureConnWantedError):
+        message = f"NATS at {place} offers no TLS, so the login was not sent. Run `planloop up --listen ADDRESS` there"
+        return PlanloopError("untrusted_server", message)
+    remedy = "Check that it runs (`planloop status` there), and that no firewall closes the port"
+    return PlanloopError("unavailable", f"cannot connect to NATS at {place}: {str(error) or 'no answer'}. {remedy}")
+
+
+def login_refused(place: str) -> PlanloopError:
+    remedy = "Get a new token with `planloop cluster token` on the first machine, or correct the address's password"
+    return PlanloopError("login_refused", f"NATS at {place} refuses this login: it is wrong, or revoked. {remedy}")

@@ -75,6 +75,7 @@ class Worker:
         self._cache = BlobCache()
         self._attempts: dict[str, asyncio.Task[None]] = {}
         self._leased: set[str] = set()
+        service.work_in_hand.append(self._attempts)
         service.subscribe(subjects.CANCEL, Leases, self._give_up)
         service.keep_running(self._renew_forever)
         service.keep_running(self._cache.prune_forever)
@@ -87,10 +88,19 @@ class Worker:
             self._service.keep_running(partial(self._pull_forever, queue, shared, handler))
 
     async def _pull_forever(self, queue: str, slots: _Slots, handler: Handler) -> None:
+        async def room() -> int:
+            free = await slots.room()
+            while self._service.draining:
+                await asyncio.sleep(_RENEW_SECONDS)
+            return free
+
         async with asyncio.TaskGroup() as jobs:
-            async for message in streams.pull(self._bus, streams.WORK, queue, slots.room):
-                # The ledger offers a job again if nobody claims it, so the broker need not.
+            async for message in streams.pull(self._bus, streams.WORK, queue, room):
                 with suppress(NatsError, ValidationError):
+                    if self._service.draining:
+                        await message.nak()
+                        continue
+                    # The ledger offers a job again if nobody claims it, so the broker need not.
                     await message.ack()
                     offer, token = Offer.model_validate_json(message.data), self._service.seat.new_token()
                     await slots.take()
@@ -119,7 +129,12 @@ class Worker:
 
     async def _work(self, assignment: Assignment, clock: Allowance, handler: Handler) -> Outcome:
         job, blobs = assignment.job, Blobs(self._bus, clock=clock)
-        attributes = {"planloop.task.id": job.task_id, "planloop.step.id": job.step_id}
+        attributes: telemetry.Attributes = {
+            "planloop.task.id": job.task_id,
+            "planloop.step.id": job.step_id,
+            "planloop.attempt": assignment.attempt,
+            "gen_ai.operation.name": "plan" if job.kind == "plan" else None,
+        }
         with telemetry.span(job.kind, assignment.traceparent, attributes) as span, self._cache.session(blobs) as held:
             model = self._models.for_job(assignment, clock)
             try:
@@ -130,6 +145,7 @@ class Worker:
                 outcome = Failed(error=_problem_of(error, clock))
             if isinstance(outcome, Failed):
                 telemetry.mark_failed(span, outcome.error)
+                log.info("%s %s of task %s failed: %s", job.kind, job.step_id or "", job.task_id, outcome.error.code)
         _JOBS.labels(job.kind, outcome.type).inc()
         return outcome
 

@@ -15,11 +15,10 @@ from nats.js.errors import NotFoundError
 from planloop_contracts import subjects
 from planloop_contracts.events import EVENT_TYPES
 from planloop_contracts.limits import MIB
-from planloop_runtime.bus import transit
 from planloop_runtime.bus.connection import Bus, cancellable
 
 log = logging.getLogger(__name__)
-GOALS, FACTS, WORK = "PLANLOOP_GOALS", "PLANLOOP_FACTS", "PLANLOOP_WORK"
+GOALS, FACTS, WORK = subjects.GOALS_STREAM, subjects.FACTS_STREAM, subjects.WORK_STREAM
 _STREAMS = [
     StreamConfig(name=GOALS, subjects=[subjects.GOAL_SUBMITTED], retention=RetentionPolicy.WORK_QUEUE),
     StreamConfig(name=FACTS, subjects=list(EVENT_TYPES), max_bytes=128 * MIB),
@@ -32,28 +31,31 @@ _STREAMS = [
         duplicate_window=1,
     ),
     StreamConfig(
-        name=transit.STREAM,
-        subjects=[f"{transit.SUBJECT}.>"],
+        name=subjects.TRANSIT_STREAM,
+        subjects=[f"{subjects.TRANSIT}.>"],
         storage=StorageType.MEMORY,
         max_age=60,
         max_bytes=512 * MIB,
         duplicate_window=1,
-        allow_direct=True,
+        # A direct read sends the bare body to any subject that its reader names, a fact's too.
+        allow_direct=False,
     ),
 ]
 _PULL_SECONDS = 2
 
 
-async def provision(bus: Bus) -> None:
+async def provision(bus: Bus, replicas: int | None) -> None:
     """Creates what is missing. The ledger calls it whenever it connects, since the broker's store may be new."""
+    replicas = replicas or (3 if bus.is_clustered else 1)
     for config in _STREAMS:
         try:
             existing = (await bus.jetstream.stream_info(config.name or "")).config
         except NotFoundError:
-            await bus.jetstream.add_stream(config)
+            await bus.jetstream.add_stream(replace(config, num_replicas=replicas))
         else:
-            if missing := set(config.subjects or []) - set(existing.subjects or []):
-                await bus.jetstream.update_stream(replace(existing, subjects=[*(existing.subjects or []), *missing]))
+            every_subject = list(dict.fromkeys([*(existing.subjects or []), *(config.subjects or [])]))
+            if (wanted := replace(existing, subjects=every_subject, num_replicas=replicas)) != existing:
+                await bus.jetstream.update_stream(wanted)
 
 
 async def pull(

@@ -8,10 +8,9 @@ from nats.errors import Error as NatsError
 from nats.js import JetStreamContext
 
 from planloop_contracts.limits import KIB
+from planloop_contracts.subjects import TRANSIT, TRANSIT_STREAM
 
 # Not the object store: its reader waits without end for a part that a restart has lost.
-STREAM = "PLANLOOP_TRANSIT"
-SUBJECT = "planning.transit"
 MAX_INLINE_BYTES = 256 * KIB
 _PART_BYTES = 512 * KIB
 _HEADER = "Planloop-Body"
@@ -23,7 +22,7 @@ async def pack(jetstream: JetStreamContext, body: bytes) -> tuple[bytes, dict[st
         return body, {}
     name, starts = uuid4().hex, range(0, len(body), _PART_BYTES)
     for index, start in enumerate(starts):
-        await jetstream.publish(f"{SUBJECT}.{name}.{index}", body[start : start + _PART_BYTES])
+        await jetstream.publish(f"{TRANSIT}.{name}.{index}", body[start : start + _PART_BYTES])
     return b"", {_HEADER: f"{name}.{len(starts)}"}
 
 
@@ -32,7 +31,7 @@ async def unpack(jetstream: JetStreamContext, message: Msg) -> bytes:
     name, _, count = (message.headers or {}).get(_HEADER, "").partition(".")
     if not count.isdecimal():
         return message.data
-    parts = [await jetstream.get_last_msg(STREAM, f"{SUBJECT}.{name}.{i}", direct=True) for i in range(int(count))]
+    parts = [await jetstream.get_last_msg(TRANSIT_STREAM, f"{TRANSIT}.{name}.{i}") for i in range(int(count))]
     return b"".join(part.data or b"" for part in parts)
 
 
@@ -40,4 +39,4 @@ async def discard(jetstream: JetStreamContext, headers: dict[str, str] | None) -
     """Frees the broker's memory now. A body that nobody discards expires."""
     if name := (headers or {}).get(_HEADER, "").partition(".")[0]:
         with suppress(NatsError, TimeoutError):
-            await jetstream.purge_stream(STREAM, subject=f"{SUBJECT}.{name}.*")
+            await jetstream.purge_stream(TRANSIT_STREAM, subject=f"{TRANSIT}.{name}.*")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import Span, SpanKind
 
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.inference import CallRecord, CallSummary, Completion, ModelCall
+from planloop_contracts.inference import CallRecord, CallSummary, Completion, Generation, ModelCall
 from planloop_runtime import telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.bus.connection import Bus
@@ -40,11 +40,13 @@ class Attempt:
 
     async def run(self, clock: Allowance, patience: Patience | None, on_text: OnText | None) -> Reply:
         candidate, generation = self._choice.candidate, self._call.generation
-        attributes = {
+        attributes: telemetry.Attributes = {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": candidate.member.backend,
             "gen_ai.request.model": candidate.model.name,
             "gen_ai.request.max_tokens": generation.max_tokens,
+            "gen_ai.request.temperature": generation.temperature,
+            "gen_ai.output.type": "text" if generation.json_schema is None else "json",
         }
         with telemetry.span(f"chat {candidate.model.name}", attributes=attributes, kind=SpanKind.CLIENT) as span:
             call = self._call.model_copy(update={"traceparent": telemetry.current_traceparent()})
@@ -52,8 +54,7 @@ class Attempt:
             outcome = "cancelled"
             try:
                 done = await stream.receive(clock)
-                span.set_attribute("gen_ai.usage.input_tokens", done.prompt_tokens)
-                span.set_attribute("gen_ai.usage.output_tokens", done.reply_tokens)
+                _describe(span, generation, stream.text, done)
                 text = _answer_in(stream.text, done, generation.json_schema)
                 # The caller says what is wrong with it, since only the caller can ask for better.
                 outcome = "ok" if generation.json_schema is None or [*json_values(text)] else "bad_output"
@@ -87,6 +88,22 @@ class Attempt:
         )
         record = CallRecord(task_id=call.task_id, summary=summary, messages=call.generation.messages, reply=stream.text)
         await self._bus.request(endpoints.RECORD_CALL, record)
+
+
+def _describe(span: Span, generation: Generation, written: str, done: Completion) -> None:
+    def message(role: str, text: str) -> dict[str, Any]:
+        return {"role": role, "parts": [{"type": "text", "content": text}]}
+
+    span.set_attribute("gen_ai.response.model", done.model)
+    span.set_attribute("gen_ai.response.finish_reasons", [done.finish_reason])
+    span.set_attribute("gen_ai.usage.input_tokens", done.prompt_tokens)
+    span.set_attribute("gen_ai.usage.output_tokens", done.reply_tokens)
+    if telemetry.captures_content():
+        asked = [message(each.role, each.content) for each in generation.messages]
+        answered = [message("assistant", written) | {"finish_reason": done.finish_reason}]
+        span.set_attributes(
+            {"gen_ai.input.messages": json.dumps(asked), "gen_ai.output.messages": json.dumps(answered)}
+        )
 
 
 def _answer_in(written: str, done: Completion, schema: dict[str, Any] | None) -> str:

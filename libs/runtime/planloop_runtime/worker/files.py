@@ -24,6 +24,19 @@ class StepFiles:
         self._initial = manifest
         self._blobs = blobs
         self.manifest = dict(manifest)
+        self.mounted: dict[str, Path] = {}
+        """The node's folders, by their places in the manifest."""
+
+    @property
+    def own(self) -> Manifest:
+        """Without the node's folders."""
+        places = tuple(self.mounted)
+        return {p: entry for p, entry in self.manifest.items() if not p.startswith(places)} if places else self.manifest
+
+    def mount(self, place: str, root: Path, files: Manifest) -> None:
+        self.mounted[place] = root
+        self._initial = {path: entry for path, entry in self._initial.items() if not path.startswith(place)} | files
+        self.manifest = dict(self._initial)
 
     def find(self, path: str) -> str:
         """The path as the manifest spells it."""
@@ -36,9 +49,15 @@ class StepFiles:
 
     async def locate(self, paths: Iterable[str]) -> dict[str, Path]:
         """A read-only file on this node for each path. Its name says nothing of the path."""
-        digests = {name: self.manifest[name].digest for name in map(self.find, paths)}
-        located = await self._blobs.fetch(digests.values())
-        return {name: located[digest] for name, digest in digests.items()}
+        names = list(map(self.find, paths))
+        in_place = {
+            name: root / name.removeprefix(place)
+            for place, root in self.mounted.items()
+            for name in names
+            if name.startswith(place)
+        }
+        located = await self._blobs.fetch(self.manifest[name].digest for name in names if name not in in_place)
+        return {name: in_place.get(name) or located[self.manifest[name].digest] for name in names}
 
     async def read(self, path: str) -> bytes:
         (located,) = (await self.locate([path])).values()
@@ -55,4 +74,7 @@ class StepFiles:
         del self.manifest[self.find(path)]
 
     def changes(self) -> Changes:
-        return {change.path: change.after for change in compare(self._initial, self.manifest)}
+        changes = {change.path: change.after for change in compare(self._initial, self.manifest)}
+        if refused := next((path for path in changes if path.startswith(tuple(self.mounted))), None):
+            raise PlanloopError("read_only", f"{refused} is in a node's folder, which is read-only; write elsewhere")
+        return changes

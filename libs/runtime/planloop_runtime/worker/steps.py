@@ -1,13 +1,13 @@
 """Offers tools to the fleet, and runs the steps that call them."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from opentelemetry import trace
 from pydantic import JsonValue
 
+from planloop_catalog.hardware import usable_cores
 from planloop_contracts import subjects
 from planloop_contracts.agents import MadeTool
 from planloop_contracts.content import as_text
@@ -19,6 +19,7 @@ from planloop_runtime.records import Records
 from planloop_runtime.service import Service
 from planloop_runtime.versions import use_versions
 from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.node_folders import mount_folders
 from planloop_runtime.worker.notes import StepMemory, with_notes
 from planloop_runtime.worker.tool import Tool
 from planloop_runtime.worker.tool_calls import ToolCalls
@@ -49,12 +50,12 @@ class StepRunner:
         self.offer([])
         self._service.keep_running(self._publish_live_text)
         for sandboxed in {tool.spec.sandboxed for tool in self._tools.values()}:
-            slots = (os.cpu_count() or 1) if sandboxed else light_slots
+            slots = max(usable_cores(), 2) if sandboxed else light_slots
             self._take(pool, sandboxed, slots, lambda job: self._handle(job, handlers[job.assignment.job.kind]))
 
     def open_pool(self, pool: str, slots: int) -> None:
         """Slots for the tools that name this pool. Those may be offered at any time."""
-        self._take(pool, False, slots, self._run_step)
+        self._take(pool, False, slots, partial(self._handle, handler=self._run_step))
 
     def offer(self, tools: Sequence[Tool]) -> bool:
         """Adds or replaces tools, and tells whether that is news."""
@@ -82,6 +83,7 @@ class StepRunner:
 
     async def _handle(self, job: Job, handler: Handler) -> Outcome:
         request = job.assignment.request
+        await mount_folders(job.assignment.folders, job.files, self._service.settings)
         if isinstance(request, CheckRequest) and request.output_schema is not None:
             with job.clock.paused():
                 await use_versions(Records(self._service.bus), job.assignment)
@@ -109,7 +111,7 @@ class StepRunner:
 
         limits.enforce("max_result_bytes", len(result), "the result")
         if changes := job.files.changes():
-            check_workspace(job.files.manifest, limits)
+            check_workspace(job.files.own, limits)
         with job.clock.paused():
             await job.held.upload(digests_in(changes.values()))
             content = await job.blobs.store(result)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import secrets
+import sys
 from base64 import b64decode
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -79,6 +80,8 @@ class Proxy:
     @asynccontextmanager
     async def socket_for(self, holder: Pass, path: Path) -> AsyncIterator[None]:
         """The same on a Unix socket, for a sandbox with no network. It asks for no password."""
+        if sys.platform == "win32":
+            raise PlanloopError("no_sandbox", "a setup command cannot run on Windows; declare an `image` instead")
         server = await asyncio.start_unix_server(partial(self._accept, holder), path)
         try:
             path.chmod(0o600)

@@ -121,7 +121,9 @@ def find_engine(name: str) -> ContainerEngine | str:
             return f"{name} does not answer ({answer.stderr.decode(errors='replace').strip()[-300:]}); start it"
         # Podman, and Docker when it is rootless, map a container's root to the user who runs them.
         maps_root = name == "podman" or b"rootless" in answer.stdout
-        user = "0:0" if sys.platform == "win32" or maps_root else f"{os.getuid()}:{os.getgid()}"
+        user = "0:0"
+        if sys.platform != "win32" and not maps_root:
+            user = f"{os.getuid()}:{os.getgid()}"
         _found[program] = ContainerEngine(program, user)
     return _found[program]
 

@@ -45,7 +45,7 @@ async def scratch_folder() -> AsyncIterator[Path]:
 
 
 async def copy_in(step: StepContext, folder: Path, paths: Iterable[str] | None = None) -> None:
-    located = await step.files.locate(step.files.manifest if paths is None else paths)
+    located = await step.files.locate(step.files.own if paths is None else paths)
 
     def copy() -> None:
         for parent in {(folder / name).parent for name in located}:
@@ -99,7 +99,7 @@ def _survey(step: StepContext, folder: Path) -> tuple[dict[str, os.stat_result],
 
 
 def _record(step: StepContext, folder: Path, files: Mapping[str, os.stat_result], others: set[str]) -> None:
-    for name in step.files.manifest.keys() - files.keys() - others:
+    for name in step.files.own.keys() - files.keys() - others:
         step.files.delete(name)
     for name, status in files.items():
         mode = status.st_mode & 0o777

@@ -151,8 +151,8 @@ class Program:
 
 
 def _memory(process: psutil.Process, exact: bool) -> int:
-    with suppress(psutil.Error, AttributeError):
-        if exact:
+    with suppress(psutil.Error):
+        if sys.platform == "linux" and exact:
             return int(process.memory_full_info().pss)
     with suppress(psutil.Error):
         return int(process.memory_info().rss)
@@ -198,9 +198,9 @@ async def start(name: str, settings: Settings, mounts: Mounts, *, file_bytes: in
 
 def _cpus(wanted: int) -> list[int]:
     """The cores for the next program, taken in turn, so that those which run together do not share any."""
-    if sys.platform != "linux" or len(cores := sorted(os.sched_getaffinity(0))) <= wanted:
-        return []
-    return [cores[next(_CPU_TURNS) % len(cores)] for _ in range(wanted)]
+    if sys.platform == "linux" and len(cores := sorted(os.sched_getaffinity(0))) > wanted:
+        return [cores[next(_CPU_TURNS) % len(cores)] for _ in range(wanted)]
+    return []
 
 
 @asynccontextmanager

@@ -62,6 +62,8 @@ def choose_engine(settings: Settings, image: str | None = None) -> ContainerEngi
 async def run_on_workspace(step: StepContext, launch: Launch, *, keep_failed: bool = False) -> Finished:
     """Runs it on a copy of the step's files. Its changes go to `step.files` if it succeeds."""
     settings = step.settings
+    offered = {WORKING_FOLDER / place: root for place, root in step.files.mounted.items()}
+    launch = replace(launch, mounts=replace(launch.mounts, read_only={**launch.mounts.read_only, **offered}))
     async with scratch_folder() as folder:
         await copy_in(step, folder)
         for inside in (path for path in launch.mounts.read_only if path.is_relative_to(WORKING_FOLDER)):

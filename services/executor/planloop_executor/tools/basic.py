@@ -44,5 +44,5 @@ async def write_file(step: StepContext, path: str, text: str) -> str:
     if path.endswith("/"):
         raise PlanloopError("bad_path", f"{path!r} names a folder; add the file's name")
     name = step.files.write(path, as_bytes(text))
-    check_workspace(step.files.manifest, step.settings)
+    check_workspace(step.files.own, step.settings)
     return f"Wrote {name}"

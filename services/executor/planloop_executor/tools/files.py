@@ -39,7 +39,7 @@ async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere
             f"{name} holds {old[:200]!r} {count} times; add some of the text around it, or set everywhere",
         )
     step.files.write(name, encode_like(edited, data, name, legacy_encoding))
-    check_workspace(step.files.manifest, step.settings)
+    check_workspace(step.files.own, step.settings)
     return f"Made {count} replacement{'s' * (count > 1)} in {name}"
 
 
@@ -65,7 +65,7 @@ async def move_file(step: StepContext, path: str, to: str, overwrite: bool = Fal
     for name in moves:
         step.files.delete(name)
     files.update(moved)
-    check_workspace(files, step.settings)
+    check_workspace(step.files.own, step.settings)
     return f"Moved {_listed([f'{name} to {place}' for name, place in moves.items()])}"
 
 

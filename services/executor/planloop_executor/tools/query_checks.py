@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from planloop_executor.tools.query_context import Mentions
-from planloop_executor.tools.query_grain import repeated_figures
+from planloop_executor.tools.query_grain import counted, repeated_figures
 from planloop_executor.tools.query_hints import (
     MONEY,
     MONTHS,
@@ -60,7 +60,7 @@ def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iter
         yield "Read the answer from the table."
     yield from _unasked_filters(sql, question, view)
     yield from _missing_filters(sql, question, view, mentions)
-    yield from _wrong_figure(sql, question, view, mentions)
+    yield from _wrong_figure(sql, question, view)
     yield from repeated_figures(sql, view, question)
     yield from _wrong_ranking(sql, question, view)
 
@@ -119,7 +119,26 @@ def _missing_filters(sql: str, question: Question, view: View, mentions: Mention
             yield f"The question says {number}, so use it."
 
 
-def _wrong_figure(sql: str, question: Question, view: View, mentions: Mentions) -> Iterator[str]:
+def with_units_summed(sql: str, question: Question, view: View, mentions: Mentions) -> str:
+    """Asked how many lamps were sold, a model counts rows, though one row can stand for several."""
+    quantity, first = quantity_and_price(view)[0], question.says(r"(?:how many|number of|the most) (\w+)")
+    things = {singular(value.lower()) for values in mentions.values() for value in values} | {"unit", "copy", "item"}
+    is_of_things = first and singular(first[1].lower()) in things
+    if (
+        quantity
+        and is_of_things
+        and _counts_rows(sql)
+        and not counted(question) & {"order", "sale", "row", "transaction"}
+    ):
+        return re.sub(r"\bCOUNT\([^()]*\)", lambda _: f"SUM({spelled(quantity)})", sql, flags=re.I)
+    return sql
+
+
+def _counts_rows(sql: str) -> bool:
+    return bool(re.search(r"\bCOUNT\(", sql, re.I)) and not re.search(r"\bSUM\(|\bDISTINCT\b", sql, re.I)
+
+
+def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
     for words, (needed, hint) in _NEEDED.items():
         if question.says(words) and not re.search(needed, sql, re.I):
             yield hint
@@ -127,18 +146,9 @@ def _wrong_figure(sql: str, question: Question, view: View, mentions: Mentions) 
     sums = " ".join(re.findall(r"\bSUM\((.*?)\)", sql, re.I))
     if quantity and price and sums and not (uses(sums, quantity) and uses(sums, price)):
         yield from amount_hints(question, view)
-    counts_rows = re.search(r"\bCOUNT\(", sql, re.I) and not re.search(r"\bSUM\(|\bDISTINCT\b", sql, re.I)
-    if counts_rows and (counted := question.says(r"(?:how many|number of|the most) (\w+)(?: (\w+))?")):
-        nouns = {singular(word.lower()) for word in counted.groups() if word}
-        things = {singular(value.lower()) for values in mentions.values() for value in values} | {
-            "unit",
-            "copy",
-            "item",
-        }
-        tables = [name for name in view.tables if singular(name) in nouns]
-        if quantity and singular(counted[1].lower()) in things and not nouns & {"order", "sale", "row", "transaction"}:
-            yield f"One row can stand for several, so use SUM({spelled(quantity)})."
-        elif tables and not set(tables) & set(view.named_in(sql)):
+    if _counts_rows(sql):
+        tables = [name for name in view.tables if singular(name) in counted(question)]
+        if tables and not set(tables) & set(view.named_in(sql)):
             keys = [link.keys[0][1] for link in view.links if link.one == tables[0]]
             is_above = tables[0] in view.routes(next(iter(view.named_in(sql)), tables[0]))
             yield f"Use COUNT(DISTINCT {spelled(keys[0])})." if keys and is_above else f"Count the rows of {tables[0]}."

@@ -5,7 +5,14 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.query_checks import doubts, filter_values, inferred_filters, is_known, stand_in
+from planloop_executor.tools.query_checks import (
+    doubts,
+    filter_values,
+    inferred_filters,
+    is_known,
+    stand_in,
+    with_units_summed,
+)
 from planloop_executor.tools.query_context import describe, find_mentions, table_names, view_of
 from planloop_executor.tools.query_hints import first_hints
 from planloop_executor.tools.query_reading import agrees, read_answer, whole_table
@@ -104,12 +111,12 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
         reply = await step.model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, temperature=temperature, seed=number)
         if missing := re.match(r"\W*MISSING\W*([^\n]{0,60})", reply.text):
             lacking = missing[1].replace("_", " ").strip(" .") or "this"
-            if number or not is_known(lacking, view):
+            if number or not (lacking == "this" or is_known(lacking, view)):
                 tries.missing = lacking if not tries.attempts or question.mentions(lacking) else None
                 break
             hints.append("The columns shown are enough.")
             continue
-        sql = await repaired(reply.text, view, question)
+        sql = with_units_summed(await repaired(reply.text, view, question), question, view, mentions)
         if any(attempt.sql == sql for attempt in tries.attempts):
             break
         try:
@@ -134,6 +141,8 @@ def _hint_from(error: str, question: Question, view: View) -> str:
     invented = re.search(r'column (?:named )?"([^"]+)"', error)
     if invented and question.mentions(invented[1]) and not is_known(invented[1], view):
         return f"There is no column {invented[1]}. If no other holds it, reply MISSING."
+    if "More than one row returned by a subquery" in error:
+        return "Use no subquery."
     return f"Avoid this error: {' '.join(re.split('LINE |Candidate', error)[0].split())[:200]}"
 
 
@@ -143,6 +152,9 @@ def _doubts_of_result(
     found = []
     if is_empty(result) or (result.rows == [[0]] and re.search(r"\bWHERE\b", sql, re.I)):
         found.append(_EMPTY)
+    is_figures = len(result.rows) > 3 and all(isinstance(cell, int | float) for cell in result.rows[0])
+    if is_figures and question.says("how (?:much|many)") and not question.says("each|per|every|by"):
+        found.append("The answer is one figure, so use SUM or COUNT.")
     if swapped := stand_in(sql, question, view):
         found.append(f"Is {swapped[1]} the {swapped[0]}? If not, reply MISSING {swapped[0]}.")
     # Leaving out what the question asks about would cure an empty result with a wrong one.

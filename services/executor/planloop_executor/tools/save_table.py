@@ -36,7 +36,7 @@ async def save_table(step: StepContext, path: str, table: str, keyed: bool = Fal
 
 def save(step: StepContext, path: str, data: bytes) -> None:
     step.files.write(path, data)
-    check_workspace(step.files.manifest, step.settings)
+    check_workspace(step.files.own, step.settings)
 
 
 def rows_of(table: str) -> Rows:

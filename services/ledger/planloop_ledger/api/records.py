@@ -33,7 +33,7 @@ async def get_pieces(ledger: Ledger, query: PieceQuery) -> Pieces:
     return Pieces(pieces=await blobs.get(ledger.pool, query.wanted))
 
 
-@routes.answer(endpoints.PUT_RECORD)
+@routes.answer(endpoints.PUT_RECORD, endpoints.NOTE_USE)
 async def put_record(ledger: Ledger, record: Record) -> Record:
     return await records.put(ledger.pool, record)
 

@@ -46,6 +46,7 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         project=state.goal.project,
         attempt=step.attempts if step else job.losses + 1,
         traceparent=state.traceparent,
+        folders=list(job.route.folders),
         seconds=timeout if left.seconds is None or kind == "evaluate" else min(timeout, left.seconds),
         terms=ModelTerms(
             priority=state.goal.priority,

@@ -88,13 +88,20 @@ class FleetView:
         tool = "python" if route.tool in self.made else route.tool
         for member in self.members:
             specs = {tool.name: tool for tool in member.tools}
-            if member.pool and node in (None, member.node):
+            if member.pool and node in (None, member.node) and set(route.folders) <= set(member.folders):
+                only_at = member.node if route.folders else node
                 if tool in specs:
                     spec = specs[tool or ""]
-                    return subjects.step_queue(spec.pool or member.pool, spec.sandboxed, node)
+                    return subjects.step_queue(spec.pool or member.pool, spec.sandboxed, only_at)
                 if route.tool is None and member.backend == TOOLS_BACKEND:
-                    chores = subjects.step_queue(member.pool, route.sandboxed)
+                    chores = subjects.step_queue(member.pool, route.sandboxed, only_at)
                     return subjects.PLAN_QUEUE if route.kind == "plan" else chores
+        if route.folders:
+            with_tool = f" and the tool {route.tool}" if route.tool else ""
+            which = f"the node {node} does not offer" if node else "no node offers"
+            return _no_executor(f"{which} the folder {' and '.join(route.folders)}{with_tool}")
+        if node and all(member.node != node for member in self.members):
+            return _no_executor(f"waiting for the node {node}, which is not connected")
         if route.tool is None:
             return _no_executor("no tools executor is running")
         return _no_executor(f"no executor {f'on the node {node} ' if node else ''}offers the tool {route.tool}")
@@ -108,6 +115,8 @@ class FleetView:
                 return None
             if absent := models_for(self.members, wanted, Reach(reach.tiers)):
                 return _needs_install(min((model for _, model in absent), key=lambda model: model.download_bytes))
+        if engine.node and all(member.node != engine.node for member in self.members):
+            return _no_executor(f"waiting for the node {engine.node}, which is not connected")
         statuses = [member.inference for member in self.members if member.inference]
         problems = [status.problem for status in statuses if status.problem]
         if unusable := [status.unusable[engine.model or ""] for status in statuses if engine.model in status.unusable]:

@@ -129,7 +129,7 @@ def _(event: e.RegistryChanged, state: TaskState) -> None:
 
 @_apply.register
 def _(event: e.StatusChanged, state: TaskState) -> None:
-    state.status, state.blocker = event.status, event.blocker
+    state.status, state.blocker, state.status_since = event.status, event.blocker, state.updated_at
 
 
 @_apply.register

@@ -24,7 +24,7 @@ def _(event: e.JobQueued, state: TaskState) -> None:
     step = take(state, event.step_id).step if event.step_id else None
     tool = step.tool if step and event.kind == "step" else None
     engine = (step and step.engine) or state.goal.engine
-    route = Route(event.kind, tool, engine, event.uses_model, event.sandboxed)
+    route = Route(event.kind, tool, engine, event.uses_model, event.sandboxed, tuple(step.folders if step else ()))
     state.open_job(route, event.step_id, step.priority if step else 0)
     if event.step_id and event.makes_calls:
         state.steps[event.step_id].calls = []

@@ -47,7 +47,9 @@ def _fleet_problems(state: TaskState, steps: list[Step], context: Context) -> It
         if step.tool == ASK_USER:
             continue
         tool = None if runs_as_child(step) else step.tool
-        route = Route("step" if tool else "plan", tool, engine, not (tool and spec) or spec.uses_model)
+        route = Route(
+            "step" if tool else "plan", tool, engine, not (tool and spec) or spec.uses_model, folders=(*step.folders,)
+        )
         if isinstance(place := context.fleet.place(route, reach_of(state, context)), Blocker):
             yield Problem(code=place.code, message=place.message)
 

@@ -38,6 +38,7 @@ class Route(NamedTuple):
     engine: str | None = None
     uses_model: bool = False
     sandboxed: bool = False
+    folders: tuple[str, ...] = ()
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Job:
     route: Route
     rank: tuple[int, int]
     """Lower goes first."""
+    queued_at: datetime
     token: str | None = None
     queue: str | None = None
     losses: int = 0
@@ -122,6 +124,7 @@ class TaskState:
     calls_seen: set[str] = field(default_factory=set)
     tokens_seen: set[str] = field(default_factory=set)
     status: Status = Status.PENDING
+    status_since: datetime | None = None
     blocker: Blocker | None = None
     admitted: bool = False
     paused: bool = False
@@ -276,11 +279,12 @@ class TaskState:
         return job.id.kind != "step" or self.steps[job.id.step_id or ""].repeatable
 
     def open_job(self, route: Route, step_id: str | None = None, priority: int = 0) -> None:
-        job = Job(JobId(self.id, route.kind, step_id), route, (-priority, self.sequence))
+        job = Job(JobId(self.id, route.kind, step_id), route, (-priority, self.sequence), self.updated_at)
         self.jobs[job.id] = job
         self.enqueue(job)
 
     def enqueue(self, job: Job) -> None:
+        job.queued_at = self.updated_at
         insort(self.queued.setdefault(job.route, []), job, key=lambda queued: queued.rank)
 
     def detach(self, job: Job) -> None:

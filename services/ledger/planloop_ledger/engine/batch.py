@@ -15,6 +15,7 @@ from planloop_ledger.core.evolve import replay
 from planloop_ledger.core.messages import TaskMessage
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import is_unpulled
+from planloop_ledger.engine.observing import Observation
 from planloop_ledger.store import tasks
 from planloop_ledger.store.agents import PartyRow
 from planloop_ledger.store.commits import EventRow, StepRunRow, TaskRow, Writes
@@ -33,6 +34,7 @@ class Batch:
         self.touched: set[str] = set()
         self.reported: set[str] = set()
         """The tokens of jobs that have ended by themselves, and so need no cancel."""
+        self.observations: list[Observation] = []
         self.context = context
         self._connection = connection
         self._states = states
@@ -72,6 +74,9 @@ class Batch:
     async def _decide(self, task_id: str, message: TaskMessage, context: Context) -> Decision:
         state = self._states.get(task_id)
         sequence, before = (state.sequence, _row(state)) if state else (0, None)
+        status, since = (
+            (state.status, state.status_since or state.created_at) if state else (Status.PENDING, context.now)
+        )
         try:
             decision = handle(task_id, state, message, context)
             rows = [EventRow.of(fact, task_id, decision.state.goal.reply_to) for fact in decision.facts]
@@ -89,6 +94,7 @@ class Batch:
             self._states[task_id] = decision.state
             self._collect(decision, rows, before)
             self._collect_for_agents(decision)
+            self.observations.append(Observation(decision.state, decision.facts, status, since))
         return decision
 
     def _collect(self, decision: Decision, rows: list[EventRow], before: TaskRow | None) -> None:

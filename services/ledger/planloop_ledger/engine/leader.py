@@ -69,12 +69,14 @@ class Leader:
         while True:
             try:
                 async with leader_session(self._dsn) as connection:
+                    self._service.describe(standby=not connection)
+                    self._service.ready = not connection
                     if connection:
                         await self._lead(connection)
                     self._trouble = None
                 await asyncio.sleep(_STANDBY_SECONDS)
             except DATABASE_ERRORS as error:
-                trouble = self._note_trouble(error)
+                trouble, self._service.ready = self._note_trouble(error), False
                 await asyncio.sleep(_FULL_DISK_SECONDS if trouble.code == "disk_full" else _RETRY_SECONDS)
 
     def _note_trouble(self, error: BaseException) -> PlanloopError:
@@ -124,7 +126,7 @@ class Leader:
             if (connection := bus.connection_number) not in (None, provisioned):
                 try:
                     with cancellable():
-                        await streams.provision(bus)
+                        await streams.provision(bus, self._service.settings.stream_replicas)
                 except (NatsError, TimeoutError) as error:
                     log.warning("cannot set up the streams; is JetStream on, with disk to spare? %s", error)
                 else:

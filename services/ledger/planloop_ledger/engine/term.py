@@ -19,6 +19,7 @@ from planloop_ledger.core.messages import LeaseExpired, Reconsider, TaskMessage
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.dispatcher import TICK_SECONDS, Dispatcher
+from planloop_ledger.engine.observing import observe
 from planloop_ledger.engine.roster import Roster
 from planloop_ledger.store import commits, tasks
 from planloop_ledger.store.database import DATABASE_ERRORS, Connection, as_refusal
@@ -212,6 +213,8 @@ class Term:
             await commits.commit(self.connection, batch.writes)
             self.confirmed_at = self.worked_at = time.monotonic()
             self.committed.set()
+            for observation in batch.observations:
+                observe(observation)
         elif time.monotonic() - self.confirmed_at > _PING_SECONDS:
             await self.connection.execute("SELECT")
             self.confirmed_at = time.monotonic()

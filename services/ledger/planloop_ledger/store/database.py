@@ -1,6 +1,6 @@
 """Connections to Postgres, the leader's lock, and migrations."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from importlib.resources import files
 from typing import TYPE_CHECKING, TypeAlias
@@ -51,8 +51,8 @@ async def leader_session(dsn: str) -> AsyncIterator[Connection | None]:
     timeouts = dict.fromkeys(("idle_session_timeout", "idle_in_transaction_session_timeout"), f"{LOCK_SECONDS}s")
     connection = await asyncpg.connect(dsn, timeout=10, server_settings=timeouts)
     try:
-        if await connection.fetchval("SELECT pg_try_advisory_lock($1)", _LEADER_LOCK):
-            await _migrate(connection)
+        if await take_lead(connection):
+            await migrate(connection)
             yield connection
         else:
             yield None
@@ -60,14 +60,18 @@ async def leader_session(dsn: str) -> AsyncIterator[Connection | None]:
         connection.terminate()
 
 
-async def _migrate(connection: Connection) -> None:
+async def take_lead(connection: Connection) -> bool:
+    return bool(await connection.fetchval("SELECT pg_try_advisory_lock($1)", _LEADER_LOCK))
+
+
+async def migrate(connection: Connection, only: Collection[str] | None = None) -> None:
     scripts = sorted((files("planloop_ledger.store") / "migrations").iterdir(), key=lambda script: script.name)
     async with connection.transaction():
         await connection.execute("CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY)")
         applied = {row["name"] for row in await connection.fetch("SELECT name FROM migrations")}
-        if applied - {script.name for script in scripts}:
+        if applied.union(only or ()) - {script.name for script in scripts}:
             raise PlanloopError("newer_database", "this database was made by a newer planloop; upgrade planloop")
         for script in scripts:
-            if script.name not in applied:
+            if script.name not in applied and (only is None or script.name in only):
                 await connection.execute(script.read_text(encoding="utf-8"))
                 await connection.execute("INSERT INTO migrations VALUES ($1)", script.name)

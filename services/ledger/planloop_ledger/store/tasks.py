@@ -106,3 +106,8 @@ async def delete(connection: Connection, task_ids: list[str]) -> list[str]:
         task_ids,
     )
     return [row["id"] for row in rows]
+
+
+async def count_unsettled(pool: Pool) -> dict[str, int]:
+    rows = await pool.fetch("SELECT status, count(*) FROM tasks WHERE NOT settled GROUP BY status")
+    return {row["status"]: row["count"] for row in rows}

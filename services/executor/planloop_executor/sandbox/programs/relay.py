@@ -19,6 +19,8 @@ def _pump(source: socket.socket, sink: socket.socket) -> None:
 
 
 def main(port: str, path: str) -> None:
+    if sys.platform == "win32":
+        return
     listener = socket.create_server(("127.0.0.1", int(port)))
     if os.fork():
         return

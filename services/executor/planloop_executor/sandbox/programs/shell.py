@@ -2,12 +2,13 @@
 
 import os
 import signal
+import sys
 
 from planloop_executor.sandbox.programs.limits import restrict
 
 COMMAND = ("/bin/sh", "/sandbox/job/command")
 
-if __name__ == "__main__":
+if sys.platform != "win32" and __name__ == "__main__":
     restrict()
     # Python ignores these, and so would every program that it starts.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -1,0 +1,1 @@
+"""Several machines: certificates, logins, join tokens, and the executors of a joined node."""

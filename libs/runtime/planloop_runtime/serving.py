@@ -1,0 +1,144 @@
+"""A service as a process: its connection, its health and metrics routes, and how it ends."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.metadata import entry_points
+from itertools import count
+from types import FrameType
+from typing import Any
+
+import uvicorn
+from faststream.asgi import AsgiFastStream, AsgiResponse, get
+from faststream.nats import NatsBroker
+from faststream.security import BaseSecurity
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from planloop_contracts.base import PlanloopError
+from planloop_runtime import telemetry
+from planloop_runtime.bus.address import read_address
+from planloop_runtime.bus.connection import CONNECTION_OPTIONS, Bus, connect
+from planloop_runtime.logs import start_logging
+from planloop_runtime.seat import Seat, take_seat
+from planloop_runtime.service import Service
+from planloop_runtime.settings import Settings
+
+log = logging.getLogger(__name__)
+_MAX_THREADS = 1000
+"""A tool that is a plain function needs one for each slot, and keeps it after a timeout."""
+_RETRY_SECONDS = 0.1
+
+
+class _Server(uvicorn.Server):
+    """The first SIGTERM lets work finish. SIGINT, or a second signal, stops at once."""
+
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+        super().__init__(config)
+        self._service = service
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if sig == signal.SIGTERM and not self._service.draining:
+            self._service.draining = True
+        else:
+            super().handle_exit(sig, frame)
+
+    async def on_tick(self, counter: int) -> bool:
+        return self._service.failed or await self._service.has_drained() or await super().on_tick(counter)
+
+
+def serve(name: str, settings: Settings) -> None:
+    """Runs the installed service of that name until it is told to end."""
+    services = entry_points(group="planloop.services")
+    if (kind := name.partition("-")[0]) not in services.names:
+        known = sorted(f"{known}-BACKEND" if known == "executor" else known for known in services.names)
+        raise PlanloopError("bad_input", f"there is no service {name!r} (there are: {', '.join(known)})")
+    run_until_stopped(name, settings, services[kind].load())
+
+
+def run_until_stopped(name: str, settings: Settings, build: Callable[[Service], None]) -> None:
+    start_logging(name, settings)
+    # uvicorn raises the signal again once it has shut down.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), take_seat(settings.home, name) as seat:
+        asyncio.run(_run(name, settings, seat, build))
+
+
+async def _run(name: str, settings: Settings, seat: Seat, build: Callable[[Service], None]) -> None:
+    if settings.nats_url is None:
+        raise PlanloopError(
+            "bad_settings", "this service needs the setting nats_url, or a running stack: `planloop up`"
+        )
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
+    flush_spans = telemetry.start_exporting(name, settings.node)
+    await _await_broker(settings.nats_url, name)
+
+    async def reconnected() -> None:
+        await bus.reconnected()
+
+    address = read_address(settings.nats_url)
+    broker = NatsBroker(
+        address.servers,
+        name=name,
+        inbox_prefix=address.inbox_prefix,
+        security=BaseSecurity(address.tls) if address.tls else None,
+        logger=log,
+        log_level=logging.DEBUG,
+        apply_types=False,
+        graceful_timeout=1,
+        drain_timeout=1,
+        reconnected_cb=reconnected,
+        **CONNECTION_OPTIONS,
+    )
+    bus = Bus(await broker.connect())
+    await bus.start()
+    service = Service(name, settings, broker, bus, seat)
+    build(service)
+    app = AsgiFastStream(
+        broker,
+        asgi_routes=_routes(service),
+        logger=None,
+        after_startup=[service.start],
+        on_shutdown=[service.stop],
+        after_shutdown=[flush_spans],
+    )
+    place: dict[str, Any] = {"host": settings.health_host, "port": settings.health_port}
+    await _Server(uvicorn.Config(app, **place, log_config=None, access_log=False, ws="none"), service).serve()
+    if service.failed:
+        raise PlanloopError("service_failed", f"{name} stopped on the error above")
+
+
+async def _await_broker(url: str, name: str) -> None:
+    """A broker that is away may be starting. One that refuses the login or the certificate will not change its mind."""
+    for tries in count():
+        try:
+            await (await connect(url, name)).close()
+            return
+        except PlanloopError as error:
+            if error.code != "unavailable":
+                raise
+            if tries % 300 == 10 or "no answer" in error.message:
+                log.warning("%s. Trying on", error)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _routes(service: Service) -> list[tuple[str, Any]]:
+    @get
+    async def health(_: object) -> AsgiResponse:
+        """That it answers shows that its event loop turns. A restart would not bring back a broker."""
+        return AsgiResponse(b"alive")
+
+    @get
+    async def ready(_: object) -> AsgiResponse:
+        fault = service.why_not_ready()
+        return AsgiResponse((fault or "ready").encode(), 503 if fault else 200)
+
+    @get
+    async def metrics(_: object) -> AsgiResponse:
+        for measure in service.before_scrape:
+            await measure()
+        return AsgiResponse(generate_latest(), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    return [("/health", health), ("/ready", ready), ("/metrics", metrics)]

@@ -1,0 +1,95 @@
+"""Counts what was committed, and adds to each task's trace the time in which it waited."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from prometheus_client import Counter, Histogram
+
+from planloop_contracts import events as e
+from planloop_contracts.events import Fact
+from planloop_contracts.task import Status
+from planloop_ledger.core.state import TaskState
+from planloop_runtime import telemetry
+
+_SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
+_TASKS = Counter("planloop_tasks_ended", "Tasks that ended.", ["status"])
+_TASK_SECONDS = Histogram("planloop_task_seconds", "From a task's acceptance to its end.", buckets=_SECONDS)
+_STEPS = Counter("planloop_steps", "Attempts at steps, by `ok` or an error's code.", ["tool", "outcome"])
+_STEP_SECONDS = Histogram("planloop_step_seconds", "The work of steps that reported.", ["tool"], buckets=_SECONDS)
+_QUEUE_SECONDS = Histogram("planloop_queue_wait_seconds", "Until a job was claimed.", ["kind"], buckets=_SECONDS)
+_LOST = Counter("planloop_lost_attempts", "Attempts that ended with their worker, or with an unknown outcome.")
+_MODEL = ["gen_ai_provider_name", "gen_ai_request_model"]
+_CALL_SECONDS = Histogram(
+    "gen_ai_client_operation_duration_seconds", "Model calls.", [*_MODEL, "error_type"], buckets=_SECONDS
+)
+_TOKENS = Counter("planloop_model_tokens", "Tokens that models read and wrote.", [*_MODEL, "gen_ai_token_type"])
+_WAITS = {
+    Status.PENDING: "wait to begin",
+    Status.DRAFT: "wait as a draft",
+    Status.PENDING_APPROVAL: "wait for approval",
+    Status.WAITING_APPROVAL: "wait for approval",
+    Status.PAUSED: "wait while paused",
+    Status.ON_HOLD: "wait on hold",
+}
+for _ended in (status for status in Status if status.ended):
+    # A rate misses the first increase of a counter that did not stand at zero before.
+    _TASKS.labels(_ended.value)
+
+
+@dataclass(frozen=True)
+class Observation:
+    state: TaskState
+    facts: list[Fact]
+    status_before: Status
+    since: datetime
+
+
+def observe(observation: Observation) -> None:
+    state, status, since = observation.state, observation.status_before, observation.since
+    about = {"planloop.task.id": state.id}
+    for fact in observation.facts:
+        match fact.data:
+            case e.StatusChanged(status=new):
+                if status in _WAITS and since < fact.time:
+                    telemetry.past_span(_WAITS[status], state.traceparent, since, fact.time, about)
+                status, since = new, fact.time
+            case e.StepEvent(token=token) | e.JobStarted(token=token) if token in state.claims:
+                job = state.claims[token]
+                _QUEUE_SECONDS.labels(job.id.kind).observe((fact.time - job.queued_at).total_seconds())
+                waited = about | {"planloop.step.id": job.id.step_id, "planloop.queue": job.queue}
+                telemetry.past_span("wait in the queue", state.traceparent, job.queued_at, fact.time, waited)
+            case e.PlanResultEvent() | e.TaskFailed() | e.TaskCancelled():
+                _observe_end(state, fact)
+            case _:
+                _count(state, fact.data)
+
+
+def _observe_end(state: TaskState, fact: Fact) -> None:
+    _TASKS.labels(state.status.value).inc()
+    _TASK_SECONDS.observe((fact.time - state.created_at).total_seconds())
+    agent = state.goal.agent
+    about = {
+        "planloop.task.id": state.id,
+        "planloop.task.status": state.status.value,
+        "gen_ai.operation.name": agent and "invoke_agent",
+        "gen_ai.agent.name": agent,
+    }
+    name = f"invoke_agent {agent}" if agent else "child task" if state.created.parent else "task"
+    problem = fact.data.error if isinstance(fact.data, e.TaskFailed) else None
+    telemetry.past_span(name, state.traceparent, state.created_at, fact.time, about, problem)
+
+
+def _count(state: TaskState, event: object) -> None:
+    match event:
+        case e.StepResultEvent(tool=tool):
+            _STEPS.labels(tool or "", "ok").inc()
+        case e.StepFailed(tool=tool, error=error):
+            _STEPS.labels(tool or "", error.code).inc()
+        case e.StepReported(step_id=step_id, seconds=seconds) if step_id in state.steps:
+            _STEP_SECONDS.labels(state.steps[step_id].step.tool or "").observe(seconds)
+        case e.JobStopped(error=error) | e.StepOutcomeUnknown(error=error) if error:
+            _LOST.inc()
+        case e.ModelCalled(call=call):
+            _CALL_SECONDS.labels(call.backend, call.model, call.outcome.removeprefix("ok")).observe(call.seconds)
+            _TOKENS.labels(call.backend, call.model, "input").inc(call.prompt_tokens)
+            _TOKENS.labels(call.backend, call.model, "output").inc(call.reply_tokens)
