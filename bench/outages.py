@@ -55,7 +55,7 @@ def postgres(folder: Path) -> Iterator[str]:
 
 
 def is_active(pods: Pods, ledger: str) -> bool:
-    return "planloop_ledger_active 1" in pods.get(ledger, "/metrics", 8080).text
+    return "planloop_ledger_active 1.0" in pods.get(ledger, "/metrics", 8080).text.splitlines()
 
 
 def strike(pods: Pods, name: str, number: signal.Signals) -> None:
