@@ -150,9 +150,6 @@ class Service:
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks, timeout=3)
-        if not self.bus.client.is_connected:
-            # FastStream would try to drain it, and raise.
-            await self.bus.close()
 
     def _listen(self, subject: str, receive: Callable[[Msg], Awaitable[None]], max_workers: int) -> None:
         async def raw(message: Any) -> Any:

@@ -15,6 +15,7 @@ import uvicorn
 from faststream.asgi import AsgiFastStream, AsgiResponse, get
 from faststream.nats import NatsBroker
 from faststream.security import BaseSecurity
+from nats.errors import Error as NatsError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from planloop_contracts.base import PlanloopError
@@ -30,6 +31,13 @@ log = logging.getLogger(__name__)
 _MAX_THREADS = 1000
 """A tool that is a plain function needs one for each slot, and keeps it after a timeout."""
 _RETRY_SECONDS = 0.1
+
+
+class _Broker(NatsBroker):
+    async def stop(self, *failure: Any) -> None:
+        """With no connection there is nothing to unsubscribe from, and FastStream raises."""
+        with suppress(NatsError, ExceptionGroup):
+            await super().stop(*failure)
 
 
 class _Server(uvicorn.Server):
@@ -79,7 +87,7 @@ async def _run(name: str, settings: Settings, seat: Seat, build: Callable[[Servi
         await bus.reconnected()
 
     address = read_address(settings.nats_url)
-    broker = NatsBroker(
+    broker = _Broker(
         address.servers,
         name=name,
         inbox_prefix=address.inbox_prefix,

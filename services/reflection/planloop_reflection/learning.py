@@ -7,10 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 from planloop_contracts.base import Problem
+from planloop_contracts.endpoints import Nothing
 from planloop_contracts.events import ReplanEvent
+from planloop_contracts.improvement import LIST_TOOLS
 from planloop_contracts.jobs import Failure, Lesson, ReviewRequest
 from planloop_contracts.memory import Footing, Memory, MemoryKind
 from planloop_contracts.task import Status
+from planloop_contracts.tools import ToolSpec
 from planloop_reflection.causes import cause_of, general_advice, known_advice
 from planloop_reflection.corrections import split_correction
 from planloop_reflection.story import Story, action, actions_of, outline_of
@@ -30,7 +33,7 @@ class Learner:
     def __init__(self, service: Service, request: ReviewRequest, story: Story) -> None:
         self._bus = service.bus
         self._store = MemoryStore(Records(service.bus))
-        self._tools = {tool.name: tool for member in service.fleet.members.values() for tool in member.tools}
+        self._tools: dict[str, ToolSpec] = {}
         self._request = request
         self._story = story
         self._task = story.task
@@ -42,6 +45,7 @@ class Learner:
 
     async def learn(self) -> None:
         task = self._task
+        self._tools = {tool.name: tool for tool in (await self._bus.request(LIST_TOOLS, Nothing())).tools}
         if task.plan:
             created = {each.path: each.after.digest for each in task.files if each.after and not each.before}
             snapshot = self._story.created.origin.snapshot

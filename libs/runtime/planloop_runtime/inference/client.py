@@ -23,7 +23,7 @@ from planloop_runtime.fleet import Fleet
 from planloop_runtime.inference.attempt import Attempt
 from planloop_runtime.inference.attempt import OnText as OnText
 from planloop_runtime.inference.attempt import Reply as Reply
-from planloop_runtime.inference.breaker import Breaker
+from planloop_runtime.inference.breaker import TRANSIENT, Breaker
 from planloop_runtime.inference.failover import Failover
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.inference.ranking import Candidate
@@ -35,6 +35,8 @@ from planloop_runtime.settings import Settings
 
 DEFAULT_CONTEXT_TOKENS = 8192
 _OUTCOMES_KEEP_SECONDS = 1.0
+_PAUSE_BEFORE_GIVING_BACK_SECONDS = 1.0
+"""The ledger offers the job again at once, and would use up its attempts before a dead executor is missed."""
 _SHORTEST_REPLY = 256
 _TOKENS_TO_REASON_IN = 3072
 _TOKENS_READ_IN_A_SILENCE = 300
@@ -126,7 +128,10 @@ class _JobCalls:
                     await client.refresh_outcomes()
             needed = prompt_tokens + min(generation.max_tokens, _SHORTEST_REPLY)
             if not (choices := failover.remaining(_roomy_first(self.choices(role), needed))):
-                raise failover.error()
+                if (failure := failover.error()).code == TRANSIENT and not self._background:
+                    with self._clock.paused():
+                        await asyncio.sleep(_PAUSE_BEFORE_GIVING_BACK_SECONDS)
+                raise failure
             candidate = choices[0].candidate
             attempt = Attempt(client.bus, choices[0], self._call(candidate, generation, role), prompt_version)
             client.own_calls[candidate.member.id] += 1
