@@ -35,6 +35,8 @@ def with_one_query(steps: list[Step], situation: Situation) -> list[Step]:
         files = {*_paths_of(step), *_files_read([step])}
         is_named_apart = bool((files - set(_paths_of(first))) & set(situation.wording.named))
         is_look = step.tool in ("query_table", "read_file", "compare_files") and files <= tables
+        if step.tool == "compute" and step.id not in read and not step.steps_read():
+            return True
         return step is not first and is_look and not is_named_apart and (step in whole or step.id not in read)
 
     spare = list(filter(is_spare, steps))
@@ -160,6 +162,8 @@ def _with_related(query: Step, situation: Situation, queries: int) -> Step:
     if queries == 1 and not any(table.members for table in chosen):
         paths += [path for path in twins if path in named or not (named or is_meant)]
     paths = [path for path in paths if not any(path in table.members for table in chosen)]
+    lists = [t.path for t in tables if t.kind == "list" and t not in chosen and t.path not in twins]
+    paths += [path for path in lists if key_words(PurePosixPath(path).stem) & key_words(situation.goal)]
     related = [t.path for t in tables if t not in chosen and t.path not in twins and t.kind != "list"]
     query = with_args(query, path=paths[0] if len(paths) == 1 else [*paths])
     return with_args(query, related=[*related[:_RELATED_TABLES]]) if related else query

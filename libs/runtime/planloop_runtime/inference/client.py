@@ -53,6 +53,8 @@ class Model:
     send: Send
     available: bool = True
     context_tokens: int = DEFAULT_CONTEXT_TOKENS
+    batches: bool = False
+    """Several samples of one prompt cost little more than one."""
 
     async def ask(
         self, prompt: Prompt, *, role: Role = "execute", on_text: OnText | None = None, **options: Any
@@ -85,7 +87,9 @@ class ModelClient:
     def for_job(self, assignment: Assignment, clock: Allowance) -> Model:
         calls = _JobCalls(self, assignment, clock)
         choices = calls.choices("plan" if assignment.job.kind == "plan" else "execute")
-        return Model(calls.send, bool(choices), _widest_window([choice.candidate for choice in choices]))
+        candidates = [choice.candidate for choice in choices]
+        batches = any(each.member.backend == "llamacpp" and each.member.model_slots > 2 for each in candidates[:1])
+        return Model(calls.send, bool(choices), _widest_window(candidates), batches)
 
     def routing(self, terms: ModelTerms) -> Routing:
         members, engine = self._fleet.members.values(), Engine.named(terms.engine)

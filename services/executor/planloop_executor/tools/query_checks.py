@@ -11,6 +11,7 @@ from planloop_executor.tools.query_hints import (
     amount_hints,
     asks_for_low,
     grouping_hints,
+    groups_asked,
     is_flag,
     quantity_and_price,
 )
@@ -22,6 +23,12 @@ from planloop_workspace.tables.model import FILE_COLUMN
 from planloop_workspace.tables.quoting import literal, spelled
 
 _FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{STRING}\s*,)*)\s*(?=({STRING}))", re.I)
+_WHERE = re.compile(r"\bWHERE\s(.+?)(?=\s(?:GROUP BY|ORDER BY|LIMIT|HAVING)\b|$)", re.I | re.S)
+_FEW_VALUES = 12
+_DENIES = (
+    r"not|no|non|never|none|nothing|nobody|without|except|exclud\w+|missing|absent|only|\w+n.t|un\w+"
+    r"|in(?:active|complete)|new|los[st]|stopped|left|yet|fail\w*|zero|lack\w*|skipp\w+|missed|dropped|removed|gone"
+)
 _HIGH = r"(?<!at )most|highest|largest|biggest"
 _TURNS_ROUND = r"(?:drop|f[ae]ll|decreas|declin|down|los[st]|rank|afford|ago|by how|position|place)\w*"
 _TIME = (
@@ -51,13 +58,15 @@ def filter_values(sql: str) -> list[str]:
 
 
 def condition_of(sql: str) -> str:
-    clause = re.search(r"\bWHERE\s(.+?)(?=\s(?:GROUP BY|ORDER BY|LIMIT|HAVING)\b|$)", outline(sql), re.I | re.S)
+    clause = _WHERE.search(outline(sql))
     return sql[slice(*clause.span(1))] if clause else ""
 
 
 def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iterator[str]:
     if not view.named_in(sql):
         yield "Read the answer from the table."
+    if re.search(r"\bNOT (?:IN|EXISTS)\s*\(\s*SELECT", sql, re.I) and not question.says(_DENIES):
+        yield "The question leaves nothing out, so use no NOT IN."
     yield from _unasked_filters(sql, question, view)
     yield from _missing_filters(sql, question, view, mentions)
     yield from _wrong_figure(sql, question, view)
@@ -134,6 +143,32 @@ def with_units_summed(sql: str, question: Question, view: View, mentions: Mentio
     return sql
 
 
+def without_inventions(sql: str, question: Question, view: View) -> str:
+    """Drops the conditions that the question cannot mean. Told of them, a model writes them again."""
+    clause = _WHERE.search(outline(sql))
+    if not clause or re.search(r"\bOR\b", clause[1], re.I):
+        return sql
+    masked = re.sub(r"(\bBETWEEN\s+\S+\s+)AND", r"\1___", clause[1], flags=re.I)
+    cuts = [0, *(end for joint in re.finditer(r"\sAND\s", masked, re.I) for end in joint.span()), len(masked)]
+    parts = [condition_of(sql)[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
+    kept = [part for part in parts if not _is_invented(part, question, view)]
+    return f"{sql[: clause.start(1)]}{' AND '.join(kept)}{sql[clause.end(1) :]}" if kept else sql
+
+
+def _is_invented(condition: str, question: Question, view: View) -> bool:
+    """On one of many codes that was only shown as a sample, or on a time that neither table nor question has."""
+    if not (subject := re.match(rf"\s*({NAME})(?:::\w+)?\s*(?:[<>=]|I?LIKE\b|BETWEEN\b)", condition, re.I)):
+        return False
+    name = subject[1].strip('"')
+    if not (column := next((each for each in view.columns if each.name.lower() == name.lower()), None)):
+        return name.lower() in ("time", "date", "day") and not question.says(_TIME)
+    values = filter_values(condition)
+    is_code = column.kind == "text" and column.distinct > _FEW_VALUES and all(re.search(r"\d", v) for v in values)
+    numbers = set(re.findall(r"[1-9]\d*", " ".join(values)))
+    is_asked = any(map(question.mentions, values)) or any(number in str(question) for number in numbers)
+    return bool(values) and is_code and not is_asked
+
+
 def _counts_rows(sql: str) -> bool:
     return bool(re.search(r"\bCOUNT\(", sql, re.I)) and not re.search(r"\bSUM\(|\bDISTINCT\b", sql, re.I)
 
@@ -152,13 +187,10 @@ def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
             keys = [link.keys[0][1] for link in view.links if link.one == tables[0]]
             is_above = tables[0] in view.routes(next(iter(view.named_in(sql)), tables[0]))
             yield f"Use COUNT(DISTINCT {spelled(keys[0])})." if keys and is_above else f"Count the rows of {tables[0]}."
-    is_grouped = re.search(r"\bGROUP BY\b|\bPARTITION\b|\bPIVOT\b", sql, re.I)
-    if (
-        not is_grouped
-        and re.search(r"\b(?:SUM|COUNT|AVG)\(", sql, re.I)
-        and (each := question.says(r"(?:each|every) (\w+)"))
-    ):
-        yield f"Give a row for each {each[1]}: use GROUP BY."
+    every = question.says(r"(?:each|every) (\w+)") if re.search(r"\b(?:SUM|COUNT|AVG)\(", sql, re.I) else None
+    each = groups_asked(question, view) or (every and "PARTITION" not in sql.upper() and every[1])
+    if each and not re.search(r"\bGROUP BY\b|\bPIVOT\b|\bDISTINCT\b.*\bPARTITION\b", sql, re.I):
+        yield f"Give a row for each {each}: use GROUP BY."
 
 
 def _wrong_ranking(sql: str, question: Question, view: View) -> Iterator[str]:

@@ -24,7 +24,16 @@ _QUARTERS = ("first", "second", "third", "(?:fourth|last)")
 
 def first_hints(question: Question, view: View) -> list[str]:
     ranking = change_hints(question.english, view) or grouping_hints(question, view)
+    if by := groups_asked(question, view):
+        ranking = [f"GROUP BY {spelled(by)}."]
     return [*ranking, *amount_hints(question, view), *_sign_hints(question, view), *_time_hints(question, view)]
+
+
+def groups_asked(question: Question, view: View) -> str | None:
+    """The column in a question such as "the median price by size"."""
+    asked = question.says(r"(?:average|mean|median|total|sum) (?:\w+ ){1,2}(?:by|for each) (?:number of )?(\w+)")
+    names = (column.name for column in view.columns if asked and column.name.lower() == asked[1].lower())
+    return None if question.says(RANKS) else next(names, None)
 
 
 def is_flag(column: Column) -> bool:

@@ -68,7 +68,7 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     sql = _with_real_names((found[0] if found else reply).strip().replace("`", '"'), view)
     sql = _in_code(sql, lambda code: re.sub(r"\bLIKE\b", "ILIKE", code, flags=re.I))
     sql = _with_bounds_as_asked(_by_whole_days(_from_one_table(sql, view), view), question)
-    sql = _with_totals_as_they_are(sql, question)
+    sql = _in_any_case(_with_totals_as_they_are(sql, question), view)
     for comparison in reversed(list(_COMPARED.finditer(sql))):
         sql = sql[: comparison.start()] + await _grounded(comparison, view) + sql[comparison.end() :]
     return _with_name(_cut_to_first(at_its_grain(sql, view, question), question), view, question)
@@ -185,6 +185,18 @@ def _with_totals_as_they_are(sql: str, question: Question) -> str:
         return product[0]
 
     return _in_code(sql, lambda code: re.sub(r"(?<![\w.])(\w+) ?\* ?(\w+)(?![\w.(])", total, code))
+
+
+def _in_any_case(sql: str, view: View) -> str:
+    """Two lists of the same people seldom agree on capitals and blanks."""
+    texts = {spelled(column.name).lower() for column in view.columns if column.kind == "text"}
+
+    def loosened(test: re.Match[str]) -> str:
+        if not {test[1].lower(), test[3].lower()} <= texts:
+            return test[0]
+        return f"lower(trim({test[1]})) {test[2]} (SELECT lower(trim({test[3]})) FROM"
+
+    return re.sub(rf"(?<![.\w])({NAME}) ((?:NOT )?IN) \(SELECT ({NAME}) FROM", loosened, sql, flags=re.I)
 
 
 def _cut_to_first(sql: str, question: Question) -> str:

@@ -29,7 +29,7 @@ async def result_of(view: View, sql: str, question: Question) -> QueryResult:
     result = await _ranked_in_full(view, sql, with_runner_up=bool(question.says(_MARGIN))) or await view.query(sql)
     # A column that was renamed to tell it from another gets its own name back, unless the question uses the new one.
     stored = {new: old for r in view.relations.values() for new, old in r.stored.items() if new not in question.text}
-    restored = [stored.get(name, name) for name in result.columns]
+    restored = [stored.get(name, re.sub(r'^CAST\("?(\w+)"? AS \w+\)$', r"\1", name)) for name in result.columns]
     columns = [old if restored.count(old) == 1 else new for old, new in zip(restored, result.columns, strict=True)]
     places = _decimals_asked(question)
     return QueryResult(columns, [[_tidy(cell, places) for cell in row] for row in result.rows])
@@ -78,6 +78,8 @@ def _tidy(cell: Cell, places: int | None = None) -> Cell:
 
 def in_words(result: QueryResult, question: Question) -> str:
     columns, rows = result.columns, result.rows
+    if columns == ["earlier", "later"] and (change := _change(rows)):
+        return change
     if question.says(_MARGIN) and (margin := _margin(columns, rows, question)):
         return margin
     if len(columns) == 1:
@@ -85,6 +87,16 @@ def in_words(result: QueryResult, question: Question) -> str:
     if len(rows) == 1:
         return ", ".join(f"{name}: {cell_text(cell)}" for name, cell in zip(columns, rows[0], strict=True))
     return csv_text([columns, *rows])
+
+
+def _change(rows: list[list[Cell]]) -> str | None:
+    """The prompt has the model select the two figures, since it gets the brackets of a percentage wrong."""
+    match rows:
+        case [[int() | float() as earlier, int() | float() as later]] if earlier:
+            share, gap = (cell_text(_tidy(abs(each))) for each in (100 * (later - earlier) / earlier, later - earlier))
+            verb = "rose" if later >= earlier else "fell"
+            return f"It {verb} by {share}%, or {gap}: from {cell_text(earlier)} to {cell_text(later)}"
+    return None
 
 
 def _margin(columns: list[str], rows: list[list[Cell]], question: Question) -> str | None:

@@ -12,8 +12,9 @@ from planloop_executor.tools.query_checks import (
     is_known,
     stand_in,
     with_units_summed,
+    without_inventions,
 )
-from planloop_executor.tools.query_context import describe, find_mentions, table_names, view_of
+from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names, view_of
 from planloop_executor.tools.query_hints import first_hints
 from planloop_executor.tools.query_reading import agrees, read_answer, whole_table
 from planloop_executor.tools.query_repairs import repaired
@@ -22,13 +23,18 @@ from planloop_executor.tools.query_view import View
 from planloop_executor.tools.questions import Question, understand
 from planloop_executor.tools.replies import NOT_IN_FILES
 from planloop_executor.tools.sql import QueryResult, open_tables, table_files
-from planloop_runtime.prompts import load_prompt
+from planloop_reasoning.asking import together
+from planloop_runtime.inference.attempt import Reply
+from planloop_runtime.inference.client import Model
+from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.tables.cells import csv_text
 
 _TEMPERATURES = (0.0, 0.0, 0.6)
+_VOTERS, _VOTING_TEMPERATURE = 2, 0.6
 _MAX_TOKENS = 240
+_ENDS = [";\n", "; --"]
 _EMPTY = "No rows matched. Filter only on what the question names, with values as the table spells them."
 _CALCULATES = re.compile(r"\b(?:SUM|AVG|MEDIAN|COUNT|MAX|MIN)\(|\bORDER BY\b|[\w)] [-<>/]=? [\w(]", re.IGNORECASE)
 
@@ -49,7 +55,25 @@ class _Tries:
 
     @property
     def best(self) -> _Attempt | None:
-        return None if self.missing else min(self.attempts, key=lambda attempt: len(attempt.doubts), default=None)
+        """The least doubted, then the one that most others agree with, then the earliest."""
+        ranked = sorted(self.attempts, key=lambda attempt: (len(attempt.doubts), -self.votes_for(attempt)))
+        return None if self.missing else next(iter(ranked), None)
+
+    def votes_for(self, attempt: _Attempt) -> int:
+        return sum(not other.doubts and _figures(other.result) == _figures(attempt.result) for other in self.attempts)
+
+    @property
+    def rival(self) -> _Attempt | None:
+        """A sound query with another result, where the best has no majority."""
+        sound = [attempt for attempt in self.attempts if not attempt.doubts]
+        if (best := self.best) is None or 2 * self.votes_for(best) > len(sound):
+            return None
+        return next((other for other in sound if _figures(other.result) != _figures(best.result)), None)
+
+
+def _figures(result: QueryResult) -> tuple[int, set[str]]:
+    """What two queries must share to agree, though one selects a column more."""
+    return len(result.rows), {str(row[-1]) for row in result.rows}
 
 
 @tool(effects="none", uses_model=True, uses_files=True)
@@ -76,6 +100,8 @@ async def query_table(
             return reading
         if best:
             await cite(step, view, best.sql)
+            if rival := tries.rival:
+                step.warn(f"Two queries disagree in step {step.step_id}: {best.sql} was used, and not {rival.sql}")
             return _answer(
                 step, view, best, asked, csv=csv, is_confirmed=bool(reading and agrees(reading, best.result))
             )
@@ -108,33 +134,53 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
     for number, temperature in enumerate(_TEMPERATURES):
         hint = "".join(f"\nHint: {hint}" for hint in dict.fromkeys(hints))
         prompt = load_prompt(__package__, "query").fill(tables=tables, question=question, hint=hint)
-        reply = await step.model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, temperature=temperature, seed=number)
-        if missing := re.match(r"\W*MISSING\W*([^\n]{0,60})", reply.text):
-            lacking = missing[1].replace("_", " ").strip(" .") or "this"
-            if number or not (lacking == "this" or is_known(lacking, view)):
+        first, *others = await _samples(step.model, prompt, number, temperature)
+        if missing := re.match(r"\W*MISSING\W*([^\n]{0,60})", first.text):
+            lacking = missing[1].replace("_", " ").strip(" .") or "that"
+            if number or not (lacking == "that" or is_known(lacking, view)):
                 tries.missing = lacking if not tries.attempts or question.mentions(lacking) else None
                 break
             hints.append("The columns shown are enough.")
             continue
-        sql = with_units_summed(await repaired(reply.text, view, question), question, view, mentions)
-        if any(attempt.sql == sql for attempt in tries.attempts):
+        before, news = {attempt.sql for attempt in tries.attempts}, []
+        for reply in (first, *(other for other in others if "MISSING" not in other.text)):
+            sql = with_units_summed(await repaired(reply.text, view, question), question, view, mentions)
+            if (sql := without_inventions(sql, known, view)) not in before:
+                news.append(await _try(tries, sql, reply.truncated, view, question, known, mentions))
+        if not news or not all(news):
             break
-        try:
-            if reply.truncated:
-                raise PlanloopError("sql_error", "The query was too long.")
-            result = await result_of(view, sql, question)
-        except PlanloopError as error:
-            if error.code != "sql_error":
-                raise
-            tries.failure = f"{sql}: {error.message}"
-            hints.append(_hint_from(error.message, question, view))
-            continue
-        found = [*doubts(sql, known, view, mentions), *_doubts_of_result(sql, result, question, view, tries.attempts)]
-        tries.attempts.append(_Attempt(sql, result, found))
-        if not found:
-            break
-        hints += found
+        hints += news[0]
     return tries
+
+
+async def _samples(model: Model, prompt: Prompt, number: int, temperature: float) -> list[Reply]:
+    """Where further samples are nearly free, they vote."""
+    heats = [temperature, *[_VOTING_TEMPERATURE] * (_VOTERS if model.batches else 0)]
+    return await together(
+        model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, stop=_ENDS, temperature=heat, seed=number + 10 * index)
+        for index, heat in enumerate(heats)
+    )
+
+
+async def _try(
+    tries: _Tries, sql: str, is_cut: bool, view: View, question: Question, known: Question, mentions: Mentions
+) -> list[str]:
+    """Returns hints for the next try, and none for a sound query."""
+    if same := next((attempt for attempt in tries.attempts if attempt.sql == sql), None):
+        tries.attempts.append(same)
+        return same.doubts
+    try:
+        if is_cut:
+            raise PlanloopError("sql_error", "The query was too long.")
+        result = await result_of(view, sql, question)
+    except PlanloopError as error:
+        if error.code != "sql_error":
+            raise
+        tries.failure = f"{sql}: {error.message}"
+        return [_hint_from(error.message, question, view)]
+    found = [*doubts(sql, known, view, mentions), *_doubts_of_result(sql, result, question, view, tries.attempts)]
+    tries.attempts.append(_Attempt(sql, result, found))
+    return found
 
 
 def _hint_from(error: str, question: Question, view: View) -> str:
