@@ -10,10 +10,14 @@ from random import Random
 
 import everyday_tables
 import everyday_texts
+import everyday_unseen
 from everyday_job import Job
 
-SETS: dict[str, list[Callable[[Random], Job]]] = {"tuning": [*everyday_tables.JOBS, *everyday_texts.JOBS]}
-"""The tools and prompts were worked on with the jobs of `tuning` in view."""
+SETS: dict[str, list[Callable[[Random], Job]]] = {
+    "tuning": [*everyday_tables.JOBS, *everyday_texts.JOBS],
+    "unseen": everyday_unseen.JOBS,
+}
+"""The tools and prompts were worked on with the jobs of `tuning` in view. Those of `unseen` were written afterwards."""
 
 
 def jobs(name: str, seed: int) -> list[Job]:

@@ -34,7 +34,9 @@ async def _open_here(step, paths, *, for_questions=False):
         yield _Tables(step, Engine(files, Conventions(), Path(scratch), 1024, for_questions))
 
 
-async def queried(tmp_path, files, question, *scripted, tool=query_table.query_table, reading="", **args):
+async def queried(
+    tmp_path, files, question, *scripted, tool=query_table.query_table, reading="", batches=False, **args
+):
     """The answer, the replies and the step. `reading` is what the model makes of a short table when it reads it."""
     replies = Replies(*scripted)
 
@@ -43,6 +45,6 @@ async def queried(tmp_path, files, question, *scripted, tool=query_table.query_t
             return Reply(reading)
         return await replies.model.send(generation, role, version, on_text)
 
-    step = make_step(tmp_path, files, Model(send))
+    step = make_step(tmp_path, files, Model(send, batches=batches))
     with patch.object(query_table, "open_tables", _open_here):
         return (await call(tool, step, question=question, **args)).decode(), replies, step

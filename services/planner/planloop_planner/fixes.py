@@ -29,6 +29,12 @@ _QUESTION_ARGUMENT = {
     "search": "query",
     "write_code": "request",
 }
+_CLEANING_WORDS = {
+    "lowercase": r"\blower.?case",
+    "drop_invalid": r"\binvalid\b",
+    "dedupe": r"\bduplicates\b|\bde-?dup",
+    "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical",
+}
 _ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|combined|multiply|calculate)\b", re.I)
 
 
@@ -46,6 +52,7 @@ def complete_plan(steps: list[Step], situation: Situation) -> Plan:
         _use_every_result,
         with_question_apart,
         _calculate_exactly,
+        _clean_as_asked,
         spell_out,
     ):
         steps = fix(steps, situation)
@@ -170,6 +177,21 @@ def _calculate_exactly(steps: list[Step], situation: Situation) -> list[Step]:
     if reads_files and is_sum and last.tool == "ask" and "compute" in situation.tools:
         return [*material, last.model_copy(update={"tool": "compute", "args": {"question": last.args.get("prompt")}})]
     return steps
+
+
+def _clean_as_asked(steps: list[Step], situation: Situation) -> list[Step]:
+    """Of several things to do to a plain list, a model forgets one."""
+    lists = {table.path for table in situation.survey.tables if table.kind == "list"}
+    goal = re.sub(r"\b(?:not|never|without|don.t|keep)\b[^,.;]*", "", situation.goal, flags=re.I)
+    asked = [verb for verb, words in _CLEANING_WORDS.items() if re.search(words, goal, re.I)]
+
+    def completed(step: Step) -> Step:
+        if step.tool != "clean_list" or text_of(step.args.get("path")) not in lists:
+            return step
+        actions = given if isinstance(given := step.args.get("actions"), list) else []
+        return with_args(step, actions=[*actions, *(verb for verb in asked if verb not in text_of(actions))])
+
+    return list(map(completed, steps))
 
 
 def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bool:

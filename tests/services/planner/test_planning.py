@@ -191,3 +191,23 @@ async def test_a_bare_calculation_stays_only_if_it_has_all_the_goals_numbers(tmp
     written = Replies(steps(step("answer", "compute", question=question)))
     plan = await plan_for(tmp_path, "Add 9719 to 2,749 and multiply by 57", written)
     assert (plan.steps[0].args["question"] == question) == kept
+
+
+async def test_one_query_takes_the_place_of_a_query_for_each_table_and_of_spare_looks(tmp_path):
+    written = steps(
+        step("a", "query_table", path=["pets.csv"], question="{{goal}}"),
+        step("b", "query_table", path=["vets.csv"], question="{{goal}}"),
+        step("c", "compare_files", first="pets.csv", second="vets.csv"),
+    )
+    plan = await plan_for(
+        tmp_path, "Which pet has no vet?", Replies(written), TABLE | {"vets.csv": "pet,vet\nRex,Al\n"}
+    )
+    assert [step.args["path"] for step in plan.all_steps] == [["pets.csv", "vets.csv"]]
+
+
+@pytest.mark.parametrize(("wish", "added"), [("and sort it", ["sort"]), ("but do not sort it", [])])
+async def test_a_list_gets_the_cleaning_that_the_model_forgot(tmp_path, wish, added):
+    written = steps(step("data", "clean_list", path="birds.txt", actions=["dedupe line"]))
+    goal = f"Remove duplicates from birds.txt {wish}. Save it as tidy.txt"
+    plan = await plan_for(tmp_path, goal, Replies(written), {"birds.txt": "wren\ntit\nwren\nowl\n"})
+    assert plan.steps[0].args["actions"] == ["dedupe line", *added]

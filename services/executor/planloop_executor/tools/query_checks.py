@@ -67,6 +67,8 @@ def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iter
         yield "Read the answer from the table."
     if re.search(r"\bNOT (?:IN|EXISTS)\s*\(\s*SELECT", sql, re.I) and not question.says(_DENIES):
         yield "The question leaves nothing out, so use no NOT IN."
+    if re.search(r"\bEXISTS\b", sql, re.I) and not re.search(r"\b[a-z_]\w*\.[a-z_]", sql, re.I):
+        yield "Use no EXISTS."
     yield from _unasked_filters(sql, question, view)
     yield from _missing_filters(sql, question, view, mentions)
     yield from _wrong_figure(sql, question, view)

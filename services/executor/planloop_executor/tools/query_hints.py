@@ -1,7 +1,7 @@
 """What code can tell the model about a question before it writes a query."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from planloop_executor.tools.query_repairs import QUANTITY, RANKS
 from planloop_executor.tools.query_shapes import change_hints
@@ -19,6 +19,7 @@ _NOT_A_SUM = (
     r"single|individual|one|max\w*|min(?:imum)?|peak|record|ever|transactions?|orders?|rows?|average|mean|median"
     r"|number of|per|price|margin|rate|growth|increase|change"
 )
+_FEW_GROUPS = 30
 _QUARTERS = ("first", "second", "third", "(?:fourth|last)")
 
 
@@ -34,6 +35,14 @@ def groups_asked(question: Question, view: View) -> str | None:
     asked = question.says(r"(?:average|mean|median|total|sum) (?:\w+ ){1,2}(?:by|for each) (?:number of )?(\w+)")
     names = (column.name for column in view.columns if asked and column.name.lower() == asked[1].lower())
     return None if question.says(RANKS) else next(names, None)
+
+
+def likely_groups(question: Question, view: View, mentioned: Collection[str]) -> tuple[str, str] | None:
+    """What a question counts "for each" of, and the one column of categories that is left to stand for it."""
+    kinds = [column.name for column in view.columns if column.kind == "text" and 1 < column.distinct <= _FEW_GROUPS]
+    left = [name for name in kinds if name not in mentioned]
+    each = question.says(r"(?:for each|per) (\w+)")
+    return (each[1], spelled(left[0])) if each and mentioned and len(left) == 1 else None
 
 
 def is_flag(column: Column) -> bool:

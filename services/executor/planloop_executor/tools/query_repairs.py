@@ -68,7 +68,7 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     sql = _with_real_names((found[0] if found else reply).strip().replace("`", '"'), view)
     sql = _in_code(sql, lambda code: re.sub(r"\bLIKE\b", "ILIKE", code, flags=re.I))
     sql = _with_bounds_as_asked(_by_whole_days(_from_one_table(sql, view), view), question)
-    sql = _in_any_case(_with_totals_as_they_are(sql, question), view)
+    sql = _for_any_number(_in_any_case(_with_totals_as_they_are(sql, question), view), question)
     for comparison in reversed(list(_COMPARED.finditer(sql))):
         sql = sql[: comparison.start()] + await _grounded(comparison, view) + sql[comparison.end() :]
     return _with_name(_cut_to_first(at_its_grain(sql, view, question), question), view, question)
@@ -192,14 +192,28 @@ def _in_any_case(sql: str, view: View) -> str:
     texts = {spelled(column.name).lower() for column in view.columns if column.kind == "text"}
 
     def loosened(test: re.Match[str]) -> str:
-        if not {test[1].lower(), test[3].lower()} <= texts:
+        outer, inner, own = test[1], test[3], view.columns_of(test[4]) if test[4] in view.tables else []
+        # A name that the list lacks would silently stand for the outer table's column.
+        inner = spelled(own[0].name) if len(own) == 1 else inner
+        if not {outer.lower(), inner.lower()} <= texts:
             return test[0]
-        return f"lower(trim({test[1]})) {test[2]} (SELECT lower(trim({test[3]})) FROM"
+        return f"lower(trim({outer})) {test[2]} (SELECT lower(trim({inner})) FROM {test[4]}"
 
-    return re.sub(rf"(?<![.\w])({NAME}) ((?:NOT )?IN) \(SELECT ({NAME}) FROM", loosened, sql, flags=re.I)
+    return re.sub(rf"(?<![.\w])({NAME}) ((?:NOT )?IN) \(SELECT ({NAME}) FROM (\w+)", loosened, sql, flags=re.I)
+
+
+def _for_any_number(sql: str, question: Question) -> str:
+    """A model copies a sample line of a log into its pattern, numbers and all."""
+
+    def widened(pattern: re.Match[str]) -> str:
+        return re.sub(r"(?<= )\d+\b", lambda n: n[0] if n[0] in str(question) else "%", pattern[0])
+
+    return re.sub(rf"(?<=ILIKE ){STRING}", widened, sql)
 
 
 def _cut_to_first(sql: str, question: Question) -> str:
+    if question.says(r"(?:second|third|fourth|fifth|\d+(?:nd|rd|th))(?! and| to)") and not question.says("are|were"):
+        sql = re.sub(r"\bLIMIT \d+(?= OFFSET [1-9])", "LIMIT 1", sql, flags=re.I)
     is_one = question.says(r"which \w+[^s\W]|who|whose|what") and question.says(RANKS)
     is_list = question.says(r"each|per|every|all|list|rank\w*|sort\w*|order\w*|first|top|are|were|chart") or (
         question.says("save") and not question.says("sentences?|note|paragraph")

@@ -15,7 +15,7 @@ from planloop_executor.tools.query_checks import (
     without_inventions,
 )
 from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names, view_of
-from planloop_executor.tools.query_hints import first_hints
+from planloop_executor.tools.query_hints import first_hints, likely_groups
 from planloop_executor.tools.query_reading import agrees, read_answer, whole_table
 from planloop_executor.tools.query_repairs import repaired
 from planloop_executor.tools.query_results import cite, in_words, is_empty, result_of
@@ -141,6 +141,9 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
                 tries.missing = lacking if not tries.attempts or question.mentions(lacking) else None
                 break
             hints.append("The columns shown are enough.")
+            if guess := likely_groups(question, view, [name for name in mentions if mentions[name]]):
+                hints[-1] = f"GROUP BY {guess[1]}, which is the {guess[0]}."
+                step.warn(f"Step {step.step_id} took the column {guess[1]} for the {guess[0]}.")
             continue
         before, news = {attempt.sql for attempt in tries.attempts}, []
         for reply in (first, *(other for other in others if "MISSING" not in other.text)):

@@ -167,3 +167,39 @@ STAFF = {
 )
 async def test_code_does_the_loading_and_joining(tmp_path, files, path, question, query, expected):
     assert (await queried(tmp_path, files, question, query, path=path))[0] == expected
+
+
+SALES = "code,sold,item,qty\n" + "".join(
+    f"K{n},{2020 + n % 2}-03-01,{('lamp', 'rug')[n < 20]},{n}\n" for n in range(100)
+)
+LOG = "".join(f"2025-01-01 10:00:{n % 60:02} ERROR job {n} crashed with code {n % 3}\n" for n in range(90))
+LISTS = {"asked.csv": "name,mail\nAl,al@x.org\nDi,di@x.org\n", "came.csv": "address\nAL@x.org\nzed@x.org\n"}
+
+
+@pytest.mark.parametrize(
+    ("path", "question", "query", "text"),
+    [
+        ("sales.csv", "How many rugs went?", "SELECT COUNT(*) FROM t WHERE item = 'rug'", "190"),
+        ("sales.csv", "Sum the qty of rugs", "SELECT SUM(qty) FROM t WHERE code = 'K7' AND item = 'rug'", "190"),
+        ("sales.csv", "Sum the qty of rug K7", "SELECT SUM(qty) FROM t WHERE code = 'K7' AND item = 'rug'", "7"),
+        ("sales.csv", "Which is second by qty?", "SELECT code FROM t ORDER BY qty DESC LIMIT 2 OFFSET 1", "K98"),
+        (
+            "sales.csv",
+            "How did it change?",
+            "SELECT 80 AS earlier, 60 AS later FROM t LIMIT 1",
+            "It fell by 25%, or 20",
+        ),
+        ("jobs.log", "How many crashed?", "SELECT COUNT(*) FROM t WHERE message LIKE '%crashed with code 1'", "90"),
+        ([*LISTS], "Who never came?", "SELECT mail FROM asked WHERE mail NOT IN (SELECT mail FROM came)", "di@x.org"),
+    ],
+)
+async def test_code_mends_the_slips_that_a_model_would_repeat(tmp_path, path, question, query, text):
+    answered, _, _ = await queried(tmp_path, {"sales.csv": SALES, "jobs.log": LOG, **LISTS}, question, query, path=path)
+    assert answered.partition(":")[0] == text
+
+
+@pytest.mark.parametrize(("bounds", "text", "warnings"), [((90, 95, 95), "4", 0), ((90, 95, 98), "9", 1)])
+async def test_samples_vote_where_they_are_cheap_and_a_split_is_a_warning(tmp_path, bounds, text, warnings):
+    queries = [f"SELECT COUNT(*) FROM t WHERE age > {bound}" for bound in bounds]
+    answered, _, step = await answer(tmp_path, "How many are very old?", *queries, path="many.csv", batches=True)
+    assert (answered, len(step.warnings)) == (text, warnings)
