@@ -72,6 +72,8 @@ def leave(json: Json = False) -> None:
     if settings.join_url:
         control.stop_stack(settings)
     remember(settings.home, join_url=None, nats_url=None)
+    if load_settings().nats_url:
+        raise PlanloopError("bad_settings", "nats_url is set in config.yaml or the environment; take it out there")
     print_json({"left": True}) if json else out.print("This home now uses a local stack of its own.")
 
 

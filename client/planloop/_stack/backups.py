@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import entry_points, version
 from pathlib import Path, PurePosixPath
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
@@ -33,15 +33,15 @@ def back_up(settings: Settings, target: Path, say: Say) -> int:
     """Returns the number of tasks. The file appears only once it is whole, and only its owner can read it."""
     if target.exists():
         raise PlanloopError("bad_input", f"{target} exists already; choose another name")
-    with control.hold_stack(settings), _as_input_errors(target), NamedTemporaryFile(dir=target.parent) as draft:
+    with control.hold_stack(settings), _as_input_errors(target), TemporaryDirectory(dir=target.parent) as scratch:
+        (draft := Path(scratch, target.name)).touch(0o600)
         dsn = _own_database(settings) or control.ensure_stack(settings, say).postgres_dsn
         with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.writestr(_LABEL, json.dumps({"format": _FORMAT, "planloop": version("planloop")}))
             for path in (path for pattern in _HOME_FILES for path in settings.home.glob(pattern) if path.is_file()):
                 archive.write(path, f"home/{path.relative_to(settings.home).as_posix()}")
             tasks = asyncio.run(ledger_upkeep().dump(dsn, archive))
-        draft.flush()
-        target.hardlink_to(draft.name)
+        draft.rename(target)
     return int(tasks)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import signal
@@ -106,7 +107,7 @@ def _order_for(settings: Settings) -> Order:
         cache=str(settings.cache),
         services=["ledger", "planner", "reflection", "host", *named_executors(settings.executors or (), settings)],
         discover=settings.executors is None,
-        idle_exit_seconds=settings.idle_exit_seconds,
+        idle_exit_seconds=math.inf if settings.listen else settings.idle_exit_seconds,
         postgres_dsn=settings.postgres_dsn,
         gateway="never" if not settings.gateway else "always" if settings.webhook_url else "once_pinned",
         http_port=settings.http_port,

@@ -3,14 +3,17 @@
 import asyncio
 import json
 import os
+import re
 import signal
+import subprocess
+import sys
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 import nats
 import pytest
 
-from planloop import Goal, connect
+from planloop import Goal, PlanloopError, connect
 from planloop._cluster.join_token import JoinToken
 from planloop._cluster.logins import as_role
 from planloop_contracts.fleet import PROTOCOL, Heartbeat
@@ -95,6 +98,20 @@ async def test_steps_that_use_a_nodes_folder_run_there_and_cannot_change_it(stac
     assert planned.status == "completed" and "Ulysses" in planned.steps[0].result
 
 
+async def test_model_executors_run_in_the_foreground_as_they_do_on_windows(stack, model, machine):
+    url = printed(stack, "cluster", "login", "npu", "--role", "executor")["nats_url"]
+    config = {"join_url": url, "node": "npu", "executors": [{"backend": "openai", "url": model.url}]}
+    (machine.home / "config.yaml").write_text(json.dumps(config))
+    code = "from planloop._cluster import foreground as f; from planloop_runtime.settings import load_settings\n"
+    code += "f.run_model_executors(load_settings(), print)"
+    process = subprocess.Popen([sys.executable, "-c", code], env=machine.env, start_new_session=True)
+    try:
+        await eventually(lambda: re.search(r"npu +executor-openai", stack.cli("cluster", "list").stdout))
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(60) == 0
+
+
 async def test_a_connected_cli_runs_and_approves_until_it_leaves(stack, client, machine):
     token = printed(stack, "cluster", "token", "--role", "operator")["token"]
     assert machine.cli("connect", "-", input=token).returncode == 0
@@ -133,9 +150,9 @@ async def test_the_server_ends_a_token_whatever_its_holder_claims(stack, machine
     assert "expired" in machine.cli("join", prolonged.encode(), "--detach").stderr
 
 
-async def test_a_ledger_of_another_protocol_is_named(stack):
+def test_a_ledger_of_another_protocol_is_named():
     beat = Heartbeat(id="a", service="ledger", node="old", pid=1, protocol=PROTOCOL - 1, version="0.0.1")
-    with pytest.raises(Exception, match=r"0\.0\.1 on old .* upgrade it on old"):
+    with pytest.raises(PlanloopError, match=r"0\.0\.1 on old .* upgrade it on old"):
         beat.require_same_protocol()
 
 
@@ -172,5 +189,7 @@ async def test_an_executor_cannot_forge_facts_approve_or_store_prompts(stack):
 
 def test_no_service_was_refused_anything_that_it_needs(stack):
     assert [
-        log.name for log in (stack.home / "logs").glob("*.log") if "NATS: nats: permissions" in log.read_text()
+        log.name
+        for log in (stack.home / "logs").glob("*.log")
+        if "permissions violation" in log.read_text().lower() and log.name != "nats.log"
     ] == []
