@@ -1,4 +1,4 @@
-"""Jobs that were written after the tuning. Nothing has been changed for them."""
+"""Jobs that were written after the tuning. Their figure in docs/measurements.md is from their first run."""
 
 import json
 import statistics

@@ -31,9 +31,11 @@ _QUESTION_ARGUMENT = {
 }
 _CLEANING_WORDS = {
     "lowercase": r"\blower.?case",
+    "uppercase": r"\bupper.?case",
+    "titlecase": r"\btitle.?case",
     "drop_invalid": r"\binvalid\b",
-    "dedupe": r"\bduplicates\b|\bde-?dup",
-    "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical",
+    "dedupe": r"\bduplicates\b|\bde-?dup|\b(?:each|every) \w+ (?:only )?once\b",
+    "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b",
 }
 _ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|combined|multiply|calculate)\b", re.I)
 

@@ -188,8 +188,5 @@ async def test_an_executor_cannot_forge_facts_approve_or_store_prompts(stack):
 
 
 def test_no_service_was_refused_anything_that_it_needs(stack):
-    assert [
-        log.name
-        for log in (stack.home / "logs").glob("*.log")
-        if "permissions violation" in log.read_text().lower() and log.name != "nats.log"
-    ] == []
+    logs = {log.stem: log.read_text().lower() for log in (stack.home / "logs").glob("*.log") if log.stem != "nats"}
+    assert "ledger" in logs and [name for name, text in logs.items() if "permissions violation" in text] == []

@@ -16,7 +16,7 @@ from planloop_executor.tools.query_hints import (
     quantity_and_price,
 )
 from planloop_executor.tools.query_links import singular
-from planloop_executor.tools.query_repairs import outline, ranking_of
+from planloop_executor.tools.query_repairs import RANKS, outline, ranking_of
 from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question, words_of
 from planloop_workspace.tables.model import FILE_COLUMN
@@ -29,7 +29,9 @@ _DENIES = (
     r"not|no|non|never|none|nothing|nobody|without|except|exclud\w+|missing|absent|only|\w+n.t|un\w+"
     r"|in(?:active|complete)|new|los[st]|stopped|left|yet|fail\w*|zero|lack\w*|skipp\w+|missed|dropped|removed|gone"
 )
-_HIGH = r"(?<!at )most|highest|largest|biggest"
+_HIGH = (
+    r"(?<!at )most|highest|largest|biggest|worst (?:\w+ )?(?:delay|loss|debt|overrun|backlog|latency|outage|wait)\w*"
+)
 _TURNS_ROUND = r"(?:drop|f[ae]ll|decreas|declin|down|los[st]|rank|afford|ago|by how|position|place)\w*"
 _TIME = (
     rf"{MONTHS}|\w*\d\w*|\w*days?|week\w*|months?|years?|quarter|half|spring|summer|autumn|winter|night|morning"
@@ -201,6 +203,8 @@ def _wrong_ranking(sql: str, question: Question, view: View) -> Iterator[str]:
         is_descending = bool(re.search(r"\bDESC\s+LIMIT\s+$", ranking.rest, re.I))
         if is_descending == is_low:
             yield f"Order by the figure {'ASC' if is_descending else 'DESC'}."
+    if ranking and question.says("how much") and not question.says(rf"{RANKS}|last|latest|first|recent\w*"):
+        yield "The question ranks nothing, so use SUM, and no LIMIT."
     # The best row is not the best group, though a model often takes it for that.
     ranks_rows = re.search(r"\bORDER BY\b.*\bLIMIT\b|\b(?:MAX|MIN)\(", sql, re.I | re.S)
     if ranks_rows and not re.search(r"\b(?:SUM|AVG|COUNT)\(", sql, re.I):

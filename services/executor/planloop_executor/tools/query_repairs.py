@@ -71,7 +71,8 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     sql = _for_any_number(_in_any_case(_with_totals_as_they_are(sql, question), view), question)
     for comparison in reversed(list(_COMPARED.finditer(sql))):
         sql = sql[: comparison.start()] + await _grounded(comparison, view) + sql[comparison.end() :]
-    return _with_name(_cut_to_first(at_its_grain(sql, view, question), question), view, question)
+    sql = _with_group_names(at_its_grain(sql, view, question))
+    return _with_name(_cut_to_first(sql, question), view, question)
 
 
 def _in_code(sql: str, change: Callable[[str], str]) -> str:
@@ -209,6 +210,20 @@ def _for_any_number(sql: str, question: Question) -> str:
         return re.sub(r"(?<= )\d+\b", lambda n: n[0] if n[0] in str(question) else "%", pattern[0])
 
     return re.sub(rf"(?<=ILIKE ){STRING}", widened, sql)
+
+
+def _with_group_names(sql: str) -> str:
+    """A figure for each group says nothing without the group's name."""
+    parts = re.match(
+        r"\s*SELECT\s([^,]+?)\sFROM\s.+\sGROUP BY\s+([a-z_]\w*)(?:\s+(?:ORDER|HAVING)\b|\s*$)", outline(sql), re.I
+    )
+    if (
+        not parts
+        or "LIMIT" in outline(sql).upper()
+        or not re.match(r"(?:SUM|AVG|COUNT|MEDIAN|MAX|MIN)\(", sql[parts.start(1) :], re.I)
+    ):
+        return sql
+    return f"SELECT {sql[slice(*parts.span(2))]}, {sql[parts.start(1) :]}"
 
 
 def _cut_to_first(sql: str, question: Question) -> str:

@@ -189,6 +189,12 @@ LISTS = {"asked.csv": "name,mail\nAl,al@x.org\nDi,di@x.org\n", "came.csv": "addr
             "SELECT 80 AS earlier, 60 AS later FROM t LIMIT 1",
             "It fell by 25%, or 20",
         ),
+        (
+            "sales.csv",
+            "Sum qty for every item",
+            "SELECT SUM(qty) AS n FROM t GROUP BY item ORDER BY n",
+            "item,n\nrug,190\nlamp,4760",
+        ),
         ("jobs.log", "How many crashed?", "SELECT COUNT(*) FROM t WHERE message LIKE '%crashed with code 1'", "90"),
         ([*LISTS], "Who never came?", "SELECT mail FROM asked WHERE mail NOT IN (SELECT mail FROM came)", "di@x.org"),
     ],
