@@ -1,6 +1,7 @@
 """The client: submits goals, and reads and steers tasks."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from planloop._sdk.plans import Plans
     from planloop._sdk.tokens import Tokens
 
+_SLOW_ANSWER_SECONDS, _LONGEST_REST_SECONDS = 0.75, 5.0
 _GATHER_SECONDS_PER_STEP = 0.0005
 
 
@@ -133,11 +135,17 @@ class Client(Learning):
         return task.model_copy(update={"warnings": [*task.warnings, *notes]})
 
     async def watch(self, task_id: str) -> AsyncIterator[Task]:
-        """The task now, then whenever it changes and about twice a second, until it ends."""
+        """The task now, then whenever it changes and about twice a second unless the ledger is busy, until it ends."""
         yield (task := await self.get(task_id))
+        rest = 0.0
         while not task.status.ended:
-            await asyncio.sleep(len(task.steps) * _GATHER_SECONDS_PER_STEP)
-            yield (task := await self._link.task(task_id, after=task.sequence))
+            await asyncio.sleep(rest + len(task.steps) * _GATHER_SECONDS_PER_STEP)
+            asked_at = time.monotonic()
+            task = await self._link.task(task_id, after=task.sequence)
+            # A thousand watchers must leave a busy ledger the time to work.
+            is_crowded = task.status == Status.PENDING or time.monotonic() - asked_at > _SLOW_ANSWER_SECONDS
+            rest = min(2 * rest + 0.5, _LONGEST_REST_SECONDS) if is_crowded else 0.0
+            yield task
 
     async def get(self, task_id: str, at: int | None = None) -> Task:
         """The task now, or as it was after event number `at`."""

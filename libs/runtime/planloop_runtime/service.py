@@ -97,9 +97,18 @@ class Service:
                 log.exception("%s failed", subject)
                 return Problem(code="internal", message=f"{subject} failed; see `planloop logs {self.name}`")
 
+        in_hand: set[str] = set()
+
         async def receive(message: Msg) -> None:
-            with suppress(Silence):
-                await self.bus.reply(message, await respond(message))
+            # A sender asks again when the answer is slow. Doing the work twice would make it slower still.
+            if message.reply in in_hand:
+                return
+            in_hand.update(filter(None, [message.reply]))
+            try:
+                with suppress(Silence):
+                    await self.bus.reply(message, await respond(message))
+            finally:
+                in_hand.discard(message.reply)
 
         self._listen(subject, receive, _CONCURRENT_REQUESTS)
 

@@ -59,6 +59,7 @@ class FleetView:
     made: Collection[str] = ()
     """The tools that agents made. They run wherever `python` does."""
     _placed: dict[tuple[Route, Reach], str | Blocker] = field(default_factory=dict)
+    _queues: dict[Route, str | Blocker] = field(default_factory=dict, init=False)
 
     def slots(self, queue: str) -> int:
         return sum(member.queues.get(queue, 0) for member in self.members)
@@ -74,11 +75,14 @@ class FleetView:
     def place(self, route: Route, reach: Reach) -> str | Blocker:
         """The queue for such a job, or what keeps it from having one."""
         if (route, reach) not in self._placed:
-            engine = Engine.named(route.engine)
-            self._placed[route, reach] = (route.uses_model and self._lacks_model(route, reach)) or self._queue(
-                route, engine.node if route.kind == "step" else None
-            )
+            self._placed[route, reach] = (route.uses_model and self._lacks_model(route, reach)) or self.queue_of(route)
         return self._placed[route, reach]
+
+    def queue_of(self, route: Route) -> str | Blocker:
+        """The same, whether or not there is a model for it."""
+        if route not in self._queues:
+            self._queues[route] = self._queue(route, Engine.named(route.engine).node if route.kind == "step" else None)
+        return self._queues[route]
 
     def _queue(self, route: Route, node: str | None) -> str | Blocker:
         if route.kind in ("diagnose", "evaluate"):
