@@ -19,6 +19,8 @@ from planloop_contracts.base import PlanloopError
 POSTGRES_MAJOR = 18
 OLDEST_NATS = (2, 9, 10)
 OLDEST_BUBBLEWRAP = (0, 7, 0)
+CONDA_FORGE = "conda-forge"
+_DOWNLOAD_RETRIES = 5
 
 Say = Callable[[str], None]
 
@@ -70,13 +72,14 @@ def _from_conda_forge(spec: str, prefix: Path, scratch: Path) -> None:
     import rattler
 
     async def install() -> None:
+        client = rattler.Client([rattler.networking.RetryMiddleware(_DOWNLOAD_RETRIES)])
         records = await rattler.solve(
-            ["conda-forge"],
+            [CONDA_FORGE],
             [spec],
-            gateway=rattler.Gateway(cache_dir=scratch / "index"),
+            gateway=rattler.Gateway(cache_dir=scratch / "index", client=client),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, prefix, cache_dir=scratch / "packages", show_progress=False)
+        await rattler.install(records, prefix, cache_dir=scratch / "packages", client=client, show_progress=False)
 
     asyncio.run(install())
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import tarfile
 import threading
 import time
@@ -84,3 +85,31 @@ def test_without_apt_the_release_is_used_only_if_its_checksum_matches(tmp_path, 
         finally:
             server.shutdown()
     assert installed.read_bytes() == (tmp_path / "program").read_bytes()
+
+
+def test_a_registry_that_fails_for_a_moment_is_asked_again(tmp_path, monkeypatch):
+    package = {"name": "tool", "version": "1", "build": "0", "build_number": 0, "depends": [], "subdir": "noarch"}
+    (channel := tmp_path / "channel" / "noarch").mkdir(parents=True)
+    (tmp_path / "index.json").write_text(json.dumps(package))
+    (tmp_path / "files").write_text("bin/tool\n")
+    with tarfile.open(channel / "tool-1-0.tar.bz2", "w:bz2") as files:
+        files.add(script(tmp_path / "tool", "hello"), "bin/tool")
+        for name in ("index.json", "files"):
+            files.add(tmp_path / name, f"info/{name}")
+    (channel / "repodata.json").write_text(json.dumps({"packages": {"tool-1-0.tar.bz2": package}}))
+    asked = []
+
+    class DropsTheFirstRequest(SimpleHTTPRequestHandler):
+        def handle(self):
+            asked.append(self.client_address)
+            if len(asked) > 1:
+                super().handle()
+
+    with HTTPServer(("127.0.0.1", 0), partial(DropsTheFirstRequest, directory=channel.parent)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setattr(programs, "CONDA_FORGE", f"http://127.0.0.1:{server.server_port}")
+        program = replace(programs.POSTGRES, command="tool", fetch=partial(programs._from_conda_forge, "tool"))
+        try:
+            assert "hello" in program.ensure(tmp_path / "cache", print).read_text()
+        finally:
+            server.shutdown()
