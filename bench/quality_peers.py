@@ -5,14 +5,13 @@ import asyncio
 import json
 import shutil
 import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
+from peer_packages import environment
 from quality_arms import Arm
 from quality_items import Item, confined
 from quality_results import Result
@@ -27,7 +26,7 @@ _CONTEXT_TOKENS = 16384
 
 @asynccontextmanager
 async def peers(options: argparse.Namespace) -> AsyncIterator[Callable[[Arm, Item], Awaitable[Result]]]:
-    python = environment(options.results / "peers-venv")
+    python = with_our_engine(options.results / "peers-venv")
     async with _server(python, options.model, options.results / "peers-server.log") as idle_url:
 
         async def run(arm: Arm, item: Item) -> Result:
@@ -36,18 +35,11 @@ async def peers(options: argparse.Namespace) -> AsyncIterator[Callable[[Arm, Ite
         yield run
 
 
-def environment(folder: Path) -> Path:
-    python, ready = folder / "bin" / "python", folder / "ready"
-    if not ready.exists():
-        if not (uv := shutil.which("uv")):
-            raise PlanloopError("bad_input", "the peers' packages are installed with uv, which is not on PATH")
-        subprocess.run([uv, "venv", "-q", "--clear", "--python", sys.executable, folder], check=True)
-        packages = [*_AGENT_PACKAGES, *_SERVER_PACKAGES]
-        subprocess.run([uv, "pip", "install", "-q", "--no-config", "--python", python, *packages], check=True)
-        engine = find_spec("llama_cpp")
-        assert engine and engine.origin
-        shutil.copytree(Path(engine.origin).parent, next(folder.glob("lib/*/site-packages")) / "llama_cpp")
-        ready.touch()
+def with_our_engine(folder: Path) -> Path:
+    python, engine = environment(folder, (*_AGENT_PACKAGES, *_SERVER_PACKAGES)), find_spec("llama_cpp")
+    assert engine and engine.origin
+    target = next(folder.glob("lib/*/site-packages")) / "llama_cpp"
+    shutil.copytree(Path(engine.origin).parent, target, dirs_exist_ok=True)
     return python
 
 

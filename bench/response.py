@@ -1,4 +1,4 @@
-"""How long people wait for planloop itself, with no model: a three-step plan, and pause, resume and cancel.
+"""How long people wait for planloop itself, with no model: a three-step plan, some commands, and an idle stack.
 
 .venv/bin/python bench/response.py
 """
@@ -18,6 +18,7 @@ import psutil
 import planloop
 
 ROUNDS = 5
+IDLE_SECONDS = 40
 THREE_STEPS = [
     {"id": "read", "tool": "read_file", "args": {"path": "in.txt"}},
     {"id": "shout", "tool": "python", "args": {"code": "print({{read}}.upper())"}},
@@ -65,6 +66,23 @@ async def reactions(folder: Path) -> dict[str, list[float]]:
     return times
 
 
+def idle_stack(folder: Path) -> str:
+    command(folder, "up", "--detach")
+    status = subprocess.run([sys.executable, "-m", "planloop", "status", "--json"], check=True, capture_output=True)
+    supervisor = psutil.Process(json.loads(status.stdout)["services"][0]["pid"]).parent()
+    assert supervisor
+    time.sleep(IDLE_SECONDS)
+    processes = [supervisor, *supervisor.children(recursive=True)]
+
+    def seconds_used() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+    before = seconds_used()
+    time.sleep(IDLE_SECONDS)
+    share, memory = (seconds_used() - before) / IDLE_SECONDS, sum(p.memory_full_info().pss for p in processes)
+    return f"An idle stack takes {share:.1%} of a core, and {memory / 1e6:.0f} MB."
+
+
 def main() -> None:
     times: dict[str, list[float]] = {"new home": [], "stopped stack": [], "running stack": []}
     with tempfile.TemporaryDirectory() as scratch:
@@ -78,11 +96,14 @@ def main() -> None:
                     times[case].append(three_steps(folder))
                     times["running stack"].append(three_steps(folder))
                     command(folder, "down")
+            idle = idle_stack(folder)
             times |= asyncio.run(reactions(folder))
+            times["list"] = [command(folder, "list") for _ in range(2 * ROUNDS)]
         finally:
             command(folder, "down")
     for case, seconds in times.items():
         print(f"{case:<14} median {statistics.median(seconds):5.2f} s, worst {max(seconds):5.2f} s")
+    print(idle)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from planloop_contracts.base import Id, Message
 from planloop_contracts.events import Fact
 from planloop_contracts.files import Digest
 from planloop_contracts.inference import CallRecord
-from planloop_contracts.jobs import Claim, ClaimAnswer, Leases, Report
+from planloop_contracts.jobs import Handovers, Leases, Receipts
 from planloop_contracts.limits import MIB
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Grant, SavedPlan, Schedule, Trust
@@ -164,9 +164,8 @@ class PolicyView(Message):
     trust: list[Trust]
 
 
-CLAIM = Endpoint("worker.claim", Claim, ClaimAnswer)
 RENEW = Endpoint("worker.renew", Leases, Leases)
-REPORT = Endpoint("worker.report", Report, Nothing)
+HAND_OVER = Endpoint("worker.hand_over", Handovers, Receipts)
 NOTE_USE = Endpoint("worker.note_use", Use, Record)
 RECORD_CALL = Endpoint("worker.call", CallRecord, Nothing)
 

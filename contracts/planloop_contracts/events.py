@@ -1,9 +1,10 @@
 """What can happen to a task. A task is its list of these, and each is published as a fact."""
 
 from datetime import datetime
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import JsonValue, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import GetPydanticSchema, JsonValue, ValidationInfo, field_validator
+from pydantic_core import core_schema
 
 from planloop_contracts.agents import Entry, Mandate
 from planloop_contracts.base import Message, Problem
@@ -409,12 +410,14 @@ class Fact(Message):
     schemaversion: int = SCHEMA_VERSION
     cause: str | None = None
     """The id of the command that led to it."""
-    data: SerializeAsAny[Event] | dict[str, Any]
+    data: Annotated[Event | dict[str, Any], GetPydanticSchema(lambda *_: core_schema.any_schema())]
     """A plain mapping for a type that this version does not know."""
 
-    @field_validator("data", mode="plain")
+    @field_validator("data")
     @classmethod
     def _typed(cls, data: Any, info: ValidationInfo) -> Any:
+        if isinstance(data, Event):
+            return data
         event_type = EVENT_TYPES.get(info.data.get("type", ""))
         return event_type.model_validate(data) if event_type else data
 

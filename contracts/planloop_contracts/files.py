@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated
 
@@ -72,16 +73,22 @@ class FileChange(Message):
 
 
 def overlay(base: Mapping[str, FileEntry], *layers: Mapping[str, FileEntry | None]) -> Manifest:
-    merged: Changes = dict(base)
-    for layer in layers:
-        merged.update(layer)
-    return {path: entry for path, entry in merged.items() if entry is not None}
+    merged = dict(base)
+    for path, entry in chain.from_iterable(layer.items() for layer in layers):
+        if entry is None:
+            merged.pop(path, None)
+        else:
+            merged[path] = entry
+    return merged
 
 
 def compare(before: Mapping[str, FileEntry], after: Mapping[str, FileEntry]) -> list[FileChange]:
+    if before == after:
+        return []
+    replaced = [path for path, entry in after.items() if before.get(path) is not entry]
     return [
         FileChange(path=path, before=before.get(path), after=after.get(path))
-        for path in sorted(before.keys() | after.keys())
+        for path in sorted([*replaced, *(before.keys() - after.keys())])
         if before.get(path) != after.get(path)
     ]
 

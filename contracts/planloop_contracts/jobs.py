@@ -8,7 +8,7 @@ from planloop_contracts.agents import Agent, Change, MadeTool, Mandate, Team
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.conversations import Turn
-from planloop_contracts.files import Changes, Manifest, digests_in
+from planloop_contracts.files import Changes, digests_in
 from planloop_contracts.inference import Reach, Role
 from planloop_contracts.plan import Check, Plan, Step
 from planloop_contracts.task import PlanReason, Rating, Source, Status
@@ -31,7 +31,6 @@ class Claim(Message):
     job: JobId
     token: str
     queue: str
-    service: str
     node: str
 
 
@@ -158,16 +157,14 @@ class Assignment(Message):
     attempt: int
     traceparent: str
     seconds: float | None
-    files: Manifest = {}
+    snapshot: str | None = None
+    """What a worker may keep the task's snapshot under, if the job sees that."""
+    changes: Changes = {}
+    """What the job sees beside it, or in its place."""
     folders: list[str] = []
     terms: ModelTerms
     replay: Replay | None = None
     request: Annotated[PlanRequest | StepRequest | CheckRequest | ReviewRequest, Field(discriminator="type")]
-
-
-class ClaimAnswer(Message):
-    assignment: Assignment | None
-    """Null when the job is taken or no longer wanted."""
 
 
 class Leases(Message):
@@ -264,6 +261,37 @@ class Report(Message):
     token: str
     seconds: float
     outcome: Annotated[Outcome, Field(discriminator="type")]
+
+
+class Vacancy(Message):
+    """A slot that serves these queues, and the token under which it would take its next job."""
+
+    token: str
+    queues: tuple[str, ...] = Field(min_length=1)
+    node: str
+
+
+class Handover(Message):
+    """A slot takes up an offer, or it ends a job and asks for whichever is next."""
+
+    offered: JobId | None = None
+    report: Report | None = None
+    vacancy: Vacancy | None = None
+
+
+class Handovers(Message):
+    handovers: list[Handover]
+
+
+class Receipt(Message):
+    refusal: Problem | None = None
+    assignment: Assignment | None = None
+    """Null when there is no job, or the one offered is taken or no longer wanted."""
+
+
+class Receipts(Message):
+    receipts: list[Receipt]
+    """One for each handover, in order."""
 
 
 class LiveText(Message):

@@ -1,8 +1,9 @@
 """The plan, as people and the planner write it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -61,7 +62,8 @@ class Check(Authored):
         return self
 
 
-NOT_BLANK = Check(json_schema={"type": "string", "pattern": r"\S"})
+# Validating it would make every command import jsonschema.
+NOT_BLANK = Check.model_construct(json_schema={"type": "string", "pattern": r"\S"})
 
 
 class Step(Authored):
@@ -69,15 +71,15 @@ class Step(Authored):
 
     id: Id
     tool: str | None = None
-    args: Annotated[dict[str, JsonValue], Shallow] = {}
+    args: Annotated[dict[str, JsonValue], Shallow] = Field(default_factory=dict)
     objective: str | None = None
     agent: Id | None = None
     tools: list[str] | None = None
     title: str | None = None
-    needs: Annotated[list[Id], OneOrMore] = []
+    needs: Annotated[list[Id], OneOrMore] = Field(default_factory=list)
     priority: Priority = 0
     engine: EngineName | None = None
-    folders: Annotated[list[Id], OneOrMore] = []
+    folders: Annotated[list[Id], OneOrMore] = Field(default_factory=list)
     timeout: PositiveFloat | None = None
     retries: int = Field(0, ge=0, le=100)
     check: Check | None = None
@@ -102,14 +104,15 @@ class Step(Authored):
 
     def references(self) -> Iterator[tuple[str, Reference]]:
         """Each reference, with the field that holds it."""
-        fields = {f"args.{name}": value for name, value in self.args.items()}
-        for field, value in (fields | {"objective": self.objective, "for_each": self.for_each}).items():
-            for reference in references_in(value):
+        fields = [(f"args.{name}", value) for name, value in self.args.items()]
+        for field, value in (*fields, ("objective", self.objective), ("for_each", self.for_each)):
+            for reference in references_in(value) if value else ():
                 yield field, reference
 
     def steps_read(self) -> list[str]:
-        provided = {INPUTS, SECRETS} if self.for_each is None else {INPUTS, SECRETS, ITEM}
-        return list(dict.fromkeys(ref.root for _, ref in self.references() if ref.root not in provided))
+        provided = (INPUTS, SECRETS) if self.for_each is None else (INPUTS, SECRETS, ITEM)
+        named = dict.fromkeys(ref.root for ref in references_in([self.args, self.objective, self.for_each]))
+        return [root for root in named if root not in provided]
 
 
 class Plan(Authored):
@@ -145,6 +148,16 @@ class Plan(Authored):
         written = self.model_dump(mode="json", exclude_defaults=True)
         written.get(MERGE, {}).pop("id", None)
         return written
+
+
+def in_running_order(needs: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each step after those that it needs, or a CycleError. Most plans are written in such an order."""
+    earlier: set[str] = set()
+    for step_id, needed in needs.items():
+        if not earlier.issuperset(needed):
+            return list(TopologicalSorter(needs).static_order())
+        earlier.add(step_id)
+    return list(needs)
 
 
 def parse_plan(document: object) -> Plan:

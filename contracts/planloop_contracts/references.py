@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -50,9 +50,13 @@ def parse(template: str) -> list[str | Reference]:
         if token[1] is None:
             text += "{{"
         else:
-            parts += [text, Reference(token[1], tuple(token[2].split(".")[1:]))]
+            parts += [text, _reference(token)]
             text = ""
     return [part for part in (*parts, text + template[end:]) if part]
+
+
+def _reference(token: re.Match[str]) -> Reference:
+    return Reference(token[1], tuple(token[2].split(".")[1:]))
 
 
 def escape(text: str) -> str:
@@ -78,12 +82,11 @@ def with_inputs(value: JsonValue, inputs: Mapping[str, str]) -> JsonValue:
     )
 
 
-def references_in(value: JsonValue) -> Iterator[Reference]:
+def references_in(value: JsonValue) -> list[Reference]:
     if isinstance(value, str):
-        yield from (part for part in parse(value) if isinstance(part, Reference))
-    elif isinstance(value, list | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from references_in(inner)
+        return [_reference(token) for token in _TOKEN.finditer(value) if token[1]] if "{{" in value else []
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [reference for inner in inside if inner for reference in references_in(inner)]
 
 
 def secrets_in(value: JsonValue) -> list[str]:

@@ -1,7 +1,7 @@
 """Whether a plan can run, given the tools and inputs that exist."""
 
 from collections.abc import Collection, Iterator, Mapping
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 from itertools import islice
 
 from pydantic import JsonValue
@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.disabled import refusal_of
 from planloop_contracts.limits import Limits
-from planloop_contracts.plan import MERGE, Engine, Plan, Step
+from planloop_contracts.plan import MERGE, Engine, Plan, Step, in_running_order
 from planloop_contracts.references import INPUTS, ITEM, SECRETS, references_in
 from planloop_contracts.schemas import violation
 from planloop_contracts.tools import ToolSpec
@@ -98,7 +98,7 @@ def _reference_faults(
 
 def _cycle(plan: Plan) -> Iterator[str]:
     try:
-        TopologicalSorter(plan.dependencies()).prepare()
+        in_running_order(plan.dependencies())
     except CycleError as error:
         cycle = error.args[1][::-1]
         step = next(step for step in plan.all_steps if step.id == cycle[0])

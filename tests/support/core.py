@@ -3,12 +3,13 @@
 from collections import deque
 from datetime import UTC, datetime
 from itertools import count
+from types import SimpleNamespace
 
 from planloop_contracts import commands, subjects
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.events import Fact, Origin
-from planloop_contracts.files import FileEntry, digest_of
+from planloop_contracts.files import FileEntry, digest_of, overlay
 from planloop_contracts.fleet import Heartbeat, ModelStatus
 from planloop_contracts.goal import parse_goal
 from planloop_contracts.inference import ModelInfo
@@ -215,7 +216,7 @@ class Handle:
     def claim(self, step_id=None, kind="step"):
         """The attempt, or None if the claim is refused."""
         job = JobId(self.id, kind, step_id)
-        claim = Claim(job=job, token=self.world.new_id("token"), queue="queue", service="test", node="here")
+        claim = Claim(job=job, token=self.world.new_id("token"), queue="queue", node="here")
         self.world.send(self.id, claim)
         return Attempt(self.world, claim) if claim.token in self.state.claims else None
 
@@ -234,7 +235,9 @@ class Attempt:
     def __init__(self, world, claim):
         self.world, self.claim, self.job = world, claim, claim.job
         state = world.states[self.job.task_id]
-        self.assignment = assignment_for(state, state.claims[claim.token], world.context)
+        told = assignment_for(state, state.claims[claim.token], world.context)
+        files = overlay(state.origin.snapshot if told.snapshot else {}, told.changes)
+        self.assignment = SimpleNamespace(**dict(told), files=files)
 
     @property
     def is_honoured(self):

@@ -3,34 +3,13 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from io import TextIOWrapper
 
 import typer
 from pydantic import ValidationError
 
-from planloop._cli import (
-    agents,
-    audit,
-    cluster,
-    conversations,
-    doctor,
-    environment,
-    memory,
-    models,
-    operate,
-    plans,
-    read,
-    run,
-    secrets,
-    steer,
-    tokens,
-    trust,
-    upkeep,
-    versions,
-)
 from planloop._cli.output import print_json, say
-from planloop._cli.shell.command import shell
 from planloop_contracts.base import PlanloopError, describe_invalid
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
@@ -52,39 +31,41 @@ _NOT_THE_INPUTS_FAULT = {
     "stack_failed",
     "unavailable",
 }
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [run.run, shell, run.wait, run.rerun, run.fork, environment.setup],
-    "Read": [read.list_tasks, read.show, read.events, read.calls, read.result, read.diff, read.versions, read.export],
-    "Answer": [steer.approve, steer.reject, steer.answer, steer.edit, steer.settle],
-    "Steer": [steer.pause, steer.resume, steer.cancel, steer.autonomy, steer.pull, steer.undo, steer.delete],
-    "Improve": [memory.rate, audit.metrics],
-    "Operate": [operate.up, operate.down, operate.status, operate.serve, operate.logs, doctor.doctor],
-    "Keep": [upkeep.backup, upkeep.restore, upkeep.migrate],
-    "Several machines": [cluster.join, cluster.connect, cluster.leave],
+_PANELS = {
+    "Run": "run.run shell.command.shell run.wait run.rerun run.fork environment.setup",
+    "Read": "read.list_tasks read.show read.events read.calls read.result read.diff read.versions read.export "
+    "conversations.app conversations.projects_app",
+    "Answer": "steer.approve steer.reject steer.answer steer.edit steer.settle",
+    "Steer": "steer.pause steer.resume steer.cancel steer.autonomy steer.pull steer.undo steer.delete",
+    "Improve": "memory.rate audit.metrics memory.app audit.app versions.prompts versions.tools",
+    "Operate": "operate.up operate.down operate.status operate.serve operate.logs doctor.doctor models.app",
+    "Keep": "upkeep.backup upkeep.restore upkeep.migrate",
+    "Several machines": "cluster.join cluster.connect cluster.leave cluster.app",
+    "Policy": "agents.app plans.app secrets.app trust.app tokens.app",
 }
+"""Where in this package each command, or group of commands, is."""
 
 
-def build_app() -> typer.Typer:
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """With just that command, if there is such a one: loading them all is a quarter of a quick command's time."""
     app = typer.Typer(
         help="Give planloop a goal. It writes a plan, shows it, and runs it on your own machines once you approve.",
         add_completion=False,
         pretty_exceptions_enable=False,
+        # Without a callback, Typer would make a lone command the whole program.
+        callback=lambda: None,
     )
-    for panel, commands in _PANELS.items():
-        for command in commands:
-            app.command(command.__name__.removesuffix("_tasks"), rich_help_panel=panel)(command)
-    app.add_typer(models.app, name="models", rich_help_panel="Operate")
-    app.add_typer(cluster.app, name="cluster", rich_help_panel="Several machines")
-    improving = {"memory": memory.app, "audit": audit.app, "prompts": versions.prompts, "tools": versions.tools}
-    for name, group in improving.items():
-        app.add_typer(group, name=name, rich_help_panel="Improve")
-    app.add_typer(conversations.app, name="conversations", rich_help_panel="Read")
-    app.add_typer(conversations.projects_app, name="projects", rich_help_panel="Read")
-    app.add_typer(agents.app, name="agents", rich_help_panel="Policy")
-    app.add_typer(plans.app, name="plans", rich_help_panel="Policy")
-    app.add_typer(secrets.app, name="secrets", rich_help_panel="Policy")
-    app.add_typer(trust.app, name="trust", rich_help_panel="Policy")
-    app.add_typer(tokens.app, name="tokens", rich_help_panel="Policy")
+    places = {}
+    for panel, listed in _PANELS.items():
+        for module, _, attribute in (place.rpartition(".") for place in listed.split()):
+            places[module if attribute == "app" else attribute.partition("_")[0]] = panel, module, attribute
+    for name in [wanted] if wanted in places else places:
+        panel, module, attribute = places[name]
+        command = getattr(import_module(f"planloop._cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
     return app
 
 
@@ -95,7 +76,7 @@ def main() -> None:
     if arguments[:1] == ["--json"]:
         arguments.append(arguments.pop(0))
     try:
-        status = build_app()(arguments, prog_name="planloop", standalone_mode=False)
+        status = build_app(arguments[0])(arguments, prog_name="planloop", standalone_mode=False)
     except PlanloopError as error:
         status = _fail(error, 1 if error.code in _NOT_THE_INPUTS_FAULT else _BAD_INPUT)
     except ValidationError as error:

@@ -1,6 +1,5 @@
 """Runs this node's schedules: a fresh snapshot for each run, and its changes written back."""
 
-import asyncio
 import logging
 from datetime import UTC, datetime
 
@@ -16,6 +15,7 @@ from planloop_contracts.goal import Goal
 from planloop_contracts.policy import Schedule
 from planloop_contracts.task import Task
 from planloop_runtime.bus.connection import TRY_AGAIN
+from planloop_runtime.idling import next_beat
 
 log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1.0
@@ -30,7 +30,7 @@ async def run_schedules_forever(link: Link) -> None:
                     await runner.attend(schedule)
         except PlanloopError as error:
             log.warning("schedules wait: %s", error)
-        await asyncio.sleep(_LOOK_SECONDS)
+        await next_beat(_LOOK_SECONDS)
 
 
 class _Runner:

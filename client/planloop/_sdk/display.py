@@ -1,12 +1,15 @@
 """How terminals and pages alike show things."""
 
 import re
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from planloop_contracts.memory import Memory
 from planloop_contracts.plan import NOT_BLANK, Step
 from planloop_contracts.references import text_of
+
+if TYPE_CHECKING:
+    from planloop_contracts.memory import Memory
 
 _CONTROLS = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -39,7 +42,7 @@ def step_options(step: Step) -> dict[str, JsonValue]:
     return options
 
 
-def standing(memory: Memory) -> str:
+def standing(memory: "Memory") -> str:
     helped = sum(memory.outcomes.values())
     record = f"{helped} of {len(memory.outcomes)}" if memory.outcomes else "-"
     return "rated bad" if memory.withdrawn else "retired" if memory.retired else record

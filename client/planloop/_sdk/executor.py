@@ -9,11 +9,11 @@ from planloop_contracts.base import Id
 from planloop_runtime.service import Service
 from planloop_runtime.serving import run_until_stopped
 from planloop_runtime.settings import load_settings
-from planloop_runtime.worker.steps import LIGHT_SLOTS, StepRunner
+from planloop_runtime.worker.steps import StepRunner
 from planloop_runtime.worker.tool import Tool
 
 
-def serve(*tools: Tool, name: str = "custom", slots: int = LIGHT_SLOTS, home: str | Path | None = None) -> None:
+def serve(*tools: Tool, name: str = "custom", slots: int = 32, home: str | Path | None = None) -> None:
     """Offers the tools, and runs up to `slots` steps at once, until Ctrl-C. SIGTERM lets them finish first."""
     if not tools or not all(isinstance(tool, Tool) for tool in tools):
         raise TypeError("serve takes functions that are decorated with planloop.tool")

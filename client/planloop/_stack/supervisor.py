@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import signal
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -18,13 +19,15 @@ from planloop._stack.logs import log_end, rotate
 from planloop._stack.processes import end_marked, home_mark
 from planloop._stack.state import Order, State, read_state, write_state
 from planloop_contracts.base import PlanloopError
+from planloop_runtime.idling import news_or_timeout, next_beat
 
 log = logging.getLogger("planloop._stack.supervisor")
 
 # Waits count ticks and read no clock, so the time that a laptop sleeps does not count.
 _TICK = 0.1
+_RESTING_TICK = 1.0
 _START_SECONDS = 180
-_DISCOVERY_SECONDS = 5
+_DISCOVERY_SECONDS = 10
 _SILENT_LEDGER_ROUNDS = 3
 _TICKS_TO_EXPIRE = 100
 
@@ -65,12 +68,16 @@ class Supervisor:
             crew.stop()
 
     async def _tend(self, crew: Crew) -> None:
+        news = asyncio.Event()
+        if sys.platform != "win32":
+            asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, news.set)
         while self._owns_home():
             crew.tend(starting=self._state.phase == "starting")
             self._record(_with_crew(self._state, crew))
             for path in (self._layout.log("supervisor"), *(child.log for child in crew.members)):
                 rotate(path)
-            await asyncio.sleep(_TICK)
+            is_steady = self._state.phase == "ready" and all(child.pid for child in crew.members)
+            await news_or_timeout(news, _RESTING_TICK if is_steady else _TICK)
         log.warning("the home was moved or deleted")
 
     async def _discover(self, crew: Crew) -> None:
@@ -88,7 +95,7 @@ class Supervisor:
                 if name not in self._order.services:
                     crew.employ(name, as_setting(config))
             self._has_looked.set()
-            await asyncio.sleep(_DISCOVERY_SECONDS)
+            await next_beat(_DISCOVERY_SECONDS)
 
     async def _admit(self, crew: Crew) -> None:
         while self._state.phase != "ready":
@@ -111,20 +118,20 @@ class Supervisor:
                 if (stamp := (self._layout.logins.stat().st_mtime_ns, tick // _TICKS_TO_EXPIRE)) != seen:
                     crew.follow_logins()
                     seen = stamp
-            await asyncio.sleep(_TICK)
+            await next_beat(_TICK if self._order.listen else _RESTING_TICK)
 
     async def _open_gateway(self, crew: Crew) -> None:
         """No command but `up` waits for it."""
         when = self._order.gateway
         while when == "never" or not (self._layout.pin.exists() or (when == "always" and self._state.phase == "ready")):
-            await asyncio.sleep(_TICK)
+            await next_beat(_RESTING_TICK / 2 if self._state.phase == "ready" else _TICK)
         from nats.errors import Error as NatsError
 
         from planloop._stack.probes import listen
 
         gateway, heard_from = crew.add_gateway(), None
         while True:
-            await asyncio.sleep(_TICK)
+            await next_beat(_RESTING_TICK if heard_from and gateway.pid == heard_from else _TICK)
             self._record(replace(self._state, gateway_deaths=gateway.quick_deaths))
             if (pid := gateway.pid) not in (None, heard_from):
                 with suppress(PlanloopError, NatsError):
@@ -146,9 +153,10 @@ class Supervisor:
 
         limit = self._order.idle_exit_seconds
         quiet_seconds, silent_rounds, last_command = 0.0, 0, self._last_command()
+        tick = min(max(limit / 10, _TICK), _RESTING_TICK)
         while True:
-            await asyncio.sleep(_TICK)
-            quiet_seconds += _TICK
+            await next_beat(tick)
+            quiet_seconds += tick
             if last_command != self._last_command() or self._layout.pin.exists() or is_locked(self._layout.hold_lock):
                 quiet_seconds, silent_rounds, last_command = 0, 0, self._last_command()
             if quiet_seconds < limit:

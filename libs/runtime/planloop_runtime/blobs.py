@@ -1,7 +1,7 @@
 """Content by its SHA-256, to and from the ledger."""
 
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import islice
 
@@ -12,6 +12,11 @@ from planloop_runtime.allowance import Allowance
 from planloop_runtime.bus.connection import Bus
 
 _PIECES_PER_QUERY = 2000
+
+
+def pieces_of(digest: str, data: bytes) -> Iterator[Piece]:
+    for index, start in enumerate(range(0, len(data) or 1, PIECE_BYTES)):
+        yield Piece(digest=digest, size=len(data), index=index, data=data[start : start + PIECE_BYTES])
 
 
 class Blobs:
@@ -29,10 +34,9 @@ class Blobs:
         bundle: list[Piece] = []
         bundle_bytes = 0
         for digest in missing.digests:
-            data = read(digest)
-            for index, start in enumerate(range(0, len(data) or 1, PIECE_BYTES)):
-                bundle.append(Piece(digest=digest, size=len(data), index=index, data=data[start : start + PIECE_BYTES]))
-                bundle_bytes += len(bundle[-1].data)
+            for piece in pieces_of(digest, read(digest)):
+                bundle.append(piece)
+                bundle_bytes += len(piece.data)
                 if bundle_bytes >= PIECE_BYTES:
                     await self._ask(endpoints.PUT_PIECES, Pieces(pieces=bundle))
                     bundle, bundle_bytes = [], 0

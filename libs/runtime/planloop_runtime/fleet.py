@@ -1,15 +1,21 @@
 """Who is alive, by their heartbeats."""
 
 import asyncio
-from collections.abc import Callable
+import logging
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
 
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.errors import Error as NatsError
+from pydantic import ValidationError
 
 from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat, RollCall
 from planloop_runtime.bus.connection import Bus
 from planloop_runtime.seat import process_of, replaced_by
 
+log = logging.getLogger(__name__)
 BEAT_SECONDS = 2.0
 _MISSED_BEATS = 3
 
@@ -27,7 +33,7 @@ class Fleet:
             self.forget(heartbeat.id)
             return
         self._silent_beats[heartbeat.id] = 0
-        if self.members.get(heartbeat.id) != heartbeat:
+        if (known := self.members.get(heartbeat.id)) is not heartbeat and known != heartbeat:
             self.members[heartbeat.id] = heartbeat
             for dead in [member for member in self.members if process_of(member) in replaced_by(heartbeat.id)]:
                 self.forget(dead)
@@ -53,14 +59,25 @@ class Fleet:
             listener()
 
 
+_read_heartbeat = lru_cache(maxsize=256)(Heartbeat.model_validate_json)
+
+
+async def follow_heartbeats(bus: Bus, hear: Callable[[Heartbeat], Awaitable[None]]) -> Subscription:
+    """They are most of what an idle process hears, and most repeat an earlier one, so they take the shortest way."""
+
+    async def receive(message: Msg) -> None:
+        try:
+            await hear(_read_heartbeat(await bus.read(message, keep=True)))
+        except (ValidationError, NatsError, TimeoutError) as error:
+            log.warning("dropped a heartbeat: %s", type(error).__name__)
+
+    return await bus.client.subscribe(subjects.HEARTBEAT, cb=receive)
+
+
 async def roll_call(bus: Bus, seconds: float) -> list[Heartbeat]:
     """Everyone who answers within that time."""
     fleet = Fleet()
-
-    async def hear(message: Msg) -> None:
-        await fleet.hear(Heartbeat.model_validate_json(await bus.read(message, keep=True)))
-
-    subscription = await bus.client.subscribe(subjects.HEARTBEAT, cb=hear)
+    subscription = await follow_heartbeats(bus, fleet.hear)
     await bus.publish(subjects.ROLL_CALL, RollCall())
     await asyncio.sleep(seconds)
     await subscription.unsubscribe()

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from secrets import token_hex
 from threading import Thread
 from uuid import uuid4
 
@@ -31,7 +32,7 @@ class Seat:
         return "-".join((self.process, *self.replaces))
 
     def new_token(self) -> str:
-        return f"{self.process}-{uuid4().hex[:20]}"
+        return f"{self.process}-{token_hex(10)}"
 
 
 def process_of(id_or_token: str) -> str:

@@ -21,7 +21,8 @@ from planloop_contracts.fleet import Heartbeat, RollCall
 from planloop_runtime import telemetry
 from planloop_runtime.bus.address import read_address
 from planloop_runtime.bus.connection import BODY_LOST, Bus, login_refused
-from planloop_runtime.fleet import BEAT_SECONDS, Fleet
+from planloop_runtime.fleet import BEAT_SECONDS, Fleet, follow_heartbeats
+from planloop_runtime.idling import next_beat
 from planloop_runtime.seat import Seat
 from planloop_runtime.settings import Settings
 
@@ -51,6 +52,8 @@ class Service:
         """Whether it announces itself."""
         self.failed = False
         self.draining = False
+        self.ending = asyncio.Event()
+        """Set once it has failed, or is told to drain or stop."""
         self.work_in_hand: list[Sized] = []
         """A drain lasts until each of these is empty."""
         self.before_scrape: list[Callable[[], Awaitable[None]]] = []
@@ -58,7 +61,6 @@ class Service:
         self._broker = broker
         self._loops: list[Callable[[], Coroutine[Any, Any, None]]] = [self._beat_forever]
         self._tasks: list[asyncio.Task[None]] = []
-        self.subscribe(subjects.HEARTBEAT, Heartbeat, self._hear)
         self.subscribe(subjects.ROLL_CALL, RollCall, lambda _: self.announce())
 
     def subscribe(
@@ -148,6 +150,7 @@ class Service:
         return waited > (self.settings.drain_seconds if any(self.work_in_hand) else _DRAIN_NOTICE_SECONDS)
 
     async def start(self) -> None:
+        await follow_heartbeats(self.bus, self._hear)
         await self.bus.publish(subjects.ROLL_CALL, RollCall())
         for loop in self._loops:
             self._tasks.append(asyncio.create_task(loop()))
@@ -177,7 +180,7 @@ class Service:
 
     async def _beat_forever(self) -> None:
         while not self.bus.is_shut_out:
-            await asyncio.sleep(BEAT_SECONDS)
+            await next_beat(BEAT_SECONDS)
             if self.bus.client.is_connected:
                 self.fleet.age()
                 await self.announce()
@@ -190,3 +193,4 @@ class Service:
     def _fail(self, error: BaseException) -> None:
         log.critical("stopping: %s", error, exc_info=None if isinstance(error, PlanloopError) else error)
         self.failed = True
+        self.ending.set()

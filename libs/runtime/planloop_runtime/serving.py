@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import signal
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import entry_points
 from itertools import count
 from types import FrameType
@@ -46,12 +48,19 @@ class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
         self._service = service
+        self._loop = asyncio.get_running_loop()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         if sig == signal.SIGTERM and not self._service.draining:
             self._service.draining = True
         else:
             super().handle_exit(sig, frame)
+        self._loop.call_soon_threadsafe(self._service.ending.set)
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second."""
+        await self._service.ending.wait()
+        await super().main_loop()
 
     async def on_tick(self, counter: int) -> bool:
         return self._service.failed or await self._service.has_drained() or await super().on_tick(counter)
@@ -70,8 +79,19 @@ def run_until_stopped(name: str, settings: Settings, build: Callable[[Service], 
     start_logging(name, settings)
     # uvicorn raises the signal again once it has shut down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), take_seat(settings.home, name) as seat:
-        asyncio.run(_run(name, settings, seat, build))
+    runner = asyncio.Runner(loop_factory=partial(_new_loop, name))
+    with suppress(KeyboardInterrupt), take_seat(settings.home, name) as seat, runner:
+        runner.run(_run(name, settings, seat, build))
+
+
+def _new_loop(name: str) -> asyncio.AbstractEventLoop:
+    """Every step passes through the ledger's one core. Other services run users' code, which expects the usual loop."""
+    if name == "ledger" and sys.platform != "win32":
+        import uvloop
+
+        return uvloop.new_event_loop()
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    return loop
 
 
 async def _run(name: str, settings: Settings, seat: Seat, build: Callable[[Service], None]) -> None:

@@ -63,11 +63,17 @@ def past_span(
     name: str, parent: str, start: datetime, end: datetime, attributes: Attributes, problem: Problem | None = None
 ) -> None:
     """For time in which nothing ran that could have held a span open."""
+    if not _is_exporting():
+        return
     context = _PROPAGATOR.extract({"traceparent": parent})
     past = _tracer.start_span(name, context, attributes=_known(attributes), start_time=int(start.timestamp() * 1e9))
     if problem:
         mark_failed(past, problem)
     past.end(int(end.timestamp() * 1e9))
+
+
+def _is_exporting() -> bool:
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 
 
 def captures_content() -> bool:

@@ -18,6 +18,7 @@ from planloop_executor.turns import Ticket, next_in_turn
 from planloop_runtime import telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.executor_config import ExecutorConfig
+from planloop_runtime.idling import next_beat
 from planloop_runtime.inference.stream import SIGNAL_SECONDS, SILENCE_SECONDS
 from planloop_runtime.service import Service
 
@@ -202,7 +203,7 @@ class ModelServer:
                 for _ in range(int(_REFRESH_SECONDS / _STATUS_SECONDS)):
                     await self._release_unneeded()
                     await self._announce_news()
-                    await asyncio.sleep(_STATUS_SECONDS)
+                    await next_beat(_STATUS_SECONDS)
         finally:
             await self._backend.close()
 

@@ -13,6 +13,7 @@ from planloop_gateway.app import create_app
 from planloop_gateway.callers import Gateway
 from planloop_gateway.webhook import deliver_forever
 from planloop_runtime.gateway_settings import DEFAULT_HTTP_PORT
+from planloop_runtime.idling import next_beat
 from planloop_runtime.service import Service
 
 
@@ -21,6 +22,11 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """Signals are for the service, which then cancels this server."""
         yield
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to look for signals and to renew the Date header."""
+        while not await self.on_tick(0):
+            await next_beat(1)
 
 
 def build(service: Service) -> None:

@@ -37,10 +37,10 @@ async def recall_for(job: Job, service: Service) -> Recalled:
             return Recalled(request)
         store = MemoryStore(records)
         may_reuse = (request.reason, request.strategy, request.alternatives) == ("new", "auto", 1)
-        if may_reuse and (found := await known_plan(store, request, job.assignment.files, service)):
+        if may_reuse and (found := await known_plan(store, request, job.files.manifest, service)):
             await store.note_use(job.assignment.job, request.project, [found[0]])
             return Recalled(request, known=found[1])
-        hints = await _hints(store, request, job.assignment.files, service.settings.protected)
+        hints = await _hints(store, request, job.files.manifest, service.settings.protected)
         await store.note_use(job.assignment.job, request.project, (h for h in hints if h.kind != "template"))
     return Recalled(request, [_line(hint) for hint in hints])
 

@@ -119,6 +119,11 @@ class Bus:
         for inbox in self._inboxes.values():
             inbox.put_nowait(Msg(self.client, headers={"Status": "503"}))
 
+    async def reconnection(self) -> None:
+        """Waits for the next one."""
+        async with self.inbox() as (_, news):
+            await news.get()
+
     @asynccontextmanager
     async def inbox(self) -> AsyncIterator[tuple[str, asyncio.Queue[Msg]]]:
         """A new reply subject, and what arrives on it."""

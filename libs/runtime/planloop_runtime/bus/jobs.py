@@ -3,10 +3,11 @@
 import asyncio
 import errno
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from nats.errors import Error as NatsError
 from prometheus_client import Counter
@@ -14,15 +15,17 @@ from pydantic import ValidationError
 
 from planloop_contracts import endpoints, subjects
 from planloop_contracts.base import PlanloopError, Problem
-from planloop_contracts.jobs import Assignment, Claim, Failed, JobId, Leases, Offer, Outcome, Report
+from planloop_contracts.jobs import Assignment, Failed, Handover, JobId, Leases, Offer, Outcome, Report, Vacancy
 from planloop_runtime import disk, telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus import streams
+from planloop_runtime.bus.handovers import Courier
 from planloop_runtime.inference.client import Model, ModelClient
 from planloop_runtime.service import Service
 from planloop_runtime.worker.blob_cache import BlobCache, HeldBlobs
 from planloop_runtime.worker.files import StepFiles
+from planloop_runtime.worker.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
 _JOBS = Counter("planloop_jobs", "Jobs that this process ran.", ["kind", "outcome"])
@@ -47,7 +50,9 @@ Handler = Callable[[Job], Awaitable[Outcome]]
 
 
 class _Slots:
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, queues: tuple[str, ...], handler: Handler) -> None:
+        self.queues = queues
+        self.handler = handler
         self._free = count
         self._freed = asyncio.Event()
 
@@ -73,21 +78,26 @@ class Worker:
         self._home = service.settings.home
         self._models = ModelClient(service.bus, service.fleet, service.settings)
         self._cache = BlobCache()
-        self._attempts: dict[str, asyncio.Task[None]] = {}
+        self._snapshots = Snapshots(service.bus)
+        self._courier = Courier(service.bus)
+        self._busy_slots: set[asyncio.Task[None]] = set()
+        self._cancellable: dict[str, asyncio.Task[Any] | None] = {}
         self._leased: set[str] = set()
-        service.work_in_hand.append(self._attempts)
+        self._has_work = asyncio.Event()
+        service.work_in_hand.append(self._busy_slots)
         service.subscribe(subjects.CANCEL, Leases, self._give_up)
         service.keep_running(self._renew_forever)
+        service.keep_running(self._courier.send_forever)
         service.keep_running(self._cache.prune_forever)
 
     def take_jobs(self, queues: list[str], slots: int, handler: Handler) -> None:
         """The queues share the slots."""
         self._service.describe(queues=self._service.heartbeat.queues | dict.fromkeys(queues, slots))
-        shared = _Slots(slots)
+        shared = _Slots(slots, tuple(queues), handler)
         for queue in queues:
-            self._service.keep_running(partial(self._pull_forever, queue, shared, handler))
+            self._service.keep_running(partial(self._pull_forever, queue, shared))
 
-    async def _pull_forever(self, queue: str, slots: _Slots, handler: Handler) -> None:
+    async def _pull_forever(self, queue: str, slots: _Slots) -> None:
         async def room() -> int:
             free = await slots.room()
             while self._service.draining:
@@ -102,30 +112,55 @@ class Worker:
                         continue
                     # The ledger offers a job again if nobody claims it, so the broker need not.
                     await message.ack()
-                    offer, token = Offer.model_validate_json(message.data), self._service.seat.new_token()
+                    offer = Offer.model_validate_json(message.data)
                     await slots.take()
-                    job = self._attempts[token] = jobs.create_task(self._attempt(offer.job, token, queue, handler))
-                    job.add_done_callback(partial(self._finished, token, slots))
+                    self._busy_slots.add(slot := jobs.create_task(self._fill_slot(offer.job, queue, slots)))
+                    slot.add_done_callback(partial(self._vacated, slots))
+                    self._has_work.set()
 
-    def _finished(self, token: str, slots: _Slots, _: asyncio.Task[None]) -> None:
-        del self._attempts[token]
-        self._leased.discard(token)
+    def _vacated(self, slots: _Slots, slot: asyncio.Task[None]) -> None:
+        self._busy_slots.remove(slot)
         slots.release()
 
-    async def _attempt(self, job: JobId, token: str, queue: str, handler: Handler) -> None:
-        claim = Claim(job=job, token=token, queue=queue, service=self._service.name, node=self._service.settings.node)
+    async def _fill_slot(self, job: JobId, queue: str, slots: _Slots) -> None:
+        """Does this job, and then each that the ledger hands over in answer to a report."""
+        vacancy = self._vacancy_in((queue,))
+        token = vacancy.token
         try:
-            if assignment := (await self._bus.request(endpoints.CLAIM, claim)).assignment:
+            with self._until_refused(token):
+                assignment = await self._courier.hand_over(Handover(offered=job, vacancy=vacancy))
+            while assignment:
+                job = assignment.job
                 self._leased.add(token)
-                clock = Allowance(assignment.seconds)
-                outcome = await self._work(assignment, clock, handler)
-                if isinstance(outcome, Failed) and (outcome.error == _DISK_FULL or disk.is_full(self._home)):
-                    outcome = await self._wait_for_room()
-                await self._bus.request(
-                    endpoints.REPORT, Report(job=job, token=token, seconds=clock.spent, outcome=outcome)
-                )
+                with self._until_refused(token):
+                    report = await self._attempt(assignment, token, slots.handler)
+                vacancy = self._vacancy_in(slots.queues)
+                handover = Handover(report=report, vacancy=None if self._service.draining else vacancy)
+                assignment = await self._courier.hand_over(handover)
+                self._leased.remove(token)
+                token = vacancy.token
         except Exception:
             log.exception("left %s to its lease", job)
+        finally:
+            self._leased.discard(token)
+
+    def _vacancy_in(self, queues: tuple[str, ...]) -> Vacancy:
+        return Vacancy(token=self._service.seat.new_token(), queues=queues, node=self._service.settings.node)
+
+    @contextmanager
+    def _until_refused(self, token: str) -> Iterator[None]:
+        self._cancellable[token] = asyncio.current_task()
+        try:
+            yield
+        finally:
+            del self._cancellable[token]
+
+    async def _attempt(self, assignment: Assignment, token: str, handler: Handler) -> Report:
+        clock = Allowance(assignment.seconds)
+        outcome = await self._work(assignment, clock, handler)
+        if isinstance(outcome, Failed) and (outcome.error == _DISK_FULL or disk.is_full(self._home)):
+            outcome = await self._wait_for_room()
+        return Report(job=assignment.job, token=token, seconds=clock.spent, outcome=outcome)
 
     async def _work(self, assignment: Assignment, clock: Allowance, handler: Handler) -> Outcome:
         job, blobs = assignment.job, Blobs(self._bus, clock=clock)
@@ -138,8 +173,9 @@ class Worker:
         with telemetry.span(job.kind, assignment.traceparent, attributes) as span, self._cache.session(blobs) as held:
             model = self._models.for_job(assignment, clock)
             try:
+                files = StepFiles(await self._snapshots.files_of(assignment), held)
+                clock.restart()
                 async with clock:
-                    files = StepFiles(assignment.files, held)
                     outcome = await handler(Job(assignment, clock, model, files, held, blobs))
             except Exception as error:
                 outcome = Failed(error=_problem_of(error, clock))
@@ -160,6 +196,9 @@ class Worker:
     async def _renew_forever(self) -> None:
         interval = min(_RENEW_SECONDS, self._service.settings.lease_seconds / 4)
         while True:
+            if not self._busy_slots:
+                await self._has_work.wait()
+            self._has_work.clear()
             await asyncio.sleep(interval)
             if self._leased:
                 with suppress(PlanloopError):
@@ -168,7 +207,7 @@ class Worker:
 
     async def _give_up(self, refused: Leases) -> None:
         for token in refused.tokens:
-            if (job := self._attempts.get(token)) and not job.cancelling():
+            if (job := self._cancellable.get(token)) and not job.cancelling():
                 job.cancel()
 
 

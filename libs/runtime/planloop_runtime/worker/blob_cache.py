@@ -29,8 +29,12 @@ class BlobCache:
         try:
             yield held
         finally:
-            self._users -= Counter(held.digests)
-            self._last_used.update({digest: time.monotonic() for digest in held.digests if digest in self._last_used})
+            for digest in held.digests:
+                self._users[digest] -= 1
+                if not self._users[digest]:
+                    del self._users[digest]
+                if digest in self._last_used:
+                    self._last_used[digest] = time.monotonic()
 
     async def prune_forever(self) -> None:
         try:

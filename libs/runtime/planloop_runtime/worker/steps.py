@@ -24,7 +24,7 @@ from planloop_runtime.worker.notes import StepMemory, with_notes
 from planloop_runtime.worker.tool import Tool
 from planloop_runtime.worker.tool_calls import ToolCalls
 
-LIGHT_SLOTS = 32
+_LIGHT_SLOTS = 128
 _LOG_CHARACTERS = 16_000
 RunMade = Callable[[MadeTool, StepContext, Mapping[str, JsonValue], Lookup], Awaitable[bytes]]
 
@@ -43,7 +43,7 @@ class StepRunner:
         self._worker = Worker(service)
         self._live: asyncio.Queue[tuple[str, LiveText]] = asyncio.Queue()
 
-    def start(self, other_jobs: Mapping[JobKind, Handler] | None = None, light_slots: int = LIGHT_SLOTS) -> None:
+    def start(self, other_jobs: Mapping[JobKind, Handler] | None = None, light_slots: int = _LIGHT_SLOTS) -> None:
         handlers: dict[JobKind, Handler] = {"step": self._run_step, **(other_jobs or {})}
         pool = f"{self._backend}-{digest_of(' '.join(sorted(self._tools)).encode())[:8]}"
         self._service.describe(backend=self._backend, pool=pool)

@@ -39,8 +39,8 @@ async def delete(ledger: Ledger, query: TaskQuery) -> Nothing:
         if state := term.states.get(query.task_id):
             if not state.status.ended:
                 raise PlanloopError("task_busy", f"task {state.id} is {state.status}; cancel it first")
-            if state.created.parent:
-                raise PlanloopError("bad_input", f"task {state.id} goes with its parent, {state.created.parent}")
+            if state.parent:
+                raise PlanloopError("bad_input", f"task {state.id} goes with its parent, {state.parent}")
         for task_id in await tasks.delete(term.connection, [query.task_id]):
             term.drop(task_id)
         return Nothing()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -16,7 +17,6 @@ from pydantic_core import from_json
 from planloop_contracts import endpoints, subjects
 from planloop_contracts.base import Id, PlanloopError
 from planloop_contracts.commands import Submit
-from planloop_contracts.endpoints import PIECE_BYTES, Piece
 from planloop_contracts.events import Fact, GoalRejected, Origin
 from planloop_contracts.files import FileEntry, check_workspace, digest_of, digests_in
 from planloop_contracts.goal import REPLY_SUBJECT, parse_goal
@@ -26,20 +26,23 @@ from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.replays import finished_items
+from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import view_of
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.leader import Leader
+from planloop_ledger.engine.term import Result
 from planloop_ledger.store import blobs
 from planloop_ledger.store.commits import EventRow
 from planloop_ledger.store.database import DATABASE_ERRORS
 from planloop_runtime import telemetry
+from planloop_runtime.blobs import pieces_of
 from planloop_runtime.bus import streams
 from planloop_runtime.bus.connection import TRY_AGAIN, Bus
 from planloop_runtime.service import Silence
 
 log = logging.getLogger(__name__)
 routes = Routes()
-_GOALS_AT_ONCE = 200
+_GOALS_AT_ONCE = 100
 _REDELIVERY_SECONDS = 3
 _IDS: TypeAdapter[str] = TypeAdapter(Id)
 
@@ -48,9 +51,14 @@ _IDS: TypeAdapter[str] = TypeAdapter(Id)
 async def submit(ledger: Ledger, request: Submit) -> Task:
     if request.goal.id is None:
         raise PlanloopError("invalid_goal", "id: a goal that is sent by request needs one")
+
+    def accepted(state: TaskState) -> Task:
+        ledger.term.dispatcher.serve_first(state)
+        return view_of(state)
+
     try:
-        # A person's goal finds room even when the stream has filled the active set.
-        return await _create(ledger, request.goal.id, request, None, ledger.term.max_at_work * 2)
+        # A person's goal finds room, and the next turn, even when the stream has filled the active set.
+        return await _create(ledger, request.goal.id, request, None, ledger.term.max_at_work * 2, accepted)
     except PlanloopError as error:
         if request.goal.reply_to and error.code not in TRY_AGAIN:
             await _reject(
@@ -59,16 +67,19 @@ async def submit(ledger: Ledger, request: Submit) -> Task:
         raise
 
 
-async def _create(ledger: Ledger, task_id: str, request: Submit, parent_span: str | None, max_at_work: int) -> Task:
+async def _create(
+    ledger: Ledger,
+    task_id: str,
+    request: Submit,
+    parent_span: str | None,
+    max_at_work: int,
+    read: Callable[[TaskState], Result],
+) -> Result:
     goal, contents = request.goal, {path: text.encode() for path, text in request.goal.files.items()}
     given = {path: FileEntry(digest=digest_of(data), size=len(data)) for path, data in contents.items()}
     check_workspace(given, ledger.term.context().rules)
     if given:
-        pieces = [
-            Piece(digest=given[path].digest, size=len(data), index=index, data=data[start : start + PIECE_BYTES])
-            for path, data in contents.items()
-            for index, start in enumerate(range(0, len(data) or 1, PIECE_BYTES))
-        ]
+        pieces = [piece for path, data in contents.items() for piece in pieces_of(given[path].digest, data)]
         await blobs.put(ledger.pool, pieces)
     snapshot = request.snapshot | given
     if absent := await blobs.missing(ledger.pool, digests_in(snapshot.values())):
@@ -88,7 +99,7 @@ async def _create(ledger: Ledger, task_id: str, request: Submit, parent_span: st
         creator: Creator = "system" if request.schedule else "human"
         traceparent = telemetry.current_traceparent() or telemetry.new_traceparent()
         create = Create(goal, origin, traceparent, creator, warnings=tuple(request.warnings))
-        return await ledger.term.send(task_id, create, lambda state, _: view_of(state), max_at_work)
+        return await ledger.term.send(task_id, create, lambda state, _: read(state), max_at_work)
 
 
 async def _reject(
@@ -152,7 +163,8 @@ async def _accept_or_reject(ledger: Ledger, message: Msg) -> None:
         fields, enclosed_span = _unwrap(message.data)
         parent_span = enclosed_span or parent_span
         goal = parse_goal(fields)
-        await _create(ledger, goal.id or derived_id, Submit(goal=goal), parent_span, ledger.term.room_for_queued_goals)
+        room = ledger.term.room_for_queued_goals
+        await _create(ledger, goal.id or derived_id, Submit(goal=goal), parent_span, room, lambda _: None)
         return
     except DATABASE_ERRORS:
         raise

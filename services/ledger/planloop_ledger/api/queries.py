@@ -28,11 +28,11 @@ _WAIT_SECONDS = 0.5
 
 
 async def _stored_facts(ledger: Ledger, task_id: str, at: int | None) -> list[Fact]:
-    if not (facts := (await tasks.facts_of(ledger.pool, [task_id])).get(task_id)):
+    if not (facts := (await tasks.facts_of(ledger.pool, [task_id], at)).get(task_id)):
         raise PlanloopError("not_found", f"there is no task {task_id}")
     if at is not None and at > len(facts):
         raise PlanloopError("not_found", f"task {task_id} has {len(facts)} events, so it has no event {at}")
-    return facts[:at]
+    return facts
 
 
 async def stored_state(ledger: Ledger, task_id: str, at: int | None = None) -> TaskState:

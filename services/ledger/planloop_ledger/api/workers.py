@@ -1,37 +1,21 @@
 """What workers ask: claims, renewals, reports and the records of their model calls."""
 
+from functools import partial
+
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.inference import CallRecord
-from planloop_contracts.jobs import Claim, ClaimAnswer, Leases, Report, StepOutput
+from planloop_contracts.jobs import Handovers, Leases, Receipts, StepOutput
 from planloop_contracts.tool_calls import CALL_TOOL, ToolAnswer, ToolCall
 from planloop_ledger.api.routes import Ledger, Routes
-from planloop_ledger.core.assignments import assignment_for
-from planloop_ledger.core.context import Context
 from planloop_ledger.core.messages import CallMade
-from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.tool_calls import answer_to
+from planloop_ledger.engine import handovers
 from planloop_ledger.store import blobs, tasks
 
 routes = Routes()
 _WAIT_SECONDS = 0.5
-
-
-@routes.answer(endpoints.CLAIM)
-async def claim(ledger: Ledger, request: Claim) -> ClaimAnswer:
-    def assign(state: TaskState, context: Context) -> ClaimAnswer:
-        job = state.claims.get(request.token)
-        # A claim that is sent again after its lease ran out must not start a step that a person may be settling.
-        return ClaimAnswer(assignment=assignment_for(state, job, context) if job and state.is_live(job) else None)
-
-    ledger.term.dispatcher.renew([request.token])
-    try:
-        return await ledger.term.send(request.job.task_id, request, assign)
-    except PlanloopError as error:
-        if error.code != "not_found":
-            raise
-        return ClaimAnswer(assignment=None)
 
 
 @routes.answer(endpoints.RENEW)
@@ -39,11 +23,14 @@ async def renew(ledger: Ledger, request: Leases) -> Leases:
     return Leases(tokens=ledger.term.dispatcher.renew(request.tokens))
 
 
-@routes.answer(endpoints.REPORT)
-async def report(ledger: Ledger, request: Report) -> Nothing:
-    if isinstance(request.outcome, StepOutput) and await blobs.missing(ledger.pool, request.outcome.blobs):
+@routes.answer(endpoints.HAND_OVER)
+async def hand_over(ledger: Ledger, request: Handovers) -> Receipts:
+    outcomes = (handover.report.outcome for handover in request.handovers if handover.report)
+    named = {digest for outcome in outcomes if isinstance(outcome, StepOutput) for digest in outcome.blobs}
+    if await blobs.missing(ledger.pool, named):
         raise PlanloopError("bad_blob", "the report names a blob that was not uploaded")
-    return await ledger.term.send(request.job.task_id, request, lambda *_: Nothing())
+    take = partial(handovers.take, request.handovers, dispatcher=ledger.term.dispatcher)
+    return Receipts(receipts=await ledger.term.run(take))
 
 
 @routes.answer(CALL_TOOL)

@@ -1,7 +1,7 @@
 """What a worker is told about the job that it claimed, and no more."""
 
 from planloop_contracts.agents import Agent
-from planloop_contracts.files import FileEntry, Manifest, digest_of, overlay
+from planloop_contracts.files import Changes, FileEntry, digest_of
 from planloop_contracts.fleet import models_for
 from planloop_contracts.jobs import (
     Assignment,
@@ -27,6 +27,12 @@ from planloop_ledger.core.view import warnings_of
 EMPTY_FILE = FileEntry(digest=digest_of(b""), size=0)
 
 
+def assignment_under(token: str, state: TaskState, context: Context) -> Assignment | None:
+    job = state.claims.get(token)
+    # A claim that is sent again after its lease ran out must not start a step that a person may be settling.
+    return assignment_for(state, job, context) if job and state.is_live(job) else None
+
+
 def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
     kind, step = job.id.kind, state.steps.get(job.id.step_id or "")
     request: PlanRequest | StepRequest | CheckRequest | ReviewRequest
@@ -41,11 +47,16 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
     left = budgets.remaining(state)
     own_timeout = step.step.timeout if step and kind in ("step", "check") else None
     timeout = own_timeout or context.rules.step_timeout_seconds
+    sees_files = kind not in ("diagnose", "evaluate", "gather") and (
+        not job.route.tool or context.fleet.tools[job.route.tool].uses_files
+    )
     assignment = Assignment(
         job=job.id,
         project=state.goal.project,
         attempt=step.attempts if step else job.losses + 1,
         traceparent=state.traceparent,
+        # A deleted task's id may be used again.
+        snapshot=f"{state.id} {state.created_at}" if sees_files and state.origin.snapshot else None,
         folders=list(job.route.folders),
         seconds=timeout if left.seconds is None or kind == "evaluate" else min(timeout, left.seconds),
         terms=ModelTerms(
@@ -59,23 +70,18 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         replay=state.origin.replay,
     )
     # These paths were checked on their way in, and there may be thousands.
-    return assignment.model_copy(update={"files": _files(state, job, step, context)})
+    return assignment.model_copy(update={"changes": _changes(state, job, step, context)}) if sees_files else assignment
 
 
-def _files(state: TaskState, job: Job, step: StepState | None, context: Context) -> Manifest:
+def _changes(state: TaskState, job: Job, step: StepState | None, context: Context) -> Changes:
     """A protected file reaches only a step that was approved for it. Planning and listing see just its name."""
-    kind = job.id.kind
-    if kind in ("diagnose", "evaluate", "gather") or (
-        job.route.tool and not context.fleet.tools[job.route.tool].uses_files
-    ):
-        return {}
-    files = state.files_seen_by(step)
+    changes = state.changes_seen_by(step)
     if state.autonomy < approvals.UNATTENDED:
         approved = approvals.approved_concerns(state, step, context) if step else ()
-        hidden = [p for p in protected_paths(state, context) if p in files and ("protected", p) not in approved]
-        if hidden:
-            files = overlay(files, dict.fromkeys(hidden, EMPTY_FILE if kind in ("plan", "expand") else None))
-    return overlay(files, step.proposal.changes) if step and step.proposal else files
+        for path in protected_paths(state, context):
+            if state.file_seen_by(step, path) and ("protected", path) not in approved:
+                changes[path] = EMPTY_FILE if job.id.kind in ("plan", "expand") else None
+    return changes | step.proposal.changes if step and step.proposal else changes
 
 
 def _plan_request(state: TaskState, context: Context) -> PlanRequest:
@@ -166,8 +172,6 @@ def _review_request(state: TaskState, context: Context) -> ReviewRequest:
         rating=state.rating,
         # A child's goal can quote what its parent read.
         protected=bool(
-            state.origin.stays_local
-            or protected_paths(state, context)
-            or (state.created.parent and context.rules.protected)
+            state.origin.stays_local or protected_paths(state, context) or (state.parent and context.rules.protected)
         ),
     )

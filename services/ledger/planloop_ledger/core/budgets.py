@@ -40,8 +40,8 @@ def overrun(state: TaskState, context: Context) -> Problem | None:
     # Children that work side by side do not know of each other's messages.
     if state.usage.messages > context.rules.max_agent_messages:
         return too_many_messages(context.rules.max_agent_messages).problem
-    for name in ("seconds", "steps", "tokens", "money"):
-        if (limit := getattr(state.goal.budget, name)) is not None and getattr(state.usage, name) > limit:
+    for name, limit in state.bounds.items():
+        if getattr(state.usage, name) > limit:
             return exceeded(name, limit)
     return None
 
@@ -51,13 +51,11 @@ def exceeded(name: str, limit: float) -> Problem:
 
 
 def remaining(state: TaskState) -> Budget:
-    budget, usage = state.goal.budget, state.usage
     left = {
-        name: max(limit - getattr(usage, name), 0.001 if name == "seconds" else 0)
-        for name, limit in budget
-        if limit is not None and name != "replans"
+        name: max(limit - getattr(state.usage, name), 0.001 if name == "seconds" else 0)
+        for name, limit in state.bounds.items()
     }
-    return budget.model_copy(update=left)
+    return state.goal.budget.model_copy(update=left) if left else state.goal.budget
 
 
 def replan_limit(state: TaskState, context: Context) -> int:

@@ -28,7 +28,9 @@ _PLAIN_HOST = re.compile(r"[\w.-]+|\[[0-9a-f:]+\]")
 
 def protected_paths(state: TaskState, context: Context) -> Collection[str]:
     """Of all the paths that the task ever held, and the secrets in its plans. Each is matched once."""
-    if (patterns := tuple(context.rules.protected)) != state.protected.patterns:
+    if not (patterns := tuple(context.rules.protected)):
+        return ()
+    if patterns != state.protected.patterns:
         state.protected = ProtectedPaths(patterns)
     known = state.protected
     known.found.update(dict.fromkeys(covered(patterns, state.paths[known.seen :])))

@@ -161,3 +161,5 @@ class Context:
     policy: Policy
     has_room: bool = True
     """Whether a pending task may begin."""
+    reaches: dict[tuple[Tier, bool], Reach] = field(default_factory=dict, init=False, compare=False)
+    """A cache."""

@@ -1,7 +1,7 @@
 """How each event changes a task. Replaying its events always gives the same state."""
 
 from collections.abc import Iterable
-from functools import singledispatch
+from functools import cache
 
 from planloop_contracts import events as e
 from planloop_contracts.events import Event, Fact
@@ -9,7 +9,7 @@ from planloop_contracts.task import PlanVersion, Status, StepStatus
 from planloop_ledger.core import graph
 from planloop_ledger.core.arguments import is_spelled_out
 from planloop_ledger.core.budgets import usage_of
-from planloop_ledger.core.evolve_work import apply_to_work, take
+from planloop_ledger.core.evolve_work import apply, take
 from planloop_ledger.core.state import FINISHED, Route, TaskState
 
 
@@ -39,21 +39,19 @@ def evolve(state: TaskState, fact: Fact) -> None:
     if isinstance(fact.data, Event):
         if usage := usage_of(fact.data):
             state.usage += usage
-        _apply(fact.data, state)
+        _applier(type(fact.data))(fact.data, state)
 
 
-@singledispatch
-def _apply(event: Event, state: TaskState) -> None:
-    apply_to_work(event, state)
+_applier = cache(apply.dispatch)
 
 
-@_apply.register
+@apply.register
 def _(event: e.PlanningRequested, state: TaskState) -> None:
     state.admitted, state.planning = True, event.reason
     state.open_job(Route("plan", engine=state.goal.engine, uses_model=True))
 
 
-@_apply.register
+@apply.register
 def _(event: e.ReplanEvent, state: TaskState) -> None:
     state.close_jobs(None, "diagnose", "check")
     graph.reopen_waiting_steps(state)
@@ -67,7 +65,7 @@ def _(event: e.ReplanEvent, state: TaskState) -> None:
         state.replans_without_progress += 1
 
 
-@_apply.register
+@apply.register
 def _(event: e.PlanEvent, state: TaskState) -> None:
     state.versions.append(PlanVersion(**{name: getattr(event, name) for name in PlanVersion.model_fields}))
     state.admitted, state.answer_checked = True, False
@@ -76,19 +74,19 @@ def _(event: e.PlanEvent, state: TaskState) -> None:
     graph.adopt_plan(state, event.plan, event.kept)
 
 
-@_apply.register
+@apply.register
 def _(event: e.AnswerGiven, state: TaskState) -> None:
     state.close_jobs(None, "plan")
     state.answered, state.answer_checked = event, False
     state.planning = state.halted_by = None
 
 
-@_apply.register
+@apply.register
 def _(event: e.DraftReleased, state: TaskState) -> None:
     state.held = False
 
 
-@_apply.register
+@apply.register
 def _(event: e.ApprovalRequested, state: TaskState) -> None:
     state.requests[event.request.id] = event.request
     if event.request.step_id:
@@ -97,7 +95,7 @@ def _(event: e.ApprovalRequested, state: TaskState) -> None:
         state.plan_request, state.plan_approver = event.request.id, None
 
 
-@_apply.register
+@apply.register
 def _(event: e.ApprovalGranted, state: TaskState) -> None:
     state.requests.pop(event.request.id, None)
     state.approved_by = state.approved_by or event.by
@@ -116,28 +114,28 @@ def _(event: e.ApprovalGranted, state: TaskState) -> None:
         graph.reopen(state, step)
 
 
-@_apply.register
+@apply.register
 def _(event: e.ApprovalRejected | e.QuestionAnswered, state: TaskState) -> None:
     del state.requests[event.request.id]
 
 
-@_apply.register
+@apply.register
 def _(event: e.RegistryChanged, state: TaskState) -> None:
     state.steps[event.step_id].built = True
     state.team = event.team or state.team
 
 
-@_apply.register
+@apply.register
 def _(event: e.StatusChanged, state: TaskState) -> None:
     state.status, state.blocker, state.status_since = event.status, event.blocker, state.updated_at
 
 
-@_apply.register
+@apply.register
 def _(event: e.TaskPaused | e.TaskResumed, state: TaskState) -> None:
     state.paused = isinstance(event, e.TaskPaused)
 
 
-@_apply.register
+@apply.register
 def _(event: e.AutonomyChanged, state: TaskState) -> None:
     if event.autonomy < state.autonomy:
         # Whoever lowers it wants to be asked.
@@ -146,52 +144,52 @@ def _(event: e.AutonomyChanged, state: TaskState) -> None:
     graph.reopen_waiting_steps(state)
 
 
-@_apply.register
+@apply.register
 def _(event: e.InstallAllowed, state: TaskState) -> None:
     state.install_allowed = True
 
 
-@_apply.register
+@apply.register
 def _(event: e.TaskRated, state: TaskState) -> None:
     state.rating = event.rating
     state.close_jobs(None, "evaluate")
     state.open_job(Route("evaluate"))
 
 
-@_apply.register
+@apply.register
 def _(event: e.ModelCalled, state: TaskState) -> None:
     state.calls_seen.add(event.call.call_id)
 
 
-@_apply.register
+@apply.register
 def _(event: e.Warned, state: TaskState) -> None:
     state.warnings.append(event.warning)
 
 
-@_apply.register
+@apply.register
 def _(event: e.PlanResultEvent, state: TaskState) -> None:
     state.result = event
     _end(state, Status.COMPLETED, StepStatus.SKIPPED)
 
 
-@_apply.register
+@apply.register
 def _(event: e.TaskFailed, state: TaskState) -> None:
     state.error = event.error
     _end(state, Status.FAILED, StepStatus.SKIPPED)
 
 
-@_apply.register
+@apply.register
 def _(event: e.TaskCancelled, state: TaskState) -> None:
     state.error = event.error
     _end(state, Status.CANCELLED, StepStatus.CANCELLED)
 
 
-@_apply.register
+@apply.register
 def _(event: e.EvaluationEnded, state: TaskState) -> None:
     state.close_jobs(None, "evaluate")
 
 
-@_apply.register
+@apply.register
 def _(event: e.ChangesPulled, state: TaskState) -> None:
     state.last_pull = event
 

@@ -15,11 +15,11 @@ _SETBACK_CHARACTERS = 4000
 
 
 @singledispatch
-def apply_to_work(event: Event, state: TaskState) -> None:
-    """The remaining events are for the record alone."""
+def apply(event: Event, state: TaskState) -> None:
+    """An event with no rule, here or in evolve.py, is for the record alone."""
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.JobQueued, state: TaskState) -> None:
     step = take(state, event.step_id).step if event.step_id else None
     tool = step.tool if step and event.kind == "step" else None
@@ -30,13 +30,13 @@ def _(event: e.JobQueued, state: TaskState) -> None:
         state.steps[event.step_id].calls = []
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepWithheld, state: TaskState) -> None:
     take(state, event.step_id).status = StepStatus.PENDING
     state.withheld.append(event.step_id)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepEvent, state: TaskState) -> None:
     step = state.steps[event.step_id]
     step.status, step.attempts, step.repeatable = StepStatus.RUNNING, event.attempt, event.repeatable
@@ -48,17 +48,17 @@ def _(event: e.StepEvent, state: TaskState) -> None:
         _claim(state, "step", step.id, event.token, event.queue)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.JobStarted, state: TaskState) -> None:
     _claim(state, event.kind, event.step_id, event.token, event.queue)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.ReflectionEvent, state: TaskState) -> None:
     _claim(state, "evaluate", None, event.token, event.queue)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.JobStopped, state: TaskState) -> None:
     job = state.jobs[JobId(state.id, event.kind, event.step_id)]
     job.losses += event.error is not None
@@ -68,24 +68,24 @@ def _(event: e.JobStopped, state: TaskState) -> None:
         state.steps[event.step_id].status = StepStatus.PENDING
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepExpanded, state: TaskState) -> None:
     graph.expand(state, take(state, event.step_id), event.items)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.ToolCalled, state: TaskState) -> None:
     graph.add_call(state, state.steps[event.caller], event.step_id, event.step)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.ToolCallWithdrawn, state: TaskState) -> None:
     state.requests = {key: request for key, request in state.requests.items() if request.step_id != event.step_id}
     state.withheld = [step_id for step_id in state.withheld if step_id != event.step_id]
     graph.finish(state, take(state, event.step_id), StepStatus.SKIPPED)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepReported, state: TaskState) -> None:
     step = take(state, event.step_id)
     step.proposal, step.checked, step.seconds = event.output, False, event.seconds
@@ -93,7 +93,7 @@ def _(event: e.StepReported, state: TaskState) -> None:
     graph.reopen(state, step)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.CheckPassed, state: TaskState) -> None:
     if event.step_id is None:
         state.close_jobs(None, "check")
@@ -104,7 +104,7 @@ def _(event: e.CheckPassed, state: TaskState) -> None:
         graph.reopen(state, step)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepResultEvent, state: TaskState) -> None:
     step = take(state, event.step_id)
     step.output, step.proposal, step.error = step.proposal, None, None
@@ -113,7 +113,7 @@ def _(event: e.StepResultEvent, state: TaskState) -> None:
     graph.finish(state, step, StepStatus.COMPLETED)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepFailed, state: TaskState) -> None:
     step = take(state, event.step_id)
     made = step.proposal or step.output
@@ -137,19 +137,19 @@ def _(event: e.StepFailed, state: TaskState) -> None:
         state.halted_by = step.id
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepSkipped, state: TaskState) -> None:
     graph.finish(state, take(state, event.step_id), StepStatus.SKIPPED)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepOutcomeUnknown, state: TaskState) -> None:
     step = state.steps[event.step_id]
     step.status, step.error = StepStatus.UNKNOWN, event.error
     state.unknown.append(step.id)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.StepSettled, state: TaskState) -> None:
     if event.verdict == "retry":
         step = take(state, event.step_id)
@@ -157,7 +157,7 @@ def _(event: e.StepSettled, state: TaskState) -> None:
         graph.reopen(state, step)
 
 
-@apply_to_work.register
+@apply.register
 def _(event: e.ChildActed, state: TaskState) -> None:
     step = state.steps[event.step_id]
     step.repeatable, step.acted = False, True

@@ -23,9 +23,11 @@ _ENDINGS = (e.PlanResultEvent, e.TaskFailed, e.TaskCancelled)
 
 def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMessage]]:
     """They are decided in the same commit as the event."""
+    if not (state.parent or state.children):
+        return
     if isinstance(event, e.StepEvent) and event.child:
         yield event.child, _child_of(state, state.steps[event.step_id], event.child)
-    if parent := state.created.parent:
+    if parent := state.parent:
         if usage := budgets.usage_of(event):
             yield parent, ChildSpent(usage)
         if isinstance(event, e.ChildActed) or (isinstance(event, e.StepEvent) and not event.repeatable):

@@ -1,11 +1,10 @@
 """The steps as a graph: which wait for which, and whose changes each one sees."""
 
 from collections.abc import Collection, Iterator, Mapping
-from graphlib import TopologicalSorter
 
 from pydantic import JsonValue
 
-from planloop_contracts.plan import Plan, Step
+from planloop_contracts.plan import Plan, Step, in_running_order
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core.arguments import call_of
 from planloop_ledger.core.state import FINISHED, StepState, TaskState
@@ -28,7 +27,7 @@ def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) ->
     steps, needs = {step.id: step for step in plan.all_steps}, plan.dependencies()
     done: set[str] = set()
     kept = []
-    for step_id in TopologicalSorter(needs).static_order():
+    for step_id in in_running_order(needs):
         old, new = state.steps.get(step_id), steps[step_id]
         if old is None or step_id in stale or (action_of(old.step), old.step.check) != (action_of(new), new.check):
             continue
@@ -61,7 +60,7 @@ def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
     for writer in old_writers:
         if writer in state.steps and state.steps[writer].status == StepStatus.COMPLETED:
             accept_changes(state, state.steps[writer])
-    for step_id in TopologicalSorter(needs).static_order():
+    for step_id in in_running_order(needs):
         _link(state, state.steps[step_id])
     state.open_steps = sum(step.status not in FINISHED for step in state.steps.values())
     for ready in state.steps.values():

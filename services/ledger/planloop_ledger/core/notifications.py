@@ -17,7 +17,7 @@ def is_unwatched(state: TaskState) -> bool:
 def notification_for(state: TaskState, event: Event) -> e.Notification | None:
     if state.origin.replay or (state.autonomy != NOTIFYING and not is_unwatched(state)):
         return None
-    own = state.created.parent is None
+    own = state.parent is None
     routine = own and state.autonomy == NOTIFYING
     match event:
         case e.PlanEvent(version=version, plan=plan) if routine and event.reason != "continue" and not state.held:

@@ -108,8 +108,8 @@ def _(command: c.Settle, state: TaskState, context: Context) -> Iterator[Event]:
 @on_command.register
 def _(command: c.SetAutonomy, state: TaskState, context: Context) -> Iterator[Event]:
     _require_open(state)
-    if state.created.parent and command.actor != state.created.parent:
-        raise PlanloopError("bad_input", f"a child task has its parent's autonomy; change task {state.created.parent}")
+    if state.parent and command.actor != state.parent:
+        raise PlanloopError("bad_input", f"a child task has its parent's autonomy; change task {state.parent}")
     autonomy, warnings = capped_autonomy(command.autonomy, context)
     yield from (e.Warned(warning=warning) for warning in warnings)
     if autonomy != state.autonomy:

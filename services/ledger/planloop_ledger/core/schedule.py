@@ -11,20 +11,20 @@ from planloop_ledger.core.reach import reach_of
 from planloop_ledger.core.state import Job, Route, TaskState
 from planloop_ledger.core.status import may_run
 
-_PRIORITY = attrgetter("created.request.priority")
+_PRIORITY = attrgetter("priority")
 
 
 class _Slots:
     """The free ones, which each offer takes from."""
 
-    def __init__(self, taken: Callable[[str], int], offered: Container[JobId], context: Context) -> None:
-        self._taken, self._offered, self._context = taken, offered, context
+    def __init__(self, room: Callable[[str], int], offered: Container[JobId], context: Context) -> None:
+        self._room, self._offered, self._context = room, offered, context
         self._free: dict[str, int] = {}
         self._full: set[Route] = set()
 
     def _free_in(self, queue: str) -> int:
         if queue not in self._free:
-            self._free[queue] = self._context.fleet.slots(queue) - self._taken(queue)
+            self._free[queue] = self._room(queue)
         return self._free[queue]
 
     def may_serve(self, state: TaskState) -> bool:
@@ -52,10 +52,10 @@ class _Slots:
 
 
 def next_offers(
-    tasks: Iterable[TaskState], taken: Callable[[str], int], offered: Container[JobId], context: Context
+    tasks: Iterable[TaskState], room: Callable[[str], int], offered: Container[JobId], context: Context
 ) -> Iterator[tuple[JobId, str]]:
-    """`tasks` come with the longest unserved first, and `taken` counts a queue's running and offered jobs."""
-    slots = _Slots(taken, offered, context)
+    """`tasks` come with the longest unserved first, and `room` counts a queue's free slots."""
+    slots = _Slots(room, offered, context)
     for _, equals in groupby(sorted(tasks, key=_PRIORITY, reverse=True), _PRIORITY):
         turns: Iterable[Iterator[tuple[JobId, str]]] = map(slots.offers_for, filter(slots.may_serve, equals))
         while turns:

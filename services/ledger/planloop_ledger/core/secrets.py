@@ -40,7 +40,7 @@ def refuse_unnamed_secrets(state: TaskState, plan: Plan) -> None:
     """
     if not (wanted := _named_in(plan)):
         return
-    said = [] if state.created.parent else [state.goal.goal, *state.goal.constraints, *state.comments]
+    said = [] if state.parent else [state.goal.goal, *state.goal.constraints, *state.comments]
     named = set(secrets_in(list(said))).union(*(_named_in(version.plan) for version in state.versions))
     if unnamed := [name for name in wanted if name not in named]:
         raise PlanloopError(

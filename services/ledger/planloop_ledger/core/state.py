@@ -179,21 +179,18 @@ class TaskState:
     rating: Rating | None = None
     last_pull: ChangesPulled | None = None
 
-    @property
-    def goal(self) -> Goal:
-        return self.created.request
-
-    @property
-    def origin(self) -> Origin:
-        return self.created.origin
+    def __post_init__(self) -> None:
+        # Every decision reads these many times, and a message's fields are slow to read.
+        self.goal: Goal = self.created.request
+        self.origin: Origin = self.created.origin
+        self.parent = self.created.parent
+        self.priority = self.goal.priority
+        self.deadline = self.created_at + timedelta(seconds=self.goal.deadline) if self.goal.deadline else None
+        self.bounds: dict[str, float] = self.goal.budget.model_dump(exclude_none=True, exclude={"replans"})
 
     @property
     def version(self) -> int:
         return len(self.versions)
-
-    @property
-    def deadline(self) -> datetime | None:
-        return self.created_at + timedelta(seconds=self.goal.deadline) if self.goal.deadline else None
 
     @property
     def answer_step(self) -> StepState:
@@ -235,8 +232,11 @@ class TaskState:
 
     def files_seen_by(self, step: StepState | None) -> Manifest:
         """With no step, the workspace as all accepted changes leave it."""
+        return overlay(self.origin.snapshot, self.changes_seen_by(step))
+
+    def changes_seen_by(self, step: StepState | None) -> Changes:
         writers = self.writers if step is None else sorted(step.upstream_writers, key=self.writers.__getitem__)
-        return overlay(self.origin.snapshot, *map(self.changes_of, writers))
+        return {path: entry for writer in writers for path, entry in self.changes_of(writer).items()}
 
     def file_seen_by(self, step: StepState | None, path: str) -> FileEntry | None:
         for writer in reversed(self.writers_of.get(path, ())):
@@ -250,7 +250,7 @@ class TaskState:
 
     def file_changes(self) -> list[FileChange]:
         """Those that go to its parent, or to the user's folder."""
-        kept = tuple(self.origin.own_folders if self.created.parent else self.origin.folders)
+        kept = tuple(self.origin.own_folders if self.parent else self.origin.folders)
         return [change for change in self._all_changes() if not change.path.startswith(kept)]
 
     def folder_changes(self) -> dict[str, Changes]:
@@ -300,5 +300,5 @@ class TaskState:
 
     def close_jobs(self, step_id: str | None, *kinds: JobKind) -> None:
         for kind in kinds:
-            if job := self.jobs.pop(JobId(self.id, kind, step_id), None):
+            if self.jobs and (job := self.jobs.pop(JobId(self.id, kind, step_id), None)):
                 self.detach(job)

@@ -44,7 +44,7 @@ def _is_pulled(state: TaskState) -> bool:
 
 
 def is_unpulled(state: TaskState) -> bool:
-    return bool(state.result and state.result.files) and state.created.parent is None and not _is_pulled(state)
+    return bool(state.result and state.result.files) and state.parent is None and not _is_pulled(state)
 
 
 def view_of(state: TaskState) -> Task:
@@ -54,7 +54,7 @@ def view_of(state: TaskState) -> Task:
         goal=state.goal.goal,
         status=state.status,
         project=state.goal.project,
-        parent=state.created.parent,
+        parent=state.parent,
         created_at=state.created_at,
         updated_at=state.updated_at,
         unpulled=is_unpulled(state),

@@ -37,20 +37,20 @@ class Batch:
         self.observations: list[Observation] = []
         self.context = context
         self._connection = connection
-        self._states = states
+        self.states = states
         self._at_work = at_work
         self._looked_up: set[str] = set()
         self._facts: dict[str, list[Fact]] = {}
 
     async def load(self, task_ids: set[str]) -> None:
-        absent = sorted(task_ids - self._states.keys() - self._looked_up)
+        absent = sorted(task_ids - self.states.keys() - self._looked_up)
         self._looked_up.update(absent)
         # In parts, since Postgres ends the leader's session if replaying keeps it silent for long.
         for start in range(0, len(absent), _LOADED_AT_ONCE):
             found = await tasks.facts_of(self._connection, absent[start : start + _LOADED_AT_ONCE])
             for task_id, facts in found.items():
-                self._states[task_id] = replay(facts)
-                self._touch(self._states[task_id])
+                self.states[task_id] = replay(facts)
+                self._touch(self.states[task_id])
 
     async def decide(self, task_id: str, message: TaskMessage, max_at_work: int | None) -> TaskState:
         """Also decides the messages that this sends to other tasks, which always find room."""
@@ -69,11 +69,11 @@ class Batch:
             except PlanloopError as refusal:
                 log.debug("task %s refused a message: %s", other, refusal)
                 pending += family.after_refusal(other, sent, refusal)
-        return self._states[task_id]
+        return self.states[task_id]
 
     async def _decide(self, task_id: str, message: TaskMessage, context: Context) -> Decision:
-        state = self._states.get(task_id)
-        sequence, before = (state.sequence, _row(state)) if state else (0, None)
+        state = self.states.get(task_id)
+        sequence, before = (state.sequence, _standing(state)) if state else (0, None)
         status, since = (
             (state.status, state.status_since or state.created_at) if state else (Status.PENDING, context.now)
         )
@@ -87,24 +87,23 @@ class Batch:
             log.exception("task %s could not take a %s", task_id, type(message).__name__)
             if state:
                 stored = (await tasks.facts_of(self._connection, [task_id])).get(task_id, [])
-                self._states[task_id] = replay([*stored, *self._facts.get(task_id, [])])
-                self._touch(self._states[task_id])
+                self.states[task_id] = replay([*stored, *self._facts.get(task_id, [])])
+                self._touch(self.states[task_id])
             raise PlanloopError("internal", "the ledger could not take this; see `planloop logs ledger`") from None
         if rows:
-            self._states[task_id] = decision.state
+            self.states[task_id] = decision.state
             self._collect(decision, rows, before)
             self._collect_for_agents(decision)
             self.observations.append(Observation(decision.state, decision.facts, status, since))
         return decision
 
-    def _collect(self, decision: Decision, rows: list[EventRow], before: TaskRow | None) -> None:
+    def _collect(self, decision: Decision, rows: list[EventRow], before: object) -> None:
         state = decision.state
         self._touch(state)
         self._facts.setdefault(state.id, []).extend(decision.facts)
         self.writes.events += rows
-        row = _row(state)
-        if before is None or row._replace(updated_at=before.updated_at) != before:
-            self.writes.tasks[state.id] = row._replace(goal=state.goal.goal.encode())
+        if _standing(state) != before:
+            self.writes.tasks[state.id] = _row(state)
         for fact in decision.facts:
             self.writes.blob_uses.update((state.id, digest) for digest in blobs_named_by(fact))
             if run := _step_run(state, fact):
@@ -117,8 +116,8 @@ class Batch:
     def _collect_for_agents(self, decision: Decision) -> None:
         state, goal = decision.state, decision.state.goal
         registry, writes = self.context.policy.registry, self.writes.agents
-        is_news = any(isinstance(fact.data, TaskCreated | RegistryChanged) for fact in decision.facts)
-        if is_news and (goal.agent or state.team or goal.conversation) and not state.origin.replay:
+        has_parties = (goal.agent or state.team or goal.conversation) and not state.origin.replay
+        if has_parties and any(isinstance(fact.data, TaskCreated | RegistryChanged) for fact in decision.facts):
             writes.parties[state.id] = PartyRow(
                 state.id, goal.agent, state.team, goal.conversation, state.origin.handover
             )
@@ -137,12 +136,17 @@ class Batch:
             self._at_work.discard(state.id)
 
 
+def _standing(state: TaskState) -> object:
+    """What can change in a task's row, beside its time."""
+    return state.status, state.settled, is_unpulled(state), state.rating and state.rating.good
+
+
 def _row(state: TaskState) -> TaskRow:
     return TaskRow(
         state.id,
-        state.created.parent,
+        state.parent,
         state.goal.project,
-        b"",
+        state.goal.goal.encode(),
         state.goal.priority,
         state.status,
         state.settled,

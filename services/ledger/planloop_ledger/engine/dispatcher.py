@@ -3,6 +3,7 @@
 from collections import Counter, OrderedDict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from planloop_contracts.jobs import JobId
 from planloop_ledger.core.context import Context
@@ -13,6 +14,7 @@ from planloop_runtime.seat import process_of
 
 TICK_SECONDS = 0.25
 _TICKS_TO_CLAIM = int(2 / TICK_SECONDS)
+_TICKS_TO_LINGER = int(1 / TICK_SECONDS)
 
 
 @dataclass
@@ -46,11 +48,23 @@ class Dispatcher:
             self._offered.pop(job.id, None)
         if state.claims:
             self._tokens_of[state.id] = set(state.claims)
+        self.note_waiting(state)
+        return ended
+
+    def note_waiting(self, state: TaskState) -> None:
         if state.queued:
             self._waiting[state.id] = state
         else:
             self._waiting.pop(state.id, None)
-        return ended
+
+    def serve_first(self, state: TaskState) -> None:
+        """Its next job goes before those of its equals."""
+        self.note_waiting(state)
+        if state.queued:
+            self._waiting.move_to_end(state.id, last=False)
+
+    def task_under(self, token: str) -> str | None:
+        return lease.task_id if (lease := self._leases.get(token)) else None
 
     def forget(self, task_id: str) -> None:
         self._waiting.pop(task_id, None)
@@ -89,7 +103,19 @@ class Dispatcher:
             return
         taken = Counter(lease.queue for lease in self._leases.values() if lease.live)
         taken.update(queue for queue, _ in self._offered.values())
-        for job, queue in list(next_offers(self._waiting.values(), taken.__getitem__, self._offered, context)):
+        found = next_offers(self._waiting.values(), lambda q: context.fleet.slots(q) - taken[q], self._offered, context)
+        for job, queue in self._served(found):
             self._offered[job] = queue, self.tick
-            self._waiting.move_to_end(job.task_id)
             yield job, queue
+
+    def next_in(self, queues: Container[str], count: int, context: Context) -> list[tuple[JobId, str]]:
+        """An offer that lingers counts too: it may wait behind shared slots, which never come free by themselves."""
+        fresh = {job for job, (_, tick) in self._offered.items() if self.tick - tick < _TICKS_TO_LINGER}
+        found = next_offers(self._waiting.values(), lambda queue: count if queue in queues else 0, fresh, context)
+        return self._served(islice(found, count))
+
+    def _served(self, found: Iterator[tuple[JobId, str]]) -> list[tuple[JobId, str]]:
+        served = list(found)
+        for job, _ in served:
+            self._waiting.move_to_end(job.task_id)
+        return served

@@ -134,7 +134,10 @@ class Leader:
                     term.dispatcher.forget_offers()
                     term.wake()
                     await self._service.announce()
-            await asyncio.sleep(_RETRY_SECONDS)
+            if provisioned is not None and provisioned == bus.connection_number:
+                await bus.reconnection()
+            else:
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def _clean_forever(self, term: Term, pool: Pool) -> None:
         days = self._service.settings.retention_days

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
+from typing import TypeVar
 
 from prometheus_client import Counter, Histogram
 
@@ -11,6 +13,7 @@ from planloop_contracts.task import Status
 from planloop_ledger.core.state import TaskState
 from planloop_runtime import telemetry
 
+Metric = TypeVar("Metric", Counter, Histogram)
 _SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 _TASKS = Counter("planloop_tasks_ended", "Tasks that ended.", ["status"])
 _TASK_SECONDS = Histogram("planloop_task_seconds", "From a task's acceptance to its end.", buckets=_SECONDS)
@@ -36,6 +39,11 @@ for _ended in (status for status in Status if status.ended):
     _TASKS.labels(_ended.value)
 
 
+@cache
+def _labelled(metric: Metric, *labels: str) -> Metric:
+    return metric.labels(*labels)
+
+
 @dataclass(frozen=True)
 class Observation:
     state: TaskState
@@ -55,7 +63,7 @@ def observe(observation: Observation) -> None:
                 status, since = new, fact.time
             case e.StepEvent(token=token) | e.JobStarted(token=token) if token in state.claims:
                 job = state.claims[token]
-                _QUEUE_SECONDS.labels(job.id.kind).observe((fact.time - job.queued_at).total_seconds())
+                _labelled(_QUEUE_SECONDS, job.id.kind).observe((fact.time - job.queued_at).total_seconds())
                 waited = about | {"planloop.step.id": job.id.step_id, "planloop.queue": job.queue}
                 telemetry.past_span("wait in the queue", state.traceparent, job.queued_at, fact.time, waited)
             case e.PlanResultEvent() | e.TaskFailed() | e.TaskCancelled():
@@ -74,7 +82,7 @@ def _observe_end(state: TaskState, fact: Fact) -> None:
         "gen_ai.operation.name": agent and "invoke_agent",
         "gen_ai.agent.name": agent,
     }
-    name = f"invoke_agent {agent}" if agent else "child task" if state.created.parent else "task"
+    name = f"invoke_agent {agent}" if agent else "child task" if state.parent else "task"
     problem = fact.data.error if isinstance(fact.data, e.TaskFailed) else None
     telemetry.past_span(name, state.traceparent, state.created_at, fact.time, about, problem)
 
@@ -82,11 +90,11 @@ def _observe_end(state: TaskState, fact: Fact) -> None:
 def _count(state: TaskState, event: object) -> None:
     match event:
         case e.StepResultEvent(tool=tool):
-            _STEPS.labels(tool or "", "ok").inc()
+            _labelled(_STEPS, tool or "", "ok").inc()
         case e.StepFailed(tool=tool, error=error):
-            _STEPS.labels(tool or "", error.code).inc()
+            _labelled(_STEPS, tool or "", error.code).inc()
         case e.StepReported(step_id=step_id, seconds=seconds) if step_id in state.steps:
-            _STEP_SECONDS.labels(state.steps[step_id].step.tool or "").observe(seconds)
+            _labelled(_STEP_SECONDS, state.steps[step_id].step.tool or "").observe(seconds)
         case e.JobStopped(error=error) | e.StepOutcomeUnknown(error=error) if error:
             _LOST.inc()
         case e.ModelCalled(call=call):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import time
 
 from nats.errors import Error as NatsError
@@ -16,6 +17,7 @@ from planloop_runtime.bus.connection import Bus, cancellable, no_responders
 
 log = logging.getLogger(__name__)
 _MAX_FACT_BYTES = 900 * KIB
+_STORED = re.compile(rb'{"stream":\s*"%b".*"seq":\s*(\d+)' % streams.FACTS.encode())
 _ROUND_SIZE = 500
 _GATHER_SECONDS = 0.01
 _MARK_SECONDS = 0.5
@@ -58,20 +60,30 @@ async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event) -> Non
 
 
 async def _publish(bus: Bus, rows: list[EventRow]) -> None:
+    """Nobody else writes to the stream, so the places of the first and the last show whether all are there."""
+    places = await _send(bus, rows, acknowledged={rows[0].id, rows[-1].id})
+    if max(places) - min(places) != len(rows) - 1 and len(places) < len(rows):
+        await _send(bus, [row._replace(reply_to=None) for row in rows], acknowledged={row.id for row in rows})
+
+
+async def _send(bus: Bus, rows: list[EventRow], acknowledged: set[str]) -> list[int]:
+    """Returns the places in the stream of those with these ids."""
     if not bus.client.is_connected:
         raise NatsError("not connected")
     async with bus.inbox() as (inbox, acks), asyncio.timeout(10):
-        for row in rows:
-            body = wire_form(row.fact)
-            headers = {"Content-Type": "application/cloudevents+json", "traceparent": row.traceparent}
-            with cancellable():
-                await bus.client.publish(row.type, body, inbox, headers | {"Nats-Msg-Id": row.id})
+        with cancellable():
+            for row in rows:
+                body, reply = wire_form(row.fact), inbox if row.id in acknowledged else ""
+                headers = {"Content-Type": "application/cloudevents+json", "traceparent": row.traceparent}
+                await bus.client.publish(row.type, body, reply, headers | {"Nats-Msg-Id": row.id})
                 if row.reply_to:
                     await bus.client.publish(row.reply_to, body, headers=headers)
-        stored = 0
-        while stored < len(rows):
+        places: list[int] = []
+        while len(places) < len(acknowledged):
             ack = await acks.get()
             if no_responders(ack) or ack.data.startswith(b'{"error"'):
                 raise NatsError(ack.data.decode(errors="replace") or "no stream")
             # A subscriber to facts may answer them too, which is no acknowledgement.
-            stored += streams.FACTS.encode() in ack.data
+            if stored := _STORED.match(ack.data):
+                places.append(int(stored[1]))
+        return places

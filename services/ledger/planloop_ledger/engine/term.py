@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.jobs import Claim, Leases, Offer
+from planloop_contracts.jobs import Leases, Offer
 from planloop_ledger.core.context import Context, Policy, Rules
 from planloop_ledger.core.messages import LeaseExpired, Reconsider, TaskMessage
 from planloop_ledger.core.state import TaskState
@@ -23,6 +23,7 @@ from planloop_ledger.engine.observing import observe
 from planloop_ledger.engine.roster import Roster
 from planloop_ledger.store import commits, tasks
 from planloop_ledger.store.database import DATABASE_ERRORS, Connection, as_refusal
+from planloop_runtime.idling import news_or_timeout
 from planloop_runtime.service import Service
 
 log = logging.getLogger(__name__)
@@ -88,11 +89,7 @@ class Term:
         """Returns what `read` saw once the message was decided, as soon as that is committed."""
 
         async def work(batch: Batch) -> Result:
-            try:
-                return read(await batch.decide(task_id, message, max_at_work), batch.context)
-            finally:
-                if isinstance(message, Claim):
-                    self.dispatcher.answered(message.job, self.states.get(task_id))
+            return read(await batch.decide(task_id, message, max_at_work), batch.context)
 
         return await self.run(work, task_id)
 
@@ -110,9 +107,7 @@ class Term:
         """Returns after the task's next commit, or after that time."""
         self._watchers.setdefault(task_id, set()).add(signal := asyncio.Event())
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await signal.wait()
+            await news_or_timeout(signal, seconds)
         finally:
             self._watchers[task_id].discard(signal)
             if not self._watchers[task_id]:
@@ -134,10 +129,13 @@ class Term:
         while True:
             await self._turn()
             if not self._requests:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(self._ticked_at + TICK_SECONDS - time.monotonic()):
-                        await self._wake.wait()
-                self._wake.clear()
+                pause = _PING_SECONDS if self._is_idle else TICK_SECONDS
+                await news_or_timeout(self._wake, self._ticked_at + pause - time.monotonic())
+
+    @property
+    def _is_idle(self) -> bool:
+        """Nothing waits for a tick."""
+        return not self.states and self._roster.view.complete and not self._roster.view.lost_a_model
 
     def end(self, refusal: PlanloopError) -> None:
         """A commit that failed may yet have happened, so senders ask again, of a ledger that has read it back."""
@@ -188,7 +186,7 @@ class Term:
         for task_id, token in expired:
             with suppress(PlanloopError):
                 await batch.decide(task_id, LeaseExpired(token), None)
-        timed = (state for state in self.states.values() if state.goal.deadline and not state.status.ended)
+        timed = (state for state in self.states.values() if state.deadline and not state.status.ended)
         await self._reconsider(batch, [s.id for s in timed if s.deadline and s.deadline <= batch.context.now])
         if self.dispatcher.busy:
             self.worked_at = time.monotonic()
@@ -215,7 +213,7 @@ class Term:
             self.committed.set()
             for observation in batch.observations:
                 observe(observation)
-        elif time.monotonic() - self.confirmed_at > _PING_SECONDS:
+        elif time.monotonic() - self.confirmed_at > _PING_SECONDS - TICK_SECONDS:
             await self.connection.execute("SELECT")
             self.confirmed_at = time.monotonic()
         revoked: set[str] = set()

@@ -12,12 +12,15 @@ from planloop_ledger.store.commits import EventRow
 from planloop_ledger.store.database import Connection, Pool
 
 _ENDED = "status IN ('completed', 'failed', 'cancelled')"
+_LAST = 2**31 - 1
 
 
-async def facts_of(database: Connection | Pool, task_ids: Collection[str]) -> dict[str, list[Fact]]:
+async def facts_of(
+    database: Connection | Pool, task_ids: Collection[str], through: int | None = None
+) -> dict[str, list[Fact]]:
     found: dict[str, list[Fact]] = {}
-    query = "SELECT task_id, fact FROM events WHERE task_id = ANY($1) ORDER BY task_id, sequence"
-    for task_id, fact in await database.fetch(query, list(task_ids)) if task_ids else ():
+    query = "SELECT task_id, fact FROM events WHERE task_id = ANY($1) AND sequence <= $2 ORDER BY task_id, sequence"
+    for task_id, fact in await database.fetch(query, list(task_ids), min(through or _LAST, _LAST)) if task_ids else ():
         found.setdefault(task_id, []).append(Fact.model_validate_json(fact))
     return found
 

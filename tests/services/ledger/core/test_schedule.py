@@ -8,7 +8,7 @@ from tests.support.core import World, fleet, step
 
 def offers(world, slots, taken=0, offered=()):
     world.fleet = fleet(slots=slots)
-    found = next_offers(world.states.values(), lambda _: taken, offered, world.context)
+    found = next_offers(world.states.values(), lambda _: slots - taken, offered, world.context)
     return [f"{job.task_id}.{job.step_id}" for job, _ in found]
 
 

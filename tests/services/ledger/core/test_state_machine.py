@@ -87,7 +87,8 @@ class Lifecycle(RuleBasedStateMachine):
         return Handle(self.world, rng.choice(going if going and rng.random() < 0.95 else list(states)))
 
     def offers(self):
-        return [job for job, _ in next_offers(self.world.states.values(), lambda _: 0, (), self.world.context)]
+        context = self.world.context
+        return [job for job, _ in next_offers(self.world.states.values(), context.fleet.slots, (), context)]
 
     def claim(self, job):
         if attempt := Handle(self.world, job.task_id).claim(job.step_id, job.kind):
