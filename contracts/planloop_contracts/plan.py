@@ -71,15 +71,15 @@ class Step(Authored):
 
     id: Id
     tool: str | None = None
-    args: Annotated[dict[str, JsonValue], Shallow] = Field(default_factory=dict)
+    args: Annotated[dict[str, JsonValue], Shallow] = {}
     objective: str | None = None
     agent: Id | None = None
     tools: list[str] | None = None
     title: str | None = None
-    needs: Annotated[list[Id], OneOrMore] = Field(default_factory=list)
+    needs: Annotated[list[Id], OneOrMore] = []
     priority: Priority = 0
     engine: EngineName | None = None
-    folders: Annotated[list[Id], OneOrMore] = Field(default_factory=list)
+    folders: Annotated[list[Id], OneOrMore] = []
     timeout: PositiveFloat | None = None
     retries: int = Field(0, ge=0, le=100)
     check: Check | None = None

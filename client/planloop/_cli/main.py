@@ -59,7 +59,8 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     for panel, listed in _PANELS.items():
         for module, _, attribute in (place.rpartition(".") for place in listed.split()):
             places[module if attribute == "app" else attribute.partition("_")[0]] = panel, module, attribute
-    for name in [wanted] if wanted in places else places:
+    # The shell offers the others.
+    for name in [wanted] if wanted in places and wanted != "shell" else places:
         panel, module, attribute = places[name]
         command = getattr(import_module(f"planloop._cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
