@@ -16,6 +16,7 @@ QUANTITY = re.compile(
 )
 _LINE_TOTAL = re.compile(r"(?!.*(?:per|unit|each))\w*(?:revenue|total|umsatz)\w*", re.I)
 _QUOTED = re.compile(rf"""({STRING}|"(?:[^"]|"")*")""")
+_PROSE = r"\n(?-i:[A-Z][a-z]+(?::(?!:)|(?: [a-z]+){3}))"
 _RANKED = re.compile(
     r"\s*SELECT\s(?P<columns>.+?)\sFROM\s.+\sORDER BY\s+(?P<key>[^,]+?)"
     r"(?:\s+(?:ASC|DESC))?\s+LIMIT\s+(?P<limit>\d+)\s*",
@@ -64,7 +65,7 @@ def ranking_of(sql: str) -> Ranking | None:
 
 
 async def repaired(reply: str, view: View, question: Question) -> str:
-    found = re.search(rf"\b(?:SELECT|WITH\s+\w+\s+AS)\b(?:{STRING}|[^;`]|`(?!``))*", reply, re.I)
+    found = re.search(rf"\b(?:SELECT|WITH\s+\w+\s+AS)\b(?:{STRING}|(?!{_PROSE})[^;`]|`(?!``))*", reply, re.I)
     sql = _with_real_names((found[0] if found else reply).strip().replace("`", '"'), view)
     sql = _in_code(sql, lambda code: re.sub(r"\bLIKE\b", "ILIKE", code, flags=re.I))
     sql = _with_bounds_as_asked(_by_whole_days(_from_one_table(sql, view), view), question)

@@ -35,6 +35,8 @@ _TEMPERATURES = (0.0, 0.0, 0.6)
 _VOTERS, _VOTING_TEMPERATURE = 2, 0.6
 _MAX_TOKENS = 240
 _ENDS = [";\n", "; --"]
+# A model may go on to comment on its query. Where these cut a query short, the next try is without them.
+_FIRST_ENDS = [";", "\n\n"]
 _EMPTY = "No rows matched. Filter only on what the question names, with values as the table spells them."
 _CALCULATES = re.compile(r"\b(?:SUM|AVG|MEDIAN|COUNT|MAX|MIN)\(|\bORDER BY\b|[\w)] [-<>/]=? [\w(]", re.IGNORECASE)
 
@@ -159,8 +161,9 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
 async def _samples(model: Model, prompt: Prompt, number: int, temperature: float) -> list[Reply]:
     """Where further samples are nearly free, they vote."""
     heats = [temperature, *[_VOTING_TEMPERATURE] * (_VOTERS if model.batches else 0)]
+    ends = _ENDS if number else _FIRST_ENDS
     return await together(
-        model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, stop=_ENDS, temperature=heat, seed=number + 10 * index)
+        model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, stop=ends, temperature=heat, seed=number + 10 * index)
         for index, heat in enumerate(heats)
     )
 

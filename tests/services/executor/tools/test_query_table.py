@@ -182,6 +182,8 @@ LISTS = {"asked.csv": "name,mail\nAl,al@x.org\nDi,di@x.org\n", "came.csv": "addr
         ("sales.csv", "How many rugs went?", "SELECT COUNT(*) FROM t WHERE item = 'rug'", "190"),
         ("sales.csv", "Sum the qty of rugs", "SELECT SUM(qty) FROM t WHERE code = 'K7' AND item = 'rug'", "190"),
         ("sales.csv", "Sum the qty of rug K7", "SELECT SUM(qty) FROM t WHERE code = 'K7' AND item = 'rug'", "7"),
+        ("sales.csv", "Sum the qty", "SELECT SUM(qty)\nFROM t\nNote: it is [sum].", "4950"),
+        ("sales.csv", "Sum the qty", "SELECT SUM(qty)\nFROM t\nThis adds them all up.", "4950"),
         ("sales.csv", "Which is second by qty?", "SELECT code FROM t ORDER BY qty DESC LIMIT 2 OFFSET 1", "K98"),
         (
             "sales.csv",
