@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -16,32 +17,89 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 UV_PIN = "uv==0.13.15"
 OLDEST_UV = (0, 7)
+MAKERS_WHEELS = "https://abetlen.github.io/llama-cpp-python/whl"
+FIRST_RUN = (PYTHON, "-P", "-m", "planloop._stack.first_run")
 
 
 def main(purpose: str) -> None:
     with Path(__file__).open("rb") as lock:
         # Of two scripts started at once, the second waits here, and then finds nothing to install.
         fcntl.flock(lock, fcntl.LOCK_EX)
-        print(f"Setting up {VENV}", flush=True)
-        if not any(VENV.glob("lib/*/site-packages/llama_cpp")):
-            require_compiler()
-            print("The first set-up compiles llama.cpp, which takes minutes. Later runs start at once.", flush=True)
         if not PYTHON.exists():
+            print(f"Setting up {VENV}", flush=True)
             run(sys.executable, "-m", "venv", "--clear", "--without-pip", VENV)
-        install_packages(purpose)
-        # Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile these again at each start.
-        run(PYTHON, "-m", "compileall", "-q", "client", "contracts", "libs", "services")
-        for ready in {"run", purpose}:
+        if purpose == "test":
+            install_with_llamacpp("llamacpp,qnn,smolagents", "--group", "dev")
+        else:
+            install_for_running()
+        # Without llama.cpp, each run looks again whether it has come to be needed.
+        for ready in {"run", purpose} if has_llamacpp() else ():
             (VENV / f"ready-{ready}").write_bytes(bytes(ROOT))
 
 
-def install_packages(purpose: str) -> None:
-    extras, groups = ("llamacpp,qnn,smolagents", ["--group", "dev"]) if purpose == "test" else ("llamacpp", [])
+def install_for_running() -> None:
+    if not has_llamacpp():
+        install("", "--quiet", "huggingface-hub")
+        if run(*FIRST_RUN, "ask", stdout=subprocess.PIPE).strip() == "not needed":
+            return
+    if has_llamacpp() or install_makers_wheel():
+        install("llamacpp")
+        return
+    with subprocess.Popen([*FIRST_RUN, "download"], stderr=subprocess.DEVNULL) as downloads:
+        try:
+            install_with_llamacpp("llamacpp")
+        finally:
+            downloads.terminate()
+
+
+def has_llamacpp() -> bool:
+    return any(VENV.glob("lib/*/site-packages/llama_cpp"))
+
+
+def install_with_llamacpp(extras: str, *options: str) -> None:
+    if not has_llamacpp():
+        require_compiler()
+        print("Compiling llama.cpp, which takes minutes. Later runs start at once.", flush=True)
+    install(extras, *options)
+
+
+def install(extras: str, *options: str) -> None:
     # Named on uv's command line, planloop would be reinstalled every time, under the feet of a running script.
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as wanted:
         print(f"--editable .[{extras}]", file=wanted, flush=True)
-        packages = ["--requirements", wanted.name, "--constraints", "constraints.txt", *groups]
-        run(find_uv(), "pip", "install", "--compile-bytecode", "--python", PYTHON, *packages, env=build_environment())
+        run(*uv_install(), "--requirements", wanted.name, *options, env=build_environment())
+    # Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile these again at each start.
+    run(PYTHON, "-m", "compileall", "-q", "client", "contracts", "libs", "services")
+
+
+def install_makers_wheel() -> bool:
+    """Whether there is one for this machine that can be reached, and that loads."""
+    if not (index := makers_index()):
+        return False
+    # Their index alone is asked, and for this package alone.
+    env = {name: value for name, value in os.environ.items() if "INDEX" not in name}
+    env |= {"UV_HTTP_RETRIES": "0", "UV_HTTP_CONNECT_TIMEOUT": "5"}
+    fetch = [*uv_install(), "--no-config", "--no-deps", "--no-build", "--default-index", index, "llama-cpp-python"]
+    if subprocess.run(fetch, cwd=ROOT, env=env, capture_output=True, check=False).returncode:
+        return False
+    install("llamacpp")
+    if not subprocess.run([PYTHON, "-c", "import llama_cpp"], capture_output=True, check=False).returncode:
+        return True
+    run(find_uv(), "pip", "uninstall", "--python", PYTHON, "llama-cpp-python")
+    return False
+
+
+def makers_index() -> str | None:
+    """Their x86-64 build needs AVX2, and their ARM one is slow, except on a Mac's GPU."""
+    if "LLAMA_CPP_WHEELS" in os.environ or "CMAKE_ARGS" in os.environ:
+        return os.environ.get("LLAMA_CPP_WHEELS")
+    if sys.platform == "darwin":
+        return f"{MAKERS_WHEELS}/metal" if platform.machine() == "arm64" else None
+    return f"{MAKERS_WHEELS}/cpu" if " avx2" in Path("/proc/cpuinfo").read_text() else None
+
+
+def uv_install() -> list[str | Path]:
+    return [find_uv(), "pip", "install", "--compile-bytecode", "--python", PYTHON, "--constraints", "constraints.txt"]
 
 
 def require_compiler() -> None:
@@ -87,9 +145,11 @@ def build_environment() -> dict[str, str]:
     }
 
 
-def run(*command: str | Path, env: dict[str, str] | None = None) -> None:
-    if subprocess.run(command, cwd=ROOT, env=env, check=False).returncode:
+def run(*command: str | Path, env: dict[str, str] | None = None, stdout: int | None = None) -> str:
+    result = subprocess.run(command, cwd=ROOT, env=env, stdout=stdout, text=True, check=False)
+    if result.returncode:
         sys.exit("The set-up failed, for the reason above. Run this again once that is fixed.")
+    return result.stdout or ""
 
 
 if __name__ == "__main__":

@@ -26,8 +26,9 @@ _HOSTED = (
 
 
 class Discovery:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, assume_llamacpp: bool = False) -> None:
         self._settings = settings
+        self._assume_llamacpp = assume_llamacpp
         self._addresses = list(dict.fromkeys([*_ollama_host(), *settings.discover_at]))
         # With a transport of its own, a client ignores the environment's proxies.
         self._client = httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(), timeout=_ANSWER_SECONDS)
@@ -65,7 +66,7 @@ class Discovery:
         cache = self._settings.cache
         installed = [model.name for model in MODELS if model != SMOLLM2_135M and model.path(cache).is_file()]
         files = sorted(str(path) for path in (self._settings.home / "models").glob("*.gguf"))
-        if not (find_spec("llama_cpp") and (files or installed or fetch_one)):
+        if not ((self._assume_llamacpp or find_spec("llama_cpp")) and (files or installed or fetch_one)):
             return []
         return [ExecutorConfig(name="llamacpp", backend="llamacpp", models=[*files, *installed] if files else [])]
 
@@ -87,9 +88,10 @@ class Discovery:
         ]
 
 
-def model_executors(settings: Settings) -> list[ExecutorConfig]:
+def model_executors(settings: Settings, *, assume_llamacpp: bool = False) -> list[ExecutorConfig]:
     """Those that a stack started now would run."""
-    configs = asyncio.run(Discovery(settings).find()) if settings.executors is None else settings.executors
+    if (configs := settings.executors) is None:
+        configs = asyncio.run(Discovery(settings, assume_llamacpp=assume_llamacpp).find())
     return [config for config in named_executors(configs, settings).values() if config.runs_models]
 
 

@@ -5,12 +5,16 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
 from planloop_catalog.cache import checksum_file, install_lock, partial_folder, sha256
 from planloop_catalog.models import CatalogModel, first_cached
 from planloop_contracts.base import PlanloopError
+
+if TYPE_CHECKING:
+    from planloop_catalog.download import RemoteFile
 
 Report = Callable[[str], None]
 
@@ -20,10 +24,13 @@ log = logging.getLogger(__name__)
 _CONVERSION_SPACE = 1.55
 
 
-def install(choices: tuple[CatalogModel, ...], cache: Path, report: Report = lambda _: None) -> CatalogModel:
+def install(
+    choices: tuple[CatalogModel, ...], cache: Path, report: Report = lambda _: None, *, download_only: bool = False
+) -> CatalogModel:
     """Returns the first choice that is cached, or else installs the first that the hub allows.
 
-    `report` is given a line for people whenever the work moves on.
+    `report` is given a line for people whenever the work moves on. `download_only` needs no llama.cpp, and leaves the
+    rest to a later call.
     """
     if cached := first_cached(choices, cache):
         return cached
@@ -34,7 +41,7 @@ def install(choices: tuple[CatalogModel, ...], cache: Path, report: Report = lam
 
     for model in choices:
         try:
-            _install_once(model, cache, report_with_refusals)
+            _install_once(model, cache, report_with_refusals, download_only)
         except PlanloopError as error:
             if error.code != "download_refused":
                 raise
@@ -50,7 +57,7 @@ def install(choices: tuple[CatalogModel, ...], cache: Path, report: Report = lam
     raise PlanloopError("download_refused", f"{'; '.join(refusals)}. {remedy}")
 
 
-def _install_once(model: CatalogModel, cache: Path, report: Report) -> None:
+def _install_once(model: CatalogModel, cache: Path, report: Report, download_only: bool) -> None:
     target = model.path(cache)
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = install_lock(target)
@@ -60,42 +67,49 @@ def _install_once(model: CatalogModel, cache: Path, report: Report) -> None:
         report(f"waiting for another process to install {model.name}")
         lock.acquire()
     try:
-        if not target.is_file():
-            folder = partial_folder(target)
-            built, checksum = _build(model, folder, report)
-            checksum_file(target).write_text(checksum or sha256(built))
-            for path in (built, checksum_file(target)):
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
-            built.replace(target)
-            shutil.rmtree(folder)
+        if target.is_file():
+            return
+        folder = partial_folder(target)
+        files = _download(model, folder, report)
+        if download_only:
+            return
+        built, checksum = _build(model, files, folder, report)
+        checksum_file(target).write_text(checksum or sha256(built))
+        for path in (built, checksum_file(target)):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+        built.replace(target)
+        shutil.rmtree(folder)
     finally:
         lock.release()
 
 
-def _build(model: CatalogModel, folder: Path, report: Report) -> tuple[Path, str | None]:
-    """Returns the finished file, and its SHA-256 if that is known."""
-    # These modules need the llamacpp extra, and are slow to import.
+def _download(model: CatalogModel, folder: Path, report: Report) -> "list[RemoteFile]":
+    # This module, like the converter, needs the llamacpp extra, and is slow to import.
     from planloop_catalog.download import download, list_files
 
     report(f"looking up {model.name}")
     files = list_files(model)
-    downloads = {file.name: file.path(folder) for file in files}
     folder.mkdir(exist_ok=True)
-    for leftover in set(folder.iterdir()) - set(downloads.values()):
+    for leftover in set(folder.iterdir()) - {file.path(folder) for file in files}:
         leftover.unlink()
     needed = sum(file.missing_bytes(folder) for file in files)
     if model.pre_tokenizer:
         needed += int(_CONVERSION_SPACE * sum(file.size for file in files))
     _require_space(model, folder, needed)
     download(model, files, folder, report)
+    return files
+
+
+def _build(model: CatalogModel, files: "list[RemoteFile]", folder: Path, report: Report) -> tuple[Path, str | None]:
+    """Returns the finished file, and its SHA-256 if that is known."""
     if not model.pre_tokenizer:
         return files[0].path(folder), files[0].checksum
 
     from planloop_catalog.convert import convert, quantise
 
     report(f"converting {model.name}")
-    convert(downloads, model.pre_tokenizer, folder / "converted.gguf")
+    convert({file.name: file.path(folder) for file in files}, model.pre_tokenizer, folder / "converted.gguf")
     report(f"quantising {model.name}")
     quantise(folder / "converted.gguf", model.quantisation, folder / "quantised.gguf")
     return folder / "quantised.gguf", None

@@ -57,6 +57,13 @@ def test_a_refusal_falls_back_and_says_so_and_then_needs_no_network(hub, tmp_pat
     assert hub.requests == []
 
 
+def test_what_was_downloaded_ahead_is_not_downloaded_again(hub, tmp_path):
+    install((BEST,), tmp_path, download_only=True)
+    assert not BEST.path(tmp_path).exists()
+    install((BEST,), tmp_path)
+    assert (downloads(hub), BEST.path(tmp_path).read_bytes()) == ([None], CONTENT)
+
+
 def test_when_all_are_refused_each_is_named_with_the_remedy(hub, tmp_path):
     hub.files = {}
     with pytest.raises(PlanloopError, match=r"refused best.*refused second.*\.gguf file"):
