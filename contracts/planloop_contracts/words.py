@@ -18,15 +18,22 @@ _FILLERS = frozenset(
 )
 
 
-def words_in(text: str) -> list[str]:
-    """Without case, accents and English fillers. Unspaced text counts as its pairs of characters."""
-    folded = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text[:_TEXT_LENGTH])))
+def plain_words(text: str, unspaced: int = 1) -> list[str]:
+    """Without case or accents. In unspaced text, any `unspaced` characters in a row count as a word."""
+    if text.isascii():
+        return re.findall("[a-z0-9]+", text.lower())
+    folded = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text)))
     # Not \w, which would cut a word at each vowel sign of an Indic script.
     spaced = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in folded.casefold())
     words: list[str] = []
-    for unspaced, word in _PIECE.findall(spaced):
-        words += [unspaced[n : n + 2] for n in range(len(unspaced) - 1 or 1)] if unspaced else [word[:60]]
-    return [word for word in words if word not in _FILLERS]
+    for run, word in _PIECE.findall(spaced):
+        words += [run[n : n + unspaced] for n in range(max(len(run) - unspaced + 1, 1))] if run else [word]
+    return words
+
+
+def words_in(text: str) -> list[str]:
+    """Those of a text's start that are no English fillers."""
+    return [word[:60] for word in plain_words(text[:_TEXT_LENGTH], unspaced=2) if word not in _FILLERS]
 
 
 def terms_in(text: str) -> set[str]:

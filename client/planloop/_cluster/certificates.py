@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from planloop._stack.layout import write_private
+from planloop_runtime.disk import write_private
 
 _LIFE = timedelta(days=3650)
 _AUTHORITY = x509.Name.from_rfc4514_string("CN=planloop authority")
@@ -58,5 +58,5 @@ def _name_of(host: str) -> x509.GeneralName:
 def _write(folder: Path, name: str, certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> None:
     pem = serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    write_private(folder / f"{name}-key.pem", private.decode(), durable=True)
-    write_private(folder / f"{name}.pem", certificate.public_bytes(pem).decode(), durable=True)
+    write_private(folder / f"{name}-key.pem", private.decode())
+    write_private(folder / f"{name}.pem", certificate.public_bytes(pem).decode())

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from planloop._cluster.certificates import issue_certificates
 from planloop._cluster.logins import ROLES, password_variable, users_config
-from planloop._stack.layout import write_private
 from planloop_contracts.base import PlanloopError
+from planloop_runtime.disk import write_private
 
 _NATS_NAMES = ("nats", "*.nats-peers")
 """As deploy/ has them."""
@@ -26,6 +26,6 @@ def write_credentials(folder: Path, hosts: Iterable[str]) -> None:
         if not (folder / "passwords.env").exists():
             # NATS would read a value that begins with a digit as a number.
             lines = (f"{name}=p{secrets.token_hex(24)}\n" for name in names)
-            write_private(folder / "passwords.env", "".join(lines), durable=True)
+            write_private(folder / "passwords.env", "".join(lines))
     except OSError as error:
         raise PlanloopError("bad_input", f"cannot write to {folder}: {error.strerror}") from None

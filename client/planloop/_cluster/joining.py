@@ -6,13 +6,14 @@ from urllib.parse import urlsplit
 
 from planloop._cluster.admitting import await_login
 from planloop._cluster.join_token import NEW_TOKEN, Admission, Application, JoinToken
-from planloop._stack.layout import Layout, write_private
+from planloop._stack.layout import Layout
 from planloop._stack.probes import listen
 from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.rights import Role
 from planloop_runtime.bus.address import read_address, with_authority
 from planloop_runtime.bus.connection import connect
+from planloop_runtime.disk import write_private
 from planloop_runtime.settings import Settings
 
 _COMMANDS = {"executor": "join", "operator": "connect"}
@@ -42,7 +43,7 @@ async def _redeem(given: str, role: Role, settings: Settings) -> str:
         raise PlanloopError("bad_token", f"this token is for `planloop {_COMMANDS[token.role]}`. {remedy}")
     layout.create()
     # Under a name of its own, so that a token that fails leaves an earlier login whole.
-    write_private(authority := layout.control / f"ca-{secrets.token_hex(4)}.pem", token.authority_pem, durable=True)
+    write_private(authority := layout.control / f"ca-{secrets.token_hex(4)}.pem", token.authority_pem)
     try:
         return await _apply(with_authority(token.url, authority), settings.node)
     except BaseException:

@@ -12,10 +12,11 @@ from urllib.parse import urlsplit
 from pydantic import Field, TypeAdapter
 
 from planloop._stack.access import USER
-from planloop._stack.layout import Layout, write_private
+from planloop._stack.layout import Layout
 from planloop._stack.locks import locked
 from planloop_contracts.base import Message
 from planloop_contracts.rights import Role, permissions
+from planloop_runtime.disk import write_private
 
 ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -40,7 +41,7 @@ def changing_logins(layout: Layout) -> Iterator[dict[str, Login]]:
     """The supervisor sees the change, and tells NATS."""
     with locked(layout.logins.with_suffix(".lock")):
         yield (logins := {name: login for name, login in read_logins(layout).items() if not login.has_expired})
-        write_private(layout.logins, TypeAdapter(dict[str, Login]).dump_json(logins).decode(), durable=True)
+        write_private(layout.logins, TypeAdapter(dict[str, Login]).dump_json(logins).decode())
 
 
 def as_role(owners_url: str, role: Role) -> str:

@@ -4,7 +4,7 @@ import secrets
 from datetime import UTC, datetime
 
 from planloop._sdk.link import Link
-from planloop._stack.layout import Layout, write_private
+from planloop._stack.layout import Layout
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Named
 from planloop_contracts.files import digest_of
@@ -18,6 +18,7 @@ from planloop_contracts.tokens import (
     TokenQuery,
     TokenRole,
 )
+from planloop_runtime.disk import write_private
 
 
 class Tokens:
@@ -49,7 +50,7 @@ class Tokens:
     async def _ensure_owner(self) -> None:
         """Only a home that has a local stack has an owner."""
         if self._layout.access.exists() and not await self._find(self._layout.owner_token() or ""):
-            write_private(self._layout.token, f"{await self._put(OWNER, 'admin')}\n", durable=True)
+            write_private(self._layout.token, f"{await self._put(OWNER, 'admin')}\n")
 
     async def _put(self, name: str, role: TokenRole) -> str:
         secret = f"pl_{secrets.token_hex(24)}"

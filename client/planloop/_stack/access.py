@@ -6,7 +6,8 @@ import secrets
 import socket
 from dataclasses import asdict, dataclass, field
 
-from planloop._stack.layout import Layout, write_private
+from planloop._stack.layout import Layout
+from planloop_runtime.disk import write_private
 
 HOST = "127.0.0.1"
 USER = "planloop"
@@ -47,7 +48,7 @@ def read_access(layout: Layout) -> Access | None:
 
 
 def write_access(layout: Layout, access: Access) -> None:
-    write_private(layout.access, json.dumps(asdict(access)), durable=True)
+    write_private(layout.access, json.dumps(asdict(access)))
 
 
 def _is_free(port: int) -> bool:

@@ -1,6 +1,5 @@
 """Where the stack keeps things under its home."""
 
-import os
 from pathlib import Path
 
 
@@ -36,14 +35,3 @@ class Layout:
 
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
-
-
-def write_private(path: Path, text: str, *, durable: bool = False) -> None:
-    """Replaces a file in one step with one that only its owner can read."""
-    draft = path.with_name(f"{path.name}.new")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
-        file.write(text)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    draft.replace(path)

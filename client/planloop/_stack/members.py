@@ -10,7 +10,8 @@ from pathlib import Path
 from planloop._cluster.logins import nats_users
 from planloop._stack.access import HOST, Door
 from planloop._stack.child import Child
-from planloop._stack.layout import Layout, write_private
+from planloop._stack.layout import Layout
+from planloop_runtime.disk import write_private
 
 _STORE_CAPS = {"max_file_store": 2**40, "max_memory_store": 2**31}
 

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 from planloop._stack.access import HOST, USER
-from planloop._stack.layout import write_private
 from planloop._stack.logs import log_end, open_log
 from planloop._stack.members import Server
 from planloop._stack.processes import MARK_VARIABLE
 from planloop_contracts.base import PlanloopError
+from planloop_runtime.disk import write_private
 
 _NOBODY = 65534
 _OPTIONS = {

@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from planloop._stack.layout import Layout, write_private
+from planloop._stack.layout import Layout
+from planloop_runtime.disk import write_private
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
-"""Room on a disk, and removing folders whatever they hold."""
+"""Room on a disk, private files, and removing folders whatever they hold."""
 
+import os
 import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from uuid import uuid4
 
 from planloop_contracts.limits import MIB
@@ -16,6 +18,15 @@ def is_full(path: Path) -> bool:
     with suppress(OSError):
         return shutil.disk_usage(path).free < _LEAST_ROOM_BYTES
     return False
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replaces a file in one step with one that only its owner can read."""
+    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)
 
 
 def remove_tree(top: Path) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from planloop_contracts.base import PlanloopError
-from planloop_runtime.secrets.store import write_privately
+from planloop_runtime.disk import write_private
 
 
 def publish_proxy(home: Path, port: int, key: str) -> None:
-    write_privately(home / "egress.json", json.dumps({"port": port, "key": key}))
+    write_private(home / "egress.json", json.dumps({"port": port, "key": key}))
 
 
 def proxy_url(home: Path, task_id: str, step_id: str) -> str:

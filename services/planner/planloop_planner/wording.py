@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from planloop_contracts.words import plain_words
+
 _SUFFIXES = (
     "md|txt|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|log|xlsx?|ods|parquet|html?|xml|py|sh|sql|rst"
     "|png|jpe?g|svg|pdf|docx|ndjson"
@@ -146,5 +148,5 @@ def _mentions(goal: str, paths: Collection[str]) -> list[tuple[str, int]]:
 
 def key_words(text: str) -> set[str]:
     """The words that carry meaning, cut short so that their endings do not matter."""
-    words = re.findall(r"[^\W_]{3,}", text.lower())
+    words = [word for word in plain_words(text, unspaced=3) if len(word) > 2]
     return {re.sub(r"(?<=...)(?:e?s|ed|ing|e)$", "", word)[:6] for word in words if word not in _COMMON}

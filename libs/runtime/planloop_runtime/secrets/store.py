@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from dotenv import dotenv_values
 from filelock import FileLock
@@ -15,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from planloop_contracts.base import ID_PATTERN, Authored, PlanloopError, describe_invalid
 from planloop_contracts.hosts import HostPatternText, Target
+from planloop_runtime.disk import write_private
 
 SHORTEST = 6
 """A shorter value turns up in ordinary text, which hiding it would spoil."""
@@ -119,12 +119,4 @@ def _changing(home: Path) -> Iterator[dict[str, _Entry]]:
     with FileLock(home / "secrets.lock", mode=0o600):
         entries = _read(home)
         yield entries
-        write_privately(home / "secrets.json", json.dumps(_Entries.dump_python(entries), indent=2))
-
-
-def write_privately(path: Path, text: str) -> None:
-    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(path)
+        write_private(home / "secrets.json", json.dumps(_Entries.dump_python(entries), indent=2))

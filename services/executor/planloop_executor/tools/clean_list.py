@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.questions import words_of
+from planloop_contracts.words import plain_words
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.tables.cells import csv_text
@@ -101,5 +101,5 @@ def _is_valid(cell: str, form: str | None) -> bool:
 def _order(cell: str, form: str | None) -> tuple[float, str, str]:
     """Numbers by their size, and text whatever its case and accents."""
     number = re.fullmatch(r"-?\d+(?:\.\d+)?", re.sub(r"[$€£%]|,(?=\d{3})", "", cell).replace(",", "."))
-    plain = cell.lower() if cell.isascii() else " ".join(words_of(cell))
+    plain = cell.lower() if cell.isascii() else " ".join(plain_words(cell))
     return float(number[0]) if number and form == "number" else float("inf"), plain, cell

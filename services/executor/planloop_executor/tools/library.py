@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from planloop_contracts.limits import MIB
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.passages import split_passages
-from planloop_executor.tools.questions import words_of
 from planloop_executor.tools.reading import read_each
 from planloop_runtime.worker.context import StepContext
 from planloop_workspace.documents.formats import kind_by_name
@@ -46,7 +46,9 @@ class Library:
 
         self._stem = Stemmer.Stemmer("english").stemWords
         self._common = set(STOPWORDS_EN_PLUS)
-        documents = [self._stem(words_of(f"{_without_suffix(p)} {p.title * (not p.opens)} {p.text}")) for p in passages]
+        documents = [
+            self._stem(plain_words(f"{_without_suffix(p)} {p.title * (not p.opens)} {p.text}")) for p in passages
+        ]
         self.held = {passage: set(document) for passage, document in zip(passages, documents, strict=True)}
         self._passages = passages
         self._counts = Counter(term for terms in self.held.values() for term in terms)
@@ -56,7 +58,7 @@ class Library:
 
     def terms(self, text: str) -> set[str]:
         """The stems of the words that carry meaning."""
-        return set(self._stem([word for word in words_of(text) if word not in self._common]))
+        return set(self._stem([word for word in plain_words(text) if word not in self._common]))
 
     def has(self, term: str) -> bool:
         return term in self._counts

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_context import Mentions
 from planloop_executor.tools.query_grain import counted, repeated_figures
 from planloop_executor.tools.query_hints import (
@@ -18,7 +19,7 @@ from planloop_executor.tools.query_hints import (
 from planloop_executor.tools.query_links import singular
 from planloop_executor.tools.query_repairs import RANKS, outline, ranking_of
 from planloop_executor.tools.query_view import NAME, STRING, View, uses
-from planloop_executor.tools.questions import Question, words_of
+from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import FILE_COLUMN
 from planloop_workspace.tables.quoting import literal, spelled
 
@@ -217,7 +218,7 @@ def stand_in(sql: str, question: Question, view: View) -> tuple[str, str] | None
     measured = [name.strip('"') for name in re.findall(rf"\b(?:SUM|AVG|MEDIAN|MAX|MIN)\(({NAME})\)", sql, re.I)]
     if not asked or not measured or any(map(question.mentions, measured)):
         return None
-    first, *rest = words_of(asked[1])
+    first, *rest = plain_words(asked[1])
     nouns = [first, *(word for word in rest if not _PLAIN_MEASURE.fullmatch(word))]
     if _PLAIN_MEASURE.fullmatch(first) or any(re.fullmatch(MONEY, word) for word in rest):
         return None

@@ -6,11 +6,12 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_files import with_file_columns
 from planloop_executor.tools.query_links import find_links, singular, with_distinct_names
 from planloop_executor.tools.query_shapes import label_column, relations_of, renamed
 from planloop_executor.tools.query_view import ROW_NUMBER, Relation, View
-from planloop_executor.tools.questions import Question, words_of
+from planloop_executor.tools.questions import Question
 from planloop_executor.tools.sql import OpenTables
 from planloop_workspace.tables.model import FILE_COLUMN, Column
 from planloop_workspace.tables.quoting import identifier, literal, spelled, table_name
@@ -123,7 +124,7 @@ async def _kinds_of_sentence(view: View, column: Column, question: Question) -> 
     weights: Counter[str] = Counter()
     kinds: dict[str, set[str]] = {}
     for text, count in (await view.query(query, quiet=True)).rows:
-        kinds[str(text or "")] = words = {word for word in words_of(str(text or "")) if word.isalpha()}
+        kinds[str(text or "")] = words = {word for word in plain_words(str(text or "")) if word.isalpha()}
         weights.update(dict.fromkeys(words, int(count or 0)))
     commonest = max(weights.values(), default=0)
     weights.update(dict.fromkeys((word for word in weights if len(word) > 3 and question.mentions(word)), commonest))

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
 
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_view import Link, Relation, View
-from planloop_executor.tools.questions import Question, words_of
+from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import FILE_COLUMN, HIDDEN, LINK, Column, Table
 from planloop_workspace.tables.quoting import identifier
 
@@ -58,7 +59,7 @@ def _is_data(column: Column) -> bool:
 
 
 def _is_named_for(column: Column, key: Column, one: Table) -> bool:
-    name, key_name = ("".join(words_of(each.name)) for each in (column, key))
+    name, key_name = ("".join(plain_words(each.name)) for each in (column, key))
     is_key = key.kind != "number" or bool(_KEY_NAME.search(key_name))
     if name == key_name:
         return is_key and name != "id"

@@ -2,8 +2,9 @@
 
 import re
 
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_view import View
-from planloop_executor.tools.questions import Question, words_of
+from planloop_executor.tools.questions import Question
 from planloop_executor.tools.replies import labelled
 from planloop_executor.tools.sql import QueryResult
 from planloop_runtime.prompts import load_prompt
@@ -43,4 +44,4 @@ def agrees(reading: str, result: QueryResult) -> bool:
 
 
 def _plain(text: str) -> str:
-    return f" {' '.join(words_of(re.sub(r'(?<=[0-9]),(?=[0-9]{3})', '', text)))} "
+    return f" {' '.join(plain_words(re.sub(r'(?<=[0-9]),(?=[0-9]{3})', '', text)))} "

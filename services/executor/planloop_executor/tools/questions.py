@@ -1,9 +1,9 @@
 """A question in any language, with its English beside it, since the checks know only English."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
+from planloop_contracts.words import plain_words
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 
@@ -13,10 +13,6 @@ _ENGLISH = re.compile(
     r"|\b(?:of|is|for|to|was|in)\b.*\b(?:of|is|for|to)\b",
     re.IGNORECASE,
 )
-# Chinese and Japanese have no spaces, so each of their characters is a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
 _FILE_NAME = re.compile(r"[\w/*-]+\.[a-z]\w{1,6}\b")
 _TERSE_WORDS = 3
 _MAX_TOKENS = 200
@@ -40,10 +36,10 @@ class Question:
 
     def mentions(self, name: str) -> bool:
         """Whether it shares the start of a word with this name or value, or holds a part of a compound in it."""
-        asked = words_of(_FILE_NAME.sub("", str(self)))
+        asked = plain_words(_FILE_NAME.sub("", str(self)))
         return any(
             other.startswith(word[:4]) or (len(other) > 3 and other.removesuffix("s") in word)
-            for word in words_of(name)
+            for word in plain_words(name)
             for other in asked
             if len(word) > 2 or word == other
         )
@@ -54,8 +50,3 @@ async def understand(step: StepContext, text: str) -> Question:
         return Question(text, text)
     reply = await step.model.ask(load_prompt(__package__, "english").fill(text=text), max_tokens=_MAX_TOKENS)
     return Question(text, text if reply.truncated else reply.text.strip())
-
-
-def words_of(text: str) -> list[str]:
-    """In lower case, with no accents."""
-    return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))

@@ -16,8 +16,8 @@ from planloop_contracts.files import digest_of
 from planloop_contracts.tools import ToolSpec
 from planloop_executor.outside.mcp_servers.translation import Listed, arguments_for, result_of, usable_schema
 from planloop_executor.outside.proxy import Proxy
+from planloop_runtime.disk import write_private
 from planloop_runtime.secrets.hiding import hide
-from planloop_runtime.secrets.store import write_privately
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import Tool
@@ -114,7 +114,7 @@ class McpServer:
             self._adopt(listing)
             with suppress(OSError):
                 self._kept.parent.mkdir(mode=0o700, exist_ok=True)
-                write_privately(self._kept, hide(_Listing.dump_json(listing).decode()))
+                write_private(self._kept, hide(_Listing.dump_json(listing).decode()))
         if is_news or problem != self.problem:
             self.problem = problem
             self._on_news()
