@@ -143,6 +143,7 @@ def main() -> None:
     model, cache = Path(options.model), Settings().cache
     if model.suffix != ".gguf":
         model = install((find_model(options.model),), cache, print).path(cache)
+    engines.ollama_program()  # Installing it needs an event loop of its own.
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(compare(model.resolve(), Path(scratch), options.tokens, options.rounds))
 

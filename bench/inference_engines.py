@@ -21,7 +21,7 @@ from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.support.real_servers import free_port, installed, serving
+from tests.support.real_servers import free_port, ollama_program, serving
 
 Ask = Callable[[Generation], Awaitable[int]]
 
@@ -61,11 +61,10 @@ def python_server(model: Path, folder: Path, *, keeps_prompts: bool) -> Iterator
 @contextmanager
 def ollama(model: Path, folder: Path) -> Iterator[Ask]:
     """Set to batch calls, which is not its default. OLLAMA_MULTIUSER_CACHE stays off, since it crashes 0.24."""
-    program = installed("ollama", "ollama-0.24", "ollama 0.24.* cpu*")
     url = f"http://127.0.0.1:{free_port()}"
     variables = {"OLLAMA_HOST": url, "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_NO_CLOUD": "1"}
     variables |= {"OLLAMA_NUM_PARALLEL": str(CALLS), "OLLAMA_KEEP_ALIVE": "1h"}
-    with serving([program, "serve"], variables, folder, url):
+    with serving([ollama_program(), "serve"], variables, folder, url):
         with httpx.Client(base_url=url, trust_env=False, timeout=None) as client, model.open("rb") as weights:
             digest = f"sha256:{hashlib.file_digest(weights, 'sha256').hexdigest()}"
             weights.seek(0)

@@ -43,6 +43,10 @@ def installed(command, folder, spec, fetch=_from_conda_forge):
     return program.ensure(Settings().cache, print)
 
 
+def ollama_program():
+    return installed("ollama", "ollama-0.24", "ollama 0.24.* cpu*")
+
+
 def _into_venv(pins, prefix, scratch):
     uv = find_uv()
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, prefix], check=True)
@@ -52,10 +56,12 @@ def _into_venv(pins, prefix, scratch):
 @contextmanager
 def ollama(folder):
     """Yields its address. It holds SmolLM2-135M as OLLAMA_MODEL."""
-    program = installed("ollama", "ollama-0.24", "ollama 0.24.* cpu*")
     url = f"http://127.0.0.1:{free_port()}"
     variables = {"OLLAMA_HOST": url, "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_NO_CLOUD": "1"}
-    with serving([program, "serve"], variables, folder, url), httpx.Client(base_url=url, trust_env=False) as client:
+    with (
+        serving([ollama_program(), "serve"], variables, folder, url),
+        httpx.Client(base_url=url, trust_env=False) as client,
+    ):
         weights = tiny_model().read_bytes()
         digest = f"sha256:{hashlib.sha256(weights).hexdigest()}"
         client.post(f"/api/blobs/{digest}", content=weights, timeout=60).raise_for_status()
