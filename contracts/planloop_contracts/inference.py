@@ -48,12 +48,18 @@ class Generation(Message):
 
     messages: list[ChatMessage]
     json_schema: dict[str, Any] | None = None
+    pattern: str | None = None
+    """A regular expression for the whole of a reply that has no schema. Model servers ignore it."""
     max_tokens: int = 512
     temperature: float = 0.0
     seed: int | None = None
     stop: list[str] = []
     priority: int = 0
     """Higher goes first."""
+
+    @property
+    def has_grammar(self) -> bool:
+        return self.json_schema is not None or self.pattern is not None
 
 
 class ModelCall(Message):

@@ -13,7 +13,8 @@ from planloop_workspace.tables.cells import cell_text
 
 _MAX_ROWS = 40
 _MAX_CHARACTERS = 3200
-_MAX_TOKENS = 160
+_MAX_TOKENS = 220
+_REPLY = r"Rows: .{1,300}\nAnswer: .+"
 
 
 async def whole_table(view: View) -> str | None:
@@ -30,7 +31,8 @@ async def whole_table(view: View) -> str | None:
 
 async def read_answer(step: StepContext, table: str, question: Question) -> str | None:
     prompt = load_prompt(__package__, "read_table").fill(table=table, question=question)
-    return labelled((await step.model.ask(prompt, max_tokens=_MAX_TOKENS)).text, "Answer")
+    reply = (await step.model.ask(prompt, max_tokens=_MAX_TOKENS, pattern=_REPLY)).text
+    return labelled(reply, "Answer")
 
 
 def agrees(reading: str, result: QueryResult) -> bool:

@@ -3,6 +3,7 @@
 import re
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 
 from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.query_checks import (
@@ -17,6 +18,7 @@ from planloop_executor.tools.query_checks import (
 from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names, view_of
 from planloop_executor.tools.query_hints import first_hints, likely_groups
 from planloop_executor.tools.query_reading import agrees, read_answer, whole_table
+from planloop_executor.tools.query_refusals import QUERY, QUERY_OR_REFUSAL, absent_thing, refusal_in
 from planloop_executor.tools.query_repairs import repaired
 from planloop_executor.tools.query_results import cite, in_words, is_empty, result_of
 from planloop_executor.tools.query_view import View
@@ -38,6 +40,9 @@ _ENDS = [";\n", "; --"]
 # A model may go on to comment on its query. Where these cut a query short, the next try is without them.
 _FIRST_ENDS = [";", "\n\n"]
 _EMPTY = "No rows matched. Filter only on what the question names, with values as the table spells them."
+_SOURCE = re.compile(
+    r"^(?:using|in|from|given|according to|based on|looking at) \S+\.[a-z]\w{1,6}[:,] (?!\S+\.\w)", re.I
+)
 _CALCULATES = re.compile(r"\b(?:SUM|AVG|MEDIAN|COUNT|MAX|MIN)\(|\bORDER BY\b|[\w)] [-<>/]=? [\w(]", re.IGNORECASE)
 
 
@@ -132,16 +137,18 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
     mentions = await find_mentions(view, question)
     tables = await describe(view, question, mentions) + (notes and f"\nNotes: {notes}")
     known = Question(f"{question.text} {notes}", question.english) if notes else question
-    tries, hints = _Tries(), first_hints(question, view)
+    tries, hints, insists = _Tries(), first_hints(question, view), False
     for number, temperature in enumerate(_TEMPERATURES):
         hint = "".join(f"\nHint: {hint}" for hint in dict.fromkeys(hints))
-        prompt = load_prompt(__package__, "query").fill(tables=tables, question=question, hint=hint)
-        first, *others = await _samples(step.model, prompt, number, temperature)
-        if missing := re.match(r"\W*MISSING\W*([^\n]{0,60})", first.text):
-            lacking = missing[1].replace("_", " ").strip(" .") or "that"
-            if number or not (lacking == "that" or is_known(lacking, view)):
+        prompt = load_prompt(__package__, "query").fill(tables=tables, question=_less_source(question), hint=hint)
+        pattern = QUERY if insists and "MISSING" not in hint else QUERY_OR_REFUSAL
+        first, *others = replies = await _samples(step.model, prompt, pattern, number, temperature)
+        if (named := refusal_in(first.text)) is not None:
+            if (absent := absent_thing([reply.text for reply in replies], question, view)) or number:
+                lacking = absent or named or "that"
                 tries.missing = lacking if not tries.attempts or question.mentions(lacking) else None
                 break
+            insists = True
             hints.append("The columns shown are enough.")
             if guess := likely_groups(question, view, [name for name in mentions if mentions[name]]):
                 hints[-1] = f"GROUP BY {guess[1]}, which is the {guess[0]}."
@@ -158,14 +165,17 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
     return tries
 
 
-async def _samples(model: Model, prompt: Prompt, number: int, temperature: float) -> list[Reply]:
+def _less_source(question: Question) -> str:
+    """Told to use a file, a model looks for a table of that name."""
+    return _SOURCE.sub("", str(question))
+
+
+async def _samples(model: Model, prompt: Prompt, pattern: str, number: int, temperature: float) -> list[Reply]:
     """Where further samples are nearly free, they vote."""
     heats = [temperature, *[_VOTING_TEMPERATURE] * (_VOTERS if model.batches else 0)]
+    ask = partial(model.ask, prompt, role="code", max_tokens=_MAX_TOKENS, pattern=pattern)
     ends = _ENDS if number else _FIRST_ENDS
-    return await together(
-        model.ask(prompt, role="code", max_tokens=_MAX_TOKENS, stop=ends, temperature=heat, seed=number + 10 * index)
-        for index, heat in enumerate(heats)
-    )
+    return await together(ask(stop=ends, temperature=heat, seed=number + 10 * n) for n, heat in enumerate(heats))
 
 
 async def _try(

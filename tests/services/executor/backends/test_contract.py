@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -149,6 +150,12 @@ async def test_a_reply_fits_its_schema(subject, backend):
     pieces, completion = await ask(backend, CAPITAL, model=subject.model, json_schema=SCHEMA, max_tokens=30)
     jsonschema.validate(json_in("".join(pieces), {}), SCHEMA)
     assert completion.finish_reason == "stop"
+
+
+async def test_a_pattern_is_kept_by_the_backends_that_choose_tokens(subject, backend):
+    pieces, _ = await ask(backend, CAPITAL, model=subject.model, pattern=r"Town: \p{L}{1,8}\.", max_tokens=40)
+    is_held = subject.config["backend"] in ("llamacpp", "qnn")
+    assert bool(re.fullmatch(r"Town: \w{1,8}\.", "".join(pieces))) == is_held
 
 
 async def test_a_reply_ends_at_its_token_cap(subject, backend):

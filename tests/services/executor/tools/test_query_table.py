@@ -65,6 +65,19 @@ async def test_an_empty_result_is_not_cured_by_dropping_the_question(tmp_path):
     assert step.warnings
 
 
+@pytest.mark.parametrize("refusal", ["MISSING", "MISSING driver", "MISSING total_fare", "MISSING out.svg"])
+async def test_a_refusal_that_names_nothing_absent_leaves_only_a_query(tmp_path, refusal):
+    text, replies, _ = await answer(tmp_path, "Using trips.csv: how many trips?", refusal, "SELECT count(*) FROM t")
+    assert (text, ["MISSING" in call.pattern for call in replies.calls]) == ("4", [True, False])
+    assert "Question: how many trips?" in replies.questions[0]
+
+
+async def test_a_refusal_stands_if_one_sample_names_what_the_tables_lack(tmp_path):
+    refusals = ["MISSING driver", "MISSING driver's tips", "MISSING colour"]
+    text, replies, _ = await answer(tmp_path, "Which driver got most tips?", *refusals, batches=True)
+    assert (text, len(replies.calls)) == ("The files do not say: they have no column for driver's tips.", 3)
+
+
 async def test_tries_are_bounded(tmp_path):
     with pytest.raises(PlanloopError, match="no query that runs"):
         await answer(tmp_path, "Trips?", "I cannot say.")

@@ -45,8 +45,8 @@ class Reply:
         self._sampler = Sampler(generation, grammars)
         self._drafter = Drafter(self.tokens)
         self._text = ReplyText(generation.stop)
-        # A schema leaves no room for reasoning, and its strings may spell the tags.
-        self._filter = ReasoningFilter(prompt.cut_off_reasoning) if generation.json_schema is None else None
+        # A grammar leaves no room for reasoning, and its strings may spell the tags.
+        self._filter = None if generation.has_grammar else ReasoningFilter(prompt.cut_off_reasoning)
         self._unsent = ""
         self._add(self._sampler.forced())
 

@@ -10,6 +10,7 @@ from planloop_catalog.qnn.folder import OnnxFolder
 from planloop_catalog.qnn.runtime import import_libraries, load_model
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import Completion, Generation
+from planloop_executor.backends.grammar import check, matcher_for
 from planloop_executor.backends.qnn.vocabulary import Vocabulary
 from planloop_executor.backends.reply_text import ReplyText
 
@@ -37,7 +38,7 @@ class LoadedModel:
         if padded >= self._context_tokens:
             raise self._overflow(f"the prompt of {padded} tokens does")
         room = min(generation.max_tokens, self._context_tokens - padded)
-        matcher = None if generation.json_schema is None else _checked(self._vocabulary.matcher(generation.json_schema))
+        matcher = matcher_for(generation, self._vocabulary.for_grammars) if generation.has_grammar else None
         generator = self._generator(generation, self._context_tokens if self._fixed else padded + max(room, 1))
         whole = self._fixed or (len(prompt) > _SHORT_CONTEXT and self._model.type.startswith("phi"))
         batch = len(prompt) if whole else _CPU_BATCH
@@ -93,12 +94,5 @@ def _next_token(generator: Any, matcher: LLMatcher | None) -> int:
     token = int(generator.get_next_tokens()[0])
     if matcher is not None:
         matcher.consume_token(token)
-        _checked(matcher)
+        check(matcher)
     return token
-
-
-def _checked(matcher: LLMatcher) -> LLMatcher:
-    if matcher.is_error():
-        cause = matcher.get_error().strip().partition("\n")[0]
-        raise PlanloopError("bad_schema", f"a reply cannot be held to this JSON schema: {cause}")
-    return matcher

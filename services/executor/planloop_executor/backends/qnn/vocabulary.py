@@ -8,7 +8,7 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
+from llguidance import LLTokenizer, TokenizerWrapper
 
 from planloop_catalog.qnn.folder import OnnxFolder, damaged, read_json, unusable
 from planloop_catalog.qnn.runtime import cause_of
@@ -55,15 +55,8 @@ class Vocabulary:
     def piece(self, token: int) -> bytes:
         return b"" if token in self._silent else self._plain.decode_bytes([token])
 
-    def matcher(self, schema: dict[str, Any]) -> LLMatcher:
-        # Keywords that a grammar cannot express, such as uniqueItems, are left to the check of the whole reply.
-        grammar = LLMatcher.grammar_from_json_schema(
-            json.dumps(schema), defaults={"whitespace_flexible": False, "coerce_one_of": True, "lenient": True}
-        )
-        return LLMatcher(self._grammar_tokenizer, grammar, log_level=0)
-
     @cached_property
-    def _grammar_tokenizer(self) -> LLTokenizer:
+    def for_grammars(self) -> LLTokenizer:
         """The plain one fails on a schema whose constants spell a control token."""
         tokens = range(self._size)
         wrapper = _Tokenizer(

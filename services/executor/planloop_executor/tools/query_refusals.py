@@ -1,0 +1,33 @@
+"""A model may say that no column holds what is asked. It also says so of any question that it finds hard."""
+
+import re
+
+from planloop_contracts.words import plain_words
+from planloop_executor.tools.query_checks import is_known
+from planloop_executor.tools.query_view import View
+from planloop_executor.tools.questions import Question
+
+QUERY = r"(SELECT|WITH)\s(.|\n)+"
+QUERY_OR_REFUSAL = rf"{QUERY}|MISSING \p{{L}}.{{0,40}}"
+_NEEDS_NO_COLUMN = re.compile(
+    r"(?:total|sum|average|avg|mean|median|count|number|diff\w*|gap|change|percent\w*|share|ratio|rank\w*|previous|next"
+    r"|last|first|most|least|highest|lowest|max\w*|min|minimum|each|per|the|for|and|from|select|where|missing|column"
+    r"|table|row|data|value|answer|result|query|question|chart|graph|bar|pie|markdown|file|note|summary)s?"
+)
+
+
+def refusal_in(reply: str) -> str | None:
+    """What it says is missing, which may be nothing."""
+    found = re.match(r"\W*MISSING\W*([^\n]{0,60})", reply)
+    return found[1].replace("_", " ").strip(" .") if found else None
+
+
+def absent_thing(replies: list[str], question: Question, view: View) -> str | None:
+    """What the first reply misses, or another that echoes the question, unless the tables can give it."""
+    first, *others = (refusal_in(reply) or "" for reply in replies)
+    return next((name for name in (first, *filter(question.mentions, others)) if _is_absent(name, view)), None)
+
+
+def _is_absent(name: str, view: View) -> bool:
+    words = [word for word in plain_words(Question(name, name).prose) if len(word) > 2 or not word.isascii()]
+    return any(not (_NEEDS_NO_COLUMN.fullmatch(word) or is_known(word, view)) for word in words)
