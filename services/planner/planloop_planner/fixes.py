@@ -37,6 +37,7 @@ _CLEANING_WORDS = {
     "dedupe": r"\bduplicates\b|\bde-?dup|\b(?:each|every) \w+ (?:only )?once\b",
     "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b",
 }
+_REPEATS = re.compile(r"\b(?:twice|times|again|repeat\w*|another|more|two|three|four|five)\b", re.I)
 _ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|combined|multiply|calculate)\b", re.I)
 
 
@@ -65,11 +66,16 @@ def _drop_second_answers(steps: list[Step], situation: Situation) -> list[Step]:
     """Once a step has had the whole goal, another that brings in nothing new only repeats it, or spoils it."""
     has_one_text = sum(step.tool == "write_file" for step in steps) <= 1 and len(situation.wording.targets) <= 1
     wants_prose = PROSE.search(situation.goal) or situation.wording.may_write
+    repeats = _REPEATS.search(situation.goal)
     for first, second in combinations(steps, 2):
         seen = {first.id, *first.steps_read()}
         is_reworded = second.tool in ("ask", "compute") and set(second.steps_read()) <= seen and GOAL in seen
         is_final = first.tool in ("query_table", "query_texts", "write_code") and not wants_prose
-        is_copy = first.tool in _QUESTION_ARGUMENT and (first.tool, first.args) == (second.tool, second.args)
+        is_stutter = first.tool not in TAUGHT and steps.index(second) == steps.index(first) + 1 and not repeats
+        is_copy = (first.tool in _QUESTION_ARGUMENT or is_stutter) and (first.tool, first.args) == (
+            second.tool,
+            second.args,
+        )
         if is_copy or (is_reworded and (is_final or (first.tool == second.tool == "ask" and has_one_text))):
             rest = [substitute(step, second.id, result_of(first.id)) for step in steps if step is not second]
             return _drop_second_answers(rest, situation)

@@ -34,5 +34,9 @@ def is_asked_for(tool: ToolSpec, goal: str) -> bool:
     return 2 * len(name & wanted) > len(name) or len(key_words(tool.description) & wanted) > 2
 
 
+def bears_on(tool: ToolSpec, goal: str) -> bool:
+    return is_asked_for(tool, goal) or len(key_words(f"{_spaced(tool.name)} {tool.description}") & key_words(goal)) > 1
+
+
 def _spaced(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)

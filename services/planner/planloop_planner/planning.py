@@ -36,7 +36,7 @@ async def write_plan(
     if not mending and (steps := _only_way(situation)):
         return _checked(steps, situation, settings, mending)
     history = replanning.describe_failure(request) if mending else replanning.describe_comments(request)
-    template = load_prompt(__package__, "mend" if mending else "plan")
+    template = load_prompt(__package__, "mend" if mending else "calls" if situation.is_only_calls else "plan")
     faults: list[str] = []
     for attempt, temperature in enumerate(TEMPERATURES):
         feedback = [f"A plan was refused: {brief(fault, 400)}" for fault in dict.fromkeys(faults)]

@@ -12,9 +12,9 @@ from planloop_contracts.references import escape, text_of
 from planloop_contracts.team_tools import MATERIAL
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.file_work import file_tools_applying
-from planloop_planner.own_tools import fitting, is_asked_for
+from planloop_planner.own_tools import bears_on, fitting, is_asked_for
 from planloop_planner.survey import Survey
-from planloop_planner.wording import CHART, CHART_SUFFIXES, CODE, TIDIES, Wording, without_urls
+from planloop_planner.wording import CHART, CHART_SUFFIXES, CODE, TIDIES, Wording, key_words, without_urls
 from planloop_runtime.signatures import signature
 from planloop_runtime.versions import revised_description
 from planloop_workspace.documents.formats import is_packed
@@ -95,6 +95,14 @@ class Situation:
             if applies.get(tool.name, tool.is_cued_by(self.goal) if tool.cue else tool in own) or tool.name in mending
         ]
         return [tool for tool in tools if tool.uses_model or not self.without_code] or tools
+
+    @property
+    def is_only_calls(self) -> bool:
+        """The goal asks for tools of the user's own, and has no use for the workspace."""
+        own = [tool for tool in self.offered if tool.name not in self._applying(False) and not tool.cue]
+        shared = (entry.words & key_words(self.goal) for entry in (*self.survey.tables, *self.survey.texts))
+        uses_files = self.wording.named or self.wording.targets or any(len(words) > 1 for words in shared)
+        return not uses_files and any(bears_on(tool, self.goal) for tool in own)
 
     @cached_property
     def engines(self) -> list[str]:

@@ -1,3 +1,5 @@
+import pytest
+
 from planloop import tool
 from tests.support.planning import plan_for, step, steps
 from tests.support.replies import Replies
@@ -19,3 +21,20 @@ async def test_of_a_hundred_tools_the_planner_sees_the_few_that_fit(tmp_path):
     plan = await plan_for(tmp_path, "Track the parcel 7", replies, own_tools=tools)
     shown = [each.spec.name for each in tools if each.spec.name in replies.questions[0]]
     assert plan.steps[0].tool == "track_parcel" and "track_parcel" in shown and len(shown) <= 5
+
+
+@pytest.mark.parametrize(
+    ("goal", "is_calls"),
+    [("Track parcels 7 and 8", True), ("Track the parcel in due.txt", False), ("Why is the sea salty?", False)],
+)
+async def test_a_goal_for_own_tools_alone_has_a_prompt_of_its_own(tmp_path, goal, is_calls):
+    replies = Replies(steps(step("do", "track_parcel", number=7)))
+    await plan_for(tmp_path, goal, replies, {"due.txt": "7"}, [own_tool("track", "parcel")])
+    assert ("query_table" not in replies.calls[0].messages[0].content) == is_calls
+
+
+@pytest.mark.parametrize(("goal", "numbers"), [("Label parcels 7 and 8", [7, 8]), ("Label 7 twice, and 8", [7, 7, 8])])
+async def test_a_call_that_is_written_twice_is_made_once_unless_the_goal_repeats_it(tmp_path, goal, numbers):
+    written = steps(*(step(name, "label_parcel", number=n) for name, n in zip("abc", (7, 7, 8), strict=True)))
+    plan = await plan_for(tmp_path, goal, Replies(written), own_tools=[own_tool("label", "parcel")])
+    assert [each.args["number"] for each in plan.steps] == numbers

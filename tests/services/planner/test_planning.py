@@ -168,7 +168,7 @@ def test_repeated_and_reserved_ids_are_renamed_with_their_references():
     assert [(step.id, step.steps_read()) for step in read] == [("merge2", []), ("a", ["merge2"]), ("a2", ["a"])]
 
 
-@pytest.mark.parametrize("name", ["plan", "mend"])
+@pytest.mark.parametrize("name", ["plan", "calls", "mend"])
 def test_the_examples_are_plans(name):
     for message in load_prompt("planloop_planner", name).prefix[2::2]:
         assert read_steps(message.content, "")

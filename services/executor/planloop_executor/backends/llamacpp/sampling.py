@@ -1,6 +1,5 @@
 """Chooses a reply's tokens, within its schema or pattern if it has one."""
 
-
 import numpy as np
 from llguidance import LLTokenizer
 from numpy.typing import NDArray
