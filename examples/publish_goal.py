@@ -41,4 +41,4 @@ async def main(url):
     await connection.close()
 
 
-asyncio.run(main(sys.argv[1]))
+asyncio.run(main(sys.argv[1])) if sys.argv[1:] else sys.exit(__doc__)

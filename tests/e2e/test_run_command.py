@@ -57,7 +57,7 @@ def test_with_no_terminal_it_exits_3_and_approve_then_wait_finish_the_job(stack,
     assert stack.cli("approve", task["id"]).returncode == 0
     assert stack.cli("wait", task["id"]).stdout == "Wrote out.txt\n"
     assert (folder / "out.txt").read_text() == "HELLO"
-    listed = json.loads(stack.cli("list", "--project", folder, "--json").stdout)
+    listed = json.loads(stack.cli("list", "--project", folder.name, "--json", cwd=folder.parent).stdout)
     assert [(each["id"], each["status"]) for each in listed] == [(task["id"], "completed")]
     assert "HELLO" in stack.cli("show", task["id"]).stdout
     assert "approval_granted" in stack.cli("events", task["id"]).stdout

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
-from planloop._cli.memory import InProject, Limit
+from planloop._cli.memory import Limit
 from planloop._cli.output import Json, one_line, out, plain, print_json, print_table, say
-from planloop._cli.session import with_client
+from planloop._cli.session import InProject, with_client
 
 if TYPE_CHECKING:
     from planloop._sdk.client import Client

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from planloop._cli.output import Json, one_line, out, plain, print_json, print_table
-from planloop._cli.session import AutonomyLevel, Detach, Yes, with_client
+from planloop._cli.session import AutonomyLevel, Detach, InProject, Yes, project_named, with_client
 from planloop_contracts.goal import Goal, parse_goal
 
 if TYPE_CHECKING:
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 app = Typer(help="Goals that follow one another: `run --conversation NAME` begins one.", no_args_is_help=True)
 projects_app = Typer(help="Projects, with their conversations and teams.", no_args_is_help=True)
 ConversationId = Annotated[str, Argument(metavar="ID", help="A conversation's id.")]
-ProjectName = Annotated[str, Argument(metavar="PROJECT", help="A project's name, or its folder.")]
+ProjectName = Annotated[
+    str, Argument(metavar="PROJECT", help="A project's name, or its folder.", callback=project_named)
+]
 FollowUp = Annotated[str, Argument(help="What you want done next.")]
 Archive = Annotated[Path, Argument(metavar="FILE", help="The zip archive to make.")]
 
@@ -43,24 +45,14 @@ def _exported(path: Path, json: bool) -> None:
     print_json({"path": str(path)}) if json else out.print(plain(f"Saved {path}"))
 
 
-async def _project(client: "Client", name: str) -> str:
-    """A folder stands for the project that `run` gives it, unless a project has that very name."""
-    is_folder = Path(name).expanduser().is_dir() and not await client.tasks(project=name, limit=1)
-    return str(Path(name).expanduser().resolve()) if is_folder else name
-
-
 @app.command("list")
 def list_conversations(
-    project: Annotated[str | None, Option(help="Default: every project.")] = None,
+    project: InProject = None,
     limit: Annotated[int, Option(min=1, max=100_000)] = 50,
     json: Json = False,
 ) -> None:
     """List conversations, the latest first."""
-
-    async def listed(client: "Client") -> "list[ConversationSummary]":
-        return await client.conversations.all(project and await _project(client, project), limit)
-
-    found = with_client(listed)
+    found = with_client(lambda client: client.conversations.all(project, limit))
     print_json(found) if json else _print_conversations(found)
 
 
@@ -109,7 +101,7 @@ def show_project(project: ProjectName = ".", json: Json = False) -> None:
     """Show a project's conversations, teams and agents' folders."""
 
     async def show(client: "Client") -> None:
-        view = await client.projects.get(await _project(client, project))
+        view = await client.projects.get(project)
         if json:
             print_json(view)
             return
@@ -137,20 +129,11 @@ def resume_project(
     from planloop._cli.follow import start
 
     request = _goal(goal, autonomy)
-
-    async def follow_up(client: "Client") -> None:
-        name = await _project(client, project)
-        await start(client, lambda: client.projects.resume(name, request, yes=yes), detach, json)
-
-    with_client(follow_up)
+    with_client(lambda c: start(c, lambda: c.projects.resume(project, request, yes=yes), detach, json))
 
 
 @projects_app.command("export")
 def export_project(project: ProjectName, path: Archive, json: Json = False) -> None:
     """Write a project's tasks, conversations, teams and folders to a zip archive."""
-
-    async def write(client: "Client") -> None:
-        await client.projects.export(await _project(client, project), path)
-
-    with_client(write)
+    with_client(lambda client: client.projects.export(project, path))
     _exported(path, json)

@@ -1,13 +1,12 @@
 """`planloop memory` and `planloop rate`: what projects remember, and teaching them."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from planloop._cli.output import Json, one_line, out, plain, print_json, print_table
 from planloop._cli.render import field_lines, plan_lines
-from planloop._cli.session import TaskId, with_client
+from planloop._cli.session import InProject, TaskId, with_client
 from planloop._sdk.display import standing
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.memory import Memory, MemoryKind
@@ -16,13 +15,7 @@ if TYPE_CHECKING:
     from planloop._sdk.client import Client
 
 
-def _project(name: str | None) -> str | None:
-    """A project is named for its folder's whole path, which nobody wants to type."""
-    return str(Path(name).resolve()) if name and name.startswith((".", "/")) and Path(name).is_dir() else name
-
-
 app = Typer(help="See and remove lessons, episodes, known plans and earlier results.", no_args_is_help=True)
-InProject = Annotated[str | None, Option(help="A name, or a folder such as `.`. Default: all.", callback=_project)]
 Kind = Annotated[MemoryKind | None, Option(help="Default: all.")]
 Limit = Annotated[int, Option(min=1, max=100_000)]
 

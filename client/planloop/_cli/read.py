@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from planloop._cli.output import Json, one_line, out, plain, print_bytes, print_json, print_table, say
 from planloop._cli.render import field_lines, task_lines
-from planloop._cli.session import TaskId, with_client
+from planloop._cli.session import InProject, TaskId, with_client
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Status
@@ -23,7 +23,7 @@ _UNPRINTED_FIELDS = ("fingerprint", "origin", "token", "queue")
 
 def list_tasks(
     status: Annotated[Status | None, Option(help="Only tasks with this status.")] = None,
-    project: Annotated[str | None, Option(help="Only this project's.")] = None,
+    project: InProject = None,
     limit: Annotated[int | None, Option(min=1, max=100_000, help="Default: 50, and with --json 100,000.")] = None,
     json: Json = False,
 ) -> None:

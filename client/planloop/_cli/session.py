@@ -47,6 +47,18 @@ def with_client(work: Callable[["Client"], Awaitable[Result]]) -> Result:
     return asyncio.run(connected())
 
 
+def project_named(name: str | None) -> str | None:
+    """A folder stands for the project that `run` gives it, unless a project has that very name."""
+    if not name or not (folder := Path(name).expanduser()).is_dir():
+        return name
+    return name if with_client(lambda client: client.tasks(project=name, limit=1)) else str(folder.resolve())
+
+
+InProject = Annotated[
+    str | None, typer.Option(help="A name, or a folder such as `.`. Default: all.", callback=project_named)
+]
+
+
 def document_in(value: str, flag: str) -> Any:
     """A flag's JSON or YAML, given in place or as a file's name."""
     return (

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from planloop._cli.audit import Detach, Sample, follow, report
-from planloop._cli.memory import InProject
 from planloop._cli.output import Json, one_line, out, print_bytes, print_json, print_table
-from planloop._cli.session import with_client
+from planloop._cli.session import InProject, with_client
 from planloop_runtime.settings import load_settings
 
 if TYPE_CHECKING:
