@@ -72,10 +72,8 @@ def _drop_second_answers(steps: list[Step], situation: Situation) -> list[Step]:
         is_reworded = second.tool in ("ask", "compute") and set(second.steps_read()) <= seen and GOAL in seen
         is_final = first.tool in ("query_table", "query_texts", "write_code") and not wants_prose
         is_stutter = first.tool not in TAUGHT and steps.index(second) == steps.index(first) + 1 and not repeats
-        is_copy = (first.tool in _QUESTION_ARGUMENT or is_stutter) and (first.tool, first.args) == (
-            second.tool,
-            second.args,
-        )
+        is_same = (first.tool, first.args) == (second.tool, second.args)
+        is_copy = is_same and (first.tool in _QUESTION_ARGUMENT or is_stutter)
         if is_copy or (is_reworded and (is_final or (first.tool == second.tool == "ask" and has_one_text))):
             rest = [substitute(step, second.id, result_of(first.id)) for step in steps if step is not second]
             return _drop_second_answers(rest, situation)

@@ -99,8 +99,9 @@ class Situation:
     @property
     def is_only_calls(self) -> bool:
         """The goal asks for tools of the user's own, and has no use for the workspace."""
-        own = [tool for tool in self.offered if tool.name not in self._applying(False) and not tool.cue]
-        shared = (entry.words & key_words(self.goal) for entry in (*self.survey.tables, *self.survey.texts))
+        built_in, wanted = self._applying(False), key_words(self.goal)
+        own = [tool for tool in self.offered if tool.name not in built_in and not tool.cue]
+        shared = (entry.words & wanted for entry in (*self.survey.tables, *self.survey.texts))
         uses_files = self.wording.named or self.wording.targets or any(len(words) > 1 for words in shared)
         return not uses_files and any(bears_on(tool, self.goal) for tool in own)
 

@@ -137,10 +137,12 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
     mentions = await find_mentions(view, question)
     tables = await describe(view, question, mentions) + (notes and f"\nNotes: {notes}")
     known = Question(f"{question.text} {notes}", question.english) if notes else question
+    # Told to use a file, a model looks for a table of that name.
+    shown = _SOURCE.sub("", str(question))
     tries, hints, insists = _Tries(), first_hints(question, view), False
     for number, temperature in enumerate(_TEMPERATURES):
         hint = "".join(f"\nHint: {hint}" for hint in dict.fromkeys(hints))
-        prompt = load_prompt(__package__, "query").fill(tables=tables, question=_less_source(question), hint=hint)
+        prompt = load_prompt(__package__, "query").fill(tables=tables, question=shown, hint=hint)
         pattern = QUERY if insists and "MISSING" not in hint else QUERY_OR_REFUSAL
         first, *others = replies = await _samples(step.model, prompt, pattern, number, temperature)
         if (named := refusal_in(first.text)) is not None:
@@ -163,11 +165,6 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
             break
         hints += news[0]
     return tries
-
-
-def _less_source(question: Question) -> str:
-    """Told to use a file, a model looks for a table of that name."""
-    return _SOURCE.sub("", str(question))
 
 
 async def _samples(model: Model, prompt: Prompt, pattern: str, number: int, temperature: float) -> list[Reply]:
