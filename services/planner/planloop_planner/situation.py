@@ -46,6 +46,7 @@ _DUPLICATES = re.compile(
 _SUMS_UP = re.compile(
     r"\b(?:total|sum|count|average|how many|merge|combine|join|more than \d|less than \d|where)\b", re.I
 )
+_SEVERAL = re.compile(r"\b(?:and|also|then|both|each|after that|finally|as well)\b", re.I)
 _CALCULATION = re.compile(r"\d ?[*+%\u00d7]|\d / \d|\bwork out\b")
 
 
@@ -98,12 +99,12 @@ class Situation:
 
     @property
     def is_only_calls(self) -> bool:
-        """The goal asks for tools of the user's own, and has no use for the workspace."""
+        """The goal asks several things of the user's own tools, and has no use for the workspace."""
         built_in, wanted = self._applying(False), key_words(self.goal)
         own = [tool for tool in self.offered if tool.name not in built_in and not tool.cue]
         shared = (entry.words & wanted for entry in (*self.survey.tables, *self.survey.texts))
         uses_files = self.wording.named or self.wording.targets or any(len(words) > 1 for words in shared)
-        return not uses_files and any(bears_on(tool, self.goal) for tool in own)
+        return bool(_SEVERAL.search(self.goal)) and not uses_files and any(bears_on(tool, self.goal) for tool in own)
 
     @cached_property
     def engines(self) -> list[str]:

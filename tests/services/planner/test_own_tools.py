@@ -25,7 +25,13 @@ async def test_of_a_hundred_tools_the_planner_sees_the_few_that_fit(tmp_path):
 
 @pytest.mark.parametrize(
     ("goal", "is_calls"),
-    [("Track parcels 7 and 8", True), ("Track the parcel in due.txt", False), ("Why is the sea salty?", False)],
+    [
+        ("Track parcels 7 and 8", True),
+        ("Track parcel 7", False),
+        ("Track parcel 8 and the one in due.txt", False),
+        ("Track the parcel in due.txt", False),
+        ("Why is the sea salty?", False),
+    ],
 )
 async def test_a_goal_for_own_tools_alone_has_a_prompt_of_its_own(tmp_path, goal, is_calls):
     replies = Replies(steps(step("do", "track_parcel", number=7)))
