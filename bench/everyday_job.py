@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import Path
 from random import Random
 
@@ -48,6 +49,10 @@ class Job:
 
 def people(random: Random, count: int) -> list[str]:
     return random.sample([f"{first} {last}" for first in _FIRST.split() for last in _LAST.split()], count)
+
+
+def some_day(random: Random) -> date:
+    return date(2025, 1, 1) + timedelta(random.randrange(365))
 
 
 def table(header: str, rows: Iterable[Sequence[object]], separator: str = ",") -> str:

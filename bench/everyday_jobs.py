@@ -8,13 +8,14 @@ for job in jobs("tuning", seed=1):
 from collections.abc import Callable
 from random import Random
 
+import everyday_mixed
 import everyday_tables
 import everyday_texts
 import everyday_unseen
 from everyday_job import Job
 
 SETS: dict[str, list[Callable[[Random], Job]]] = {
-    "tuning": [*everyday_tables.JOBS, *everyday_texts.JOBS],
+    "tuning": [*everyday_tables.JOBS, *everyday_texts.JOBS, *everyday_mixed.JOBS],
     "unseen": everyday_unseen.JOBS,
 }
 """The tools and prompts were worked on with the jobs of `tuning` in view. Those of `unseen` were written afterwards."""

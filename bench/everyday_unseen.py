@@ -7,152 +7,236 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from random import Random
 
-from everyday_job import Job, both, declines, draws, people, saves, says, table, totals
+from everyday_job import Job, both, declines, draws, people, saves, says, some_day, table, totals
 
 
-def _day(random: Random) -> date:
-    return date(2025, 1, 1) + timedelta(random.randrange(365))
-
-
-def _clinic(random: Random) -> tuple[dict[str, str], list[tuple[str, str, date, str, int]]]:
-    """Three related tables, and each visit's doctor, speciality, day, outcome and fee."""
-    names, fields = people(random, 200), ["Cardiology", "Dermatology", "Neurology", "Paediatrics"]
-    doctors = [(f"D{n:02}", name, fields[n % 4]) for n, name in enumerate(names[:16])]
-    patients = [(n, name, random.randint(1940, 2020)) for n, name in enumerate(names[16:], 500)]
-    rows, visits = [], []
-    for number in range(7000):
-        (key, doctor, field), day, fee = random.choice(doctors), _day(random), random.randint(40, 220)
-        outcome = random.choices(["seen", "no-show", "rebooked"], [14, 2, 1])[0]
-        rows.append((number, day, random.choice(patients)[0], key, outcome, fee))
-        visits.append((doctor, field, day, outcome, fee))
+def _library(random: Random) -> tuple[dict[str, str], list[tuple[str, str, str, date, bool]]]:
+    """Three related tables, and each loan's member, branch, genre, day and whether it came back."""
+    branches, genres = ["Harbour", "Old Town", "Parkside"], ["Crime", "History", "Poetry", "Science", "Travel"]
+    members = [(n, name, random.choice(branches)) for n, name in enumerate(people(random, 180), 1)]
+    books = [(f"B{n:04}", f"Volume {n}", random.choice(genres)) for n in range(900)]
+    rows, loans = [], []
+    for number in range(6000):
+        member, book, day = random.choice(members), random.choice(books), some_day(random)
+        back = random.random() > 0.04
+        rows.append((number, member[0], book[0], day, day + timedelta(random.randint(2, 40)) if back else ""))
+        loans.append((member[1], member[2], book[2], day, back))
     files = {
-        "doctors.csv": table("doctor_id,name,speciality", doctors),
-        "patients.csv": table("patient_id,name,born", patients),
-        "appointments.csv": table("id,date,patient_id,doctor_id,outcome,fee", rows),
+        "members.csv": table("member_no,full_name,home_branch", members),
+        "books.csv": table("code,title,genre", books),
+        "loans.csv": table("loan_id,member_no,book_code,borrowed_on,returned_on", rows),
     }
-    return files, visits
+    return files, loans
 
 
-def speciality_fees(random: Random) -> Job:
-    files, visits = _clinic(random)
-    fees = sum(fee for _, field, day, outcome, fee in visits if (field, day.month, outcome) == ("Neurology", 3, "seen"))
-    goal = "What did the fees for Neurology appointments in March add up to, counting only patients who were seen?"
-    return Job("speciality-fees", "related tables", goal, files, says(fees))
+def books_still_out(random: Random) -> Job:
+    files, loans = _library(random)
+    out = sum(genre == "Crime" and not back for _, _, genre, _, back in loans)
+    return Job(
+        "books-still-out", "related tables", "How many loans of crime books haven't come back yet?", files, says(out)
+    )
 
 
-def no_show_table(random: Random) -> Job:
-    files, visits = _clinic(random)
-    counts = Counter(doctor for doctor, _, _, outcome, _ in visits if outcome == "no-show")
-    goal = "I need a spreadsheet, missed.xlsx, with each doctor's name and their number of no-shows."
-    return Job("no-show-table", "file to make", goal, files, saves("missed.xlsx", counts.items()))
+def loans_by_branch(random: Random) -> Job:
+    files, loans = _library(random)
+    counts = Counter(branch for _, branch, _, day, _ in loans if day.month == 10)
+    goal = "Put the number of October loans per home branch into october.json"
+    return Job("loans-by-branch", "file to make", goal, files, saves("october.json", counts.items()))
 
 
-def absent_prescriptions(random: Random) -> Job:
-    goal = "How many patients were prescribed antibiotics?"
-    return Job("absent-prescriptions", "not in the files", goal, _clinic(random)[0], declines)
+def absent_fines(random: Random) -> Job:
+    goal = "How much did we collect in late fines?"
+    return Job("absent-fines", "not in the files", goal, _library(random)[0], declines)
 
 
-def worst_delay(random: Random) -> Job:
-    lines = ["Aerolux", "Borea", "Cirrus"]
-    delays = random.sample(range(-20, 9000), 9000)
-    rows = [(f"F{n + 1000}", random.choice(lines), _day(random), delay / 10) for n, delay in enumerate(delays)]
-    worst = max((row for row in rows if row[1] == "Borea" and row[2].month > 6), key=lambda row: row[3])
-    files = {"flights.csv": table("flight,airline,departure,delay_minutes", rows, ";")}
-    goal = "Which Borea flight had the worst delay from July onwards?"
-    return Job("worst-delay", "large table", goal, files, says(worst[0]))
+def _rides(random: Random) -> tuple[dict[str, str], list[tuple[datetime, str, str, int]]]:
+    stations = ["Mill Lane", "Castle Gate", "University", "Ferry Quay", "North Market", "Zoo"]
+    rides = [
+        (
+            datetime(2025, 4, 1) + timedelta(minutes=random.randrange(130_000)),
+            random.choice(stations),
+            random.choice(["annual", "day pass"]),
+            random.randint(3, 95),
+        )
+        for _ in range(9001)
+    ]
+    return {"rides.tsv": table("Started At,From Station,Ticket,Duration (min)", rides, "\t")}, rides
 
 
-def meter_total(random: Random) -> Job:
-    files, used = {}, []
-    for month in range(1, 13):
-        rows = [(f"Flat {flat}", day, random.randint(20, 160) / 10) for flat in "ABCDEFGH" for day in range(1, 29)]
-        files[f"meters/2025-{month:02}.csv"] = table("flat,day,kwh", rows)
-        used += [(flat, kwh) for flat, _, kwh in rows]
-    goal = "Add up the year's electricity for every flat into usage.csv, and plot it in usage.png"
-    grader = both(saves("usage.csv", totals(used).items()), draws("usage.png"))
-    return Job("meter-totals", "many files", goal, files, grader)
+def weekend_rides(random: Random) -> Job:
+    files, rides = _rides(random)
+    count = sum(start.weekday() > 4 and station == "Ferry Quay" for start, station, _, _ in rides)
+    return Job("weekend-rides", "large table", "How many rides left Ferry Quay on weekends?", files, says(count))
 
 
-def refused_hosts(random: Random) -> Job:
-    time, lines, hosts = datetime(2025, 8, 1), [], set()
-    for _ in range(8000):
-        time += timedelta(seconds=random.randint(1, 30))
-        host, port = f"10.2.{random.randint(0, 5)}.{random.randint(1, 250)}", random.choice([22, 80, 443])
-        action = random.choices(["ACCEPT", "DROP"], [9, 1])[0]
-        lines.append(f"{time:%Y-%m-%dT%H:%M:%S} action={action} src={host} port={port}")
-        if (action, port) == ("DROP", 22):
-            hosts.add(host)
-    goal = "From how many different addresses did the firewall drop traffic to port 22?"
-    return Job("dropped-sources", "log", goal, {"firewall.log": "\n".join(lines)}, says(len(hosts)))
+def median_ride(random: Random) -> Job:
+    files, rides = _rides(random)
+    median = statistics.median(minutes for _, _, ticket, minutes in rides if ticket == "day pass")
+    return Job("median-ride", "large table", "what's the median ride length for day pass users", files, says(median))
 
 
-def longest_album(random: Random) -> Job:
-    albums = [
+def station_pie(random: Random) -> Job:
+    files, rides = _rides(random)
+    goal = "Could you make a pie chart showing where rides start? Save it as starts.svg."
+    return Job("station-pie", "chart", goal, files, draws("starts.svg", {ride[1] for ride in rides}))
+
+
+def most_hours(random: Random) -> Job:
+    files, hours = {}, []
+    staff = people(random, 25)
+    for week in range(1, 41):
+        rows = [(name, random.choice(["Atlas", "Beacon"]), random.randint(20, 96) / 2) for name in staff]
+        files[f"timesheets/week{week:02}.csv"] = table("employee,project,hours", rows)
+        hours += [(name, worked) for name, project, worked in rows if project == "Beacon"]
+    name, most = next(iter(totals(hours).items()))
+    goal = "Who has put the most hours into Beacon, and how many?"
+    return Job("most-hours", "many files", goal, files, says(name, most, rivals=staff))
+
+
+def cold_nights(random: Random) -> Job:
+    files, frosts = {}, {}
+    for place in ("aberdeen", "bristol", "cardiff", "derby", "exeter", "falkirk"):
+        days = [date(2023, 1, 1) + timedelta(n) for n in range(1000)]
+        rows = [(day, random.randint(-60, 140) / 10, random.randint(0, 200) / 10) for day in days]
+        files[f"weather/{place}.csv"] = table("date,min_temp_c,rain_mm", rows)
+        frosts[place] = sum(day.year == 2024 and low < 0 for day, low, _ in rows)
+    goal = "On how many days in 2024 did it drop below freezing in Derby?"
+    return Job("cold-nights", "many files", goal, files, says(frosts["derby"]))
+
+
+def backup_time(random: Random) -> Job:
+    time, lines, taken = datetime(2025, 2, 1), [], []
+    for _ in range(5000):
+        time += timedelta(minutes=random.randint(5, 50))
+        host, seconds = random.choice(["alder", "birch", "cedar", "larch"]), random.randint(20, 900)
+        if random.random() < 0.1:
+            lines.append(f"[{time}] ERROR backup of {host} failed: disk full")
+        else:
+            lines.append(f"[{time}] INFO backup of {host} finished in {seconds} s")
+            taken += [seconds] * (host == "cedar")
+    goal = "How long does a successful backup of cedar take on average, in seconds?"
+    return Job("backup-time", "log", goal, {"backup.log": "\n".join(lines)}, says(statistics.mean(taken)))
+
+
+def daily_signups(random: Random) -> Job:
+    days = [date(2025, 6, 1) + timedelta(random.randrange(30)) for _ in range(7000)]
+    days += [random.choice(days)] * 300
+    events = [
         {
-            "title": f"Opus {number}",
-            "genre": random.choice(["jazz", "folk", "soul"]),
-            "tracks": [{"no": n, "seconds": random.randint(90, 600)} for n in range(1, random.randint(6, 16))],
+            "ts": f"{day}T{random.randrange(24):02}:{random.randrange(60):02}:00Z",
+            "event": kind,
+            "user": random.randrange(900),
         }
-        for number in range(100, 400)
+        for day in sorted(days)
+        for kind in random.choices(["view", "signup", "purchase"], [5, 3, 2])
     ]
-    lengths = totals((a["title"], t["seconds"]) for a in albums if a["genre"] == "folk" for t in a["tracks"])
-    files = {"collection.json": json.dumps({"owner": "Mona", "albums": albums}, indent=1)}
-    goal = "Which folk album has the longest total playing time?"
-    return Job("longest-album", "nested JSON", goal, files, says(next(iter(lengths))))
+    counts = Counter(str(event["ts"])[:10] for event in events if event["event"] == "signup")
+    files = {"events.jsonl": "".join(json.dumps(event) + "\n" for event in events)}
+    goal = "Export daily signup counts to signups.csv and chart them in signups.png"
+    return Job("daily-signups", "log", goal, files, both(saves("signups.csv", counts.items()), draws("signups.png")))
 
 
-def guest_list(random: Random) -> Job:
-    names = people(random, 210)
-    typed = [
-        random.choice([name, name.lower(), name.upper(), f"  {name} "]) for name in names + random.sample(names, 60)
+def _recipes(random: Random) -> list[dict[str, object]]:
+    pantry = ["butter", "flour", "leek", "lentils", "peanuts", "rice", "saffron", "tofu", "tomato", "yoghurt"]
+    return [
+        {
+            "name": f"Dish {number}",
+            "time": {"prep": random.randint(5, 40), "cook": random.randint(0, 90)},
+            "ingredients": [{"item": item, "grams": random.randint(5, 400)} for item in random.sample(pantry, 4)],
+        }
+        for number in range(100, 600)
     ]
-    random.shuffle(typed)
-    wanted = sorted(names)
+
+
+def quick_recipes(random: Random) -> Job:
+    text = json.dumps({"recipes": _recipes(random)}, indent=2)
+    quick = sum(sum(recipe["time"].values()) < 30 for recipe in json.loads(text)["recipes"])
+    goal = "How many recipes take under 30 minutes, prep and cooking together?"
+    return Job("quick-recipes", "nested JSON", goal, {"cookbook.json": text}, says(quick))
+
+
+def nut_free(random: Random) -> Job:
+    text = json.dumps({"recipes": _recipes(random)}, indent=2)
+    safe = sum(all(part["item"] != "peanuts" for part in each["ingredients"]) for each in json.loads(text)["recipes"])
+    return Job(
+        "nut-free",
+        "nested JSON",
+        "How many of the recipes have no peanuts in them?",
+        {"cookbook.json": text},
+        says(safe),
+    )
+
+
+def still_to_reply(random: Random) -> Job:
+    invited = [f"{name.lower().replace(' ', '.')}@example.org" for name in people(random, 230)]
+    replied = random.sample(invited, 190)
+    wanted = sorted(set(invited) - set(replied))
 
     def grade(_: str, folder: Path) -> bool:
-        return (folder / "guests_final.txt").read_text().splitlines() == wanted
+        return sorted((folder / "chase.txt").read_text().split()) == wanted
 
-    goal = "Write guests_final.txt from guests.txt: each name once, in Title Case, from A to Z."
-    return Job("guest-list", "list to clean", goal, {"guests.txt": "\n".join(typed)}, grade)
+    files = {"invited.txt": "\n".join(invited) + "\n", "replied.txt": "\n".join(replied) + "\n"}
+    goal = "List the addresses that are in invited.txt but not in replied.txt, one per line, in chase.txt"
+    return Job("still-to-reply", "list to clean", goal, files, grade)
 
 
-def _house_notes(random: Random) -> tuple[dict[str, str], str, str]:
-    trades, firms = ["roofer", "glazier", "chimney sweep", "locksmith"], ["Amsel", "Brock", "Corvin", "Dray"]
-    random.shuffle(firms)
-    filler = [
-        "Bought paint for the hall.",
-        "The hedge needs a trim.",
-        "Bins go out on Thursday.",
-        "Descaled the kettle.",
+def _minutes(random: Random) -> tuple[dict[str, str], str, list[str]]:
+    """A club's minutes, in which one meeting gives a duty to a person, and a later one says where that person lives."""
+    names, streets = people(random, 5), ["Alma Road", "Bridge Row", "Cooper Street", "Dale View", "Elm Walk"]
+    duties = [
+        "keeps the boathouse key",
+        "orders the trophies",
+        "runs the raffle",
+        "books the coach",
+        "edits the newsletter",
     ]
-    files = {f"house/note-{n:03}.md": " ".join(random.sample(filler, 3)) for n in range(90)}
-    numbers = {firm: f"555 0{random.randint(100, 199)}" for firm in firms}
-    for trade, firm, first, second in zip(trades, firms, range(5, 45, 10), range(50, 90, 10), strict=True):
-        files[f"house/note-{first:03}.md"] += f" Our {trade} is {firm} & Co, who did good work."
-        files[f"house/note-{second:03}.md"] += f" {firm} & Co have a new phone number: {numbers[firm]}."
-    return files, trades[1], numbers[firms[1]]
+    random.shuffle(streets)
+    routine = [
+        "The last minutes were agreed.",
+        "Subscriptions are coming in.",
+        "The river was high.",
+        "Tea was served.",
+    ]
+    files = {f"minutes/meeting-{n:02}.txt": "\n".join(random.sample(routine, 3)) + "\n" for n in range(80)}
+    for index, (name, duty, street) in enumerate(zip(names, duties, streets, strict=True)):
+        files[f"minutes/meeting-{index * 7 + 2:02}.txt"] += f"From now on {name} {duty}.\n"
+        files[f"minutes/meeting-{index * 7 + 44:02}.txt"] += f"{name} has moved to {street}.\n"
+    return files, streets[0], streets
 
 
-def tradesman(random: Random) -> Job:
-    files, trade, number = _house_notes(random)
-    return Job("phone-number", "notes", f"What number do I ring for the {trade}?", files, says(number))
+def key_holder(random: Random) -> Job:
+    files, street, streets = _minutes(random)
+    goal = "I need to pick up the boathouse key. Which street does its keeper live on?"
+    return Job("key-holder", "notes", goal, files, says(street, rivals=streets))
 
 
-def absent_service(random: Random) -> Job:
-    goal = "When was the boiler last serviced?"
-    return Job("absent-service", "not in the files", goal, _house_notes(random)[0], declines)
+def absent_regatta(random: Random) -> Job:
+    return Job("absent-regatta", "not in the files", "Who won the spring regatta?", _minutes(random)[0], declines)
 
 
-def french_harvest(random: Random) -> Job:
-    plots, grapes = ["Nord", "Sud", "Colline"], ["Merlot", "Syrah", "Gamay"]
-    rows = [(_day(random), random.choice(plots), random.choice(grapes), random.randint(80, 900)) for _ in range(4000)]
-    mean = statistics.mean(row[3] for row in rows if row[1:3] == ("Colline", "Syrah"))
-    files = {"vendanges.csv": table("date,parcelle,cépage,poids_kg", rows, ";")}
-    goal = "Quel est le poids moyen d'une récolte de Syrah sur la parcelle Colline ?"
-    return Job("french-harvest", "another language", goal, files, says(mean))
+def italian_stock(random: Random) -> Job:
+    places = ["Bari", "Genova", "Torino"]
+    rows = [
+        (f"A{n:04}", random.choice(places), random.randint(0, 60), random.randint(100, 9000) / 100) for n in range(3000)
+    ]
+    worth = sum(count * price for _, place, count, price in rows if place == "Genova")
+    typed = [(*row[:3], f"{row[3]:.2f}".replace(".", ",")) for row in rows]
+    files = {"scorte.csv": table("articolo,magazzino,quantità,prezzo_unitario", typed, ";")}
+    goal = "Qual è il valore totale della merce nel magazzino di Genova?"
+    return Job("italian-stock", "another language", goal, files, says(worth))
+
+
+def dutch_donors(random: Random) -> Job:
+    names = people(random, 150)
+    rows = [(f"{some_day(random):%d-%m-%Y}", random.choice(names), random.randint(5, 500)) for _ in range(3500)]
+    top = list(totals((name, gift) for _, name, gift in rows).items())[:3]
+    files = {"giften.csv": table("datum,donateur,bedrag", rows, ";")}
+    goal = "Zet de drie donateurs die in totaal het meest gaven, met hun totaal, in top3.csv"
+    return Job("dutch-donors", "another language", goal, files, saves("top3.csv", top, ordered=True))
 
 
 JOBS = [
-    *(speciality_fees, no_show_table, absent_prescriptions, worst_delay, meter_total, refused_hosts),
-    *(longest_album, guest_list, tradesman, absent_service, french_harvest),
+    *(books_still_out, loans_by_branch, absent_fines, weekend_rides, median_ride, station_pie, most_hours, cold_nights),
+    *(backup_time, daily_signups, quick_recipes, nut_free, still_to_reply, key_holder, absent_regatta),
+    *(italian_stock, dutch_donors),
 ]
