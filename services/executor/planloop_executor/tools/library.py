@@ -92,16 +92,20 @@ class Library:
         )
         return [terms for terms in names if terms]
 
+    def leads(self, text: str, terms: set[str], seen: Collection[Passage]) -> list[tuple[set[str], Passage]]:
+        """Each name that this text has and the query lacks, with each further passage that holds it."""
+        names = [name for name in self.names_in(text) if not name <= terms][:_MAX_LEADS]
+        return [(name, p) for name in names for p, held in self.held.items() if name <= held and p not in seen]
+
     def follow(self, text: str, terms: set[str], seen: Collection[Passage]) -> list[Passage]:
         """Passages on what this text names and the query does not, the likeliest to hold the rest of it first."""
         wanted = terms - self.terms(text)
         scores: dict[Passage, float] = {}
-        for lead in [name for name in self.names_in(text) if not name <= terms][:_MAX_LEADS]:
-            for passage in (p for p, held in self.held.items() if lead <= held and p not in seen):
-                is_subject, rest = self.is_named(passage, lead), self.weight(wanted & self.held[passage])
-                if (is_subject and passage.opens) or (rest and self.weight(lead) > self.weight(wanted) / len(wanted)):
-                    score = self.weight(lead) / len(lead) * (3 if is_subject else 1) + rest
-                    scores[passage] = max(score, scores.get(passage, 0))
+        for lead, passage in self.leads(text, terms, seen):
+            is_subject, rest = self.is_named(passage, lead), self.weight(wanted & self.held[passage])
+            if (is_subject and passage.opens) or (rest and self.weight(lead) > self.weight(wanted) / len(wanted)):
+                score = self.weight(lead) / len(lead) * (3 if is_subject else 1) + rest
+                scores[passage] = max(score, scores.get(passage, 0))
         best = sorted(scores, key=lambda passage: -scores[passage])
         return [passage for passage in best if scores[passage] >= 0.75 * scores[best[0]]]
 

@@ -49,8 +49,9 @@ _NEEDED = {
     r"(?:many|of) (?:different|distinct|unique)": (r"\bDISTINCT\b|\bGROUP BY\b", "Use COUNT(DISTINCT ...)."),
 }
 _PLAIN_MEASURE = re.compile(
-    rf"{MONEY}|number|count|amount|of|the|and|for|in|per|by|size|time|length|duration|figure|quantity|volume|rate|daily"
-    r"|monthly|weekly|yearly|annual|overall|combined|total|average|is|was|are|we|to|on|across|at|from|as|with"
+    rf"{MONEY}|(?:number|count|amount|size|time|length|duration|figure|volume|rate)s?|quantit(?:y|ies)|of|the|and|for"
+    r"|in|per|by|daily|monthly|weekly|yearly|annual|overall|combined|total|average|is|was|are|we|to|on|across|at"
+    r"|from|as|with"
 )
 
 

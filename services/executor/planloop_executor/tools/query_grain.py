@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from planloop_executor.tools.query_links import singular
-from planloop_executor.tools.query_view import NAME, View, uses
+from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.quoting import spelled
 
 _PEOPLE = ("people", "person", "staff")
+_UNEQUAL = re.compile(rf"({NAME})\s*(<>|!=|NOT ILIKE)\s*({STRING})", re.I)
+_HAS_NONE = r"(?:no|without|never \w+|(?:do|does|did|ha[sv]e?|had) ?n.t \w+) (?:\w+ ){0,2}"
 
 
 def at_its_grain(sql: str, view: View, question: Question) -> str:
@@ -23,7 +25,27 @@ def at_its_grain(sql: str, view: View, question: Question) -> str:
         counts_others = re.search(r"\bCOUNT\(", sql, re.I) and not counted(question) & {singular(name), *_PEOPLE}
         is_own = set(_measured(sql)) <= {column.name for column in view.columns_of(name)}
         if used and has_all and is_own and not counts_others:
-            return re.sub(rf'\bFROM\s+"?{read}\b"?', f"FROM {name}", sql, flags=re.I)
+            return _reading(sql, read, name)
+    return sql
+
+
+def with_none_of(sql: str, view: View, question: Question) -> str:
+    """An order with no lamp is one that no lamp's row refers to. A model keeps the orders' other rows instead."""
+    read, unequal = _only_table(sql, view), _UNEQUAL.search(sql)
+    if not read or not unequal or not question.says(_HAS_NONE + re.escape(unequal[3].strip("'%")) + r"\w*"):
+        return sql
+    name, sign, value = unequal.groups()
+    listed = question.says(r"(?:which|what|list|find|show)(?: of| all| the| our| my)* (\w+)")
+    asked_for = counted(question) | {singular(listed[1].lower()) if listed else ""}
+    start, end = sql[: unequal.start()], sql[unequal.end() :]
+    for link in (link for link in view.links if link.many == read and len(link.keys) == 1):
+        above = {column.name for table in view.routes(link.one) for column in view.columns_of(table)}
+        below = [column.name for column in view.columns if column.name not in above]
+        is_only_filter = any(uses(name, each) for each in below) and not any(uses(start + end, each) for each in below)
+        if singular(link.one) in asked_for and singular(read) not in asked_for and is_only_filter:
+            column, key = map(spelled, link.keys[0])
+            having = f"{name} {'ILIKE' if 'LIKE' in sign.upper() else '='} {value} AND {column} IS NOT NULL"
+            return f"{_reading(start, read, link.one)}{key} NOT IN (SELECT {column} FROM {read} WHERE {having}){end}"
     return sql
 
 
@@ -43,8 +65,12 @@ def repeated_figures(sql: str, view: View, question: Question) -> Iterator[str]:
 
 def counted(question: Question) -> set[str]:
     """The words that may name what it counts."""
-    words = question.says(r"(?:how many|number of|the most|count(?: the)?) (\w+)(?: (\w+))?")
+    words = question.says(r"(?:how many|number of|the most|count)(?: of)?(?: the| our| my| these)? (\w+)(?: (\w+))?")
     return {singular(word.lower()) for word in words.groups() if word} if words else set()
+
+
+def _reading(sql: str, old: str, new: str) -> str:
+    return re.sub(rf'\bFROM\s+"?{old}\b"?', f"FROM {new}", sql, flags=re.I)
 
 
 def _only_table(sql: str, view: View) -> str | None:

@@ -6,6 +6,8 @@ from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_checks import is_known
 from planloop_executor.tools.query_view import View
 from planloop_executor.tools.questions import Question
+from planloop_runtime.inference.client import Model
+from planloop_runtime.prompts import load_prompt
 
 QUERY = r"(SELECT|WITH)\s(.|\n)+"
 QUERY_OR_REFUSAL = rf"{QUERY}|MISSING \p{{L}}.{{0,40}}"
@@ -26,6 +28,12 @@ def absent_thing(replies: list[str], question: Question, view: View) -> str | No
     """What the first reply misses, or another that echoes the question, unless the tables can give it."""
     first, *others = (refusal_in(reply) or "" for reply in replies)
     return next((name for name in (first, *filter(question.mentions, others)) if _is_absent(name, view)), None)
+
+
+async def holds_the_figure(model: Model, column: str, question: Question) -> bool:
+    """Asked this in a hint, a model nearly always refuses, so the question gets a call of its own."""
+    prompt = load_prompt(__package__, "same_figure").fill(question=question.english, column=column)
+    return (await model.ask(prompt, max_tokens=3, pattern="yes|no")).text.strip().lower().startswith("yes")
 
 
 def _is_absent(name: str, view: View) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from planloop_executor.tools.query_grain import at_its_grain
+from planloop_executor.tools.query_grain import at_its_grain, with_none_of
 from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import Column
@@ -72,7 +72,7 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     sql = _for_any_number(_in_any_case(_with_totals_as_they_are(sql, question), view), question)
     for comparison in reversed(list(_COMPARED.finditer(sql))):
         sql = sql[: comparison.start()] + await _grounded(comparison, view) + sql[comparison.end() :]
-    sql = _with_group_names(at_its_grain(sql, view, question))
+    sql = _with_group_names(at_its_grain(with_none_of(sql, view, question), view, question))
     return _with_name(_cut_to_first(sql, question), view, question)
 
 

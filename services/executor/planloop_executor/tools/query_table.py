@@ -18,7 +18,7 @@ from planloop_executor.tools.query_checks import (
 from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names, view_of
 from planloop_executor.tools.query_hints import first_hints, likely_groups
 from planloop_executor.tools.query_reading import agrees, read_answer, whole_table
-from planloop_executor.tools.query_refusals import QUERY, QUERY_OR_REFUSAL, absent_thing, refusal_in
+from planloop_executor.tools.query_refusals import QUERY, QUERY_OR_REFUSAL, absent_thing, holds_the_figure, refusal_in
 from planloop_executor.tools.query_repairs import repaired
 from planloop_executor.tools.query_results import cite, in_words, is_empty, result_of
 from planloop_executor.tools.query_view import View
@@ -51,6 +51,8 @@ class _Attempt:
     sql: str
     result: QueryResult
     doubts: list[str]
+    stand_in: tuple[str, str] | None
+    """What the question measures, and the column of another name that was taken for it."""
 
 
 @dataclass
@@ -63,7 +65,7 @@ class _Tries:
     @property
     def best(self) -> _Attempt | None:
         """The least doubted, then the one that most others agree with, then the earliest."""
-        ranked = sorted(self.attempts, key=lambda attempt: (len(attempt.doubts), -self.votes_for(attempt)))
+        ranked = sorted(self.attempts, key=lambda each: (len(each.doubts), bool(each.stand_in), -self.votes_for(each)))
         return None if self.missing else next(iter(ranked), None)
 
     def votes_for(self, attempt: _Attempt) -> int:
@@ -99,6 +101,7 @@ async def query_table(
     async with AsyncExitStack() as stack:
         view = await _open(stack, step, paths, related or [], asked)
         tries = await _try_queries(step, view, asked, notes)
+        await _judge_stand_in(step, tries, asked)
         best = tries.best
         table = None if csv or notes or (best and _is_beyond_reading(best)) else await whole_table(view)
         reading = await read_answer(step, table, asked) if table else None
@@ -163,8 +166,22 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
                 news.append(await _try(tries, sql, reply.truncated, view, question, known, mentions))
         if not news or not all(news):
             break
+        # With no sound query, the one sample that saw what is missing is believed.
+        if lacking := absent_thing(["", *(other.text for other in others)], question, view):
+            tries.missing = lacking
+            break
         hints += news[0]
     return tries
+
+
+async def _judge_stand_in(step: StepContext, tries: _Tries, question: Question) -> None:
+    if not (swapped := tries.best and tries.best.stand_in):
+        return
+    figure, column = swapped
+    if await holds_the_figure(step.model, column, question):
+        step.warn(f"Step {step.step_id} took the column {column} for the {figure}.")
+    else:
+        tries.missing = figure
 
 
 async def _samples(model: Model, prompt: Prompt, pattern: str, number: int, temperature: float) -> list[Reply]:
@@ -191,8 +208,8 @@ async def _try(
             raise
         tries.failure = f"{sql}: {error.message}"
         return [_hint_from(error.message, question, view)]
-    found = [*doubts(sql, known, view, mentions), *_doubts_of_result(sql, result, question, view, tries.attempts)]
-    tries.attempts.append(_Attempt(sql, result, found))
+    found = [*doubts(sql, known, view, mentions), *_doubts_of_result(sql, result, question, tries.attempts)]
+    tries.attempts.append(_Attempt(sql, result, found, stand_in(sql, question, view)))
     return found
 
 
@@ -205,17 +222,13 @@ def _hint_from(error: str, question: Question, view: View) -> str:
     return f"Avoid this error: {' '.join(re.split('LINE |Candidate', error)[0].split())[:200]}"
 
 
-def _doubts_of_result(
-    sql: str, result: QueryResult, question: Question, view: View, earlier: list[_Attempt]
-) -> list[str]:
+def _doubts_of_result(sql: str, result: QueryResult, question: Question, earlier: list[_Attempt]) -> list[str]:
     found = []
     if is_empty(result) or (result.rows == [[0]] and re.search(r"\bWHERE\b", sql, re.I)):
         found.append(_EMPTY)
     is_figures = len(result.rows) > 3 and all(isinstance(cell, int | float) for cell in result.rows[0])
     if is_figures and question.says("how (?:much|many)") and not question.says("each|per|every|by"):
         found.append("The answer is one figure, so use SUM or COUNT.")
-    if swapped := stand_in(sql, question, view):
-        found.append(f"Is {swapped[1]} the {swapped[0]}? If not, reply MISSING {swapped[0]}.")
     # Leaving out what the question asks about would cure an empty result with a wrong one.
     asked = (v for attempt in earlier for v in filter_values(attempt.sql) if question.mentions(v))
     return found + [f"The question is about '{v}'." for v in dict.fromkeys(asked) if not Question(sql, sql).mentions(v)]

@@ -16,6 +16,7 @@ from planloop_workspace.tables.formats import format_of
 
 _MAX_TOKENS = 220
 _MAX_ALIKE = 24
+_MAX_NAMING = 4
 _GATHERS = r"total|altogether|in all|overall|combined|sum|how (?:many times|often)|all|every|each|list|average"
 _SURVEYS = r"list|summari[sz]e|(?:all|every|each)(?: of)?(?: the)? (?:documents?|files?|notes?|texts?)"
 """Such a question seldom has the texts' own words, so where they are short it gets them all."""
@@ -40,7 +41,7 @@ async def query_texts(step: StepContext, question: str, path: str | None = None)
     if not excerpts or (names and not any(library.has(term) for name in names for term in name)):
         return f"{NOT_IN_FILES}: nothing in them mentions what is asked about."
     facts, answer = await _read(step, excerpts, asked)
-    if answer is None and (further := library.follow(facts, terms, excerpts)[:2]):
+    if _is_unfounded(library, facts, answer) and (further := _further(library, facts, terms, excerpts)):
         excerpts |= {passage: _body(passage) for passage in further}
         facts, answer = await _read(step, excerpts, asked)
     if answer is None:
@@ -95,6 +96,18 @@ def _excerpts(step: StepContext, library: Library, question: Question) -> Excerp
         telling = [s for s in sentences if rarest in library.terms(s) or re.search(r"\d", s)]
         excerpts[passage] = " ".join(telling if len(alike) > 3 and telling else sentences)
     return excerpts
+
+
+def _is_unfounded(library: Library, facts: str, answer: str | None) -> bool:
+    """There is no answer, or it names something that the model's own facts do not."""
+    names = library.names_in(f"is {answer}")
+    return answer is None or (bool(names) and not any(name <= library.terms(facts) for name in names))
+
+
+def _further(library: Library, facts: str, terms: set[str], seen: Excerpts) -> list[Passage]:
+    """Where few passages name what the facts do, they are read even if they share no word with the question."""
+    naming = list(dict.fromkeys(passage for _, passage in library.leads(facts, terms, seen)))
+    return library.follow(facts, terms, seen)[:2] or (naming if len(naming) <= _MAX_NAMING else [])
 
 
 def _body(passage: Passage) -> str:

@@ -78,6 +78,23 @@ async def test_a_refusal_stands_if_one_sample_names_what_the_tables_lack(tmp_pat
     assert (text, len(replies.calls)) == ("The files do not say: they have no column for driver's tips.", 3)
 
 
+async def test_one_samples_refusal_stands_only_where_no_query_is_sound(tmp_path):
+    for query, text in [("SELECT sum(rate) FROM t", "no column for tips."), ("SELECT count(*) FROM t", "4")]:
+        answered, replies, _ = await answer(tmp_path, "Any tips?", query, "MISSING tips", query, batches=True)
+        assert answered.endswith(text) and len(replies.calls) == 3
+
+
+@pytest.mark.parametrize(
+    ("verdict", "text", "warning"),
+    [("yes", "49.5", "took the column age for the"), ("no", "no column for seniority.", "found no column")],
+)
+async def test_a_column_of_another_name_is_judged_in_a_call_of_its_own(tmp_path, verdict, text, warning):
+    question = "What is the average seniority?"
+    answered, replies, step = await answer(tmp_path, question, "SELECT AVG(age) FROM t", verdict, path="many.csv")
+    assert answered.endswith(text) and warning in step.warnings[0]
+    assert replies.questions[1] == f"Question: {question}\nColumn: age"
+
+
 async def test_tries_are_bounded(tmp_path):
     with pytest.raises(PlanloopError, match="no query that runs"):
         await answer(tmp_path, "Trips?", "I cannot say.")
@@ -180,6 +197,38 @@ STAFF = {
 )
 async def test_code_does_the_loading_and_joining(tmp_path, files, path, question, query, expected):
     assert (await queried(tmp_path, files, question, query, path=path))[0] == expected
+
+
+BASKETS = [
+    {"shop": "Quay", "items": [{"product": p} for p in ("rug", "cup", "lamp" if n < 9 else "pot")]} for n in range(50)
+]
+CLIENTS = {
+    "clients.csv": "id,name,town\n" + "".join(f"{100 + n},Person {n},{('York', 'Bath')[n % 2]}\n" for n in range(50)),
+    "orders.csv": "client_id,state\n100,void\n101,void\n,void\n" + "".join(f"{100 + n % 45},paid\n" for n in range(90)),
+}
+
+
+@pytest.mark.parametrize(
+    ("question", "query", "expected"),
+    [
+        ("How many of the baskets have no lamps?", "SELECT COUNT(*) FROM baskets WHERE product <> 'lamp'", "41"),
+        ("How many items are there, without lamps?", "SELECT COUNT(*) FROM items WHERE product <> 'lamp'", "141"),
+        (
+            "How many clients in York never had a void order?",
+            "SELECT COUNT(*) FROM orders WHERE state <> 'void' AND town = 'York'",
+            "24",
+        ),
+        (
+            "How many clients have an order that is not void?",
+            "SELECT COUNT(DISTINCT client_id) FROM orders WHERE state <> 'void'",
+            "45",
+        ),
+    ],
+)
+async def test_having_none_of_a_thing_is_not_having_something_else(tmp_path, question, query, expected):
+    files = CLIENTS if "clients" in question else {"export.json": json.dumps({"baskets": BASKETS})}
+    text, _, step = await queried(tmp_path, files, question, query, path=[*files])
+    assert (text, step.warnings) == (expected, [])
 
 
 SALES = "code,sold,item,qty\n" + "".join(

@@ -39,3 +39,11 @@ async def test_code_adds_up_what_is_spread_over_notes(tmp_path):
     reply = "Facts: five payments\nAnswer: 110 + 210 + 310 + 410 + 510 = 1500"
     text, model, _ = await answered(tmp_path, "How much did I pay the plumber in total?", reply, files=files)
     assert text == "1550" and model.questions[0].count("Paid the plumber") == 5
+
+
+async def test_an_answer_that_its_facts_do_not_bear_out_leads_to_the_notes_on_those_facts(tmp_path):
+    notes = ["Ada Roy looks after the ladder.", "Bo Fox is now at Mill Street.", "Ada Roy has gone to Quay Road."]
+    files = {f"note{n}.txt": text for n, text in enumerate([*notes, *["It rained."] * 9])}
+    replies = (f"Facts: It is with Ada Roy.\nAnswer: {street}" for street in ("Mill Street", "Quay Road"))
+    text, model, _ = await answered(tmp_path, "In which street is the ladder?", *replies, files=files)
+    assert (text, ["Quay Road" in question for question in model.questions]) == ("Quay Road", [False, True])
