@@ -2,7 +2,7 @@
 
 from planloop_contracts.jobs import PlanRequest
 from planloop_executor.tools.builtin import TOOLS
-from planloop_planner.planning import write_plan
+from planloop_planner.case import Case
 from tests.support.steps import make_step
 
 
@@ -14,8 +14,12 @@ def steps(*written):
     return {"steps": list(written)}
 
 
-async def plan_for(tmp_path, goal, replies, files=None, own_tools=(), lessons=(), **fields):
+def case_of(tmp_path, goal, replies, files=None, own_tools=(), lessons=(), **fields):
     context = make_step(tmp_path, files)
     tools = [tool.spec for tool in (*TOOLS, *own_tools)]
     request = PlanRequest(**{"goal": goal, "project": "p", "reason": "new", "tools": tools} | fields)
-    return await write_plan(request, context.files, replies.model, context.settings, list(lessons))
+    return Case(request, context.files, replies.model, context.settings, list(lessons))
+
+
+async def plan_for(*arguments, **fields):
+    return await case_of(*arguments, **fields).direct_plan()

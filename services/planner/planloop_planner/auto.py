@@ -42,7 +42,7 @@ async def cheapest(case: Case) -> Planned:
             return Planned(plan=Plan(steps=[step]), strategy=reasoned.TOOL)
     elif request.planned_by == "extract" and (planned := await plan_to_extract(case)):
         return planned
-    return Planned(plan=await case.direct_plan(), strategy="direct")
+    return await case.planned_directly()
 
 
 def _is_request_for_code(case: Case) -> bool:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.jobs import PlanRequest
+from planloop_contracts.jobs import Planned, PlanRequest
 from planloop_contracts.plan import MERGE, Plan, Step
+from planloop_planner.omissions import left_out
 from planloop_planner.planning import TEMPERATURES, situation_for, write_plan
-from planloop_planner.situation import Situation, brief
+from planloop_planner.situation import TAUGHT, Situation, brief
 from planloop_runtime.inference.client import Model
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.prompts import PromptTemplate
@@ -51,6 +52,13 @@ class Case:
     async def direct_plan(self) -> Plan:
         """The whole plan at once, or after a failure, the plan with the failed step replaced."""
         return await write_plan(self.request, self.files, self.model, self.settings, self.lessons)
+
+    async def planned_directly(self) -> Planned:
+        plan = await self.direct_plan()
+        has_calls = any(step.tool not in TAUGHT for step in plan.steps)
+        lacking = left_out(plan, await self.situation()) if has_calls else []
+        warnings = [f"No step of the plan uses the goal's {', '.join(lacking)}: a call may be left out."]
+        return Planned(plan=plan, strategy="direct", warnings=warnings if lacking else [])
 
     async def ask_until_sound(
         self, template: PromptTemplate, situation: str, schema: Callable[[], Schema], read: Callable[[Any], Result]

@@ -63,10 +63,10 @@ async def coordinate(case: Case) -> Planned:
     if _leads(request) and _MANAGES.search(request.goal) and not (wording.named or wording.targets):
         tools = [tool for tool in request.tools if tool.name in (*ADMIN_TOOLS, *ALWAYS_ALLOWED)]
         managing = replace(case, request=request.model_copy(update={"tools": tools}))
-        return Planned(plan=await managing.direct_plan(), strategy="direct")
+        return await managing.planned_directly()
     briefing = _Briefing(case, situation)
     if not (briefing.agents or briefing.may_hire):
-        return Planned(plan=await case.direct_plan(), strategy="direct")
+        return await case.planned_directly()
     template = load_prompt(__package__, "coordinate")
     plan = await case.ask_until_sound(template, briefing.describe(), briefing.schema, briefing.read)
     return Planned(plan=plan, strategy=NAME)

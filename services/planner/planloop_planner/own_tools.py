@@ -30,8 +30,12 @@ def fitting(tools: list[ToolSpec], goal: str) -> list[ToolSpec]:
 
 def is_asked_for(tool: ToolSpec, goal: str) -> bool:
     """Whether the goal has most of the words of its name, or several of its description."""
-    wanted, name = key_words(goal), key_words(_spaced(tool.name))
-    return 2 * len(name & wanted) > len(name) or len(key_words(tool.description) & wanted) > 2
+    return is_named_in(tool, goal) or len(key_words(tool.description) & key_words(goal)) > 2
+
+
+def is_named_in(tool: ToolSpec, goal: str) -> bool:
+    name = key_words(_spaced(tool.name))
+    return 2 * len(name & key_words(goal)) > len(name)
 
 
 def bears_on(tool: ToolSpec, goal: str) -> bool:

@@ -13,6 +13,7 @@ from planloop_contracts.validation import validate_plan
 from planloop_planner import replanning
 from planloop_planner.draft import GOAL, read_steps, result_of, substitute
 from planloop_planner.fixes import complete_plan
+from planloop_planner.omissions import left_out
 from planloop_planner.schema import plan_schema
 from planloop_planner.situation import Situation, brief
 from planloop_planner.survey import survey_workspace
@@ -38,21 +39,31 @@ async def write_plan(
     history = replanning.describe_failure(request) if mending else replanning.describe_comments(request)
     template = load_prompt(__package__, "mend" if mending else "calls" if situation.is_only_calls else "plan")
     faults: list[str] = []
+    short: Plan | None = None
     for attempt, temperature in enumerate(TEMPERATURES):
         feedback = [f"A plan was refused: {brief(fault, 400)}" for fault in dict.fromkeys(faults)]
         prompt = template.fill(situation="\n".join(filter(None, [situation.describe(), history, *feedback])))
         options = {"max_tokens": _MAX_TOKENS, "temperature": temperature, "seed": attempt}
         try:
-            reply = await model.ask(prompt, role="plan", on_text=None, json_schema=plan_schema(situation), **options)
+            schema = plan_schema(situation, len(short.steps) + 1 if short else 1)
+            reply = await model.ask(prompt, role="plan", on_text=None, json_schema=schema, **options)
             if reply.truncated:
                 raise PlanloopError("bad_output", "it was cut off at the token limit; write fewer, shorter steps")
-            return _checked(read_steps(reply.text, situation.goal), situation, settings, mending)
+            plan = _checked(read_steps(reply.text, situation.goal), situation, settings, mending)
+            lacking = [] if mending else left_out(plan, situation)
+            if short and not set(lacking) < set(left_out(short, situation)):
+                break
+            if not lacking:
+                return plan
+            short, faults = plan, [f"it leaves out {', '.join(lacking)}"]
         except PlanloopError as error:
             if error.code not in _REPAIRABLE:
                 raise
             faults.append(error.message)
             if error.code == replanning.REPEATED:
                 situation = replanning.without_failed_tool(situation)
+    if short:
+        return short
     if mending:
         failure = request.failures[-1]
         cause = f"step {failure.step.id} failed ({failure.error.message}), and the model found no other way"

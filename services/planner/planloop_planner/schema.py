@@ -16,7 +16,7 @@ _MAX_ACTIONS = 8
 _REFERENCE = {"type": "string", "pattern": r"^\{\{[A-Za-z0-9_.-]+\}\}$"}
 
 
-def plan_schema(situation: Situation) -> Schema:
+def plan_schema(situation: Situation, fewest_steps: int = 1) -> Schema:
     definitions: Schema = {}
     steps = []
     for tool in situation.offered:
@@ -32,7 +32,8 @@ def plan_schema(situation: Situation) -> Schema:
         fields = {"id": identifier, "tool": {"enum": [tool.name]}, "args": _object(arguments, required)}
         pin = {"engine": {"enum": [*situation.engines, ANY_ENGINE]}} if situation.engines and tool.uses_model else {}
         steps.append(_object(fields | pin))
-    schema = _object({"steps": {"type": "array", "items": {"anyOf": steps}, "minItems": 1, "maxItems": _MAX_STEPS}})
+    sizes = {"minItems": min(fewest_steps, _MAX_STEPS), "maxItems": _MAX_STEPS}
+    schema = _object({"steps": {"type": "array", "items": {"anyOf": steps}, **sizes}})
     return schema | ({"$defs": definitions} if definitions else {})
 
 

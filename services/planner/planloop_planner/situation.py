@@ -98,10 +98,15 @@ class Situation:
         return [tool for tool in tools if tool.uses_model or not self.without_code] or tools
 
     @property
+    def own_tools(self) -> list[ToolSpec]:
+        """Those on offer that the user has added."""
+        built_in = self._applying(False)
+        return [tool for tool in self.offered if tool.name not in built_in and not tool.cue]
+
+    @property
     def is_only_calls(self) -> bool:
         """The goal asks several things of the user's own tools, and has no use for the workspace."""
-        built_in, wanted = self._applying(False), key_words(self.goal)
-        own = [tool for tool in self.offered if tool.name not in built_in and not tool.cue]
+        own, wanted = self.own_tools, key_words(self.goal)
         shared = (entry.words & wanted for entry in (*self.survey.tables, *self.survey.texts))
         uses_files = self.wording.named or self.wording.targets or any(len(words) > 1 for words in shared)
         return bool(_SEVERAL.search(self.goal)) and not uses_files and any(bears_on(tool, self.goal) for tool in own)

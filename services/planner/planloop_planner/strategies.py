@@ -40,7 +40,7 @@ async def _by_name(case: Case, strategy: str) -> Planned | Answered:
     if strategy in reasoned.METHODS:
         return await reasoned.plan_to_reason(case, strategy)
     if strategy == "direct":
-        return Planned(plan=await case.direct_plan(), strategy=strategy)
+        return await case.planned_directly()
     return await auto.cheapest(case)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from planloop import tool
-from tests.support.planning import plan_for, step, steps
+from tests.support.planning import case_of, plan_for, step, steps
 from tests.support.replies import Replies
 
 THINGS = ["invoice", "parcel", "ticket", "meeting", "contract", "printer", "badge", "desk", "laptop", "visitor"]
@@ -44,3 +44,26 @@ async def test_a_call_that_is_written_twice_is_made_once_unless_the_goal_repeats
     written = steps(*(step(name, "label_parcel", number=n) for name, n in zip("abc", (7, 7, 8), strict=True)))
     plan = await plan_for(tmp_path, goal, Replies(written), own_tools=[own_tool("label", "parcel")])
     assert [each.args["number"] for each in plan.steps] == numbers
+
+
+def tracking(*numbers):
+    return steps(*(step(f"s{place}", "track_parcel", number=number) for place, number in enumerate(numbers)))
+
+
+@pytest.mark.parametrize(
+    ("goal", "written", "kept", "lacking"),
+    [
+        ("Track parcels 7 and 1,200 on 1st May", [(7, 1200)], [7, 1200], None),
+        ("Track parcels 7, 8 and 9", [(7,), (7, 8), (7, 8, 9)], [7, 8, 9], None),
+        ("Track parcels 7 and 8", [(7,), (7, 5)], [7], "8"),
+        ("Track parcels 7 and 8", [(7,), (8, 5)], [7], "8"),
+        ("Track parcel 7, and insure the parcel for Ada", [(7,), (7, 5)], [7], "insure_parcel, Ada"),
+    ],
+)
+async def test_a_plan_that_leaves_a_call_out_is_lengthened_or_warned_of(tmp_path, goal, written, kept, lacking):
+    replies = Replies(*(tracking(*numbers) for numbers in written))
+    tools = [own_tool(verb, "parcel") for verb in ("track", "insure")]
+    planned = await case_of(tmp_path, goal, replies, own_tools=tools).planned_directly()
+    assert [each.args["number"] for each in planned.plan.steps] == kept
+    assert [call.json_schema["properties"]["steps"]["minItems"] for call in replies.calls] == [1, 2, 3][: len(written)]
+    assert [lacking in warning for warning in planned.warnings] == [True] * bool(lacking)
