@@ -167,8 +167,8 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
         if not news or not all(news):
             break
         # With no sound query, the one sample that saw what is missing is believed.
-        if lacking := absent_thing(["", *(other.text for other in others)], question, view):
-            tries.missing = lacking
+        if unheld := absent_thing(["", *(other.text for other in others)], question, view):
+            tries.missing = unheld
             break
         hints += news[0]
     return tries
