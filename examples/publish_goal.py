@@ -6,8 +6,10 @@ python examples/publish_goal.py NATS_URL    # nats_url from `planloop status --j
 
 import asyncio
 import json
+import ssl
 import sys
 import uuid
+from urllib.parse import parse_qsl
 
 import nats
 
@@ -21,7 +23,10 @@ PLAN = {
 
 
 async def main(url):
-    connection = await nats.connect(url)
+    # The address of a stack that listens for other machines names its certificate authority.
+    server, _, query = url.partition("?")
+    tls = ssl.create_default_context(cafile=dict(parse_qsl(query))["ca"]) if query else None
+    connection = await nats.connect(server, tls=tls)
     reply_to = f"planning.reply.{uuid.uuid4().hex}"
     facts = await connection.subscribe(reply_to)
     goal = {

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import nats
 import pytest
@@ -154,6 +155,13 @@ def test_a_ledger_of_another_protocol_is_named():
     beat = Heartbeat(id="a", service="ledger", node="old", pid=1, protocol=PROTOCOL - 1, version="0.0.1")
     with pytest.raises(PlanloopError, match=r"0\.0\.1 on old .* upgrade it on old"):
         beat.require_same_protocol()
+
+
+def test_the_plain_nats_example_takes_a_publishers_address(stack):
+    url = printed(stack, "cluster", "login", "example")["nats_url"]
+    example = Path(__file__).parents[3] / "examples" / "publish_goal.py"
+    done = subprocess.run([sys.executable, example, url], capture_output=True, timeout=60)
+    assert done.stdout.endswith(b"The orders come to 42.\n"), done.stderr
 
 
 async def test_a_publisher_submits_and_hears_replies_but_cannot_approve(stack, client):
