@@ -136,12 +136,12 @@ def python_with_pip(scratch: Path) -> str | Path:
 
 
 def build_environment() -> dict[str, str]:
-    """Leaves out of llama.cpp what planloop never loads. The user's own CMAKE_ARGS come last, and so win."""
-    lean = ["-DLLAVA_BUILD=OFF", f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={ROOT / 'scripts' / '_lean_llama.cmake'}"]
+    """The user's own CMAKE_ARGS come last, and so win."""
+    ours = ["-DLLAVA_BUILD=OFF", f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={ROOT / 'scripts' / '_llama.cmake'}"]
     return {
         "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1),
         **os.environ,
-        "CMAKE_ARGS": f"{shlex.join(lean)} {os.environ.get('CMAKE_ARGS', '')}",
+        "CMAKE_ARGS": f"{shlex.join(ours)} {os.environ.get('CMAKE_ARGS', '')}",
     }
 
 
