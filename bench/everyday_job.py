@@ -20,7 +20,8 @@ _LAST = "Abbott Brandt Castro Dunn Eriksen Fontaine Gallo Haddad Ivanov Jansen K
 _SPARE_WORDS = 60
 _DECLINES = re.compile(
     r"(?:\bnot|n't|\bnever)\b.{0,40}\b(?:say|state|mention|contain|includ|hold|have|give|record|provide|specif|list"
-    r"|f[io]u?nd|available|answer|determin|show|present)|\bno (?:\w+ ){0,3}(?:information|data|column|record|mention)",
+    r"|f[io]u?nd|available|answer|determin|show|present)"
+    r"|\bno (?:\w+ ){0,3}(?:information|data|column|record|mention|found)",
     re.I,
 )
 
