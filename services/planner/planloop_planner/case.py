@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Planned, PlanRequest
 from planloop_contracts.plan import MERGE, Plan, Step
-from planloop_planner.omissions import left_out
+from planloop_planner.omissions import omission_warnings
 from planloop_planner.planning import TEMPERATURES, situation_for, write_plan
 from planloop_planner.situation import TAUGHT, Situation, brief
 from planloop_runtime.inference.client import Model
@@ -56,9 +56,8 @@ class Case:
     async def planned_directly(self) -> Planned:
         plan = await self.direct_plan()
         has_calls = any(step.tool not in TAUGHT for step in plan.steps)
-        lacking = left_out(plan, await self.situation()) if has_calls else []
-        warnings = [f"No step of the plan uses the goal's {', '.join(lacking)}: a call may be left out."]
-        return Planned(plan=plan, strategy="direct", warnings=warnings if lacking else [])
+        warnings = omission_warnings(plan, await self.situation()) if has_calls else []
+        return Planned(plan=plan, strategy="direct", warnings=warnings)
 
     async def ask_until_sound(
         self, template: PromptTemplate, situation: str, schema: Callable[[], Schema], read: Callable[[Any], Result]

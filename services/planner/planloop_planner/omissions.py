@@ -40,3 +40,8 @@ def left_out(plan: Plan, situation: Situation) -> list[str]:
         name for name in _NAME.findall(_MONTH.sub("", goal)) if not {word[:3] for word in plain_words(name)} & words
     ]
     return list(dict.fromkeys(lacking))
+
+
+def omission_warnings(plan: Plan, situation: Situation) -> list[str]:
+    lacking = ", ".join(left_out(plan, situation))
+    return [f"No step of the plan uses the goal's {lacking}: a call may be left out."] if lacking else []

@@ -14,6 +14,7 @@ from planloop_planner.case import STALLED, Case, Schema, object_of
 from planloop_planner.draft import fresh_id, read_steps, result_of, with_args
 from planloop_planner.fixes import has_effects
 from planloop_planner.instructions import spell_out
+from planloop_planner.omissions import omission_warnings
 from planloop_planner.replanning import same_action
 from planloop_planner.schema import plan_schema
 from planloop_planner.situation import Situation, brief, is_taught
@@ -121,9 +122,10 @@ class _Turn:
             raise PlanloopError("invalid_plan", "it finishes with no answer")
         parts, last = parse(text), self.kept[-1].id
         result = self.request.results.get(last) if self.appends else None
+        warnings = omission_warnings(Plan(steps=self.done), self.situation)
         if result and (parts == [Reference(last)] or text == result.text.strip()):
-            return Answered()
-        warnings = self._doubts("".join(part for part in parts if isinstance(part, str)))
+            return Answered(warnings=warnings)
+        warnings += self._doubts("".join(part for part in parts if isinstance(part, str)))
         if self.appends and not self.request.checked and all(isinstance(part, str) for part in parts):
             return Answered(answer="".join(map(str, parts)), warnings=warnings)
         # As a step, an answer can quote whole results, and can fail a check without taking one of them down.
@@ -141,7 +143,7 @@ class _Turn:
 
 
 def _ending(name: str, argument: str) -> Schema:
-    return object_of(tool={"enum": [name]}, args=object_of(**{argument: {"type": "string"}}))
+    return object_of(tool={"enum": [name]}, args=object_of(**{argument: {"type": "string", "minLength": 1}}))
 
 
 def _signature(tool: ToolSpec) -> str:

@@ -1,6 +1,8 @@
 import pytest
 
 from planloop import tool
+from planloop_contracts.plan import parse_plan
+from planloop_planner.react import next_action
 from tests.support.planning import case_of, plan_for, step, steps
 from tests.support.replies import Replies
 
@@ -67,3 +69,12 @@ async def test_a_plan_that_leaves_a_call_out_is_lengthened_or_warned_of(tmp_path
     assert [each.args["number"] for each in planned.plan.steps] == kept
     assert [call.json_schema["properties"]["steps"]["minItems"] for call in replies.calls] == [1, 2, 3][: len(written)]
     assert [lacking in warning for warning in planned.warnings] == [True] * bool(lacking)
+
+
+@pytest.mark.parametrize(("numbers", "warnings"), [((7,), 1), ((7, 8), 0)])
+async def test_react_warns_when_it_finishes_with_a_call_left_out(tmp_path, numbers, warnings):
+    plan = parse_plan(tracking(*numbers))
+    done = {"reason": "continue", "plan": plan, "results": {each.id: {"text": "In Leeds"} for each in plan.steps}}
+    finish = Replies({"thought": "Done.", "action": {"tool": "finish", "args": {"answer": "In Leeds"}}})
+    case = case_of(tmp_path, "Track parcels 7 and 8", finish, own_tools=[own_tool("track", "parcel")], **done)
+    assert ["goal's 8" in warning for warning in (await next_action(case)).warnings] == [True] * warnings
