@@ -56,7 +56,8 @@ async def test_models_share_the_budget_and_the_least_recently_used_goes(home):
         assert backend.status().loaded == ["c"]
 
 
-async def test_a_model_in_use_is_never_unloaded_and_does_not_starve_the_next(home):
+async def test_a_model_in_use_is_never_unloaded_and_does_not_starve_the_next(home, monkeypatch):
+    monkeypatch.setattr(backend_module, "PROMISE_SECONDS", 600)
     async with running(home, memory_gb=FOR_ONE, idle_seconds=1e-9, **THREE) as backend:
         async with aclosing(backend.generate("a", generation(CAPITAL, json_schema=ENDLESS, max_tokens=200))) as pieces:
             await anext(pieces)

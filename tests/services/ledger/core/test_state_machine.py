@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import get_args
 
 from hypothesis import HealthCheck, seed, settings
@@ -124,7 +125,7 @@ class Lifecycle(RuleBasedStateMachine):
             check=rng.choice([None, None, {"contains": "done"}]),
             budget=rng.choice([None] * 6 + [{"steps": 2}, {"seconds": 3}]),
             deadline=rng.choice([None] * 5 + [100]),
-            choose=rng.choice([None, None, "person", "fastest"]),
+            choose=rng.choice([None, "person", "person", "fastest"]),
             draft=rng.random() < 0.05,
             read_only=rng.choice([None] * 5 + ["other.txt"]),
         )
@@ -132,7 +133,7 @@ class Lifecycle(RuleBasedStateMachine):
     @rule(rng=dice)
     def time_goes_by(self, rng):
         """Hypothesis picks rules evenly, and tasks get far only if work outweighs upsets."""
-        moves = [self.work] * 8 + [self.answer] * 4 + [self.steer, self.stray, self.change_surroundings]
+        moves = [self.work] * 8 + [self.answer] * 4 + [self.review, self.steer, self.stray, self.change_surroundings]
         for _ in range(12):
             rng.choice(moves)(rng)
             self.every_task_works_or_waits_for_a_named_thing()
@@ -185,6 +186,17 @@ class Lifecycle(RuleBasedStateMachine):
             self.command(
                 task, lambda: task.approve(request, **terms) if rng.random() < 0.8 else task.reject(request, comment)
             )
+
+    @rule(rng=dice)
+    def review(self, rng):
+        """A choice, or a comment and the planner's answer to it. The other moves seldom get that far."""
+        task = self.pick(rng)
+        for request in [request for request in task.state.requests.values() if request.kind == "plan"]:
+            choose = partial(task.approve, request, choice=rng.randint(1, 2))
+            self.command(task, choose if request.alternatives else partial(task.reject, request, "otherwise"))
+            for job in [job for job in self.offers() if job.task_id == task.id and job.kind == "plan"]:
+                if attempt := self.claim(job):
+                    attempt.report(self.success(attempt, rng))
 
     @rule(rng=dice)
     def steer(self, rng):
