@@ -24,8 +24,8 @@ from tests.support.core_oracle import GRANTED_PATH, GRANTED_URL, PROTECTED, Orac
 PATHS = [GRANTED_PATH, "other.txt", "new.txt", PROTECTED]
 ERRORS = ["tool_error", "timeout", "worker_lost", "model_unavailable"]
 REFUSALS = ("stale_request", "task_ended", "task_busy", "not_unknown", "bad_input", "invalid_plan")
-# One draw seeds a whole choice, which gives far more plans a second than drawing each field would.
-dice = st.randoms(use_true_random=True)
+# One draw seeds a whole run. Drawing each field is far slower, and a seed for each move repeats too often.
+dice = st.runner().map(lambda machine: machine.rng)
 
 
 def random_step(rng, index):
@@ -73,8 +73,9 @@ class Lifecycle(RuleBasedStateMachine):
     transitions = set()
     reasons = set()
 
-    @initialize(rng=dice)
+    @initialize(rng=st.randoms(use_true_random=True))
     def set_up(self, rng):
+        self.rng = rng
         self.world = World(protected=[PROTECTED], trust_after=rng.choice([None, 1]), max_child_depth=2)
         self.world.save_plan(*random_steps(rng), paths=[GRANTED_PATH], hosts=["good.test"])
         self.oracle = Oracle(self.world)
