@@ -8,6 +8,7 @@ for job in jobs("tuning", seed=1):
 from collections.abc import Callable
 from random import Random
 
+import everyday_later
 import everyday_mixed
 import everyday_tables
 import everyday_texts
@@ -17,8 +18,9 @@ from everyday_job import Job
 SETS: dict[str, list[Callable[[Random], Job]]] = {
     "tuning": [*everyday_tables.JOBS, *everyday_texts.JOBS, *everyday_mixed.JOBS],
     "unseen": everyday_unseen.JOBS,
+    "later": everyday_later.JOBS,
 }
-"""The tools and prompts were worked on with the jobs of `tuning` in view. Those of `unseen` were written afterwards."""
+"""The tools and prompts were worked on with the jobs of `tuning` in view. The others were written afterwards."""
 
 
 def jobs(name: str, seed: int) -> list[Job]:
