@@ -75,7 +75,8 @@ def holds(text: str, fact: Fact) -> bool:
     if isinstance(fact, str):
         return bool(re.search(rf"(?<![^\W_]){re.escape(_folded(fact))}(?![^\W_])", _folded(text)))
     readings = (re.sub(r"(?<=\d),(?=\d{3}\b)", "", text), text.replace(".", "").replace(",", "."))
-    figures = re.findall(r"\d+(?:\.\d+)?", readings[0]) + re.findall(r"\d+\.\d\d?\b", readings[1])
+    digits = r"(?:(?<!\w)-)?\d+"  # The dash in a date or an id is no minus.
+    figures = re.findall(rf"{digits}(?:\.\d+)?", readings[0]) + re.findall(rf"{digits}\.\d\d?\b", readings[1])
     return any(abs(float(figure) - fact) < 0.0051 for figure in figures)
 
 
