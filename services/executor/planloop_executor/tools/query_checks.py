@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_context import Mentions
+from planloop_executor.tools.query_figures import counts_rows, wrong_whole
 from planloop_executor.tools.query_grain import counted, repeated_figures
 from planloop_executor.tools.query_hints import (
     MONEY,
@@ -76,6 +77,7 @@ def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iter
     yield from _unasked_filters(sql, question, view)
     yield from _missing_filters(sql, question, view, mentions)
     yield from _wrong_figure(sql, question, view)
+    yield from wrong_whole(sql, question, mentions)
     yield from repeated_figures(sql, view, question)
     yield from _wrong_ranking(sql, question, view)
 
@@ -134,21 +136,6 @@ def _missing_filters(sql: str, question: Question, view: View, mentions: Mention
             yield f"The question says {number}, so use it."
 
 
-def with_units_summed(sql: str, question: Question, view: View, mentions: Mentions) -> str:
-    """Asked how many lamps were sold, a model counts rows, though one row can stand for several."""
-    quantity, first = quantity_and_price(view)[0], question.says(r"(?:how many|number of|the most) (\w+)")
-    things = {singular(value.lower()) for values in mentions.values() for value in values} | {"unit", "copy", "item"}
-    is_of_things = first and singular(first[1].lower()) in things
-    if (
-        quantity
-        and is_of_things
-        and _counts_rows(sql)
-        and not counted(question) & {"order", "sale", "row", "transaction"}
-    ):
-        return re.sub(r"\bCOUNT\([^()]*\)", lambda _: f"SUM({spelled(quantity)})", sql, flags=re.I)
-    return sql
-
-
 def without_inventions(sql: str, question: Question, view: View) -> str:
     """Drops the conditions that the question cannot mean. Told of them, a model writes them again."""
     clause = _WHERE.search(outline(sql))
@@ -175,10 +162,6 @@ def _is_invented(condition: str, question: Question, view: View) -> bool:
     return bool(values) and is_code and not is_asked
 
 
-def _counts_rows(sql: str) -> bool:
-    return bool(re.search(r"\bCOUNT\(", sql, re.I)) and not re.search(r"\bSUM\(|\bDISTINCT\b", sql, re.I)
-
-
 def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
     for words, (needed, hint) in _NEEDED.items():
         if question.says(words) and not re.search(needed, sql, re.I):
@@ -187,7 +170,7 @@ def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
     sums = " ".join(re.findall(r"\bSUM\((.*?)\)", sql, re.I))
     if quantity and price and sums and not (uses(sums, quantity) and uses(sums, price)):
         yield from amount_hints(question, view)
-    if _counts_rows(sql):
+    if counts_rows(sql):
         tables = [name for name in view.tables if singular(name) in counted(question)]
         if tables and not set(tables) & set(view.named_in(sql)):
             keys = [link.keys[0][1] for link in view.links if link.one == tables[0]]

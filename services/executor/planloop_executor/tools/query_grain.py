@@ -10,6 +10,11 @@ from planloop_workspace.tables.quoting import spelled
 
 _PEOPLE = ("people", "person", "staff")
 _UNEQUAL = re.compile(rf"({NAME})\s*(<>|!=|NOT ILIKE)\s*({STRING})", re.I)
+_LOOKUP = re.compile(
+    rf"(?<![.\w])(?!NOT\b)(?P<outer>{NAME})(?:\s*=|\s+IN)\s*\(\s*SELECT\s+(?P<inner>{NAME})\s+FROM\s+(?P<table>\w+)"
+    rf"\s+WHERE\s+(?P<condition>(?:(?!\s(?:GROUP|ORDER|LIMIT)\b)(?:{STRING}|\([^()]*\)|[^()']))+)\)",
+    re.I,
+)
 _HAS_NONE = r"(?:no|without|never \w+|(?:do|does|did|ha[sv]e?|had) ?n.t \w+) (?:\w+ ){0,2}"
 
 
@@ -46,6 +51,18 @@ def with_none_of(sql: str, view: View, question: Question) -> str:
             column, key = map(spelled, link.keys[0])
             having = f"{name} {'ILIKE' if 'LIKE' in sign.upper() else '='} {value} AND {column} IS NOT NULL"
             return f"{_reading(start, read, link.one)}{key} NOT IN (SELECT {column} FROM {read} WHERE {having}){end}"
+    return sql
+
+
+def without_invented_keys(sql: str, view: View) -> str:
+    """A model makes up a key to reach a table whose columns the one that it reads has already."""
+    names = {column.name.lower() for column in view.columns}
+    for lookup in reversed(list(_LOOKUP.finditer(sql))):
+        start, end = sql[: lookup.start()], sql[lookup.end() :]
+        is_above = any(lookup["table"] in view.routes(read).keys() - {read} for read in view.named_in(start))
+        if is_above and not {lookup[key].strip('"').lower() for key in ("outer", "inner")} <= names:
+            condition = f"({lookup['condition']})" if re.search(r"\bOR\b", lookup[0], re.I) else lookup["condition"]
+            sql = f"{start}{condition}{end}"
     return sql
 
 

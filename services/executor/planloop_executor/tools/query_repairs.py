@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from planloop_executor.tools.query_grain import at_its_grain, with_none_of
+from planloop_executor.tools.query_grain import at_its_grain, with_none_of, without_invented_keys
 from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import Column
@@ -68,7 +68,8 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     found = re.search(rf"\b(?:SELECT|WITH\s+\w+\s+AS)\b(?:{STRING}|(?!{_PROSE})[^;`]|`(?!``))*", reply, re.I)
     sql = _with_real_names((found[0] if found else reply).strip().replace("`", '"'), view)
     sql = _in_code(sql, lambda code: re.sub(r"\bLIKE\b", "ILIKE", code, flags=re.I))
-    sql = _with_bounds_as_asked(_by_whole_days(_from_one_table(sql, view), view), question)
+    sql = _from_one_table(without_invented_keys(sql, view), view)
+    sql = _with_bounds_as_asked(_by_whole_days(sql, view), question)
     sql = _for_any_number(_in_any_case(_with_totals_as_they_are(sql, question), view), question)
     for comparison in reversed(list(_COMPARED.finditer(sql))):
         sql = sql[: comparison.start()] + await _grounded(comparison, view) + sql[comparison.end() :]

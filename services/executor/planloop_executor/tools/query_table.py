@@ -12,10 +12,10 @@ from planloop_executor.tools.query_checks import (
     inferred_filters,
     is_known,
     stand_in,
-    with_units_summed,
     without_inventions,
 )
 from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names, view_of
+from planloop_executor.tools.query_figures import with_figure_as_asked
 from planloop_executor.tools.query_hints import first_hints, likely_groups
 from planloop_executor.tools.query_reading import agrees, read_answer, whole_table
 from planloop_executor.tools.query_refusals import QUERY, QUERY_OR_REFUSAL, absent_thing, holds_the_figure, refusal_in
@@ -161,7 +161,7 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
             continue
         before, news = {attempt.sql for attempt in tries.attempts}, []
         for reply in (first, *(other for other in others if "MISSING" not in other.text)):
-            sql = with_units_summed(await repaired(reply.text, view, question), question, view, mentions)
+            sql = await with_figure_as_asked(await repaired(reply.text, view, question), question, view, mentions)
             if (sql := without_inventions(sql, known, view)) not in before:
                 news.append(await _try(tries, sql, reply.truncated, view, question, known, mentions))
         if not news or not all(news):

@@ -41,7 +41,8 @@ async def query_texts(step: StepContext, question: str, path: str | None = None)
     if not excerpts or (names and not any(library.has(term) for name in names for term in name)):
         return f"{NOT_IN_FILES}: nothing in them mentions what is asked about."
     facts, answer = await _read(step, excerpts, asked)
-    if _is_unfounded(library, facts, answer) and (further := _further(library, facts, terms, excerpts)):
+    is_short = _is_unfounded(library, facts, answer) or _lacks_its_kind(library, excerpts, asked)
+    if is_short and (further := _further(library, facts, terms, excerpts)):
         excerpts |= {passage: _body(passage) for passage in further}
         facts, answer = await _read(step, excerpts, asked)
     if answer is None:
@@ -102,6 +103,13 @@ def _is_unfounded(library: Library, facts: str, answer: str | None) -> bool:
     """There is no answer, or it names something that the model's own facts do not."""
     names = library.names_in(f"is {answer}")
     return answer is None or (bool(names) and not any(name <= library.terms(facts) for name in names))
+
+
+def _lacks_its_kind(library: Library, excerpts: Excerpts, question: Question) -> bool:
+    """Asked in which town a firm is, and shown no word of towns, a model answers with the firm."""
+    kind = question.says(r"where|(?:in|at|on|to|from) (?:which|what) (\w+)")
+    read = library.terms(" ".join(f"{passage.title} {text}" for passage, text in excerpts.items()))
+    return kind is not None and not library.terms(kind[1] or "place") <= read
 
 
 def _further(library: Library, facts: str, terms: set[str], seen: Excerpts) -> list[Passage]:

@@ -47,3 +47,11 @@ async def test_an_answer_that_its_facts_do_not_bear_out_leads_to_the_notes_on_th
     replies = (f"Facts: It is with Ada Roy.\nAnswer: {street}" for street in ("Mill Street", "Quay Road"))
     text, model, _ = await answered(tmp_path, "In which street is the ladder?", *replies, files=files)
     assert (text, ["Quay Road" in question for question in model.questions]) == ("Quay Road", [False, True])
+
+
+async def test_a_question_on_a_place_reads_the_notes_on_the_name_that_it_first_finds(tmp_path):
+    notes = ["The piano was tuned by Dunn.", "Dunn works out of Leeds.", "Fox works out of Bath."]
+    files = {f"note{n}.txt": text for n, text in enumerate([*notes, *["It rained."] * 9])}
+    replies = ("Facts: It was tuned by Dunn.\nAnswer: Dunn", "Facts: It was Dunn, of Leeds.\nAnswer: Leeds")
+    text, model, _ = await answered(tmp_path, "In which city is the tuner of the piano?", *replies, files=files)
+    assert (text, ["Leeds" in question for question in model.questions]) == ("Leeds", [False, True])

@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from tests.support.questions import queried
+
+HIRES = "taken,back,due,site,state,days,year,cost\n" + "".join(
+    f"2025-03-01,2025-03-0{1 + n % 4},2025-03-09,{('Quay', 'Mill')[n < 20]},{('damaged', 'fine')[n % 4 > 0]},3,2025,7\n"
+    for n in range(100)
+)
+
+
+async def answer(tmp_path, question, *queries, text=HIRES):
+    return await queried(tmp_path, {"hires.csv": text}, question, *queries, path="hires.csv")
+
+
+@pytest.mark.parametrize(
+    ("question", "condition", "expected"),
+    [
+        ("How many days were booked at Mill?", "", "60"),
+        ("What did the hires at Mill cost?", "", "140"),
+        ("How many hires at Mill had a cost?", "", "20"),
+        ("How many years did Mill open?", "", "20"),
+        ("How many days at Mill were above 2?", " AND days > 2", "20"),
+    ],
+)
+async def test_a_column_that_is_asked_for_is_summed_and_rows_are_counted(tmp_path, question, condition, expected):
+    text, _, step = await answer(tmp_path, question, f"SELECT COUNT(*) FROM t WHERE site = 'Mill'{condition}")
+    assert (text, step.warnings) == (expected, [])
+
+
+async def test_a_column_is_summed_by_its_name_in_the_questions_own_language(tmp_path):
+    table = "ville,journées\n" + "Metz,3\nLyon,2\n" * 50
+    replies = ["How many days in Metz?", "SELECT COUNT(*) FROM t WHERE ville = 'Metz'"]
+    assert (await answer(tmp_path, "Combien de journées à Metz ?", *replies, text=table))[0] == "150"
+
+
+@pytest.mark.parametrize(
+    ("question", "figure", "expected"),
+    [
+        ("How long does a hire last?", "AVG(date_diff('day', back, taken))", "1.5"),
+        ("How long does a hire last?", "AVG(date_diff('day', taken, back))", "1.5"),
+        ("How long does a hire last?", "AVG(taken - back)", "1.5"),
+        ("How long does a hire last?", "-AVG(taken - back)", "1.5"),
+        ("How late is a hire?", "AVG(back - due)", "-6.5"),
+    ],
+)
+async def test_a_span_of_time_runs_forward_unless_its_direction_is_asked(tmp_path, question, figure, expected):
+    assert (await answer(tmp_path, question, f"SELECT {figure} FROM t"))[0] == expected
+
+
+BOTH = "site = 'Mill' AND state = 'damaged'"
+OF_ALL = f"SELECT 100.0 * COUNT(*) FILTER ({BOTH}) / COUNT(*) FROM t"
+OF_MILL = "SELECT 100.0 * COUNT(*) FILTER (state = 'damaged') / COUNT(*) FROM t WHERE site = 'Mill'"
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "expected"),
+    [
+        ("What percentage of the hires from Mill were damaged?", OF_ALL, "25"),
+        ("What percentage of Mill hires came home damaged?", OF_ALL, "25"),
+        (
+            "What share of Mill hires is damaged?",
+            f"SELECT COUNT(*) / (SELECT COUNT(*) FROM t) FROM t WHERE {BOTH}",
+            "25",
+        ),
+        ("What percentage of hires were from Mill and damaged?", OF_ALL, "5"),
+        ("What percentage of hires left Mill and got damaged?", OF_ALL, "5"),
+    ],
+)
+async def test_a_share_is_of_the_rows_that_the_question_names_as_its_whole(tmp_path, question, first, expected):
+    text, _, step = await answer(tmp_path, question, first, OF_MILL)
+    assert (text, step.warnings) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("lookup", "expected"),
+    [
+        ("farm = (SELECT farm FROM farms WHERE county = 'Kent')", "60"),
+        ("farm_id IN (SELECT id FROM farms WHERE county = 'Kent' OR county = 'Fife')", "120"),
+    ],
+)
+async def test_a_made_up_key_to_an_outer_record_is_left_out(tmp_path, lookup, expected):
+    fields = [{"crop": "oats", "acres": 2}, {"crop": "rye", "acres": 5}] * 30
+    files = {"land.json": json.dumps({"farms": [{"county": c, "fields": fields} for c in ("Kent", "Fife", "Mayo")]})}
+    query = f"SELECT SUM(acres) FROM fields WHERE {lookup} AND crop = 'oats'"
+    question = f"How much land has oats in Kent{' or Fife' * ('Fife' in lookup)}?"
+    text, _, step = await queried(tmp_path, files, question, query, path="land.json")
+    assert (text, step.warnings) == (expected, [])
