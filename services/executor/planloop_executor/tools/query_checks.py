@@ -16,6 +16,7 @@ from planloop_executor.tools.query_hints import (
     groups_asked,
     is_flag,
     quantity_and_price,
+    total_limit_hints,
 )
 from planloop_executor.tools.query_links import singular
 from planloop_executor.tools.query_repairs import RANKS, outline, ranking_of
@@ -170,6 +171,8 @@ def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
     sums = " ".join(re.findall(r"\bSUM\((.*?)\)", sql, re.I))
     if quantity and price and sums and not (uses(sums, quantity) and uses(sums, price)):
         yield from amount_hints(question, view)
+    if not re.search(r"\bGROUP BY\b", sql, re.I):
+        yield from total_limit_hints(question, view)
     if counts_rows(sql):
         tables = [name for name in view.tables if singular(name) in counted(question)]
         if tables and not set(tables) & set(view.named_in(sql)):

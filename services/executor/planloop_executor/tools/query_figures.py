@@ -33,6 +33,7 @@ async def with_figure_as_asked(sql: str, question: Question, view: View, mention
     is_plain_count = counts_rows(sql) and not re.search(r"\bHAVING\b", sql, re.I)
     if is_plain_count and (column := _named_figure(sql, question, view) or _units(question, view, mentions)):
         sql = _COUNT.sub(lambda _: f"SUM({spelled(column)})", sql)
+    sql = _with_groups_counted(sql, question)
     return sql if question.says(_HAS_DIRECTION) else await _with_spans_forward(sql, view)
 
 
@@ -53,11 +54,21 @@ def _named_figure(sql: str, question: Question, view: View) -> str | None:
         nouns |= set(plain_words(question.text)[1:3])
     if not question.says(_ASKS_FOR_COUNT) and (money := question.says(MONEY)):
         nouns = {money[0].lower()}
+    needed = re.sub(r"\bAS \w+|\bORDER BY\b.*", "", _COUNT.sub("", sql), flags=re.I | re.S)
     for column in (column for column in view.columns if column.kind == "number"):
         name = " ".join(plain_words(column.name))
-        if name in nouns and name not in view.tables and not uses(_COUNT.sub("", sql), column.name):
+        if name in nouns and name not in view.tables and not uses(needed, column.name):
             return column.name
     return None
+
+
+def _with_groups_counted(sql: str, question: Question) -> str:
+    """Asked how many clients pass a limit, a model gives a row for each that does."""
+    masked = outline(sql)
+    if not question.says("how many") or question.says("each|per|every|by|which|who|list|and how many"):
+        return sql
+    is_grouped = re.fullmatch(r"\s*SELECT\s.+\sGROUP BY\s.+\sHAVING\s(?!.*\bLIMIT\b).+", masked, re.I | re.S)
+    return f"SELECT COUNT(*) FROM ({sql})" if is_grouped and not re.search(r"\bSUM_.*\bFROM\b", masked, re.I) else sql
 
 
 async def _with_spans_forward(sql: str, view: View) -> str:

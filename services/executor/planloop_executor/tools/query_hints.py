@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from planloop_executor.tools.query_links import singular
 from planloop_executor.tools.query_repairs import QUANTITY, RANKS
 from planloop_executor.tools.query_shapes import change_hints
 from planloop_executor.tools.query_view import View
@@ -27,6 +28,7 @@ def first_hints(question: Question, view: View) -> list[str]:
     ranking = change_hints(question.english, view) or grouping_hints(question, view)
     if by := groups_asked(question, view):
         ranking = [f"GROUP BY {spelled(by)}."]
+    ranking = [*ranking, *total_limit_hints(question, view)]
     return [*ranking, *amount_hints(question, view), *_sign_hints(question, view), *_time_hints(question, view)]
 
 
@@ -43,6 +45,17 @@ def likely_groups(question: Question, view: View, mentioned: Collection[str]) ->
     left = [name for name in kinds if name not in mentioned]
     each = question.says(r"(?:for each|per) (\w+)")
     return (each[1], spelled(left[0])) if each and mentioned and len(left) == 1 else None
+
+
+def total_limit_hints(question: Question, view: View) -> Iterator[str]:
+    """For a limit on the total of each thing, where other rows refer to those things."""
+    limit = question.says(r"(?:(?:more|less) than|over|under|at least|at most) \W?\d.* (?:in total|in all|altogether)")
+    things = question.says(r"(?:how many|which)(?: of)?(?: the| our| my)? (\w+)")
+    for link in view.links if limit and things else ():
+        keys = [c.name for c in view.columns_of(link.one) if c.distinct == view.tables[link.one].row_count]
+        if things and keys and singular(link.one) == singular(things[1].lower()):
+            yield f"The limit is on a total, so use FROM {link.many} GROUP BY {spelled(keys[0])} HAVING."
+            return
 
 
 def is_flag(column: Column) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from planloop_executor.tools.query_grain import at_its_grain, with_none_of, without_invented_keys
+from planloop_executor.tools.query_links import singular
 from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import Column
@@ -150,9 +151,9 @@ async def _grounded(comparison: re.Match[str], view: View) -> str:
     """A value is respelled as the column has it, found inside the column's values, or found in another column."""
     texts = [column for column in view.columns if column.kind == "text" and not column.problem]
     name, sign = comparison["column"].strip('"').lower(), comparison["sign"]
-    if not (column := next((column for column in texts if column.name.lower() == name), None)):
-        return comparison[0]
     values = re.findall(STRING, comparison["values"])
+    if not (column := next((column for column in texts if column.name.lower() == name), None)):
+        return await _by_its_table(comparison, name, values[0], view)
     start = f"{comparison['table'] or ''}{comparison['column']}"
     same = [await _found(view, column, f"strip_accents(lower(v)) = strip_accents(lower({value}))") for value in values]
     if len(values) == 1 and not same[0] and "(" not in sign and values[0] != "''":
@@ -169,6 +170,17 @@ async def _grounded(comparison: re.Match[str], view: View) -> str:
         has_digits = re.search(r"\d", value)
         same[number] = same[number] or (None if has_digits else await _found(view, column, is_alike, alone=True))
     return f"{start} {sign}{' ' * ('(' not in sign)}{', '.join(a or b for a, b in zip(same, values, strict=True))}"
+
+
+async def _by_its_table(comparison: re.Match[str], name: str, value: str, view: View) -> str:
+    """A model writes `client = 'Acme'` where a column of the table `clients` holds that value."""
+    if all(column.name.lower() != name for column in view.columns):
+        for column in (c for c in view.columns if c.kind == "text" and not c.problem):
+            is_of_table = singular(view.home(column)) == singular(name)
+            if is_of_table and await _found(view, column, f"lower(v) = lower({value})"):
+                renamed = _COMPARED.match(spelled(column.name) + comparison.string[comparison.end("column") :])
+                return await _grounded(renamed, view) if renamed else comparison[0]
+    return comparison[0]
 
 
 async def _found(view: View, column: Column, condition: str, *, alone: bool = False) -> str | None:

@@ -151,7 +151,8 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
         if (named := refusal_in(first.text)) is not None:
             if (absent := absent_thing([reply.text for reply in replies], question, view)) or number:
                 lacking = absent or named or "that"
-                tries.missing = lacking if not tries.attempts or question.mentions(lacking) else None
+                is_there = any(column.name.lower() == lacking.lower() for column in view.columns)
+                tries.missing = lacking if not is_there and (not tries.attempts or question.mentions(lacking)) else None
                 break
             insists = True
             hints.append("The columns shown are enough.")

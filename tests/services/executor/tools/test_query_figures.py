@@ -31,7 +31,7 @@ async def test_a_column_that_is_asked_for_is_summed_and_rows_are_counted(tmp_pat
 
 async def test_a_column_is_summed_by_its_name_in_the_questions_own_language(tmp_path):
     table = "ville,journées\n" + "Metz,3\nLyon,2\n" * 50
-    replies = ["How many days in Metz?", "SELECT COUNT(*) FROM t WHERE ville = 'Metz'"]
+    replies = ["How many days in Metz?", "SELECT COUNT(*) AS journées FROM t WHERE ville = 'Metz'"]
     assert (await answer(tmp_path, "Combien de journées à Metz ?", *replies, text=table))[0] == "150"
 
 
@@ -77,6 +77,8 @@ async def test_a_share_is_of_the_rows_that_the_question_names_as_its_whole(tmp_p
     ("lookup", "expected"),
     [
         ("farm = (SELECT farm FROM farms WHERE county = 'Kent')", "60"),
+        ("farm = 'kent'", "60"),
+        ("farm IN ('Kent', 'Fife')", "120"),
         ("farm_id IN (SELECT id FROM farms WHERE county = 'Kent' OR county = 'Fife')", "120"),
     ],
 )
@@ -87,3 +89,13 @@ async def test_a_made_up_key_to_an_outer_record_is_left_out(tmp_path, lookup, ex
     question = f"How much land has oats in Kent{' or Fife' * ('Fife' in lookup)}?"
     text, _, step = await queried(tmp_path, files, question, query, path="land.json")
     assert (text, step.warnings) == (expected, [])
+
+
+async def test_a_limit_on_a_total_is_held_against_each_group_and_the_groups_are_counted(tmp_path):
+    cows = [{"tag": f"C{n}", "milkings": [{"litres": n}] * 3} for n in range(50)]
+    by_row = "SELECT COUNT(DISTINCT tag) FROM milkings WHERE litres > 30"
+    by_total = "SELECT COUNT(*) FROM milkings GROUP BY tag HAVING SUM(litres) > 30"
+    question, files = "How many cows gave more than 30 litres in total?", {"herd.json": json.dumps({"cows": cows})}
+    text, replies, step = await queried(tmp_path, files, question, by_row, by_total, path="herd.json")
+    assert (text, step.warnings) == ("39", [])
+    assert "GROUP BY tag HAVING" in replies.questions[0]

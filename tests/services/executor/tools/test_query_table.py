@@ -273,3 +273,8 @@ async def test_samples_vote_where_they_are_cheap_and_a_split_is_a_warning(tmp_pa
     queries = [f"SELECT COUNT(*) FROM t WHERE age > {bound}" for bound in bounds]
     answered, _, step = await answer(tmp_path, "How many are very old?", *queries, path="many.csv", batches=True)
     assert (answered, len(step.warnings)) == (text, warnings)
+
+
+async def test_a_column_that_is_there_is_never_said_to_be_missing(tmp_path):
+    with pytest.raises(PlanloopError, match="no query that runs"):
+        await answer(tmp_path, "What is the total age?", "SELECT sum(years) FROM t", "MISSING age", path="many.csv")
