@@ -76,6 +76,20 @@ async def test_the_example_repository_is_set_up_tested_repaired_and_tested_again
     assert (await client.run(cheat, project)).error.code == "read_only"
 
 
+async def test_a_cure_that_breaks_another_test_is_mended_in_its_turn(client, model, project):
+    def reply(request):
+        asked = request["messages"][-1]["content"]
+        if "MISSING LINE" in asked:
+            return "return max(stable, key=Version)" if "default=None" not in asked else "pass"
+        guarded = "return max(filter(is_stable, releases), key=Version) if releases else None"
+        return f"```python\ndef newest(releases):\n    {guarded}\n```" if "ValueError" in asked else "It is right."
+
+    model.reply = reply
+    task = await client.run(Goal(goal="Fix the bug that makes the tests fail", read_only=["tests/"]), project, yes=True)
+    assert task.error is None
+    assert "if releases else None" in (project / "releases" / "versions.py").read_text()
+
+
 def test_a_setup_command_reaches_only_what_the_proxy_allows(stack, tmp_path):
     with Site(index_pages()) as unlisted:
         done = stack.cli("setup", repository(tmp_path / "project", unlisted.url), "--yes")

@@ -13,7 +13,7 @@ from planloop_contracts.files import covered
 from planloop_contracts.limits import KIB
 from planloop_contracts.references import Code
 from planloop_executor.repair.questions import Question, questions
-from planloop_executor.repair.suspects import count_failures, errors_in
+from planloop_executor.repair.suspects import errors_in, failures_in
 from planloop_executor.tools.shell import run_shell
 from planloop_reasoning.asking import together
 from planloop_runtime.worker.context import StepContext
@@ -42,8 +42,10 @@ async def fix_code(step: StepContext, problem: str, test: Code, keep: list[str] 
         output = ""
     _require_environment(output, step)
     tried: list[dict[str, str]] = []
+    states: list[set[str]] = [set()]
     for _ in range(_BUGS):
-        best, fewest = None, count_failures(output)
+        states.append(failing := failures_in(output))
+        cures = []
         asked = await asyncio.to_thread(questions, texts, kept, output, problem, step.model.context_tokens)
         async for changes in _proposals(step, asked):
             if (trial := {path: text for path, text in (texts | changes).items() if text != original[path]}) in tried:
@@ -58,12 +60,12 @@ async def fix_code(step: StepContext, problem: str, test: Code, keep: list[str] 
             if passes:
                 await _write(step, trial)
                 return _diff(original, trial)
-            # There may be several bugs. A change that stops the tests from being collected has cured none.
-            if 0 < count_failures(after) < fewest and not _UNCOLLECTED.search(after):
-                best, fewest = (texts | changes, after), count_failures(after)
-        if not best:
+            # There may be several bugs, and a cure that breaks another test is often one step from right.
+            if (still := failures_in(after)) not in states and failing - still and not _UNCOLLECTED.search(after):
+                cures.append((texts | changes, after))
+        if not cures:
             break
-        texts, output = best
+        texts, output = min(cures, key=lambda cure: len(failures_in(cure[1])))
     left = errors_in(output).partition("\n")[0]
     raise PlanloopError("not_fixed", f"none of the model's {len(tried)} changes passed the tests, which say: {left}")
 

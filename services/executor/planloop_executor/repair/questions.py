@@ -62,7 +62,8 @@ def questions(texts: Mapping[str, str], kept: set[str], output: str, problem: st
         return Question(prompt, 60, partial(replace_line, path=piece.path, number=number, texts=texts))
 
     gaps = [(piece, number) for piece in suspects[:_LINES] for number in _lines_of(piece, texts[piece.path], output)]
-    return [rewrite(_ROOMS[0]), *(fill(*gap) for gap in gaps[:_LINES]), rewrite(_ROOMS[1])]
+    narrow, wide = map(rewrite, _ROOMS)
+    return [narrow, *(fill(*gap) for gap in gaps[:_LINES]), *([wide] if wide.prompt != narrow.prompt else [])]
 
 
 def _fitting(suspects: Sequence[Piece], room: int) -> list[Piece]:

@@ -17,8 +17,9 @@ _MAX_TESTS = 300
 _ERROR_CHARACTERS = 700
 
 
-def count_failures(output: str) -> int:
-    return len(_FAILURE.findall(output))
+def failures_in(output: str) -> set[str]:
+    """The tests that fail, whether by an assertion or an error, and whatever its message."""
+    return {re.sub(r"^\W*(?:FAILED|FAIL|ERROR)\W*|(?<=\D) - .*", "", line) for line in _FAILURE.findall(output)}
 
 
 def errors_in(output: str) -> str:
@@ -53,12 +54,16 @@ def rank(code: Sequence[Piece], tests: Sequence[Piece], output: str, problem: st
         for group in (failing[:_MAX_TESTS], passing)
     )
     places, words = _PLACE.findall(output), set(re.findall(r"\w{3,}", problem.lower()))
+    raised_at = [place for part in _HEADING.split(output)[1:] for place in _PLACE.findall(part)[-1:]]
+
+    def is_among(piece: Piece, lines: list[tuple[str, str]]) -> bool:
+        return any(path.endswith(piece.path) and piece.first <= int(line) <= piece.last for path, line in lines)
 
     def score(piece: Piece) -> float:
         uses = in_failing[piece] / math.sqrt(max(len(failing), 1) * max(in_failing[piece] + in_passing[piece], 1))
-        is_traced = any(path.endswith(piece.path) and piece.first <= int(line) <= piece.last for path, line in places)
+        traced = is_among(piece, places) + is_among(piece, raised_at) / 2
         own = set(re.findall(r"[a-z]{3,}", f"{piece.name} {PurePosixPath(piece.path).stem}".lower()))
-        return uses + is_traced + (piece.name.lower() in words) + 0.2 * len(own & words)
+        return uses + traced + (piece.name.lower() in words) + 0.2 * len(own & words)
 
     scores = {piece: score(piece) for piece in code}
     return sorted([piece for piece in code if scores[piece]] or code, key=lambda piece: -scores[piece])
