@@ -99,7 +99,8 @@ def _unasked_filters(sql: str, question: Question, view: View) -> Iterator[str]:
     inferred = inferred_filters(sql, question, view)
     for value in filter_values(sql):
         is_meant = any(value in c.values and c.distinct <= 3 and question.mentions(c.name) for c in view.columns)
-        if not question.mentions(value) and not is_meant and len(value) > 3 and value not in inferred:
+        is_named = question.mentions(value) or re.search(rf"\b{re.escape(value)}\.\w", question.text)
+        if not is_named and not is_meant and len(value) > 3 and value not in inferred:
             yield f"The question does not mention {literal(value)}, so do not filter on it."
     condition = condition_of(sql)
     for column in view.columns:

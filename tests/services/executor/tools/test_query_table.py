@@ -278,3 +278,10 @@ async def test_samples_vote_where_they_are_cheap_and_a_split_is_a_warning(tmp_pa
 async def test_a_column_that_is_there_is_never_said_to_be_missing(tmp_path):
     with pytest.raises(PlanloopError, match="no query that runs"):
         await answer(tmp_path, "What is the total age?", "SELECT sum(years) FROM t", "MISSING age", path="many.csv")
+
+
+async def test_a_filter_on_a_file_that_the_question_names_is_not_doubted(tmp_path):
+    files = {name: "cost\n" + "2\n" * 50 for name in ("north.csv", "south.csv")}
+    query = "SELECT sum(cost) FROM t WHERE file = 'north'"
+    text, replies, step = await queried(tmp_path, files, "What is the total cost in north.csv?", query, path=[*files])
+    assert (text, len(replies.calls), step.warnings) == ("100", 1, [])
