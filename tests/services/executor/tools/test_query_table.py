@@ -281,7 +281,7 @@ async def test_a_column_that_is_there_is_never_said_to_be_missing(tmp_path):
 
 
 async def test_a_filter_on_a_file_that_the_question_names_is_not_doubted(tmp_path):
-    files = {name: "cost\n" + "2\n" * 50 for name in ("north.csv", "south.csv")}
+    files = dict.fromkeys(("north.csv", "south.csv"), "cost\n" + "2\n" * 50)
     query = "SELECT sum(cost) FROM t WHERE file = 'north'"
     text, replies, step = await queried(tmp_path, files, "What is the total cost in north.csv?", query, path=[*files])
     assert (text, len(replies.calls), step.warnings) == ("100", 1, [])
