@@ -155,7 +155,7 @@ def _is_invented(condition: str, question: Question, view: View) -> bool:
     if not (subject := re.match(rf"\s*({NAME})(?:::\w+)?\s*(?:[<>=]|I?LIKE\b|BETWEEN\b)", condition, re.I)):
         return False
     name = subject[1].strip('"')
-    if not (column := next((each for each in view.columns if each.name.lower() == name.lower()), None)):
+    if not (column := view.column_named(name)):
         return name.lower() in ("time", "date", "day") and not question.says(_TIME)
     values = filter_values(condition)
     is_code = column.kind == "text" and column.distinct > _FEW_VALUES and all(re.search(r"\d", v) for v in values)

@@ -56,11 +56,10 @@ def with_none_of(sql: str, view: View, question: Question) -> str:
 
 def without_invented_keys(sql: str, view: View) -> str:
     """A model makes up a key to reach a table whose columns the one that it reads has already."""
-    names = {column.name.lower() for column in view.columns}
     for lookup in reversed(list(_LOOKUP.finditer(sql))):
         start, end = sql[: lookup.start()], sql[lookup.end() :]
         is_above = any(lookup["table"] in view.routes(read).keys() - {read} for read in view.named_in(start))
-        if is_above and not {lookup[key].strip('"').lower() for key in ("outer", "inner")} <= names:
+        if is_above and not all(view.column_named(lookup[key].strip('"')) for key in ("outer", "inner")):
             condition = f"({lookup['condition']})" if re.search(r"\bOR\b", lookup[0], re.I) else lookup["condition"]
             sql = f"{start}{condition}{end}"
     return sql

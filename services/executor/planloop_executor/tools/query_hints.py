@@ -51,9 +51,11 @@ def total_limit_hints(question: Question, view: View) -> Iterator[str]:
     """For a limit on the total of each thing, where other rows refer to those things."""
     limit = question.says(r"(?:(?:more|less) than|over|under|at least|at most) \W?\d.* (?:in total|in all|altogether)")
     things = question.says(r"(?:how many|which)(?: of)?(?: the| our| my)? (\w+)")
-    for link in view.links if limit and things else ():
+    if not limit or not things:
+        return
+    for link in view.links:
         keys = [c.name for c in view.columns_of(link.one) if c.distinct == view.tables[link.one].row_count]
-        if things and keys and singular(link.one) == singular(things[1].lower()):
+        if keys and singular(link.one) == singular(things[1].lower()):
             yield f"The limit is on a total, so use FROM {link.many} GROUP BY {spelled(keys[0])} HAVING."
             return
 

@@ -152,9 +152,12 @@ async def _grounded(comparison: re.Match[str], view: View) -> str:
     texts = [column for column in view.columns if column.kind == "text" and not column.problem]
     name, sign = comparison["column"].strip('"').lower(), comparison["sign"]
     values = re.findall(STRING, comparison["values"])
-    if not (column := next((column for column in texts if column.name.lower() == name), None)):
-        return await _by_its_table(comparison, name, values[0], view)
-    start = f"{comparison['table'] or ''}{comparison['column']}"
+    if column := next((column for column in texts if column.name.lower() == name), None):
+        start = f"{comparison['table'] or ''}{comparison['column']}"
+    elif column := await _column_for_table(view, texts, name, values[0]):
+        start = spelled(column.name)
+    else:
+        return comparison[0]
     same = [await _found(view, column, f"strip_accents(lower(v)) = strip_accents(lower({value}))") for value in values]
     if len(values) == 1 and not same[0] and "(" not in sign and values[0] != "''":
         for other in (other for other in texts if other is not column and not comparison["table"]):
@@ -172,15 +175,14 @@ async def _grounded(comparison: re.Match[str], view: View) -> str:
     return f"{start} {sign}{' ' * ('(' not in sign)}{', '.join(a or b for a, b in zip(same, values, strict=True))}"
 
 
-async def _by_its_table(comparison: re.Match[str], name: str, value: str, view: View) -> str:
+async def _column_for_table(view: View, texts: list[Column], name: str, value: str) -> Column | None:
     """A model writes `client = 'Acme'` where a column of the table `clients` holds that value."""
-    if all(column.name.lower() != name for column in view.columns):
-        for column in (c for c in view.columns if c.kind == "text" and not c.problem):
-            is_of_table = singular(view.home(column)) == singular(name)
-            if is_of_table and await _found(view, column, f"lower(v) = lower({value})"):
-                renamed = _COMPARED.match(spelled(column.name) + comparison.string[comparison.end("column") :])
-                return await _grounded(renamed, view) if renamed else comparison[0]
-    return comparison[0]
+    if view.column_named(name):
+        return None
+    for column in texts:
+        if singular(view.home(column)) == singular(name) and await _found(view, column, f"lower(v) = lower({value})"):
+            return column
+    return None
 
 
 async def _found(view: View, column: Column, condition: str, *, alone: bool = False) -> str | None:

@@ -151,8 +151,8 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
         if (named := refusal_in(first.text)) is not None:
             if (absent := absent_thing([reply.text for reply in replies], question, view)) or number:
                 lacking = absent or named or "that"
-                is_there = any(column.name.lower() == lacking.lower() for column in view.columns)
-                tries.missing = lacking if not is_there and (not tries.attempts or question.mentions(lacking)) else None
+                is_believed = not tries.attempts or question.mentions(lacking)
+                tries.missing = lacking if is_believed and not view.column_named(lacking) else None
                 break
             insists = True
             hints.append("The columns shown are enough.")

@@ -107,9 +107,10 @@ def _is_unfounded(library: Library, facts: str, answer: str | None) -> bool:
 
 def _lacks_its_kind(library: Library, excerpts: Excerpts, question: Question) -> bool:
     """Asked in which town a firm is, and shown no word of towns, a model answers with the firm."""
-    kind = question.says(r"where|(?:in|at|on|to|from) (?:which|what) (\w+)")
+    if not (kind := question.says(r"where|(?:in|at|on|to|from) (?:which|what) (\w+)")):
+        return False
     read = library.terms(" ".join(f"{passage.title} {text}" for passage, text in excerpts.items()))
-    return kind is not None and not library.terms(kind[1] or "place") <= read
+    return not library.terms(kind[1] or "place") <= read
 
 
 def _further(library: Library, facts: str, terms: set[str], seen: Excerpts) -> list[Passage]:

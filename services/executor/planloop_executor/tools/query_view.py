@@ -59,6 +59,9 @@ class View:
     def columns_of(self, name: str) -> list[Column]:
         return [column for column in self.relations[name].table.columns if not column.name.startswith(HIDDEN)]
 
+    def column_named(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.name.lower() == name.lower()), None)
+
     def home(self, column: Column) -> str:
         return next(name for name, table in self.tables.items() if any(column is own for own in table.columns))
 
