@@ -29,6 +29,8 @@ def read_steps(reply: str, goal: str) -> list[Step]:
             return escape(str(reference)) if is_quoted and reference.root not in (INPUTS, SECRETS) else str(reference)
 
         args = rewrite(step, resolve).args
+        if isinstance(question := args.get("question"), str):
+            args["question"] = _without_blanks(question, {*reserved, *renamed.values(), *(s.id for s in written)})
         if isinstance(paths := args.get("path"), list) and step.tool == "query_table":
             paths = [path for number, path in enumerate(paths) if path not in paths[:number]]
             args["path"] = paths[0] if len(paths) == 1 else paths
@@ -37,6 +39,14 @@ def read_steps(reply: str, goal: str) -> list[Step]:
         needs = [renamed.get(need, need) for need in step.needs]
         steps.append(step.model_copy(update={"id": renamed[step.id], "args": args, "needs": needs, "engine": engine}))
     return steps
+
+
+def _without_blanks(question: str, roots: Collection[str]) -> str:
+    """In a question, a model puts braces round a column or a value as well. Only the word is meant."""
+    return "".join(
+        escape(part) if isinstance(part, str) else str(part) if part.root in roots else str(part).strip("{ }")
+        for part in parse(question)
+    )
 
 
 def rewrite(step: Step, replace: Callable[[Reference], str]) -> Step:

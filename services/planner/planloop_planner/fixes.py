@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import INPUTS, parse, references_in, text_of
+from planloop_planner.cleaning import clean_as_asked, clean_together
 from planloop_planner.draft import GOAL, fresh_id, result_of, substitute, with_args
 from planloop_planner.file_work import with_markup_kept
 from planloop_planner.instructions import spell_out
@@ -17,7 +18,7 @@ from planloop_planner.material import (
     with_all_that_bears_on_it,
     with_one_query,
 )
-from planloop_planner.outputs import WRITERS, with_answer, with_question_apart, with_right_writers
+from planloop_planner.outputs import WRITERS, with_answer, with_question_apart, with_right_writers, without_loose_ends
 from planloop_planner.situation import TAUGHT, Situation
 from planloop_planner.wording import PROSE
 
@@ -28,14 +29,6 @@ _QUESTION_ARGUMENT = {
     "query_texts": "question",
     "search": "query",
     "write_code": "request",
-}
-_CLEANING_WORDS = {
-    "lowercase": r"\blower.?case",
-    "uppercase": r"\bupper.?case",
-    "titlecase": r"\btitle.?case",
-    "drop_invalid": r"\binvalid\b",
-    "dedupe": r"\bduplicates\b|\bde-?dup|\b(?:each|every) \w+ (?:only )?once\b",
-    "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b",
 }
 _REPEATS = re.compile(r"\b(?:twice|times|again|repeat\w*|another|more|two|three|four|five)\b", re.I)
 _ARITHMETIC = re.compile(r"\b(?:add (?:\w+ )?up|sum of|total|average|altogether|combined|multiply|calculate)\b", re.I)
@@ -48,14 +41,16 @@ def complete_plan(steps: list[Step], situation: Situation) -> Plan:
         _drop_unasked_writes,
         look_in_the_right_place,
         read_all_that_is_meant,
+        clean_together,
         with_right_writers,
         _write_what_was_asked,
+        without_loose_ends,
         _keep_the_goals_words,
         with_all_that_bears_on_it,
         _use_every_result,
         with_question_apart,
         _calculate_exactly,
-        _clean_as_asked,
+        clean_as_asked,
         spell_out,
     ):
         steps = fix(steps, situation)
@@ -183,21 +178,6 @@ def _calculate_exactly(steps: list[Step], situation: Situation) -> list[Step]:
     if reads_files and is_sum and last.tool == "ask" and "compute" in situation.tools:
         return [*material, last.model_copy(update={"tool": "compute", "args": {"question": last.args.get("prompt")}})]
     return steps
-
-
-def _clean_as_asked(steps: list[Step], situation: Situation) -> list[Step]:
-    """Of several things to do to a plain list, a model forgets one."""
-    lists = {table.path for table in situation.survey.tables if table.kind == "list"}
-    goal = re.sub(r"\b(?:not|never|without|don.t|keep)\b[^,.;]*", "", situation.goal, flags=re.I)
-    asked = [verb for verb, words in _CLEANING_WORDS.items() if re.search(words, goal, re.I)]
-
-    def completed(step: Step) -> Step:
-        if step.tool != "clean_list" or text_of(step.args.get("path")) not in lists:
-            return step
-        actions = given if isinstance(given := step.args.get("actions"), list) else []
-        return with_args(step, actions=[*actions, *(verb for verb in asked if verb not in text_of(actions))])
-
-    return list(map(completed, steps))
 
 
 def _needs_writing(write: Step, earlier: list[Step], situation: Situation) -> bool:

@@ -32,23 +32,23 @@ def with_one_query(steps: list[Step], situation: Situation) -> list[Step]:
     read = {name for step in steps for name in step.steps_read()}
 
     def is_spare(step: Step) -> bool:
-        files = {*_paths_of(step), *_files_read([step])}
-        is_named_apart = bool((files - set(_paths_of(first))) & set(situation.wording.named))
+        files = {*paths_of(step), *_files_read([step])}
+        is_named_apart = bool((files - set(paths_of(first))) & set(situation.wording.named))
         is_look = step.tool in ("query_table", "read_file", "compare_files") and files <= tables
         if step.tool == "compute" and step.id not in read and not step.steps_read():
             return True
         return step is not first and is_look and not is_named_apart and (step in whole or step.id not in read)
 
     spare = list(filter(is_spare, steps))
-    paths = dict.fromkeys(path for step in whole if step is first or step in spare for path in _paths_of(step))
+    paths = dict.fromkeys(path for step in whole if step is first or step in spare for path in paths_of(step))
     steps = [with_args(step, path=[*paths]) if step is first else step for step in steps if step not in spare]
     for gone in spare:
         steps = [substitute(step, gone.id, result_of(first.id)) for step in steps]
     return steps
 
 
-def _paths_of(query: Step) -> list[str]:
-    listed = query.args.get("path", [])
+def paths_of(step: Step) -> list[str]:
+    listed = step.args.get("path", [])
     return list(map(text_of, listed if isinstance(listed, list) else [listed]))
 
 
@@ -153,7 +153,7 @@ def with_all_that_bears_on_it(steps: list[Step], situation: Situation) -> list[S
 
 def _with_related(query: Step, situation: Situation, queries: int) -> Step:
     tables, named = situation.survey.tables, situation.wording.named
-    paths = _paths_of(query)
+    paths = paths_of(query)
     chosen = [table for table in tables if table.path in paths]
     if not chosen:
         return query

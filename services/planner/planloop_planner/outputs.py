@@ -83,6 +83,20 @@ def _table_behind(step: Step, earlier: list[Step]) -> Step | None:
     return next((other for other in (*read, *reversed(earlier)) if other.tool in TABLE_MAKERS), None)
 
 
+def without_loose_ends(steps: list[Step], situation: Situation) -> list[Step]:
+    """Where a goal wants only a table saved, a result that is not saved would be copied out by a model for nothing."""
+    wants_more = situation.wording.asks or PROSE.search(situation.goal) or _ALSO_ASKS.fullmatch(situation.goal)
+    if wants_more or not any(step.tool == "save_table" for step in steps):
+        return steps
+    kept: list[Step] = []
+    for step in reversed(steps):
+        is_read = any(step.id in (*later.steps_read(), *later.needs) for later in kept)
+        is_echo = step.tool == "ask" and bool(set(step.steps_read()) & {s.id for s in steps if s.tool in TABLE_MAKERS})
+        if is_read or not (step.tool in TABLE_MAKERS or is_echo):
+            kept.insert(0, step)
+    return kept
+
+
 def with_question_apart(steps: list[Step], situation: Situation) -> list[Step]:
     """A goal that saves a table and then asks something takes two queries, since one would answer only half."""
     queries = [step for step in steps if step.tool == "query_table"]

@@ -1,6 +1,7 @@
 """The JSON Schema of a plan, narrowed to the tools and files that exist."""
 
 import json
+import re
 from typing import Any
 
 from planloop_contracts.tools import ToolSpec
@@ -32,9 +33,19 @@ def plan_schema(situation: Situation, fewest_steps: int = 1) -> Schema:
         fields = {"id": identifier, "tool": {"enum": [tool.name]}, "args": _object(arguments, required)}
         pin = {"engine": {"enum": [*situation.engines, ANY_ENGINE]}} if situation.engines and tool.uses_model else {}
         steps.append(_object(fields | pin))
-    sizes = {"minItems": min(fewest_steps, _MAX_STEPS), "maxItems": _MAX_STEPS}
+    most = _most_steps(situation)
+    sizes = {"minItems": min(fewest_steps, most), "maxItems": most}
     schema = _object({"steps": {"type": "array", "items": {"anyOf": steps}, **sizes}})
     return schema | ({"$defs": definitions} if definitions else {})
+
+
+def _most_steps(situation: Situation) -> int:
+    """On tables, a model may go on adding queries for as long as it is let."""
+    survey, wording = situation.survey, situation.wording
+    if survey.texts or not survey.tables or any(tool.name not in TAUGHT for tool in situation.offered):
+        return _MAX_STEPS
+    parts = len(re.findall(r"[.?!;]\s|\n|\b(?:and|then)\b", situation.goal, re.I))
+    return min(_MAX_STEPS, 3 + parts + len(wording.named) + len(wording.targets))
 
 
 def _narrowed(tool: ToolSpec, argument: str, situation: Situation) -> Schema | None:

@@ -211,3 +211,38 @@ async def test_a_list_gets_the_cleaning_that_the_model_forgot(tmp_path, wish, ad
     goal = f"Remove duplicates from birds.txt {wish}. Save it as tidy.txt"
     plan = await plan_for(tmp_path, goal, Replies(written), {"birds.txt": "wren\ntit\nwren\nowl\n"})
     assert plan.steps[0].args["actions"] == ["dedupe line", *added]
+
+
+LISTS = {"birds.txt": "wren\ntit\nwren\nowl\n", "more.txt": "owl\njay\nrook\njay\n"}
+
+
+async def test_lists_that_are_to_be_merged_are_cleaned_in_one_step(tmp_path):
+    written = steps(
+        step("data", "query_table", path=[*LISTS], question="{{goal}}"),
+        step("one", "clean_list", path="birds.txt", actions=["dedupe line"]),
+        step("two", "clean_list", path="more.txt", actions=["dedupe line"]),
+    )
+    plan = await plan_for(tmp_path, "Merge birds.txt and more.txt into all.txt, sorted", Replies(written), LISTS)
+    assert [step.args for step in plan.all_steps] == [
+        {"path": [*LISTS], "actions": ["dedupe line", "sort"]},
+        {"path": "all.txt", "table": "{{data}}"},
+    ]
+
+
+@pytest.mark.parametrize(("more", "asks"), [("", False), (" and explain the result", True)])
+async def test_a_saved_table_is_not_copied_out_by_a_model_as_well(tmp_path, more, asks):
+    written = steps(QUERY, step("text", "ask", prompt="Put {{data}} in a file"))
+    plan = await plan_for(tmp_path, f"Export the dogs to dogs.csv{more}", Replies(written), TABLE)
+    assert ("ask" in tools_of(plan), "save_table" in tools_of(plan)) == (asks, True)
+
+
+async def test_braces_round_a_word_of_a_question_name_no_step(tmp_path):
+    written = steps(step("data", "query_table", path=["pets.csv"], question="{{goal}} not {{dog}}"))
+    plan = await plan_for(tmp_path, "How many pets are no dogs?", Replies(written), TABLE)
+    assert plan.steps[0].args["question"] == "How many pets are no dogs? not dog"
+
+
+@pytest.mark.parametrize(("files", "most"), [(TABLE, 3), (TABLE | NOTES, 12)])
+async def test_a_short_goal_on_tables_alone_gets_a_short_plan(tmp_path, files, most):
+    await plan_for(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), files)
+    assert replies.calls[0].json_schema["properties"]["steps"]["maxItems"] == most

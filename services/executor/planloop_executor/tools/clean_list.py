@@ -29,15 +29,10 @@ _CASES: dict[str, Callable[[str], str]] = {"lowercase": str.lower, "uppercase": 
 
 
 @tool(effects="none", uses_files=True)
-async def clean_list(step: StepContext, path: str, actions: list[str]) -> str:
+async def clean_list(step: StepContext, path: str | list[str], actions: list[str]) -> str:
     """Trims a list or a table, applies actions such as "dedupe email" or "sort name", and returns it as CSV."""
-    name = step.files.find(path)
-    data = await step.files.read(name)
-    header, rows, remarks = await asyncio.to_thread(_read, name, data, step.settings.legacy_encoding)
-    for remark in remarks:
-        step.warn(remark)
+    header, rows = await _stacked(step, [path] if isinstance(path, str) else path)
     wanted = [_parsed(action, header) for action in actions]
-    step.cite(name, f"all {len(rows):,} rows")
     for verb in CLEANING_ACTIONS:
         if places := list(dict.fromkeys(place for action, some in wanted if action == verb for place in some)):
             before, rows = len(rows), await asyncio.to_thread(_apply, verb, rows, places)
@@ -45,6 +40,26 @@ async def clean_list(step: StepContext, path: str, actions: list[str]) -> str:
     if header == [LINE]:
         header = [_form_of(rows, 0) or LINE]
     return csv_text([header, *rows])
+
+
+async def _stacked(step: StepContext, paths: list[str]) -> tuple[list[str], Rows]:
+    """The rows of them all, in the order of the first one's columns."""
+    if not paths:
+        raise PlanloopError("bad_arguments", "path: name at least one file")
+    header: list[str] = []
+    rows: Rows = []
+    for name in dict.fromkeys(map(step.files.find, paths)):
+        data = await step.files.read(name)
+        columns, own, remarks = await asyncio.to_thread(_read, name, data, step.settings.legacy_encoding)
+        if sorted(header := header or columns) != sorted(columns):
+            difference = f"{name} has the columns {', '.join(columns)}, and {paths[0]} has {', '.join(header)}"
+            raise PlanloopError("bad_arguments", f"path: {difference}")
+        for remark in remarks:
+            step.warn(remark)
+        step.cite(name, f"all {len(own):,} rows")
+        places = [columns.index(column) for column in header]
+        rows += own if columns == header else [[row[place] for place in places] for row in own]
+    return header, rows
 
 
 def _read(name: str, data: bytes, legacy_encoding: str) -> tuple[list[str], Rows, list[str]]:

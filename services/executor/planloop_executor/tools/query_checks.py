@@ -15,6 +15,7 @@ from planloop_executor.tools.query_hints import (
     grouping_hints,
     groups_asked,
     is_flag,
+    neighbour_hints,
     quantity_and_price,
     total_limit_hints,
 )
@@ -27,6 +28,8 @@ from planloop_workspace.tables.quoting import literal, spelled
 
 _FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{STRING}\s*,)*)\s*(?=({STRING}))", re.I)
 _WHERE = re.compile(r"\bWHERE\s(.+?)(?=\s(?:GROUP BY|ORDER BY|LIMIT|HAVING)\b|$)", re.I | re.S)
+_ASKS_WHICH = re.compile(r"(?:\w+ [:,] )?(?:which|who)\b(?!.*\b(?:how|percent|share|total|average))", re.I)
+_ONLY_A_FIGURE = re.compile(r"SELECT (?:COUNT|SUM|AVG)_+(?: AS \w+)? FROM\b", re.I)
 _FEW_VALUES = 12
 _DENIES = (
     r"not|no|non|never|none|nothing|nobody|without|except|exclud\w+|missing|absent|only|\w+n.t|un\w+"
@@ -75,6 +78,10 @@ def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iter
         yield "The question leaves nothing out, so use no NOT IN."
     if re.search(r"\bEXISTS\b", sql, re.I) and not re.search(r"\b[a-z_]\w*\.[a-z_]", sql, re.I):
         yield "Use no EXISTS."
+    if not re.search(r"[-+] ?1\b", sql):
+        yield from neighbour_hints(question, view, mentions)
+    if _ASKS_WHICH.match(question.prose) and _ONLY_A_FIGURE.match(outline(sql)):
+        yield "The question asks which one, so select its name too."
     yield from _unasked_filters(sql, question, view)
     yield from _missing_filters(sql, question, view, mentions)
     yield from _wrong_figure(sql, question, view)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 
+from planloop_executor.tools.query_context import Mentions
 from planloop_executor.tools.query_links import singular
 from planloop_executor.tools.query_repairs import QUANTITY, RANKS
 from planloop_executor.tools.query_shapes import change_hints
-from planloop_executor.tools.query_view import View
+from planloop_executor.tools.query_view import ROW_NUMBER, View
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import Column
-from planloop_workspace.tables.quoting import spelled
+from planloop_workspace.tables.quoting import literal, spelled
 
 MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 MONEY = r"revenues?|sales|spen[dt]\w*|value|worth|income|earn\w*|turnover|takings|money|costs?|paid|billed|expenses?"
@@ -24,11 +25,11 @@ _FEW_GROUPS = 30
 _QUARTERS = ("first", "second", "third", "(?:fourth|last)")
 
 
-def first_hints(question: Question, view: View) -> list[str]:
+def first_hints(question: Question, view: View, mentions: Mentions) -> list[str]:
     ranking = change_hints(question.english, view) or grouping_hints(question, view)
     if by := groups_asked(question, view):
         ranking = [f"GROUP BY {spelled(by)}."]
-    ranking = [*ranking, *total_limit_hints(question, view)]
+    ranking = [*ranking, *total_limit_hints(question, view), *neighbour_hints(question, view, mentions)]
     return [*ranking, *amount_hints(question, view), *_sign_hints(question, view), *_time_hints(question, view)]
 
 
@@ -58,6 +59,17 @@ def total_limit_hints(question: Question, view: View) -> Iterator[str]:
         if keys and singular(link.one) == singular(things[1].lower()):
             yield f"The limit is on a total, so use FROM {link.many} GROUP BY {spelled(keys[0])} HAVING."
             return
+
+
+def neighbour_hints(question: Question, view: View, mentions: Mentions) -> Iterator[str]:
+    """For the one row that stands before or after a row that the question names."""
+    side = question.says(r"(before|above|previous|preced\w+|prior)|after|below|next|follow(?:s|ed)")
+    named = [(name, value) for name, values in mentions.items() for value in values]
+    is_one = not question.says(rf"how (?:many|much)|number of|total|all|are|were|first|last|{RANKS}|\d+")
+    if side and is_one and len(named) == 1 and view.column_named(ROW_NUMBER):
+        ((name, value),) = named
+        place = f"SELECT {ROW_NUMBER} FROM t WHERE {spelled(name)} = {literal(value)}"
+        yield f"Use {ROW_NUMBER} = ({place}) {'-' if side[1] else '+'} 1."
 
 
 def is_flag(column: Column) -> bool:

@@ -4,6 +4,7 @@ import re
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.query_checks import (
@@ -40,9 +41,6 @@ _ENDS = [";\n", "; --"]
 # A model may go on to comment on its query. Where these cut a query short, the next try is without them.
 _FIRST_ENDS = [";", "\n\n"]
 _EMPTY = "No rows matched. Filter only on what the question names, with values as the table spells them."
-_SOURCE = re.compile(
-    r"^(?:using|in|from|given|according to|based on|looking at) \S+\.[a-z]\w{1,6}[:,] (?!\S+\.\w)", re.I
-)
 _CALCULATES = re.compile(r"\b(?:SUM|AVG|MEDIAN|COUNT|MAX|MIN)\(|\bORDER BY\b|[\w)] [-<>/]=? [\w(]", re.IGNORECASE)
 
 
@@ -100,7 +98,7 @@ async def query_table(
     asked = await understand(step, question)
     async with AsyncExitStack() as stack:
         view = await _open(stack, step, paths, related or [], asked)
-        tries = await _try_queries(step, view, asked, notes)
+        tries = await _try_queries(step, view, asked, notes, csv)
         await _judge_stand_in(step, tries, asked)
         best = tries.best
         table = None if csv or notes or (best and _is_beyond_reading(best)) else await whole_table(view)
@@ -136,22 +134,36 @@ async def _open(
     return await view_of(database, asked, {name for path in paths for name in table_files(step, path)})
 
 
-async def _try_queries(step: StepContext, view: View, question: Question, notes: str) -> _Tries:
+async def _try_queries(step: StepContext, view: View, question: Question, notes: str, is_saved: bool) -> _Tries:
     mentions = await find_mentions(view, question)
     tables = await describe(view, question, mentions) + (notes and f"\nNotes: {notes}")
     known = Question(f"{question.text} {notes}", question.english) if notes else question
-    # Told to use a file, a model looks for a table of that name.
-    shown = _SOURCE.sub("", str(question))
-    tries, hints, insists = _Tries(), first_hints(question, view), False
+    sources = chain(*(table.files for table in view.tables.values()), *mentions.values())
+    shown = question.as_shown(sources, is_saved)
+    tries, hints, insists = _Tries(), first_hints(question, view, mentions), False
+
+    async def tried(replies: list[Reply]) -> list[list[str]]:
+        """The hints that each new query gives rise to."""
+        before, news = {attempt.sql for attempt in tries.attempts}, []
+        for reply in replies:
+            sql = await with_figure_as_asked(await repaired(reply.text, view, question), question, view, mentions)
+            if (sql := without_inventions(sql, known, view)) not in before:
+                news.append(await _try(tries, sql, reply.truncated, view, question, known, mentions))
+        return news
+
     for number, temperature in enumerate(_TEMPERATURES):
         hint = "".join(f"\nHint: {hint}" for hint in dict.fromkeys(hints))
         prompt = load_prompt(__package__, "query").fill(tables=tables, question=shown, hint=hint)
         pattern = QUERY if insists and "MISSING" not in hint else QUERY_OR_REFUSAL
         first, *others = replies = await _samples(step.model, prompt, pattern, number, temperature)
+        queries = [other for other in others if "MISSING" not in other.text]
         if (named := refusal_in(first.text)) is not None:
             if (absent := absent_thing([reply.text for reply in replies], question, view)) or number:
                 lacking = absent or named or "that"
                 is_believed = not tries.attempts or question.mentions(lacking)
+                if others and queries == others and not all(await tried(queries)):
+                    step.warn(f"One of the samples of step {step.step_id} found no column for {lacking}.")
+                    break
                 tries.missing = lacking if is_believed and not view.column_named(lacking) else None
                 break
             insists = True
@@ -160,12 +172,7 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
                 hints[-1] = f"GROUP BY {guess[1]}, which is the {guess[0]}."
                 step.warn(f"Step {step.step_id} took the column {guess[1]} for the {guess[0]}.")
             continue
-        before, news = {attempt.sql for attempt in tries.attempts}, []
-        for reply in (first, *(other for other in others if "MISSING" not in other.text)):
-            sql = await with_figure_as_asked(await repaired(reply.text, view, question), question, view, mentions)
-            if (sql := without_inventions(sql, known, view)) not in before:
-                news.append(await _try(tries, sql, reply.truncated, view, question, known, mentions))
-        if not news or not all(news):
+        if not (news := await tried([first, *queries])) or not all(news):
             break
         # With no sound query, the one sample that saw what is missing is believed.
         if unheld := absent_thing(["", *(other.text for other in others)], question, view):

@@ -1,6 +1,7 @@
 """A question in any language, with its English beside it, since the checks know only English."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from planloop_contracts.words import plain_words
@@ -14,6 +15,14 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 _FILE_NAME = re.compile(r"[\w/*-]+\.[a-z]\w{1,6}\b")
+_SOURCE = re.compile(
+    r"^(?:using|in|from|given|according to|based on|looking at) \S+\.[a-z]\w{1,6}[:,] (?!\S+\.\w)", re.I
+)
+_DESTINATION = re.compile(
+    r"(?:,? (?:and )?(?:save|put|call|store|export|write) (?:it|them|that|the results?))?"
+    r"(?:,| (?:as|in|into|to|called|named))? (\w[\w/-]*\.(?:[ct]sv|xlsx|jsonl?|md|txt|html|png|svg|pdf|jpe?g))\b,?",
+    re.I,
+)
 _TERSE_WORDS = 3
 _MAX_TOKENS = 200
 
@@ -30,6 +39,13 @@ class Question:
     def prose(self) -> str:
         """Its English, less the names of files."""
         return _FILE_NAME.sub("", self.english)
+
+    def as_shown(self, sources: Iterable[str], is_saved: bool) -> str:
+        """Told to use a file, a model looks for a table of that name. Told to make one, it looks for a column."""
+        text, names = _SOURCE.sub("", str(self)), {source.rpartition("/")[2].lower() for source in sources}
+        if not is_saved:
+            return text
+        return _DESTINATION.sub(lambda file: file[0] if file[1].rpartition("/")[2].lower() in names else "", text)
 
     def says(self, pattern: str) -> re.Match[str] | None:
         return re.search(rf"\b(?:{pattern})\b", self.prose, re.IGNORECASE)

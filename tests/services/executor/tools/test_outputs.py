@@ -49,3 +49,13 @@ async def test_a_list_is_cleaned_in_a_fixed_order(tmp_path):
     step = make_step(tmp_path, {"l.txt": " B@x.org\na@x.org \nb@x.org\n\nann@\nc@x.org\n"})
     cleaned = await call(clean_list, step, path="l.txt", actions=["sort", "dedupe", "drop_invalid", "lowercase"])
     assert cleaned.decode().split() == ["email", "a@x.org", "b@x.org", "c@x.org"]
+
+
+async def test_several_tables_are_cleaned_as_one(tmp_path):
+    files = {"a.csv": "name,kg\nRex,30\nTom,4\n", "b.csv": "kg;name\n4;Tom\n2;Bo\n", "c.csv": "name,age\nBo,1\nAl,2\n"}
+    step = make_step(tmp_path, files)
+    cleaned = await call(clean_list, step, path=["a.csv", "b.csv"], actions=["dedupe", "sort name"])
+    assert cleaned.decode().split() == ["name,kg", "Bo,2", "Rex,30", "Tom,4"]
+    assert [source.path for source in step.sources] == ["a.csv", "b.csv"]
+    with pytest.raises(PlanloopError, match=r"c\.csv has the columns name, age, and a\.csv has name, kg"):
+        await call(clean_list, step, path=["a.csv", "c.csv"], actions=[])

@@ -285,3 +285,39 @@ async def test_a_filter_on_a_file_that_the_question_names_is_not_doubted(tmp_pat
     query = "SELECT sum(cost) FROM t WHERE file = 'north'"
     text, replies, step = await queried(tmp_path, files, "What is the total cost in north.csv?", query, path=[*files])
     assert (text, len(replies.calls), step.warnings) == ("100", 1, [])
+
+
+@pytest.mark.parametrize(
+    ("question", "shown"),
+    [
+        ("List the people in many.csv and save them as out/all.csv", "List the people in many.csv"),
+        ("I need a sheet, all.xlsx, with the people", "I need a sheet with the people"),
+    ],
+)
+async def test_the_model_is_not_told_of_the_file_to_make(tmp_path, question, shown):
+    _, replies, _ = await answer(tmp_path, question, "SELECT * FROM t", path="many.csv", csv=True)
+    assert replies.questions[0].strip().endswith(f"Question: {shown}")
+
+
+@pytest.mark.parametrize(
+    ("query", "text"), [("SELECT count(*) FROM t WHERE age > 89", "10"), ("SELECT sum(pension) FROM t", "pensioners.")]
+)
+async def test_a_refusal_is_outvoted_only_by_sound_queries(tmp_path, query, text):
+    samples = ["MISSING pensioners", query, query]
+    answered, _, step = await answer(tmp_path, "How many pensioners?", *samples, path="many.csv", batches=True)
+    assert answered.endswith(text)
+    assert "no column for pensioners" in step.warnings[0]
+
+
+async def test_the_row_before_another_is_found_by_its_place(tmp_path):
+    by_place = "SELECT driver FROM t WHERE row_no = (SELECT row_no FROM t WHERE driver = 'Noor') - 1"
+    queries = ["SELECT driver FROM t WHERE driver < 'Noor'", by_place]
+    text, replies, _ = await answer(tmp_path, "Who is listed before Noor?", *queries, path="drivers.csv")
+    assert text == "Mae"
+    assert "WHERE driver = 'Noor') - 1." in replies.questions[0]
+
+
+async def test_a_bare_figure_does_not_say_which(tmp_path):
+    queries = ["SELECT count(*) FROM t", "SELECT zone FROM t WHERE fare_paid = 0.25"]
+    text, replies, _ = await answer(tmp_path, "Using trips.csv: which zone has the odd fare?", *queries)
+    assert (text, "select its name too" in replies.questions[1]) == ("Quay", True)
