@@ -16,7 +16,7 @@ _CLEANING_WORDS = {
     "uppercase": r"\bupper.?case",
     "titlecase": r"\btitle.?case",
     "drop_invalid": r"\binvalid\b",
-    "dedupe": r"\b(?:duplicates|repeats)\b|\bde-?dup|\b(?:each|every) \w+ (?:only )?once\b",
+    "dedupe": r"\b(?:duplicates|repeats|doubles|dupes)\b|\bde-?dup|\b(?:each|every) \w+ (?:only )?once\b",
     "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b",
 }
 _COMBINES = re.compile(r"\b(?:combine|merge|concatenate|together|into (?:one|a single))\b", re.I)

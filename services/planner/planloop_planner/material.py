@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from pydantic import JsonValue
 
 from planloop_contracts.plan import Step
-from planloop_contracts.references import text_of
+from planloop_contracts.references import references_in, text_of
 from planloop_planner.draft import GOAL, fresh_id, result_of, substitute, with_args
 from planloop_planner.glance import Entry
 from planloop_planner.situation import TAUGHT, Situation
@@ -25,6 +25,8 @@ SEVERAL = re.compile(r"\b(?:notes|files|documents|texts|reports|letters|minutes|
 
 def with_one_query(steps: list[Step], situation: Situation) -> list[Step]:
     """One query answers the whole goal. A model adds one for each table, and further looks that nothing reads."""
+    if len(situation.wording.targets) <= 1:
+        steps = [with_args(step, question=result_of(GOAL)) if _rewords_the_goal(step) else step for step in steps]
     whole = [step for step in steps if step.tool == "query_table" and step.args.get("question") == result_of(GOAL)]
     if not whole:
         return steps
@@ -45,6 +47,11 @@ def with_one_query(steps: list[Step], situation: Situation) -> list[Step]:
     for gone in spare:
         steps = [substitute(step, gone.id, result_of(first.id)) for step in steps]
     return steps
+
+
+def _rewords_the_goal(step: Step) -> bool:
+    roots = [reference.root for reference in references_in(step.args.get("question"))]
+    return step.tool == "query_table" and roots == [GOAL]
 
 
 def paths_of(step: Step) -> list[str]:

@@ -237,12 +237,18 @@ async def test_a_saved_table_is_not_copied_out_by_a_model_as_well(tmp_path, more
 
 
 async def test_braces_round_a_word_of_a_question_name_no_step(tmp_path):
-    written = steps(step("data", "query_table", path=["pets.csv"], question="{{goal}} not {{dog}}"))
+    written = steps(step("data", "query_table", path=["pets.csv"], question="count not {{dog}}"))
     plan = await plan_for(tmp_path, "How many pets are no dogs?", Replies(written), TABLE)
-    assert plan.steps[0].args["question"] == "How many pets are no dogs? not dog"
+    assert plan.steps[0].args["question"] == "How many pets are no dogs?"
 
 
 @pytest.mark.parametrize(("files", "most"), [(TABLE, 3), (TABLE | NOTES, 12)])
 async def test_a_short_goal_on_tables_alone_gets_a_short_plan(tmp_path, files, most):
     await plan_for(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), files)
     assert replies.calls[0].json_schema["properties"]["steps"]["maxItems"] == most
+
+
+async def test_queries_that_each_add_words_to_the_goal_are_one_query(tmp_path):
+    written = steps(*(step(word, "query_table", path=["pets.csv"], question=f"{{{{goal}}}} {word}") for word in "ab"))
+    plan = await plan_for(tmp_path, "Which kind weighs most?", Replies(written), TABLE)
+    assert [step.args["question"] for step in plan.all_steps] == ["Which kind weighs most?"]

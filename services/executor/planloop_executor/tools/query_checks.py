@@ -66,6 +66,12 @@ def filter_values(sql: str) -> list[str]:
     return [value for value in values if re.search(r"[^\W\d_]", value)]
 
 
+def unasked_words(sql: str, question: Question) -> int:
+    """Counted only in phrases. A single word that the question lacks is a doubt, or its name for a state."""
+    phrases = (plain_words(value) for value in filter_values(sql))
+    return sum(not question.mentions(word) for words in phrases if len(words) > 1 for word in words)
+
+
 def condition_of(sql: str) -> str:
     clause = _WHERE.search(outline(sql))
     return sql[slice(*clause.span(1))] if clause else ""
@@ -154,7 +160,18 @@ def without_inventions(sql: str, question: Question, view: View) -> str:
     cuts = [0, *(end for joint in re.finditer(r"\sAND\s", masked, re.I) for end in joint.span()), len(masked)]
     parts = [condition_of(sql)[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
     kept = [part for part in parts if not _is_invented(part, question, view)]
-    return f"{sql[: clause.start(1)]}{' AND '.join(kept)}{sql[clause.end(1) :]}" if kept else sql
+    narrowing = [part for part in kept if not _means_all(part, question, view)]
+    where = f"WHERE {' AND '.join(narrowing)}" if narrowing else ""
+    return f"{sql[: clause.start()]}{where}{sql[clause.end(1) :]}".strip() if kept else sql
+
+
+def _means_all(condition: str, question: Question, view: View) -> bool:
+    """Asked about "all the shops", a model looks for the one that is called 'shop'."""
+    if not (equal := re.fullmatch(rf"\s*({NAME})\s*=\s*'(\w+)'\s*", condition)):
+        return False
+    column, word = view.column_named(equal[1].strip('"')), singular(equal[2].lower())
+    is_lacking = column and len(column.values) == column.distinct and word not in str(column.values).lower()
+    return bool(is_lacking and question.says(rf"(?:all|every|each|any|across)(?: of)?(?: the| my| our)? {word}s?"))
 
 
 def _is_invented(condition: str, question: Question, view: View) -> bool:

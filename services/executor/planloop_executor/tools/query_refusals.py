@@ -14,7 +14,8 @@ QUERY_OR_REFUSAL = rf"{QUERY}|MISSING \p{{L}}.{{0,40}}"
 _NEEDS_NO_COLUMN = re.compile(
     r"(?:total|sum|average|avg|mean|median|count|number|diff\w*|gap|change|percent\w*|share|ratio|rank\w*|previous|next"
     r"|last|first|most|least|highest|lowest|max\w*|min|minimum|each|per|the|for|and|from|select|where|missing|column"
-    r"|table|row|data|value|answer|result|query|question|chart|graph|bar|pie|markdown|file|note|summary)s?"
+    r"|table|row|data|value|answer|result|query|question|chart|graph|bar|pie|markdown|file|note|summary|plot"
+    r"|draw|line|histogram|(?:spread)?sheet|excel|csv|json|list|report|export|save)s?"
 )
 
 

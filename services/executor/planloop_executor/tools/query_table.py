@@ -2,7 +2,6 @@
 
 import re
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 
@@ -13,6 +12,7 @@ from planloop_executor.tools.query_checks import (
     inferred_filters,
     is_known,
     stand_in,
+    unasked_words,
     without_inventions,
 )
 from planloop_executor.tools.query_context import Mentions, describe, find_mentions, table_names, view_of
@@ -23,6 +23,7 @@ from planloop_executor.tools.query_refusals import QUERY, QUERY_OR_REFUSAL, abse
 from planloop_executor.tools.query_repairs import repaired
 from planloop_executor.tools.query_results import cite, in_words, is_empty, result_of
 from planloop_executor.tools.query_view import View
+from planloop_executor.tools.query_votes import Attempt, Tries
 from planloop_executor.tools.questions import Question, understand
 from planloop_executor.tools.replies import NOT_IN_FILES
 from planloop_executor.tools.sql import QueryResult, open_tables, table_files
@@ -42,45 +43,6 @@ _ENDS = [";\n", "; --"]
 _FIRST_ENDS = [";", "\n\n"]
 _EMPTY = "No rows matched. Filter only on what the question names, with values as the table spells them."
 _CALCULATES = re.compile(r"\b(?:SUM|AVG|MEDIAN|COUNT|MAX|MIN)\(|\bORDER BY\b|[\w)] [-<>/]=? [\w(]", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    sql: str
-    result: QueryResult
-    doubts: list[str]
-    stand_in: tuple[str, str] | None
-    """What the question measures, and the column of another name that was taken for it."""
-
-
-@dataclass
-class _Tries:
-    attempts: list[_Attempt] = field(default_factory=list)
-    missing: str | None = None
-    """What the question asks for, and no column holds."""
-    failure: str = "no query"
-
-    @property
-    def best(self) -> _Attempt | None:
-        """The least doubted, then the one that most others agree with, then the earliest."""
-        ranked = sorted(self.attempts, key=lambda each: (len(each.doubts), bool(each.stand_in), -self.votes_for(each)))
-        return None if self.missing else next(iter(ranked), None)
-
-    def votes_for(self, attempt: _Attempt) -> int:
-        return sum(not other.doubts and _figures(other.result) == _figures(attempt.result) for other in self.attempts)
-
-    @property
-    def rival(self) -> _Attempt | None:
-        """A sound query with another result, where the best has no majority."""
-        sound = [attempt for attempt in self.attempts if not attempt.doubts]
-        if (best := self.best) is None or 2 * self.votes_for(best) > len(sound):
-            return None
-        return next((other for other in sound if _figures(other.result) != _figures(best.result)), None)
-
-
-def _figures(result: QueryResult) -> tuple[int, set[str]]:
-    """What two queries must share to agree, though one selects a column more."""
-    return len(result.rows), {str(row[-1]) for row in result.rows}
 
 
 @tool(effects="none", uses_model=True, uses_files=True)
@@ -134,13 +96,14 @@ async def _open(
     return await view_of(database, asked, {name for path in paths for name in table_files(step, path)})
 
 
-async def _try_queries(step: StepContext, view: View, question: Question, notes: str, is_saved: bool) -> _Tries:
+async def _try_queries(step: StepContext, view: View, question: Question, notes: str, is_saved: bool) -> Tries:
     mentions = await find_mentions(view, question)
     tables = await describe(view, question, mentions) + (notes and f"\nNotes: {notes}")
     known = Question(f"{question.text} {notes}", question.english) if notes else question
     sources = chain(*(table.files for table in view.tables.values()), *mentions.values())
     shown = question.as_shown(sources, is_saved)
-    tries, hints, insists = _Tries(), first_hints(question, view, mentions), False
+    tries, hints, insists = Tries(), first_hints(question, view, mentions), False
+    said: list[str] = []
 
     async def tried(replies: list[Reply]) -> list[list[str]]:
         """The hints that each new query gives rise to."""
@@ -156,6 +119,7 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
         prompt = load_prompt(__package__, "query").fill(tables=tables, question=shown, hint=hint)
         pattern = QUERY if insists and "MISSING" not in hint else QUERY_OR_REFUSAL
         first, *others = replies = await _samples(step.model, prompt, pattern, number, temperature)
+        said += (reply.text for reply in replies)
         queries = [other for other in others if "MISSING" not in other.text]
         if (named := refusal_in(first.text)) is not None:
             if (absent := absent_thing([reply.text for reply in replies], question, view)) or number:
@@ -179,10 +143,14 @@ async def _try_queries(step: StepContext, view: View, question: Question, notes:
             tries.missing = unheld
             break
         hints += news[0]
+    if not tries.attempts:
+        tries.missing = tries.missing or next(
+            filter(None, (absent_thing([text], question, view) for text in said)), None
+        )
     return tries
 
 
-async def _judge_stand_in(step: StepContext, tries: _Tries, question: Question) -> None:
+async def _judge_stand_in(step: StepContext, tries: Tries, question: Question) -> None:
     if not (swapped := tries.best and tries.best.stand_in):
         return
     figure, column = swapped
@@ -201,7 +169,7 @@ async def _samples(model: Model, prompt: Prompt, pattern: str, number: int, temp
 
 
 async def _try(
-    tries: _Tries, sql: str, is_cut: bool, view: View, question: Question, known: Question, mentions: Mentions
+    tries: Tries, sql: str, is_cut: bool, view: View, question: Question, known: Question, mentions: Mentions
 ) -> list[str]:
     """Returns hints for the next try, and none for a sound query."""
     if same := next((attempt for attempt in tries.attempts if attempt.sql == sql), None):
@@ -217,7 +185,7 @@ async def _try(
         tries.failure = f"{sql}: {error.message}"
         return [_hint_from(error.message, question, view)]
     found = [*doubts(sql, known, view, mentions), *_doubts_of_result(sql, result, question, tries.attempts)]
-    tries.attempts.append(_Attempt(sql, result, found, stand_in(sql, question, view)))
+    tries.attempts.append(Attempt(sql, result, found, stand_in(sql, question, view), unasked_words(sql, known)))
     return found
 
 
@@ -230,7 +198,7 @@ def _hint_from(error: str, question: Question, view: View) -> str:
     return f"Avoid this error: {' '.join(re.split('LINE |Candidate', error)[0].split())[:200]}"
 
 
-def _doubts_of_result(sql: str, result: QueryResult, question: Question, earlier: list[_Attempt]) -> list[str]:
+def _doubts_of_result(sql: str, result: QueryResult, question: Question, earlier: list[Attempt]) -> list[str]:
     found = []
     if is_empty(result) or (result.rows == [[0]] and re.search(r"\bWHERE\b", sql, re.I)):
         found.append(_EMPTY)
@@ -242,12 +210,12 @@ def _doubts_of_result(sql: str, result: QueryResult, question: Question, earlier
     return found + [f"The question is about '{v}'." for v in dict.fromkeys(asked) if not Question(sql, sql).mentions(v)]
 
 
-def _is_beyond_reading(attempt: _Attempt) -> bool:
+def _is_beyond_reading(attempt: Attempt) -> bool:
     """A model cannot add up a column, or copy out a long result."""
     return not attempt.doubts and (len(attempt.result.rows) > 3 or bool(re.search(r"(?:SUM|AVG)\(", attempt.sql, re.I)))
 
 
-def _query_stands(step: StepContext, attempt: _Attempt | None, reading: str) -> bool:
+def _query_stands(step: StepContext, attempt: Attempt | None, reading: str) -> bool:
     """Where the two disagree, a sound query is trusted to calculate, and the reading to look a thing up."""
     if not attempt or is_empty(attempt.result):
         step.warn(f"Step {step.step_id} found no query for its question, so its answer comes from reading alone.")
@@ -263,7 +231,7 @@ def _query_stands(step: StepContext, attempt: _Attempt | None, reading: str) -> 
     return stands
 
 
-def _answer(step: StepContext, view: View, best: _Attempt, question: Question, *, csv: bool, is_confirmed: bool) -> str:
+def _answer(step: StepContext, view: View, best: Attempt, question: Question, *, csv: bool, is_confirmed: bool) -> str:
     inferred = [f"The question does not name {value!r}." for value in inferred_filters(best.sql, question, view)]
     if (unsure := [*best.doubts, *inferred]) and not is_confirmed:
         step.warn(f"The query of step {step.step_id} may not fit its question: {best.sql} ({unsure[0]})")

@@ -22,6 +22,7 @@ _SURVEYS = r"list|summari[sz]e|(?:all|every|each)(?: of)?(?: the)? (?:documents?
 """Such a question seldom has the texts' own words, so where they are short it gets them all."""
 _WHOLE_CHARACTERS = 4000
 _CHANGES = r"current\w*|latest|now|final\w*|last|most recent\w*|in the end"
+_EXTREMES = r"the (?:most|least|best|worst|(?:high|low|larg|bigg|small|cheap|dear|long|short|heavi|earli)est)"
 _MENTIONING = r"(how many|which) (?:of )?(?:the |my |our )?(?:\w+ ){1,2}(?:mention|contain|refer to|talk about)s? (.+)"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'])|\n+")
 
@@ -81,7 +82,7 @@ def _files_that_mention(step: StepContext, library: Library, question: Question)
 def _excerpts(step: StepContext, library: Library, question: Question) -> Excerpts:
     """The best passages whole. Where facts may be spread about, also the telling sentences of all like them."""
     best = find_passages(library, str(question))
-    if not best or not question.says(f"{_GATHERS}|{_CHANGES}"):
+    if not best or not question.says(f"{_GATHERS}|{_CHANGES}|{_EXTREMES}"):
         return {passage: _body(passage) for passage in best}
     terms = library.terms(str(question)) - library.terms(" ".join(re.findall(_GATHERS, question.english, re.I)))
     shared = set.intersection(*(library.held[p] & terms for p in best[:2])) or library.held[best[0]] & terms

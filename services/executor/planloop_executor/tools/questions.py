@@ -20,7 +20,7 @@ _SOURCE = re.compile(
 )
 _DESTINATION = re.compile(
     r"(?:,? (?:and )?(?:save|put|call|store|export|write) (?:it|them|that|the results?))?"
-    r"(?:,| (?:as|in|into|to|called|named))? (\w[\w/-]*\.(?:[ct]sv|xlsx|jsonl?|md|txt|html|png|svg|pdf|jpe?g))\b,?",
+    r",?(?: (?:as|in|into|to|called|named))? (\w[\w/-]*\.(?:[ct]sv|xlsx|jsonl?|md|txt|html|png|svg|pdf|jpe?g))\b,?",
     re.I,
 )
 _TERSE_WORDS = 3

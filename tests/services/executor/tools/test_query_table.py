@@ -65,7 +65,9 @@ async def test_an_empty_result_is_not_cured_by_dropping_the_question(tmp_path):
     assert step.warnings
 
 
-@pytest.mark.parametrize("refusal", ["MISSING", "MISSING driver", "MISSING total_fare", "MISSING out.svg"])
+@pytest.mark.parametrize(
+    "refusal", ["MISSING", "MISSING driver", "MISSING total_fare", "MISSING out.svg", "MISSING plot"]
+)
 async def test_a_refusal_that_names_nothing_absent_leaves_only_a_query(tmp_path, refusal):
     text, replies, _ = await answer(tmp_path, "Using trips.csv: how many trips?", refusal, "SELECT count(*) FROM t")
     assert (text, ["MISSING" in call.pattern for call in replies.calls]) == ("4", [True, False])
@@ -268,7 +270,9 @@ async def test_code_mends_the_slips_that_a_model_would_repeat(tmp_path, path, qu
     assert answered.partition(":")[0] == text
 
 
-@pytest.mark.parametrize(("bounds", "text", "warnings"), [((90, 95, 95), "4", 0), ((90, 95, 98), "9", 1)])
+@pytest.mark.parametrize(
+    ("bounds", "text", "warnings"), [((95, 90, 95), "4", 0), ((90, 95, 95), "4", 1), ((90, 95, 98), "9", 1)]
+)
 async def test_samples_vote_where_they_are_cheap_and_a_split_is_a_warning(tmp_path, bounds, text, warnings):
     queries = [f"SELECT COUNT(*) FROM t WHERE age > {bound}" for bound in bounds]
     answered, _, step = await answer(tmp_path, "How many are very old?", *queries, path="many.csv", batches=True)
@@ -321,3 +325,23 @@ async def test_a_bare_figure_does_not_say_which(tmp_path):
     queries = ["SELECT count(*) FROM t", "SELECT zone FROM t WHERE fare_paid = 0.25"]
     text, replies, _ = await answer(tmp_path, "Using trips.csv: which zone has the odd fare?", *queries)
     assert (text, "select its name too" in replies.questions[1]) == ("Quay", True)
+
+
+async def test_a_word_that_the_question_lacks_loses_the_vote(tmp_path):
+    lines = (f"2025-05-01 10:{n:02}:00 INFO job of atlas {'failed' if n % 3 else 'passed'}\n" for n in range(60))
+    queries = [f"SELECT count(*) FROM t WHERE message LIKE '%atlas{more}%'" for more in ("", " passed", " passed")]
+    files = {"jobs.log": "".join(lines)}
+    text, _, step = await queried(tmp_path, files, "How many atlas jobs?", *queries, path="jobs.log", batches=True)
+    assert (text, "Two queries disagree" in step.warnings[0]) == ("60", True)
+
+
+@pytest.mark.parametrize(("which", "text"), [("all the areas", "0.85"), ("the area", "no rows match.")])
+async def test_all_of_a_kind_is_no_filter(tmp_path, which, text):
+    query = "SELECT sum(fare_paid) FROM t WHERE zone = 'area'"
+    assert (await answer(tmp_path, f"What was paid in {which}?", query, query))[0].endswith(text)
+
+
+async def test_where_no_query_runs_one_sample_may_say_what_is_missing(tmp_path):
+    samples = ["SELECT max(born) FROM t", "MISSING birthday", "SELECT min(born) FROM t"] * 3
+    text, _, _ = await answer(tmp_path, "Who is the eldest?", *samples, batches=True)
+    assert text.endswith("no column for birthday.")

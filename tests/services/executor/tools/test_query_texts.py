@@ -55,3 +55,9 @@ async def test_a_question_on_a_place_reads_the_notes_on_the_name_that_it_first_f
     replies = ("Facts: It was tuned by Dunn.\nAnswer: Dunn", "Facts: It was Dunn, of Leeds.\nAnswer: Leeds")
     text, model, _ = await answered(tmp_path, "In which city is the tuner of the piano?", *replies, files=files)
     assert (text, ["Leeds" in question for question in model.questions]) == ("Leeds", [False, True])
+
+
+async def test_the_largest_of_a_kind_is_looked_for_in_every_note_on_it(tmp_path):
+    files = {f"day{n}.txt": f"It rained. The stall took {n}10 euros." for n in range(1, 8)}
+    _, model, step = await answered(tmp_path, "What is the most that the stall took?", "Answer: 710", files=files)
+    assert (model.questions[0].count("The stall took"), step.warnings) == (7, [])
