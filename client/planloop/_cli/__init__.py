@@ -3,4 +3,4 @@
 import gc
 
 # A command spends most of its life importing, which makes many objects and no garbage.
-gc.set_threshold(50_000)
+gc.set_threshold(500_000)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option, Typer
 
-from planloop._cli.output import Json, one_line, out, plain, print_bytes, print_json, print_table
+from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text
 from planloop._cli.render import field_lines
 from planloop._cli.session import with_client
 from planloop_contracts.agents import Agent, AgentRole, Entry
@@ -27,7 +27,7 @@ Capability = Annotated[str | None, Option(help=f"Use the best model for this: {'
 
 
 def _print_fields(fields: dict[str, Any]) -> None:
-    out.print(plain("\n".join(field_lines({name: value for name, value in fields.items() if value}, ""))))
+    print_text("\n".join(field_lines({name: value for name, value in fields.items() if value}, "")))
 
 
 def _show(agent: "AgentStatus", json: bool) -> None:
@@ -65,7 +65,7 @@ def apply(file: Annotated[Path, Argument(help="YAML or JSON, with `agents` and `
     """Store the agents and teams of a file. Those that changed get a new version."""
     entries = with_client(lambda client: client.agents.apply(file))
     lines = [f"Stored the {entry.kind} {entry.name}, version {entry.version}." for entry in entries]
-    print_json(entries) if json else out.print("\n".join(lines) or "Nothing changed.")
+    print_json(entries) if json else print_text("\n".join(lines) or "Nothing changed.")
 
 
 @app.command()
@@ -107,7 +107,7 @@ def update(
 def delete(name: Name, json: Json = False) -> None:
     """Delete an agent. It leaves its teams, and its tasks start no further step."""
     with_client(lambda client: client.agents.delete(name))
-    print_json({"deleted": name}) if json else out.print(f"Deleted the agent {name}.")
+    print_json({"deleted": name}) if json else print_text(f"Deleted the agent {name}.")
 
 
 @app.command()
@@ -190,7 +190,7 @@ def tools(
         raise PlanloopError("bad_input", "name the tool")
     if name and remove:
         with_client(lambda client: client.agents.delete_tool(name))
-        print_json({"deleted": name}) if json else out.print(f"Deleted the tool {name}.")
+        print_json({"deleted": name}) if json else print_text(f"Deleted the tool {name}.")
     elif name:
         _show_tool(with_client(lambda client: _tool_version(client, name, version)), json)
     else:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from planloop._cli.output import err, say
+from planloop._cli.output import console, say
 from planloop._cli.progress import Progress
 from planloop._cli.render import request_lines
 from planloop._sdk.client import Client
@@ -27,7 +27,7 @@ class NobodyThere(Exception):
 
 async def _read_line(prompt: str) -> str:
     """On a daemon thread, so that Ctrl-C need not wait for a line."""
-    err.print(prompt, end=" ", style="bold")
+    console().print(prompt, end=" ", style="bold")
     loop = asyncio.get_running_loop()
     line: asyncio.Future[bytes] = loop.create_future()
 

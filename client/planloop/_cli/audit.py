@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Context, Option, Typer
 
 from planloop._cli.memory import Limit
-from planloop._cli.output import Json, one_line, out, plain, print_json, print_table, say
+from planloop._cli.output import Json, one_line, print_json, print_table, print_text, say
 from planloop._cli.session import InProject, with_client
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def report(audit: "Audit", json: bool) -> None:
     if rows:
         rows.append(("all", *_figures([t.before for t in audit.trials], [t.after for t in audit.trials]), "", "", ""))
         print_table(("TASK", "SECONDS", "TOKENS", "APPROVALS", "GOOD", "CHANGE", "WHY", "GOAL"), rows)
-    out.print(plain(f"Audit {audit.id}: {audit.verdict or f'under way; see `planloop audit show {audit.id}`'}."))
+    print_text(f"Audit {audit.id}: {audit.verdict or f'under way; see `planloop audit show {audit.id}`'}.")
 
 
 def _figures(before: list["Run"], after: list["Run"]) -> list[str]:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from typer import Argument, Option, Typer
 
 from planloop._cli import operate
-from planloop._cli.output import Json, out, plain, print_json, print_table, say
+from planloop._cli.output import Json, print_json, print_table, print_text, say
 from planloop._stack import control
 from planloop._stack.layout import Layout
 from planloop_contracts.base import Id, PlanloopError
@@ -63,7 +63,7 @@ def connect(token: Token, json: Json = False) -> None:
     url = asyncio.run(enter(_given(token), "operator", settings))
     remember(settings.home, nats_url=url)
     told = f"Commands now go to {control.hide_password(url).partition('?')[0]}. `planloop leave` ends that."
-    print_json({"nats_url": url}) if json else out.print(plain(told))
+    print_json({"nats_url": url}) if json else print_text(told)
 
 
 def leave(json: Json = False) -> None:
@@ -74,7 +74,7 @@ def leave(json: Json = False) -> None:
     remember(settings.home, join_url=None, nats_url=None)
     if load_settings().nats_url:
         raise PlanloopError("bad_settings", "nats_url is set in config.yaml or the environment; take it out there")
-    print_json({"left": True}) if json else out.print("This home now uses a local stack of its own.")
+    print_json({"left": True}) if json else print_text("This home now uses a local stack of its own.")
 
 
 @app.command("token")
@@ -87,7 +87,9 @@ def new_token(
     from planloop._cluster.admitting import make_token
 
     token = make_token(load_settings(), role.value, hours)
-    print_json({"token": token.encode(), "role": role, "expires": token.expires}) if json else out.print(token.encode())
+    print_json({"token": token.encode(), "role": role, "expires": token.expires}) if json else print_text(
+        token.encode()
+    )
 
 
 @app.command()
@@ -103,7 +105,7 @@ def login(
     settings = load_settings()
     url = add_login(settings, TypeAdapter(Id).validate_python(name), Login(role=role.value))
     authority = Layout(settings.home).authority if settings.listen else None
-    print_json({"name": name, "role": role, "nats_url": url, "ca": authority}) if json else out.print(url)
+    print_json({"name": name, "role": role, "nats_url": url, "ca": authority}) if json else print_text(url)
     if authority:
         say(f"On another machine it needs a copy of {authority}.")
 
@@ -126,7 +128,7 @@ def list_members(json: Json = False) -> None:
     rows = [(b.node, b.service, b.version, b.condition, " ".join(f"@{name}" for name in b.folders)) for b in beats]
     print_table(("NODE", "SERVICE", "VERSION", "STATE", "FOLDERS"), rows)
     if logins:
-        out.print()
+        print_text("")
         ends = {name: each.expires and f"{each.expires.astimezone():%Y-%m-%d %H:%M}" for name, each in logins.items()}
         print_table(("LOGIN", "ROLE", "EXPIRES"), [(name, logins[name].role, end or "") for name, end in ends.items()])
 
@@ -140,7 +142,7 @@ def revoke(name: Annotated[str, Argument(help="A login or token from `cluster li
     with changing_logins(layout) as logins:
         if logins.pop(name, None) is None:
             raise PlanloopError("not_found", f"there is no login {name} in this home; see `planloop cluster list`")
-    print_json({"revoked": name}) if json else out.print(plain(f"Revoked {name}."))
+    print_json({"revoked": name}) if json else print_text(f"Revoked {name}.")
 
 
 @app.command()
@@ -154,7 +156,7 @@ def credentials(
 
     write_credentials(folder, host or ())
     files = sorted(path.name for path in folder.iterdir())
-    print_json({"folder": folder, "files": files}) if json else out.print(plain(f"{folder}: {', '.join(files)}"))
+    print_json({"folder": folder, "files": files}) if json else print_text(f"{folder}: {', '.join(files)}")
 
 
 def _given(token: str) -> str:

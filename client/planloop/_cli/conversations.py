@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from planloop._cli.output import Json, one_line, out, plain, print_json, print_table
+from planloop._cli.output import Json, one_line, print_json, print_table, print_text
 from planloop._cli.session import AutonomyLevel, Detach, InProject, Yes, project_named, with_client
 from planloop_contracts.goal import Goal, parse_goal
 
@@ -42,7 +42,7 @@ def _goal(text: str, autonomy: int | None) -> Goal:
 
 
 def _exported(path: Path, json: bool) -> None:
-    print_json({"path": str(path)}) if json else out.print(plain(f"Saved {path}"))
+    print_json({"path": str(path)}) if json else print_text(f"Saved {path}")
 
 
 @app.command("list")
@@ -62,7 +62,7 @@ def show(conversation: ConversationId, json: Json = False) -> None:
     from planloop._sdk.conversations import transcript
 
     found = with_client(lambda client: client.conversations.get(conversation))
-    print_json(found) if json else out.print(plain(transcript(found)), end="")
+    print_json(found) if json else print_text(transcript(found), newline=False)
 
 
 @app.command()
@@ -109,7 +109,7 @@ def show_project(project: ProjectName = ".", json: Json = False) -> None:
         lines += [
             f"Folder {name}: {one_line(', '.join(files))}" for name, files in sorted(view.folders.items()) if files
         ]
-        out.print(plain("\n".join(lines)))
+        print_text("\n".join(lines))
         if view.conversations:
             _print_conversations(view.conversations)
 

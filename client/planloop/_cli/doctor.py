@@ -2,9 +2,9 @@
 
 import typer
 
-from planloop._cli.output import Json, out, plain, print_json
+from planloop._cli.output import Json, print_json, print_text
 
-_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 def doctor(json: Json = False) -> None:
@@ -18,9 +18,9 @@ def doctor(json: Json = False) -> None:
     else:
         width = max(len(check.name) for check in checks)
         for check in checks:
-            out.print(f"{check.status:<8}", style=_STYLES[check.status], end="")
-            out.print(plain(f"{check.name:<{width}}  {check.detail}"))
+            print_text(f"{check.status:<8}", colour=_COLOURS[check.status], newline=False)
+            print_text(f"{check.name:<{width}}  {check.detail}")
             if check.remedy:
-                out.print(plain(f"{'':<{width + 10}}{check.remedy}"))
+                print_text(f"{'':<{width + 10}}{check.remedy}")
     if not healthy:
         raise typer.Exit(1)

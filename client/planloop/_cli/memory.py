@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from planloop._cli.output import Json, one_line, out, plain, print_json, print_table
+from planloop._cli.output import Json, one_line, print_json, print_table, print_text
 from planloop._cli.render import field_lines, plan_lines
 from planloop._cli.session import InProject, TaskId, with_client
 from planloop._sdk.display import standing
@@ -45,7 +45,7 @@ def show(memory_id: Annotated[str, Argument(metavar="ID")], json: Json = False) 
     facts |= {"cause": memory.cause, "says": memory.text, "helped": standing(memory)}
     lines = [*field_lines({name: value for name, value in facts.items() if value}, "")]
     lines += plan_lines(memory.plan) if memory.plan else []
-    print_json(memory) if json else out.print(plain("\n".join(lines)))
+    print_json(memory) if json else print_text("\n".join(lines))
 
 
 @app.command()
@@ -69,7 +69,9 @@ def forget(
         return len(memories)
 
     count = with_client(remove)
-    print_json({"forgotten": count}) if json else out.print(f"Forgot {count} {'memory' if count == 1 else 'memories'}.")
+    print_json({"forgotten": count}) if json else print_text(
+        f"Forgot {count} {'memory' if count == 1 else 'memories'}."
+    )
 
 
 def rate(
@@ -80,4 +82,4 @@ def rate(
 ) -> None:
     """Rate an ended task. A plan or result that is rated bad is not used again."""
     task = with_client(lambda client: client.rate(task_id, verdict == "good", correction))
-    print_json(task) if json else out.print(f"Rated task {task.id} {verdict}.")
+    print_json(task) if json else print_text(f"Rated task {task.id} {verdict}.")

@@ -16,7 +16,7 @@ from planloop._cli.model_health import (
     fleet,
     has_extra,
 )
-from planloop._cli.output import Json, err, out, plain, print_json, print_table, say
+from planloop._cli.output import Json, console, plain, print_json, print_table, print_text, say
 from planloop._cli.session import with_client
 from planloop_catalog.models import MODELS, CatalogModel, find_model
 from planloop_contracts.base import PlanloopError
@@ -73,7 +73,7 @@ def install(
     if json:
         print_json(_entry(model, settings))
     else:
-        out.print(plain(f"{model.name} is {'already ' if present else ''}installed, at {path}"))
+        print_text(f"{model.name} is {'already ' if present else ''}installed, at {path}")
         _print_config(model, settings)
 
 
@@ -87,9 +87,9 @@ def remove(name: Name, json: Json = False) -> None:
     if json:
         print_json({"name": model.name, "removed": freed is not None, "freed_bytes": freed or 0})
     elif freed is None:
-        out.print(f"{model.name} is not installed.")
+        print_text(f"{model.name} is not installed.")
     else:
-        out.print(f"Removed {model.name}, which frees {freed / 1e9:.1f} GB.")
+        print_text(f"Removed {model.name}, which frees {freed / 1e9:.1f} GB.")
 
 
 @app.command()
@@ -105,12 +105,12 @@ def health(json: Json = False) -> None:
     else:
         width = max((len(finding.name) for finding in executors + files), default=0)
         for finding in executors + files:
-            out.print("ok      " if finding.ok else "failed  ", style="green" if finding.ok else "bold red", end="")
-            out.print(plain(f"{finding.name:<{width}}  {finding.detail}"))
+            print_text("ok      " if finding.ok else "failed  ", colour="green" if finding.ok else "red", newline=False)
+            print_text(f"{finding.name:<{width}}  {finding.detail}")
         if not executors:
-            out.print("No model executor is running. `planloop up` starts the local stack.")
+            print_text("No model executor is running. `planloop up` starts the local stack.")
         if not files:
-            out.print("No model is installed.")
+            print_text("No model is installed.")
     if not healthy:
         raise Exit(1)
 
@@ -143,11 +143,11 @@ def recommend(
         advice = {"model": best, "reason": choice.reason, "config": _config(choice.model), "notes": notes}
         print_json({"hardware": hardware, **advice, "alternatives": others, "offered": offered})
         return
-    out.print(plain(f"This machine: {hardware}"))
-    out.print(f"Recommended: {choice.model.name}", style="bold")
-    out.print("\n".join([choice.reason, *notes]))
+    print_text(f"This machine: {hardware}")
+    print_text(f"Recommended: {choice.model.name}", bold=True)
+    print_text("\n".join([choice.reason, *notes]))
     _print_config(choice.model, settings)
-    out.print("\nWith the best of each other family that suits this machine:" if others else "")
+    print_text("\nWith the best of each other family that suits this machine:" if others else "")
     _print_entries([best, *others])
     _print_offered(offered)
 
@@ -179,8 +179,8 @@ def _built_for_gpu() -> bool:
 @contextmanager
 def _progress() -> Iterator[Callable[[str], None]]:
     """A terminal gets one line that changes, and a log each new line once."""
-    if err.is_terminal:
-        with err.status("") as status:
+    if console().is_terminal:
+        with console().status("") as status:
             yield lambda activity: status.update(Text(plain(activity)))
         return
     last = None
@@ -213,7 +213,7 @@ def _config(model: CatalogModel) -> str:
 
 
 def _print_config(model: CatalogModel, settings: Settings) -> None:
-    out.print(plain(f"To use it, put this in {settings.home / 'config.yaml'}:\n  {_config(model)}"))
+    print_text(f"To use it, put this in {settings.home / 'config.yaml'}:\n  {_config(model)}")
 
 
 def _offered(settings: Settings) -> list[dict[str, Any]]:
@@ -238,5 +238,5 @@ def _print_offered(offered: list[dict[str, Any]]) -> None:
         engine = f"{offer['backend']}/{offer['name']}"
         rows.append((engine, offer["node"], offer["tier"], str(offer["context_tokens"] or "unknown"), state))
     if rows:
-        out.print("\nFrom the running executors:")
+        print_text("\nFrom the running executors:")
         print_table(("ENGINE", "NODE", "TIER", "CONTEXT", "STATE"), rows)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from planloop._cli.output import Json, out, plain, print_bytes, print_json, say
+from planloop._cli.output import Json, print_bytes, print_json, print_text, say
 from planloop._stack import control
 from planloop._stack.layout import Layout
 from planloop._stack.logs import follow as follow_logs
@@ -86,10 +86,12 @@ def _start_stack(settings: Settings, json: bool, with_tokens: bool) -> None:
         tokens["join_token"] = make_token(settings, "executor", _TOKEN_HOURS).encode()
     _show(info, settings, json, tokens)
     if info.http_url and not json:
-        out.print(f"\nOpen the dashboard: {info.http_url}/login?token={Layout(settings.home).owner_token()}")
+        print_text(f"\nOpen the dashboard: {info.http_url}/login?token={Layout(settings.home).owner_token()}")
     if tokens and not json:
-        out.print(f"\nTo add a machine within {_TOKEN_HOURS} hours, run there:\n  planloop join {tokens['join_token']}")
-        out.print(
+        print_text(
+            f"\nTo add a machine within {_TOKEN_HOURS} hours, run there:\n  planloop join {tokens['join_token']}"
+        )
+        print_text(
             "To run commands from one, get a token for `planloop connect`: planloop cluster token --role operator"
         )
 
@@ -109,7 +111,7 @@ def down(json: Json = False) -> None:
     if json:
         print_json({"running": False, "stopped": stopped})
     else:
-        out.print("Stopped the local stack." if stopped else "The local stack is not running.")
+        print_text("Stopped the local stack." if stopped else "The local stack is not running.")
 
 
 def status(json: Json = False) -> None:
@@ -120,7 +122,7 @@ def status(json: Json = False) -> None:
         return
     info = control.stack_info(settings)
     if info is None and not json and (state := control.supervisor_state(settings)):
-        out.print(f"The local stack is {state.phase}.")
+        print_text(f"The local stack is {state.phase}.")
         return
     _show(info, settings, json)
     if notice := control.stale_settings(settings):
@@ -161,7 +163,7 @@ def logs(
         return
 
     def show(source: str, line: str) -> None:
-        out.print(plain(line if name else f"{source} | {line}"))
+        print_text(line if name else f"{source} | {line}")
 
     if not known:
         say("No logs: the stack has not run in this home yet.")
@@ -200,7 +202,7 @@ def _show(info: control.StackInfo | None, settings: Settings, json: bool, more: 
         token = Layout(settings.home).owner_token() if info and info.http_url else None
         print_json({"running": info is not None, "http_url": None, **facts, "token": token, **(more or {})})
     elif info is None:
-        out.print("The local stack is not running. `planloop up`, or any command that needs it, starts it.")
+        print_text("The local stack is not running. `planloop up`, or any command that needs it, starts it.")
     else:
         rows = [("Dashboard", info.http_url), ("NATS", info.nats_url), ("Postgres", info.postgres_dsn)]
         rows = [(label, control.hide_password(url)) for label, url in rows if url]
@@ -209,4 +211,4 @@ def _show(info: control.StackInfo | None, settings: Settings, json: bool, more: 
             rows.append((f"  {service.name}", f"pid {service.pid}" if service.pid else failing))
         width = max(len(label) for label, _ in rows)
         for label, value in rows:
-            out.print(plain(f"{label:<{width}}  {value}"))
+            print_text(f"{label:<{width}}  {value}")

@@ -1,20 +1,36 @@
 """Where commands print: results to standard output, and all else to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic_core import to_jsonable_python
-from rich.console import Console
 
 from planloop._sdk.display import one_line as one_line
 from planloop._sdk.display import plain as plain
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else on standard output.")]
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+@cache
+def console() -> "Console":
+    """Standard error, where lines share the terminal with a live view. A command that only has a result needs none."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def print_text(text: str, *, bold: bool = False, colour: str | None = None, newline: bool = True) -> None:
+    colour = None if os.environ.get("NO_COLOR") else colour
+    text = typer.style(plain(text), fg=colour, bold=bold or None, reset=bold or bool(colour))
+    typer.echo(text, sys.stdout, nl=newline)
 
 
 def print_json(document: Any) -> None:
@@ -23,7 +39,7 @@ def print_json(document: Any) -> None:
 
 
 def say(text: str, style: str | None = None) -> None:
-    err.print(plain(text), style=style)
+    console().print(plain(text), style=style)
 
 
 def print_bytes(data: bytes, as_line: bool = False) -> None:
@@ -38,4 +54,4 @@ def print_bytes(data: bytes, as_line: bool = False) -> None:
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
-        out.print(plain("  ".join(map(str.ljust, row, widths)).rstrip()), style="bold" if row is header else None)
+        print_text("  ".join(map(str.ljust, row, widths)).rstrip(), bold=row is header)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from planloop._cli.output import Json, out, plain, print_json, print_table
+from planloop._cli.output import Json, print_json, print_table, print_text
 from planloop._cli.run import plan_or_name, run
 from planloop._cli.session import EnginePin, Inputs, mapping_in, with_client
 from planloop._sdk.display import duration
@@ -51,7 +51,7 @@ def estimate(subject: Subject, workspace: Workspace = None, inputs: Inputs = Non
         for s in found.steps
     ]
     print_table(("STEP", "TOOL", "TIME", "TOKENS", "COST", "EARLIER RUNS"), rows)
-    out.print(_summary(found))
+    print_text(_summary(found))
 
 
 def validate(
@@ -71,7 +71,7 @@ def validate(
     lines += [f"  ! {problem.message}" for problem in found.problems]
     lines += [f"Warning: {warning}" for warning in found.warnings]
     lines += [_summary(found.estimate)] if found.estimate else []
-    print_json(found) if json else out.print(plain("\n".join(lines)))
+    print_json(found) if json else print_text("\n".join(lines))
     if not found.feasible:
         raise Exit(1)
 

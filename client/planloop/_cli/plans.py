@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from planloop._cli import planning
-from planloop._cli.output import Json, one_line, out, plain, print_bytes, print_json, print_table, say
+from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text, say
 from planloop._cli.render import field_lines, plan_lines
 from planloop._cli.run import plan_or_name
 from planloop._cli.session import AutonomyLevel, Includes, Inputs, mapping_in, with_client
@@ -34,7 +34,7 @@ def _show(saved: SavedPlan, json: bool) -> None:
     facts |= {f"inputs.{name}": saved.inputs.get(name, "(required)") for name in saved.plan.input_names()}
     if saved.grant:
         facts |= {"approved by": saved.grant.actor, "paths": saved.grant.paths, "hosts": saved.grant.hosts}
-    out.print(plain("\n".join([*field_lines(facts, ""), *plan_lines(saved.plan)])))
+    print_text("\n".join([*field_lines(facts, ""), *plan_lines(saved.plan)]))
 
 
 @app.command()
@@ -101,7 +101,7 @@ def revoke(name: Name, json: Json = False) -> None:
 def delete(name: Name, json: Json = False) -> None:
     """Delete a saved plan, in all its versions."""
     with_client(lambda client: client.plans.delete(name))
-    print_json({"deleted": name}) if json else out.print(f"Deleted the plan {name}.")
+    print_json({"deleted": name}) if json else print_text(f"Deleted the plan {name}.")
 
 
 @app.command()

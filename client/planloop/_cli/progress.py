@@ -9,7 +9,7 @@ from nats.aio.msg import Msg
 from pydantic import ValidationError
 from rich.text import Text
 
-from planloop._cli.output import err, one_line, plain, say
+from planloop._cli.output import console, one_line, plain, say
 from planloop._cli.render import STEP_STYLES, alternative_lines, step_line, task_plan_lines
 from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat
@@ -35,7 +35,7 @@ class Progress:
 
     async def listen(self, bus: Bus, task_id: str) -> None:
         await bus.client.subscribe(subjects.HEARTBEAT, cb=self._hear_executor)
-        if err.is_terminal:
+        if console().is_terminal:
             await bus.client.subscribe(subjects.live(task_id), cb=self._hear_text)
 
     def show(self, task: Task) -> None:
@@ -50,11 +50,11 @@ class Progress:
             ended = step.status in (StepStatus.COMPLETED, StepStatus.FAILED, StepStatus.UNKNOWN)
             if ended and (len(task.steps) <= _MAX_LISTED_STEPS or step.error):
                 key = step.id, step.status, step.result, step.error
-                self._say_once(key, f"  {step_line(step, max(err.width, 100) - 2)}", STEP_STYLES[step.status])
-        if self._live is None and err.is_terminal and not task.status.ended:
+                self._say_once(key, f"  {step_line(step, max(console().width, 100) - 2)}", STEP_STYLES[step.status])
+        if self._live is None and console().is_terminal and not task.status.ended:
             from rich.live import Live
 
-            self._live = Live(console=err, transient=True, get_renderable=self._picture, redirect_stdout=False)
+            self._live = Live(console=console(), transient=True, get_renderable=self._picture, redirect_stdout=False)
             self._live.start()
 
     def show_plan(self, task: Task) -> None:
@@ -90,7 +90,7 @@ class Progress:
         lines = [Text(f"  {step_line(step)}", STEP_STYLES[step.status]) for step in running[:8]]
         for step in running[-1:]:
             if (stream := self._streams.get(step.id)) and stream.attempt == step.attempts:
-                lines += Text(plain(stream.text[-2000:])).wrap(err, err.width)[-_STREAMED_LINES:]
+                lines += Text(plain(stream.text[-2000:])).wrap(console(), console().width)[-_STREAMED_LINES:]
         state = [f"{task.status}…", f"{done} of {len(task.steps)} steps done" if task.steps else ""]
         lines.append(Text("  ".join(filter(None, [*state, *list(self._activities.values())])), "dim"))
         return Text("\n").join(lines)
@@ -108,7 +108,7 @@ class Progress:
             if activity := beat.inference and beat.inference.activity:
                 self._activities[beat.id] = one_line(activity, 200)
                 # A terminal shows the percentage live, and a log gets every tenth.
-                stage = re.sub(r"\d+%.*" if err.is_terminal else r"\d%.*", "", activity)
+                stage = re.sub(r"\d+%.*" if console().is_terminal else r"\d%.*", "", activity)
                 self._say_once(stage, f"Model: {activity}", "dim")
             else:
                 self._activities.pop(beat.id, None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from planloop._cli.output import Json, one_line, out, plain, print_bytes, print_json, print_table, say
+from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text, say
 from planloop._cli.render import field_lines, task_lines
 from planloop._cli.session import InProject, TaskId, with_client
 from planloop_contracts.base import PlanloopError
@@ -57,7 +57,7 @@ def show(
             print_json(task)
         else:
             diffs = [await client.diff(request) for request in task.requests if request.changes]
-            out.print(plain("\n".join([*task_lines(task), *diffs])))
+            print_text("\n".join([*task_lines(task), *diffs]))
 
     with_client(read)
 
@@ -85,8 +85,8 @@ def calls(task_id: TaskId, json: Json = False) -> None:
     for record in () if json else records:
         call = record.summary
         cost = f"{call.prompt_tokens}+{call.reply_tokens} tokens, {call.seconds:.1f} s, {call.outcome}"
-        out.print(plain(f"{call.step_id or call.role}: {call.model}, {call.prompt_version}, {cost}"), style="bold")
-        out.print(plain("\n".join(field_lines({"prompt": record.messages[-1].content, "reply": record.reply}, "  "))))
+        print_text(f"{call.step_id or call.role}: {call.model}, {call.prompt_version}, {cost}", bold=True)
+        print_text("\n".join(field_lines({"prompt": record.messages[-1].content, "reply": record.reply}, "  ")))
 
 
 def result(
@@ -142,8 +142,8 @@ def versions(
     if json:
         print_json(compared)
     for version in () if json else compared:
-        out.print(f"Version {version['version']}, by the {version['author']} ({version['reason']})", style="bold")
-        out.print(plain(version["diff"]))
+        print_text(f"Version {version['version']}, by the {version['author']} ({version['reason']})", bold=True)
+        print_text(version["diff"])
 
 
 def export(
@@ -154,4 +154,4 @@ def export(
     """Write a task's whole record to a zip archive."""
     path = output or Path(f"planloop-{task_id}.zip")
     with_client(lambda client: client.export(task_id, path))
-    print_json({"path": str(path)}) if json else out.print(plain(str(path)))
+    print_json({"path": str(path)}) if json else print_text(str(path))

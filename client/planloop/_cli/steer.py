@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from planloop._cli.output import Json, out, plain, print_json, say
+from planloop._cli.output import Json, print_json, print_text, say
 from planloop._cli.session import TaskId, with_client
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import parse_plan
@@ -30,7 +30,7 @@ class Verdict(StrEnum):
 
 def _steer(change: Callable[["Client"], Awaitable[Task]], json: bool) -> None:
     task = with_client(change)
-    print_json(task) if json else out.print(f"Task {task.id} is {task.status}.")
+    print_json(task) if json else print_text(f"Task {task.id} is {task.status}.")
 
 
 def _pending(task: Task, step: str | None, request_id: str | None) -> ApprovalRequest:
@@ -179,4 +179,4 @@ def _report(outcomes: "list[FileOutcome]", json: bool) -> None:
 def delete(task_id: TaskId, json: Json = False) -> None:
     """Delete an ended task's whole record. Your folder stays as it is."""
     with_client(lambda client: client.delete(task_id))
-    print_json({"deleted": task_id}) if json else out.print(plain(f"Deleted task {task_id}."))
+    print_json({"deleted": task_id}) if json else print_text(f"Deleted task {task_id}.")

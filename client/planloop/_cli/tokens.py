@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from planloop._cli.output import Json, out, print_json, print_table, say
+from planloop._cli.output import Json, print_json, print_table, print_text, say
 from planloop._cli.session import with_client
 
 app = Typer(help="Make, list and revoke the tokens of the HTTP API and the dashboard.", no_args_is_help=True)
@@ -26,7 +26,7 @@ def create(
 ) -> None:
     """Make a token, and print it."""
     secret = with_client(lambda client: client.tokens.create(name, role.value))
-    print_json({"name": name, "role": role, "token": secret}) if json else out.print(secret)
+    print_json({"name": name, "role": role, "token": secret}) if json else print_text(secret)
     say("Only its hash is stored, so it cannot be shown again.")
 
 

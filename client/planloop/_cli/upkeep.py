@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from planloop._cli.output import Json, out, plain, print_json, say
+from planloop._cli.output import Json, print_json, print_text, say
 from planloop_contracts.base import PlanloopError
 from planloop_runtime.settings import home_folder, load_settings
 
@@ -17,7 +17,7 @@ def backup(file: Annotated[Path, Argument(help="A new .zip file.")], json: Json 
 
     tasks = back_up(load_settings(), file, say)
     told = f"Saved {tasks} tasks to {file}. It holds your keys and passwords too."
-    print_json({"file": file, "tasks": tasks}) if json else out.print(plain(told))
+    print_json({"file": file, "tasks": tasks}) if json else print_text(told)
 
 
 def restore(file: Annotated[Path, Argument(help="What `backup` wrote.")], json: Json = False) -> None:
@@ -25,7 +25,7 @@ def restore(file: Annotated[Path, Argument(help="What `backup` wrote.")], json: 
     from planloop._stack import backups
 
     unended = backups.restore(home_folder(), file, say)
-    print_json({"file": file, "unended_tasks": unended}) if json else out.print(plain(f"Restored {file}."))
+    print_json({"file": file, "unended_tasks": unended}) if json else print_text(f"Restored {file}.")
     if unended:
         say(f"{unended} tasks had not ended. At the next start they go on from where the backup found them.")
 
@@ -38,4 +38,4 @@ def migrate(json: Json = False) -> None:
         raise PlanloopError("bad_settings", "this needs the setting postgres_dsn; a local stack migrates as it starts")
     done = asyncio.run(ledger_upkeep().prepare(dsn))
     told = "The tables are up to date." if done else "A ledger is active, so the next one to take over will migrate."
-    print_json({"migrated": done}) if json else out.print(told)
+    print_json({"migrated": done}) if json else print_text(told)

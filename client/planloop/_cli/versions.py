@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from planloop._cli.audit import Detach, Sample, follow, report
-from planloop._cli.output import Json, one_line, out, print_bytes, print_json, print_table
+from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text
 from planloop._cli.session import InProject, with_client
 from planloop_runtime.settings import load_settings
 
@@ -48,7 +48,7 @@ def _commands(group: str, about: str, versions_of: Callable[["Client"], "Version
         content = decode(file.read_bytes(), str(file), load_settings().legacy_encoding)
         new = with_client(lambda client: versions_of(client).propose(name, content, note))
         hint = f"Stored version {new.version}. Try it with: planloop {group} promote {name} {new.version}"
-        print_json(new) if json else out.print(hint)
+        print_json(new) if json else print_text(hint)
 
     @app.command()
     def promote(
@@ -72,7 +72,7 @@ def _commands(group: str, about: str, versions_of: Callable[["Client"], "Version
     def rollback(name: str, version: Number = None, json: Json = False) -> None:
         """Go back to the version that was in force before, or to an earlier one."""
         now = with_client(lambda client: versions_of(client).roll_back(name, version))
-        print_json(now) if json else out.print(f"Version {now.version} of {name} is in force.")
+        print_json(now) if json else print_text(f"Version {now.version} of {name} is in force.")
 
     return app
 

@@ -1,6 +1,7 @@
 """A service as a process: its connection, its health and metrics routes, and how it ends."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 _MAX_THREADS = 1000
 """A tool that is a plain function needs one for each slot, and keeps it after a timeout."""
 _RETRY_SECONDS = 0.1
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Broker(NatsBroker):
@@ -72,7 +74,12 @@ def serve(name: str, settings: Settings) -> None:
     if (kind := name.partition("-")[0]) not in services.names:
         known = sorted(f"{known}-BACKEND" if known == "executor" else known for known in services.names)
         raise PlanloopError("bad_input", f"there is no service {name!r} (there are: {', '.join(known)})")
-    run_until_stopped(name, settings, services[kind].load())
+    build = services[kind].load()
+    # What the imports made lives as long as the service, so no later collection need look through it.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    run_until_stopped(name, settings, build)
 
 
 def run_until_stopped(name: str, settings: Settings, build: Callable[[Service], None]) -> None:
