@@ -19,18 +19,21 @@ from planloop_runtime.idling import next_beat
 
 log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1.0
+_LOOK_WITH_NO_SCHEDULE_SECONDS = 4.0
 
 
 async def run_schedules_forever(link: Link) -> None:
     runner = _Runner(link)
+    ours: list[Schedule] = []
     while True:
         try:
-            for schedule in (await link.ask(endpoints.GET_POLICY, Nothing())).schedules:
-                if schedule.folder.node == link.settings.node:
-                    await runner.attend(schedule)
+            policy = await link.ask(endpoints.GET_POLICY, Nothing())
+            ours = [schedule for schedule in policy.schedules if schedule.folder.node == link.settings.node]
+            for schedule in ours:
+                await runner.attend(schedule)
         except PlanloopError as error:
             log.warning("schedules wait: %s", error)
-        await next_beat(_LOOK_SECONDS)
+        await next_beat(_LOOK_SECONDS if ours else _LOOK_WITH_NO_SCHEDULE_SECONDS)
 
 
 class _Runner:

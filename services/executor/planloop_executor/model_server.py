@@ -188,7 +188,7 @@ class ModelServer:
 
     async def _reassure_callers(self) -> None:
         while True:
-            await asyncio.sleep(SIGNAL_SECONDS)
+            await next_beat(SIGNAL_SECONDS)
             for call in list(self._calls.values()):
                 if call.bounces and not call.bounces[1].empty():
                     call.stop()
