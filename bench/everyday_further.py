@@ -83,8 +83,10 @@ def short_days(random: Random) -> Job:
 
 
 def solar_line(random: Random) -> Job:
+    files, rows = _solar(random)
+    months = totals((f"{day:%Y-%m}", made) for _, day, made, _ in rows)
     goal = "Plot the total generation month by month as a line, in solar.png"
-    return Job("solar-line", "chart", goal, _solar(random)[0], draws("solar.png"))
+    return Job("solar-line", "chart", goal, files, draws("solar.png", months))
 
 
 def march_power(random: Random) -> Job:

@@ -137,12 +137,15 @@ def saves(name: str, expected: Iterable[Sequence[Fact]], *, ordered: bool = Fals
     return grade
 
 
-def draws(name: str, labels: Iterable[str] = ()) -> Grader:
-    """A picture that is not blank. Only an SVG's labels can be read, and no picture's figures."""
-    wanted = list(labels)
+def draws(name: str, figures: Mapping[str, float] | None = None) -> Grader:
+    """A picture that is not blank. Labels are read from an SVG, and figures from an answer that lists what it drew."""
+    wanted = figures or {}
 
-    def grade(_: str, folder: Path) -> bool:
+    def grade(answer: str, folder: Path) -> bool:
         data = (folder / name).read_bytes()
+        lists_rows = len(re.findall(r"^.*\d.*$", answer, re.M)) > 1
+        if lists_rows and not all(holds(answer, figure) for figure in wanted.values()):
+            return False
         if name.endswith(".svg"):
             return b"<svg" in data and all(label.encode() in data for label in wanted)
         return data.startswith(b"\x89PNG") and len(data) > 6000

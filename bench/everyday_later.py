@@ -110,7 +110,7 @@ def open_tickets(random: Random) -> Job:
 def team_bars(random: Random) -> Job:
     files, rows = _tickets(random)
     goal = "bar chart of urgent tickets by team please, urgent.svg"
-    return Job("team-bars", "chart", goal, files, draws("urgent.svg", {row[3] for row in rows}))
+    return Job("team-bars", "chart", goal, files, draws("urgent.svg", Counter(r[3] for r in rows if r[4] == "urgent")))
 
 
 def _printing(random: Random) -> tuple[dict[str, str], list[tuple[str, str, int, str]]]:

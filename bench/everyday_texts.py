@@ -69,8 +69,9 @@ def errors_chart(random: Random) -> Job:
         said = {"INFO": "request handled", "WARN": "slow reply", "ERROR": "upstream timed out"}[level]
         lines.append(f"{moment},{random.randint(100, 999)} {level} [{random.choice(services)}] {said} ")
         lines.append(f"took={random.randint(3, 900)}ms\n" + "    at Client.call(client.js:88)\n" * (level == "ERROR"))
+    errors = {service: sum(f"ERROR [{service}]" in line for line in lines) for service in services}
     goal = "Draw a bar chart of the number of errors for each service. Call it errors.svg"
-    return Job("errors-chart", "chart", goal, {"app.log": "".join(lines)}, draws("errors.svg", services))
+    return Job("errors-chart", "chart", goal, {"app.log": "".join(lines)}, draws("errors.svg", errors))
 
 
 def nested_units(random: Random) -> Job:

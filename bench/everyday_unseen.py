@@ -78,7 +78,7 @@ def median_ride(random: Random) -> Job:
 def station_pie(random: Random) -> Job:
     files, rides = _rides(random)
     goal = "Could you make a pie chart showing where rides start? Save it as starts.svg."
-    return Job("station-pie", "chart", goal, files, draws("starts.svg", {ride[1] for ride in rides}))
+    return Job("station-pie", "chart", goal, files, draws("starts.svg", Counter(ride[1] for ride in rides)))
 
 
 def most_hours(random: Random) -> Job:

@@ -16,6 +16,7 @@ from planloop_executor.tools.query_hints import (
     groups_asked,
     is_flag,
     neighbour_hints,
+    period_hints,
     quantity_and_price,
     total_limit_hints,
 )
@@ -30,6 +31,9 @@ _FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{STRING}\s*,)*)\s*(?=({S
 _WHERE = re.compile(r"\bWHERE\s(.+?)(?=\s(?:GROUP BY|ORDER BY|LIMIT|HAVING)\b|$)", re.I | re.S)
 _ASKS_WHICH = re.compile(r"(?:\w+ [:,] )?(?:which|who)\b(?!.*\b(?:how|percent|share|total|average))", re.I)
 _ONLY_A_FIGURE = re.compile(r"SELECT (?:COUNT|SUM|AVG)_+(?: AS \w+)? FROM\b", re.I)
+_TAKES_A_PERIOD = re.compile(
+    r"\b(?:strftime|date_?(?:trunc|part)|time_bucket|extract|substr\w*|left|\w*(?:week|month|quarter|year)\w*)\(", re.I
+)
 _FEW_VALUES = 12
 _DENIES = (
     r"not|no|non|never|none|nothing|nobody|without|except|exclud\w+|missing|absent|only|\w+n.t|un\w+"
@@ -204,6 +208,8 @@ def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
             keys = [link.keys[0][1] for link in view.links if link.one == tables[0]]
             is_above = tables[0] in view.routes(next(iter(view.named_in(sql)), tables[0]))
             yield f"Use COUNT(DISTINCT {spelled(keys[0])})." if keys and is_above else f"Count the rows of {tables[0]}."
+    if not _TAKES_A_PERIOD.search(sql) and not uses(sql, FILE_COLUMN):
+        yield from period_hints(question, view)
     every = question.says(r"(?:each|every) (\w+)") if re.search(r"\b(?:SUM|COUNT|AVG)\(", sql, re.I) else None
     each = groups_asked(question, view) or (every and "PARTITION" not in sql.upper() and every[1])
     if each and not re.search(r"\bGROUP BY\b|\bPIVOT\b|\bDISTINCT\b.*\bPARTITION\b", sql, re.I):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from datetime import date
 
 from planloop_executor.tools.query_context import Mentions
 from planloop_executor.tools.query_links import singular
@@ -22,6 +23,7 @@ _NOT_A_SUM = (
     r"|number of|per|price|margin|rate|growth|increase|change"
 )
 _FEW_GROUPS = 30
+_PERIOD_DAYS = {"week": 7, "month": 30, "quarter": 91, "year": 365}
 _QUARTERS = ("first", "second", "third", "(?:fourth|last)")
 
 
@@ -115,6 +117,21 @@ def _time_hints(question: Question, view: View) -> Iterator[str]:
         yield f"Use hour({name})."
     elif question.says(r"(?:which|what|per|each|by|busiest) (?:day|date)(?! of)|daily") and dates[0].type != "DATE":
         yield f"A day is {name}::DATE."
+
+
+def period_hints(question: Question, view: View) -> Iterator[str]:
+    """For figures month by month, or by week, quarter or year, where the dates are finer than that."""
+    periods = "|".join(_PERIOD_DAYS)
+    asked = question.says(rf"(?:by|for each|total (?:\w+ ){{0,2}}per) ({periods})(?![ -](?:end|\d))")
+    dates = [column for column in view.columns if column.kind == "date" and column.distinct > 1]
+    if not asked or not dates or any(asked[1].lower() in column.name.lower() for column in view.columns):
+        return
+    period, column = asked[1].lower(), max(dates, key=lambda column: question.mentions(column.name))
+    first, last = (date.fromisoformat(str(end)[:10]) for end in (column.min, column.max))
+    if column.distinct > (last - first).days // _PERIOD_DAYS[period] + 2:
+        name = spelled(column.name)
+        label = f"strftime({name}, '%Y-%m')" if period == "month" else f"date_trunc('{period}', {name})::DATE"
+        yield f"Give a row for each {period}: select {label} AS {period}, and GROUP BY {period}."
 
 
 def asks_for_low(question: Question) -> bool:

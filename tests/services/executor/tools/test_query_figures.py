@@ -99,3 +99,26 @@ async def test_a_limit_on_a_total_is_held_against_each_group_and_the_groups_are_
     text, replies, step = await queried(tmp_path, files, question, by_row, by_total, path="herd.json")
     assert (text, step.warnings) == ("39", [])
     assert "GROUP BY tag HAVING" in replies.questions[0]
+
+
+RAIN = "taken,rain\n" + "".join(f"2025-0{month}-{day:02},{month}\n" for month in (1, 4) for day in range(1, 29))
+BY_DAY = "SELECT taken, SUM(rain) AS rain FROM t GROUP BY taken ORDER BY taken"
+
+
+@pytest.mark.parametrize(
+    ("question", "label", "first_row"),
+    [
+        ("Show the rain month by month", "strftime(taken, '%Y-%m')", "2025-01,28"),
+        ("What is the total rain per quarter?", "date_trunc('quarter', taken)::DATE", "2025-01-01,28"),
+    ],
+)
+async def test_days_are_no_answer_where_longer_periods_are_asked_for(tmp_path, question, label, first_row):
+    by_period = f"SELECT {label} AS period, SUM(rain) AS rain FROM t GROUP BY 1 ORDER BY 1"
+    text, _, step = await answer(tmp_path, question, BY_DAY, by_period, text=RAIN)
+    assert (text.splitlines()[1], len(text.splitlines()), step.warnings) == (first_row, 3, [])
+
+
+async def test_a_table_with_a_row_for_each_month_needs_no_grouping(tmp_path):
+    monthly = "taken,rain\n" + "".join(f"{2020 + n // 12}-{n % 12 + 1:02}-01,5\n" for n in range(48))
+    text, _, step = await answer(tmp_path, "Show the rain month by month", "SELECT taken, rain FROM t", text=monthly)
+    assert (len(text.splitlines()), step.warnings) == (49, [])
