@@ -7,7 +7,7 @@ from planloop_contracts.files import matching
 from planloop_executor.tools.library import Library, Passage, open_library
 from planloop_executor.tools.questions import Question, understand
 from planloop_executor.tools.replies import NOT_IN_FILES, labelled
-from planloop_executor.tools.search import find_passages
+from planloop_executor.tools.search import find_passages, look_alikes
 from planloop_reasoning.arithmetic import NUMBER, evaluate, number_text
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
@@ -23,6 +23,7 @@ _SURVEYS = r"list|summari[sz]e|(?:all|every|each)(?: of)?(?: the)? (?:documents?
 _WHOLE_CHARACTERS = 4000
 _CHANGES = r"current\w*|latest|now|final\w*|last|most recent\w*|in the end"
 _EXTREMES = r"the (?:most|least|best|worst|(?:high|low|larg|bigg|small|cheap|dear|long|short|heavi|earli)est)"
+_SPREAD = f"{_GATHERS}|{_CHANGES}|{_EXTREMES}"
 _MENTIONING = r"(how many|which) (?:of )?(?:the |my |our )?(?:\w+ ){1,2}(?:mention|contain|refer to|talk about)s? (.+)"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'])|\n+")
 
@@ -42,6 +43,8 @@ async def query_texts(step: StepContext, question: str, path: str | None = None)
     if not excerpts or (names and not any(library.has(term) for name in names for term in name)):
         return f"{NOT_IN_FILES}: nothing in them mentions what is asked about."
     facts, answer = await _read(step, excerpts, asked)
+    if answer and not is_survey and (fewer := _without_misleading(library, excerpts, asked, answer)):
+        facts, answer = await _read(step, excerpts := fewer, asked)
     is_short = _is_unfounded(library, facts, answer) or _lacks_its_kind(library, excerpts, asked)
     if is_short and (further := _further(library, facts, terms, excerpts)):
         excerpts |= {passage: _body(passage) for passage in further}
@@ -82,7 +85,7 @@ def _files_that_mention(step: StepContext, library: Library, question: Question)
 def _excerpts(step: StepContext, library: Library, question: Question) -> Excerpts:
     """The best passages whole. Where facts may be spread about, also the telling sentences of all like them."""
     best = find_passages(library, str(question))
-    if not best or not question.says(f"{_GATHERS}|{_CHANGES}|{_EXTREMES}"):
+    if not best or not question.says(_SPREAD):
         return {passage: _body(passage) for passage in best}
     terms = library.terms(str(question)) - library.terms(" ".join(re.findall(_GATHERS, question.english, re.I)))
     shared = set.intersection(*(library.held[p] & terms for p in best[:2])) or library.held[best[0]] & terms
@@ -98,6 +101,16 @@ def _excerpts(step: StepContext, library: Library, question: Question) -> Excerp
         telling = [s for s in sentences if rarest in library.terms(s) or re.search(r"\d", s)]
         excerpts[passage] = " ".join(telling if len(alike) > 3 and telling else sentences)
     return excerpts
+
+
+def _without_misleading(library: Library, excerpts: Excerpts, question: Question, answer: str) -> Excerpts | None:
+    """Where the answer was taken from a look-alike, such as the number of another firm than the one that is meant."""
+    alike = [] if question.says(_SPREAD) else look_alikes(library, library.terms(str(question)), list(excerpts))
+    said = library.terms(answer)
+    holding = [passage for passage in excerpts if said <= library.held[passage]]
+    if holding and all(passage in alike for passage in holding):
+        return {passage: text for passage, text in excerpts.items() if passage not in alike}
+    return None
 
 
 def _is_unfounded(library: Library, facts: str, answer: str | None) -> bool:

@@ -40,6 +40,19 @@ def find_passages(library: Library, query: str) -> list[Passage]:
     return [*chosen, *library.follow("\n".join(passage.text for passage in starts), terms, chosen)[:_LEADS]]
 
 
+def look_alikes(library: Library, terms: set[str], passages: list[Passage]) -> list[Passage]:
+    """Those that fit the query just as the first passage's lead does, but are on someone or something else."""
+    first, *others = passages
+    wanted = terms - library.held[first]
+    leads = [(name, p) for name, p in library.leads(first.text, terms, [first]) if p in others]
+    if not (useful := [(name, p) for name, p in leads if wanted & library.held[p]]):
+        return []
+    name, lead = max(useful, key=lambda pair: library.weight(pair[0]))
+    as_likely = [p for other, p in leads if library.weight(other) >= library.weight(name) or library.is_named(p, other)]
+    alike = (p for p in others if library.held[p] & terms == library.held[lead] & terms)
+    return [p for p in alike if p not in as_likely and not library.is_named(p, terms)]
+
+
 def about_its_names(library: Library, query: str, passages: list[Passage]) -> list[Passage]:
     """Leaves out passages on other subjects, from which a model would take the right kind of fact."""
     names = [known for name in library.names_in(query) if (known := set(filter(library.has, name)))]

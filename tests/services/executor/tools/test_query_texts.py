@@ -61,3 +61,12 @@ async def test_the_largest_of_a_kind_is_looked_for_in_every_note_on_it(tmp_path)
     files = {f"day{n}.txt": f"It rained. The stall took {n}10 euros." for n in range(1, 8)}
     _, model, step = await answered(tmp_path, "What is the most that the stall took?", "Answer: 710", files=files)
     assert (model.questions[0].count("The stall took"), step.warnings) == (7, [])
+
+
+async def test_an_answer_from_a_note_on_another_firm_is_asked_for_again_without_it(tmp_path):
+    firms = {"Ash": 11, "Elm": 22, "Oak": 33}
+    notes = ["The vet is Oak Ltd.", *(f"Code for {firm} Ltd: {code}." for firm, code in firms.items())]
+    files = {f"note{n}.txt": text for n, text in enumerate([*notes, *["It rained."] * 30])}
+    replies = (f"Facts: a code\nAnswer: {code}" for code in (11, 33))
+    text, model, step = await answered(tmp_path, "What is the code for the vet?", *replies, files=files)
+    assert (text, ["Ash" in question for question in model.questions], step.warnings) == ("33", [True, False], [])
