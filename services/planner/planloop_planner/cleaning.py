@@ -19,6 +19,7 @@ _CLEANING_WORDS = {
     "dedupe": r"\b(?:duplicates|repeats|doubles|dupes)\b|\bde-?dup|\b(?:each|every) \w+ (?:only )?once\b",
     "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b",
 }
+_ON_CASE = re.compile(r"case|capital|caps|upper|lower|small letters|normali[sz]|standardi[sz]|consistent", re.I)
 _COMBINES = re.compile(r"\b(?:combine|merge|concatenate|together|into (?:one|a single))\b", re.I)
 
 
@@ -39,15 +40,16 @@ def clean_together(steps: list[Step], situation: Situation) -> list[Step]:
 
 
 def clean_as_asked(steps: list[Step], situation: Situation) -> list[Step]:
-    """Of several things to do to a plain list, a model forgets one."""
+    """Of several things to do to a plain list, a model forgets one. It may also change the case unasked."""
     lists = {table.path for table in situation.survey.tables if table.kind == "list"}
     goal = re.sub(r"\b(?:not|never|without|don.t|keep)\b[^,.;]*", "", situation.goal, flags=re.I)
     asked = [verb for verb, words in _CLEANING_WORDS.items() if re.search(words, goal, re.I)]
+    keeps_case = asked and not _ON_CASE.search(goal)
 
     def completed(step: Step) -> Step:
         if step.tool != "clean_list" or not set(paths_of(step)) <= lists:
             return step
-        actions = _actions_of(step)
+        actions = [a for a in _actions_of(step) if not (keeps_case and re.match(r"\w+case\b", text_of(a)))]
         return with_args(step, actions=[*actions, *(verb for verb in asked if verb not in text_of(actions))])
 
     return list(map(completed, steps))

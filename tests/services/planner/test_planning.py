@@ -213,6 +213,14 @@ async def test_a_list_gets_the_cleaning_that_the_model_forgot(tmp_path, wish, ad
     assert plan.steps[0].args["actions"] == ["dedupe line", *added]
 
 
+@pytest.mark.parametrize(("wish", "kept"), [("sorted", []), ("sorted, in capitals", ["uppercase line"])])
+async def test_a_lists_case_changes_only_if_the_goal_speaks_of_it(tmp_path, wish, kept):
+    written = steps(step("data", "clean_list", path="birds.txt", actions=["uppercase line", "sort line"]))
+    goal = f"Save birds.txt as tidy.txt, {wish}"
+    plan = await plan_for(tmp_path, goal, Replies(written), {"birds.txt": "wren\ntit\nwren\nowl\n"})
+    assert plan.steps[0].args["actions"] == [*kept, "sort line"]
+
+
 LISTS = {"birds.txt": "wren\ntit\nwren\nowl\n", "more.txt": "owl\njay\nrook\njay\n"}
 
 

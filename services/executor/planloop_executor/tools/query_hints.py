@@ -110,7 +110,8 @@ def _time_hints(question: Question, view: View) -> Iterator[str]:
         if quarter := question.says(f"Q{number}|{ordinal} quarter"):
             yield f"The {quarter[0]} is quarter({name}) = {number}."
     if question.says("weekends?"):
-        yield f"A weekend is isodow({name}) >= 6."
+        # A model takes isodow(day) for a test of its own, and leaves the comparison out.
+        yield f"A weekend is date_part('isodow', {name}) >= 6."
     elif question.says("day of the week|weekday|(?:mon|tues|wednes|thurs|fri|satur|sun)days?"):
         yield f"Use dayname({name})."
     if question.says(r"(?:which|what|per|each|by|busiest|peak) hour"):

@@ -4,10 +4,12 @@ import re
 
 from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_checks import is_known
-from planloop_executor.tools.query_view import View
+from planloop_executor.tools.query_view import ROW_NUMBER, View
 from planloop_executor.tools.questions import Question
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
+from planloop_workspace.tables.model import FILE_COLUMN
+from planloop_workspace.tables.parts import LINE
 
 QUERY = r"(SELECT|WITH)\s(.|\n)+"
 QUERY_OR_REFUSAL = rf"{QUERY}|MISSING \p{{L}}.{{0,40}}"
@@ -28,13 +30,21 @@ def refusal_in(reply: str) -> str | None:
 def absent_thing(replies: list[str], question: Question, view: View) -> str | None:
     """What the first reply misses, or another that echoes the question, unless the tables can give it."""
     first, *others = (refusal_in(reply) or "" for reply in replies)
-    return next((name for name in (first, *filter(question.mentions, others)) if _is_absent(name, view)), None)
+    names = (first, *filter(question.mentions, others))
+    return next((name for name in names if _is_absent(name, view) and not _is_listed(name, question, view)), None)
 
 
 async def holds_the_figure(model: Model, column: str, question: Question) -> bool:
     """Asked this in a hint, a model nearly always refuses, so the question gets a call of its own."""
     prompt = load_prompt(__package__, "same_figure").fill(question=question.english, column=column)
     return (await model.ask(prompt, max_tokens=3, pattern="yes|no")).text.strip().lower().startswith("yes")
+
+
+def _is_listed(name: str, question: Question, view: View) -> bool:
+    """A plain list has no header to say that its lines are the addresses, or whatever the question says are in it."""
+    is_plain = {column.name for column in view.columns} <= {LINE, FILE_COLUMN, ROW_NUMBER, "found_in"}
+    listed = question.says(r"(?:list|find|which|how many)(?: of| all)?(?: the| my| our)? (\w+)(?: that)?(?: are)? in")
+    return is_plain and bool(listed and Question(name, name).mentions(listed[1]))
 
 
 def _is_absent(name: str, view: View) -> bool:

@@ -345,3 +345,12 @@ async def test_where_no_query_runs_one_sample_may_say_what_is_missing(tmp_path):
     samples = ["SELECT max(born) FROM t", "MISSING birthday", "SELECT min(born) FROM t"] * 3
     text, _, _ = await answer(tmp_path, "Who is the eldest?", *samples, batches=True)
     assert text.endswith("no column for birthday.")
+
+
+@pytest.mark.parametrize(
+    ("question", "ending"), [("How many birds are in seen.txt?", "60"), ("Which birds weigh most?", "for birds.")]
+)
+async def test_a_plain_list_holds_what_the_question_says_is_in_it(tmp_path, question, ending):
+    files = {"seen.txt": "wren\nowl\n" * 30}
+    text, _, _ = await queried(tmp_path, files, question, "MISSING birds", "SELECT count(*) FROM t", path="seen.txt")
+    assert text.endswith(ending)
