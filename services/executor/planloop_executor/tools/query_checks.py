@@ -21,7 +21,7 @@ from planloop_executor.tools.query_hints import (
     total_limit_hints,
 )
 from planloop_executor.tools.query_links import singular
-from planloop_executor.tools.query_repairs import RANKS, outline, ranking_of
+from planloop_executor.tools.query_repairs import PLAIN_GROUPS, RANKS, outline, ranking_of
 from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import FILE_COLUMN
@@ -97,6 +97,7 @@ def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iter
     yield from _wrong_figure(sql, question, view)
     yield from wrong_whole(sql, question, mentions)
     yield from repeated_figures(sql, view, question)
+    yield from _unasked_periods(sql, question)
     yield from _wrong_ranking(sql, question, view)
 
 
@@ -214,6 +215,16 @@ def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
     each = groups_asked(question, view) or (every and "PARTITION" not in sql.upper() and every[1])
     if each and not re.search(r"\bGROUP BY\b|\bPIVOT\b|\bDISTINCT\b.*\bPARTITION\b", sql, re.I):
         yield f"Give a row for each {each}: use GROUP BY."
+
+
+def _unasked_periods(sql: str, question: Question) -> Iterator[str]:
+    """With a file for each month, a model splits each customer's total by month."""
+    groups = re.search(PLAIN_GROUPS, outline(sql), re.I)
+    keys = re.findall(r"\w+", groups[1]) if groups else []
+    others = [key for key in keys if key.lower() not in ("day", "date", "month")]
+    is_over_time = question.says(r"days?|daily|dates?|month\w*|time\w*|trend\w*|when")
+    if others and others != keys and all(map(question.mentions, others)) and not is_over_time:
+        yield f"GROUP BY {', '.join(others)} alone."
 
 
 def _wrong_ranking(sql: str, question: Question, view: View) -> Iterator[str]:

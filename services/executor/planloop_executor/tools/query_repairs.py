@@ -23,6 +23,7 @@ _RANKED = re.compile(
     r"(?:\s+(?:ASC|DESC))?\s+LIMIT\s+(?P<limit>\d+)\s*",
     re.I | re.S,
 )
+PLAIN_GROUPS = r"GROUP BY\s+([a-z_]\w*(?:,\s*[a-z_]\w*)*)(?:\s+(?:ORDER|HAVING)\b|\s*$)"
 _TABLES = re.compile(r"\bFROM\s+(.+?)(?=\s+(?:WHERE|GROUP BY|ORDER BY|LIMIT)\b|\s*$)", re.I | re.S)
 _COMPARED = re.compile(
     rf"(?P<table>\w+\.)?(?P<column>{NAME})\s*(?P<sign>=|<>|!=|(?:NOT )?IN\s*\()"
@@ -230,9 +231,7 @@ def _for_any_number(sql: str, question: Question) -> str:
 
 def _with_group_names(sql: str) -> str:
     """A figure for each group says nothing without the group's name."""
-    parts = re.match(
-        r"\s*SELECT\s([^,]+?)\sFROM\s.+\sGROUP BY\s+([a-z_]\w*)(?:\s+(?:ORDER|HAVING)\b|\s*$)", outline(sql), re.I
-    )
+    parts = re.match(rf"\s*SELECT\s([^,]+?)\sFROM\s.+\s{PLAIN_GROUPS}", outline(sql), re.I)
     if (
         not parts
         or "LIMIT" in outline(sql).upper()

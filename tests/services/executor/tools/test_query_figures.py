@@ -122,3 +122,17 @@ async def test_a_table_with_a_row_for_each_month_needs_no_grouping(tmp_path):
     monthly = "taken,rain\n" + "".join(f"{2020 + n // 12}-{n % 12 + 1:02}-01,5\n" for n in range(48))
     text, _, step = await answer(tmp_path, "Show the rain month by month", "SELECT taken, rain FROM t", text=monthly)
     assert (len(text.splitlines()), step.warnings) == (49, [])
+
+
+@pytest.mark.parametrize(
+    ("question", "first_rows"),
+    [
+        ("Add up the cost for every site", ["site,total", "Mill,140"]),
+        ("Add up the cost for every site and day", ["day,site,total", "2025-03-01,Mill,35"]),
+    ],
+)
+async def test_groups_are_named_and_split_by_day_only_if_that_is_asked(tmp_path, question, first_rows):
+    by_both = "SELECT SUM(cost) AS total FROM t GROUP BY day, site ORDER BY day, site"
+    by_site = "SELECT SUM(cost) AS total FROM t GROUP BY site ORDER BY site"
+    text, _, _ = await answer(tmp_path, question, by_both, by_site, text=HIRES.replace("back", "day"))
+    assert text.splitlines()[:2] == first_rows
