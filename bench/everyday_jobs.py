@@ -8,6 +8,7 @@ for job in jobs("tuning", seed=1):
 from collections.abc import Callable
 from random import Random
 
+import everyday_crowded
 import everyday_further
 import everyday_later
 import everyday_mixed
@@ -21,6 +22,7 @@ SETS: dict[str, list[Callable[[Random], Job]]] = {
     "unseen": everyday_unseen.JOBS,
     "later": everyday_later.JOBS,
     "further": everyday_further.JOBS,
+    "crowded": everyday_crowded.JOBS,
 }
 """The tools and prompts were worked on with the jobs of `tuning` in view. The others were written afterwards."""
 
