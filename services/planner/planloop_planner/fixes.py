@@ -20,6 +20,7 @@ from planloop_planner.material import (
 )
 from planloop_planner.outputs import WRITERS, with_answer, with_question_apart, with_right_writers, without_loose_ends
 from planloop_planner.situation import TAUGHT, Situation
+from planloop_planner.tables_or_texts import ask_the_texts_too
 from planloop_planner.wording import PROSE
 
 _QUESTION_ARGUMENT = {
@@ -46,6 +47,7 @@ def complete_plan(steps: list[Step], situation: Situation) -> Plan:
         _write_what_was_asked,
         without_loose_ends,
         _keep_the_goals_words,
+        ask_the_texts_too,
         with_all_that_bears_on_it,
         _use_every_result,
         with_question_apart,

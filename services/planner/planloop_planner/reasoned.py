@@ -59,6 +59,10 @@ def with_reasoning(plan: Plan, situation: Situation, strategy: str) -> Plan | No
     if thinker is None:
         if plan.merge or has_effects(steps[-1], situation):
             return None
+        if steps[-1].tool == "query_texts" and "search" in situation.tools:
+            # The method is to work on the passages, and not on an answer that was already drawn from them.
+            query = {"query": steps[-1].args["question"]}
+            steps[-1] = Step(id=steps[-1].id, tool="search", args=query, title="Search the files")
         return Plan(steps=[*steps, reasoning_step(new_id, situation, method, _material(steps[-1:]))])
     argument, place = QUESTION_ARGUMENT[thinker.tool or ""], steps.index(thinker)
     asked = text_of(thinker.args.get(argument, ""))

@@ -81,8 +81,14 @@ def condition_of(sql: str) -> str:
     return sql[slice(*clause.span(1))] if clause else ""
 
 
+def reads_nothing(sql: str, view: View) -> bool:
+    """It only works on figures of its own, perhaps once for each row."""
+    is_constant = re.match(rf"\s*SELECT [-+*/().\d\s]*\d[)\s]*(?: AS {NAME})? FROM\b", sql, re.I)
+    return not view.named_in(sql) or bool(is_constant)
+
+
 def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iterator[str]:
-    if not view.named_in(sql):
+    if reads_nothing(sql, view):
         yield "Read the answer from the table."
     if re.search(r"\bNOT (?:IN|EXISTS)\s*\(\s*SELECT", sql, re.I) and not question.says(_DENIES):
         yield "The question leaves nothing out, so use no NOT IN."

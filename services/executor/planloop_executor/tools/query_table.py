@@ -11,6 +11,7 @@ from planloop_executor.tools.query_checks import (
     filter_values,
     inferred_filters,
     is_known,
+    reads_nothing,
     stand_in,
     unasked_words,
     without_inventions,
@@ -22,6 +23,7 @@ from planloop_executor.tools.query_reading import agrees, read_answer, whole_tab
 from planloop_executor.tools.query_refusals import QUERY, QUERY_OR_REFUSAL, absent_thing, holds_the_figure, refusal_in
 from planloop_executor.tools.query_repairs import repaired
 from planloop_executor.tools.query_results import cite, in_words, is_empty, result_of
+from planloop_executor.tools.query_texts import answer_from_texts
 from planloop_executor.tools.query_view import View
 from planloop_executor.tools.query_votes import Attempt, Tries
 from planloop_executor.tools.questions import Question, understand
@@ -53,6 +55,7 @@ async def query_table(
     csv: bool = False,
     related: list[str] | None = None,
     notes: str = "",
+    or_texts: bool = False,
 ) -> str:
     """Answers a question on a table, log or JSON file, a glob of them, or a list of related tables."""
     if not (paths := [path] if isinstance(path, str) else list(dict.fromkeys(path))):
@@ -63,6 +66,9 @@ async def query_table(
         tries = await _try_queries(step, view, asked, notes, csv)
         await _judge_stand_in(step, tries, asked)
         best = tries.best
+        is_fruitless = not best or is_empty(best.result) or reads_nothing(best.sql, view)
+        if or_texts and is_fruitless and not (told := await answer_from_texts(step, asked)).startswith(NOT_IN_FILES):
+            return told
         table = None if csv or notes or (best and _is_beyond_reading(best)) else await whole_table(view)
         reading = await read_answer(step, table, asked) if table else None
         if reading and not _query_stands(step, best, reading):

@@ -33,7 +33,10 @@ Excerpts = dict[Passage, str]
 @tool(effects="none", uses_model=True, uses_files=True)
 async def query_texts(step: StepContext, question: str, path: str | None = None) -> str:
     """Answers a question from the workspace's texts, or from those in one file, folder or glob."""
-    asked = await understand(step, question)
+    return await answer_from_texts(step, await understand(step, question), path)
+
+
+async def answer_from_texts(step: StepContext, asked: Question, path: str | None = None) -> str:
     library = await open_library(step, _texts(step, path))
     if listing := _files_that_mention(step, library, asked):
         return listing
