@@ -15,6 +15,12 @@ from planloop_reasoning.working import numbers_in
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _MAX_NUMBERS = 12
 _BRANCHES = 3
+_AIM = re.compile(
+    r"(?:=|\b(?:make|get|reach|equal|obtain|give|hit|total|target|result|match|(?:up|sums?|comes?) to)\w*)"
+    r"(?: (?:is|of|to|exactly|the|a|number|payment))*:? [$€£]?(\d[\d,.]*)",
+    re.I,
+)
+_ASKS_AN_AMOUNT = re.compile(r"\b(?:how (?:much|many|long|far|old)|what (?:do|does|did|is|was|will))\b", re.I)
 _RATINGS = {"sure": 1.0, "likely": 0.7, "unlikely": 0.3}
 
 
@@ -61,7 +67,12 @@ async def read_rules(ask: Ask, question: str) -> Rules | None:
     if not read:
         return None
     target, *numbers = (Fraction(str(value)) for value in (read["target"], *read["numbers"]))
-    if Counter([target, *numbers]) - Counter(given):
+    taken = Counter([target, *numbers])
+    if taken - Counter(given):
+        return None
+    # A small model also finds rules in a word problem, and takes any of its figures for the target.
+    is_aim = any(numbers_in(named) == [target] for named in _AIM.findall(question))
+    if not is_aim and (taken != Counter(given) or _ASKS_AN_AMOUNT.search(question)):
         return None
     # A small model drops signs that the question lists.
     listed = "".join(re.findall(r"(?:[-+*/][ ,]*){2,}", question.replace("**", "")))
