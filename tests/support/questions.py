@@ -35,9 +35,12 @@ async def _open_here(step, paths, *, for_questions=False):
 
 
 async def queried(
-    tmp_path, files, question, *scripted, tool=query_table.query_table, reading="", batches=False, **args
+    tmp_path, files, question, *scripted, tool=query_table.query_table, reading="", batches=False, told=(), **args
 ):
-    """The answer, the replies and the step. `reading` is what the model makes of a short table when it reads it."""
+    """The answer, the replies and the step. `reading` is what the model makes of a short table when it reads it.
+
+    `told` is what memory has for the step.
+    """
     replies = Replies(*scripted)
 
     async def send(generation, role, version, on_text):
@@ -46,5 +49,6 @@ async def queried(
         return await replies.model.send(generation, role, version, on_text)
 
     step = make_step(tmp_path, files, Model(send, batches=batches))
+    step.notes = list(told)
     with patch.object(query_table, "open_tables", _open_here):
         return (await call(tool, step, question=question, **args)).decode(), replies, step

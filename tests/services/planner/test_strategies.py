@@ -119,6 +119,12 @@ async def test_reasoning_for_a_file_still_writes_its_text(ask_planner):
     assert tools_of(answer) == ["reason", "ask", "write_file"] and "reasoned" in answer.plan.steps[1].steps_read()
 
 
+async def test_reasoning_on_notes_gets_their_passages_and_not_an_answer(ask_planner):
+    direct, files = steps(step("a", "query_texts", question="{{goal}}")), NOTE | {"eggs.md": "A hen lays 5 a week."}
+    answer = await ask_planner("How many eggs does Ada get?", direct, files=files, strategy="cot")
+    assert tools_of(answer) == ["search", "reason"] and answer.plan.steps[1].steps_read() == ["a"]
+
+
 async def test_a_goal_with_one_part_gets_one_plan_and_a_warning(ask_planner):
     script = {"parts": ["Greet me"]}, steps(step("a", "ask", prompt="Hi"))
     answer = await ask_planner("Greet me", *script, strategy="hierarchical")

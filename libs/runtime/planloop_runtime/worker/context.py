@@ -37,6 +37,8 @@ class StepContext:
     """Those that were filled into its arguments."""
     recall: Callable[[str], Awaitable[list[Memory]]] = _nothing
     """What the project's memory and this task's facts hold on a text."""
+    notes: list[str] = field(default_factory=list)
+    """Private: what its model is told from memory, which checks must not hold against the model."""
     calls: ToolCalls | None = None
     """Private: for a tool whose spec has `makes_calls`."""
     proposal: Change | None = None

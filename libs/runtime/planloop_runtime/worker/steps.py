@@ -105,8 +105,8 @@ class StepRunner:
             if tool.spec.uses_model:
                 with job.clock.paused():
                     await use_versions(Records(self._service.bus), job.assignment)
-                    notes = await self._memory(job).notes_for(request, tool.spec.uses_files)
-                step.model = with_notes(job.model, [*request.briefing, *notes], request, step.attempt)
+                    step.notes = await self._memory(job).notes_for(request, tool.spec.uses_files)
+                step.model = with_notes(job.model, [*request.briefing, *step.notes], request, step.attempt)
             result = await tool.call(step, request.step.args, lookup)
 
         limits.enforce("max_result_bytes", len(result), "the result")

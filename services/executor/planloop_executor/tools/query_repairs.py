@@ -15,7 +15,7 @@ RANKS = r"(?<!at )most|(?<!at )least|top|best|worst|(?!earn|for|gu|inter|harv|re
 QUANTITY = re.compile(
     r"(?:.*[ _])?(?:qty|quantit\w+|units|menge|anzahl|cantidad|unidades|copies|stock)(?:[ _].*)?", re.I
 )
-_LINE_TOTAL = re.compile(r"(?!.*(?:per|unit|each))\w*(?:revenue|total|umsatz)\w*", re.I)
+_LINE_TOTAL = re.compile(r"(?!.*(?:per|unit|each))\w*(?:revenue|total|umsatz)\w*|amount", re.I)
 _QUOTED = re.compile(rf"""({STRING}|"(?:[^"]|"")*")""")
 _PROSE = r"\n(?-i:[A-Z][a-z]+(?::(?!:)|(?: [a-z]+){3}))"
 _RANKED = re.compile(
@@ -70,6 +70,7 @@ async def repaired(reply: str, view: View, question: Question) -> str:
     found = re.search(rf"\b(?:SELECT|WITH\s+\w+\s+AS)\b(?:{STRING}|(?!{_PROSE})[^;`]|`(?!``))*", reply, re.I)
     sql = _with_real_names((found[0] if found else reply).strip().replace("`", '"'), view)
     sql = _in_code(sql, lambda code: re.sub(r"\bLIKE\b", "ILIKE", code, flags=re.I))
+    sql = _without_sums_of_counts(sql)
     sql = _from_one_table(without_invented_keys(sql, view), view)
     sql = _with_bounds_as_asked(_by_whole_days(sql, view), question)
     sql = _for_any_number(_in_any_case(_with_totals_as_they_are(sql, question), view), question)
@@ -84,6 +85,13 @@ def _in_code(sql: str, change: Callable[[str], str]) -> str:
     pieces = _QUOTED.split(sql)
     pieces[::2] = map(change, pieces[::2])
     return "".join(pieces)
+
+
+def _without_sums_of_counts(sql: str) -> str:
+    """For a rate times a count, a model writes SUM(5 * COUNT(*)), which is one figure already."""
+    if re.search(r"\b(?:GROUP BY|OVER)\b", sql, re.I):
+        return sql
+    return re.sub(r"\bSUM(?=\([\d.\s*]*COUNT\()", "", sql, flags=re.I)
 
 
 def _with_real_names(sql: str, view: View) -> str:

@@ -78,9 +78,9 @@ async def query_table(
             await cite(step, view, best.sql)
             if rival := tries.rival:
                 step.warn(f"Two queries disagree in step {step.step_id}: {best.sql} was used, and not {rival.sql}")
-            return _answer(
-                step, view, best, asked, csv=csv, is_confirmed=bool(reading and agrees(reading, best.result))
-            )
+            if not (reading and agrees(reading, best.result)):
+                _warn_of_doubts(step, view, best, _with_rules(asked, step, notes))
+            return _answer(view, best, asked, csv=csv)
     if not tries.missing:
         raise PlanloopError("sql_error", f"the model wrote no query that runs; its last was {tries.failure}")
     columns = ", ".join(dict.fromkeys(column.name for column in view.columns))
@@ -102,10 +102,16 @@ async def _open(
     return await view_of(database, asked, {name for path in paths for name in table_files(step, path)})
 
 
+def _with_rules(question: Question, step: StepContext, notes: str) -> Question:
+    """A filter that a note or a person's correction calls for is no invention."""
+    rules = " ".join([notes, *step.notes]).strip()
+    return Question(f"{question.text} {rules}", question.english) if rules else question
+
+
 async def _try_queries(step: StepContext, view: View, question: Question, notes: str, is_saved: bool) -> Tries:
     mentions = await find_mentions(view, question)
     tables = await describe(view, question, mentions) + (notes and f"\nNotes: {notes}")
-    known = Question(f"{question.text} {notes}", question.english) if notes else question
+    known = _with_rules(question, step, notes)
     sources = chain(*(table.files for table in view.tables.values()), *mentions.values())
     shown = question.as_shown(sources, is_saved)
     tries, hints, insists = Tries(), first_hints(question, view, mentions), False
@@ -237,10 +243,13 @@ def _query_stands(step: StepContext, attempt: Attempt | None, reading: str) -> b
     return stands
 
 
-def _answer(step: StepContext, view: View, best: Attempt, question: Question, *, csv: bool, is_confirmed: bool) -> str:
+def _warn_of_doubts(step: StepContext, view: View, best: Attempt, question: Question) -> None:
     inferred = [f"The question does not name {value!r}." for value in inferred_filters(best.sql, question, view)]
-    if (unsure := [*best.doubts, *inferred]) and not is_confirmed:
+    if unsure := [*best.doubts, *inferred]:
         step.warn(f"The query of step {step.step_id} may not fit its question: {best.sql} ({unsure[0]})")
+
+
+def _answer(view: View, best: Attempt, question: Question, *, csv: bool) -> str:
     if csv:
         return csv_text([best.result.columns, *best.result.rows])
     unknown = [value for value in filter_values(best.sql) if not is_known(value, view)]

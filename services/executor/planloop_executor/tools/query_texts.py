@@ -4,11 +4,13 @@ import re
 from pathlib import PurePosixPath
 
 from planloop_contracts.files import matching
+from planloop_executor.reasoning.reason import reason
 from planloop_executor.tools.library import Library, Passage, open_library
 from planloop_executor.tools.questions import Question, understand
 from planloop_executor.tools.replies import NOT_IN_FILES, labelled
 from planloop_executor.tools.search import find_passages, look_alikes
 from planloop_reasoning.arithmetic import NUMBER, evaluate, number_text
+from planloop_reasoning.working import numbers_in
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
@@ -62,6 +64,8 @@ async def answer_from_texts(step: StepContext, asked: Question, path: str | None
     used = [p for p, text in excerpts.items() if said & library.terms(text) or library.is_named(p, terms)]
     for passage in used or excerpts:
         step.cite(passage.path, passage.lines)
+    if _applies_a_rule(answer, asked):
+        return await _reasoned(step, excerpts, asked, _worked_out(answer))
     return _worked_out(answer)
 
 
@@ -157,7 +161,7 @@ async def _read(step: StepContext, excerpts: Excerpts, question: Question) -> tu
 
 def _doubt(library: Library, excerpts: Excerpts, question: Question, answer: str, is_survey: bool) -> str | None:
     read = " ".join(f"{passage.path} {passage.title} {text}" for passage, text in excerpts.items())
-    held, asked = library.terms(read), library.terms(question.prose)
+    held, asked = library.terms(read), library.terms(question.prose) - {"find", "tell", "show", "give", "look"}
     said = library.terms(re.sub(r"=.*", "", answer)) - asked - {"yes"}
     is_count = question.says("how (?:many|often)") and answer.isdecimal() and len(answer) < 3
     if 2 * len(said & held) < len(said) and not is_count:
@@ -175,6 +179,19 @@ def _doubt(library: Library, excerpts: Excerpts, question: Question, answer: str
         words = [word for word in re.findall(r"\w+", question.prose) if library.terms(word) & lacking]
         return f"the passages that it read do not mention {', '.join(map(repr, words[:3]))}"
     return None
+
+
+def _applies_a_rule(answer: str, question: Question) -> bool:
+    """It multiplies, and the question brings a quantity of its own."""
+    return bool(re.search(r"[\d)] ?[*x\u00d7] ?[$€£(\d]", answer) and re.search(NUMBER, question.prose))
+
+
+async def _reasoned(step: StepContext, excerpts: Excerpts, question: Question, at_a_glance: str) -> str:
+    """A word problem is done better step by step than in the few words that suit a fact."""
+    answer = str(await reason.function(step, question.english, context="\n".join(excerpts.values())))
+    if not set(numbers_in(answer)) & set(numbers_in(at_a_glance)):
+        step.warn(f"Two methods disagree in step {step.step_id}: a first reading gives {at_a_glance[:100]!r}.")
+    return answer
 
 
 def _worked_out(answer: str) -> str:

@@ -26,7 +26,8 @@ def warnings_of(state: TaskState) -> list[str]:
     warnings = list(state.warnings)
     for step in steps_in_order(state):
         if step.output:
-            warnings += step.output.warnings
+            # A child's warning names the child's own steps.
+            warnings += (f"in {step.id}: {text}" if step.child else text for text in step.output.warnings)
         if step.status == StepStatus.FAILED and step.error and state.on_error(step) == "continue":
             warnings.append(f"step {step.id} failed, and the plan went on: {step.error.message}")
         if step.status == StepStatus.UNKNOWN and state.status.ended:

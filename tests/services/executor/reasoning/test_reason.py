@@ -1,5 +1,6 @@
 import asyncio
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -150,6 +151,23 @@ async def test_a_search_makes_no_move_that_the_model_did_not_choose_and_keeps_to
 async def test_rules_with_numbers_that_the_question_lacks_are_not_believed(solve):
     script = ByPrompt(cot=["Answer: 9"], rules=[RULES | {"numbers": [9, 9]}])
     assert (await solve(script, PUZZLE))[0] == "9"
+
+
+@pytest.mark.parametrize(
+    ("question", "is_puzzle"),
+    [
+        ("Crates cost 12 for the first 10, and then 8. Price an order of 14 crates.", False),
+        ("A crate costs 12, and its lid 8. What do 14 crates cost?", False),
+        ("What is a way to make 14 from 12 and 8? It is for my year 5 class.", True),
+        ("Aus 12 und 8 soll 14 werden.", True),
+    ],
+)
+async def test_rules_that_are_read_into_a_word_problem_are_not_believed(solve, question, is_puzzle):
+    rules = {"numbers": [12, 8], "target": 14, "operations": "*", "use_all": True}
+    script = ByPrompt(rules=[rules], moves=first_moves, next_step=["Answer: 152"], rate_step=["right"])
+    with suppress(PlanloopError):
+        await solve(script, question, method="tot")
+    assert ("moves" in script.asked, "next_step" in script.asked) == (is_puzzle, not is_puzzle)
 
 
 async def test_a_retry_draws_afresh(tmp_path):

@@ -354,3 +354,35 @@ async def test_a_plain_list_holds_what_the_question_says_is_in_it(tmp_path, ques
     files = {"seen.txt": "wren\nowl\n" * 30}
     text, _, _ = await queried(tmp_path, files, question, "MISSING birds", "SELECT count(*) FROM t", path="seen.txt")
     assert text.endswith(ending)
+
+
+@pytest.mark.parametrize("queries", [["MISSING code"], ["SELECT 44 * 100 AS code FROM t"] * 2])
+async def test_what_the_tables_lack_is_looked_for_in_the_texts(tmp_path, queries):
+    files, reply = FILES | {"door.md": "The alarm code is 4471."}, "Facts: It is 4471.\nAnswer: 4471"
+    asked = {"path": "many.csv", "or_texts": True}
+    text, _, step = await queried(tmp_path, files, "What is the alarm code?", *queries, reply, **asked)
+    assert (text, step.warnings, [source.path for source in step.sources]) == ("4471", [], ["door.md"])
+
+
+async def test_what_the_texts_lack_too_is_said_to_be_missing(tmp_path):
+    files = FILES | {"door.md": "The alarm code is 4471."}
+    text, _, _ = await queried(tmp_path, files, "What is the rent?", "MISSING rent", path="many.csv", or_texts=True)
+    assert text == "The files do not say: they have no column for rent."
+
+
+async def test_a_filter_that_a_correction_calls_for_is_not_doubted(tmp_path):
+    query = "SELECT SUM(fare_paid) FROM t WHERE driver <> 'Noor'"
+    text, replies, step = await answer(tmp_path, "What did we take?", query, told=["Noor's trips are only tests"])
+    assert (text, len(replies.calls), step.warnings) == ("0.55", 1, [])
+
+
+async def test_a_rate_times_a_count_is_not_summed_again(tmp_path):
+    query = "SELECT SUM(5 * COUNT(*) FILTER (zone = 'Quay')) AS bonus FROM t"
+    text, replies, _ = await answer(tmp_path, "At 5 a trip, what is the bonus for Quay?", query)
+    assert (text, len(replies.calls)) == ("10", 1)
+
+
+async def test_a_rows_amount_has_its_quantity_in_it(tmp_path):
+    files = {"orders.csv": "quantity,amount\n2,10\n3,30\n"}
+    query = "SELECT SUM(amount * quantity) FROM t"
+    assert (await queried(tmp_path, files, "What is our revenue?", query, path="orders.csv"))[0] == "40"

@@ -1,3 +1,5 @@
+import pytest
+
 from planloop_executor.tools.query_texts import query_texts
 from planloop_executor.tools.replies import NOT_IN_FILES
 from tests.support.replies import Replies
@@ -70,3 +72,11 @@ async def test_an_answer_from_a_note_on_another_firm_is_asked_for_again_without_
     replies = (f"Facts: a code\nAnswer: {code}" for code in (11, 33))
     text, model, step = await answered(tmp_path, "What is the code for the vet?", *replies, files=files)
     assert (text, ["Ash" in question for question in model.questions], step.warnings) == ("33", [True, False], [])
+
+
+@pytest.mark.parametrize(("glance", "warnings"), [("10 * 12 + 4 * 8", 0), ("11 * 12 + 3 * 8", 1)])
+async def test_a_rule_is_applied_to_the_questions_quantity_step_by_step(tmp_path, glance, warnings):
+    files = {"delivery.md": "The first 10 crates cost 12 each, and further crates cost 8."}
+    replies = f"Facts: two prices\nAnswer: {glance}", "10 * 12 = 120\n4 * 8 = 32\n120 + 32 = 152\nAnswer: 152"
+    text, model, step = await answered(tmp_path, "What do 14 crates cost?", *replies, files=files)
+    assert (text, len(step.warnings)) == ("152", warnings) and "further crates" in model.questions[1]

@@ -20,6 +20,13 @@ def test_a_childs_answer_changes_and_usage_go_to_its_parent():
     assert child.view.created_by == "planner"
 
 
+def test_a_childs_warning_says_which_step_of_the_parent_it_is_from():
+    parent = World().submit(CHILD)
+    (child := parent.child).plan(step("a"))
+    child.do("a", output().model_copy(update={"warnings": ["Step a guessed."]}))
+    assert parent.view.warnings == ["in job: Step a guessed."]
+
+
 def test_a_child_may_use_only_the_tools_of_its_step():
     parent = World().submit(CHILD | {"tools": ["echo"]})
     parent.child.plan(step("a", "send"))
