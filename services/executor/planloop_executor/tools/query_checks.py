@@ -16,12 +16,13 @@ from planloop_executor.tools.query_hints import (
     groups_asked,
     is_flag,
     neighbour_hints,
-    period_hints,
     quantity_and_price,
     total_limit_hints,
 )
 from planloop_executor.tools.query_links import singular
-from planloop_executor.tools.query_repairs import PLAIN_GROUPS, RANKS, outline, ranking_of
+from planloop_executor.tools.query_periods import missing_periods, unasked_periods
+from planloop_executor.tools.query_repairs import RANKS, outline, ranking_of
+from planloop_executor.tools.query_shapes import FOUND_IN
 from planloop_executor.tools.query_view import NAME, STRING, View, uses
 from planloop_executor.tools.questions import Question
 from planloop_workspace.tables.model import FILE_COLUMN
@@ -31,9 +32,6 @@ _FILTER = re.compile(rf"(?:=|<>|\bI?LIKE|\bIN\s*\((?:\s*{STRING}\s*,)*)\s*(?=({S
 _WHERE = re.compile(r"\bWHERE\s(.+?)(?=\s(?:GROUP BY|ORDER BY|LIMIT|HAVING)\b|$)", re.I | re.S)
 _ASKS_WHICH = re.compile(r"(?:\w+ [:,] )?(?:which|who)\b(?!.*\b(?:how|percent|share|total|average))", re.I)
 _ONLY_A_FIGURE = re.compile(r"SELECT (?:COUNT|SUM|AVG)_+(?: AS \w+)? FROM\b", re.I)
-_TAKES_A_PERIOD = re.compile(
-    r"\b(?:strftime|date_?(?:trunc|part)|time_bucket|extract|substr\w*|left|\w*(?:week|month|quarter|year)\w*)\(", re.I
-)
 _FEW_VALUES = 12
 _DENIES = (
     r"not|no|non|never|none|nothing|nobody|without|except|exclud\w+|missing|absent|only|\w+n.t|un\w+"
@@ -103,7 +101,7 @@ def doubts(sql: str, question: Question, view: View, mentions: Mentions) -> Iter
     yield from _wrong_figure(sql, question, view)
     yield from wrong_whole(sql, question, mentions)
     yield from repeated_figures(sql, view, question)
-    yield from _unasked_periods(sql, question)
+    yield from unasked_periods(sql, question)
     yield from _wrong_ranking(sql, question, view)
 
 
@@ -116,7 +114,7 @@ def inferred_filters(sql: str, question: Question, view: View) -> list[str]:
 
 
 def _is_state(name: str) -> bool:
-    return bool(re.search(r"stat|level|result|outcome|found_in|gender|sex|severity|priority", name, re.I))
+    return bool(re.search(rf"stat|level|result|outcome|{FOUND_IN}|gender|sex|severity|priority", name, re.I))
 
 
 def _unasked_filters(sql: str, question: Question, view: View) -> Iterator[str]:
@@ -215,22 +213,11 @@ def _wrong_figure(sql: str, question: Question, view: View) -> Iterator[str]:
             keys = [link.keys[0][1] for link in view.links if link.one == tables[0]]
             is_above = tables[0] in view.routes(next(iter(view.named_in(sql)), tables[0]))
             yield f"Use COUNT(DISTINCT {spelled(keys[0])})." if keys and is_above else f"Count the rows of {tables[0]}."
-    if not _TAKES_A_PERIOD.search(sql) and not uses(sql, FILE_COLUMN):
-        yield from period_hints(question, view)
+    yield from missing_periods(sql, question, view)
     every = question.says(r"(?:each|every) (\w+)") if re.search(r"\b(?:SUM|COUNT|AVG)\(", sql, re.I) else None
     each = groups_asked(question, view) or (every and "PARTITION" not in sql.upper() and every[1])
     if each and not re.search(r"\bGROUP BY\b|\bPIVOT\b|\bDISTINCT\b.*\bPARTITION\b", sql, re.I):
         yield f"Give a row for each {each}: use GROUP BY."
-
-
-def _unasked_periods(sql: str, question: Question) -> Iterator[str]:
-    """With a file for each month, a model splits each customer's total by month."""
-    groups = re.search(PLAIN_GROUPS, outline(sql), re.I)
-    keys = re.findall(r"\w+", groups[1]) if groups else []
-    others = [key for key in keys if key.lower() not in ("day", "date", "month")]
-    is_over_time = question.says(r"days?|daily|dates?|month\w*|time\w*|trend\w*|when")
-    if others and others != keys and all(map(question.mentions, others)) and not is_over_time:
-        yield f"GROUP BY {', '.join(others)} alone."
 
 
 def _wrong_ranking(sql: str, question: Question, view: View) -> Iterator[str]:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator
-from datetime import date
 
 from planloop_executor.tools.query_context import Mentions
 from planloop_executor.tools.query_links import singular
+from planloop_executor.tools.query_periods import time_hints
 from planloop_executor.tools.query_repairs import QUANTITY, RANKS
 from planloop_executor.tools.query_shapes import change_hints
 from planloop_executor.tools.query_view import ROW_NUMBER, View
@@ -23,8 +23,6 @@ _NOT_A_SUM = (
     r"|number of|per|price|margin|rate|growth|increase|change"
 )
 _FEW_GROUPS = 30
-_PERIOD_DAYS = {"week": 7, "month": 30, "quarter": 91, "year": 365}
-_QUARTERS = ("first", "second", "third", "(?:fourth|last)")
 
 
 def first_hints(question: Question, view: View, mentions: Mentions) -> list[str]:
@@ -32,7 +30,7 @@ def first_hints(question: Question, view: View, mentions: Mentions) -> list[str]
     if by := groups_asked(question, view):
         ranking = [f"GROUP BY {spelled(by)}."]
     ranking = [*ranking, *total_limit_hints(question, view), *neighbour_hints(question, view, mentions)]
-    return [*ranking, *amount_hints(question, view), *_sign_hints(question, view), *_time_hints(question, view)]
+    return [*ranking, *amount_hints(question, view), *_sign_hints(question, view), *time_hints(question, view)]
 
 
 def groups_asked(question: Question, view: View) -> str | None:
@@ -99,40 +97,6 @@ def _sign_hints(question: Question, view: View) -> Iterator[str]:
         if 2 * len(below) > len(column.values) and question.says(r"spen[dt]\w*|expens\w+|costs?|pay|paid|outgoings"):
             name = spelled(column.name)
             yield f"Spending is negative, so use -{name}, where {name} < 0."
-
-
-def _time_hints(question: Question, view: View) -> Iterator[str]:
-    dates = [column for column in view.columns if column.kind == "date"]
-    if not dates:
-        return
-    name = spelled(max(dates, key=lambda column: question.mentions(column.name)).name)
-    for number, ordinal in enumerate(_QUARTERS, 1):
-        if quarter := question.says(f"Q{number}|{ordinal} quarter"):
-            yield f"The {quarter[0]} is quarter({name}) = {number}."
-    if question.says("weekends?"):
-        # A model takes isodow(day) for a test of its own, and leaves the comparison out.
-        yield f"A weekend is date_part('isodow', {name}) >= 6."
-    elif question.says("day of the week|weekday|(?:mon|tues|wednes|thurs|fri|satur|sun)days?"):
-        yield f"Use dayname({name})."
-    if question.says(r"(?:which|what|per|each|by|busiest|peak) hour"):
-        yield f"Use hour({name})."
-    elif question.says(r"(?:which|what|per|each|by|busiest) (?:day|date)(?! of)|daily") and dates[0].type != "DATE":
-        yield f"A day is {name}::DATE."
-
-
-def period_hints(question: Question, view: View) -> Iterator[str]:
-    """For figures month by month, or by week, quarter or year, where the dates are finer than that."""
-    periods = "|".join(_PERIOD_DAYS)
-    asked = question.says(rf"(?:by|for each|total (?:\w+ ){{0,2}}per) ({periods})(?![ -](?:end|\d))")
-    dates = [column for column in view.columns if column.kind == "date" and column.distinct > 1]
-    if not asked or not dates or any(asked[1].lower() in column.name.lower() for column in view.columns):
-        return
-    period, column = asked[1].lower(), max(dates, key=lambda column: question.mentions(column.name))
-    first, last = (date.fromisoformat(str(end)[:10]) for end in (column.min, column.max))
-    if column.distinct > (last - first).days // _PERIOD_DAYS[period] + 2:
-        name = spelled(column.name)
-        label = f"strftime({name}, '%Y-%m')" if period == "month" else f"date_trunc('{period}', {name})::DATE"
-        yield f"Give a row for each {period}: select {label} AS {period}, and GROUP BY {period}."
 
 
 def asks_for_low(question: Question) -> bool:

@@ -4,6 +4,7 @@ import re
 
 from planloop_contracts.words import plain_words
 from planloop_executor.tools.query_checks import is_known
+from planloop_executor.tools.query_shapes import FOUND_IN
 from planloop_executor.tools.query_view import ROW_NUMBER, View
 from planloop_executor.tools.questions import Question
 from planloop_runtime.inference.client import Model
@@ -42,7 +43,7 @@ async def holds_the_figure(model: Model, column: str, question: Question) -> boo
 
 def _is_listed(name: str, question: Question, view: View) -> bool:
     """A plain list has no header to say that its lines are the addresses, or whatever the question says are in it."""
-    is_plain = {column.name for column in view.columns} <= {LINE, FILE_COLUMN, ROW_NUMBER, "found_in"}
+    is_plain = {column.name for column in view.columns} <= {LINE, FILE_COLUMN, ROW_NUMBER, FOUND_IN}
     listed = question.says(r"(?:list|find|which|how many)(?: of| all)?(?: the| my| our)? (\w+)(?: that)?(?: are)? in")
     return is_plain and bool(listed and Question(name, name).mentions(listed[1]))
 

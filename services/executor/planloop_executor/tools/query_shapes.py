@@ -10,6 +10,8 @@ from planloop_executor.tools.sql import OpenTables
 from planloop_workspace.tables.model import HIDDEN, PLACE, Column, Table
 from planloop_workspace.tables.quoting import identifier, literal, table_name
 
+FOUND_IN = "found_in"
+"""The column that says which of two tables, side by side, has a row."""
 _EARLIER_FIRST = r"(old|before|prev|last)|(jan)|(feb)|(mar)|(apr)|(may)|(jun)|(jul)|(aug)|(sep)|(oct)|(nov)|(dec)"
 _EARLIER_FIRST += r"|(mon)|(tue)|(wed)|(thu)|(fri)|(sat)|(sun)|(spring)|(summer)|(autumn|fall)|(winter)"
 _FALLS = re.compile(r"\b(?:drop|f[ae]ll|decreas|declin|shr[aiu]nk|down|los[st])", re.I)
@@ -71,7 +73,7 @@ def _age(label: str, question: str) -> tuple[list[int], int, int]:
 def change_hints(question: str, view: View) -> list[str]:
     """For the largest rise or fall between two versions, where a model muddles the sign."""
     names = [column.name for column in view.columns]
-    changes = [name for name in names if name.endswith("_change")] if "found_in" in names else []
+    changes = [name for name in names if name.endswith("_change")] if FOUND_IN in names else []
     falls, is_ranking = bool(_FALLS.search(question)), re.search(r"\b(?:most|biggest|largest|greatest)\b", question)
     if not changes or not is_ranking or falls == bool(_RISES.search(question)) or re.search("percent|%", question):
         return []
@@ -111,7 +113,7 @@ async def _side_by_side(database: OpenTables, labelled: Mapping[str, Table], key
     places = ["both", f"only {early}", f"only {late}"]
     both, in_first, in_second = map(literal, places)
     found_in = f"CASE WHEN b.{name} IS NULL THEN {in_first} WHEN a.{name} IS NULL THEN {in_second} ELSE {both} END"
-    selected.append((found_in, label_column("found_in", places)))
+    selected.append((found_in, label_column(FOUND_IN, places)))
     definition = f"SELECT {', '.join(f'{sql} AS {identifier(column.name)}' for sql, column in selected)} FROM {joined}"
     return _relation(
         [first, second], definition, [column for _, column in selected], max(first.row_count, second.row_count)
