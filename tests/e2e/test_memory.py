@@ -110,6 +110,17 @@ async def test_a_bad_rating_withdraws_plan_and_result_and_its_correction_is_reca
     assert [each for each in await project.memories() if each.retired or each.source == "person"] == []
 
 
+async def test_an_answer_that_goes_against_a_correction_gets_a_warning(project):
+    goal = "How many legs do nine spiders have?"
+    whole = [step("legs", "ask", prompt=goal)]
+    project.answer = lambda _: "54"
+    await project.client.rate((await project.run(goal, whole)).id, good=False, correction="It is 72")
+    (warning,) = (await project.run(goal, whole)).warnings
+    assert warning.endswith("differs from your correction: It is 72")
+    project.answer = lambda _: "They have 72 legs."
+    assert (await project.run(goal, whole)).warnings == []
+
+
 async def test_an_earlier_result_reaches_a_goal_that_builds_on_it_until_its_files_change(project):
     project.answer = lambda _: "Crumbs"
     files = {"idea.md": "A bakery"}

@@ -7,7 +7,7 @@ from planloop_contracts.events import ApprovalGranted, ApprovalRejected
 from planloop_contracts.improvement import Run
 from planloop_contracts.task import Status, Task
 from planloop_contracts.words import figures_in, likeness, terms_in, words_in
-from planloop_reflection.corrections import split_correction
+from planloop_runtime.corrections import split_correction, states
 from planloop_reflection.story import Story
 from planloop_runtime.blobs import Blobs
 from planloop_workspace.tables.formats import format_of
@@ -50,8 +50,8 @@ async def judge_replay(earlier: Story, replay: Story, blobs: Blobs) -> tuple[Qua
     same = agrees(before.answer or "", after.answer or "", before.goal) and await _files_agree(before, after, blobs)
     if before.rating and not before.rating.good:
         answers, _ = split_correction(before.rating.correction or "", before.goal)
-        right = [answer for answer in answers if not _states(before.answer or "", answer)]
-        if right and all(_states(after.answer or "", answer) for answer in right):
+        right = [answer for answer in answers if not states(before.answer or "", answer)]
+        if right and all(states(after.answer or "", answer) for answer in right):
             return "good", "it gives the corrected answer"
         return ("bad", "it repeats what was rated bad") if same else ("doubtful", "it differs from what was rated bad")
     if not same:
@@ -72,11 +72,6 @@ def agrees(one: str, other: str, goal: str) -> bool:
         ({t for t in terms_in(text) if not t.isdigit()} - terms_in(goal) for text in (one, other)), key=len
     )
     return bool(fewer or less) and (less <= most or (bool(fewer) and fewer == more and bool(less & most)))
-
-
-def _states(answer: str, clause: str) -> bool:
-    figures = figures_in(clause)
-    return figures <= figures_in(answer) if figures else bool(terms_in(clause) & terms_in(answer))
 
 
 async def _files_agree(before: Task, after: Task, blobs: Blobs) -> bool:

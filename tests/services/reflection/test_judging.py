@@ -4,7 +4,7 @@ import pytest
 
 from planloop_reflection.auditing import due_audit
 from planloop_reflection.comparison import agrees
-from planloop_reflection.corrections import split_correction
+from planloop_runtime.corrections import split_correction
 from planloop_runtime.recall import builds_on
 
 GOAL = "Which region has the highest revenue?"

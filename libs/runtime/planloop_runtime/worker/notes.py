@@ -1,9 +1,11 @@
 """What a step's model is told beside its prompt: what memory has on it, and how its last attempt failed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from planloop_contracts import endpoints
+from planloop_contracts.content import as_text
 from planloop_contracts.endpoints import TaskQuery
 from planloop_contracts.events import TaskCreated
 from planloop_contracts.inference import Generation, Role
@@ -11,6 +13,7 @@ from planloop_contracts.jobs import Assignment, StepRequest
 from planloop_contracts.memory import Memory
 from planloop_contracts.words import share_of
 from planloop_runtime.bus.connection import Bus
+from planloop_runtime.corrections import split_correction, states
 from planloop_runtime.footing import creation_of, texts_in
 from planloop_runtime.inference.client import Model, OnText, Reply
 from planloop_runtime.recall import RELEVANT, STORED_KINDS, MemoryStore, builds_on, is_fresh, working_memory
@@ -43,7 +46,7 @@ class StepMemory:
             found = [*working_memory(task), *found]
         return [memory for memory in found if share_of(text, f"{memory.goal} {memory.text}") >= RELEVANT]
 
-    async def notes_for(self, request: StepRequest, uses_files: bool) -> list[str]:
+    async def for_step(self, request: StepRequest, uses_files: bool) -> list[Memory]:
         text = " ".join(texts_in({name: value for name, value in request.step.args.items() if name != "path"}))
         found = [
             memory
@@ -59,7 +62,7 @@ class StepMemory:
             created = await creation_of(self._bus, self._job.task_id)
             chosen += [each for each in results if is_fresh(each, created.origin.snapshot) and _serves(each, created)]
         await self._store.note_use(self._job, self._project, chosen[:_NOTES])
-        return [_note(memory) for memory in chosen[:_NOTES]]
+        return chosen[:_NOTES]
 
     async def _find(self, text: str, *kinds: str) -> list[Memory]:
         if not self._settings.remembers(self._project):
@@ -88,6 +91,15 @@ def with_notes(model: Model, notes: list[str], request: StepRequest, attempt: in
     return replace(model, send=send, context_tokens=model.context_tokens - room)
 
 
+def unheeded(memories: list[Memory], request: StepRequest, result: bytes) -> Iterator[str]:
+    """Warnings for a step that answers a whole goal, and not as a person corrected it."""
+    for memory in memories:
+        if (memory.kind, memory.source) == ("result", "person") and memory.goal in texts_in(request.step.args):
+            answers, _ = split_correction(memory.text, memory.goal)
+            if not any(states(as_text(result), answer) for answer in answers):
+                yield f"The result of step {request.step.id} differs from your correction: {'; '.join(answers)}"
+
+
 def _serves(result: Memory, created: TaskCreated) -> bool:
     goal = created.goal.strip()
     if result.source == "person":
@@ -95,7 +107,7 @@ def _serves(result: Memory, created: TaskCreated) -> bool:
     return created.request.plan is None and builds_on(goal, result.goal)
 
 
-def _note(memory: Memory) -> str:
+def note_on(memory: Memory) -> str:
     goal, text = (_clipped(" ".join(each.split()), _QUOTED) for each in (memory.goal, memory.text))
     if memory.source == "person":
         return f'On "{goal}", the user corrected an earlier answer: {text}'

@@ -20,7 +20,7 @@ from planloop_runtime.service import Service
 from planloop_runtime.versions import use_versions
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.node_folders import mount_folders
-from planloop_runtime.worker.notes import StepMemory, with_notes
+from planloop_runtime.worker.notes import StepMemory, note_on, unheeded, with_notes
 from planloop_runtime.worker.tool import Tool
 from planloop_runtime.worker.tool_calls import ToolCalls
 
@@ -102,12 +102,16 @@ class StepRunner:
             result = await self._run_made(request.made_tool, step, request.step.args, lookup)
         else:
             tool, step.calls = self._tools[request.step.tool], ToolCalls(self._service, job)
+            memories = []
             if tool.spec.uses_model:
                 with job.clock.paused():
                     await use_versions(Records(self._service.bus), job.assignment)
-                    step.notes = await self._memory(job).notes_for(request, tool.spec.uses_files)
+                    memories = await self._memory(job).for_step(request, tool.spec.uses_files)
+                step.notes = [note_on(memory) for memory in memories]
                 step.model = with_notes(job.model, [*request.briefing, *step.notes], request, step.attempt)
             result = await tool.call(step, request.step.args, lookup)
+            for warning in unheeded(memories, request, result):
+                step.warn(warning)
 
         limits.enforce("max_result_bytes", len(result), "the result")
         if changes := job.files.changes():

@@ -28,3 +28,8 @@ def split_correction(correction: str, goal: str) -> tuple[list[str], list[str]]:
         elif new or values:
             answers.append(clause)
     return answers, rules
+
+
+def states(answer: str, clause: str) -> bool:
+    figures = figures_in(clause)
+    return figures <= figures_in(answer) if figures else bool(terms_in(clause) & terms_in(answer))
