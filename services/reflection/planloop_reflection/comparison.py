@@ -7,9 +7,9 @@ from planloop_contracts.events import ApprovalGranted, ApprovalRejected
 from planloop_contracts.improvement import Run
 from planloop_contracts.task import Status, Task
 from planloop_contracts.words import figures_in, likeness, terms_in, words_in
-from planloop_runtime.corrections import split_correction, states
 from planloop_reflection.story import Story
 from planloop_runtime.blobs import Blobs
+from planloop_runtime.corrections import split_correction, states
 from planloop_workspace.tables.formats import format_of
 
 Quality = Literal["good", "doubtful", "bad"]

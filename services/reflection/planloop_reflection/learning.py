@@ -15,9 +15,9 @@ from planloop_contracts.memory import Footing, Memory, MemoryKind
 from planloop_contracts.task import Status
 from planloop_contracts.tools import ToolSpec
 from planloop_reflection.causes import cause_of, general_advice, known_advice
-from planloop_runtime.corrections import split_correction
 from planloop_reflection.story import Story, action, actions_of, outline_of
 from planloop_reflection.templates import is_reusable
+from planloop_runtime.corrections import split_correction
 from planloop_runtime.footing import footing_of
 from planloop_runtime.recall import MemoryStore, memory_id, template_id
 from planloop_runtime.records import Records
