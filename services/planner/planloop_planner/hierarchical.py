@@ -9,6 +9,7 @@ from planloop_contracts.references import escape, text_of
 from planloop_planner.case import Case, object_of
 from planloop_planner.draft import fresh_id, result_of
 from planloop_planner.situation import Situation, brief
+from planloop_planner.wording import key_words
 from planloop_runtime.prompts import load_prompt
 
 NAME = "hierarchical"
@@ -20,6 +21,7 @@ async def split(case: Case) -> Planned:
     situation = await case.situation()
     told = "\n".join([situation.describe(), *(f"Change it so: {brief(said, 600)}" for said in case.request.comments)])
     parts = await case.ask_until_sound(load_prompt(__package__, "split"), told, lambda: _SCHEMA, _parts_in)
+    parts = [_with_fitting_text(part, situation) for part in parts]
     targets = situation.wording.targets
     # One file is written from the merged results. Several are left to the parts that name them.
     target = targets[0] if situation.wording.must_write and len(targets) == 1 else None
@@ -36,6 +38,16 @@ def _parts_in(reply: dict[str, Any]) -> list[str]:
     if not isinstance(parts, list) or not 1 <= len(parts) <= _MAX_PARTS:
         raise PlanloopError("bad_output", f"it needs a list of 1 to {_MAX_PARTS} parts")
     return list(dict.fromkeys(text for part in parts if (text := text_of(part).strip())))
+
+
+def _with_fitting_text(part: str, situation: Situation) -> str:
+    """The model sees only the texts' names, so where the goal names none, it guesses."""
+    texts = [text for text in situation.survey.texts if text.path not in situation.wording.named]
+    guessed = [text for text in texts if text.path in part]
+    if len(guessed) != 1:
+        return part
+    wanted = key_words(part.replace(guessed[0].path, ""))
+    return part.replace(guessed[0].path, max([*guessed, *texts], key=lambda text: len(text.words & wanted)).path)
 
 
 def _merged(parts: list[str], target: str | None, case: Case, situation: Situation) -> Plan:

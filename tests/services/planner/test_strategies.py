@@ -131,6 +131,15 @@ async def test_a_goal_with_one_part_gets_one_plan_and_a_warning(ask_planner):
     assert tools_of(answer) == ["ask"] and "not split" in answer.warnings[0]
 
 
+@pytest.mark.parametrize(("goal", "read"), [("", "returns.md"), (", going by delivery.md", "delivery.md")])
+async def test_a_part_reads_the_text_that_fits_it_unless_the_goal_names_one(ask_planner, goal, read):
+    files = {"delivery.md": "Vans go out on Fridays.", "returns.md": "Goods can be returned within 21 days."}
+    parts = {"parts": ["Why is the sea salty?", "Find the return period in delivery.md"]}
+    goal = f"Say why the sea is salty, and the return period{goal}"
+    answer = await ask_planner(goal, parts, files=files, strategy="hierarchical")
+    assert answer.plan.steps[1].objective == f"Find the return period in {read}"
+
+
 async def test_alternatives_differ_in_their_tools_and_a_shortfall_is_said(ask_planner):
     answer = await ask_planner("Why is the sea salty?", steps(step("a", "ask", prompt="{{goal}}")), alternatives=3)
     assert [tools_of(option) for option in answer.options] == [["ask"], ["reason"]]

@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching
 from planloop_executor.reasoning.reason import reason
 from planloop_executor.tools.library import Library, Passage, open_library
@@ -188,7 +189,13 @@ def _applies_a_rule(answer: str, question: Question) -> bool:
 
 async def _reasoned(step: StepContext, excerpts: Excerpts, question: Question, at_a_glance: str) -> str:
     """A word problem is done better step by step than in the few words that suit a fact."""
-    answer = str(await reason.function(step, question.english, context="\n".join(excerpts.values())))
+    try:
+        answer = str(await reason.function(step, question.english, "cot", "\n".join(excerpts.values())))
+    except PlanloopError as error:
+        if error.code != "no_answer":
+            raise
+        step.warn(f"The answer of step {step.step_id} is unconfirmed: working it out again came to no end.")
+        return at_a_glance
     if not set(numbers_in(answer)) & set(numbers_in(at_a_glance)):
         step.warn(f"Two methods disagree in step {step.step_id}: a first reading gives {at_a_glance[:100]!r}.")
     return answer

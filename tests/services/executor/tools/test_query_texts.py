@@ -2,6 +2,7 @@ import pytest
 
 from planloop_executor.tools.query_texts import query_texts
 from planloop_executor.tools.replies import NOT_IN_FILES
+from planloop_runtime.inference.client import Reply
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 
@@ -80,3 +81,10 @@ async def test_a_rule_is_applied_to_the_questions_quantity_step_by_step(tmp_path
     replies = f"Facts: two prices\nAnswer: {glance}", "10 * 12 = 120\n4 * 8 = 32\n120 + 32 = 152\nAnswer: 152"
     text, model, step = await answered(tmp_path, "What do 14 crates cost?", *replies, files=files)
     assert (text, len(step.warnings)) == ("152", warnings) and "further crates" in model.questions[1]
+
+
+async def test_a_first_reading_stands_if_working_it_out_again_comes_to_no_end(tmp_path):
+    files = {"delivery.md": "A delivery costs 40, and 8 more for every crate."}
+    replies = "Facts: two prices\nAnswer: 40 + 8 * 14", Reply("First, we need to", truncated=True)
+    text, _, step = await answered(tmp_path, "What do 14 crates cost?", *replies, files=files)
+    assert text == "152" and "unconfirmed" in step.warnings[0]
