@@ -61,4 +61,9 @@ class Memory(Message):
         missed = len(self.outcomes) - helped
         if self.kind == "template":
             return self.withdrawn or 2 * missed > helped or list(self.outcomes.values())[-2:] == [False, False]
-        return self.withdrawn or (missed >= _MISSES_TO_RETIRE and missed > helped)
+        return self.withdrawn or (missed >= _MISSES_TO_RETIRE and missed > helped and not self.is_corrected_answer)
+
+    @property
+    def is_corrected_answer(self) -> bool:
+        """It stays true however often a model overlooks it."""
+        return (self.kind, self.source) == ("result", "person")

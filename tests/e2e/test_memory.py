@@ -115,10 +115,13 @@ async def test_an_answer_that_goes_against_a_correction_gets_a_warning(project):
     whole = [step("legs", "ask", prompt=goal)]
     project.answer = lambda _: "54"
     await project.client.rate((await project.run(goal, whole)).id, good=False, correction="It is 72")
-    (warning,) = (await project.run(goal, whole)).warnings
-    assert warning.endswith("differs from your correction: It is 72")
+    for _ in range(4):
+        (warning,) = (await project.run(goal, whole)).warnings
+        assert warning.endswith("differs from your correction: It is 72")
     project.answer = lambda _: "They have 72 legs."
     assert (await project.run(goal, whole)).warnings == []
+    (corrected,) = [each for each in await project.memories() if each.is_corrected_answer]
+    assert list(corrected.outcomes.values()) == [False] * 4 + [True]
 
 
 async def test_an_earlier_result_reaches_a_goal_that_builds_on_it_until_its_files_change(project):

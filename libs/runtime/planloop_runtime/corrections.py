@@ -3,6 +3,7 @@
 import re
 
 from planloop_contracts.values import split_values
+from planloop_contracts.memory import Memory
 from planloop_contracts.words import figures_in, terms_in, words_in
 
 _CLAUSE_END = re.compile(r"[.,;!](?=\s|$)|[\n。]|\s-\s|\b(?:because|since)\b", re.I)
@@ -33,3 +34,10 @@ def split_correction(correction: str, goal: str) -> tuple[list[str], list[str]]:
 def states(answer: str, clause: str) -> bool:
     figures = figures_in(clause)
     return figures <= figures_in(answer) if figures else bool(terms_in(clause) & terms_in(answer))
+
+
+def heeds(answer: str, memory: Memory) -> bool:
+    """False only where the memory is a person's own answer, and this is another."""
+    if not memory.is_corrected_answer:
+        return True
+    return any(states(answer, clause) for clause in split_correction(memory.text, memory.goal)[0])

@@ -17,7 +17,7 @@ from planloop_contracts.tools import ToolSpec
 from planloop_reflection.causes import cause_of, general_advice, known_advice
 from planloop_reflection.story import Story, action, actions_of, outline_of
 from planloop_reflection.templates import is_reusable
-from planloop_runtime.corrections import split_correction
+from planloop_runtime.corrections import heeds, split_correction
 from planloop_runtime.footing import footing_of
 from planloop_runtime.recall import MemoryStore, memory_id, template_id
 from planloop_runtime.records import Records
@@ -99,7 +99,7 @@ class Learner:
             if old is None or (old.kind == "template" and not self._reused):
                 return None
             helped = self._went_well and (unchanged if old.kind == "template" else old.failed not in errors)
-            return self._with_outcome(old, helped)
+            return self._with_outcome(old, helped and heeds(task.answer or "", old))
 
         for kind, key in await self._store.used_by(task.id):
             await self._store.change(kind, task.project, key, credited)

@@ -13,7 +13,7 @@ from planloop_contracts.jobs import Assignment, StepRequest
 from planloop_contracts.memory import Memory
 from planloop_contracts.words import share_of
 from planloop_runtime.bus.connection import Bus
-from planloop_runtime.corrections import split_correction, states
+from planloop_runtime.corrections import heeds
 from planloop_runtime.footing import creation_of, texts_in
 from planloop_runtime.inference.client import Model, OnText, Reply
 from planloop_runtime.recall import RELEVANT, STORED_KINDS, MemoryStore, builds_on, is_fresh, working_memory
@@ -94,10 +94,8 @@ def with_notes(model: Model, notes: list[str], request: StepRequest, attempt: in
 def unheeded(memories: list[Memory], request: StepRequest, result: bytes) -> Iterator[str]:
     """Warnings for a step that answers a whole goal, and not as a person corrected it."""
     for memory in memories:
-        if (memory.kind, memory.source) == ("result", "person") and memory.goal in texts_in(request.step.args):
-            answers, _ = split_correction(memory.text, memory.goal)
-            if not any(states(as_text(result), answer) for answer in answers):
-                yield f"The result of step {request.step.id} differs from your correction: {'; '.join(answers)}"
+        if memory.goal in texts_in(request.step.args) and not heeds(as_text(result), memory):
+            yield f"The result of step {request.step.id} differs from your correction: {memory.text}"
 
 
 def _serves(result: Memory, created: TaskCreated) -> bool:

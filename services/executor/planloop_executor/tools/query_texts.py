@@ -28,6 +28,7 @@ _CHANGES = r"current\w*|latest|now|final\w*|last|most recent\w*|in the end"
 _EXTREMES = r"the (?:most|least|best|worst|(?:high|low|larg|bigg|small|cheap|dear|long|short|heavi|earli)est)"
 _SPREAD = f"{_GATHERS}|{_CHANGES}|{_EXTREMES}"
 _MENTIONING = r"(how many|which) (?:of )?(?:the |my |our )?(?:\w+ ){1,2}(?:mention|contain|refer to|talk about)s? (.+)"
+_ORDERS = "find tell show give look determine identify"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'])|\n+")
 
 Excerpts = dict[Passage, str]
@@ -162,7 +163,7 @@ async def _read(step: StepContext, excerpts: Excerpts, question: Question) -> tu
 
 def _doubt(library: Library, excerpts: Excerpts, question: Question, answer: str, is_survey: bool) -> str | None:
     read = " ".join(f"{passage.path} {passage.title} {text}" for passage, text in excerpts.items())
-    held, asked = library.terms(read), library.terms(question.prose) - {"find", "tell", "show", "give", "look"}
+    held, asked = library.terms(read), library.terms(question.prose) - library.terms(_ORDERS)
     said = library.terms(re.sub(r"=.*", "", answer)) - asked - {"yes"}
     is_count = question.says("how (?:many|often)") and answer.isdecimal() and len(answer) < 3
     if 2 * len(said & held) < len(said) and not is_count:
@@ -188,13 +189,16 @@ def _applies_a_rule(answer: str, question: Question) -> bool:
 
 
 async def _reasoned(step: StepContext, excerpts: Excerpts, question: Question, at_a_glance: str) -> str:
-    """A word problem is done better step by step than in the few words that suit a fact."""
+    """A word problem is done better step by step than in the few words that suit a fact, if the steps are steady."""
+    warnings_before = len(step.warnings)
     try:
-        answer = str(await reason.function(step, question.english, "cot", "\n".join(excerpts.values())))
+        answer = str(await reason.function(step, question.english, "cot", "\n".join(excerpts.values()), samples=2))
     except PlanloopError as error:
         if error.code != "no_answer":
             raise
         step.warn(f"The answer of step {step.step_id} is unconfirmed: working it out again came to no end.")
+        return at_a_glance
+    if len(step.warnings) > warnings_before:
         return at_a_glance
     if not set(numbers_in(answer)) & set(numbers_in(at_a_glance)):
         step.warn(f"Two methods disagree in step {step.step_id}: a first reading gives {at_a_glance[:100]!r}.")

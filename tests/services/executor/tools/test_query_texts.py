@@ -83,8 +83,15 @@ async def test_a_rule_is_applied_to_the_questions_quantity_step_by_step(tmp_path
     assert (text, len(step.warnings)) == ("152", warnings) and "further crates" in model.questions[1]
 
 
-async def test_a_first_reading_stands_if_working_it_out_again_comes_to_no_end(tmp_path):
+@pytest.mark.parametrize(
+    ("workings", "warning"),
+    [
+        ([Reply("First, we need to", truncated=True)], "unconfirmed"),
+        (["48 * 14 = 672\nAnswer: 672", "40 * 7 + 8 * 14 = 392\nAnswer: 392"], "disagreed"),
+    ],
+)
+async def test_a_first_reading_stands_if_working_it_out_again_settles_nothing(tmp_path, workings, warning):
     files = {"delivery.md": "A delivery costs 40, and 8 more for every crate."}
-    replies = "Facts: two prices\nAnswer: 40 + 8 * 14", Reply("First, we need to", truncated=True)
+    replies = "Facts: two prices\nAnswer: 40 + 8 * 14", *workings
     text, _, step = await answered(tmp_path, "What do 14 crates cost?", *replies, files=files)
-    assert text == "152" and "unconfirmed" in step.warnings[0]
+    assert text == "152" and warning in step.warnings[0]
