@@ -23,6 +23,7 @@ _CHAINS = {"cot": chain_of_thought, "least-to-most": least_to_most}
 class Conclusion:
     answer: str
     warnings: list[str]
+    votes: int
 
 
 @dataclass
@@ -128,4 +129,4 @@ class Solver:
             warnings.append(f"The answer is unconfirmed, and {chosen.doubt}.")
         if objection:
             warnings.append(f"The model's critique doubts the answer: {objection}")
-        return Conclusion(chosen.answer or "", warnings)
+        return Conclusion(chosen.answer or "", warnings, len(groups[0]))

@@ -2,8 +2,8 @@
 
 import re
 
-from planloop_contracts.values import split_values
 from planloop_contracts.memory import Memory
+from planloop_contracts.values import split_values
 from planloop_contracts.words import figures_in, terms_in, words_in
 
 _CLAUSE_END = re.compile(r"[.,;!](?=\s|$)|[\n。]|\s-\s|\b(?:because|since)\b", re.I)

@@ -1,6 +1,7 @@
 """A question, answered by a reasoning method."""
 
 import re
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
@@ -36,10 +37,9 @@ async def reason(
         raise PlanloopError("bad_arguments", "question: it is empty")
     if method == "auto" and len(question) < 2000 and (value := evaluate(_ASKING.sub("", question))) is not None:
         return number_text(value)
-    chosen = choose_template(load_templates(step.settings.home), question, template)
+    solver = replace(solver_for(step, question, context, template), budget=budget, order=search)
     if lesson:
-        chosen += Template(advice=f"Learnt from an earlier attempt: {lesson}")
-    solver = Solver(asker(step), f"{context}\n\n{question}".strip(), step.log, chosen, budget, search)
+        solver.template += Template(advice=f"Learnt from an earlier attempt: {lesson}")
     conclusion = await solver.solve(method, samples, critique)
     for warning in conclusion.warnings:
         step.warn(warning)
@@ -50,3 +50,8 @@ async def reason(
 async def compute(step: StepContext, question: str) -> str:
     """Solves an arithmetic or word problem, with exact numbers."""
     return str(await reason.function(step, question))
+
+
+def solver_for(step: StepContext, question: str, context: str, template: str | None = None) -> Solver:
+    chosen = choose_template(load_templates(step.settings.home), question, template)
+    return Solver(asker(step), f"{context}\n\n{question}".strip(), step.log, chosen)

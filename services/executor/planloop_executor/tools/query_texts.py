@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching
-from planloop_executor.reasoning.reason import reason
+from planloop_executor.reasoning.reason import solver_for
 from planloop_executor.tools.library import Library, Passage, open_library
 from planloop_executor.tools.questions import Question, understand
 from planloop_executor.tools.replies import NOT_IN_FILES, labelled
@@ -20,6 +20,7 @@ from planloop_workspace.tables.formats import format_of
 _MAX_TOKENS = 220
 _MAX_ALIKE = 24
 _MAX_NAMING = 4
+_WORKINGS = 2
 _GATHERS = r"total|altogether|in all|overall|combined|sum|how (?:many times|often)|all|every|each|list|average"
 _SURVEYS = r"list|summari[sz]e|(?:all|every|each)(?: of)?(?: the)? (?:documents?|files?|notes?|texts?)"
 """Such a question seldom has the texts' own words, so where they are short it gets them all."""
@@ -190,19 +191,17 @@ def _applies_a_rule(answer: str, question: Question) -> bool:
 
 async def _reasoned(step: StepContext, excerpts: Excerpts, question: Question, at_a_glance: str) -> str:
     """A word problem is done better step by step than in the few words that suit a fact, if the steps are steady."""
-    warnings_before = len(step.warnings)
     try:
-        answer = str(await reason.function(step, question.english, "cot", "\n".join(excerpts.values()), samples=2))
+        again = await solver_for(step, question.english, "\n".join(excerpts.values())).solve("cot", _WORKINGS)
     except PlanloopError as error:
         if error.code != "no_answer":
             raise
         step.warn(f"The answer of step {step.step_id} is unconfirmed: working it out again came to no end.")
         return at_a_glance
-    if len(step.warnings) > warnings_before:
-        return at_a_glance
-    if not set(numbers_in(answer)) & set(numbers_in(at_a_glance)):
-        step.warn(f"Two methods disagree in step {step.step_id}: a first reading gives {at_a_glance[:100]!r}.")
-    return answer
+    taken, other = (again.answer, at_a_glance) if again.votes == _WORKINGS else (at_a_glance, again.answer)
+    if not set(numbers_in(taken)) & set(numbers_in(other)):
+        step.warn(f"Two methods disagree in step {step.step_id}: the other gives {other[:100]!r}.")
+    return taken
 
 
 def _worked_out(answer: str) -> str:

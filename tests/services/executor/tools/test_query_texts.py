@@ -87,7 +87,8 @@ async def test_a_rule_is_applied_to_the_questions_quantity_step_by_step(tmp_path
     ("workings", "warning"),
     [
         ([Reply("First, we need to", truncated=True)], "unconfirmed"),
-        (["48 * 14 = 672\nAnswer: 672", "40 * 7 + 8 * 14 = 392\nAnswer: 392"], "disagreed"),
+        (["48 * 14 = 672\nAnswer: 672", "40 * 7 + 8 * 14 = 392\nAnswer: 392"], "the other gives '672'"),
+        ([Reply("First", truncated=True), "48 * 14 = 672\nAnswer: 672"], "the other gives '672'"),
     ],
 )
 async def test_a_first_reading_stands_if_working_it_out_again_settles_nothing(tmp_path, workings, warning):
