@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sized
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from pydantic import ValidationError
 
 from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem, describe_invalid
-from planloop_contracts.endpoints import Answer, Endpoint, Question
+from planloop_contracts.endpoints import HAND_OVER, Answer, Endpoint, Question
 from planloop_contracts.fleet import Heartbeat, RollCall
 from planloop_runtime import telemetry
 from planloop_runtime.bus.address import read_address
@@ -112,7 +113,10 @@ class Service:
             finally:
                 in_hand.discard(message.reply)
 
-        self._listen(subject, receive, _CONCURRENT_REQUESTS)
+        if subject == HAND_OVER.subject:
+            self.keep_running(partial(self._listen_directly, subject, receive))
+        else:
+            self._listen(subject, receive, _CONCURRENT_REQUESTS)
 
     def keep_running(self, loop: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs it for the service's life. If it raises, the process ends, to be restarted whole."""
@@ -168,6 +172,16 @@ class Service:
             return message.raw_message
 
         self._broker.subscriber(subject, decoder=raw, no_reply=True, max_workers=max_workers)(receive)
+
+    async def _listen_directly(self, subject: str, receive: Callable[[Msg], Coroutine[Any, Any, None]]) -> None:
+        """Every step waits for this request, and FastStream's layers would be a sixth of the ledger's work on it."""
+        under_way: set[asyncio.Task[None]] = set()
+
+        async def begin(message: Msg) -> None:
+            under_way.add(request := asyncio.create_task(receive(message)))
+            request.add_done_callback(under_way.discard)
+
+        await self.bus.client.subscribe(subject, cb=begin)
 
     async def _hear(self, heartbeat: Heartbeat) -> None:
         try:

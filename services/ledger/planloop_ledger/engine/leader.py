@@ -102,7 +102,7 @@ class Leader:
             log.info("leading, with %d tasks under way", len(term.states))
             work = (
                 term.serve_forever(),
-                outbox.publish_forever(service.bus, pool, term.committed),
+                outbox.publish_forever(service.bus, pool, term.committed, term.status_changed),
                 self._provision_forever(term),
                 self._clean_forever(term, pool),
             )

@@ -14,12 +14,13 @@ from planloop_ledger.store.commits import EventRow
 from planloop_ledger.store.database import Pool
 from planloop_runtime.bus import streams
 from planloop_runtime.bus.connection import Bus, cancellable, no_responders
+from planloop_runtime.idling import news_or_timeout
 
 log = logging.getLogger(__name__)
 _MAX_FACT_BYTES = 900 * KIB
 _STORED = re.compile(rb'{"stream":\s*"%b".*"seq":\s*(\d+)' % streams.FACTS.encode())
 _ROUND_SIZE = 500
-_GATHER_SECONDS = 0.01
+_GATHER_SECONDS = 0.05
 _MARK_SECONDS = 0.5
 
 
@@ -38,7 +39,8 @@ def wire_form(fact: str) -> bytes:
     return body
 
 
-async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event) -> None:
+async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event, status_changed: asyncio.Event) -> None:
+    """Facts are gathered for a moment, unless a task's status has changed: somebody may be waiting for that."""
     published = marked = await tasks.published_through(pool)
     marked_at = 0.0
     while True:
@@ -56,7 +58,7 @@ async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event) -> Non
         if not rows:
             await committed.wait()
         if len(rows) < _ROUND_SIZE:
-            await asyncio.sleep(_GATHER_SECONDS)
+            await news_or_timeout(status_changed, _GATHER_SECONDS)
 
 
 async def _publish(bus: Bus, rows: list[EventRow]) -> None:

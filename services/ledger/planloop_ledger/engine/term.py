@@ -48,8 +48,8 @@ class Term:
         self.states: dict[str, TaskState] = {}
         self.policy = policy
         self.dispatcher = Dispatcher(settings.lease_seconds)
-        self.committed = asyncio.Event()
-        """Set after each commit, for the outbox."""
+        self.committed, self.status_changed = asyncio.Event(), asyncio.Event()
+        """Set after a commit, for the outbox."""
         self.confirmed_at = self.worked_at = time.monotonic()
         self.max_at_work = settings.max_active_tasks
         self.ending: PlanloopError | None = None
@@ -211,6 +211,8 @@ class Term:
             await commits.commit(self.connection, batch.writes)
             self.confirmed_at = self.worked_at = time.monotonic()
             self.committed.set()
+            if batch.writes.tasks:
+                self.status_changed.set()
             for observation in batch.observations:
                 observe(observation)
         elif time.monotonic() - self.confirmed_at > _PING_SECONDS - TICK_SECONDS:

@@ -1,7 +1,10 @@
 """One batch's writes, as one statement, or with agents or conversations, as one transaction."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 from planloop_contracts.events import Fact
@@ -60,41 +63,48 @@ class Writes:
     agents: AgentWrites = field(default_factory=AgentWrites)
 
 
-_COMMIT = """
-WITH new_events AS (
-    INSERT INTO events (task_id, sequence, id, type, traceparent, reply_to, fact)
-    SELECT * FROM unnest($1::text[], $2::int[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])
-), changed_tasks AS (
-    INSERT INTO tasks
-    SELECT * FROM unnest($8::text[], $9::text[], $10::text[], $11::bytea[], $12::int[], $13::text[], $14::bool[],
-                         $15::bool[], $16::timestamptz[], $17::timestamptz[], $18::bool[])
-    ON CONFLICT (id) DO UPDATE SET status = excluded.status, settled = excluded.settled,
-                                   unpulled = excluded.unpulled, updated_at = excluded.updated_at,
-                                   rated_good = excluded.rated_good
-), ended_steps AS (
-    INSERT INTO step_runs
-    SELECT * FROM unnest($19::text[], $20::text[], $21::int[], $22::text[], $23::text[], $24::bool[],
-                         $25::float[], $26::float[], $27::timestamptz[])
-), used_blobs AS (
-    INSERT INTO task_blobs SELECT * FROM unnest($28::text[], $29::text[]) ON CONFLICT DO NOTHING
+class _Insert(NamedTuple):
+    into: str
+    types: str
+    on_conflict: str = ""
+
+
+_EVENTS = _Insert(f"events ({', '.join(EventRow._fields)})", "text int text text text text text")
+_TASKS = _Insert(
+    "tasks",
+    "text text text bytea int text bool bool timestamptz timestamptz bool",
+    """ON CONFLICT (id) DO UPDATE SET status = excluded.status, settled = excluded.settled,
+       unpulled = excluded.unpulled, updated_at = excluded.updated_at, rated_good = excluded.rated_good""",
 )
-INSERT INTO trust SELECT * FROM unnest($30::text[], $31::text[], $32::int[])
-ON CONFLICT (project, kind) DO UPDATE SET approvals = excluded.approvals
-"""
+_STEP_RUNS = _Insert("step_runs", "text text int text text bool float float timestamptz")
+_BLOB_USES = _Insert("task_blobs", "text text", "ON CONFLICT DO NOTHING")
+_TRUST = _Insert("trust", "text text int", "ON CONFLICT (project, kind) DO UPDATE SET approvals = excluded.approvals")
+
+
+@cache
+def _statement(*inserts: _Insert) -> str:
+    """It takes one array for each column."""
+    numbers, parts = count(1), []
+    for place, (into, types, on_conflict) in enumerate(inserts):
+        arrays = ", ".join(f"${next(numbers)}::{kind}[]" for kind in types.split())
+        parts.append(f"part{place} AS (INSERT INTO {into} SELECT * FROM unnest({arrays}) {on_conflict})")
+    return f"WITH {', '.join(parts)} SELECT"
 
 
 async def commit(connection: Connection, writes: Writes) -> None:
-    tables: list[tuple[list[tuple[object, ...]], int]] = [
-        ([*writes.events], len(EventRow._fields)),
-        ([*writes.tasks.values()], len(TaskRow._fields)),
-        ([*writes.step_runs], len(StepRunRow._fields)),
-        ([*writes.blob_uses], 2),
-        ([(*key, count) for key, count in writes.trust.items()], 3),
-    ]
-    columns = [[row[i] for row in rows] for rows, width in tables for i in range(width)]
+    rows: dict[_Insert, Collection[tuple[object, ...]]] = {
+        _EVENTS: writes.events,
+        _TASKS: writes.tasks.values(),
+        _STEP_RUNS: writes.step_runs,
+        _BLOB_USES: writes.blob_uses,
+        _TRUST: [(*key, approvals) for key, approvals in writes.trust.items()],
+    }
+    # Postgres would open a table and its indexes even for no rows.
+    statement = _statement(*filter(rows.get, rows))
+    columns = [list(column) for table in rows.values() for column in zip(*table, strict=True)]
     if not writes.agents:
-        await connection.execute(_COMMIT, *columns)
+        await connection.execute(statement, *columns)
         return
     async with connection.transaction():
-        await connection.execute(_COMMIT, *columns)
+        await connection.execute(statement, *columns)
         await agents.write(connection, writes.agents)
