@@ -30,7 +30,7 @@ async def hand_over(ledger: Ledger, request: Handovers) -> Receipts:
     if await blobs.missing(ledger.pool, named):
         raise PlanloopError("bad_blob", "the report names a blob that was not uploaded")
     take = partial(handovers.take, request.handovers, dispatcher=ledger.term.dispatcher)
-    return Receipts(receipts=await ledger.term.run(take))
+    return Receipts(receipts=await ledger.term.run(take, messages=len(request.handovers)))
 
 
 @routes.answer(CALL_TOOL)

@@ -36,6 +36,8 @@ class Decision:
 def handle(task_id: str, state: TaskState | None, message: m.TaskMessage, context: Context) -> Decision:
     """Changes the state in place. A PlanloopError is a refusal, and leaves it as it was."""
     if state is not None:
+        if isinstance(message, m.Create) and creation.fingerprint_of(message.goal) != state.created.fingerprint:
+            raise PlanloopError("id_conflict", f"id: another goal already has the id {state.id}")
         decision = Decision(state)
     elif isinstance(message, m.Create):
         first = _fact(task_id, 1, message.traceparent, creation.accept(message, context), context, None)
@@ -60,8 +62,6 @@ def handle(task_id: str, state: TaskState | None, message: m.TaskMessage, contex
 def decide(state: TaskState, message: m.TaskMessage, context: Context) -> Iterator[Event]:
     """Lazy: the caller applies each event to the state before it asks for the next."""
     match message:
-        case m.Create(goal=goal) if creation.fingerprint_of(goal) != state.created.fingerprint:
-            raise PlanloopError("id_conflict", f"id: another goal already has the id {state.id}")
         case Command() if message.id not in state.commands_seen:
             yield from on_command(message, state, context)
         case Claim():

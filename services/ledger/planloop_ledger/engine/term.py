@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -28,7 +28,9 @@ from planloop_runtime.service import Service
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
-_MAX_BATCH = 500
+_MAX_BATCH = 64
+"""Messages. Workers then have the first answers to work on while the rest are decided."""
+_HOPS_TO_THE_SOCKET = 3
 _PING_SECONDS = 1.0
 
 
@@ -39,6 +41,7 @@ class _Request:
     done: asyncio.Future[Any]
     alone: bool = False
     """It writes by itself, so it shares a batch with nothing."""
+    messages: int = 1
 
 
 class Term:
@@ -94,12 +97,16 @@ class Term:
         return await self.run(work, task_id)
 
     async def run(
-        self, work: Callable[[Batch], Awaitable[Result]], task_id: str | None = None, alone: bool = False
+        self,
+        work: Callable[[Batch], Awaitable[Result]],
+        task_id: str | None = None,
+        alone: bool = False,
+        messages: int = 1,
     ) -> Result:
         if self.ending:
             raise PlanloopError(self.ending.code, self.ending.message)
         done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._requests.append(_Request(task_id, work, done, alone))
+        self._requests.append(_Request(task_id, work, done, alone, messages))
         self.wake()
         return await done
 
@@ -128,6 +135,9 @@ class Term:
     async def serve_forever(self) -> None:
         while True:
             await self._turn()
+            # Or the answers would not leave until the next batch had been decided.
+            for _ in range(_HOPS_TO_THE_SOCKET if self._requests else 0):
+                await asyncio.sleep(0)
             if not self._requests:
                 pause = _PING_SECONDS if self._is_idle else TICK_SECONDS
                 await news_or_timeout(self._wake, self._ticked_at + pause - time.monotonic())
@@ -147,10 +157,7 @@ class Term:
     async def _turn(self) -> None:
         fleet_changed = await self._roster.update(self.connection, self.dispatcher.tick, self.policy.registry)
         batch = self._new_batch()
-        self._in_flight = [self._requests.popleft()] if self._requests and self._requests[0].alone else []
-        if not self._in_flight:
-            while self._requests and not self._requests[0].alone and len(self._in_flight) < _MAX_BATCH:
-                self._in_flight.append(self._requests.popleft())
+        self._in_flight = list(self._next_requests())
         await batch.load({request.task_id for request in self._in_flight if request.task_id})
         answers = [await self._do(request, batch) for request in self._in_flight]
         if fleet_changed:
@@ -164,6 +171,15 @@ class Term:
                 answer()
         for job, queue in self.dispatcher.offers(batch.context):
             await self._bus.publish(queue, Offer(job=job))
+
+    def _next_requests(self) -> Iterator[_Request]:
+        room = _MAX_BATCH
+        if self._requests and self._requests[0].alone:
+            yield self._requests.popleft()
+            return
+        while self._requests and not self._requests[0].alone and room > 0:
+            room -= self._requests[0].messages
+            yield self._requests.popleft()
 
     async def _do(self, request: _Request, batch: Batch) -> Callable[[], None]:
         """Returns what answers it. Only trouble with Postgres ends the term: a bad request would be sent again."""
