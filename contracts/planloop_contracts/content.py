@@ -37,3 +37,11 @@ def as_text(data: bytes) -> str:
 
 def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+class LiveText(Message):
+    """A piece of a step's output, as it is produced."""
+
+    step_id: str
+    attempt: int
+    text: str

@@ -1,4 +1,4 @@
-"""Every request that the ledger answers, with its subject and types."""
+"""Requests to the ledger, with their subjects and types. Those that few commands need stand beside their messages."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,10 +8,8 @@ from pydantic import Field, JsonValue
 
 from planloop_contracts import commands
 from planloop_contracts.base import Id, Message
-from planloop_contracts.events import Fact
 from planloop_contracts.files import Digest
 from planloop_contracts.inference import CallRecord
-from planloop_contracts.jobs import Handovers, Leases, Receipts
 from planloop_contracts.limits import MIB
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Grant, SavedPlan, Schedule, Trust
@@ -57,10 +55,6 @@ class ListQuery(Message):
 
 class TaskList(Message):
     tasks: list[TaskSummary]
-
-
-class FactList(Message):
-    facts: list[Fact]
 
 
 class CallList(Message):
@@ -164,8 +158,6 @@ class PolicyView(Message):
     trust: list[Trust]
 
 
-RENEW = Endpoint("worker.renew", Leases, Leases)
-HAND_OVER = Endpoint("worker.hand_over", Handovers, Receipts)
 NOTE_USE = Endpoint("worker.note_use", Use, Record)
 RECORD_CALL = Endpoint("worker.call", CallRecord, Nothing)
 
@@ -194,7 +186,6 @@ REVOKE_TRUST = Endpoint("command.revoke_trust", RevokeTrust, Nothing)
 
 GET_TASK = Endpoint("query.task", TaskQuery, Task)
 LIST_TASKS = Endpoint("query.tasks", ListQuery, TaskList)
-GET_FACTS = Endpoint("query.facts", TaskQuery, FactList)
 GET_CALLS = Endpoint("query.calls", TaskQuery, CallList)
 GET_PLAN = Endpoint("query.plan", Named, SavedPlan)
 GET_POLICY = Endpoint("query.policy", Nothing, PolicyView)

@@ -10,6 +10,7 @@ from planloop_contracts.agents import Entry, Mandate
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import BlobRef
 from planloop_contracts.conversations import Turn
+from planloop_contracts.endpoints import Endpoint, TaskQuery
 from planloop_contracts.files import FileChange, Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallSummary
@@ -420,6 +421,13 @@ class Fact(Message):
             return data
         event_type = EVENT_TYPES.get(info.data.get("type", ""))
         return event_type.model_validate(data) if event_type else data
+
+
+class FactList(Message):
+    facts: list[Fact]
+
+
+GET_FACTS = Endpoint("query.facts", TaskQuery, FactList)
 
 
 def blobs_named_by(fact: Fact) -> set[str]:

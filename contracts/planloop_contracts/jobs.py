@@ -8,6 +8,7 @@ from planloop_contracts.agents import Agent, Change, MadeTool, Mandate, Team
 from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.conversations import Turn
+from planloop_contracts.endpoints import Endpoint
 from planloop_contracts.files import Changes, digests_in
 from planloop_contracts.inference import Reach, Role
 from planloop_contracts.plan import Check, Plan, Step
@@ -294,9 +295,5 @@ class Receipts(Message):
     """One for each handover, in order."""
 
 
-class LiveText(Message):
-    """A piece of a step's output, as it is produced."""
-
-    step_id: str
-    attempt: int
-    text: str
+RENEW = Endpoint("worker.renew", Leases, Leases)
+HAND_OVER = Endpoint("worker.hand_over", Handovers, Receipts)

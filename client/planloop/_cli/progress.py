@@ -12,8 +12,8 @@ from rich.text import Text
 from planloop._cli.output import console, one_line, plain, say
 from planloop._cli.render import STEP_STYLES, alternative_lines, step_line, task_plan_lines
 from planloop_contracts import subjects
+from planloop_contracts.content import LiveText
 from planloop_contracts.fleet import Heartbeat
-from planloop_contracts.jobs import LiveText
 from planloop_contracts.task import StepStatus, Task
 from planloop_runtime.bus.connection import Bus
 

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from planloop._sdk.link import Link
 from planloop_contracts import browsing as b
 from planloop_contracts import subjects
+from planloop_contracts.content import LiveText
 from planloop_contracts.endpoints import Named
-from planloop_contracts.jobs import LiveText
 from planloop_runtime.bus.connection import cancellable
 
 _LOOK_SECONDS = 2.0

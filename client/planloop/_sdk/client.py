@@ -19,7 +19,6 @@ from planloop_contracts import endpoints as ends
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import Content
 from planloop_contracts.endpoints import ListQuery, Nothing, RevokeTrust, TaskQuery
-from planloop_contracts.events import Fact, PlanEvent
 from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.plan import Plan
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
     from planloop._sdk.planning import Planning
     from planloop._sdk.plans import Plans
     from planloop._sdk.tokens import Tokens
+    from planloop_contracts.events import Fact, PlanEvent
 
 _SLOW_ANSWER_SECONDS, _LONGEST_REST_SECONDS = 0.75, 5.0
 _GATHER_SECONDS_PER_STEP = 0.0005
@@ -157,15 +157,17 @@ class Client(Learning):
         """Newest first."""
         return (await self._link.ask(ends.LIST_TASKS, ListQuery(status=status, project=project, limit=limit))).tasks
 
-    async def events(self, task_id: str) -> list[Fact]:
-        return (await self._link.ask(ends.GET_FACTS, TaskQuery(task_id=task_id))).facts
+    async def events(self, task_id: str) -> list["Fact"]:
+        return await self._link.facts(task_id)
 
     async def calls(self, task_id: str) -> list[CallRecord]:
         """Its model calls, with their prompts and replies."""
         await self.get(task_id, at=1)
         return (await self._link.ask(ends.GET_CALLS, TaskQuery(task_id=task_id))).calls
 
-    async def versions(self, task_id: str) -> list[PlanEvent]:
+    async def versions(self, task_id: str) -> list["PlanEvent"]:
+        from planloop_contracts.events import PlanEvent
+
         return [fact.data for fact in await self.events(task_id) if isinstance(fact.data, PlanEvent)]
 
     async def result(self, task: Task, step: str | None = None) -> bytes:

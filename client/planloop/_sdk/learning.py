@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 from planloop._sdk.link import Link
 from planloop_contracts import endpoints
 from planloop_contracts.commands import Rate
-from planloop_contracts.endpoints import TaskQuery
-from planloop_contracts.events import EvaluationEnded
 from planloop_contracts.task import Rating, Task
 
 if TYPE_CHECKING:
@@ -50,14 +48,16 @@ class Learning:
 
     async def rate(self, task_id: str, good: bool, correction: str | None = None) -> Task:
         """Says what you make of an ended task, and what would have been right. It waits a little for reflection."""
+        from planloop_contracts.events import EvaluationEnded
+
         command = Rate(**self._link.command(task_id), rating=Rating(good=good, correction=correction))
         task = await self._link.ask(endpoints.RATE, command)
-        since = TaskQuery(task_id=task_id, after=task.sequence)
+        rated_at = task.sequence
         with suppress(TimeoutError):
             async with asyncio.timeout(_LEARNING_SECONDS):
                 while True:
                     task = await self._link.task(task_id, after=task.sequence)
-                    facts = (await self._link.ask(endpoints.GET_FACTS, since)).facts
+                    facts = await self._link.facts(task_id, after=rated_at)
                     if any(isinstance(fact.data, EvaluationEnded) for fact in facts):
                         break
         return task

@@ -3,6 +3,7 @@
 import getpass
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from planloop_contracts import endpoints
@@ -11,6 +12,9 @@ from planloop_contracts.task import Task
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus.connection import Bus
 from planloop_runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from planloop_contracts.events import Fact
 
 
 def new_id() -> str:
@@ -31,6 +35,11 @@ class Link:
 
     async def task(self, task_id: str, at: int | None = None, after: int | None = None) -> Task:
         return await self.ask(endpoints.GET_TASK, TaskQuery(task_id=task_id, at=at, after=after))
+
+    async def facts(self, task_id: str, at: int | None = None, after: int | None = None) -> list["Fact"]:
+        from planloop_contracts.events import GET_FACTS
+
+        return (await self.ask(GET_FACTS, TaskQuery(task_id=task_id, at=at, after=after))).facts
 
     def command(self, task_id: str) -> dict[str, str]:
         """The fields that every command has."""

@@ -51,7 +51,7 @@ async def _add_blobs(link: Link, archive: zipfile.ZipFile, digests: set[str]) ->
 
 
 async def _add_task(link: Link, archive: zipfile.ZipFile, task_id: str, folder: str) -> set[str]:
-    facts = (await link.ask(endpoints.GET_FACTS, TaskQuery(task_id=task_id))).facts
+    facts = await link.facts(task_id)
     calls = (await link.ask(endpoints.GET_CALLS, TaskQuery(task_id=task_id))).calls
     archive.writestr(f"{folder}task.json", (await link.task(task_id, at=len(facts))).model_dump_json(indent=2))
     archive.writestr(f"{folder}events.jsonl", "".join(f"{fact.model_dump_json()}\n" for fact in facts))

@@ -7,8 +7,7 @@ from planloop._sdk.link import Link, new_id
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Submit
-from planloop_contracts.endpoints import Named, TaskQuery
-from planloop_contracts.events import TaskCreated
+from planloop_contracts.endpoints import Named
 from planloop_contracts.files import FileEntry, Manifest
 from planloop_contracts.goal import Goal
 from planloop_contracts.task import Folder, Status, StepStatus, Task
@@ -59,8 +58,10 @@ async def rerun(
     afresh: bool = True,
 ) -> Task:
     """`afresh` reads the task's folder again, if that is on this node."""
+    from planloop_contracts.events import TaskCreated
+
     task = await link.task(task_id)
-    created = (await link.ask(endpoints.GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts[0].data
+    created = (await link.facts(task_id, at=1))[0].data
     assert isinstance(created, TaskCreated)
     origin = created.origin
     if failed and replan:

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from planloop_contracts import endpoints
 from planloop_contracts.endpoints import PieceQuery, TaskQuery
-from planloop_contracts.events import TaskCreated
+from planloop_contracts.events import GET_FACTS, TaskCreated
 from planloop_contracts.files import FileEntry, Manifest, digest_of, matching
 from planloop_contracts.memory import Footing
 from planloop_contracts.plan import Plan, Step
@@ -72,7 +72,7 @@ def contents_of(footing: Footing, snapshot: Manifest) -> str:
 
 
 async def creation_of(bus: Bus, task_id: str) -> TaskCreated:
-    (fact,) = (await bus.request(endpoints.GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts
+    (fact,) = (await bus.request(GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts
     assert isinstance(fact.data, TaskCreated)
     return fact.data
 

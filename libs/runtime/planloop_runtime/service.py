@@ -17,8 +17,9 @@ from pydantic import ValidationError
 
 from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem, describe_invalid
-from planloop_contracts.endpoints import HAND_OVER, Answer, Endpoint, Question
+from planloop_contracts.endpoints import Answer, Endpoint, Question
 from planloop_contracts.fleet import Heartbeat, RollCall
+from planloop_contracts.jobs import HAND_OVER
 from planloop_runtime import telemetry
 from planloop_runtime.bus.address import read_address
 from planloop_runtime.bus.connection import BODY_LOST, Bus, login_refused

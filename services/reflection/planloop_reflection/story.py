@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from planloop_contracts import endpoints
 from planloop_contracts.endpoints import TaskQuery
-from planloop_contracts.events import Event, Fact, PlanEvent, StepEvent, TaskCreated
+from planloop_contracts.events import GET_FACTS, Event, Fact, PlanEvent, StepEvent, TaskCreated
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.task import Task
 from planloop_runtime.bus.connection import Bus
@@ -41,7 +41,7 @@ class Story:
 
 async def read_story(bus: Bus, task_id: str) -> Story:
     query = TaskQuery(task_id=task_id)
-    return Story(await bus.request(endpoints.GET_TASK, query), (await bus.request(endpoints.GET_FACTS, query)).facts)
+    return Story(await bus.request(endpoints.GET_TASK, query), (await bus.request(GET_FACTS, query)).facts)
 
 
 async def read_family(bus: Bus, task_id: str) -> list[Story]:

@@ -3,9 +3,8 @@
 import asyncio
 from itertools import islice
 
-from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.jobs import Assignment, Handover, Handovers
+from planloop_contracts.jobs import HAND_OVER, Assignment, Handover, Handovers
 from planloop_runtime.bus.connection import Bus
 
 _AT_ONCE = 32
@@ -37,7 +36,7 @@ class Courier:
     async def _send(self, waiting: list[_Waiting]) -> None:
         try:
             request = Handovers(handovers=[handover for handover, _ in waiting])
-            receipts = (await self._bus.request(endpoints.HAND_OVER, request)).receipts
+            receipts = (await self._bus.request(HAND_OVER, request)).receipts
         except Exception as error:
             if len(waiting) > 1:
                 # A report that cannot be written or read must not take the others with it.

@@ -13,9 +13,9 @@ from nats.errors import Error as NatsError
 from prometheus_client import Counter
 from pydantic import ValidationError
 
-from planloop_contracts import endpoints, subjects
+from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError, Problem
-from planloop_contracts.jobs import Assignment, Failed, Handover, JobId, Leases, Offer, Outcome, Report, Vacancy
+from planloop_contracts.jobs import RENEW, Assignment, Failed, Handover, JobId, Leases, Offer, Outcome, Report, Vacancy
 from planloop_runtime import disk, telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.blobs import Blobs
@@ -202,7 +202,7 @@ class Worker:
             await asyncio.sleep(interval)
             if self._leased:
                 with suppress(PlanloopError):
-                    refused = await self._bus.request(endpoints.RENEW, Leases(tokens=list(self._leased)), interval * 2)
+                    refused = await self._bus.request(RENEW, Leases(tokens=list(self._leased)), interval * 2)
                     await self._give_up(refused)
 
     async def _give_up(self, refused: Leases) -> None:

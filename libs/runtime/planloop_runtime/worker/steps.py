@@ -10,9 +10,9 @@ from pydantic import JsonValue
 from planloop_catalog.hardware import usable_cores
 from planloop_contracts import subjects
 from planloop_contracts.agents import MadeTool
-from planloop_contracts.content import as_text
+from planloop_contracts.content import LiveText, as_text
 from planloop_contracts.files import check_workspace, digest_of, digests_in
-from planloop_contracts.jobs import CheckRequest, JobKind, LiveText, Outcome, StepOutput, StepRequest
+from planloop_contracts.jobs import CheckRequest, JobKind, Outcome, StepOutput, StepRequest
 from planloop_contracts.references import Lookup, look_up
 from planloop_runtime.bus.jobs import Handler, Job, Worker
 from planloop_runtime.records import Records

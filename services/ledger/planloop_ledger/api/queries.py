@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.endpoints import Activity, CallList, FactList, ListQuery, Nothing, TaskList, TaskQuery
+from planloop_contracts.endpoints import Activity, CallList, ListQuery, Nothing, TaskList, TaskQuery
 from planloop_contracts.estimates import ASSESS, GET_HISTORY, Assessment, AssessQuery, History
-from planloop_contracts.events import Fact, Origin
+from planloop_contracts.events import GET_FACTS, Fact, FactList, Origin
 from planloop_contracts.files import FileEntry, digest_of
 from planloop_contracts.task import Task
 from planloop_ledger.api.routes import Ledger, Routes
@@ -64,7 +64,7 @@ async def list_tasks(ledger: Ledger, query: ListQuery) -> TaskList:
     return TaskList(tasks=await tasks.summaries(ledger.pool, query))
 
 
-@routes.answer(endpoints.GET_FACTS)
+@routes.answer(GET_FACTS)
 async def get_facts(ledger: Ledger, query: TaskQuery) -> FactList:
     return FactList(facts=(await _stored_facts(ledger, query.task_id, query.at))[query.after :])
 

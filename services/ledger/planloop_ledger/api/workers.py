@@ -6,7 +6,7 @@ from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.inference import CallRecord
-from planloop_contracts.jobs import Handovers, Leases, Receipts, StepOutput
+from planloop_contracts.jobs import HAND_OVER, RENEW, Handovers, Leases, Receipts, StepOutput
 from planloop_contracts.tool_calls import CALL_TOOL, ToolAnswer, ToolCall
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.messages import CallMade
@@ -18,12 +18,12 @@ routes = Routes()
 _WAIT_SECONDS = 0.5
 
 
-@routes.answer(endpoints.RENEW)
+@routes.answer(RENEW)
 async def renew(ledger: Ledger, request: Leases) -> Leases:
     return Leases(tokens=ledger.term.dispatcher.renew(request.tokens))
 
 
-@routes.answer(endpoints.HAND_OVER)
+@routes.answer(HAND_OVER)
 async def hand_over(ledger: Ledger, request: Handovers) -> Receipts:
     outcomes = (handover.report.outcome for handover in request.handovers if handover.report)
     named = {digest for outcome in outcomes if isinstance(outcome, StepOutput) for digest in outcome.blobs}
