@@ -20,7 +20,16 @@ from pydantic import (
 )
 
 from planloop_contracts.base import ID_PATTERN, Authored, Id, PlanloopError, describe_invalid
-from planloop_contracts.references import INPUTS, ITEM, SECRETS, Reference, references_in, text_of, with_inputs
+from planloop_contracts.references import (
+    INPUTS,
+    ITEM,
+    SECRETS,
+    Reference,
+    references_in,
+    roots_in,
+    text_of,
+    with_inputs,
+)
 from planloop_contracts.schemas import Shallow, UserSchema
 
 MERGE = "merge"
@@ -111,7 +120,7 @@ class Step(Authored):
 
     def steps_read(self) -> list[str]:
         provided = (INPUTS, SECRETS) if self.for_each is None else (INPUTS, SECRETS, ITEM)
-        named = dict.fromkeys(ref.root for ref in references_in([self.args, self.objective, self.for_each]))
+        named = dict.fromkeys(roots_in([*self.args.values(), self.objective, self.for_each]))
         return [root for root in named if root not in provided]
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -87,6 +87,17 @@ def references_in(value: JsonValue) -> list[Reference]:
         return [_reference(token) for token in _TOKEN.finditer(value) if token[1]] if "{{" in value else []
     inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return [reference for inner in inside if inner for reference in references_in(inner)]
+
+
+def roots_in(values: Iterable[JsonValue]) -> list[str]:
+    """What the references start from, for a third of the work of reading them whole."""
+    roots = []
+    for value in filter(None, values):
+        if isinstance(value, str):
+            roots += [root for root, _ in _TOKEN.findall(value) if root]
+        elif isinstance(value, list | dict):
+            roots += roots_in(value.values() if isinstance(value, dict) else value)
+    return roots
 
 
 def secrets_in(value: JsonValue) -> list[str]:

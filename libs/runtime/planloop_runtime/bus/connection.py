@@ -140,6 +140,11 @@ class Bus:
         """At most once: what must arrive is sent again by its sender."""
         await self._send(subject, await self._pack(message), reply, headers)
 
+    async def send_frames(self, frames: bytes) -> None:
+        """Messages that are already in NATS's protocol. Nothing checks them."""
+        await self.client._send_command(frames)
+        await self.client._flush_pending()
+
     async def read(self, message: Msg, *, keep: bool = False) -> bytes:
         """`keep` leaves a large body for other readers."""
         with cancellable():

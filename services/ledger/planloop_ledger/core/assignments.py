@@ -57,6 +57,7 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         traceparent=state.traceparent,
         # A deleted task's id may be used again.
         snapshot=f"{state.id} {state.created_at}" if sees_files and state.origin.snapshot else None,
+        changes={},
         folders=list(job.route.folders),
         seconds=timeout if left.seconds is None or kind == "evaluate" else min(timeout, left.seconds),
         terms=ModelTerms(

@@ -41,7 +41,7 @@ class Route(NamedTuple):
     folders: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(slots=True)
 class Job:
     id: JobId
     route: Route
@@ -53,7 +53,7 @@ class Job:
     losses: int = 0
 
 
-@dataclass
+@dataclass(slots=True)
 class StepState:
     id: str
     step: Step
@@ -299,6 +299,6 @@ class TaskState:
             del self.queued[job.route]
 
     def close_jobs(self, step_id: str | None, *kinds: JobKind) -> None:
-        for kind in kinds:
-            if self.jobs and (job := self.jobs.pop(JobId(self.id, kind, step_id), None)):
+        for kind in kinds if self.jobs else ():
+            if job := self.jobs.pop(JobId(self.id, kind, step_id), None):
                 self.detach(job)

@@ -7,6 +7,7 @@ import re
 import time
 
 from nats.errors import Error as NatsError
+from nats.protocol.command import hpub_cmd
 
 from planloop_contracts.limits import KIB
 from planloop_ledger.store import tasks
@@ -19,6 +20,7 @@ from planloop_runtime.idling import news_or_timeout
 log = logging.getLogger(__name__)
 _MAX_FACT_BYTES = 900 * KIB
 _STORED = re.compile(rb'{"stream":\s*"%b".*"seq":\s*(\d+)' % streams.FACTS.encode())
+_CONTENT_TYPE = "application/cloudevents+json"
 _ROUND_SIZE = 500
 _GATHER_SECONDS = 0.05
 _MARK_SECONDS = 0.5
@@ -74,12 +76,11 @@ async def _send(bus: Bus, rows: list[EventRow], acknowledged: set[str]) -> list[
         raise NatsError("not connected")
     async with bus.inbox() as (inbox, acks), asyncio.timeout(10):
         with cancellable():
+            await bus.send_frames(b"".join(_frame(row, inbox if row.id in acknowledged else "") for row in rows))
             for row in rows:
-                body, reply = wire_form(row.fact), inbox if row.id in acknowledged else ""
-                headers = {"Content-Type": "application/cloudevents+json", "traceparent": row.traceparent}
-                await bus.client.publish(row.type, body, reply, headers | {"Nats-Msg-Id": row.id})
                 if row.reply_to:
-                    await bus.client.publish(row.reply_to, body, headers=headers)
+                    headers = {"Content-Type": _CONTENT_TYPE, "traceparent": row.traceparent}
+                    await bus.client.publish(row.reply_to, wire_form(row.fact), headers=headers)
         places: list[int] = []
         while len(places) < len(acknowledged):
             ack = await acks.get()
@@ -89,3 +90,9 @@ async def _send(bus: Bus, rows: list[EventRow], acknowledged: set[str]) -> list[
             if stored := _STORED.match(ack.data):
                 places.append(int(stored[1]))
         return places
+
+
+def _frame(row: EventRow, reply: str) -> bytes:
+    """The subject and headers are our own, and nats-py's checks of them would be a tenth of the ledger's work."""
+    headers = f"Content-Type: {_CONTENT_TYPE}\r\ntraceparent: {row.traceparent}\r\nNats-Msg-Id: {row.id}"
+    return hpub_cmd(row.type, reply, f"NATS/1.0\r\n{headers}\r\n\r\n".encode(), wire_form(row.fact))
