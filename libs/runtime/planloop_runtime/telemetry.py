@@ -5,8 +5,10 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import lru_cache
 
 from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -51,7 +53,7 @@ def span(
     kind: SpanKind = SpanKind.INTERNAL,
 ) -> Iterator[Span]:
     """A span under the traceparent `parent`, or else under the current span."""
-    context = _PROPAGATOR.extract({"traceparent": parent}) if parent else None
+    context = _context_under(parent) if parent else None
     # Exceptions' messages can quote users' data, so spans record only error codes.
     with _tracer.start_as_current_span(
         name, context, kind, _known(attributes or {}), record_exception=False, set_status_on_exception=False
@@ -65,11 +67,17 @@ def past_span(
     """For time in which nothing ran that could have held a span open."""
     if not _is_exporting():
         return
-    context = _PROPAGATOR.extract({"traceparent": parent})
-    past = _tracer.start_span(name, context, attributes=_known(attributes), start_time=int(start.timestamp() * 1e9))
+    start_time = int(start.timestamp() * 1e9)
+    past = _tracer.start_span(name, _context_under(parent), attributes=_known(attributes), start_time=start_time)
     if problem:
         mark_failed(past, problem)
     past.end(int(end.timestamp() * 1e9))
+
+
+@lru_cache(maxsize=1024)
+def _context_under(traceparent: str) -> Context:
+    """Every step of a task has the same one."""
+    return _PROPAGATOR.extract({"traceparent": traceparent})
 
 
 def _is_exporting() -> bool:

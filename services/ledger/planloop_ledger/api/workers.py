@@ -30,7 +30,8 @@ async def hand_over(ledger: Ledger, request: Handovers) -> Receipts:
     if await blobs.missing(ledger.pool, named):
         raise PlanloopError("bad_blob", "the report names a blob that was not uploaded")
     take = partial(handovers.take, request.handovers, dispatcher=ledger.term.dispatcher)
-    return Receipts(receipts=await ledger.term.run(take, messages=len(request.handovers)))
+    receipts = await ledger.term.run(take, messages=len(request.handovers))
+    return Receipts(receipts=await receipts)
 
 
 @routes.answer(CALL_TOOL)

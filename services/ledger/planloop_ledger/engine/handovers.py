@@ -1,5 +1,8 @@
 """Takes workers' reports, and in the same commit fills the slots that they have free."""
 
+import asyncio
+from typing import NamedTuple
+
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Claim, Handover, JobId, Receipt, Vacancy
 from planloop_ledger.core.assignments import assignment_under
@@ -9,10 +12,16 @@ from planloop_ledger.engine.dispatcher import Dispatcher
 _NO_JOB = Receipt()
 
 
-async def take(handovers: list[Handover], batch: Batch, dispatcher: Dispatcher) -> list[Receipt]:
+class _Claimed(NamedTuple):
+    task_id: str
+    token: str
+
+
+async def take(handovers: list[Handover], batch: Batch, dispatcher: Dispatcher) -> asyncio.Task[list[Receipt]]:
+    """The assignments are written in a task of their own, while the ledger waits for Postgres to commit."""
     jobs = (handover.report.job if handover.report else handover.offered for handover in handovers)
     await batch.load({job.task_id for job in jobs if job})
-    receipts = [_NO_JOB] * len(handovers)
+    receipts: list[Receipt | _Claimed] = [_NO_JOB] * len(handovers)
     freed: dict[tuple[str, ...], list[tuple[int, Vacancy]]] = {}
     for place, handover in enumerate(handovers):
         report, vacancy, has_ended = handover.report, handover.vacancy, False
@@ -29,7 +38,7 @@ async def take(handovers: list[Handover], batch: Batch, dispatcher: Dispatcher) 
         if task_id := dispatcher.task_under(vacancy.token):
             # The first answer was lost.
             dispatcher.renew([vacancy.token])
-            receipts[place] = Receipt(assignment=assignment_under(vacancy.token, batch.states[task_id], batch.context))
+            receipts[place] = _Claimed(task_id, vacancy.token)
         elif job := handover.offered:
             receipts[place] = await _claim(job, vacancy.queues[0], vacancy, batch, dispatcher)
             dispatcher.answered(job, batch.states.get(job.task_id))
@@ -40,13 +49,21 @@ async def take(handovers: list[Handover], batch: Batch, dispatcher: Dispatcher) 
         waiting = dispatcher.next_in(queues, len(vacancies), batch.context)
         for (place, vacancy), (job, queue) in zip(vacancies, waiting, strict=False):
             receipts[place] = await _claim(job, queue, vacancy, batch, dispatcher)
-    return receipts
+    return asyncio.create_task(_with_assignments(receipts, batch))
 
 
-async def _claim(job: JobId, queue: str, vacancy: Vacancy, batch: Batch, dispatcher: Dispatcher) -> Receipt:
+async def _with_assignments(receipts: list[Receipt | _Claimed], batch: Batch) -> list[Receipt]:
+    def receipt_for(claimed: _Claimed) -> Receipt:
+        state = batch.states.get(claimed.task_id)
+        return Receipt(assignment=state and assignment_under(claimed.token, state, batch.context))
+
+    return [receipt_for(each) if isinstance(each, _Claimed) else each for each in receipts]
+
+
+async def _claim(job: JobId, queue: str, vacancy: Vacancy, batch: Batch, dispatcher: Dispatcher) -> Receipt | _Claimed:
     claim = Claim(job=job, token=vacancy.token, queue=queue, node=vacancy.node)
     try:
-        dispatcher.note_waiting(state := await batch.decide(job.task_id, claim, None))
+        dispatcher.note_waiting(await batch.decide(job.task_id, claim, None))
     except PlanloopError as refusal:
         return _NO_JOB if refusal.code == "not_found" else Receipt(refusal=refusal.problem)
-    return Receipt(assignment=assignment_under(claim.token, state, batch.context))
+    return _Claimed(job.task_id, claim.token)

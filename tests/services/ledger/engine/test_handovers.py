@@ -23,7 +23,8 @@ class Ledger(World):
 
     async def take(self, *sent):
         self.follow()
-        return await handovers.take(list(sent), Batch(None, self.states, set(), self.context), self.dispatcher)
+        receipts = await handovers.take(list(sent), Batch(None, self.states, set(), self.context), self.dispatcher)
+        return await receipts
 
 
 @pytest.fixture
