@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
@@ -48,10 +49,11 @@ class Engine:
     model: str | None = None
     node: str | None = None
 
-    @classmethod
-    def named(cls, name: str | None) -> Self:
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def named(name: str | None) -> "Engine":
         match = _ENGINE.fullmatch(name or "")
-        return cls(**match.groupdict()) if match else cls()
+        return Engine(**match.groupdict()) if match else Engine()
 
 
 class Check(Authored):

@@ -22,7 +22,7 @@ from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.status import TRANSITIONS
 
 
-@dataclass
+@dataclass(slots=True)
 class Decision:
     state: TaskState
     facts: list[Fact] = field(default_factory=list)

@@ -105,7 +105,7 @@ class ProtectedPaths:
     found: dict[str, None] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(slots=True)
 class TaskState:
     id: str
     created: TaskCreated
@@ -179,14 +179,21 @@ class TaskState:
     rating: Rating | None = None
     last_pull: ChangesPulled | None = None
 
+    # Every decision reads these many times, and a message's fields are slow to read.
+    goal: Goal = field(init=False)
+    origin: Origin = field(init=False)
+    parent: str | None = field(init=False)
+    priority: int = field(init=False)
+    deadline: datetime | None = field(init=False)
+    bounds: dict[str, float] = field(init=False)
+
     def __post_init__(self) -> None:
-        # Every decision reads these many times, and a message's fields are slow to read.
-        self.goal: Goal = self.created.request
-        self.origin: Origin = self.created.origin
+        self.goal = self.created.request
+        self.origin = self.created.origin
         self.parent = self.created.parent
         self.priority = self.goal.priority
         self.deadline = self.created_at + timedelta(seconds=self.goal.deadline) if self.goal.deadline else None
-        self.bounds: dict[str, float] = self.goal.budget.model_dump(exclude_none=True, exclude={"replans"})
+        self.bounds = self.goal.budget.model_dump(exclude_none=True, exclude={"replans"})
 
     @property
     def version(self) -> int:

@@ -1,9 +1,8 @@
 """Counts what was committed, and adds to each task's trace the time in which it waited."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from prometheus_client import Counter, Histogram
 
@@ -44,8 +43,7 @@ def _labelled(metric: Metric, *labels: str) -> Metric:
     return metric.labels(*labels)
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(NamedTuple):
     state: TaskState
     facts: list[Fact]
     status_before: Status
