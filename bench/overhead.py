@@ -65,7 +65,7 @@ def draw(medians: dict[str, Figures], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peers", type=Path, help="the peers' script; without it, only planloop runs")
-    parser.add_argument("--rounds", type=int, default=3, help="in each, the systems take turns")
+    parser.add_argument("--rounds", type=int, default=5, help="in each, the systems take turns")
     parser.add_argument("--chart", type=Path, help="a picture to write")
     options = parser.parse_args()
     peers = _PEERS if options.peers else {}
