@@ -28,7 +28,7 @@ async def test_a_restored_home_has_the_tasks_files_and_secrets_and_goes_on(tmp_p
     (tmp_path / "cut.zip").write_bytes(file.read_bytes()[:-200])
     assert "not a whole planloop backup" in new.cli("restore", tmp_path / "cut.zip").stderr
     restored = new.cli("restore", file)
-    assert restored.returncode == 0 and "1 tasks had not ended" in restored.stderr
+    assert restored.returncode == 0 and "had not ended: 1." in restored.stderr
     assert "key" in new.cli("secrets", "list").stdout
     with new:
         async with connect(new.home) as client:

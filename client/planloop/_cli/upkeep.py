@@ -27,7 +27,7 @@ def restore(file: Annotated[Path, Argument(help="What `backup` wrote.")], json: 
     unended = backups.restore(home_folder(), file, say)
     print_json({"file": file, "unended_tasks": unended}) if json else print_text(f"Restored {file}.")
     if unended:
-        say(f"{unended} tasks had not ended. At the next start they go on from where the backup found them.")
+        say(f"Tasks that had not ended: {unended}. At the next start they go on from where the backup found them.")
 
 
 def migrate(json: Json = False) -> None:
