@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.references import Bound, bind, escape, fill, look_up
+from planloop_contracts.references import Bound, bind, escape, fill, look_up, references_in, roots_in
 
 LOOKUP = partial(look_up, values={"a": '{"rows": [{"unit price": 2}]}', "b": "{{a}}", "inputs": {"n": 3}})
 
@@ -47,3 +47,8 @@ def test_in_code_a_value_stays_apart_from_the_source():
 @given(st.lists(st.sampled_from(["{", "{{", "}}", "\\", "a", "."])).map("".join))
 def test_escaped_text_stands_for_itself(text):
     assert fill(escape(text), LOOKUP) == text
+
+
+def test_the_roots_are_those_of_the_references():
+    values = ["{{a.rows}} \\{{c}} {{ b }}", {"deep": [{"er": "{{inputs.n}}"}, 3, None]}, None, '{{"b": 1}}']
+    assert roots_in(values) == [reference.root for reference in references_in(values)] == ["a", "b", "inputs"]

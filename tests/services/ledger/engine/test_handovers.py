@@ -88,3 +88,13 @@ async def test_a_bad_report_is_refused_alone(ledger):
     bad, good = (ledger.submit(step("a"), autonomy=4) for _ in range(2))
     refused, taken = await ledger.take(done(bad.claim("a"), "one", Checked()), done(good.claim("a"), "two"))
     assert (refused.refusal.code, taken.refusal, good.status) == ("bad_input", None, "completed")
+
+
+async def test_a_job_that_is_claimed_and_cancelled_in_one_batch_is_not_handed_out(ledger):
+    task = ledger.submit(step("a"), step("b", needs=["a"]), autonomy=4)
+    report = done(task.claim("a"))
+    ledger.follow()
+    receipts = await handovers.take([report], Batch(None, ledger.states, set(), ledger.context), ledger.dispatcher)
+    assert "next" in ledger.states[task.id].claims
+    task.command(commands.Cancel)
+    assert (await receipts)[0].assignment is None

@@ -40,3 +40,17 @@ async def test_requests_from_before_and_after_its_end_are_refused(term):
     for request in (early, term.run(AsyncMock())):
         with pytest.raises(PlanloopError, match="Postgres is gone"):
             await asyncio.wait_for(request, 30)
+
+
+async def test_a_long_queue_is_answered_in_parts_each_before_the_next_is_decided(term):
+    happened = []
+
+    async def request(number):
+        await term.run(AsyncMock(side_effect=lambda _: happened.append(f"decided {number}")), messages=40)
+        happened.append(f"answered {number}")
+
+    requests = asyncio.gather(*map(request, range(3)))
+    serving = asyncio.create_task(term.serve_forever())
+    await asyncio.wait_for(requests, 30)
+    assert happened == ["decided 0", "decided 1", "answered 0", "answered 1", "decided 2", "answered 2"]
+    serving.cancel()
