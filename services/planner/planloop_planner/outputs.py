@@ -16,6 +16,9 @@ _KINDS = {"bar": r"\bbars?\b", "line": r"\bline\b", "pie": r"\bpie\b", "scatter"
 _KEYED = re.compile(
     r"\b(?:map(?:s|ping)?|dict\w*|keyed|as (?:the )?keys|(?:an?|one|single|json) obje[ck]?t\w?)\b", re.I
 )
+_WANTS_ROWS = re.compile(
+    r"\b(?:tab|list|per line|sort(?:ed)?\b(?! of)|alphabetical|A to Z|duplicates|repeats|unique|distinct)", re.I
+)
 _LISTED = re.compile(r"\b(?:list|array) of\b|\bobjects\b", re.I)
 _ALSO_ASKS = re.compile(
     r"(.+?)(?:[.;]\s+|,?\s+and\s+)((?:also |then )*(?:tell me|let me know|wh\w+|how)\b.+)", re.I | re.S
@@ -44,7 +47,7 @@ def _writer(step: Step, earlier: list[Step], steps: list[Step], situation: Situa
     is_table = suffix in _TABLE_SUFFIXES or (
         suffix in (".md", ".txt", ".html")
         and not PROSE.search(situation.goal)
-        and bool(step.tool == "save_table" or re.search(r"\btab|\blist|per line", situation.goal, re.I))
+        and bool(step.tool == "save_table" or _WANTS_ROWS.search(situation.goal))
     )
     if suffix in CHART_SUFFIXES:
         tool = "draw_chart"
