@@ -10,6 +10,7 @@ from planloop_planner.draft import result_of, substitute, with_args
 from planloop_planner.material import paths_of
 from planloop_planner.outputs import TABLE_MAKERS
 from planloop_planner.situation import Situation
+from planloop_planner.wording import key_words
 
 _CLEANING_WORDS = {
     "lowercase": r"\blower.?case",
@@ -20,15 +21,20 @@ _CLEANING_WORDS = {
     "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b",
 }
 _ON_CASE = re.compile(r"case|capital|caps|upper|lower|small letters|normali[sz]|standardi[sz]|consistent", re.I)
+_FILLERS = key_words("order list file line save remove drop without")
 _COMBINES = re.compile(r"\b(?:combine|merge|concatenate|together|into (?:one|a single))\b", re.I)
 
 
 def clean_together(steps: list[Step], situation: Situation) -> list[Step]:
-    """Asked to make one list of several, a model cleans each, and saves the last."""
+    """Asked to make one list of several, a model cleans each and saves the last, or writes a query."""
     wording, cleanings = situation.wording, [step for step in steps if step.tool == "clean_list"]
     named = [table for table in situation.survey.tables if table.path in wording.named]
     are_alike = len(named) > 1 and len({frozenset(table.columns or ()) for table in named}) == 1
-    if not (cleanings and are_alike and len(wording.targets) == 1 and _COMBINES.search(situation.goal)):
+    if not (are_alike and len(wording.targets) == 1 and _COMBINES.search(situation.goal)):
+        return steps
+    is_queried = any(step.tool == "query_table" for step in steps)
+    are_lists = all(table.kind == "list" for table in named) and "clean_list" in situation.tools
+    if not (cleanings or (is_queried and are_lists and _only_tidies(situation))):
         return steps
     first, *rest = [step for step in steps if step.tool in TABLE_MAKERS]
     actions = dict.fromkeys(text_of(action) for step in cleanings for action in _actions_of(step))
@@ -37,6 +43,15 @@ def clean_together(steps: list[Step], situation: Situation) -> list[Step]:
     for gone in rest:
         steps = [substitute(step, gone.id, result_of(first.id)) for step in steps]
     return steps
+
+
+def _only_tidies(situation: Situation) -> bool:
+    """The goal has no condition that would take a query."""
+    files = map(re.escape, (*situation.wording.named, *situation.wording.targets))
+    tidying = "|".join(_CLEANING_WORDS.values())
+    rest = re.sub("|".join([*files, rf"(?:{tidying})\w*", _COMBINES.pattern]), " ", situation.goal, flags=re.I)
+    has_conditions = key_words(rest) - _FILLERS or re.search(r"\d|\b(?:not|only|both|keep)\b", rest, re.I)
+    return bool(re.search(tidying, situation.goal, re.I)) and not has_conditions
 
 
 def clean_as_asked(steps: list[Step], situation: Situation) -> list[Step]:
