@@ -50,7 +50,7 @@ def _only_tidies(situation: Situation) -> bool:
     files = map(re.escape, (*situation.wording.named, *situation.wording.targets))
     tidying = "|".join(_CLEANING_WORDS.values())
     rest = re.sub("|".join([*files, rf"(?:{tidying})\w*", _COMBINES.pattern]), " ", situation.goal, flags=re.I)
-    has_conditions = key_words(rest) - _FILLERS or re.search(r"\d|\b(?:not|only|both|keep)\b", rest, re.I)
+    has_conditions = key_words(rest) - _FILLERS or re.search(r"\d|\b(?:not|only|both|keep|Z)\b", rest, re.I)
     return bool(re.search(tidying, situation.goal, re.I)) and not has_conditions
 
 

@@ -237,6 +237,13 @@ async def test_lists_that_are_to_be_merged_are_cleaned_in_one_step(tmp_path):
     ]
 
 
+async def test_lists_that_are_to_run_backwards_are_not_sorted_forwards(tmp_path):
+    written = steps(step("data", "query_table", path=[*LISTS], question="{{goal}}"))
+    goal = "Combine birds.txt and more.txt into all.txt, sorted from Z to A"
+    long = {name: text * 400 for name, text in LISTS.items()}
+    assert tools_of(await plan_for(tmp_path, goal, Replies(written), long)) == ["query_table", "save_table"]
+
+
 @pytest.mark.parametrize(("more", "tool"), [("", "clean_list"), (", leaving out the owls", "query_table")])
 async def test_rows_that_are_only_put_in_order_reach_a_text_file_by_code(tmp_path, more, tool):
     query = step("data", "query_table", path=[*LISTS], question="{{goal}}")
