@@ -90,7 +90,7 @@ def references_in(value: JsonValue) -> list[Reference]:
 
 
 def roots_in(values: Iterable[JsonValue]) -> list[str]:
-    """What the references start from, for a third of the work of reading them whole."""
+    """What the references start from, without the work of reading them whole."""
     roots = []
     for value in filter(None, values):
         if isinstance(value, str):
