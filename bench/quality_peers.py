@@ -77,7 +77,8 @@ async def run_peer(python: Path, url: str, arm: Arm, item: Item, options: argpar
     script = Path(__file__).absolute().with_name("quality_peer.py")
     shown = {"goal": item.goal, "files": dict(item.files), "is_job": item.is_job}
     with item.folder() as folder:
-        command = confined(folder, python.parent.parent, script, options.peers, network=True)
+        # On a new machine this installs bubblewrap, which takes an event loop of its own.
+        command = await asyncio.to_thread(confined, folder, python.parent.parent, script, options.peers, network=True)
         command += map(str, (python, "-I", script, options.peers, arm.name, url, options.item_seconds))
         pipe, variables = asyncio.subprocess.PIPE, {"MPLBACKEND": "Agg", "LANG": "C.UTF-8"}
         peer = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, env=variables)
