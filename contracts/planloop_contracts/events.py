@@ -35,6 +35,8 @@ EVENT_TYPES: dict[str, type["Event"]] = {}
 
 
 class Event(Message):
+    """None has subtypes, so code that sees every event can test `type(event) is`. isinstance is slow on models."""
+
     TYPE: ClassVar[str]
     PUBLIC: ClassVar[bool]
 
@@ -430,9 +432,9 @@ class FactList(Message):
 GET_FACTS = Endpoint("query.facts", TaskQuery, FactList)
 
 
-def blobs_named_by(fact: Fact) -> set[str]:
-    if isinstance(fact.data, TaskCreated):
-        origin = fact.data.origin
+def blobs_named_by(event: object) -> set[str]:
+    if type(event) is TaskCreated:
+        origin = event.origin
         outputs = (*origin.carried.values(), *origin.recorded.values())
         return digests_in(origin.snapshot.values()).union(*(output.blobs for output in outputs))
-    return fact.data.output.blobs if isinstance(fact.data, StepReported) else set()
+    return event.output.blobs if type(event) is StepReported else set()

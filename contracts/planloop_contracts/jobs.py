@@ -28,13 +28,6 @@ class Offer(Message):
     job: JobId
 
 
-class Claim(Message):
-    job: JobId
-    token: str
-    queue: str
-    node: str
-
-
 class ModelTerms(Message):
     """What binds a job's model calls."""
 

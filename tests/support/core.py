@@ -13,7 +13,7 @@ from planloop_contracts.files import FileEntry, digest_of, overlay
 from planloop_contracts.fleet import Heartbeat, ModelStatus
 from planloop_contracts.goal import parse_goal
 from planloop_contracts.inference import ModelInfo
-from planloop_contracts.jobs import Claim, Failed, JobId, Planned, Report, StepOutput
+from planloop_contracts.jobs import Failed, JobId, Planned, Report, StepOutput
 from planloop_contracts.plan import parse_plan
 from planloop_contracts.policy import Grant, SavedPlan
 from planloop_contracts.tools import ToolSpec
@@ -23,7 +23,7 @@ from planloop_ledger.core.context import Context, FleetView, Policy, Rules
 from planloop_ledger.core.creation import fork_of
 from planloop_ledger.core.decide import handle
 from planloop_ledger.core.evolve import replay
-from planloop_ledger.core.messages import Create, LeaseExpired
+from planloop_ledger.core.messages import Claim, Create, LeaseExpired
 from planloop_ledger.core.view import family_view
 
 TRACEPARENT = f"00-{'a' * 32}-{'b' * 16}-01"
@@ -192,7 +192,7 @@ class Handle:
         return [fact.data for fact in self.world.facts[self.id] if isinstance(fact.data, event_type)]
 
     def replayed(self, at=None):
-        return replay(Fact.model_validate_json(fact.model_dump_json()) for fact in self.world.facts[self.id][:at])
+        return replay(Fact.model_validate_json(fact.as_json()) for fact in self.world.facts[self.id][:at])
 
     def command(self, command_type, **fields):
         fields = {"id": self.world.new_id("command"), "task_id": self.id, "actor": "ann"} | fields

@@ -61,7 +61,7 @@ class Oracle:
         task = self.tasks[fact.subject]
         if task.ended:
             aftermath = isinstance(event, e.ModelCalled | e.Notification | e.JobStopped | e.Warned)
-            assert aftermath or fact.type.startswith("reflection."), f"{fact.type} after the end"
+            assert aftermath or event.TYPE.startswith("reflection."), f"{event.TYPE} after the end"
         self._follow_status(task, event)
         self._follow_people(task, event)
         self._follow_steps(task, event)

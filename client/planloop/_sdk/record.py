@@ -58,7 +58,7 @@ async def _add_task(link: Link, archive: zipfile.ZipFile, task_id: str, folder: 
     archive.writestr(f"{folder}calls.jsonl", "".join(f"{call.model_dump_json()}\n" for call in calls))
     digests: set[str] = set()
     for fact in facts:
-        digests |= blobs_named_by(fact)
+        digests |= blobs_named_by(fact.data)
         if isinstance(fact.data, StepEvent) and fact.data.child:
             digests |= await _add_task(link, archive, fact.data.child, f"children/{fact.data.child}/")
     return digests

@@ -17,13 +17,14 @@ from pydantic_core import from_json
 from planloop_contracts import endpoints, subjects
 from planloop_contracts.base import Id, PlanloopError
 from planloop_contracts.commands import Submit
-from planloop_contracts.events import Fact, GoalRejected, Origin
+from planloop_contracts.events import GoalRejected, Origin
 from planloop_contracts.files import FileEntry, check_workspace, digest_of, digests_in
 from planloop_contracts.goal import REPLY_SUBJECT, parse_goal
 from planloop_contracts.task import Creator, Task
 from planloop_ledger.api.conversations import with_earlier_turns
 from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Ledger, Routes
+from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.replays import finished_items
 from planloop_ledger.core.state import TaskState
@@ -106,9 +107,8 @@ async def _reject(
     ledger: Ledger, subject: str, key: str, reply_to: str | None, error: PlanloopError, parent_span: str | None
 ) -> None:
     with telemetry.span("reject goal", parent_span):
-        fact = Fact(
+        fact = NewFact(
             id=f"rejected-{key}",
-            type=GoalRejected.TYPE,
             subject=subject,
             time=datetime.now(UTC),
             sequence=0,

@@ -83,7 +83,7 @@ def screen_step(state: TaskState, step: StepState, context: Context) -> Event | 
             found.append(Concern(kind="confirm", step_id=step.id, message="the plan says to confirm it"))
         elif state.autonomy == EACH_STEP and step.step.tool != ASK_USER:
             found.append(Concern(kind="autonomy", step_id=step.id, message="at autonomy 1, every step needs approval"))
-    if not (found := _unapproved(state, step, context, found)):
+    if not (found and (found := _unapproved(state, step, context, found))):
         return None
     return _ask(state, step, context, "step", concerns=found, args=preview_arguments(state, step))
 
@@ -127,10 +127,10 @@ def trust_kinds(request: ApprovalRequest) -> set[str]:
 
 def trust_changes(state: TaskState, event: Event) -> Iterator[tuple[str, bool]]:
     """Each kind of step that this event speaks for, or against."""
-    if isinstance(event, e.ApprovalRejected):
+    if type(event) is e.ApprovalRejected:
         yield from ((kind, False) for kind in trust_kinds(event.request))
-    elif isinstance(event, e.StepResultEvent | e.StepFailed):
-        completed = isinstance(event, e.StepResultEvent)
+    elif type(event) is e.StepResultEvent or type(event) is e.StepFailed:
+        completed = type(event) is e.StepResultEvent
         for request, approver in state.steps[event.step_id].approvals:
             # Nobody looked at what was approved in advance.
             if (approver == "human" and not state.origin.approver) or not completed:

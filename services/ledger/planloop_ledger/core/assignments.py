@@ -1,5 +1,7 @@
 """What a worker is told about the job that it claimed, and no more."""
 
+from functools import lru_cache
+
 from planloop_contracts.agents import Agent
 from planloop_contracts.files import Changes, FileEntry, digest_of
 from planloop_contracts.fleet import models_for
@@ -25,6 +27,8 @@ from planloop_ledger.core.state import Job, StepState, TaskState
 from planloop_ledger.core.view import warnings_of
 
 EMPTY_FILE = FileEntry(digest=digest_of(b""), size=0)
+# Most jobs have the same, and a message is slow to build.
+_terms = lru_cache(maxsize=64)(ModelTerms)
 
 
 def assignment_under(token: str, state: TaskState, context: Context) -> Assignment | None:
@@ -60,8 +64,8 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         changes={},
         folders=list(job.route.folders),
         seconds=timeout if left.seconds is None or kind == "evaluate" else min(timeout, left.seconds),
-        terms=ModelTerms(
-            priority=state.goal.priority,
+        terms=_terms(
+            priority=state.priority,
             engine=job.route.engine or state.goal.engine,
             reach=reach_of(state, context),
             tokens_left=left.tokens,

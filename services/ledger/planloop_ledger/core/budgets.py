@@ -20,18 +20,15 @@ MAX_EQUAL_ACTIONS = 3
 
 def usage_of(event: Event) -> Usage | None:
     """A step counts when an attempt ends with a verdict, so crashes and pauses use no budget."""
-    match event:
-        case e.ModelCalled(call=call):
-            return Usage(tokens=call.prompt_tokens + call.reply_tokens, money=call.cost)
-        case e.StepReported(seconds=seconds) | e.StepFailed(seconds=seconds) if seconds:
-            return Usage(steps=1, seconds=seconds)
-        case e.PlanEvent(seconds=seconds) | e.AnswerGiven(seconds=seconds) if seconds:
-            return Usage(seconds=seconds)
-        case e.StepEvent(tool=tool) if tool == SEND_MESSAGE:
-            return Usage(messages=1)
-        case e.ChildUsed(usage=usage):
-            return usage
-    return None
+    if type(event) is e.StepEvent:
+        return Usage(messages=1) if event.tool == SEND_MESSAGE else None
+    if type(event) is e.StepReported or type(event) is e.StepFailed:
+        return Usage(steps=1, seconds=event.seconds) if event.seconds else None
+    if type(event) is e.PlanEvent or type(event) is e.AnswerGiven:
+        return Usage(seconds=event.seconds) if event.seconds else None
+    if type(event) is e.ModelCalled:
+        return Usage(tokens=event.call.prompt_tokens + event.call.reply_tokens, money=event.call.cost)
+    return event.usage if type(event) is e.ChildUsed else None
 
 
 def overrun(state: TaskState, context: Context) -> Problem | None:

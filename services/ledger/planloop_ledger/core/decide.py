@@ -7,14 +7,16 @@ from planloop_contracts import events as e
 from planloop_contracts.agents import Entry
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Command
-from planloop_contracts.events import Event, Fact
+from planloop_contracts.events import Event
 from planloop_contracts.files import Changes
-from planloop_contracts.jobs import Claim, Failed, Report
+from planloop_contracts.jobs import Failed, Report
+from planloop_contracts.task import Status
 from planloop_contracts.tool_calls import ToolCall
 from planloop_ledger.core import approvals, creation, family, steps, tool_calls, workers
 from planloop_ledger.core import messages as m
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.evolve import begin, evolve
+from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.notifications import notification_for
 from planloop_ledger.core.people import on_command
 from planloop_ledger.core.progress import advance
@@ -25,7 +27,7 @@ from planloop_ledger.core.status import TRANSITIONS
 @dataclass(slots=True)
 class Decision:
     state: TaskState
-    facts: list[Fact] = field(default_factory=list)
+    facts: list[NewFact] = field(default_factory=list)
     messages: list[tuple[str, m.TaskMessage]] = field(default_factory=list)
     trust: list[tuple[str, bool]] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
@@ -49,9 +51,9 @@ def handle(task_id: str, state: TaskState | None, message: m.TaskMessage, contex
         _record(decision, event, context, cause)
         if notification := notification_for(state, event):
             _record(decision, notification, context, cause)
-        if isinstance(event, e.PlanResultEvent):
+        if type(event) is e.PlanResultEvent:
             decision.folders = state.folder_changes()
-        if isinstance(event, e.RegistryChanged):
+        if type(event) is e.RegistryChanged:
             # What comes next must see the change, so it is left to a decision of its own, in the same commit.
             decision.entries = event.entries
             decision.messages.append((task_id, m.Reconsider()))
@@ -62,14 +64,17 @@ def handle(task_id: str, state: TaskState | None, message: m.TaskMessage, contex
 def decide(state: TaskState, message: m.TaskMessage, context: Context) -> Iterator[Event]:
     """Lazy: the caller applies each event to the state before it asks for the next."""
     match message:
-        case Command() if message.id not in state.commands_seen:
-            yield from on_command(message, state, context)
-        case Claim():
+        case m.Claim():
             # Time, settings or a saved plan's approval may have changed since the job was offered.
             yield from advance(state, context)
             yield from workers.on_claim(state, message, context)
+            # One more job under way gives a task that is executing nothing new to do.
+            if message.token in state.claims and state.status is Status.EXECUTING and not state.calling:
+                return
         case Report():
             yield from workers.on_report(state, message, context)
+        case Command() if message.id not in state.commands_seen:
+            yield from on_command(message, state, context)
         case ToolCall():
             yield from tool_calls.on_call(state, message, context)
         case m.LeaseExpired(token=token):
@@ -92,22 +97,16 @@ def decide(state: TaskState, message: m.TaskMessage, context: Context) -> Iterat
 
 def _record(decision: Decision, event: Event, context: Context, cause: str | None) -> None:
     state, before = decision.state, decision.state.status
-    decision.facts.append(_fact(state.id, state.sequence + 1, state.traceparent, event, context, cause))
+    fact = _fact(state.id, state.sequence + 1, state.traceparent, event, context, cause)
+    decision.facts.append(fact)
     decision.trust += approvals.trust_changes(state, event)
-    evolve(state, decision.facts[-1])
+    evolve(state, fact)
     assert state.status == before or state.status in TRANSITIONS[before], f"{before} cannot become {state.status}"
-    decision.messages += family.messages_from(state, event)
+    if state.parent or state.children:
+        decision.messages += family.messages_from(state, event)
 
 
-def _fact(task_id: str, sequence: int, traceparent: str, event: Event, context: Context, cause: str | None) -> Fact:
+def _fact(task_id: str, sequence: int, traceparent: str, event: Event, context: Context, cause: str | None) -> NewFact:
     # The span id tells a task from a deleted one that had its id, which the broker would take for a duplicate.
-    return Fact(
-        id=f"{task_id}-{traceparent[36:44]}-{sequence}",
-        type=event.TYPE,
-        subject=task_id,
-        time=context.now,
-        sequence=sequence,
-        traceparent=traceparent,
-        cause=cause,
-        data=event,
-    )
+    fact_id = f"{task_id}-{traceparent[36:44]}-{sequence}"
+    return NewFact(fact_id, task_id, traceparent, context.now, sequence, event, cause)

@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from functools import cache
 
 from planloop_contracts import events as e
-from planloop_contracts.events import Event, Fact
+from planloop_contracts.events import Fact
 from planloop_contracts.task import PlanVersion, Status, StepStatus
 from planloop_ledger.core import graph
 from planloop_ledger.core.arguments import is_spelled_out
 from planloop_ledger.core.budgets import usage_of
 from planloop_ledger.core.evolve_work import apply, take
+from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.state import FINISHED, Route, TaskState
 
 
-def begin(fact: Fact) -> TaskState:
+def begin(fact: Fact | NewFact) -> TaskState:
     created = fact.data
     assert isinstance(created, e.TaskCreated)
     approver, paths = created.origin.approver, list(created.origin.snapshot)
@@ -24,7 +25,7 @@ def begin(fact: Fact) -> TaskState:
     return state
 
 
-def replay(facts: Iterable[Fact]) -> TaskState:
+def replay(facts: Iterable[Fact | NewFact]) -> TaskState:
     first, *rest = facts
     state = begin(first)
     for fact in rest:
@@ -32,14 +33,14 @@ def replay(facts: Iterable[Fact]) -> TaskState:
     return state
 
 
-def evolve(state: TaskState, fact: Fact) -> None:
+def evolve(state: TaskState, fact: Fact | NewFact) -> None:
     state.sequence, state.updated_at = fact.sequence, fact.time
     if fact.cause:
         state.commands_seen.add(fact.cause)
-    if isinstance(fact.data, Event):
-        if usage := usage_of(fact.data):
+    if not isinstance(event := fact.data, dict):
+        if usage := usage_of(event):
             state.usage += usage
-        _applier(type(fact.data))(fact.data, state)
+        _applier(type(event))(event, state)
 
 
 _applier = cache(apply.dispatch)

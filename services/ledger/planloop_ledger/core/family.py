@@ -23,8 +23,6 @@ _ENDINGS = (e.PlanResultEvent, e.TaskFailed, e.TaskCancelled)
 
 def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMessage]]:
     """They are decided in the same commit as the event."""
-    if not (state.parent or state.children):
-        return
     if isinstance(event, e.StepEvent) and event.child:
         yield event.child, _child_of(state, state.steps[event.step_id], event.child)
     if parent := state.parent:

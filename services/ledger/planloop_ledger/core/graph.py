@@ -40,7 +40,7 @@ def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) ->
 
 
 def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
-    old_steps, old_writers = (state.steps, list(state.writers)) if state.steps else _forked(state, plan)
+    old_steps, old_writers = _forked(state, plan) if kept and not state.steps else (state.steps, list(state.writers))
     calls = {step.id: call_of(state, step) for step in state.steps.values() if step.acted}
     state.steps, state.writers, state.writers_of = {}, {}, {}
     needs, keeps = plan.dependencies(), set(kept)
@@ -107,11 +107,13 @@ def _link(state: TaskState, step: StepState) -> None:
         for item in step.items:
             state.steps[item].upstream_writers = step.upstream_writers
         step.unfinished = sum(state.steps[item].status not in FINISHED for item in step.items)
-    if written := state.writers.keys() & (part.id for part in parts_of(step, state.steps)):
+    if written := state.writers and state.writers.keys() & (part.id for part in parts_of(step, state.steps)):
         step.upstream_writers |= written
 
 
 def _writers_among(state: TaskState, step_ids: list[str]) -> frozenset[str]:
+    if not state.writers:
+        return frozenset()
     upstream = {id(writers): writers for writers in (state.steps[step_id].upstream_writers for step_id in step_ids)}
     return frozenset(step_id for step_id in step_ids if step_id in state.writers).union(*upstream.values())
 

@@ -1,13 +1,14 @@
-"""What the core is asked to decide about, beside people's commands and workers' claims and reports."""
+"""What the core is asked to decide about, beside people's commands and workers' reports."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from planloop_contracts.agents import AgentRole
 from planloop_contracts.commands import Command
 from planloop_contracts.events import Origin
 from planloop_contracts.goal import Goal
 from planloop_contracts.inference import CallSummary
-from planloop_contracts.jobs import Claim, Failed, Report, StepOutput
+from planloop_contracts.jobs import Failed, JobId, Report, StepOutput
 from planloop_contracts.task import Creator, Usage
 from planloop_contracts.tool_calls import ToolCall
 
@@ -27,6 +28,13 @@ class Create:
 @dataclass(frozen=True)
 class Reconsider:
     """Time passed, the fleet or the policy changed, or there is room."""
+
+
+class Claim(NamedTuple):
+    job: JobId
+    token: str
+    queue: str
+    node: str
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def advance(state: TaskState, context: Context) -> Iterator[Event]:
         yield e.Warned(warning=warnings[0])
         yield e.AutonomyChanged(autonomy=autonomy, actor="max_autonomy")
     while not state.status.ended and (event := _next_event(state, context)):
-        if isinstance(event, e.PlanResultEvent) and passes_through_executing(state, Status.COMPLETED):
+        if type(event) is e.PlanResultEvent and passes_through_executing(state, Status.COMPLETED):
             yield e.StatusChanged(status=Status.EXECUTING)
         yield event
     if not state.status.ended and (now := current_status(state, context)) != (state.status, state.blocker):

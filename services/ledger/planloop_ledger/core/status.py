@@ -44,11 +44,14 @@ def current_status(state: TaskState, context: Context) -> tuple[Status, Blocker 
         return Status.PENDING, None
     if state.plan_request:
         return Status.PENDING_APPROVAL, None
+    working = Status.PLANNING if state.planning else Status.EXECUTING
+    if state.children or any(map(state.is_at_work, state.claims.values())):
+        return working, None
     reach = reach_of(state, context)
     places = [context.fleet.place(route, reach) for route in state.queued if may_run(state, route.kind)]
     blockers = [place for place in places if isinstance(place, Blocker) and context.fleet.complete]
-    if len(blockers) < len(places) or state.children or any(map(state.is_at_work, state.claims.values())):
-        return Status.PLANNING if state.planning else Status.EXECUTING, None
+    if len(blockers) < len(places):
+        return working, None
     if state.unknown:
         step_id = state.unknown[0]
         remedy = f"planloop settle {state.id} --step {step_id} done|retry|fail"

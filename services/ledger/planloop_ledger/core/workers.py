@@ -10,7 +10,6 @@ from planloop_contracts.jobs import (
     Alternatives,
     Answered,
     Checked,
-    Claim,
     Diagnosed,
     Evaluated,
     Failed,
@@ -24,6 +23,7 @@ from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals, budgets, planner, steps
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.messages import Claim
 from planloop_ledger.core.progress import replan
 from planloop_ledger.core.state import Job, TaskState
 from planloop_ledger.core.status import may_run

@@ -3,15 +3,17 @@
 import logging
 from collections import deque
 from dataclasses import replace
+from datetime import datetime
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.events import Fact, RegistryChanged, StepFailed, StepResultEvent, TaskCreated, blobs_named_by
+from planloop_contracts.events import RegistryChanged, StepFailed, StepResultEvent, TaskCreated, blobs_named_by
 from planloop_contracts.jobs import Report
 from planloop_contracts.task import Status
 from planloop_ledger.core import family
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.decide import Decision, handle
 from planloop_ledger.core.evolve import replay
+from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.messages import TaskMessage
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import is_unpulled
@@ -40,7 +42,7 @@ class Batch:
         self.states = states
         self._at_work = at_work
         self._looked_up: set[str] = set()
-        self._facts: dict[str, list[Fact]] = {}
+        self._facts: dict[str, list[NewFact]] = {}
 
     async def load(self, task_ids: set[str]) -> None:
         absent = sorted(task_ids - self.states.keys() - self._looked_up)
@@ -54,7 +56,7 @@ class Batch:
 
     async def decide(self, task_id: str, message: TaskMessage, max_at_work: int | None) -> TaskState:
         """Also decides the messages that this sends to other tasks, which always find room."""
-        if isinstance(message, Report):
+        if type(message) is Report:
             self.reported.add(message.token)
         has_room = max_at_work is None or len(self._at_work) < max_at_work
         decision = await self._decide(
@@ -105,9 +107,10 @@ class Batch:
         if _standing(state) != before:
             self.writes.tasks[state.id] = _row(state)
         for fact in decision.facts:
-            self.writes.blob_uses.update((state.id, digest) for digest in blobs_named_by(fact))
-            if run := _step_run(state, fact):
-                self.writes.step_runs.append(run)
+            for digest in blobs_named_by(event := fact.data):
+                self.writes.blob_uses.add((state.id, digest))
+            if type(event) is StepResultEvent or type(event) is StepFailed:
+                self.writes.step_runs.append(_step_run(state, event, fact.time))
         counts = self.context.policy.clean_approvals
         for kind, clean in decision.trust:
             key = state.goal.project, kind
@@ -157,14 +160,10 @@ def _row(state: TaskState) -> TaskRow:
     )
 
 
-def _step_run(state: TaskState, fact: Fact) -> StepRunRow | None:
-    if not isinstance(event := fact.data, StepResultEvent | StepFailed):
-        return None
-    outcome = event.error.code if isinstance(event, StepFailed) else "ok"
+def _step_run(state: TaskState, event: StepResultEvent | StepFailed, time: datetime) -> StepRunRow:
+    outcome, seconds = (event.error.code, event.seconds) if type(event) is StepFailed else ("ok", 0.0)
     step = state.steps.get(event.step_id)
-    seconds = (isinstance(event, StepFailed) and event.seconds) or (step.seconds if step else 0.0)
+    seconds = seconds or (step.seconds if step else 0.0)
     checked = bool(state.goal.check or (step and step.step.check))
     expected = step.step.expected_seconds if step else None
-    return StepRunRow(
-        state.id, event.step_id, state.version, event.tool, outcome, checked, seconds, expected, fact.time
-    )
+    return StepRunRow(state.id, event.step_id, state.version, event.tool, outcome, checked, seconds, expected, time)

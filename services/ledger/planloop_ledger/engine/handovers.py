@@ -4,8 +4,9 @@ import asyncio
 from typing import NamedTuple
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.jobs import Claim, Handover, JobId, Receipt, Vacancy
+from planloop_contracts.jobs import Handover, JobId, Receipt, Vacancy
 from planloop_ledger.core.assignments import assignment_under
+from planloop_ledger.core.messages import Claim
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.dispatcher import Dispatcher
 
@@ -61,7 +62,7 @@ async def _with_assignments(receipts: list[Receipt | _Claimed], batch: Batch) ->
 
 
 async def _claim(job: JobId, queue: str, vacancy: Vacancy, batch: Batch, dispatcher: Dispatcher) -> Receipt | _Claimed:
-    claim = Claim(job=job, token=vacancy.token, queue=queue, node=vacancy.node)
+    claim = Claim(job, vacancy.token, queue, vacancy.node)
     try:
         dispatcher.note_waiting(await batch.decide(job.task_id, claim, None))
     except PlanloopError as refusal:

@@ -1,14 +1,14 @@
 """Counts what was committed, and adds to each task's trace the time in which it waited."""
 
 from datetime import datetime
-from functools import cache
+from functools import cache, singledispatch
 from typing import NamedTuple, TypeVar
 
 from prometheus_client import Counter, Histogram
 
 from planloop_contracts import events as e
-from planloop_contracts.events import Fact
 from planloop_contracts.task import Status
+from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.state import TaskState
 from planloop_runtime import telemetry
 
@@ -45,34 +45,42 @@ def _labelled(metric: Metric, *labels: str) -> Metric:
 
 class Observation(NamedTuple):
     state: TaskState
-    facts: list[Fact]
+    facts: list[NewFact]
     status_before: Status
     since: datetime
 
 
 def observe(observation: Observation) -> None:
-    state, status, since = observation.state, observation.status_before, observation.since
-    about = {"planloop.task.id": state.id}
-    for fact in observation.facts:
-        match fact.data:
-            case e.StatusChanged(status=new):
-                if status in _WAITS and since < fact.time:
-                    telemetry.past_span(_WAITS[status], state.traceparent, since, fact.time, about)
-                status, since = new, fact.time
-            case e.StepEvent(token=token) | e.JobStarted(token=token) if token in state.claims:
-                job = state.claims[token]
-                _labelled(_QUEUE_SECONDS, job.id.kind).observe((fact.time - job.queued_at).total_seconds())
-                waited = about | {"planloop.step.id": job.id.step_id, "planloop.queue": job.queue}
-                telemetry.past_span("wait in the queue", state.traceparent, job.queued_at, fact.time, waited)
-            case e.PlanResultEvent() | e.TaskFailed() | e.TaskCancelled():
-                _observe_end(state, fact)
-            case _:
-                _count(state, fact.data)
+    state, facts, status, since = observation
+    for fact in facts:
+        if type(event := fact.data) is e.StatusChanged:
+            if status in _WAITS and since < fact.time:
+                telemetry.past_span(_WAITS[status], state.traceparent, since, fact.time, {"planloop.task.id": state.id})
+            status, since = event.status, fact.time
+        else:
+            _observer(type(event))(event, state, fact.time)
 
 
-def _observe_end(state: TaskState, fact: Fact) -> None:
-    _TASKS.labels(state.status.value).inc()
-    _TASK_SECONDS.observe((fact.time - state.created_at).total_seconds())
+@singledispatch
+def _observe(event: e.Event, state: TaskState, time: datetime) -> None:
+    """Most events count for nothing."""
+
+
+_observer = cache(_observe.dispatch)
+
+
+@_observe.register
+def _(event: e.StepEvent | e.JobStarted, state: TaskState, time: datetime) -> None:
+    if job := state.claims.get(event.token or ""):
+        _labelled(_QUEUE_SECONDS, job.id.kind).observe((time - job.queued_at).total_seconds())
+        about = {"planloop.task.id": state.id, "planloop.step.id": job.id.step_id, "planloop.queue": job.queue}
+        telemetry.past_span("wait in the queue", state.traceparent, job.queued_at, time, about)
+
+
+@_observe.register
+def _(event: e.PlanResultEvent | e.TaskFailed | e.TaskCancelled, state: TaskState, time: datetime) -> None:
+    _labelled(_TASKS, state.status.value).inc()
+    _TASK_SECONDS.observe((time - state.created_at).total_seconds())
     agent = state.goal.agent
     about = {
         "planloop.task.id": state.id,
@@ -81,21 +89,30 @@ def _observe_end(state: TaskState, fact: Fact) -> None:
         "gen_ai.agent.name": agent,
     }
     name = f"invoke_agent {agent}" if agent else "child task" if state.parent else "task"
-    problem = fact.data.error if isinstance(fact.data, e.TaskFailed) else None
-    telemetry.past_span(name, state.traceparent, state.created_at, fact.time, about, problem)
+    problem = event.error if isinstance(event, e.TaskFailed) else None
+    telemetry.past_span(name, state.traceparent, state.created_at, time, about, problem)
 
 
-def _count(state: TaskState, event: object) -> None:
-    match event:
-        case e.StepResultEvent(tool=tool):
-            _labelled(_STEPS, tool or "", "ok").inc()
-        case e.StepFailed(tool=tool, error=error):
-            _labelled(_STEPS, tool or "", error.code).inc()
-        case e.StepReported(step_id=step_id, seconds=seconds) if step_id in state.steps:
-            _labelled(_STEP_SECONDS, state.steps[step_id].step.tool or "").observe(seconds)
-        case e.JobStopped(error=error) | e.StepOutcomeUnknown(error=error) if error:
-            _LOST.inc()
-        case e.ModelCalled(call=call):
-            _CALL_SECONDS.labels(call.backend, call.model, call.outcome.removeprefix("ok")).observe(call.seconds)
-            _TOKENS.labels(call.backend, call.model, "input").inc(call.prompt_tokens)
-            _TOKENS.labels(call.backend, call.model, "output").inc(call.reply_tokens)
+@_observe.register
+def _(event: e.StepResultEvent | e.StepFailed, state: TaskState, time: datetime) -> None:
+    _labelled(_STEPS, event.tool or "", event.error.code if type(event) is e.StepFailed else "ok").inc()
+
+
+@_observe.register
+def _(event: e.StepReported, state: TaskState, time: datetime) -> None:
+    if step := state.steps.get(event.step_id):
+        _labelled(_STEP_SECONDS, step.step.tool or "").observe(event.seconds)
+
+
+@_observe.register
+def _(event: e.JobStopped | e.StepOutcomeUnknown, state: TaskState, time: datetime) -> None:
+    if event.error:
+        _LOST.inc()
+
+
+@_observe.register
+def _(event: e.ModelCalled, state: TaskState, time: datetime) -> None:
+    call = event.call
+    _CALL_SECONDS.labels(call.backend, call.model, call.outcome.removeprefix("ok")).observe(call.seconds)
+    _TOKENS.labels(call.backend, call.model, "input").inc(call.prompt_tokens)
+    _TOKENS.labels(call.backend, call.model, "output").inc(call.reply_tokens)

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from planloop_contracts.events import Fact
+from planloop_ledger.core.facts import NewFact
 from planloop_ledger.store import agents
 from planloop_ledger.store.agents import AgentWrites
 from planloop_ledger.store.database import Connection
@@ -23,8 +23,8 @@ class EventRow(NamedTuple):
     fact: str
 
     @classmethod
-    def of(cls, fact: Fact, task_id: str | None, reply_to: str | None) -> "EventRow":
-        return cls(task_id, fact.sequence, fact.id, fact.type, fact.traceparent, reply_to, fact.model_dump_json())
+    def of(cls, fact: NewFact, task_id: str | None, reply_to: str | None) -> "EventRow":
+        return cls(task_id, fact.sequence, fact.id, fact.data.TYPE, fact.traceparent, reply_to, fact.as_json())
 
 
 class TaskRow(NamedTuple):

@@ -16,6 +16,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Alternatives, Answered, Checked, Diagnosed, Evaluated, Listed
 from planloop_contracts.task import PlanReason, Status
 from planloop_ledger.core.messages import Reconsider
+from planloop_ledger.core.progress import advance
 from planloop_ledger.core.schedule import next_offers
 from planloop_ledger.core.status import TRANSITIONS
 from tests.support.core import TOOLS, Handle, World, error, fleet, output, planned, step
@@ -96,6 +97,7 @@ class Lifecycle(RuleBasedStateMachine):
         if attempt := Handle(self.world, job.task_id).claim(job.step_id, job.kind):
             self.attempts.append(attempt)
             self.oracle.may_see(attempt.assignment)
+            assert next(advance(self.world.states[job.task_id], self.world.context), None) is None
         return attempt
 
     def success(self, attempt, rng=None):
