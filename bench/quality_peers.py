@@ -22,6 +22,7 @@ from planloop_contracts.base import PlanloopError
 _AGENT_PACKAGES = ("smolagents[openai]", "pandas", "matplotlib", "openpyxl")
 _SERVER_PACKAGES = ("diskcache", "fastapi", "pydantic-settings", "sse-starlette", "starlette-context", "uvicorn")
 _CONTEXT_TOKENS = 16384
+_CACHE_BYTES = 4 * 2**30
 
 
 @asynccontextmanager
@@ -50,6 +51,8 @@ async def _server(python: Path, model: Path, log: Path) -> AsyncIterator[Callabl
     threads = usable_cores()
     flags = {"model": model, "host": "127.0.0.1", "port": port, "n_ctx": _CONTEXT_TOKENS, "verbose": False}
     flags |= {"n_threads": threads, "n_threads_batch": threads, "interrupt_requests": False, "logits_all": False}
+    # Or smolagents's last call for an item would push its long system prompt out, to be read again for the next.
+    flags |= {"cache": True, "cache_size": _CACHE_BYTES}
     command = [python, "-m", "llama_cpp.server", *(f"--{name}={value}" for name, value in flags.items())]
     with log.open("wb") as output:
         server = await asyncio.create_subprocess_exec(*command, stdout=output, stderr=output)
