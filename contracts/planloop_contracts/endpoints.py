@@ -25,6 +25,8 @@ class Endpoint(Generic[Question, Answer]):
     name: str
     question: type[Question]
     answer: type[Answer]
+    per_step: bool = False
+    """Every step waits for it."""
 
     @property
     def subject(self) -> str:

@@ -289,4 +289,4 @@ class Receipts(Message):
 
 
 RENEW = Endpoint("worker.renew", Leases, Leases)
-HAND_OVER = Endpoint("worker.hand_over", Handovers, Receipts)
+HAND_OVER = Endpoint("worker.hand_over", Handovers, Receipts, per_step=True)

@@ -83,21 +83,22 @@ def with_inputs(value: JsonValue, inputs: Mapping[str, str]) -> JsonValue:
 
 
 def references_in(value: JsonValue) -> list[Reference]:
-    if isinstance(value, str):
-        return [_reference(token) for token in _TOKEN.finditer(value) if token[1]] if "{{" in value else []
-    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [reference for inner in inside if inner for reference in references_in(inner)]
+    return [_reference(token) for text in _templates_in([value]) for token in _TOKEN.finditer(text) if token[1]]
 
 
 def roots_in(values: Iterable[JsonValue]) -> list[str]:
     """What the references start from, without the work of reading them whole."""
-    roots = []
+    return [root for text in _templates_in(values) for root, _ in _TOKEN.findall(text) if root]
+
+
+def _templates_in(values: Iterable[JsonValue]) -> list[str]:
+    found = []
     for value in filter(None, values):
         if isinstance(value, str):
-            roots += [root for root, _ in _TOKEN.findall(value) if root]
+            found += [value] if "{{" in value else []
         elif isinstance(value, list | dict):
-            roots += roots_in(value.values() if isinstance(value, dict) else value)
-    return roots
+            found += _templates_in(value.values() if isinstance(value, dict) else value)
+    return found
 
 
 def secrets_in(value: JsonValue) -> list[str]:

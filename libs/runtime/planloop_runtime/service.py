@@ -19,7 +19,6 @@ from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem, describe_invalid
 from planloop_contracts.endpoints import Answer, Endpoint, Question
 from planloop_contracts.fleet import Heartbeat, RollCall
-from planloop_contracts.jobs import HAND_OVER
 from planloop_runtime import telemetry
 from planloop_runtime.bus.address import read_address
 from planloop_runtime.bus.connection import BODY_LOST, Bus, login_refused
@@ -78,9 +77,15 @@ class Service:
         self._listen(subject, receive, max_workers)
 
     def answer(self, endpoint: Endpoint[Question, Answer], handler: Callable[[Question], Awaitable[Answer]]) -> None:
-        self.answer_on(endpoint.subject, endpoint.question, handler)
+        self.answer_on(endpoint.subject, endpoint.question, handler, endpoint.per_step)
 
-    def answer_on(self, subject: str, body: type[Question], handler: Callable[[Question], Awaitable[Answer]]) -> None:
+    def answer_on(
+        self,
+        subject: str,
+        body: type[Question],
+        handler: Callable[[Question], Awaitable[Answer]],
+        per_step: bool = False,
+    ) -> None:
         async def respond(message: Msg) -> Answer | Problem:
             try:
                 question = body.model_validate_json(await self.bus.read(message, keep=True))
@@ -114,7 +119,7 @@ class Service:
             finally:
                 in_hand.discard(message.reply)
 
-        if subject == HAND_OVER.subject:
+        if per_step:
             self.keep_running(partial(self._listen_directly, subject, receive))
         else:
             self._listen(subject, receive, _CONCURRENT_REQUESTS)
@@ -175,7 +180,7 @@ class Service:
         self._broker.subscriber(subject, decoder=raw, no_reply=True, max_workers=max_workers)(receive)
 
     async def _listen_directly(self, subject: str, receive: Callable[[Msg], Coroutine[Any, Any, None]]) -> None:
-        """Every step waits for this request, and FastStream's layers would be a sixth of the ledger's work on it."""
+        """FastStream's layers would be a sixth of the ledger's work on a step's request."""
         under_way: set[asyncio.Task[None]] = set()
 
         async def begin(message: Msg) -> None:

@@ -10,7 +10,7 @@ from planloop_planner.draft import result_of, substitute, with_args
 from planloop_planner.material import paths_of
 from planloop_planner.outputs import TABLE_MAKERS
 from planloop_planner.situation import Situation
-from planloop_planner.wording import key_words
+from planloop_planner.wording import SORTING, key_words
 
 _CLEANING_WORDS = {
     "lowercase": r"\blower.?case",
@@ -18,7 +18,7 @@ _CLEANING_WORDS = {
     "titlecase": r"\btitle.?case",
     "drop_invalid": r"\binvalid\b",
     "dedupe": r"\b(?:duplicates|repeats|doubles|dupes)\b|\bde-?dup|\b(?:each|every) \w+ (?:only )?once\b",
-    "sort": r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b",
+    "sort": SORTING,
 }
 _ON_CASE = re.compile(r"case|capital|caps|upper|lower|small letters|normali[sz]|standardi[sz]|consistent", re.I)
 _FILLERS = key_words("order list file line save remove drop without")

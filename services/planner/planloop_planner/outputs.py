@@ -7,7 +7,7 @@ from planloop_contracts.plan import MERGE, Plan, Step
 from planloop_contracts.references import escape, text_of
 from planloop_planner.draft import GOAL, fresh_id, result_of, with_args
 from planloop_planner.situation import TAUGHT, Situation
-from planloop_planner.wording import CHART_SUFFIXES, PROSE
+from planloop_planner.wording import CHART_SUFFIXES, PROSE, SORTING
 
 WRITERS = ("write_file", "save_table", "draw_chart")
 TABLE_MAKERS = ("query_table", "clean_list")
@@ -16,9 +16,7 @@ _KINDS = {"bar": r"\bbars?\b", "line": r"\bline\b", "pie": r"\bpie\b", "scatter"
 _KEYED = re.compile(
     r"\b(?:map(?:s|ping)?|dict\w*|keyed|as (?:the )?keys|(?:an?|one|single|json) obje[ck]?t\w?)\b", re.I
 )
-_WANTS_ROWS = re.compile(
-    r"\b(?:tab|list|per line|sort(?:ed)?\b(?! of)|alphabetical|A to Z|duplicates|repeats|unique|distinct)", re.I
-)
+_WANTS_ROWS = re.compile(rf"\b(?:tab|list|per line|duplicates|repeats|unique|distinct)|{SORTING}", re.I)
 _LISTED = re.compile(r"\b(?:list|array) of\b|\bobjects\b", re.I)
 _ALSO_ASKS = re.compile(
     r"(.+?)(?:[.;]\s+|,?\s+and\s+)((?:also |then )*(?:tell me|let me know|wh\w+|how)\b.+)", re.I | re.S

@@ -19,6 +19,7 @@ TIDIES = re.compile(
     r"|capital|trim|invalid|normali[sz]|bereinig|limpi|nettoy|puli|ordena|trie)",
     re.I,
 )
+SORTING = r"\bsort(?:ed)?\b(?! of)|\balphabetical|\bA to Z\b"
 _SAVES_ABROAD = re.compile(r"\b(?:speicher|guard[ae]|enregistr|sauvegard|salv[ae]|zapisz|opslaan|сохран)|保存", re.I)
 PROSE = re.compile(
     r"\b(?:sentences?|a (?:\w+ )?(?:note|e-?mail|letter)|summar\w+|paragraph|report|explain)\b(?!\.\w)", re.I
