@@ -212,7 +212,8 @@ class StepOutput(Message):
 
     @property
     def blobs(self) -> set[str]:
-        return digests_in(self.changes.values()) | ({self.result.ref.digest} if self.result.ref else set())
+        named = {self.result.ref.digest} if self.result.ref else set()
+        return named | digests_in(self.changes.values()) if self.changes else named
 
 
 class Listed(Message):

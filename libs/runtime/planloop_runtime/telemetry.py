@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from opentelemetry import trace
-from opentelemetry.context import Context
+from opentelemetry.context import Context, attach, detach
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -54,11 +54,14 @@ def span(
 ) -> Iterator[Span]:
     """A span under the traceparent `parent`, or else under the current span."""
     context = _context_under(parent) if parent else None
-    # Exceptions' messages can quote users' data, so spans record only error codes.
-    with _tracer.start_as_current_span(
-        name, context, kind, _known(attributes or {}), record_exception=False, set_status_on_exception=False
-    ) as started:
+    started = _tracer.start_span(name, context, kind, _known(attributes or {}))
+    # start_as_current_span would record exceptions, whose messages can quote users' data, and is slow even when idle.
+    token = attach(trace.set_span_in_context(started))
+    try:
         yield started
+    finally:
+        detach(token)
+        started.end()
 
 
 def past_span(
@@ -80,7 +83,9 @@ def _context_under(traceparent: str) -> Context:
     return _PROPAGATOR.extract({"traceparent": traceparent})
 
 
+@cache
 def _is_exporting() -> bool:
+    """A service settles that as it starts."""
     return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 
 

@@ -67,7 +67,7 @@ def _typed_values(
             verbatim[name] = text_of(fill(value, lookup))
     typed = {name: "" if name in verbatim else fill(value, lookup) for name, value in args.items()}
     try:
-        values = dict(model.model_validate(typed)) | verbatim
+        values = vars(model.model_validate(typed)) | verbatim
     except ValidationError as error:
         raise PlanloopError("bad_arguments", describe_invalid(error)) from None
     return values | {name: step for name, hint in hints.items() if hint is StepContext}

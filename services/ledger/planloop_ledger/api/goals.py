@@ -117,7 +117,7 @@ async def _reject(
         )
 
     async def record(batch: Batch) -> None:
-        batch.writes.events.append(EventRow.of(fact, None, reply_to))
+        batch.writes.events.append(EventRow.of(fact, "", reply_to))
 
     await ledger.term.run(record)
 

@@ -3,7 +3,7 @@
 from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.events import Event
-from planloop_contracts.files import FileChange, check_workspace, covered, digest_of
+from planloop_contracts.files import Changes, FileChange, check_workspace, covered, digest_of
 from planloop_contracts.plan import MERGE
 from planloop_contracts.task import StepStatus
 from planloop_contracts.team_tools import ASK_USER, runs_as_child
@@ -87,9 +87,7 @@ def _start_child(state: TaskState, step: StepState, context: Context) -> Event:
 def judge(state: TaskState, step: StepState, context: Context) -> Event:
     proposal, check = step.proposal, step.step.check
     assert proposal
-    if forbidden := covered(state.goal.read_only, proposal.changes):
-        return failure(step, Problem(code="read_only", message=f"it changes {', '.join(forbidden[:10])}: read-only"))
-    if problem := roles.refusal_of_changes(state, proposal.changes, context) or _conflict(state, step):
+    if proposal.changes and (problem := _fault_in_changes(state, step, proposal.changes, context)):
         return failure(step, problem)
     if check and not step.checked and step.items is None:
         return e.JobQueued(kind="check", step_id=step.id, sandboxed=check.command is not None)
@@ -110,8 +108,12 @@ def judge(state: TaskState, step: StepState, context: Context) -> Event:
     )
 
 
-def _conflict(state: TaskState, step: StepState) -> Problem | None:
-    for path, entry in step.proposal.changes.items() if step.proposal else ():
+def _fault_in_changes(state: TaskState, step: StepState, changes: Changes, context: Context) -> Problem | None:
+    if forbidden := covered(state.goal.read_only, changes):
+        return Problem(code="read_only", message=f"it changes {', '.join(forbidden[:10])}: read-only")
+    if problem := roles.refusal_of_changes(state, changes, context):
+        return problem
+    for path, entry in changes.items():
         for other in state.writers_of.get(path, ()):
             if other not in step.upstream_writers and state.changes_of(other)[path] != entry:
                 message = f"steps {other} and {step.id} both write {path}, and neither needs the other"

@@ -11,8 +11,8 @@ from nats.protocol.command import hpub_cmd
 
 from planloop_contracts.limits import KIB
 from planloop_ledger.store import tasks
-from planloop_ledger.store.commits import EventRow
 from planloop_ledger.store.database import Pool
+from planloop_ledger.store.tasks import Outgoing
 from planloop_runtime.bus import streams
 from planloop_runtime.bus.connection import Bus, cancellable, no_responders
 from planloop_runtime.idling import news_or_timeout
@@ -49,8 +49,8 @@ async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event, status
         committed.clear()
         if rows := await tasks.unpublished(pool, published, _ROUND_SIZE):
             try:
-                await _publish(bus, [row for _, row in rows])
-                published = rows[-1][0]
+                await _publish(bus, rows)
+                published = rows[-1].position
             except (NatsError, TimeoutError) as error:
                 log.info("facts wait for the broker: %r", error)
                 await asyncio.sleep(0.3)
@@ -63,14 +63,14 @@ async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event, status
             await news_or_timeout(status_changed, _GATHER_SECONDS)
 
 
-async def _publish(bus: Bus, rows: list[EventRow]) -> None:
+async def _publish(bus: Bus, rows: list[Outgoing]) -> None:
     """Nobody else writes to the stream, so the places of the first and the last show whether all are there."""
     places = await _send(bus, rows, acknowledged={rows[0].id, rows[-1].id})
     if max(places) - min(places) != len(rows) - 1 and len(places) < len(rows):
         await _send(bus, [row._replace(reply_to=None) for row in rows], acknowledged={row.id for row in rows})
 
 
-async def _send(bus: Bus, rows: list[EventRow], acknowledged: set[str]) -> list[int]:
+async def _send(bus: Bus, rows: list[Outgoing], acknowledged: set[str]) -> list[int]:
     """Returns the places in the stream of those with these ids."""
     if not bus.client.is_connected:
         raise NatsError("not connected")
@@ -92,7 +92,7 @@ async def _send(bus: Bus, rows: list[EventRow], acknowledged: set[str]) -> list[
         return places
 
 
-def _frame(row: EventRow, reply: str) -> bytes:
+def _frame(row: Outgoing, reply: str) -> bytes:
     """The subject and headers are our own, and nats-py's checks of them would be a tenth of the ledger's work."""
     headers = f"Content-Type: {_CONTENT_TYPE}\r\ntraceparent: {row.traceparent}\r\nNats-Msg-Id: {row.id}"
     return hpub_cmd(row.type, reply, f"NATS/1.0\r\n{headers}\r\n\r\n".encode(), wire_form(row.fact))

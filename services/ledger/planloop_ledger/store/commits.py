@@ -14,17 +14,19 @@ from planloop_ledger.store.database import Connection
 
 
 class EventRow(NamedTuple):
-    task_id: str | None
+    """No field holds a line break, and an empty one is stored as null."""
+
+    task_id: str
     sequence: int
     id: str
     type: str
     traceparent: str
-    reply_to: str | None
+    reply_to: str
     fact: str
 
     @classmethod
-    def of(cls, fact: NewFact, task_id: str | None, reply_to: str | None) -> "EventRow":
-        return cls(task_id, fact.sequence, fact.id, fact.data.TYPE, fact.traceparent, reply_to, fact.as_json())
+    def of(cls, fact: NewFact, task_id: str, reply_to: str | None) -> "EventRow":
+        return cls(task_id, fact.sequence, fact.id, fact.data.TYPE, fact.traceparent, reply_to or "", fact.as_json())
 
 
 class TaskRow(NamedTuple):
@@ -67,9 +69,11 @@ class _Insert(NamedTuple):
     into: str
     types: str
     on_conflict: str = ""
+    as_lines: bool = False
+    """A column travels as one text, which spares asyncpg a slow look at each element of an array."""
 
 
-_EVENTS = _Insert(f"events ({', '.join(EventRow._fields)})", "text int text text text text text")
+_EVENTS = _Insert(f"events ({', '.join(EventRow._fields)})", "text int text text text text text", as_lines=True)
 _TASKS = _Insert(
     "tasks",
     "text text text bytea int text bool bool timestamptz timestamptz bool",
@@ -83,10 +87,11 @@ _TRUST = _Insert("trust", "text text int", "ON CONFLICT (project, kind) DO UPDAT
 
 @cache
 def _statement(*inserts: _Insert) -> str:
-    """It takes one array for each column."""
+    """It takes one argument for each column."""
     numbers, parts = count(1), []
-    for place, (into, types, on_conflict) in enumerate(inserts):
-        arrays = ", ".join(f"${next(numbers)}::{kind}[]" for kind in types.split())
+    for place, (into, types, on_conflict, as_lines) in enumerate(inserts):
+        array = "string_to_array(${}, chr(10), '')::{}[]" if as_lines else "${}::{}[]"
+        arrays = ", ".join(array.format(next(numbers), kind) for kind in types.split())
         parts.append(f"part{place} AS (INSERT INTO {into} SELECT * FROM unnest({arrays}) {on_conflict})")
     return f"WITH {', '.join(parts)} SELECT"
 
@@ -101,7 +106,11 @@ async def commit(connection: Connection, writes: Writes) -> None:
     }
     # Postgres would open a table and its indexes even for no rows.
     statement = _statement(*filter(rows.get, rows))
-    columns = [list(column) for table in rows.values() for column in zip(*table, strict=True)]
+    columns = [
+        "\n".join(map(str, column)) if insert.as_lines else list(column)
+        for insert, table in rows.items()
+        for column in zip(*table, strict=True)
+    ]
     if not writes.agents:
         await connection.execute(statement, *columns)
         return

@@ -2,17 +2,26 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.events import Fact
 from planloop_contracts.improvement import REPLAY_PROJECT
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.task import TaskSummary
-from planloop_ledger.store.commits import EventRow
 from planloop_ledger.store.database import Connection, Pool
 
 _ENDED = "status IN ('completed', 'failed', 'cancelled')"
 _LAST = 2**31 - 1
+
+
+class Outgoing(NamedTuple):
+    position: int
+    id: str
+    type: str
+    traceparent: str
+    reply_to: str | None
+    fact: str
 
 
 async def facts_of(
@@ -50,9 +59,9 @@ async def summaries(pool: Pool, query: ListQuery) -> list[TaskSummary]:
     return [TaskSummary.model_validate(dict(row)) for row in rows]
 
 
-async def unpublished(pool: Pool, after: int, limit: int) -> list[tuple[int, EventRow]]:
-    query = f"SELECT position, {', '.join(EventRow._fields)} FROM events WHERE position > $1 ORDER BY 1 LIMIT $2"
-    return [(position, EventRow(*columns)) for position, *columns in await pool.fetch(query, after, limit)]
+async def unpublished(pool: Pool, after: int, limit: int) -> list[Outgoing]:
+    query = f"SELECT {', '.join(Outgoing._fields)} FROM events WHERE position > $1 ORDER BY position LIMIT $2"
+    return list(map(Outgoing._make, await pool.fetch(query, after, limit)))
 
 
 async def published_through(pool: Pool) -> int:

@@ -5,7 +5,7 @@ from nats.errors import Error as NatsError
 
 from planloop._stack.programs import NATS
 from planloop_ledger.engine.outbox import _publish
-from planloop_ledger.store.commits import EventRow
+from planloop_ledger.store.tasks import Outgoing
 from planloop_runtime.bus import streams
 from planloop_runtime.bus.connection import connect
 from planloop_runtime.settings import Settings
@@ -27,7 +27,7 @@ async def test_a_fact_that_the_stream_refuses_amid_others_is_noticed_and_sent_ag
         tmp_path,
     ]
     bodies = ["{}", "x" * 2000, "{}", "{}"]
-    rows = [EventRow("task", n, f"id{n}", "planning.warned", "trace", None, body) for n, body in enumerate(bodies)]
+    rows = [Outgoing(n, f"id{n}", "planning.warned", "trace", None, body) for n, body in enumerate(bodies)]
     with serving(command, {}, tmp_path, f"http://127.0.0.1:{monitor}/healthz"):
         bus = await connect(f"nats://127.0.0.1:{port}", "test")
         stream = {"name": streams.FACTS, "subjects": ["planning.warned"]}
