@@ -83,7 +83,7 @@ def screen_step(state: TaskState, step: StepState, context: Context) -> Event | 
             found.append(Concern(kind="confirm", step_id=step.id, message="the plan says to confirm it"))
         elif state.autonomy == EACH_STEP and step.step.tool != ASK_USER:
             found.append(Concern(kind="autonomy", step_id=step.id, message="at autonomy 1, every step needs approval"))
-    if not (found and (found := _unapproved(state, step, context, found))):
+    if not (found := _unapproved(state, step, context, found)):
         return None
     return _ask(state, step, context, "step", concerns=found, args=preview_arguments(state, step))
 
