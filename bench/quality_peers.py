@@ -22,7 +22,7 @@ from planloop_contracts.base import PlanloopError
 _AGENT_PACKAGES = ("smolagents[openai]", "pandas", "matplotlib", "openpyxl")
 _SERVER_PACKAGES = ("diskcache", "fastapi", "pydantic-settings", "sse-starlette", "starlette-context", "uvicorn")
 _CONTEXT_TOKENS = 16384
-_CACHE_BYTES = 4 * 2**30
+_CACHE_BYTES = 2 * 2**30
 
 
 @asynccontextmanager
