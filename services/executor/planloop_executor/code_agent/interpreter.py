@@ -12,10 +12,10 @@ from planloop_contracts.base import Message, PlanloopError
 from planloop_contracts.content import as_text
 from planloop_contracts.schemas import Shallow
 from planloop_contracts.tools import ToolSpec
-from planloop_executor.sandbox.bubblewrap import sandbox_problem
-from planloop_executor.sandbox.layout import Mounts
-from planloop_executor.sandbox.process import Program, start
-from planloop_executor.sandbox.programs.session import LENGTH_BYTES, framed
+from planloop_runtime.sandbox.bubblewrap import sandbox_problem
+from planloop_runtime.sandbox.layout import Mounts
+from planloop_runtime.sandbox.process import Program, start
+from planloop_runtime.sandbox.programs.session import LENGTH_BYTES, framed
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool_calls import CallFailed, ToolCalls
 

@@ -12,9 +12,9 @@ from pydantic import Field
 from planloop_contracts.base import PlanloopError
 from planloop_executor.code_agent.bridge import on_thread
 from planloop_executor.code_agent.interpreter import interpreter, python_name
-from planloop_executor.sandbox.bubblewrap import sandbox_problem
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.prompts import Prompt, load_prompt
+from planloop_runtime.sandbox.bubblewrap import sandbox_problem
 from planloop_runtime.service import Service
 from planloop_runtime.signatures import signature
 from planloop_runtime.worker.context import StepContext

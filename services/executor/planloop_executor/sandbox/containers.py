@@ -16,8 +16,8 @@ from uuid import uuid4
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
 from planloop_contracts.limits import MIB
-from planloop_executor.sandbox.layout import HOME, JOB_FOLDER, PACKAGES, VARIABLES, WORKING_FOLDER, Mounts
-from planloop_executor.sandbox.process import Program, running
+from planloop_runtime.sandbox.layout import HOME, JOB_FOLDER, PACKAGES, VARIABLES, WORKING_FOLDER, Mounts
+from planloop_runtime.sandbox.process import Program, running
 from planloop_runtime.settings import Settings
 from planloop_workspace.tables.cells import csv_text
 

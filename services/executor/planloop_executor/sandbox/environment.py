@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.environment import DECLARATION, Declaration
 from planloop_contracts.files import Manifest, covered, digest_of
-from planloop_executor.sandbox.layout import HOME, ROOT, WORKING_FOLDER, Mounts
+from planloop_runtime.sandbox.layout import HOME, ROOT, WORKING_FOLDER, Mounts
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.declaration import declaration_in

@@ -5,8 +5,8 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 
-from planloop_executor.sandbox.layout import MATPLOTLIB_FOLDER, Mounts
-from planloop_executor.sandbox.process import start
+from planloop_runtime.sandbox.layout import MATPLOTLIB_FOLDER, Mounts
+from planloop_runtime.sandbox.process import start
 from planloop_runtime.settings import Settings
 
 

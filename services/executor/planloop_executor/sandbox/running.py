@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Literal
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.sandbox import programs
-from planloop_executor.sandbox.bubblewrap import sandbox_problem
 from planloop_executor.sandbox.containers import ContainerEngine, find_engine
 from planloop_executor.sandbox.folder import check_growth, copy_back, copy_in, scratch_folder
-from planloop_executor.sandbox.layout import JOB_FOLDER, WORKING_FOLDER, Mounts
-from planloop_executor.sandbox.process import Program, start
-from planloop_executor.sandbox.programs import shell
-from planloop_executor.sandbox.programs.limits import OUT_OF_SPACE
+from planloop_runtime.sandbox import programs
+from planloop_runtime.sandbox.bubblewrap import sandbox_problem
+from planloop_runtime.sandbox.layout import JOB_FOLDER, WORKING_FOLDER, Mounts
+from planloop_runtime.sandbox.process import Program, start
+from planloop_runtime.sandbox.programs import shell
+from planloop_runtime.sandbox.programs.limits import OUT_OF_SPACE
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.context import StepContext
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes
 from planloop_contracts.references import Code, text_of
-from planloop_executor.sandbox.layout import JOB_FOLDER
+from planloop_runtime.sandbox.layout import JOB_FOLDER
 
 _PLACE = "\0"
 _TOKEN = re.compile(

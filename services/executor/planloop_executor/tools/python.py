@@ -6,11 +6,11 @@ import re
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import Code
-from planloop_executor.sandbox.bytecode import precompile
 from planloop_executor.sandbox.fonts import font_list
-from planloop_executor.sandbox.layout import Mounts
-from planloop_executor.sandbox.programs.script import mark
 from planloop_executor.sandbox.running import Launch, choose_engine, run_on_workspace
+from planloop_runtime.sandbox.bytecode import precompile
+from planloop_runtime.sandbox.layout import Mounts
+from planloop_runtime.sandbox.programs.script import mark
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 

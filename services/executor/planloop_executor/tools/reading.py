@@ -1,36 +1,27 @@
 """Any file as text. A document is opened in a process of its own, since a file can make its parser crash or hang."""
 
 import asyncio
-import json
 import os
 import shutil
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Collection
-from contextlib import AsyncExitStack
 from pathlib import Path, PurePosixPath
-from weakref import WeakKeyDictionary
 
-import planloop_contracts
-import planloop_workspace
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
 from planloop_contracts.limits import MIB
-from planloop_executor.sandbox.bytecode import precompile
-from planloop_executor.sandbox.layout import Mounts
-from planloop_executor.sandbox.process import Program, start
-from planloop_executor.sandbox.programs.queries import LENGTH_BYTES, frame
+from planloop_runtime.sandbox.parser import Parser
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.context import StepContext
 from planloop_workspace.documents.formats import is_picture, kind_of
 from planloop_workspace.documents.model import Document, Ocr
+from planloop_workspace.documents.read import read_document
 from planloop_workspace.text import decode
 
-PACKAGES = {package.__name__: Path(package.__path__[0]) for package in (planloop_contracts, planloop_workspace)}
 _KEPT_DOCUMENTS = 2000
 _KEPT_CHARACTERS = 64 * MIB
 _NAMED_FAILURES = 5
 _kept: OrderedDict[tuple[str, str, Ocr | None], Document] = OrderedDict()
-_cores: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 async def read_text(step: StepContext, path: str) -> Document:
@@ -75,23 +66,12 @@ async def read_each(
         step.warn(f"{len(failures) - _NAMED_FAILURES:,} more documents could not be read.")
 
 
-class _Reader:
-    """Starts its process for the first document that needs one, and again after one has ended it."""
-
+class _Reader(Parser):
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
         program = shutil.which("tesseract")
         languages, data = settings.ocr_languages, os.environ.get("TESSDATA_PREFIX")
         self._ocr = Ocr(program=os.path.realpath(program), languages=languages, data=data) if program else None
-        self._running = AsyncExitStack()
-        self._program: Program | None = None
-
-    async def __aenter__(self) -> "_Reader":
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._program = None
-        await self._running.aclose()
+        super().__init__(settings, read_only=_files_of(self._ocr) if self._ocr else None)
 
     async def read(self, data: bytes, name: str, markup: bool = False) -> Document:
         kind, encoding = kind_of(name, data), self._settings.legacy_encoding
@@ -99,40 +79,12 @@ class _Reader:
             return Document(pages=[await asyncio.to_thread(decode, data, name, encoding)])
         key = (await asyncio.to_thread(digest_of, data), name, self._ocr)
         if (document := _kept.pop(key, None)) is None:
-            document = await self._read_apart(data, name)
+            document = await self.call(name, read_document, data, name, encoding, self._ocr)
+            self._settings.enforce("max_result_bytes", sum(map(len, document.pages)), f"the text of {name}")
         _kept[key] = document
         while len(_kept) > _KEPT_DOCUMENTS or sum(len(p) for d in _kept.values() for p in d.pages) > _KEPT_CHARACTERS:
             _kept.popitem(last=False)
         return document
-
-    async def _read_apart(self, data: bytes, name: str) -> Document:
-        program, settings = self._program or await self._start(), self._settings
-        ocr = self._ocr and self._ocr.model_dump()
-        request = {"name": name, "size": len(data), "legacy_encoding": settings.legacy_encoding, "ocr": ocr}
-        try:
-            try:
-                await program.send(frame(request) + data)
-                size = int.from_bytes(await program.read_exactly(LENGTH_BYTES))
-                settings.enforce("max_result_bytes", size, "its text")
-                reply = json.loads(await program.read_exactly(size))
-            except asyncio.IncompleteReadError:
-                status, errors = await program.wait()
-                raise PlanloopError("bad_document", f"its reader ended with status {status} {errors[-200:]}") from None
-        except PlanloopError as error:
-            await self.__aexit__()
-            raise PlanloopError(error.code, f"{name} cannot be read: {error.message}") from None
-        if "error" in reply:
-            raise PlanloopError(**reply["error"])
-        return Document.model_validate(reply)
-
-    async def _start(self) -> Program:
-        await precompile("pypdfium2", "docx", "markdownify", "PIL.Image", "planloop_workspace.documents.read")
-        cores = _cores.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(os.cpu_count() or 1))
-        await self._running.enter_async_context(cores)
-        mounts = Mounts(read_only=_files_of(self._ocr) if self._ocr else {}, packages=PACKAGES)
-        program = start("documents", self._settings, mounts, file_bytes=self._settings.max_workspace_bytes)
-        self._program = await self._running.enter_async_context(program)
-        return self._program
 
 
 def _files_of(ocr: Ocr) -> dict[PurePosixPath, Path]:

@@ -19,12 +19,12 @@ from planloop_executor.outside.proxy import Proxy
 from planloop_executor.sandbox.containers import ContainerEngine
 from planloop_executor.sandbox.environment import HOME_FOLDER, WORK_FOLDER, Environment, environment_of
 from planloop_executor.sandbox.folder import copy_in, finish_in_thread, measure
-from planloop_executor.sandbox.layout import HOME, JOB_FOLDER, ROOT, WORKING_FOLDER, Mounts
-from planloop_executor.sandbox.programs import relay
 from planloop_executor.sandbox.running import Launch, choose_engine, run
 from planloop_executor.sandbox.shell_script import script_files
 from planloop_executor.tools.shell import describe_failure
 from planloop_runtime.disk import remove_tree
+from planloop_runtime.sandbox.layout import HOME, JOB_FOLDER, ROOT, WORKING_FOLDER, Mounts
+from planloop_runtime.sandbox.programs import relay
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import Tool, tool
 

@@ -14,13 +14,13 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching, workspace_path
 from planloop_contracts.limits import MIB
 from planloop_contracts.references import Code
-from planloop_executor.sandbox.bubblewrap import sandbox_problem
-from planloop_executor.sandbox.bytecode import precompile
 from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
-from planloop_executor.sandbox.layout import ROOT, WORKING_FOLDER, Mounts
-from planloop_executor.sandbox.process import Program, start
-from planloop_executor.sandbox.programs.queries import LENGTH_BYTES, frame
-from planloop_executor.tools.reading import PACKAGES
+from planloop_runtime.sandbox.bubblewrap import sandbox_problem
+from planloop_runtime.sandbox.bytecode import precompile
+from planloop_runtime.sandbox.layout import ROOT, WORKING_FOLDER, Mounts
+from planloop_runtime.sandbox.parser import PACKAGES
+from planloop_runtime.sandbox.process import Program, start
+from planloop_runtime.sandbox.programs.queries import LENGTH_BYTES, frame
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.tables.cells import cell_text, csv_text

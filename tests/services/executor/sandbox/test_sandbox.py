@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.sandbox import bubblewrap
 from planloop_executor.tools.python import python
 from planloop_executor.tools.sql import sql
+from planloop_runtime.sandbox import bubblewrap
 from tests.support.steps import call, make_step
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from planloop_executor.sandbox.programs.limits import OUT_OF_MEMORY, restrict
+from planloop_runtime.sandbox.programs.limits import OUT_OF_MEMORY, restrict
 
 LENGTH_BYTES = 8
 

@@ -17,10 +17,10 @@ import psutil
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import MIB
-from planloop_executor.sandbox import programs
-from planloop_executor.sandbox.bubblewrap import python_command, sandbox_problem
-from planloop_executor.sandbox.layout import Mounts
-from planloop_executor.sandbox.programs.limits import OUT_OF_MEMORY
+from planloop_runtime.sandbox import programs
+from planloop_runtime.sandbox.bubblewrap import python_command, sandbox_problem
+from planloop_runtime.sandbox.layout import Mounts
+from planloop_runtime.sandbox.programs.limits import OUT_OF_MEMORY
 from planloop_runtime.settings import Settings
 
 _ERROR_TAIL_BYTES = 2000

@@ -10,7 +10,7 @@ import site
 import sys
 import types
 
-from planloop_executor.sandbox.programs.limits import OUT_OF_MEMORY, OUT_OF_SPACE, restrict
+from planloop_runtime.sandbox.programs.limits import OUT_OF_MEMORY, OUT_OF_SPACE, restrict
 
 _FILE_NAME = "<code>"
 _MARK = re.compile(r"__reference_(\d+)__")

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
-from planloop_executor.sandbox.programs.limits import OUT_OF_MEMORY, restrict
+from planloop_runtime.sandbox.programs.limits import OUT_OF_MEMORY, restrict
 
 LENGTH_BYTES = 4
 _FILE_NAME = "<code>"

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from planloop_contracts.limits import MIB
-from planloop_executor.sandbox.layout import PACKAGES, ROOT, VARIABLES, WORKING_FOLDER, Mounts
+from planloop_runtime.sandbox.layout import PACKAGES, ROOT, VARIABLES, WORKING_FOLDER, Mounts
 
 _COMMANDS = ROOT / "bin"
 # Not the whole of /usr: container images keep applications under /usr/src.

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from planloop_executor.sandbox.programs.limits import restrict
+from planloop_runtime.sandbox.programs.limits import restrict
 
 COMMAND = ("/bin/sh", "/sandbox/job/command")
 

@@ -1,0 +1,1 @@
+"""Processes with limits, for code that steps run and for whatever parses a user's file."""

@@ -1,1 +1,0 @@
-"""What runs inside the sandbox. These modules see nothing else of the executor."""
