@@ -204,6 +204,8 @@ class StepOutput(Message):
     type: Literal["output"] = "output"
     result: Content
     changes: Changes = {}
+    losses: dict[str, list[str]] = {}
+    """For each changed path, what the file no longer has, in phrases such as `12 formulas`."""
     sources: list[Source] = []
     warnings: list[str] = []
     log: str = ""

@@ -70,7 +70,7 @@ class Folder(Message):
 class Concern(Message):
     """Why a step is asked about."""
 
-    kind: Literal["autonomy", "confirm", "overwrite", "outside", "protected", "bounds", "build"]
+    kind: Literal["autonomy", "confirm", "overwrite", "loss", "outside", "protected", "bounds", "build"]
     step_id: str
     message: str
     path: str | None = None

@@ -20,7 +20,7 @@ from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import FINISHED, StepState, TaskState
 
 READ_ONLY, EACH_STEP, PLAN_FIRST, NOTIFYING, UNATTENDED = range(5)
-_ONLY_A_PERSON = ("confirm", "protected", "bounds", "build")
+_ONLY_A_PERSON = ("confirm", "loss", "protected", "bounds", "build")
 """Neither trust nor a saved plan's approval covers these."""
 
 

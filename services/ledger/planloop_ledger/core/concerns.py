@@ -84,6 +84,8 @@ def about_changes(state: TaskState, step: StepState, context: Context, changes: 
     for change in changes:
         verb = None if change.before is None else "changes" if change.after else "deletes"
         yield from _about_writing(step, change.path, verb, context, grant_for(state, context))
+        if step.proposal and (lost := step.proposal.losses.get(change.path)):
+            yield _concern("loss", step, f"{change.path} loses {'; '.join(lost)}", change.path)
 
 
 def _about_writing(
