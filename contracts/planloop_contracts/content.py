@@ -19,6 +19,12 @@ class Content(Message):
     text: str
     ref: BlobRef | None = None
     """When set, `text` is only a preview."""
+    table: "Content | None" = None
+    """For a result that is a table: its typed cells and their origin, for the steps that save or draw it."""
+
+    @property
+    def blobs(self) -> set[str]:
+        return ({self.ref.digest} if self.ref else set()) | (self.table.blobs if self.table else set())
 
     @classmethod
     def of(cls, data: bytes) -> Self:

@@ -12,10 +12,15 @@ from planloop_runtime.secrets.store import Secret
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
 from planloop_runtime.worker.tool_calls import ToolCalls
+from planloop_workspace.editing.model import TypedTable
 
 
 async def _nothing(_: str) -> list[Memory]:
     return []
+
+
+async def _no_table(_: str) -> TypedTable | None:
+    return None
 
 
 @dataclass
@@ -43,6 +48,10 @@ class StepContext:
     """Private: for a tool whose spec has `makes_calls`."""
     proposal: Change | None = None
     """Private: the change to agents, teams or made tools that the ledger is to judge."""
+    table: TypedTable | None = None
+    """Private: the table that its result shows."""
+    table_behind: Callable[[str], Awaitable[TypedTable | None]] = _no_table
+    """Private: the table of the earlier result that has this text, among those that the step refers to."""
 
     @property
     def proxy(self) -> str:

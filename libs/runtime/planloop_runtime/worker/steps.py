@@ -10,10 +10,10 @@ from pydantic import JsonValue
 from planloop_catalog.hardware import usable_cores
 from planloop_contracts import subjects
 from planloop_contracts.agents import MadeTool
-from planloop_contracts.content import LiveText, as_text
+from planloop_contracts.content import Content, LiveText, as_text
 from planloop_contracts.files import check_workspace, digest_of, digests_in
 from planloop_contracts.jobs import CheckRequest, JobKind, Outcome, StepOutput, StepRequest
-from planloop_contracts.references import Lookup, look_up
+from planloop_contracts.references import Lookup, look_up, text_of
 from planloop_runtime.bus.jobs import Handler, Job, Worker
 from planloop_runtime.records import Records
 from planloop_runtime.service import Service
@@ -23,6 +23,7 @@ from planloop_runtime.worker.node_folders import mount_folders
 from planloop_runtime.worker.notes import StepMemory, note_on, unheeded, with_notes
 from planloop_runtime.worker.tool import Tool
 from planloop_runtime.worker.tool_calls import ToolCalls
+from planloop_workspace.editing.model import TypedTable
 
 _LIGHT_SLOTS = 128
 _LOG_CHARACTERS = 16_000
@@ -32,6 +33,11 @@ RunMade = Callable[[MadeTool, StepContext, Mapping[str, JsonValue], Lookup], Awa
 async def referenced_values(job: Job, request: StepRequest) -> dict[str, JsonValue]:
     results = {step_id: as_text(await job.blobs.load(content)) for step_id, content in request.results.items()}
     return results | request.given
+
+
+async def _table_behind(job: Job, tables: Mapping[str, Content], text: str) -> TypedTable | None:
+    stored = tables.get(text.strip())
+    return TypedTable.model_validate_json(await job.blobs.load(stored)) if stored else None
 
 
 class StepRunner:
@@ -97,7 +103,10 @@ class StepRunner:
         span.set_attributes({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": request.step.tool})
 
         step = self.context(job, request.idempotency_key)
-        lookup = partial(look_up, values=await referenced_values(job, request))
+        values = await referenced_values(job, request)
+        lookup = partial(look_up, values=values)
+        tables = {text_of(values[name]).strip(): each.table for name, each in request.results.items() if each.table}
+        step.table_behind = partial(_table_behind, job, tables)
         if request.made_tool and self._run_made:
             result = await self._run_made(request.made_tool, step, request.step.args, lookup)
         else:
@@ -119,6 +128,12 @@ class StepRunner:
         with job.clock.paused():
             await job.held.upload(digests_in(changes.values()))
             content = await job.blobs.store(result)
+            if step.table:
+                table = await job.blobs.store(step.table.model_dump_json().encode())
+                content = content.model_copy(update={"table": table})
+            elif tables:
+                # A step that only hands a table's text on hands on the table.
+                content = content.model_copy(update={"table": tables.get(as_text(result).strip())})
         log = "\n".join(step.log_lines)[-_LOG_CHARACTERS:].encode(errors="replace").decode()
         return StepOutput(
             result=content, changes=changes, sources=step.sources, warnings=step.warnings, log=log, change=step.proposal

@@ -1,11 +1,49 @@
-"""A change to a table, apart from the format of its file."""
+"""A table as it passes between steps, and a change to one, apart from the format of any file."""
 
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from typing import Literal
+
+from planloop_contracts.base import Message
 
 Value = bool | int | float | Decimal | str | datetime | date | time | timedelta | None
 """As the reader gives it, so a cell that shows 12% is 12. Text is always text, and never a formula."""
+
+Kind = Literal["number", "text", "date", "timestamp", "time", "duration", "boolean", "other"]
+
+
+class Origin(Message):
+    """Where a table was read, and how."""
+
+    files: dict[str, str] = {}
+    """Each with the digest that it had then."""
+    parts: list[str] = []
+    """The sheets, or other tables of those files, by name. With none, it was the first."""
+    as_lines: bool = False
+    """A plain list was read with no header."""
+    tidied: bool = False
+    """It was read for a question, which takes `NORTH` for `North` and `12 kg` for 12."""
+    places: list[tuple[int, int]] | None = None
+    """Where it is known, each row's file, by its index in `files`, and its place there."""
+    trims: list[int] = []
+    """The columns whose spacing is to be tidied in the file too."""
+    drops_empty_rows: bool = False
+
+
+class TypedTable(Message):
+    columns: list[str]
+    kinds: list[Kind]
+    rows: list[list[str]]
+    """Each cell in the one spelling of its kind, such as `-1234.5` or `2024-01-31`, or empty."""
+    spelled: list[list[str]] | None = None
+    """The cells as their file spells them, where the result shows them so."""
+    origin: Origin | None = None
+    """None for a table that was given as text."""
+
+    @property
+    def shown(self) -> list[list[str]]:
+        return self.rows if self.spelled is None else self.spelled
 
 
 @dataclass(frozen=True)
