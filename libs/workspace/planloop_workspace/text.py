@@ -1,35 +1,73 @@
 """Bytes to text."""
 
-import math
+import codecs
+import io
+import itertools
+import re
 
 from planloop_contracts.base import PlanloopError
 
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_USUAL = "cp1252"
+_LEGACY = {_USUAL: 0, "cp1250": 0.008, "cp1251": 0.025, "gb18030": 0.005, "cp932": 0.005}
+"""The lead that each needs over the usual one. With little to go on, chardet would read `£5` as `Ł5`."""
+_SAMPLE_LINES = 2000
 
-def decode(data: bytes, name: str, legacy_encoding: str = "cp1252") -> str:
-    from charset_normalizer import from_bytes
 
-    # Its scores mean little on a short file (it prefers `5 Â°C` to `5 °C`), so of those that fit the strictest wins.
-    encodings = ["utf_8", "utf_16", legacy_encoding]
-    matches = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
-    best = min(matches, key=lambda match: not match.encoding.startswith("utf_"), default=None)
-    if best is None or "\0" in str(best):
+def encoding_of(data: bytes, name: str, legacy_encoding: str | None = None) -> tuple[str, bytes]:
+    """The codec, with its byte order, and the byte-order mark that the data starts with, if any."""
+    for mark, codec in _MARKS.items():
+        if data.startswith(mark):
+            return codec, mark
+    if data.isascii() or _is_utf8(data):
+        return "utf-8", b""
+    return legacy_encoding or _detect(data), b""
+
+
+def decode(data: bytes, name: str, legacy_encoding: str | None = None) -> str:
+    codec, mark = encoding_of(data, name, legacy_encoding)
+    try:
+        if codec in ("cp1250", "cp1251", _USUAL):
+            # One program may have added lines to another's UTF-8, which text in these is never by chance.
+            text = "".join(line.decode("utf-8" if _is_utf8(line) else codec) for line in data.splitlines(keepends=True))
+        else:
+            text = data[len(mark) :].decode(codec)
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
         raise PlanloopError(
             "not_text",
-            f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or {legacy_encoding}; "
+            f"{name} is not text in {codec}; "
             "save it as UTF-8 with no NUL characters, or name its encoding in the setting legacy_encoding",
         )
-    return str(best)
+    return text
 
 
-def encode_like(text: str, original: bytes, name: str, legacy_encoding: str = "cp1252") -> bytes:
+def encode_like(text: str, original: bytes, name: str, legacy_encoding: str | None = None) -> bytes:
     """New text for a file, in the encoding and with the byte-order mark that it had."""
-    before = decode(original, name, legacy_encoding)
-    for encoding in ("utf_8", "utf_16_le", "utf_16_be", legacy_encoding):
-        for mark in ("", "\ufeff"):
-            if (mark + before).encode(encoding, errors="replace") == original:
-                try:
-                    return (mark + text).encode(encoding)
-                except UnicodeEncodeError as error:
-                    lacked = error.object[error.start]
-                    raise PlanloopError("not_text", f"{name} is in {encoding}, which has no {lacked!r}") from None
-    raise PlanloopError("not_text", f"{name} could not be saved again as it is; save it as UTF-8")
+    codec, mark = encoding_of(original, name, legacy_encoding)
+    if mark + decode(original, name, legacy_encoding).encode(codec, errors="replace") != original:
+        raise PlanloopError("not_text", f"{name} could not be saved again as it is; save it as UTF-8")
+    try:
+        return mark + text.encode(codec)
+    except UnicodeEncodeError as error:
+        raise PlanloopError("not_text", f"{name} is in {codec}, which has no {error.object[error.start]!r}") from None
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _detect(data: bytes) -> str:
+    import chardet
+
+    # In a table the few words that show the encoding would be lost among the rest.
+    lines = itertools.islice(itertools.filterfalse(_is_utf8, io.BytesIO(data)), _SAMPLE_LINES)
+    sample = re.sub(rb"[ -?]{3,}", b" ", b"".join(lines))
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_LEGACY, compat_names=False)
+    best = max(guesses, key=lambda guess: guess["confidence"] - _LEGACY.get(guess["encoding"] or "", 0))
+    return best["encoding"] or _USUAL

@@ -6,7 +6,7 @@ from planloop_workspace.text import decode
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
-    "text", ["", "a", "£", "€5", "5 °C", "ÅÄÖ åäö", "price\r\n€1,50\r\n", "é charset=windows-1252"]
+    "text", ["", "a", "£", "€5", "5 °C", "Växjö, Åmål", "price\r\n€1,50\r\n", "é charset=windows-1252"]
 )
 def test_short_text_reads_the_same_in_every_encoding(text, encoding):
     assert decode(text.encode(encoding), "note.txt") == text

@@ -13,7 +13,7 @@ from planloop_contracts.references import Code
 from planloop_workspace.tables.binding import BoundQuery
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.load import load_sheets, load_tables
-from planloop_workspace.tables.model import Cell, Column, Conventions, Kind, Remark, Table
+from planloop_workspace.tables.model import Cell, Column, Conventions, Kind, Remark, Result, ResultKind, Table
 from planloop_workspace.tables.quoting import identifier
 from planloop_workspace.tables.spreadsheets import sheet_titles
 from planloop_workspace.tables.tidying import tidy
@@ -21,11 +21,21 @@ from planloop_workspace.tables.tidying import tidy
 _ALL_VALUES = 30
 _SOME_VALUES = 10
 _READING = ("SELECT", "EXPLAIN", "MULTI")  # A PIVOT is the last: it creates a type first, which is rolled back.
-_KINDS: dict[Kind, str] = {
+_KINDS: dict[ResultKind, str] = {
     "number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
     "text": "VARCHAR",
-    "date": r"DATE|TIMESTAMP[\w ]*",
+    "date": "DATE",
+    "timestamp": r"TIMESTAMP[\w ]*",
+    "time": "TIME",
+    "duration": "INTERVAL",
     "boolean": "BOOLEAN",
+}
+_BROAD_KINDS: dict[ResultKind, Kind] = {
+    "number": "number",
+    "text": "text",
+    "date": "date",
+    "timestamp": "date",
+    "boolean": "boolean",
 }
 # Python's forms of these need a further package, or lose the difference between months and days.
 _FETCHED_AS_TEXT = re.compile("TIME ZONE|INTERVAL")
@@ -83,15 +93,20 @@ class Engine:
         return [self._describe_table(name) for name in self._files]
 
     def query(self, code: Code, limits: Limits) -> tuple[list[str], list[list[Cell]], list[str]]:
-        """Its columns and rows, and the warnings that bear on them. No query changes what the next one sees."""
+        result = self.typed_query(code, limits)
+        return result.columns, result.rows, result.warnings
+
+    def typed_query(self, code: Code, limits: Limits) -> Result:
+        """Its rows, and the warnings that bear on them. No query changes what the next one sees."""
         bound = BoundQuery(code)
         warnings = self._warnings(bound.sql)
+        tables = [table for table in self._files if _names(bound.sql, table)]
         failures: list[duckdb.Error] = []
         for parameters in bound.readings():
             self._database.begin()
             try:
                 self._require_reading(bound.sql)
-                return *self._fetch(bound.sql, parameters, limits), warnings
+                return Result(*self._fetch(bound.sql, parameters, limits), warnings, tables)
             except duckdb.OutOfMemoryException:
                 raise
             except duckdb.Error as error:
@@ -133,9 +148,10 @@ class Engine:
 
     def _fetch(
         self, sql: str, parameters: Sequence[object] = (), limits: Limits | None = None
-    ) -> tuple[list[str], list[list[Cell]]]:
+    ) -> tuple[list[str], list[ResultKind], list[list[Cell]]]:
         cursor = self._database.execute(sql, parameters)
         columns = [column[0] for column in cursor.description]
+        kinds = [_kind(str(column[1])) for column in cursor.description]
         if any(casts := ["::VARCHAR" * bool(_FETCHED_AS_TEXT.search(str(c[1]))) for c in cursor.description]):
             selected = ", ".join(f"#{number}{cast}" for number, cast in enumerate(casts, 1))
             inner = sql.rstrip("; \t\r\n")
@@ -147,7 +163,7 @@ class Engine:
             if limits:
                 size += sum(len(str(cell)) + 1 for row in batch for cell in row if cell is not None) + len(batch) - 2
                 limits.enforce("max_result_bytes", size, "the query's result so far")
-        return columns, rows
+        return columns, kinds, rows
 
     def _describe_table(self, name: str) -> Table:
         table = identifier(name)
@@ -155,7 +171,7 @@ class Engine:
         [(row_count,)] = self._database.execute(f"SELECT count(*) FROM {table}").fetchall()
         columns = []
         for column, duck_type, *_ in self._database.execute(f"DESCRIBE {table}").fetchall():
-            _, rows = self._fetch(
+            *_, rows = self._fetch(
                 f"SELECT value, count(*) OVER (), sum(times) OVER (), min(value) OVER (), max(value) OVER () "
                 f"FROM (SELECT {identifier(column)} AS value, count(*) AS times, min(rowid) AS place FROM {table} "
                 f"WHERE {identifier(column)} IS NOT NULL GROUP BY 1) ORDER BY times DESC, place LIMIT {_ALL_VALUES}"
@@ -166,7 +182,7 @@ class Engine:
                 Column(
                     name=column,
                     type=duck_type,
-                    kind=next((kind for kind, types in _KINDS.items() if re.fullmatch(types, duck_type)), "other"),
+                    kind=_BROAD_KINDS.get(_kind(duck_type), "other"),
                     distinct=distinct,
                     nulls=row_count - filled,
                     min=least,
@@ -176,6 +192,10 @@ class Engine:
                 )
             )
         return Table(name=name, files=self._files[name], row_count=row_count, columns=columns)
+
+
+def _kind(duck_type: str) -> ResultKind:
+    return next((kind for kind, types in _KINDS.items() if re.fullmatch(types, duck_type)), "other")
 
 
 def _names(sql: str, name: str) -> bool:

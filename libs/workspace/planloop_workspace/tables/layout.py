@@ -41,6 +41,7 @@ class Layout:
         start, named = (0, False) if source.header else find_header(head, self._gaps)
         self._skipped["above the header"] = head[:start]
         self._header = source.header or (head[start][1] if named else [])
+        self.header_rows = [head[start][0]] if named else []
         self._head = head[start + named :]
         self._kinds = usual_kinds(self._head[:100])
         if named and self._head and is_units(self._head[0][1], usual_kinds(self._head[1:100])):
@@ -77,6 +78,11 @@ class Layout:
                     yield from self._sift([held.pop(0)], at_end=False)
         yield from self._sift(held, at_end=True)
         self._report()
+
+    @property
+    def skipped(self) -> dict[int, list[str]]:
+        """The rows that hold something and are not data, by their places, once `data` is spent."""
+        return dict(sorted(row for why, rows in self._skipped.items() if why not in ("", "short") for row in rows))
 
     def _filled_rows(self) -> Iterator[Row]:
         after_gap = False

@@ -142,7 +142,16 @@ def _create(
     return remarks
 
 
-def _gather(stack: _Stack, source: Source, scratch: Path) -> None:
+def load_source(
+    database: duckdb.DuckDBPyConnection, name: str, source: Source, conventions: Conventions, scratch: Path
+) -> tuple[Layout, list[Remark]] | None:
+    """Creates one table, with the column `PLACE`, unless the source is empty."""
+    stack = _Stack(with_places=True)
+    layout = _gather(stack, source, scratch)
+    return (layout, _create(database, name, stack, {}, conventions, False)) if layout else None
+
+
+def _gather(stack: _Stack, source: Source, scratch: Path) -> Layout | None:
     """Copies the data rows to plain CSV, which DuckDB reads fast, and notes the file's columns."""
     try:
         layout = Layout(source)
@@ -150,13 +159,14 @@ def _gather(stack: _Stack, source: Source, scratch: Path) -> None:
         if error.code != "empty_table":
             raise
         stack.notes.append(f"{error.message}.")
-        return
+        return None
     fresh = _Batch(scratch / f"{uuid4().hex}.csv", layout.columns, source.separator, layout.unnamed)
     stack.batches.setdefault((source.separator, *layout.columns), fresh).add(source, layout)
     stack.shapes[source.name] = {column.lower() for column in layout.columns if column not in layout.unnamed}
     stack.notes += source.remarks
     if source.header:
         stack.by_record.add(source.name)
+    return layout
 
 
 def _parquet_columns(database: duckdb.DuckDBPyConnection, file: str, path: Path) -> set[str]:

@@ -1,5 +1,6 @@
 """What goes into the table reader, and what comes out."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from planloop_contracts.base import Message
@@ -7,6 +8,7 @@ from planloop_contracts.base import Message
 Cell = bool | int | float | str | None
 """Dates, times and nested values are text."""
 Kind = Literal["number", "text", "date", "boolean", "other"]
+ResultKind = Literal["number", "text", "date", "timestamp", "time", "duration", "boolean", "other"]
 FILE_COLUMN = "source_file"
 HIDDEN = "__"
 PLACE = "__place"
@@ -18,7 +20,7 @@ LINK = "__row_of_"
 class Conventions(Message):
     """What the user has said about files that could be read in two ways."""
 
-    legacy_encoding: str = "cp1252"
+    legacy_encoding: str | None = None
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
 
@@ -52,3 +54,14 @@ class Remark(Message):
     column: str | None = None
     """When set, it concerns only queries that use this column."""
     blocking: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: list[str]
+    kinds: list[ResultKind]
+    rows: list[list[Cell]]
+    """A date, timestamp or time is in ISO form, and a duration is hours, minutes and seconds, as in `41:15:00`."""
+    warnings: list[str]
+    tables: list[str]
+    """Those that the query names."""

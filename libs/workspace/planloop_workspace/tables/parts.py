@@ -19,7 +19,7 @@ from planloop_workspace.tables.spreadsheets import is_workbook
 LINE = "line"
 
 
-def open_parts(name: str, data: bytes, legacy_encoding: str, *, alone: bool) -> dict[str, Source]:
+def open_parts(name: str, data: bytes, legacy_encoding: str | None, *, alone: bool) -> dict[str, Source]:
     """The file's own table, if it has one, is under the empty name. `alone` says that no file is stacked on it."""
     if is_workbook(data):
         sheets = sheet_sources(name, data)

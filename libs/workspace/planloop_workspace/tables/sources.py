@@ -43,7 +43,7 @@ class Source:
     remarks: list[str] = field(default_factory=list)
 
 
-def open_source(name: str, data: bytes, legacy_encoding: str) -> Source:
+def open_source(name: str, data: bytes, legacy_encoding: str | None) -> Source:
     if is_workbook(data):
         return _workbook(name, data)
     text = text_of(name, data, legacy_encoding)
@@ -65,7 +65,7 @@ def open_source(name: str, data: bytes, legacy_encoding: str) -> Source:
     return Source(name, _delimited(name, uniform(text).encode(), separator), separator=separator)
 
 
-def text_of(name: str, data: bytes, legacy_encoding: str) -> str:
+def text_of(name: str, data: bytes, legacy_encoding: str | None) -> str:
     return decode(data, name, legacy_encoding).lstrip("\ufeff").removesuffix("\x1a")
 
 
