@@ -67,7 +67,7 @@ def role_of(service: str) -> Role:
     return own.get(service.partition("-")[0], "operator")
 
 
-def permissions(user: str, role: Role, is_token: bool = False) -> dict[str, list[str]]:
+def permissions(user: str, role: Role, is_token: bool = False, node: str | None = None) -> dict[str, list[str]]:
     """As nats-server's configuration takes them. A join token can only ask for a login."""
     sends, hears = ([subjects.admission(user)], []) if is_token else (_SENDS[role], _HEARS[role])
     return {"publish": sends, "subscribe": [*hears, f"{subjects.replies_to(user)}.>"]}
