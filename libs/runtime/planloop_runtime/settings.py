@@ -71,6 +71,7 @@ class Settings(
     health_port: int = 0
 
     max_autonomy: int = Field(4, ge=0, le=4)
+    publisher_autonomy: int = Field(2, ge=0, le=4)
     protected: list[str] = []
     trust_after: PositiveInt | None = None
     notify_command: str | None = None
@@ -83,7 +84,7 @@ class Settings(
     step_timeout_seconds: PositiveFloat = 600
     call_wait_seconds: PositiveFloat = 3600
 
-    legacy_encoding: str = "cp1252"
+    legacy_encoding: str | None = None
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     ocr_languages: str = Field("eng", pattern=r"^\w[\w/+]*$")
@@ -108,9 +109,9 @@ class Settings(
 
     @field_validator("legacy_encoding")
     @classmethod
-    def _known_encoding(cls, name: str) -> str:
+    def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            return codecs.lookup(name).name
+            return name and codecs.lookup(name).name
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding") from None
 
