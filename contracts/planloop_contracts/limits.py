@@ -17,6 +17,8 @@ class Limits(Message):
     max_result_bytes: PositiveInt = 64 * MIB
     max_workspace_bytes: PositiveInt = 512 * MIB
     max_workspace_files: PositiveInt = 20_000
+    """These two count the files that are uploaded or written."""
+    max_listed_files: PositiveInt = 200_000
     disabled: list[str] = []
     """Names or globs of tools and backends."""
 

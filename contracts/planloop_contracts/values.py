@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple, get_args
 
+from planloop_contracts.files import composed
 from planloop_contracts.words import UNSPACED
 
 _LETTER = rf"[^\W{UNSPACED}]"
@@ -43,4 +44,5 @@ def as_whole(text: str) -> str:
 
 
 def names_file(goal: str, path: str) -> bool:
+    goal, path = composed(goal), composed(path)
     return path.lower() in goal.lower() and bool(re.search(as_whole(path), goal, re.I))

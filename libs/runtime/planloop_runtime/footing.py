@@ -78,7 +78,7 @@ async def creation_of(bus: Bus, task_id: str) -> TaskCreated:
 
 
 async def head_of(bus: Bus, file: FileEntry) -> bytes:
-    if not file.size:
+    if not file.size or file.listed:
         return b""
     (piece,) = (await bus.request(endpoints.GET_PIECES, PieceQuery(wanted=[(file.digest, 0)]))).pieces
     return piece.data[:_HEAD_BYTES].removeprefix(b"\xef\xbb\xbf").strip()
@@ -119,6 +119,8 @@ async def _shape_of(bus: Bus, group: Mapping[str, FileEntry]) -> str:
         header: list[bytes] = []
         if is_data(path) and (form := format_of(path)) in ("delimited", "json"):
             head = await head_of(bus, group[path])
+            # With its header unknown, a listed table has the shape only of itself.
+            head = f'"{group[path].digest}":'.encode() if group[path].listed else head
             header = sorted(set(re.findall(rb'"([^"\n]*)"\s*:', head))) if form == "json" else head.splitlines()[:1]
         size = bisect_left(_SIZE_CLASSES, group[path].size)
         shapes.add(f"{PurePosixPath(path).suffix.lower()} {size} {header}")

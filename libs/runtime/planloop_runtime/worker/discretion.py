@@ -29,6 +29,7 @@ async def hiding_secrets(step: StepContext) -> AsyncIterator[None]:
     step.log_lines[:] = map(hide, step.log_lines)
     step.warnings[:] = map(hide, step.warnings)
     step.sources[:] = (Source(path=hide(each.path), where=each.where and hide(each.where)) for each in step.sources)
-    for path in (path for path, entry in step.files.changes().items() if entry):
+    # A listed file among the changes was only moved.
+    for path in (path for path, entry in step.files.changes().items() if entry and not entry.listed):
         if (hidden := hide_in_bytes(data := await step.files.read(path))) != data:
             step.files.write(path, hidden)

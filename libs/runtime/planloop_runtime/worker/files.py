@@ -1,12 +1,28 @@
 """A step's view of its workspace."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
+from mimetypes import guess_type
 from pathlib import Path
 from typing import Protocol
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.files import DEFAULT_MODE, Changes, FileEntry, Manifest, compare, workspace_path
+from planloop_contracts.files import (
+    DEFAULT_MODE,
+    LARGE_BYTES,
+    Changes,
+    FileEntry,
+    Manifest,
+    compare,
+    spelled_as_in,
+    workspace_path,
+)
+from planloop_contracts.limits import Limits
+from planloop_workspace.documents.formats import is_packed, is_picture
+from planloop_workspace.tables.formats import is_table
+
+FetchListed = Callable[[Mapping[str, FileEntry]], Awaitable[Mapping[str, str]]]
+"""Has these listed files uploaded, and returns the digest of each one's content by its stamp."""
 
 
 class LocalBlobs(Protocol):
@@ -20,9 +36,11 @@ class LocalBlobs(Protocol):
 class StepFiles:
     """The snapshot plus what earlier steps wrote. Writes stay here until the step's report commits them."""
 
-    def __init__(self, manifest: Manifest, blobs: LocalBlobs) -> None:
+    def __init__(self, manifest: Manifest, blobs: LocalBlobs, fetch_listed: FetchListed | None = None) -> None:
         self._initial = manifest
         self._blobs = blobs
+        self._fetch_listed = fetch_listed
+        self._fetched: dict[str, str] = {}
         self.manifest = dict(manifest)
         self.mounted: dict[str, Path] = {}
         """The node's folders, by their places in the manifest."""
@@ -38,9 +56,13 @@ class StepFiles:
         self._initial = {path: entry for path, entry in self._initial.items() if not path.startswith(place)} | files
         self.manifest = dict(self._initial)
 
+    def spelled(self, path: str) -> str:
+        """The path as the manifest spells it, or would spell a new file."""
+        return spelled_as_in(workspace_path(path), self.manifest)
+
     def find(self, path: str) -> str:
-        """The path as the manifest spells it."""
-        name = workspace_path(path)
+        """The path of a file that must exist, as the manifest spells it."""
+        name = self.spelled(path)
         if name not in self.manifest:
             nearest = get_close_matches(name, list(self.manifest)[:2000], n=3, cutoff=0.5)
             hint = f"; did you mean {' or '.join(nearest)}?" if nearest else ""
@@ -56,18 +78,46 @@ class StepFiles:
             for name in names
             if name.startswith(place)
         }
-        located = await self._blobs.fetch(self.manifest[name].digest for name in names if name not in in_place)
-        return {name: in_place.get(name) or located[self.manifest[name].digest] for name in names}
+        entries = {name: self.manifest[name] for name in names if name not in in_place}
+        listed = {name: entry for name, entry in entries.items() if entry.listed and entry.digest not in self._fetched}
+        if listed and self._fetch_listed:
+            self._fetched |= await self._fetch_listed(listed)
+        located = await self._blobs.fetch(map(self.content_digest, entries))
+        return {name: in_place.get(name) or located[self.content_digest(name)] for name in names}
+
+    def content_digest(self, name: str) -> str:
+        """The SHA-256 of the file. A listed file has one once it has been located."""
+        return self._fetched.get(digest := self.manifest[name].digest, digest)
+
+    def to_scan(self, names: Collection[str], limits: Limits) -> tuple[list[str], list[str]]:
+        """Splits the files of a search into those to read, and the listed ones that are not worth uploading for it.
+
+        Those are recordings, other large files with no text, and the largest of any that exceed the limits.
+        """
+        passed_over = set()
+        room, places = limits.max_workspace_bytes, limits.max_workspace_files
+        listed = [name for name in names if self.manifest[name].listed] if len(names) > 1 else []
+        for size, name in sorted((self.manifest[name].size, name) for name in listed):
+            if places and size <= room and _may_hold_text(name, size):
+                room, places = room - size, places - 1
+            else:
+                passed_over.add(name)
+        return [name for name in names if name not in passed_over], sorted(passed_over)
 
     async def read(self, path: str) -> bytes:
         (located,) = (await self.locate([path])).values()
         return located.read_bytes()
 
     def write(self, path: str, data: bytes, mode: int | None = None) -> str:
-        name = workspace_path(path)
+        name, digest = self.spelled(path), self._blobs.keep(data)
+        before = self.manifest.get(name)
         if mode is None:
-            mode = self.manifest[name].mode if name in self.manifest else DEFAULT_MODE
-        self.manifest[name] = FileEntry(digest=self._blobs.keep(data), size=len(data), mode=mode)
+            mode = before.mode if before else DEFAULT_MODE
+        if before and self.content_digest(name) == digest:
+            self.manifest[name] = before.model_copy(update={"mode": mode})
+        else:
+            private = before.private if before else None
+            self.manifest[name] = FileEntry(digest=digest, size=len(data), mode=mode, private=private)
         return name
 
     def delete(self, path: str) -> None:
@@ -78,3 +128,10 @@ class StepFiles:
         if refused := next((path for path in changes if path.startswith(tuple(self.mounted))), None):
             raise PlanloopError("read_only", f"{refused} is in a node's folder, which is read-only; write elsewhere")
         return changes
+
+
+def _may_hold_text(name: str, size: int) -> bool:
+    kind = (guess_type(name)[0] or "").partition("/")[0]
+    if is_table(name) or (is_packed(name) and not is_picture(name)):
+        return True
+    return kind == "text" if size > LARGE_BYTES else kind not in ("video", "audio")

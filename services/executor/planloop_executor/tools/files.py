@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.files import check_workspace, matching, workspace_path
+from planloop_contracts.files import check_workspace, matching, matching_files, spelled_as_in, workspace_path
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.documents.formats import is_packed
@@ -46,15 +46,18 @@ async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere
 @tool(effects="workspace")
 async def move_file(step: StepContext, path: str, to: str, overwrite: bool = False) -> str:
     """Moves or renames a file or a folder, or moves the files of a glob into a folder."""
-    files, source = step.files.manifest, workspace_path(path)
-    names = files_named(step, path)
-    target = PurePosixPath() if to in (".", "./") else PurePosixPath(workspace_path(to))
+    files, source = step.files.manifest, step.files.spelled(path)
+    names = _files_to_change(step, path)
+    target = PurePosixPath() if to in (".", "./") else PurePosixPath(step.files.spelled(to))
     is_folder = to.endswith("/") or not target.parts or any(name.startswith(f"{target}/") for name in files)
     if names == [source] or names[0].startswith(f"{source}/"):
         target = target / PurePosixPath(source).name if is_folder else target
-        moves = {name: workspace_path(f"{target}{name.removeprefix(source)}") for name in names}
+        moves = {name: f"{target}{name.removeprefix(source)}" for name in names}
     else:
         moves = {name: str(target / PurePosixPath(name).name) for name in names}
+    # Only files in the target can be in the way.
+    nearby = {name for name in files if not name.isascii() and f"{name}/".startswith(f"{target}/".removeprefix("./"))}
+    moves = {name: spelled_as_in(workspace_path(place), nearby) for name, place in moves.items()}
     moved = {}
     for name, place in moves.items():
         if place in moved:
@@ -72,7 +75,7 @@ async def move_file(step: StepContext, path: str, to: str, overwrite: bool = Fal
 @tool(effects="workspace")
 async def delete_file(step: StepContext, path: str) -> str:
     """Deletes a file, a folder, or the files of a glob."""
-    names = files_named(step, path)
+    names = _files_to_change(step, path)
     for name in names:
         step.files.delete(name)
     return f"Deleted {_listed(names)}"
@@ -80,11 +83,23 @@ async def delete_file(step: StepContext, path: str) -> str:
 
 def files_named(step: StepContext, path: str) -> list[str]:
     """The file of this name, or else those in this folder, or else those that match this glob. Never none."""
-    name, files = workspace_path(path), step.files.manifest
-    if name in files:
-        return [name]
-    inside = sorted(other for other in files if other.startswith(f"{name}/"))
-    return inside or matching(name, files) or [step.files.find(path)]
+    return _file_or_folder(step, path) or matching(workspace_path(path), step.files.manifest) or [step.files.find(path)]
+
+
+def _files_to_change(step: StepContext, path: str) -> list[str]:
+    """As `files_named`, but a glob takes folders only if it says so with a slash."""
+    glob = workspace_path(path) + "/" * path.endswith("/")
+    if names := _file_or_folder(step, path) or matching_files(glob, step.files.manifest):
+        return names
+    inside = files_named(step, path)[0]
+    raise PlanloopError(
+        "file_not_found", f"{path} matches no file, only folders such as that of {inside}; to take those, write {path}/"
+    )
+
+
+def _file_or_folder(step: StepContext, path: str) -> list[str]:
+    name, files = step.files.spelled(path), step.files.manifest
+    return [name] if name in files else sorted(other for other in files if other.startswith(f"{name}/"))
 
 
 def _listed(items: list[str]) -> str:
