@@ -6,10 +6,12 @@ from typing import Literal
 from planloop_workspace.tables.formats import format_of
 from planloop_workspace.tables.spreadsheets import is_workbook
 
-Kind = Literal["pdf", "word", "workbook", "html", "picture"]
+Kind = Literal["pdf", "word", "workbook", "html", "picture", "slides", "opendocument"]
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "pdf": (".pdf",),
     "word": (".docx", ".doc"),
+    "slides": (".pptx", ".pptm", ".ppt"),
+    "opendocument": (".odt", ".odp", ".ott"),
     "html": (".html", ".htm", ".xhtml"),
     "picture": (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"),
 }

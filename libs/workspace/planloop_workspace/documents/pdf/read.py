@@ -2,10 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
+from planloop_workspace.documents.blocks import Table
 from planloop_workspace.documents.model import Document, Ocr
+from planloop_workspace.documents.pdf.geometry import measure
+from planloop_workspace.documents.pdf.tables import TableFinder
 from planloop_workspace.documents.scans import needs_ocr, read_by_ocr_remark, recognise
 
 _OCR_SCALE = 300 / 72
@@ -16,27 +20,25 @@ _OUTLINED_LETTERS = 100
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
-def read_pdf(data: bytes, name: str, ocr: Ocr | None) -> Document:
+def open_pdf(data: bytes, name: str) -> Any:
     import pypdfium2
 
     try:
-        pdf = pypdfium2.PdfDocument(data)
+        return pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
             raise PlanloopError("bad_document", f"{name} needs a password; save a copy without one") from None
         raise PlanloopError("bad_document", f"{name} is not a whole PDF: it is cut short or damaged") from None
+
+
+def read_pdf(data: bytes, name: str, ocr: Ocr | None) -> Document:
     pages, scans = [], []
-    with pdf:
-        pdf.init_forms()
-        for number in range(len(pdf)):
-            page = _with_fields_filled_in(pdf, number)
-            text = _tidy(page.get_textpage().get_text_range())
-            if _is_scan(page, text):
-                scans.append(number + 1)
-                scale = min(_OCR_SCALE, _LONGEST_SIDE_PIXELS / max(page.get_size()))
-                text = recognise(page.render(scale=scale, grayscale=True).to_pil(), name, ocr) if ocr else ""
-            pages.append(text)
-            page.close()
+    for number, (page, text) in enumerate(_pages(data, name, TableFinder()), 1):
+        if _is_scan(page, text):
+            scans.append(number)
+            scale = min(_OCR_SCALE, _LONGEST_SIDE_PIXELS / max(page.get_size()))
+            text = recognise(page.render(scale=scale, grayscale=True).to_pil(), name, ocr) if ocr else ""
+        pages.append(text)
     if scans and not ocr and not any(pages):
         raise needs_ocr(name)
     remarks = []
@@ -47,6 +49,25 @@ def read_pdf(data: bytes, name: str, ocr: Ocr | None) -> Document:
         remarks.append(f"{name}: scanned pages were not read ({numbers}); install Tesseract to read them.")
         pages = ["[A scanned page, not read.]" if number in scans else text for number, text in enumerate(pages, 1)]
     return Document(pages=pages, is_paged=True, remarks=remarks)
+
+
+def pdf_tables(data: bytes, name: str) -> list[Table]:
+    finder = TableFinder()
+    scans = [number for number, (page, text) in enumerate(_pages(data, name, finder), 1) if _is_scan(page, text)]
+    if scans and not finder.tables:
+        raise PlanloopError("bad_table", f"{name} is a scan, and the tables of a scan cannot be queried")
+    return finder.tables
+
+
+def _pages(data: bytes, name: str, finder: TableFinder) -> Iterator[tuple[Any, str]]:
+    with open_pdf(data, name) as pdf:
+        pdf.init_forms()
+        for number in range(len(pdf)):
+            page = _with_fields_filled_in(pdf, number)
+            text_page = page.get_textpage()
+            text = text_page.get_text_range()
+            yield page, finder.read(measure(page, text_page, text), text, _tidy)
+            page.close()
 
 
 def _with_fields_filled_in(pdf: Any, number: int) -> Any:

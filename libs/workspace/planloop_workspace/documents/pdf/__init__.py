@@ -1,0 +1,1 @@
+"""PDF files: reading, finding their tables, and making."""

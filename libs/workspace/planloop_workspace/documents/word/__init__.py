@@ -1,0 +1,1 @@
+"""Word documents: reading, making and editing."""
