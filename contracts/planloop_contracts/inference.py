@@ -56,6 +56,8 @@ class Generation(Message):
     stop: list[str] = []
     priority: int = 0
     """Higher goes first."""
+    task_id: str = ""
+    """What a backend caches of this prompt goes when that task is deleted."""
 
     @property
     def has_grammar(self) -> bool:

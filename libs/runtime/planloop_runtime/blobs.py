@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import islice
+from pathlib import Path
+from uuid import uuid4
 
 from planloop_contracts import endpoints
 from planloop_contracts.content import Content
@@ -26,7 +28,7 @@ class Blobs:
         self._seconds = seconds
         self._clock = clock
 
-    async def upload(self, digests: Iterable[str], read: Callable[[str], bytes]) -> None:
+    async def upload(self, digests: Iterable[str], read: Callable[[str], bytes | Path]) -> None:
         """Returns once the ledger has stored each blob. It reads only those that the ledger lacks."""
         if not (wanted := list(digests)):
             return
@@ -34,7 +36,8 @@ class Blobs:
         bundle: list[Piece] = []
         bundle_bytes = 0
         for digest in missing.digests:
-            for piece in pieces_of(digest, read(digest)):
+            source = read(digest)
+            for piece in pieces_of(digest, source.read_bytes() if isinstance(source, Path) else source):
                 bundle.append(piece)
                 bundle_bytes += len(piece.data)
                 if bundle_bytes >= PIECE_BYTES:
@@ -52,6 +55,12 @@ class Blobs:
                 while len(parts) * PIECE_BYTES < first.size:
                     parts += [piece.data for piece in await self._pieces([(first.digest, len(parts))])]
                 yield wanted.popleft(), b"".join(parts)
+
+    async def save(self, digests: Iterable[str], place: Callable[[str], Path]) -> None:
+        """Writes each blob to its place, where it appears only once it is whole."""
+        async for digest, data in self.download(digests):
+            (draft := place(digest).with_name(f".planloop-{uuid4().hex}")).write_bytes(data)
+            draft.replace(place(digest))
 
     async def get(self, digest: str) -> bytes:
         return b"".join([data async for _, data in self.download([digest])])

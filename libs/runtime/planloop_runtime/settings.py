@@ -20,6 +20,7 @@ from planloop_runtime.documents import read_document
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.gateway_settings import GatewaySettings
 from planloop_runtime.memory_settings import MemorySettings
+from planloop_runtime.node_names import stored_names
 from planloop_runtime.outside_settings import OutsideSettings
 from planloop_runtime.routing_settings import RoutingSettings
 from planloop_runtime.sandbox_settings import SandboxSettings
@@ -131,9 +132,10 @@ class Settings(
 def load_settings(home: Path | None = None) -> Settings:
     home = (home or home_folder()).expanduser().absolute()
     try:
-        settings = Settings(
-            _env_file=home / ".env", _env_file_encoding="utf-8-sig", **_read_config(home / "config.yaml")
-        )
+        config = _read_config(home / "config.yaml")
+        if names := stored_names(home):
+            config.setdefault("node", names[0])
+        settings = Settings(_env_file=home / ".env", _env_file_encoding="utf-8-sig", **config)
     except ValidationError as error:
         raise PlanloopError("bad_settings", f"bad setting: {describe_invalid(error)}") from None
     except (SettingsError, UnicodeError) as error:

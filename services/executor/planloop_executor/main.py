@@ -5,10 +5,12 @@ from functools import partial
 from planloop_contracts.base import PlanloopError
 from planloop_runtime.executors import executor_called
 from planloop_runtime.service import Service
+from planloop_runtime.task_caches import clear_for_deleted_tasks
 
 
 def build(service: Service) -> None:
     config, position = executor_called(service.name, service.settings)
+    clear_for_deleted_tasks(service)
     if config.backend == "tools":
         _build_tools(service)
     elif config.backend == "smolagents":

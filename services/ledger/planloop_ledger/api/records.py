@@ -11,8 +11,9 @@ from planloop_contracts.endpoints import (
     RecordList,
     RecordQuery,
 )
+from planloop_contracts.storage import FIND_DELETED, TaskIds
 from planloop_ledger.api.routes import Ledger, Routes
-from planloop_ledger.store import blobs, records
+from planloop_ledger.store import blobs, records, tasks
 
 routes = Routes()
 
@@ -31,6 +32,11 @@ async def put_pieces(ledger: Ledger, request: Pieces) -> Nothing:
 @routes.answer(endpoints.GET_PIECES)
 async def get_pieces(ledger: Ledger, query: PieceQuery) -> Pieces:
     return Pieces(pieces=await blobs.get(ledger.pool, query.wanted))
+
+
+@routes.answer(FIND_DELETED)
+async def find_deleted(ledger: Ledger, query: TaskIds) -> TaskIds:
+    return TaskIds(task_ids=await tasks.absent(ledger.pool, query.task_ids))
 
 
 @routes.answer(endpoints.PUT_RECORD, endpoints.NOTE_USE)

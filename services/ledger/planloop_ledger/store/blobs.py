@@ -72,6 +72,15 @@ async def get(pool: Pool, wanted: list[tuple[str, int]]) -> list[Piece]:
     return [Piece.model_validate(dict(row)) for row in rows]
 
 
+async def keep_for(pool: Pool, task_id: str, digests: Collection[str]) -> None:
+    """Holds stored blobs as contents of the task's snapshot, unless the task is gone."""
+    await pool.execute(
+        "INSERT INTO task_blobs SELECT id, unnest($2::text[]) FROM tasks WHERE id = $1 ON CONFLICT DO NOTHING",
+        task_id,
+        list(digests),
+    )
+
+
 async def collect(pool: Pool) -> None:
     """Removes what was uploaded over a day ago and never used."""
     await pool.execute(

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
+from planloop_contracts.events import Event, blobs_named_by
 from planloop_ledger.core.facts import NewFact
 from planloop_ledger.store import agents
 from planloop_ledger.store.agents import AgentWrites
@@ -63,6 +64,10 @@ class Writes:
     blob_uses: set[tuple[str, str]] = field(default_factory=set)
     trust: dict[tuple[str, str], int] = field(default_factory=dict)
     agents: AgentWrites = field(default_factory=AgentWrites)
+
+    def hold_files(self, task_id: str, event: Event) -> None:
+        """Keeps the contents that the event names for as long as its task needs them."""
+        self.blob_uses.update((task_id, digest) for digest in blobs_named_by(event))
 
 
 class _Insert(NamedTuple):

@@ -91,7 +91,8 @@ async def calls_of(pool: Pool, task_id: str) -> list[CallRecord]:
 
 
 async def ended_before(connection: Connection, time: datetime, limit: int) -> list[str]:
-    query = f"SELECT id FROM tasks WHERE {_ENDED} AND parent IS NULL AND updated_at < $1 LIMIT $2"
+    """Leaves out those with changes that are not, or not all, written back."""
+    query = f"SELECT id FROM tasks WHERE {_ENDED} AND parent IS NULL AND NOT unpulled AND updated_at < $1 LIMIT $2"
     return [row["id"] for row in await connection.fetch(query, time, limit)]
 
 
@@ -118,6 +119,10 @@ async def delete(connection: Connection, task_ids: list[str]) -> list[str]:
         task_ids,
     )
     return [row["id"] for row in rows]
+
+
+async def absent(pool: Pool, task_ids: list[str]) -> list[str]:
+    return [row[0] for row in await pool.fetch("SELECT unnest($1::text[]) EXCEPT SELECT id FROM tasks", task_ids)]
 
 
 async def count_unsettled(pool: Pool) -> dict[str, int]:
