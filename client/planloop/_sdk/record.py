@@ -13,10 +13,11 @@ from planloop_contracts.events import StepEvent, blobs_named_by
 from planloop_contracts.files import Manifest
 
 
-async def export(link: Link, task_id: str, path: Path) -> None:
+async def export(link: Link, task_id: str, path: Path, *, protected: bool = False) -> list[str]:
     await link.task(task_id)
     with _new_archive(path) as archive:
         await _add_blobs(link, archive, await _add_task(link, archive, task_id, ""))
+    return []
 
 
 async def export_many(

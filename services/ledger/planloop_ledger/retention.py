@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
+from planloop_contracts.files import digests_in
 from planloop_contracts.storage import TASKS_DELETED
+from planloop_ledger.core.state import TaskState
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.term import Term
 from planloop_ledger.store import blobs, tasks
@@ -16,6 +18,7 @@ from planloop_runtime.settings import Settings
 
 _CLEAN_SECONDS = 60
 _DELETIONS_AT_ONCE = 100
+Deleted = list[str]
 
 
 async def delete(term: Term, task_ids: list[str]) -> list[str]:
@@ -29,6 +32,14 @@ async def delete(term: Term, task_ids: list[str]) -> list[str]:
 async def clear_away(bus: Bus, pool: Pool, deleted: list[str]) -> None:
     if deleted:
         await bus.publish(TASKS_DELETED, Nothing())
+
+
+async def require_contents(pool: Pool, source: TaskState) -> None:
+    """Refuses to start again from a task whose files were pruned."""
+    snapshot = source.origin.snapshot
+    if absent := set(await blobs.missing(pool, digests_in(snapshot.values()))):
+        path = next(path for path, entry in snapshot.items() if entry.digest in absent)
+        raise PlanloopError("not_found", f"{path}, as task {source.id} saw it, was pruned to save disk")
 
 
 async def keep_forever(settings: Settings, bus: Bus, term: Term, pool: Pool) -> None:

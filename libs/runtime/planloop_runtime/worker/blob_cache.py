@@ -40,12 +40,16 @@ class BlobCache:
         try:
             while True:
                 await asyncio.sleep(_KEEP_SECONDS / 2)
-                for digest, used in list(self._last_used.items()):
-                    if digest not in self._users and time.monotonic() - used > _KEEP_SECONDS:
-                        del self._last_used[digest]
-                        self.path(digest).unlink(missing_ok=True)
+                self.drop_unused(_KEEP_SECONDS)
         finally:
             shutil.rmtree(self._folder, ignore_errors=True)
+
+    def drop_unused(self, seconds: float = 0) -> None:
+        """Removes the blobs that no job has used for that long."""
+        for digest, used in list(self._last_used.items()):
+            if digest not in self._users and time.monotonic() - used >= seconds:
+                del self._last_used[digest]
+                self.path(digest).unlink(missing_ok=True)
 
     def path(self, digest: str) -> Path:
         return self._folder / digest
