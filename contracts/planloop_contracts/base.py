@@ -7,6 +7,13 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 ID_PATTERN = r"[A-Za-z0-9_-]{1,64}"
 Id = Annotated[str, StringConstraints(pattern=f"^{ID_PATTERN}$")]
+_CAUSES = {
+    "extra_forbidden": "no such field",
+    "recursion_loop": "it is nested too deeply",
+    "recursion_depth_exceeded": "it is nested too deeply",
+    "string_unicode": "it holds half of a character",
+}
+_LEVELS_NAMED = 12
 
 
 class Message(BaseModel):
@@ -48,7 +55,7 @@ def describe_invalid(error: ValidationError) -> str:
 def describe_faults(errors: Sequence[Mapping[str, Any]]) -> str:
     faults = []
     for fault in errors[:10]:
-        place = ".".join(map(str, fault["loc"]))
-        cause = "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+        place = ".".join(map(str, fault["loc"][:_LEVELS_NAMED]))
+        cause = _CAUSES.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
         faults.append(f"{place}: {cause}" if place else cause)
     return "; ".join(faults)

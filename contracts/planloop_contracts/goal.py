@@ -17,7 +17,7 @@ from pydantic import (
 from planloop_contracts.base import Authored, Id, PlanloopError, describe_invalid
 from planloop_contracts.files import WorkspacePath
 from planloop_contracts.plan import Check, EngineName, OneOrMore, Plan, Priority, parse_plan
-from planloop_contracts.schemas import Shallow, UserSchema
+from planloop_contracts.schemas import Intake, Shallow, UserSchema
 from planloop_contracts.strategies import Chooser, Strategy
 
 DEFAULT_AUTONOMY = 2
@@ -91,6 +91,6 @@ def parse_goal(document: Any) -> Goal:
     if not isinstance(fields.get("plan", ""), str):
         fields["plan"] = parse_plan(fields["plan"])
     try:
-        return Goal.model_validate(fields)
+        return Goal.model_validate(fields, context=Intake())
     except ValidationError as error:
         raise PlanloopError("invalid_goal", describe_invalid(error)) from None

@@ -31,7 +31,7 @@ from planloop_contracts.references import (
     text_of,
     with_inputs,
 )
-from planloop_contracts.schemas import Shallow, UserSchema
+from planloop_contracts.schemas import Intake, Shallow, UserSchema
 
 MERGE = "merge"
 OnError = Literal["replan", "continue", "stop"]
@@ -178,7 +178,7 @@ def parse_plan(document: object) -> Plan:
     if not isinstance(document, dict):
         raise PlanloopError("invalid_plan", "a plan is a mapping with a list under `steps`")
     try:
-        return Plan.model_validate(document)
+        return Plan.model_validate(document, context=Intake())
     except ValidationError as error:
 
         def by_step(place: re.Match[str]) -> str:

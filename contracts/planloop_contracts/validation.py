@@ -12,11 +12,12 @@ from planloop_contracts.limits import Limits
 from planloop_contracts.plan import MERGE, Engine, Plan, Step, in_running_order
 from planloop_contracts.references import INPUTS, ITEM, SECRETS, references_in
 from planloop_contracts.schemas import violation
+from planloop_contracts.sizes import check_plan_size
 from planloop_contracts.tools import ToolSpec
 
 
 def validate_plan(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[str], limits: Limits) -> None:
-    limits.enforce("max_plan_steps", len(plan.steps), "the plan")
+    check_plan_size(plan, inputs if isinstance(inputs, Mapping) else {}, limits)
     if faults := list(islice(_faults(plan, tools, inputs, limits), 10)):
         raise PlanloopError("invalid_plan", "; ".join(faults))
 

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from planloop_contracts import endpoints
 from planloop_contracts.endpoints import Answer, Endpoint, Question, TaskQuery
+from planloop_contracts.sizes import check_sizes
 from planloop_contracts.task import Task
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus.connection import Bus
@@ -31,6 +32,7 @@ class Link:
             self.actor = f"{getpass.getuser()}@{settings.node}"
 
     async def ask(self, endpoint: Endpoint[Question, Answer], question: Question) -> Answer:
+        check_sizes(question)
         return await self.bus.request(endpoint, question, self.settings.request_seconds, _callers_span())
 
     async def task(self, task_id: str, at: int | None = None, after: int | None = None) -> Task:

@@ -19,6 +19,7 @@ from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem, describe_invalid
 from planloop_contracts.endpoints import Answer, Endpoint, Question
 from planloop_contracts.fleet import Heartbeat, RollCall
+from planloop_contracts.schemas import Intake
 from planloop_runtime import telemetry
 from planloop_runtime.bus.address import read_address
 from planloop_runtime.bus.connection import BODY_LOST, Bus, login_refused
@@ -88,7 +89,9 @@ class Service:
     ) -> None:
         async def respond(message: Msg) -> Answer | Problem:
             try:
-                question = body.model_validate_json(await self.bus.read(message, keep=True))
+                # What a worker reports may repeat a plan that is stored.
+                intake = None if per_step else Intake()
+                question = body.model_validate_json(await self.bus.read(message, keep=True), context=intake)
             except ValidationError as error:
                 return Problem(code="bad_input", message=describe_invalid(error))
             except (NatsError, TimeoutError):

@@ -12,6 +12,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.errors import SecureConnWantedError
+from pydantic_core import PydanticSerializationError
 
 from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem
@@ -208,7 +209,11 @@ class Bus:
             await self.publish(request.reply, answer, headers=headers)
 
     async def _pack(self, message: Message) -> _Packed | None:
-        body = message.model_dump_json().encode()
+        try:
+            body = message.model_dump_json().encode()
+        except PydanticSerializationError as error:
+            cause = "it holds half of a character" if "surrogates" in str(error) else error
+            raise PlanloopError("bad_input", f"this cannot be sent as JSON: {cause}") from None
         with cancellable(), _logged_if_lost():
             if self.client.is_connected:
                 return _Packed(*await transit.pack(self.jetstream, body), len(body))

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.jobs import RENEW, Assignment, Failed, Handover, JobId, Leases, Offer, Outcome, Report, Vacancy
+from planloop_contracts.report_sizes import within_limits
 from planloop_runtime import disk, telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.blobs import Blobs
@@ -157,7 +158,7 @@ class Worker:
 
     async def _attempt(self, assignment: Assignment, token: str, handler: Handler) -> Report:
         clock = Allowance(assignment.seconds)
-        outcome = await self._work(assignment, clock, handler)
+        outcome = within_limits(await self._work(assignment, clock, handler), self._service.settings)
         if isinstance(outcome, Failed) and (outcome.error == _DISK_FULL or disk.is_full(self._home)):
             outcome = await self._wait_for_room()
         return Report(job=assignment.job, token=token, seconds=clock.spent, outcome=outcome)

@@ -7,6 +7,7 @@ from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Answer, GrantPlan, Named, Nothing, PolicyView, Question, RevokeTrust, SavePlan
 from planloop_contracts.policy import SavedPlan, Schedule, Trust
+from planloop_contracts.sizes import check_plan_size
 from planloop_ledger.api.routes import Handler, Ledger, Routes
 from planloop_ledger.core.creation import check_plan
 from planloop_ledger.engine.term import Term
@@ -71,6 +72,7 @@ async def delete_plan(term: Term, request: Named) -> Nothing:
 async def put_schedule(term: Term, schedule: Schedule) -> Nothing:
     if (saved := term.policy.plans.get(schedule.plan)) is None:
         raise _no_plan(schedule.plan)
+    check_plan_size(saved.plan, saved.inputs | schedule.inputs, term.rules)
     check_plan(saved.plan, [*saved.inputs, *schedule.inputs], term.context())
     # A run that is under way still keeps the next from overlapping it.
     old = next((old for old in await policy.schedules(term.connection) if old.name == schedule.name), schedule)

@@ -7,6 +7,7 @@ from typing import Any
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Answer, Endpoint, Question
+from planloop_contracts.sizes import check_sizes
 from planloop_ledger.engine.leader import Leader
 from planloop_ledger.engine.term import Term
 from planloop_ledger.store.database import DATABASE_ERRORS, Pool
@@ -43,6 +44,7 @@ class Routes:
 async def on_active_ledger(leader: Leader, handler: Handler[Question, Answer], question: Question) -> Answer:
     ledger = Ledger(*await leader.active_soon())
     try:
+        check_sizes(question, ledger.term.rules)
         return await handler(ledger, question)
     except DATABASE_ERRORS as error:
         raise leader.refusal_for(error) from None

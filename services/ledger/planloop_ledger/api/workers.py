@@ -6,7 +6,9 @@ from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.inference import CallRecord
-from planloop_contracts.jobs import HAND_OVER, RENEW, Handovers, Leases, Receipts, StepOutput
+from planloop_contracts.jobs import HAND_OVER, RENEW, Handover, Handovers, Leases, Receipts, StepOutput
+from planloop_contracts.limits import Limits
+from planloop_contracts.report_sizes import within_limits
 from planloop_contracts.tool_calls import CALL_TOOL, ToolAnswer, ToolCall
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.messages import CallMade
@@ -25,13 +27,20 @@ async def renew(ledger: Ledger, request: Leases) -> Leases:
 
 @routes.answer(HAND_OVER)
 async def hand_over(ledger: Ledger, request: Handovers) -> Receipts:
-    outcomes = (handover.report.outcome for handover in request.handovers if handover.report)
+    sent = [_within_limits(handover, ledger.term.rules) for handover in request.handovers]
+    outcomes = (handover.report.outcome for handover in sent if handover.report)
     named = {digest for outcome in outcomes if isinstance(outcome, StepOutput) for digest in outcome.blobs}
     if await blobs.missing(ledger.pool, named):
         raise PlanloopError("bad_blob", "the report names a blob that was not uploaded")
-    take = partial(handovers.take, request.handovers, dispatcher=ledger.term.dispatcher)
+    take = partial(handovers.take, sent, dispatcher=ledger.term.dispatcher)
     receipts = await ledger.term.run(take, messages=len(request.handovers))
     return Receipts(receipts=await receipts)
+
+
+def _within_limits(handover: Handover, limits: Limits) -> Handover:
+    if (report := handover.report) is None or (outcome := within_limits(report.outcome, limits)) is report.outcome:
+        return handover
+    return handover.model_copy(update={"report": report.model_copy(update={"outcome": outcome})})
 
 
 @routes.answer(CALL_TOOL)

@@ -60,7 +60,7 @@ class Term:
         self._bus = service.bus
         self._fleet = service.fleet
         self._roster = roster
-        self._rules = Rules.model_validate(settings.model_dump(include=set(Rules.model_fields)))
+        self.rules = Rules.model_validate(settings.model_dump(include=set(Rules.model_fields)))
         self._requests: deque[_Request] = deque()
         self._in_flight: list[_Request] = []
         self._wake = asyncio.Event()
@@ -72,7 +72,7 @@ class Term:
         self._ticked_at = time.monotonic()
 
     def context(self) -> Context:
-        return Context(datetime.now(UTC), self._rules, self._roster.view, self.policy)
+        return Context(datetime.now(UTC), self.rules, self._roster.view, self.policy)
 
     @property
     def room_for_queued_goals(self) -> int:
