@@ -8,7 +8,7 @@ from planloop_contracts.inference import ModelInfo, Reach
 from planloop_contracts.plan import Engine
 from planloop_contracts.tools import ToolSpec
 
-PROTOCOL = 1
+PROTOCOL = 2
 """Rises only when processes of two releases can no longer work together."""
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from planloop_contracts import subjects
 from planloop_contracts.improvement import AUDIT_REQUESTED
+from planloop_contracts.listed_files import holder_subject
 
 Role = Literal["ledger", "planner", "executor", "reflection", "operator", "publisher"]
 
@@ -47,6 +48,7 @@ _SENDS: dict[Role, list[str]] = {
         *_ledger("command.>", "query.>", "record.>"),
         subjects.GOAL_SUBMITTED,
         AUDIT_REQUESTED,
+        f"{subjects.REPLIES}.>",
     ],
     "publisher": [subjects.GOAL_SUBMITTED],
 }
@@ -56,7 +58,10 @@ _HEARS: dict[Role, list[str]] = {
     "planner": _WORKERS_HEAR,
     "executor": [*_WORKERS_HEAR, "planning.infer.*.*", subjects.folder_previews("*")],
     "reflection": _WORKERS_HEAR,
-    "operator": ["planning.*", "reflection.*", "planning.reply.>", "planning.fleet.>", "planning.live.>"],
+    "operator": [
+        *("planning.*", "reflection.*", "planning.reply.>", "planning.fleet.>", "planning.live.>"),
+        holder_subject("*"),
+    ],
     # Other people's NATS clients await their acknowledgements there. None of ours does.
     "publisher": ["planning.reply.>", "_INBOX.>"],
 }

@@ -156,10 +156,11 @@ class ModelServer:
         """Holds the reply to its limits, since a server may ignore them."""
         request, text = call.request, ""
         completion = Completion(model=request.model, finish_reason="length")
+        generation = request.generation.model_copy(update={"task_id": request.task_id})
         try:
             async with (
                 Allowance(request.seconds),
-                aclosing(self._backend.generate(request.model, request.generation)) as pieces,
+                aclosing(self._backend.generate(request.model, generation)) as pieces,
             ):
                 async for piece in pieces:
                     if isinstance(piece, Completion):

@@ -24,8 +24,10 @@ from planloop_runtime.bus import streams
 from planloop_runtime.bus.handovers import Courier
 from planloop_runtime.inference.client import Model, ModelClient
 from planloop_runtime.service import Service
+from planloop_runtime.task_caches import on_deletion
 from planloop_runtime.worker.blob_cache import BlobCache, HeldBlobs
 from planloop_runtime.worker.files import StepFiles
+from planloop_runtime.worker.listed_files import fetch_listed
 from planloop_runtime.worker.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
@@ -90,6 +92,7 @@ class Worker:
         service.keep_running(self._renew_forever)
         service.keep_running(self._courier.send_forever)
         service.keep_running(self._cache.prune_forever)
+        on_deletion(service, self._cache.drop_unused)
 
     def take_jobs(self, queues: list[str], slots: int, handler: Handler) -> None:
         """The queues share the slots."""
@@ -158,12 +161,12 @@ class Worker:
 
     async def _attempt(self, assignment: Assignment, token: str, handler: Handler) -> Report:
         clock = Allowance(assignment.seconds)
-        outcome = within_limits(await self._work(assignment, clock, handler), self._service.settings)
+        outcome = within_limits(await self._work(assignment, token, clock, handler), self._service.settings)
         if isinstance(outcome, Failed) and (outcome.error == _DISK_FULL or disk.is_full(self._home)):
             outcome = await self._wait_for_room()
         return Report(job=assignment.job, token=token, seconds=clock.spent, outcome=outcome)
 
-    async def _work(self, assignment: Assignment, clock: Allowance, handler: Handler) -> Outcome:
+    async def _work(self, assignment: Assignment, token: str, clock: Allowance, handler: Handler) -> Outcome:
         job, blobs = assignment.job, Blobs(self._bus, clock=clock)
         attributes: telemetry.Attributes = {
             "planloop.task.id": job.task_id,
@@ -174,7 +177,8 @@ class Worker:
         with telemetry.span(job.kind, assignment.traceparent, attributes) as span, self._cache.session(blobs) as held:
             model = self._models.for_job(assignment, clock)
             try:
-                files = StepFiles(await self._snapshots.files_of(assignment), held)
+                fetch = partial(fetch_listed, self._bus, self._service.settings, job.task_id, token, clock)
+                files = StepFiles(await self._snapshots.files_of(assignment), held, fetch)
                 clock.restart()
                 async with clock:
                     outcome = await handler(Job(assignment, clock, model, files, held, blobs))

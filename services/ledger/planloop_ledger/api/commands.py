@@ -5,12 +5,12 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Command, Fork
 from planloop_contracts.endpoints import Nothing, TaskQuery
 from planloop_contracts.task import Task
+from planloop_ledger import retention
 from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.creation import fork_of
 from planloop_ledger.core.view import family_view
 from planloop_ledger.engine.batch import Batch
-from planloop_ledger.store import tasks
 from planloop_runtime import telemetry
 
 routes = Routes()
@@ -25,6 +25,7 @@ async def steer(ledger: Ledger, command: Command) -> Task:
 @routes.answer(ends.FORK)
 async def fork(ledger: Ledger, request: Fork) -> Task:
     source = await stored_state(ledger, request.task_id, request.at)
+    await retention.require_contents(ledger.pool, source)
     with telemetry.span("invoke_workflow planloop", attributes={"planloop.task.id": request.new_id}):
         traceparent = telemetry.current_traceparent() or telemetry.new_traceparent()
         create = fork_of(source, request, traceparent, ledger.term.context())
@@ -35,14 +36,13 @@ async def fork(ledger: Ledger, request: Fork) -> Task:
 async def delete(ledger: Ledger, query: TaskQuery) -> Nothing:
     term = ledger.term
 
-    async def remove(_: Batch) -> Nothing:
+    async def remove(_: Batch) -> retention.Deleted:
         if state := term.states.get(query.task_id):
             if not state.status.ended:
                 raise PlanloopError("task_busy", f"task {state.id} is {state.status}; cancel it first")
             if state.parent:
                 raise PlanloopError("bad_input", f"task {state.id} goes with its parent, {state.parent}")
-        for task_id in await tasks.delete(term.connection, [query.task_id]):
-            term.drop(task_id)
-        return Nothing()
+        return await retention.delete(term, [query.task_id])
 
-    return await term.run(remove, query.task_id, alone=True)
+    await retention.clear_away(term.bus, ledger.pool, await term.run(remove, query.task_id, alone=True))
+    return Nothing()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.events import RegistryChanged, StepFailed, StepResultEvent, TaskCreated, blobs_named_by
+from planloop_contracts.events import RegistryChanged, StepFailed, StepResultEvent, TaskCreated
 from planloop_contracts.jobs import Report
 from planloop_contracts.task import Status
 from planloop_ledger.core import family
@@ -107,8 +107,7 @@ class Batch:
         if _standing(state) != before:
             self.writes.tasks[state.id] = _row(state)
         for fact in decision.facts:
-            for digest in blobs_named_by(event := fact.data):
-                self.writes.blob_uses.add((state.id, digest))
+            self.writes.hold_files(state.id, event := fact.data)
             if type(event) is StepResultEvent or type(event) is StepFailed:
                 self.writes.step_runs.append(_step_run(state, event, fact.time))
         counts = self.context.policy.clean_approvals

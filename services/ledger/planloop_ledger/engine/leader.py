@@ -4,16 +4,15 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 
 from nats.errors import Error as NatsError
 
 from planloop_contracts.base import PlanloopError
+from planloop_ledger import retention
 from planloop_ledger.engine import outbox
-from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.roster import Roster
 from planloop_ledger.engine.term import Term
-from planloop_ledger.store import blobs, policy, tasks
+from planloop_ledger.store import policy
 from planloop_ledger.store.database import (
     DATABASE_ERRORS,
     LOCK_SECONDS,
@@ -33,8 +32,6 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.2
 _STANDBY_SECONDS = 0.5
 _FULL_DISK_SECONDS = 1
-_CLEAN_SECONDS = 60
-_DELETIONS_AT_ONCE = 100
 
 
 class Leader:
@@ -104,7 +101,7 @@ class Leader:
                 term.serve_forever(),
                 outbox.publish_forever(service.bus, pool, term.committed, term.status_changed),
                 self._provision_forever(term),
-                self._clean_forever(term, pool),
+                retention.keep_forever(service.settings, service.bus, term, pool),
             )
             loops += map(asyncio.create_task, work)
             await asyncio.gather(*loops)
@@ -138,20 +135,3 @@ class Leader:
                 await bus.reconnection()
             else:
                 await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _clean_forever(self, term: Term, pool: Pool) -> None:
-        days = self._service.settings.retention_days
-
-        async def delete_expired(_: Batch) -> int:
-            cutoff = datetime.now(UTC) - timedelta(days=days or 0)
-            expired = await tasks.ended_before(term.connection, cutoff, _DELETIONS_AT_ONCE)
-            for task_id in await tasks.delete(term.connection, expired):
-                term.drop(task_id)
-            return len(expired)
-
-        while True:
-            with suppress(PlanloopError):
-                while days and await term.run(delete_expired, alone=True) == _DELETIONS_AT_ONCE:
-                    pass
-            await blobs.collect(pool)
-            await asyncio.sleep(_CLEAN_SECONDS if days else _CLEAN_SECONDS * 60)

@@ -57,7 +57,7 @@ class Term:
         self.max_at_work = settings.max_active_tasks
         self.ending: PlanloopError | None = None
         """Once the term is over, what senders are told."""
-        self._bus = service.bus
+        self.bus = service.bus
         self._fleet = service.fleet
         self._roster = roster
         self.rules = Rules.model_validate(settings.model_dump(include=set(Rules.model_fields)))
@@ -170,7 +170,7 @@ class Term:
             with suppress(asyncio.InvalidStateError):
                 answer()
         for job, queue in self.dispatcher.offers(batch.context):
-            await self._bus.publish(queue, Offer(job=job))
+            await self.bus.publish(queue, Offer(job=job))
 
     def _next_requests(self) -> Iterator[_Request]:
         room = _MAX_BATCH
@@ -198,7 +198,7 @@ class Term:
     async def _tick(self, batch: Batch) -> None:
         self._ticked_at = time.monotonic()
         # While the broker is away no worker can renew, so that time does not count against a lease.
-        expired = self.dispatcher.advance(self._fleet.known_dead()) if self._bus.client.is_connected else []
+        expired = self.dispatcher.advance(self._fleet.known_dead()) if self.bus.client.is_connected else []
         for task_id, token in expired:
             with suppress(PlanloopError):
                 await batch.decide(task_id, LeaseExpired(token), None)
@@ -241,7 +241,7 @@ class Term:
             for signal in self._watchers.get(task_id, ()):
                 signal.set()
         if revoked := revoked - batch.reported:
-            await self._bus.publish(subjects.CANCEL, Leases(tokens=sorted(revoked)))
+            await self.bus.publish(subjects.CANCEL, Leases(tokens=sorted(revoked)))
 
     def _keep_or_drop(self, state: TaskState) -> None:
         """Memory holds the tasks under way, and a bounded number that wait to be evaluated."""
