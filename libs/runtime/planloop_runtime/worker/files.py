@@ -1,5 +1,6 @@
 """A step's view of its workspace."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 from mimetypes import guess_type
@@ -37,7 +38,8 @@ class StepFiles:
     """The snapshot plus what earlier steps wrote. Writes stay here until the step's report commits them."""
 
     def __init__(self, manifest: Manifest, blobs: LocalBlobs, fetch_listed: FetchListed | None = None) -> None:
-        self._initial = manifest
+        self.initial = manifest
+        """Before the step."""
         self._blobs = blobs
         self._fetch_listed = fetch_listed
         self._fetched: dict[str, str] = {}
@@ -53,8 +55,8 @@ class StepFiles:
 
     def mount(self, place: str, root: Path, files: Manifest) -> None:
         self.mounted[place] = root
-        self._initial = {path: entry for path, entry in self._initial.items() if not path.startswith(place)} | files
-        self.manifest = dict(self._initial)
+        self.initial = {path: entry for path, entry in self.initial.items() if not path.startswith(place)} | files
+        self.manifest = dict(self.initial)
 
     def spelled(self, path: str) -> str:
         """The path as the manifest spells it, or would spell a new file."""
@@ -78,12 +80,21 @@ class StepFiles:
             for name in names
             if name.startswith(place)
         }
-        entries = {name: self.manifest[name] for name in names if name not in in_place}
+        located = await self._locate({name: self.manifest[name] for name in names if name not in in_place})
+        return {name: in_place.get(name) or located[name] for name in names}
+
+    async def read_entry(self, entry: FileEntry) -> bytes:
+        """Also what a path held before this step."""
+        name = next((path for path, held in self.initial.items() if held is entry), "a file") if entry.listed else ""
+        return await asyncio.to_thread((await self._locate({name: entry}))[name].read_bytes)
+
+    async def _locate(self, entries: Mapping[str, FileEntry]) -> dict[str, Path]:
         listed = {name: entry for name, entry in entries.items() if entry.listed and entry.digest not in self._fetched}
         if listed and self._fetch_listed:
             self._fetched |= await self._fetch_listed(listed)
-        located = await self._blobs.fetch(map(self.content_digest, entries))
-        return {name: in_place.get(name) or located[self.content_digest(name)] for name in names}
+        digests = {name: self._fetched.get(entry.digest, entry.digest) for name, entry in entries.items()}
+        located = await self._blobs.fetch(digests.values())
+        return {name: located[digest] for name, digest in digests.items()}
 
     def content_digest(self, name: str) -> str:
         """The SHA-256 of the file. A listed file has one once it has been located."""
@@ -124,7 +135,7 @@ class StepFiles:
         del self.manifest[self.find(path)]
 
     def changes(self) -> Changes:
-        changes = {change.path: change.after for change in compare(self._initial, self.manifest)}
+        changes = {change.path: change.after for change in compare(self.initial, self.manifest)}
         if refused := next((path for path in changes if path.startswith(tuple(self.mounted))), None):
             raise PlanloopError("read_only", f"{refused} is in a node's folder, which is read-only; write elsewhere")
         return changes
