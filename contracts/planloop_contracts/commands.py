@@ -19,10 +19,15 @@ class Submit(Message):
     folder: Folder | None = None
     warnings: list[str] = []
     schedule: str | None = None
+    submitter: str | None = None
     approver: str | None = None
     """Who gives, in advance, every approval that the task will ask for."""
     retries: Id | None = None
     """An earlier task, whose finished `for_each` items are not run again."""
+    planned: bool = False
+    final: bool = True
+    strategy: str | None = None
+    """These three describe a plan that the planner wrote for an earlier task."""
 
 
 class Fork(Message):
@@ -33,6 +38,7 @@ class Fork(Message):
     inputs: dict[str, JsonValue] = {}
     engine: EngineName | None = None
     autonomy: Autonomy | None = None
+    submitter: str | None = None
     approver: str | None = None
 
 
@@ -100,3 +106,5 @@ class Rate(Command):
 class MarkPulled(Command):
     folder: Folder
     undone: bool = False
+    partial: bool = False
+    """The write-back or the undo has begun, and not finished."""

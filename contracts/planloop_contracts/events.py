@@ -53,6 +53,7 @@ class Origin(Message):
     folder: Folder | None = None
     given: list[str] = []
     """The paths in the snapshot that came from the goal's `files`."""
+    submitter: str | None = None
     approver: str | None = None
     depth: int = 0
     tools: list[str] | None = None
@@ -66,7 +67,7 @@ class Origin(Message):
     carried_acts: list[str] = []
     """Those of the kept steps that cannot be repeated."""
     planned: bool = False
-    """The goal's plan is a planner's, which a fork goes on with."""
+    """The goal's plan is a planner's, which a fork or a rerun goes on with."""
     final: bool = True
     strategy: str | None = None
     """These two describe that plan."""
@@ -89,6 +90,8 @@ class Origin(Message):
     """The latest goals of its conversation."""
     stays_local: bool = False
     """What it was given may come from a protected file."""
+    unseen: list[FileChange] = []
+    """Changes in its snapshot that the tasks above it made, and that nobody has approved yet."""
 
 
 class TaskCreated(Event, subject="planning.task_created", public=True):
@@ -142,7 +145,7 @@ class DraftReleased(Event, subject="planning.draft_released"):
 
 
 class ApprovalRequested(Event, subject="planning.approval_requested", public=True):
-    """A plan, a step or a step's changes wait for a person."""
+    """A plan, a step, or a step's or the task's changes wait for a person."""
 
     request: ApprovalRequest
 
@@ -242,7 +245,10 @@ class CheckPassed(Event, subject="planning.check_passed"):
 
 
 class StepResultEvent(Event, subject="planning.step_completed", public=True):
-    """A step's result and changes were accepted. With `result_ref`, `result` is a preview."""
+    """A step's result and changes were accepted. With `result_ref`, `result` is a preview.
+
+    `unseen` names the files whose diff is left for the approval of the task's changes.
+    """
 
     step_id: str
     tool: str | None
@@ -250,6 +256,7 @@ class StepResultEvent(Event, subject="planning.step_completed", public=True):
     result: str
     result_ref: BlobRef | None = None
     files: list[str] = []
+    unseen: list[str] = []
 
 
 class StepFailed(Event, subject="planning.step_failed", public=True):
@@ -334,6 +341,12 @@ class ChildActed(Event, subject="planning.child_acted"):
     step_id: str
 
 
+class ProtectedRead(Event, subject="planning.protected_read"):
+    """The step, or its child task, is the first to be given a protected file."""
+
+    step_id: str
+
+
 class Notification(Event, subject="planning.notification", public=True):
     """Something to tell a person who is not watching."""
 
@@ -370,6 +383,8 @@ class TaskCancelled(Event, subject="planning.task_cancelled", public=True):
 class ChangesPulled(Event, subject="planning.changes_pulled"):
     folder: Folder
     undone: bool = False
+    partial: bool = False
+    """The write-back or the undo has begun, and not finished."""
 
 
 class ReflectionEvent(Event, subject="reflection.evaluation_started", public=True):

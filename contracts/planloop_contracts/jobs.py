@@ -16,6 +16,8 @@ from planloop_contracts.task import PlanReason, Rating, Source, Status
 from planloop_contracts.tools import ToolSpec
 
 JobKind = Literal["plan", "step", "expand", "gather", "check", "diagnose", "evaluate"]
+SECRET_UNBOUND = "secret_unbound"
+"""The error of a step that did nothing, since its call needs a person's approval."""
 
 
 class JobId(NamedTuple):
@@ -118,6 +120,8 @@ class StepRequest(Message):
     briefing: list[str] = []
     """The agent's standard context, and the conversation so far."""
     made_tool: MadeTool | None = None
+    approved: bool = False
+    """A person agreed to this call, so it may use a secret that is bound to no host."""
 
 
 class CheckRequest(Message):
@@ -206,6 +210,8 @@ class StepOutput(Message):
     changes: Changes = {}
     losses: dict[str, list[str]] = {}
     """For each changed path, what the file no longer has, in phrases such as `12 formulas`."""
+    unseen: list[str] = []
+    """The changed paths whose diff a person is yet to approve. The ledger fills it in."""
     sources: list[Source] = []
     warnings: list[str] = []
     log: str = ""
@@ -214,7 +220,7 @@ class StepOutput(Message):
 
     @property
     def blobs(self) -> set[str]:
-        named = {self.result.ref.digest} if self.result.ref else set()
+        named = self.result.blobs
         return named | digests_in(self.changes.values()) if self.changes else named
 
 

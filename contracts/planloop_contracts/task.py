@@ -70,7 +70,9 @@ class Folder(Message):
 class Concern(Message):
     """Why a step is asked about."""
 
-    kind: Literal["autonomy", "confirm", "overwrite", "loss", "outside", "protected", "bounds", "build"]
+    kind: Literal[
+        "autonomy", "confirm", "overwrite", "create", "loss", "outside", "secret", "protected", "bounds", "build"
+    ]
     step_id: str
     message: str
     path: str | None = None
@@ -90,7 +92,7 @@ class Alternative(Message):
 
 
 class ApprovalRequest(Message):
-    """It covers one plan version, one step with these arguments, or these changes by one step. Or it is a question."""
+    """It covers one plan version, one step with these arguments, or these changes. Or it is a question."""
 
     id: str
     task_id: str
@@ -98,10 +100,12 @@ class ApprovalRequest(Message):
     plan_version: int
     concerns: list[Concern] = []
     step_id: str | None = None
+    """Null for a plan, and for the changes of the whole task."""
     tool: str | None = None
     args: dict[str, JsonValue] | None = None
     """For changes to agents, teams and tools: what would be stored, with its analysis."""
     changes: list[FileChange] = []
+    """With the kind `step`: earlier steps' changes, which its outside call would come after."""
     more_to_plan: bool = False
     """The plan is not final, or has child tasks, so further plans will follow it."""
     alternatives: list[Alternative] = []
@@ -188,6 +192,8 @@ class TaskSummary(Message):
     updated_at: datetime
     unpulled: bool
     """It completed with changes that have not been written back."""
+    damage: str | None = None
+    """Why its events cannot be replayed. It is then set aside: nothing more happens to it, and it can be deleted."""
 
 
 class Task(TaskSummary):
@@ -204,6 +210,8 @@ class Task(TaskSummary):
     plan_version: int
     final: bool = True
     """False while the planner may add to the plan, and if the answer is the planner's and not a step's."""
+    generated: bool = False
+    """A model wrote this version of the plan, or an earlier one."""
     strategy: str | None = None
     """The one that wrote this version of the plan."""
     alternatives: list[Alternative] = []
@@ -215,9 +223,15 @@ class Task(TaskSummary):
     """What waits for a person, in its child tasks too."""
     blocker: Blocker | None
     files: list[FileChange]
+    unseen: list[str] = []
+    """If it ended early, those of its `files` whose diff nobody approved."""
     folder: Folder | None
     pulled: bool
+    partial: bool = False
+    """Only some of its changes may be in the folder: `pull` finishes, and `undo` reverts."""
     created_by: Creator
+    submitted_by: str | None = None
+    paused_by: str | None = None
     approved_by: Approver | None
     usage: Usage
     rating: Rating | None = None

@@ -26,6 +26,9 @@ class _Task:
     sent: dict = field(default_factory=dict)
     spent: set = field(default_factory=set)
     deleted: set = field(default_factory=set)
+    unseen: dict = field(default_factory=dict)
+    seen: set = field(default_factory=set)
+    generated: bool = False
     version: int = 0
     paused: bool = False
     released: bool = False
@@ -86,6 +89,7 @@ class Oracle:
                 assert request.plan_version == task.version
                 assert event.by == "validator" or event.actor == "ann"
                 task.may_read |= event.reading
+                task.seen |= set(request.changes if event.by == "human" else ())
                 if request.alternatives:
                     assert list(task.steps.values()) == request.alternatives[request.chosen - 1].plan.all_steps
                 if request.kind == "plan":
@@ -98,7 +102,12 @@ class Oracle:
 
     def _follow_steps(self, task, event):
         match event:
+            case e.PlanResultEvent() if task.autonomy < 4 and not task.created.parent:
+                unseen = {path for step_id, paths in task.unseen.items() if step_id in task.done for path in paths}
+                assert {each for each in event.files if each.before and each.path in unseen} <= task.seen
             case e.PlanEvent():
+                task.generated |= event.author == "planner"
+                task.unseen = {step_id: paths for step_id, paths in task.unseen.items() if _base(step_id) in event.kept}
                 task.must_choose = bool(event.alternatives) and task.created.request.choose == "person"
                 if appended := event.reason == "continue":
                     assert event.plan.steps[: len(task.steps)] == list(task.steps.values()), "the past was rewritten"
@@ -172,9 +181,11 @@ class Oracle:
 
     def _may_change(self, task, step_id):
         step, changes = task.steps[_base(step_id)], task.proposals[step_id]
+        task.unseen[step_id] = set(changes if task.generated and step.tool else ())
         for path in changes if step.tool and task.autonomy < 4 else ():
             assert task.autonomy > 0
-            if path == PROTECTED or (path in task.created.origin.snapshot and path not in task.deleted):
+            exists = path in task.created.origin.snapshot and path not in task.deleted
+            if path == PROTECTED or (exists and not task.generated):
                 kinds = ("changes",) if step.tool == "python" else ("step", "changes")
                 shown = (step.id, "protected" if path == PROTECTED else "overwrite", path) in task.shown
                 assert shown or self._approved(task, step_id, kinds, path == GRANTED_PATH, path == PROTECTED), path

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from planloop._cli import shown
 from planloop._cli.output import console, say
 from planloop._cli.progress import Progress
 from planloop._cli.render import request_lines
@@ -45,7 +46,28 @@ async def _read_line(prompt: str) -> str:
     return typed.decode(errors="replace").strip()
 
 
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def _drop_typed_ahead() -> None:
+    """A line that was typed before the question appeared is no answer to it."""
+    if sys.platform != "win32":
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+async def agrees(question: str) -> bool:
+    """With no terminal, nobody does."""
+    with suppress(NobodyThere):
+        return has_terminal() and await _choose(question, ["yes", "no"]) == "yes"
+    return False
+
+
 async def _choose(question: str, choices: list[str]) -> str:
+    _drop_typed_ahead()
     prompt = f"{question} {', '.join(f'[{choice[0]}]{choice[1:]}' for choice in choices)}:"
     while True:
         typed = (await _read_line(prompt)).lower()
@@ -59,6 +81,13 @@ async def show_request(client: Client, request: ApprovalRequest, progress: Progr
     say("\n".join(request_lines(request)), "yellow")
     if request.changes:
         say((await client.diff(request)).rstrip("\n"))
+    shown.note(client._link.settings.home, request.task_id, [request])
+
+
+async def accepts_unseen(client: Client, task: Task) -> bool:
+    """Before the pull of a task that ended early. With no terminal, the diff is printed and the answer is no."""
+    say((await client.diff(task)).rstrip("\n"))
+    return await agrees(f"Task {task.id} {task.status} before anybody approved these changes. Write them?")
 
 
 async def answer(client: Client, request: ApprovalRequest) -> None:

@@ -49,7 +49,7 @@ def join(
     named = {"node": TypeAdapter(Id).validate_python(node)} if node else {}
     url = asyncio.run(enter(_given(token), "executor", settings.model_copy(update=named)))
     control.stop_stack(settings)
-    remember(settings.home, join_url=url, **named)
+    remember(settings.home, join_url=url, node=named.get("node", settings.node))
     operate.up(detach=detach, json=json)
 
 
@@ -96,6 +96,7 @@ def new_token(
 def login(
     name: Annotated[str, Argument(help="Whose it is.")],
     role: Annotated[LoginRole, Option(help="What it may do.")] = LoginRole.PUBLISHER,
+    node: Annotated[str | None, Option(help="The one node that an executor may speak for. Default: any.")] = None,
     json: Json = False,
 ) -> None:
     """Print a lasting NATS address for a program that publishes goals, or for a service elsewhere."""
@@ -103,7 +104,8 @@ def login(
     from planloop._cluster.logins import Login
 
     settings = load_settings()
-    url = add_login(settings, TypeAdapter(Id).validate_python(name), Login(role=role.value))
+    checked = TypeAdapter(Id).validate_python
+    url = add_login(settings, checked(name), Login(role=role.value, node=node and checked(node)))
     authority = Layout(settings.home).authority if settings.listen else None
     print_json({"name": name, "role": role, "nats_url": url, "ca": authority}) if json else print_text(url)
     if authority:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from planloop._cli import shown
 from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text, say
 from planloop._cli.render import field_lines, task_lines
 from planloop._cli.session import InProject, TaskId, with_client
@@ -36,7 +37,7 @@ def list_tasks(
         (
             task.id,
             f"{task.created_at.astimezone():%Y-%m-%d %H:%M}",
-            task.status + (" (not pulled)" if task.unpulled else ""),
+            "damaged" if task.damage else task.status + (" (not pulled)" if task.unpulled else ""),
             one_line(task.goal, 70),
         )
         for task in tasks
@@ -58,6 +59,7 @@ def show(
         else:
             diffs = [await client.diff(request) for request in task.requests if request.changes]
             print_text("\n".join([*task_lines(task), *diffs]))
+        shown.note(client._link.settings.home, task.id, task.requests)
 
     with_client(read)
 
@@ -111,7 +113,11 @@ def diff(task_id: TaskId, json: Json = False) -> None:
 
     async def read(client: "Client") -> None:
         task = await client.get(task_id)
-        accepted, proposed = await client.diff(task), "".join([await client.diff(request) for request in task.requests])
+        asked = {change for request in task.requests for change in request.changes}
+        settled = task.model_copy(update={"files": [change for change in task.files if change not in asked]})
+        accepted = await client.diff(settled)
+        proposed = "".join([await client.diff(request) for request in task.requests])
+        shown.note(client._link.settings.home, task.id, (each for each in task.requests if each.kind == "changes"))
         if json:
             print_json({"files": task.files, "diff": accepted, "proposed": proposed})
             return

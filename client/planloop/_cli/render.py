@@ -9,6 +9,7 @@ from planloop_contracts.plan import Plan
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Alternative, ApprovalRequest, StepStatus, Task, TaskStep
 
+_FILES_NAMED = 10
 STEP_STYLES = {
     StepStatus.RUNNING: "cyan",
     StepStatus.COMPLETED: "green",
@@ -71,16 +72,21 @@ def request_lines(request: ApprovalRequest) -> Iterator[str]:
         yield f"Step {request.step_id} has a question (task {request.task_id}, request {request.id})."
         yield from field_lines(request.args or {}, " " * 4)
         return
+    author = f"step {request.step_id}" if request.step_id else "the task"
     what = {
         "plan": f"Version {request.plan_version} of the plan",
         "step": f"Step {request.step_id} ({request.tool or 'child task'})",
-        "changes": f"What step {request.step_id} {'changed' if request.changes else 'proposes'}",
+        "changes": f"What {author} {'changed' if request.changes else 'proposes'}",
     }[request.kind]
     yield from alternative_lines(request.alternatives, request.chosen)
     yield f"{what} needs approval (task {request.task_id}, request {request.id})."
     yield from field_lines(request.args or {}, " " * 4)
-    for concern in request.concerns:
+    in_the_diff = [each for each in request.concerns if request.changes and each.kind in ("overwrite", "create")]
+    left_to_the_diff = set(in_the_diff[_FILES_NAMED:])
+    for concern in (each for each in request.concerns if each not in left_to_the_diff):
         yield f"  ! {f'step {concern.step_id}: ' if request.kind == 'plan' else ''}{concern.message}"
+    if left_to_the_diff:
+        yield f"  ! and {len(left_to_the_diff):,} more files, as the diff shows"
     if len(request.alternatives) > 1:
         yield f"  It is number {request.chosen} in the table. For another, give its number (approve --choice N)."
     if request.more_to_plan:
@@ -94,6 +100,12 @@ def step_line(step: TaskStep, width: int = 100) -> str:
     attempts = f" (attempt {step.attempts})" if step.attempts > 1 else ""
     head = f"{step.status:<9} {step.id}: {step.tool or step.child or 'child task'}{attempts}"
     return one_line(f"{head} - {detail}" if detail else head, width)
+
+
+def _where_files_are(task: Task) -> str:
+    if task.partial:
+        return f" (partly written: planloop pull {task.id} finishes, planloop undo {task.id} reverts)"
+    return f" (not yet pulled: planloop pull {task.id})" if task.unpulled else ""
 
 
 def task_lines(task: Task) -> Iterator[str]:
@@ -127,7 +139,7 @@ def task_lines(task: Task) -> Iterator[str]:
     for request in task.requests:
         yield from ("", *request_lines(request))
     if task.files:
-        yield f"\nFiles{f' (not yet pulled: planloop pull {task.id})' if task.unpulled else ''}:"
+        yield f"\nFiles{_where_files_are(task)}:"
         yield from (f"  {'deleted' if not f.after else 'changed' if f.before else 'new'} {f.path}" for f in task.files)
     if task.sources:
         yield "\nSources: " + ", ".join(s.path + (f" ({s.where})" if s.where else "") for s in task.sources)

@@ -18,7 +18,7 @@ Name = Annotated[str, Argument(metavar="NAME")]
 def set_value(
     name: Name,
     hosts: Annotated[
-        list[str] | None, Option("--host", help="A host that it may be sent to. Default: as before, or else any.")
+        list[str] | None, Option("--host", help="A host that it may be sent to. With none, each use needs approval.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -44,7 +44,7 @@ def list_secrets(json: Json = False) -> None:
     if json:
         print_json([{"name": each.name, "hosts": each.hosts, "source": each.source} for each in found])
     else:
-        rows = [(each.name, ", ".join(each.hosts) or "any", each.source) for each in found]
+        rows = [(each.name, ", ".join(each.hosts) or "any, with approval", each.source) for each in found]
         print_table(("NAME", "HOSTS", "SOURCE"), rows)
 
 

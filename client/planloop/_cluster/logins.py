@@ -26,6 +26,8 @@ class Login(Message):
     password: str = Field(default_factory=lambda: secrets.token_hex(24))
     expires: datetime | None = None
     """Only a join token has one. It cannot act in its role, but only ask for a login that can."""
+    node: str | None = None
+    """The one node that an executor's login may speak for."""
 
     @property
     def has_expired(self) -> bool:
@@ -57,7 +59,7 @@ def nats_users(layout: Layout, owners_password: str) -> list[dict[str, Any]]:
             {
                 "user": name,
                 "password": login.password,
-                "permissions": permissions(name, login.role, bool(login.expires)),
+                "permissions": permissions(name, login.role, bool(login.expires), login.node),
             }
             for name, login in (read_logins(layout) | logins).items()
             if not login.has_expired

@@ -10,7 +10,8 @@ from planloop_contracts.commands import Submit
 from planloop_contracts.endpoints import Named
 from planloop_contracts.files import FileEntry, Manifest
 from planloop_contracts.goal import Goal
-from planloop_contracts.task import Folder, Status, StepStatus, Task
+from planloop_contracts.task import Folder, PlanVersion, StepStatus, Task
+from planloop_runtime.node_names import is_this_node
 
 
 async def submit(
@@ -22,7 +23,9 @@ async def submit(
     schedule: str | None = None,
     stored_files: Mapping[str, FileEntry] | None = None,
     retries: str | None = None,
+    planned: PlanVersion | None = None,
 ) -> Task:
+    """`planned` is the version of an earlier task that the goal's plan is, if a model had a hand in it."""
     goal, snapshot, notices = await with_snapshot(link, goal, folder)
     request = Submit(
         goal=goal.model_copy(update={"id": goal.id or new_id()}),
@@ -30,8 +33,12 @@ async def submit(
         folder=folder,
         warnings=notices,
         schedule=schedule,
+        submitter=link.actor,
         approver=link.actor if yes else None,
         retries=retries,
+        planned=planned is not None,
+        final=planned is None or planned.final,
+        strategy=planned and planned.strategy,
     )
     return await link.ask(endpoints.SUBMIT, request)
 
@@ -54,24 +61,41 @@ async def rerun(
     replan: bool,
     failed: bool,
     yes: bool = False,
+    min_autonomy: int = 0,
     max_autonomy: int = 4,
     afresh: bool = True,
 ) -> Task:
     """`afresh` reads the task's folder again, if that is on this node."""
-    from planloop_contracts.events import TaskCreated
+    from planloop_contracts.events import PlanEvent, ReplanEvent, TaskCreated
 
     task = await link.task(task_id)
-    created = (await link.facts(task_id, at=1))[0].data
+    created, *events = (fact.data for fact in await link.facts(task_id))
     assert isinstance(created, TaskCreated)
     origin = created.origin
     if failed and replan:
         raise PlanloopError("bad_input", "failed items are tried again under the same plan, so it cannot be replanned")
     if failed and not any(step.status == StepStatus.FAILED and step.id.endswith("]") for step in task.steps):
         raise PlanloopError("bad_input", f"task {task_id} has no failed item of a for_each")
-    is_sound = failed or (task.status == Status.COMPLETED and task.final)
-    plan = None if replan else task.plan if is_sound else created.request.plan
-    anew = {"id": None, "plan": plan, "reply_to": None, "draft": False, "conversation": None}
-    goal = created.request.model_copy(update=anew | {"autonomy": min(created.request.autonomy, max_autonomy)})
-    folder = origin.folder if afresh and origin.folder and origin.folder.node == link.settings.node else None
+    versions = [PlanVersion(**dict(event)) for event in events if isinstance(event, PlanEvent)]
+    version = None if replan else versions[-1] if failed else _version_in_force(task, versions)
+    plan = version.plan if version else None if replan or versions else created.request.plan
+    comments = [event.comment for event in events if isinstance(event, ReplanEvent) and event.comment]
+    changes = {
+        "plan": plan,
+        "autonomy": max(min(task.autonomy, max_autonomy), min_autonomy),
+        "constraints": [*created.request.constraints, *comments],
+    }
+    anew = {"id": None, "reply_to": None, "draft": False, "conversation": None}
+    goal = created.request.model_copy(update=anew | changes)
+    folder = origin.folder if afresh and origin.folder and is_this_node(origin.folder.node, link.settings) else None
     stored = {path: entry for path, entry in origin.snapshot.items() if folder is None or path in origin.given}
-    return await submit(link, goal, folder, yes=yes, stored_files=stored, retries=task_id if failed else None)
+    is_generated = version and any(each.author == "planner" for each in versions[: version.version])
+    retries, planned = task_id if failed else None, version if is_generated else None
+    return await submit(link, goal, folder, yes=yes, stored_files=stored, retries=retries, planned=planned)
+
+
+def _version_in_force(task: Task, versions: list[PlanVersion]) -> PlanVersion | None:
+    """A model's plan that failed, was rejected or was still growing gives way to the last one that a person wrote."""
+    if versions and task.final and task.error is None:
+        return versions[-1].model_copy(update={"final": True})
+    return next((version for version in reversed(versions) if version.author == "human"), None)

@@ -1,23 +1,26 @@
 """A project's memory: how it is stored, and what of it bears on a text."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Record, Use
-from planloop_contracts.files import Manifest, covered
+from planloop_contracts.files import Manifest
 from planloop_contracts.jobs import JobId
 from planloop_contracts.memory import Memory
+from planloop_contracts.protection import protected_among
 from planloop_contracts.task import Task
 from planloop_contracts.values import split_values
 from planloop_contracts.words import share_of
 from planloop_runtime.footing import contents_of, fingerprint
 from planloop_runtime.records import ALL, Records
 
+log = logging.getLogger(__name__)
 STORED_KINDS = ("lesson", "episode", "template", "result")
 RELEVANT = 0.6
 """The share of terms that makes two texts bear on each other."""
@@ -45,7 +48,13 @@ class MemoryStore:
         self.records = records
 
     async def find(self, *kinds: str, **conditions: Any) -> list[Memory]:
-        return [_memory(record) for record in await self.records.find(*kinds or STORED_KINDS, **conditions)]
+        found = []
+        for record in await self.records.find(*kinds or STORED_KINDS, **conditions):
+            try:
+                found.append(_memory(record))
+            except ValidationError:
+                log.warning("the memory %s is damaged, and is left out", record.key)
+        return found
 
     async def change(
         self, kind: str, project: str, key: str, revise: Callable[[Memory | None], Memory | None]
@@ -89,7 +98,7 @@ def working_memory(task: Task) -> list[Memory]:
 
 def is_usable(memory: Memory, protected: Sequence[str]) -> bool:
     expired = memory.lasts_until is not None and memory.lasts_until < datetime.now(UTC)
-    return not (memory.retired or expired or covered(protected, memory.footing.files))
+    return not (memory.retired or expired or protected_among(protected, dict.fromkeys(memory.footing.files)))
 
 
 def is_fresh(result: Memory, snapshot: Manifest) -> bool:

@@ -9,7 +9,8 @@ from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.hosts import Target, plain_host
-from planloop_contracts.references import SECRETS, Lookup, Reference, fill, text_of
+from planloop_contracts.jobs import SECRET_UNBOUND
+from planloop_contracts.references import SECRETS, Lookup, Reference, fill, secrets_in, text_of
 from planloop_runtime.secrets import hiding
 from planloop_runtime.secrets.store import Secret, load_secrets, usable
 
@@ -45,6 +46,17 @@ class Filler:
                 )
             for target in targets:
                 secret.check_destination(target)
+
+
+def refuse_unbound(home: Path, arguments: Mapping[str, JsonValue]) -> None:
+    """For a call that nobody approved. The ledger answers this error by asking a person."""
+    if not (names := secrets_in(list(arguments.values()))):
+        return
+    secrets = load_secrets(home)
+    if unbound := [name for name in names if not usable(secrets, name).hosts]:
+        remedy = f"planloop secrets set {unbound[0]} --host HOST"
+        message = f"it sends the secret {', '.join(unbound)}, which is bound to no host. To bind it: {remedy}"
+        raise PlanloopError(SECRET_UNBOUND, message)
 
 
 def addresses_among(arguments: Mapping[str, Any]) -> list[str]:

@@ -11,6 +11,7 @@ from planloop_contracts.events import TaskCreated
 from planloop_contracts.inference import Generation, Role
 from planloop_contracts.jobs import Assignment, StepRequest
 from planloop_contracts.memory import Memory
+from planloop_contracts.protection import lists_any
 from planloop_contracts.words import share_of
 from planloop_runtime.bus.connection import Bus
 from planloop_runtime.corrections import heeds
@@ -41,7 +42,7 @@ class StepMemory:
         if any(memory.kind == "result" for memory in found):
             snapshot = (await creation_of(self._bus, self._job.task_id)).origin.snapshot
             found = [memory for memory in found if memory.kind != "result" or is_fresh(memory, snapshot)]
-        if not self._settings.protected:
+        if not lists_any(self._settings.protected):
             task = await self._bus.request(endpoints.GET_TASK, TaskQuery(task_id=self._job.task_id))
             found = [*working_memory(task), *found]
         return [memory for memory in found if share_of(text, f"{memory.goal} {memory.text}") >= RELEVANT]

@@ -8,7 +8,7 @@ from planloop_contracts.goal import Goal
 from planloop_contracts.task import Status
 from planloop_ledger.api.queries import stored_states
 from planloop_ledger.api.routes import Ledger, Routes
-from planloop_ledger.core.concerns import protected_paths
+from planloop_ledger.core.protection import is_private
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.store import agents
 
@@ -29,7 +29,7 @@ async def with_earlier_turns(ledger: Ledger, goal: Goal, origin: Origin) -> Orig
     changes = {
         "snapshot": carried | origin.snapshot,
         "earlier": [_shortened(_turn(state)) for state in states],
-        "stays_local": any(state.origin.stays_local or protected_paths(state, context) for state in states),
+        "stays_local": origin.stays_local or any(is_private(state, context) for state in states),
     }
     return origin.model_copy(update=changes)
 

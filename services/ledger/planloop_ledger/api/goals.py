@@ -85,7 +85,7 @@ async def _create(
     snapshot = request.snapshot | given
     if absent := await blobs.missing(ledger.pool, digests_in(snapshot.values())):
         raise PlanloopError("bad_blob", f"the snapshot names the blob {absent[0]}, which was not uploaded")
-    recorded = finished_items(await stored_state(ledger, request.retries), snapshot) if request.retries else {}
+    retried = await stored_state(ledger, request.retries) if request.retries else None
     attributes = {"gen_ai.operation.name": "invoke_workflow", "planloop.task.id": task_id}
     with telemetry.span("invoke_workflow planloop", parent_span, attributes):
         origin = Origin(
@@ -93,8 +93,13 @@ async def _create(
             folder=request.folder,
             given=list(given),
             schedule=request.schedule,
+            submitter=request.submitter,
             approver=request.approver,
-            recorded=recorded,
+            planned=request.planned,
+            final=request.final,
+            strategy=request.strategy,
+            recorded=finished_items(retried, snapshot) if retried else {},
+            stays_local=retried is not None and retried.stays_local,
         )
         origin = await with_earlier_turns(ledger, goal, origin)
         creator: Creator = "system" if request.schedule else "human"

@@ -1,5 +1,6 @@
 """Who must agree before a plan runs, a step starts, or its changes count."""
 
+import re
 from collections import ChainMap
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
@@ -13,14 +14,13 @@ from planloop_contracts.base import Problem
 from planloop_contracts.events import Event
 from planloop_contracts.files import FileChange, digest_of
 from planloop_contracts.task import ApprovalRequest, Concern
-from planloop_contracts.team_tools import ASK_USER, runs_as_child
-from planloop_ledger.core import concerns, roles
+from planloop_contracts.team_tools import ADMIN_TOOLS, ASK_USER, runs_as_child
+from planloop_ledger.core import concerns, protection, review, roles
 from planloop_ledger.core.arguments import is_spelled_out, preview, preview_arguments
 from planloop_ledger.core.context import Context
-from planloop_ledger.core.state import FINISHED, StepState, TaskState
+from planloop_ledger.core.state import EACH_STEP, FINISHED, PLAN_FIRST, READ_ONLY, UNATTENDED, StepState, TaskState
 
-READ_ONLY, EACH_STEP, PLAN_FIRST, NOTIFYING, UNATTENDED = range(5)
-_ONLY_A_PERSON = ("confirm", "loss", "protected", "bounds", "build")
+_ONLY_A_PERSON = ("confirm", "loss", "secret", "protected", "bounds", "build")
 """Neither trust nor a saved plan's approval covers these."""
 
 
@@ -60,7 +60,8 @@ def _reader_for(state: TaskState, context: Context) -> str | None:
         return None
     to_run = (step for step in version.plan.all_steps if state.steps[step.id].status not in FINISHED)
     specs = (context.fleet.tools.get(step.tool or "") for step in to_run)
-    return f"reading approved by {state.reader}" if all(spec and spec.effects == "none" for spec in specs) else None
+    only_reads = all(spec and spec.effects == "none" and spec.name not in ADMIN_TOOLS for spec in specs)
+    return f"reading approved by {state.reader}" if only_reads else None
 
 
 def screen_step(state: TaskState, step: StepState, context: Context) -> Event | None:
@@ -83,9 +84,30 @@ def screen_step(state: TaskState, step: StepState, context: Context) -> Event | 
             found.append(Concern(kind="confirm", step_id=step.id, message="the plan says to confirm it"))
         elif state.autonomy == EACH_STEP and step.step.tool != ASK_USER:
             found.append(Concern(kind="autonomy", step_id=step.id, message="at autonomy 1, every step needs approval"))
-    if not (found := _unapproved(state, step, context, found)):
+    found = _unapproved(state, step, context, found)
+    # What is sent or announced outside cannot be taken back if the changes are then rejected.
+    shows_changes = spec and spec.effects == "outside" and (spec.uses_files or not spec.only_reads)
+    unseen = review.due(state, step) if shows_changes else []
+    if not unseen and not _needs_answer_now(state, found):
         return None
-    return _ask(state, step, context, "step", concerns=found, args=preview_arguments(state, step))
+    changes = [each.change for each in unseen]
+    found += review.concerns_about(state, unseen, changes)
+    return _ask(state, step, context, "step", concerns=found, args=preview_arguments(state, step), changes=changes)
+
+
+def screen_secret(state: TaskState, step: StepState, reason: str) -> Event:
+    """Only the step's executor knows which hosts a secret is bound to, so it is the one that calls for this."""
+    concern = Concern(kind="secret", step_id=step.id, message=reason)
+    about = {"step_id": step.id, "tool": step.step.tool, "args": preview_arguments(state, step)}
+    return e.ApprovalRequested(request=new_request(state, "step", concerns=[concern], **about))
+
+
+def is_call_approved(state: TaskState, step: StepState, context: Context) -> bool:
+    """Whether a person saw this outside call, or bounded its hosts in approving the saved plan."""
+    approvers = (by for request, by in step.approvals if request.kind == "step")
+    if any(by == "human" or concerns.grant_for(state, context) for by in approvers):
+        return True
+    return not step.caller and ("outside", None) in state.steps[step.step.id].shown
 
 
 def screen_changes(state: TaskState, step: StepState, context: Context, changes: list[FileChange]) -> Event | None:
@@ -96,9 +118,24 @@ def screen_changes(state: TaskState, step: StepState, context: Context, changes:
         return e.StepWithheld(step_id=step.id)
     found = list(concerns.about_changes(state, step, context, changes))
     # Leave to read a protected file must not make changing it a matter for the validator.
-    open_paths = {concern.path for concern in _unapproved(state, step, context, found)}
+    if not _needs_answer_now(state, unapproved := _unapproved(state, step, context, found)):
+        return None
+    open_paths = {concern.path for concern in unapproved}
     found = [concern for concern in found if concern.path in open_paths]
-    return _ask(state, step, context, "changes", concerns=found, changes=changes) if found else None
+    return _ask(state, step, context, "changes", concerns=found, changes=changes)
+
+
+def screen_result(state: TaskState, unseen: list[review.Unseen]) -> Event | None:
+    """The one request about all that the task changed. At autonomy 0 nobody is asked, and it stays a draft."""
+    if state.requests or state.autonomy == READ_ONLY:
+        return None
+    changes = state.file_changes()
+    found = list(review.concerns_about(state, unseen, changes))
+    return e.ApprovalRequested(request=new_request(state, "changes", concerns=found, changes=changes))
+
+
+def _needs_answer_now(state: TaskState, found: list[Concern]) -> bool:
+    return any(not state.generated or concern.kind not in review.DEFERRED for concern in found) if found else False
 
 
 def screen_build(
@@ -118,9 +155,28 @@ def approved_concerns(state: TaskState, step: StepState, context: Context) -> Co
     return own if step.caller else ChainMap(own, state.steps[step.step.id].shown)
 
 
+def withheld_files(state: TaskState, step: StepState | None, context: Context) -> list[str]:
+    """The protected files that a job does not get. A step gets those that it asks for, once a person approves."""
+    protected = protection.protected_paths(state, context)
+    given: Container[tuple[str, str | None]] = ()
+    if step and state.autonomy < UNATTENDED:
+        given = approved_concerns(state, step, context)
+    elif step:
+        asked = concerns.before_running(state, step, context, partial(state.file_seen_by, step))
+        given = {(concern.kind, concern.path) for concern in asked}
+    gets_excluded = ("protected", protection.ALL_EXCLUDED) in given
+    return [
+        path
+        for path, reason in protected.items()
+        if not (reason == "excluded" and gets_excluded) and ("protected", path) not in given
+    ]
+
+
 def trust_kinds(request: ApprovalRequest) -> set[str]:
     """The kinds of step that a request is about, or none if only a person may ever answer it."""
     if request.tool is None or any(concern.kind in _ONLY_A_PERSON for concern in request.concerns):
+        return set()
+    if request.kind == "step" and request.changes:
         return set()
     return {f"{request.tool}:{concern.kind}" for concern in request.concerns}
 
@@ -184,9 +240,19 @@ def _validator_for(state: TaskState, request: ApprovalRequest, context: Context)
     needed, counts = context.rules.trust_after, context.policy.clean_approvals
     if not needed or any(counts.get((state.goal.project, kind), 0) < needed for kind in kinds):
         return None
+    if all(concern.kind != "outside" for concern in request.concerns):
+        return "trust"
     # Any result may hold what an earlier step read in a protected file.
-    leaves = any(concern.kind == "outside" for concern in request.concerns)
-    return None if leaves and concerns.protected_paths(state, context) else "trust"
+    return None if protection.is_private(state, context) or _may_follow_orders(state, request, context) else "trust"
+
+
+def _may_follow_orders(state: TaskState, request: ApprovalRequest, context: Context) -> bool:
+    """Whether a model, which may have read anything, chose an outside call beyond fetching from the goal's hosts."""
+    if not (state.generated or state.steps[request.step_id or ""].caller):
+        return False
+    spec = context.fleet.tools.get(request.tool or "")
+    named = set() if state.parent else set(re.findall(r"[\w-]+(?:\.[\w-]+)*", state.goal.goal.lower()))
+    return not (spec and spec.only_reads and named.issuperset(concerns.hosts_in(request.args or {})))
 
 
 def new_request(state: TaskState, kind: Any, **content: Any) -> ApprovalRequest:

@@ -14,13 +14,14 @@ from planloop_contracts.jobs import (
     StepRequest,
 )
 from planloop_contracts.plan import Engine
+from planloop_contracts.protection import lists_any
 from planloop_contracts.task import StepStatus
-from planloop_ledger.core import approvals, budgets
+from planloop_ledger.core import approvals, budgets, graph
 from planloop_ledger.core.arguments import given_to, results_read_by
 from planloop_ledger.core.briefing import conversation_so_far, standard_context
-from planloop_ledger.core.concerns import protected_paths
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.progress import final_answer
+from planloop_ledger.core.protection import is_private, protected_paths
 from planloop_ledger.core.reach import reach_of
 from planloop_ledger.core.roles import rights_of
 from planloop_ledger.core.state import Job, StepState, TaskState
@@ -81,10 +82,11 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
 def _changes(state: TaskState, job: Job, step: StepState | None, context: Context) -> Changes:
     """A protected file reaches only a step that was approved for it. Planning and listing see just its name."""
     changes = state.changes_seen_by(step)
-    if state.autonomy < approvals.UNATTENDED:
-        approved = approvals.approved_concerns(state, step, context) if step else ()
-        for path in protected_paths(state, context):
-            if state.file_seen_by(step, path) and ("protected", path) not in approved:
+    if protected := protected_paths(state, context):
+        # The goal's check tests what the steps did, and may need what they had.
+        spared = "excluded" if job.id.kind == "check" and step is None and state.stays_local else None
+        for path in approvals.withheld_files(state, None if job.id.kind == "expand" else step, context):
+            if protected[path] != spared and state.file_seen_by(step, path):
                 changes[path] = EMPTY_FILE if job.id.kind in ("plan", "expand") else None
     return changes | step.proposal.changes if step and step.proposal else changes
 
@@ -94,6 +96,9 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
     tools = [tool for tool in context.fleet.live_tools() if allowed is None or tool.name in allowed]
     models = models_for(context.fleet.members, Engine(), reach_of(state, context))
     finished = [step for step in state.steps.values() if step.status == StepStatus.COMPLETED and not step.is_item]
+    if state.rejected_steps:
+        kept = graph.reusable_steps(state, state.versions[-1].plan)
+        finished = [step for step in finished if step.id in kept]
     return PlanRequest(
         goal=state.goal.goal,
         project=state.goal.project,
@@ -145,6 +150,7 @@ def _step_request(state: TaskState, step: StepState, context: Context) -> StepRe
             setbacks=setbacks,
             briefing=[text for text in told if text],
             made_tool=context.policy.registry.tools.get(step.step.tool or "") if is_made else None,
+            approved=bool(step.approvals or state.plan_approver) and approvals.is_call_approved(state, step, context),
         )
     outputs = {item: state.steps[item].output for item in step.items}
     results = {item: output.result for item, output in outputs.items() if output}
@@ -176,7 +182,5 @@ def _review_request(state: TaskState, context: Context) -> ReviewRequest:
         warnings=warnings_of(state),
         rating=state.rating,
         # A child's goal can quote what its parent read.
-        protected=bool(
-            state.origin.stays_local or protected_paths(state, context) or (state.parent and context.rules.protected)
-        ),
+        protected=is_private(state, context) or bool(state.parent and lists_any(context.rules.protected)),
     )

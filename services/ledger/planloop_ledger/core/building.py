@@ -10,7 +10,7 @@ from planloop_contracts.task import Concern
 from planloop_ledger.core import approvals, roles
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.registry import Registry
-from planloop_ledger.core.state import StepState, TaskState
+from planloop_ledger.core.state import READ_ONLY, StepState, TaskState
 
 
 def judge(state: TaskState, step: StepState, change: Change, context: Context) -> Event:
@@ -24,7 +24,7 @@ def judge(state: TaskState, step: StepState, change: Change, context: Context) -
     if (change.agents or change.tools) and change.analysis is None:
         raise PlanloopError("bad_arguments", "a new agent or tool comes with its analysis")
     entries = registry.entries_for(change, f"{state.goal.agent or 'a step'} in task {state.id}")
-    if entries and state.autonomy == approvals.READ_ONLY:
+    if entries and state.autonomy == READ_ONLY:
         return e.StepWithheld(step_id=step.id)
     # A new team only groups agents that there are.
     critical = [entry for entry in entries if entry.kind != "team" or entry.name in registry.teams]

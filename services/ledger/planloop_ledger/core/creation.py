@@ -12,12 +12,13 @@ from planloop_contracts.files import check_workspace, digest_of
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import StepOutput
 from planloop_contracts.plan import Engine, Plan
+from planloop_contracts.protection import lists_any
 from planloop_contracts.references import INPUTS
 from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
 from planloop_contracts.team_tools import MANAGE_TEAM
 from planloop_contracts.validation import validate_plan
-from planloop_ledger.core import graph
+from planloop_ledger.core import graph, protection
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.mandates import with_agent
 from planloop_ledger.core.messages import Create
@@ -42,7 +43,7 @@ def capped_autonomy(asked: int, context: Context) -> tuple[int, list[str]]:
 
 def accept(create: Create, context: Context) -> TaskCreated:
     goal, origin, left_out = with_agent(create, context.policy.registry)
-    if context.rules.protected and any(path.startswith(tuple(origin.folders)) for path in origin.snapshot):
+    if lists_any(context.rules.protected) and any(path.startswith(tuple(origin.folders)) for path in origin.snapshot):
         origin = origin.model_copy(update={"stays_local": True})
     context.rules.enforce("max_goal_bytes", len(goal.goal.encode()), "the goal")
     check_workspace(origin.snapshot, context.rules)
@@ -59,6 +60,8 @@ def accept(create: Create, context: Context) -> TaskCreated:
     if isinstance(goal.plan, Plan):
         check_plan(goal.plan, list(goal.inputs), context)
     autonomy, warnings = capped_autonomy(goal.autonomy, context)
+    if not create.parent:
+        warnings += protection.notices(origin.snapshot, context)
     return TaskCreated(
         goal=goal.goal,
         project=goal.project,
@@ -89,7 +92,8 @@ def check_plan(plan: Plan, inputs: list[str], context: Context) -> None:
 
 def agent_terms_of(source: TaskState) -> dict[str, Any]:
     """The fields of an origin that a task keeps when it goes over another's ground again."""
-    return {name: getattr(source.origin, name) for name in ("mandate", "folders", "earlier", "stays_local")}
+    kept = {name: getattr(source.origin, name) for name in ("mandate", "folders", "earlier")}
+    return kept | {"stays_local": source.stays_local}
 
 
 def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -> Create:
@@ -137,11 +141,12 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         carried=carried,
         carried_acts=[step_id for step_id in acts if step_id in carried],
         carried_items={step_id: [step.item for step in steps] for step_id, steps in items.items()},
-        planned=fork.plan is None and plan is not None and (source.goal.plan is None or source.origin.planned),
+        planned=fork.plan is None and plan is not None and (source.generated or source.origin.planned),
         final=version is None or version.final,
         strategy=version and version.strategy,
         tools=source.origin.tools,
         given=source.origin.given,
+        submitter=fork.submitter,
         approver=fork.approver,
         **agent_terms_of(source),
     )
@@ -158,5 +163,10 @@ def _place_among_writers(state: TaskState, step: StepState) -> int:
 
 
 def _with_changes_of_calls(state: TaskState, step: StepState, output: StepOutput) -> StepOutput:
-    changes = {path: entry for call in step.calls or () for path, entry in state.changes_of(call).items()}
-    return output.model_copy(update={"changes": changes | output.changes})
+    outputs = [*filter(None, (state.steps[call].output for call in step.calls or ())), output]
+    merged = {
+        "changes": {path: entry for each in outputs for path, entry in each.changes.items()},
+        "losses": {path: lost for each in outputs for path, lost in each.losses.items()},
+        "unseen": [path for each in outputs for path in each.unseen],
+    }
+    return output.model_copy(update=merged)

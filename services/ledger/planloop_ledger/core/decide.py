@@ -86,6 +86,9 @@ def decide(state: TaskState, message: m.TaskMessage, context: Context) -> Iterat
         case m.ChildActed(child=child) if child in state.children and not state.status.ended:
             if not state.steps[state.children[child]].acted:
                 yield e.ChildActed(step_id=state.children[child])
+        case m.ChildReadProtected(child=child) if child in state.children and not state.status.ended:
+            if not state.stays_local:
+                yield e.ProtectedRead(step_id=state.children[child])
         case m.ChildEnded(child=child, outcome=outcome) if child in state.children and not state.status.ended:
             step = state.steps[state.children[child]]
             if isinstance(outcome, Failed):

@@ -21,7 +21,7 @@ def begin(fact: Fact | NewFact) -> TaskState:
     state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy, approver, paths)
     state.sequence, state.warnings = fact.sequence, list(created.warnings)
     state.held, state.reader = created.request.draft, created.origin.reader
-    state.team = created.request.team
+    state.team, state.stays_local = created.request.team, created.origin.stays_local
     return state
 
 
@@ -70,8 +70,10 @@ def _(event: e.ReplanEvent, state: TaskState) -> None:
 def _(event: e.PlanEvent, state: TaskState) -> None:
     state.versions.append(PlanVersion(**{name: getattr(event, name) for name in PlanVersion.model_fields}))
     state.admitted, state.answer_checked = True, False
+    state.generated |= event.author == "planner"
     state.planning = state.plan_approver = state.approved_by = state.halted_by = state.answered = None
     _drop_work(state)
+    state.rejected_steps.clear()
     graph.adopt_plan(state, event.plan, event.kept)
 
 
@@ -80,6 +82,7 @@ def _(event: e.AnswerGiven, state: TaskState) -> None:
     state.close_jobs(None, "plan")
     state.answered, state.answer_checked = event, False
     state.planning = state.halted_by = None
+    state.rejected_steps.clear()
 
 
 @apply.register
@@ -91,8 +94,12 @@ def _(event: e.DraftReleased, state: TaskState) -> None:
 def _(event: e.ApprovalRequested, state: TaskState) -> None:
     state.requests[event.request.id] = event.request
     if event.request.step_id:
-        take(state, event.request.step_id).status = StepStatus.WAITING_APPROVAL
-    else:
+        step = take(state, event.request.step_id)
+        step.status = StepStatus.WAITING_APPROVAL
+        if any(concern.kind == "secret" for concern in event.request.concerns):
+            # Its executor turned back before the call.
+            step.repeatable, step.acted = True, False
+    elif event.request.kind == "plan":
         state.plan_request, state.plan_approver = event.request.id, None
 
 
@@ -102,14 +109,16 @@ def _(event: e.ApprovalGranted, state: TaskState) -> None:
     state.approved_by = state.approved_by or event.by
     if event.reading:
         state.reader = event.actor
-    if event.request.step_id is None:
+    if event.by == "human":
+        state.reviewed.update(event.request.changes)
+    if event.request.kind == "plan":
         state.plan_request, state.plan_approver, state.approved_by = None, event.by, event.by
         # A plan shows an outside call only if it shows its arguments.
         spelled_out = {step.id for step in state.versions[-1].plan.all_steps if is_spelled_out(step)}
         for concern in event.request.concerns:
             if concern.kind != "outside" or concern.step_id in spelled_out:
                 state.steps[concern.step_id].shown[concern.kind, concern.path] = None
-    else:
+    elif event.request.step_id:
         step = take(state, event.request.step_id)
         step.approvals.append((event.request, event.by))
         graph.reopen(state, step)
@@ -118,6 +127,14 @@ def _(event: e.ApprovalGranted, state: TaskState) -> None:
 @apply.register
 def _(event: e.ApprovalRejected | e.QuestionAnswered, state: TaskState) -> None:
     del state.requests[event.request.id]
+    if isinstance(event, e.ApprovalRejected) and event.comment and event.request.step_id is None:
+        writers = (writer for change in event.request.changes for writer in state.writers_of[change.path])
+        state.rejected_steps.update(state.steps[writer].step.id for writer in writers)
+
+
+@apply.register
+def _(event: e.ProtectedRead, state: TaskState) -> None:
+    state.stays_local = True
 
 
 @apply.register
@@ -134,6 +151,7 @@ def _(event: e.StatusChanged, state: TaskState) -> None:
 @apply.register
 def _(event: e.TaskPaused | e.TaskResumed, state: TaskState) -> None:
     state.paused = isinstance(event, e.TaskPaused)
+    state.paused_by = event.actor if state.paused else None
 
 
 @apply.register

@@ -108,6 +108,8 @@ def _(event: e.CheckPassed, state: TaskState) -> None:
 def _(event: e.StepResultEvent, state: TaskState) -> None:
     step = take(state, event.step_id)
     step.output, step.proposal, step.error = step.proposal, None, None
+    if step.output and event.unseen:
+        step.output = step.output.model_copy(update={"unseen": event.unseen})
     state.replans_without_progress = 0
     graph.accept_changes(state, step)
     graph.finish(state, step, StepStatus.COMPLETED)

@@ -6,16 +6,16 @@ from planloop_contracts import commands as c
 from planloop_contracts import events as e
 from planloop_contracts.agents import AgentRole
 from planloop_contracts.base import PlanloopError, Problem
-from planloop_contracts.content import Content
 from planloop_contracts.events import Event, Origin
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import Failed, StepOutput
 from planloop_contracts.team_tools import MATERIAL
-from planloop_ledger.core import budgets
+from planloop_ledger.core import budgets, review
 from planloop_ledger.core.creation import agent_terms_of
 from planloop_ledger.core.delegation import errand_of
-from planloop_ledger.core.messages import ChildActed, ChildEnded, ChildSpent, Create, TaskMessage
+from planloop_ledger.core.messages import ChildActed, ChildEnded, ChildReadProtected, ChildSpent, Create, TaskMessage
 from planloop_ledger.core.notifications import is_unwatched
+from planloop_ledger.core.progress import final_answer
 from planloop_ledger.core.state import StepState, TaskState
 
 _ENDINGS = (e.PlanResultEvent, e.TaskFailed, e.TaskCancelled)
@@ -30,8 +30,10 @@ def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMes
             yield parent, ChildSpent(usage)
         if isinstance(event, e.ChildActed) or (isinstance(event, e.StepEvent) and not event.repeatable):
             yield parent, ChildActed(state.id)
+        if type(event) is e.ProtectedRead:
+            yield parent, ChildReadProtected(state.id)
         if isinstance(event, _ENDINGS):
-            yield parent, ChildEnded(state.id, _outcome_of(event))
+            yield parent, ChildEnded(state.id, _outcome_of(state, event))
     for child in (
         state.children if isinstance(event, (*_ENDINGS, e.TaskPaused, e.TaskResumed, e.AutonomyChanged)) else ()
     ):
@@ -66,6 +68,8 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
     )
     origin = Origin(
         snapshot=state.files_seen_by(step),
+        unseen=[each.change for each in review.unseen_by(state, step)],
+        submitter=state.origin.submitter,
         approver=state.approver,
         reader=state.reader,
         depth=state.origin.depth + 1,
@@ -87,11 +91,14 @@ def after_refusal(task_id: str, message: TaskMessage, refusal: PlanloopError) ->
         yield message.parent, ChildEnded(task_id, Failed(error=refusal.problem))
 
 
-def _outcome_of(ending: e.PlanResultEvent | e.TaskFailed | e.TaskCancelled) -> StepOutput | Failed:
+def _outcome_of(state: TaskState, ending: e.PlanResultEvent | e.TaskFailed | e.TaskCancelled) -> StepOutput | Failed:
     if isinstance(ending, e.PlanResultEvent):
+        changes = {change.path: change.after for change in ending.files}
         return StepOutput(
-            result=Content(text=ending.answer, ref=ending.answer_ref),
-            changes={change.path: change.after for change in ending.files},
+            result=final_answer(state),
+            changes=changes,
+            losses=review.losses_of(state, changes),
+            unseen=[each.change.path for each in review.unseen_by(state, None) if each.change.path in changes],
             sources=ending.sources,
             warnings=ending.warnings,
         )

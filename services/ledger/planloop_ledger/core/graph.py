@@ -29,7 +29,9 @@ def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) ->
     kept = []
     for step_id in in_running_order(needs):
         old, new = state.steps.get(step_id), steps[step_id]
-        if old is None or step_id in stale or (action_of(old.step), old.step.check) != (action_of(new), new.check):
+        if old is None or step_id in stale or step_id in state.rejected_steps:
+            continue
+        if (action_of(old.step), old.step.check) != (action_of(new), new.check):
             continue
         if set(old.needs) == set(needs[step_id]) <= done:
             if old.status == StepStatus.COMPLETED:

@@ -63,5 +63,10 @@ class ChildActed:
     child: str
 
 
-FromChild = ChildEnded | ChildSpent | ChildActed
+@dataclass(frozen=True)
+class ChildReadProtected:
+    child: str
+
+
+FromChild = ChildEnded | ChildSpent | ChildActed | ChildReadProtected
 TaskMessage = Create | Reconsider | Command | Claim | Report | ToolCall | LeaseExpired | CallMade | FromChild

@@ -4,8 +4,7 @@ from typing import Any
 
 from planloop_contracts import events as e
 from planloop_contracts.events import Event
-from planloop_ledger.core.approvals import NOTIFYING
-from planloop_ledger.core.state import TaskState
+from planloop_ledger.core.state import NOTIFYING, TaskState
 
 _MESSAGE_LENGTH = 1000
 
@@ -27,7 +26,9 @@ def notification_for(state: TaskState, event: Event) -> e.Notification | None:
         case e.ApprovalRequested(request=request) if request.kind == "question":
             return _note(state, "approval", f"step {request.step_id} has a question: planloop show {state.id}")
         case e.ApprovalRequested(request=request) if not state.approver and len(state.requests) == 1:
-            what = f"step {request.step_id}" if request.step_id else "the plan"
+            what = (
+                f"step {request.step_id}" if request.step_id else "the plan" if request.kind == "plan" else "the diff"
+            )
             return _note(state, "approval", f"{what} needs approval: planloop approve {state.id}")
         case e.StatusChanged(blocker=blocker) if blocker and blocker.needs_person:
             return _note(state, "blocked", blocker.message)

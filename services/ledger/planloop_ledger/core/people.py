@@ -28,7 +28,7 @@ def _(command: c.Approve, state: TaskState, context: Context) -> Iterator[Event]
     if request.kind == "question":
         raise PlanloopError("bad_input", f"request {request.id} is a question: planloop answer {state.id} TEXT")
     if command.reading and request.kind != "plan":
-        raise PlanloopError("bad_input", "reading: this goes with the approval of a plan, and the request is a step's")
+        raise PlanloopError("bad_input", "reading: this goes with the approval of a plan, and this request is not one")
     if choice is not None and not 1 <= choice <= len(request.alternatives):
         offered = f"alternatives 1 to {len(request.alternatives)}" if request.alternatives else "no alternatives"
         raise PlanloopError("bad_input", f"choice: request {request.id} has {offered}")
@@ -43,7 +43,7 @@ def _(command: c.Approve, state: TaskState, context: Context) -> Iterator[Event]
 @on_command.register
 def _(command: c.Reject, state: TaskState, context: Context) -> Iterator[Event]:
     request, comment = _pending(state, command.request_id), (command.comment or "").strip() or None
-    if request.kind == "plan" and comment:
+    if request.step_id is None and comment:
         _require_idle(state)
         context.rules.enforce("max_goal_bytes", len(comment.encode()), "the comment")
     yield e.ApprovalRejected(request=request, actor=command.actor, comment=comment)
@@ -53,7 +53,7 @@ def _(command: c.Reject, state: TaskState, context: Context) -> Iterator[Event]:
     elif comment:
         yield e.ReplanEvent(reason="comment", from_version=state.version, comment=comment)
     else:
-        error = Problem(code="rejected", message=f"{command.actor} rejected the plan")
+        error = Problem(code="rejected", message=f"{command.actor} rejected the {request.kind}")
         yield e.TaskCancelled(actor=command.actor, error=error)
 
 
@@ -154,7 +154,7 @@ def _(command: c.Rate, state: TaskState, context: Context) -> Iterator[Event]:
 
 @on_command.register
 def _(command: c.MarkPulled, state: TaskState, context: Context) -> Iterator[Event]:
-    yield e.ChangesPulled(folder=command.folder, undone=command.undone)
+    yield e.ChangesPulled(folder=command.folder, undone=command.undone, partial=command.partial)
 
 
 def _pending(state: TaskState, request_id: str) -> ApprovalRequest:

@@ -10,7 +10,7 @@ from planloop_contracts.files import check_workspace
 from planloop_contracts.inference import Reach
 from planloop_contracts.jobs import JobId
 from planloop_contracts.task import Blocker, Status, StepStatus
-from planloop_ledger.core import approvals, budgets, steps, tool_calls, view
+from planloop_ledger.core import approvals, budgets, review, steps, tool_calls, view
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.creation import capped_autonomy
 from planloop_ledger.core.state import Route, StepState, TaskState
@@ -138,6 +138,8 @@ def _conclude(state: TaskState, context: Context) -> Event | None:
             check_workspace(state.files_seen_by(None), context.rules)
     except PlanloopError as error:
         return e.TaskFailed(error=error.problem)
+    if not state.parent and (unseen := review.due(state, None)):
+        return approvals.screen_result(state, unseen)
     return e.PlanResultEvent(
         answer=answer.text,
         answer_ref=answer.ref,

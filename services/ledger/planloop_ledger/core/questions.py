@@ -9,13 +9,13 @@ from planloop_contracts.references import text_of
 from planloop_contracts.task import ApprovalRequest
 from planloop_ledger.core import approvals
 from planloop_ledger.core.arguments import preview_arguments
-from planloop_ledger.core.state import StepState, TaskState
+from planloop_ledger.core.state import UNATTENDED, StepState, TaskState
 
 
 def ask(state: TaskState, step: StepState) -> Event:
     """Where nobody is expected to watch, a question with a default takes it."""
     args = preview_arguments(state, step)
-    if args.get("default") is not None and (state.approver or state.autonomy == approvals.UNATTENDED):
+    if args.get("default") is not None and (state.approver or state.autonomy == UNATTENDED):
         return answered(step.id, text_of(args["default"]))
     if state.origin.replay:
         raise PlanloopError("not_replayed", "a replay asks nobody")

@@ -5,13 +5,13 @@ from planloop_contracts.events import Origin
 from planloop_contracts.files import Manifest
 from planloop_contracts.improvement import REPLAY_PROJECT, StartReplay
 from planloop_contracts.jobs import Replay, StepOutput
+from planloop_contracts.protection import lists_any
 from planloop_contracts.task import Status
-from planloop_ledger.core.approvals import NOTIFYING, READ_ONLY
 from planloop_ledger.core.arguments import call_of
-from planloop_ledger.core.concerns import protected_paths
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.messages import Create
-from planloop_ledger.core.state import TaskState
+from planloop_ledger.core.protection import is_private, protected_paths
+from planloop_ledger.core.state import NOTIFYING, READ_ONLY, TaskState
 
 _LOWEST_PRIORITY = -1_000_000
 
@@ -20,7 +20,7 @@ def replay_of(source: TaskState, request: StartReplay, traceparent: str, context
     if source.status not in (Status.COMPLETED, Status.FAILED):
         raise PlanloopError("not_replayable", f"task {source.id} is {source.status}")
     # A replay approves itself, and only a person may let a step read such a file.
-    if protected_paths(source, context) or (source.created.parent and context.rules.protected):
+    if is_private(source, context) or (source.created.parent and lists_any(context.rules.protected)):
         raise PlanloopError("not_replayable", f"task {source.id} had protected files")
     outside = {name for name, spec in context.fleet.tools.items() if spec.effects == "outside"}
     recorded = {
@@ -40,8 +40,9 @@ def replay_of(source: TaskState, request: StartReplay, traceparent: str, context
         # It gives way to all other work, so the clock says nothing about it.
         "deadline": None,
     }
+    protected = protected_paths(source, context)
     origin = Origin(
-        snapshot=source.origin.snapshot,
+        snapshot={path: entry for path, entry in source.origin.snapshot.items() if path not in protected},
         given=source.origin.given,
         tools=source.origin.tools,
         depth=source.origin.depth,

@@ -14,6 +14,7 @@ from planloop_contracts.files import Changes, FileChange, FileEntry, Manifest, o
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import Failure, JobId, JobKind, Setback, StepOutput
 from planloop_contracts.plan import OnError, Step
+from planloop_contracts.protection import Reason
 from planloop_contracts.references import text_of
 from planloop_contracts.task import (
     ApprovalRequest,
@@ -27,6 +28,7 @@ from planloop_contracts.task import (
     Usage,
 )
 
+READ_ONLY, EACH_STEP, PLAN_FIRST, NOTIFYING, UNATTENDED = range(5)
 FINISHED = (StepStatus.COMPLETED, StepStatus.FAILED, StepStatus.SKIPPED)
 
 
@@ -97,12 +99,13 @@ class StepState:
 
 @dataclass
 class ProtectedPaths:
-    """Which of a task's first `seen` paths these patterns cover."""
+    """Which of a task's first `seen` paths are protected under this setting."""
 
-    patterns: tuple[str, ...] = ()
+    patterns: list[str] = field(default_factory=list)
     seen: int = 0
     plans_seen: int = 0
-    found: dict[str, None] = field(default_factory=dict)
+    found: dict[str, Reason] = field(default_factory=dict)
+    has_listed: bool = False
 
 
 @dataclass(slots=True)
@@ -128,9 +131,12 @@ class TaskState:
     blocker: Blocker | None = None
     admitted: bool = False
     paused: bool = False
+    paused_by: str | None = None
     held: bool = False
     """It was submitted as a draft, and nobody has resumed it."""
     install_allowed: bool = False
+    stays_local: bool = False
+    """Its results may hold the text of a protected file."""
     reader: str | None = None
     """Who approved, in advance, the plans that only read."""
     team: str | None = None
@@ -138,12 +144,18 @@ class TaskState:
     warnings: list[str] = field(default_factory=list)
 
     versions: list[PlanVersion] = field(default_factory=list)
+    generated: bool = False
+    """The planner wrote one of them."""
     planning: PlanReason | None = None
     comments: list[str] = field(default_factory=list)
     plan_request: str | None = None
     plan_approver: Approver | None = None
     approved_by: Approver | None = None
     requests: dict[str, ApprovalRequest] = field(default_factory=dict)
+    rejected_steps: set[str] = field(default_factory=set)
+    """Their changes were rejected, so the next plan keeps neither them nor what rests on them."""
+    reviewed: set[FileChange] = field(default_factory=set)
+    """The changes whose diff a person approved."""
 
     steps: dict[str, StepState] = field(default_factory=dict)
     open_steps: int = 0

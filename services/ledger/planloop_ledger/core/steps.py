@@ -7,9 +7,10 @@ from planloop_contracts.files import Changes, FileChange, check_workspace, cover
 from planloop_contracts.plan import MERGE
 from planloop_contracts.task import StepStatus
 from planloop_contracts.team_tools import ASK_USER, runs_as_child
-from planloop_ledger.core import approvals, building, delegation, questions, roles
+from planloop_ledger.core import approvals, building, delegation, questions, review, roles
 from planloop_ledger.core.arguments import call_of, reads_large_result
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.protection import protected_paths
 from planloop_ledger.core.state import StepState, TaskState
 
 _NOT_CURED_BY_RETRYING = (
@@ -56,6 +57,9 @@ def start(state: TaskState, step: StepState, context: Context) -> Event:
     if state.origin.replay and context.fleet.tools[step.step.tool].effects == "outside":
         return _from_the_record(state, step)
     spec = context.fleet.tools[step.step.tool]
+    protected = protected_paths(state, context) if spec.uses_files and not state.stays_local else ()
+    if protected and len(approvals.withheld_files(state, step, context)) < len(protected):
+        return e.ProtectedRead(step_id=step.id)
     return e.JobQueued(kind="step", step_id=step.id, uses_model=spec.uses_model, makes_calls=spec.makes_calls)
 
 
@@ -105,6 +109,7 @@ def judge(state: TaskState, step: StepState, context: Context) -> Event:
         result=proposal.result.text,
         result_ref=proposal.result.ref,
         files=sorted(proposal.changes),
+        unseen=review.to_review(state, step, changes, context) or proposal.unseen,
     )
 
 

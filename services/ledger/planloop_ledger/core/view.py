@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from planloop_contracts.task import Source, Status, StepStatus, Task, TaskStep
+from planloop_ledger.core import review
 from planloop_ledger.core.graph import parts_of
 from planloop_ledger.core.notes import progress_of
 from planloop_ledger.core.state import StepState, TaskState
@@ -41,11 +42,22 @@ def warnings_of(state: TaskState) -> list[str]:
 
 
 def _is_pulled(state: TaskState) -> bool:
-    return state.last_pull is not None and not state.last_pull.undone
+    return state.last_pull is not None and not state.last_pull.undone and not state.last_pull.partial
+
+
+def is_partial(state: TaskState) -> bool:
+    return state.last_pull is not None and state.last_pull.partial
 
 
 def is_unpulled(state: TaskState) -> bool:
-    return bool(state.result and state.result.files) and state.parent is None and not _is_pulled(state)
+    is_due = bool(state.result and state.result.files) and state.parent is None and not _is_pulled(state)
+    return is_due or is_partial(state)
+
+
+def _left_unseen(state: TaskState) -> list[str]:
+    if not state.status.ended or state.approver:
+        return []
+    return [each.change.path for each in review.due(state, None) if each.change.path in state.writers_of]
 
 
 def view_of(state: TaskState) -> Task:
@@ -71,6 +83,7 @@ def view_of(state: TaskState) -> Task:
         plan=version and version.plan,
         plan_version=state.version,
         final=state.final,
+        generated=state.generated,
         strategy=version and version.strategy,
         alternatives=version.alternatives if version else [],
         chosen=version and version.chosen,
@@ -79,9 +92,13 @@ def view_of(state: TaskState) -> Task:
         requests=list(state.requests.values()),
         blocker=state.blocker,
         files=state.file_changes(),
+        unseen=_left_unseen(state),
         folder=state.last_pull.folder if state.last_pull else state.origin.folder,
         pulled=_is_pulled(state),
+        partial=is_partial(state),
         created_by=state.created.created_by,
+        submitted_by=state.origin.submitter,
+        paused_by=state.paused_by if state.paused else None,
         approved_by=state.approved_by,
         usage=state.usage,
         rating=state.rating,

@@ -12,7 +12,7 @@ from planloop_contracts.team_tools import runs_as_child
 from planloop_ledger.core import approvals, graph
 from planloop_ledger.core.arguments import is_spelled_out
 from planloop_ledger.core.context import Context
-from planloop_ledger.core.state import ProtectedPaths, TaskState
+from planloop_ledger.core.state import EACH_STEP, NOTIFYING, PLAN_FIRST, READ_ONLY, ProtectedPaths, TaskState
 
 _RISKS = ("low", "medium", "high")
 
@@ -66,11 +66,11 @@ def version_of(
 def _approvals(option: Planned, concerns: list[Concern], autonomy: int) -> int:
     """At the least: what code changes, and what later plans hold, cannot be foreseen."""
     steps = option.plan.all_steps
-    asked = {step.id for step in steps if step.confirm or autonomy == approvals.EACH_STEP}
-    if autonomy == approvals.NOTIFYING:
+    asked = {step.id for step in steps if step.confirm or autonomy == EACH_STEP}
+    if autonomy == NOTIFYING:
         asked |= {concern.step_id for concern in concerns}
-    if autonomy != approvals.PLAN_FIRST:
-        return len(asked) if autonomy != approvals.READ_ONLY else 0
+    if autonomy != PLAN_FIRST:
+        return len(asked) if autonomy != READ_ONLY else 0
     unclear = {step.id for step in steps if not is_spelled_out(step)}
     asked |= {concern.step_id for concern in concerns if concern.kind == "outside"} & unclear
     return 1 + len(asked) + sum(map(runs_as_child, steps))

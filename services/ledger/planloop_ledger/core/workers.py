@@ -7,6 +7,7 @@ from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.events import Event
 from planloop_contracts.jobs import (
+    SECRET_UNBOUND,
     Alternatives,
     Answered,
     Checked,
@@ -77,6 +78,8 @@ def on_report(state: TaskState, report: Report, context: Context) -> Iterator[Ev
         return
     step_id, seconds = job.id.step_id, max(report.seconds, 1e-6)
     match job.id.kind, report.outcome:
+        case "step", Failed(error=error) if _awaits_approval(state, job, error, context):
+            yield approvals.screen_secret(state, state.steps[step_id or ""], error.message)
         case _, Failed(error=error):
             yield from _on_error(state, job, error, seconds)
         case ("expand", Listed(items=value)) | ("check", Checked(output=value)) if fault := _unstorable(
@@ -98,6 +101,11 @@ def on_report(state: TaskState, report: Report, context: Context) -> Iterator[Ev
             yield from _on_evaluation(evaluated)
         case kind, outcome:
             raise PlanloopError("bad_input", f"a {kind} job cannot end as {outcome.type}")
+
+
+def _awaits_approval(state: TaskState, job: Job, error: Problem, context: Context) -> bool:
+    step = state.steps[job.id.step_id or ""]
+    return error.code == SECRET_UNBOUND and not approvals.is_call_approved(state, step, context)
 
 
 def _unstorable(value: object, job: Job, context: Context) -> Problem | None:

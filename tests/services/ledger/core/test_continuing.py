@@ -120,7 +120,7 @@ def test_a_person_chooses_and_the_approval_covers_just_that_alternative():
     (granted,) = task.events(e.ApprovalGranted)
     assert (granted.request.chosen, granted.request.plan_version) == (1, 2)
     task.do("a", output(changes={"old.txt": "new"}))
-    assert task.status == "completed"
+    assert (task.request.kind, task.request.step_id) == ("changes", None)
 
 
 def test_a_draft_runs_and_asks_nothing_until_it_is_resumed():
