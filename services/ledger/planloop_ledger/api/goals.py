@@ -20,6 +20,7 @@ from planloop_contracts.commands import Submit
 from planloop_contracts.events import GoalRejected, Origin
 from planloop_contracts.files import FileEntry, check_workspace, digest_of, digests_in
 from planloop_contracts.goal import REPLY_SUBJECT, parse_goal
+from planloop_contracts.sizes import check_sizes
 from planloop_contracts.task import Creator, Task
 from planloop_ledger.api.conversations import with_earlier_turns
 from planloop_ledger.api.queries import stored_state
@@ -168,6 +169,7 @@ async def _accept_or_reject(ledger: Ledger, message: Msg) -> None:
         fields, enclosed_span = _unwrap(message.data)
         parent_span = enclosed_span or parent_span
         goal = parse_goal(fields)
+        check_sizes(goal, ledger.term.context().rules)
         room = ledger.term.room_for_queued_goals
         await _create(ledger, goal.id or derived_id, Submit(goal=goal), parent_span, room, lambda _: None)
         return

@@ -1,6 +1,7 @@
 """Accepting a goal, or a fork of a task."""
 
 import json
+from collections.abc import Collection
 from itertools import chain
 from typing import Any
 
@@ -58,7 +59,7 @@ def accept(create: Create, context: Context) -> TaskCreated:
         count, chooser = goal.alternatives or _USUAL_ALTERNATIVES, goal.choose or context.rules.choose_plan
         goal = goal.model_copy(update={"alternatives": count, "choose": chooser})
     if isinstance(goal.plan, Plan):
-        check_plan(goal.plan, list(goal.inputs), context)
+        check_plan(goal.plan, goal.inputs, context)
     autonomy, warnings = capped_autonomy(goal.autonomy, context)
     if not create.parent:
         warnings += protection.notices(origin.snapshot, context)
@@ -80,7 +81,7 @@ def require_tools(context: Context) -> None:
         raise PlanloopError("unavailable", "no tools executor has ever announced itself, so no tool can be checked")
 
 
-def check_plan(plan: Plan, inputs: list[str], context: Context) -> None:
+def check_plan(plan: Plan, inputs: Collection[str], context: Context) -> None:
     require_tools(context)
     validate_plan(plan, context.fleet.tools, inputs, context.rules)
     if all(step.tool != MANAGE_TEAM for step in plan.all_steps):
@@ -105,7 +106,7 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         raise PlanloopError("bad_input", f"inputs: {error}") from None
     kept: list[StepState] = []
     if isinstance(plan, Plan):
-        check_plan(plan, list(inputs), context)
+        check_plan(plan, inputs, context)
         changed = {name for name, value in fork.inputs.items() if source.goal.inputs.get(name) != value}
         stale = [
             step.id

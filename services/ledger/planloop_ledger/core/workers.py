@@ -21,6 +21,7 @@ from planloop_contracts.jobs import (
     StepOutput,
 )
 from planloop_contracts.schemas import shallow
+from planloop_contracts.sizes import check_task_items
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals, budgets, planner, steps
 from planloop_ledger.core.context import Context
@@ -83,7 +84,7 @@ def on_report(state: TaskState, report: Report, context: Context) -> Iterator[Ev
         case _, Failed(error=error):
             yield from _on_error(state, job, error, seconds)
         case ("expand", Listed(items=value)) | ("check", Checked(output=value)) if fault := _unstorable(
-            value, job, context
+            state, value, job, context
         ):
             yield from _on_error(state, job, fault, seconds)
         case "plan", Planned() | Alternatives() | Answered() as answer:
@@ -108,11 +109,12 @@ def _awaits_approval(state: TaskState, job: Job, error: Problem, context: Contex
     return error.code == SECRET_UNBOUND and not approvals.is_call_approved(state, step, context)
 
 
-def _unstorable(value: object, job: Job, context: Context) -> Problem | None:
+def _unstorable(state: TaskState, value: object, job: Job, context: Context) -> Problem | None:
     try:
         shallow(value)
         if job.id.kind == "expand" and isinstance(value, list):
             context.rules.enforce("max_for_each_items", len(value), "for_each")
+            check_task_items(len(value) + sum(len(step.items or ()) for step in state.steps.values()), context.rules)
     except ValueError as error:
         return Problem(code="limit_exceeded", message=f"the value cannot be stored: {error}")
     except PlanloopError as error:
