@@ -21,10 +21,10 @@ class _Tables:
         self.tables = {table.name: table for table in engine.describe()}
 
     async def query(self, sql, *, quiet=False):
-        columns, rows, warnings = self._engine.query(Code((sql,)), self._step.settings)
-        for warning in () if quiet else warnings:
+        result = self._engine.typed_query(Code((sql,)), self._step.settings)
+        for warning in () if quiet else result.warnings:
             self._step.warn(warning)
-        return QueryResult(columns, rows)
+        return QueryResult(result.columns, result.rows, result.kinds, result.tables)
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from planloop_contracts.tools import ToolSpec
 from planloop_planner.draft import ANY_ENGINE
 from planloop_planner.situation import TAUGHT, Situation
 from planloop_planner.wording import CHART_SUFFIXES
-from planloop_workspace.tables.formats import CLEANING_ACTIONS
+from planloop_workspace.editing.model import CLEANING_ACTIONS
 
 Schema = dict[str, Any]
 _MAX_STEPS = 12

@@ -3,21 +3,25 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Literal
 
 from planloop_contracts.base import Message
+from planloop_workspace.tables.model import ResultKind
 
 Value = bool | int | float | Decimal | str | datetime | date | time | timedelta | None
 """As the reader gives it, so a cell that shows 12% is 12. Text is always text, and never a formula."""
 
-Kind = Literal["number", "text", "date", "timestamp", "time", "duration", "boolean", "other"]
+
+CLEANING_ACTIONS = (
+    *("trim", "lowercase", "uppercase", "titlecase", "drop_empty", "drop_invalid"),
+    *("dedupe", "dedupe_keep_last", "sort", "sort_descending"),
+)
+"""What can be done to a list, in the order in which it is done."""
 
 
 class Origin(Message):
     """Where a table was read, and how."""
 
-    files: dict[str, str] = {}
-    """Each with the digest that it had then."""
+    files: list[str] = []
     parts: list[str] = []
     """The sheets, or other tables of those files, by name. With none, it was the first."""
     as_lines: bool = False
@@ -26,6 +30,8 @@ class Origin(Message):
     """It was read for a question, which takes `NORTH` for `North` and `12 kg` for 12."""
     places: list[tuple[int, int]] | None = None
     """Where it is known, each row's file, by its index in `files`, and its place there."""
+    digests: list[str] = []
+    """Of the files, as they were when `places` held."""
     trims: list[int] = []
     """The columns whose spacing is to be tidied in the file too."""
     drops_empty_rows: bool = False
@@ -33,7 +39,7 @@ class Origin(Message):
 
 class TypedTable(Message):
     columns: list[str]
-    kinds: list[Kind]
+    kinds: list[ResultKind]
     rows: list[list[str]]
     """Each cell in the one spelling of its kind, such as `-1234.5` or `2024-01-31`, or empty."""
     spelled: list[list[str]] | None = None

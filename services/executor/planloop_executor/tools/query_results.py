@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from decimal import ROUND_HALF_UP, Decimal
 
 from planloop_contracts.base import PlanloopError
@@ -32,7 +33,10 @@ async def result_of(view: View, sql: str, question: Question) -> QueryResult:
     restored = [stored.get(name, re.sub(r'^CAST\("?(\w+)"? AS \w+\)$', r"\1", name)) for name in result.columns]
     columns = [old if restored.count(old) == 1 else new for old, new in zip(restored, result.columns, strict=True)]
     places = _decimals_asked(question)
-    return QueryResult(columns, [[_tidy(cell, places) for cell in row] for row in result.rows])
+    # A figure that stands in the table has no noise, and may be on its way back into the file.
+    own = [places is None and view.column_named(name) is not None for name in result.columns]
+    rows = [[c if is_own else _tidy(c, places) for c, is_own in zip(row, own, strict=True)] for row in result.rows]
+    return replace(result, columns=columns, rows=rows)
 
 
 async def _ranked_in_full(view: View, sql: str, with_runner_up: bool) -> QueryResult | None:
@@ -53,7 +57,7 @@ async def _ranked_in_full(view: View, sql: str, with_runner_up: bool) -> QueryRe
         kept = [row[:end] for row in rows]
         if ranking.limit == 1:
             kept = [list(row) for row in dict.fromkeys(map(tuple, kept))]
-        return QueryResult(wide.columns[:end], kept)
+        return replace(wide, columns=wide.columns[:end], kinds=wide.kinds[:end], rows=kept)
     return None
 
 

@@ -35,6 +35,7 @@ from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import Origin
 from planloop_workspace.tables.cells import csv_text
 
 _TEMPERATURES = (0.0, 0.0, 0.6)
@@ -80,6 +81,9 @@ async def query_table(
                 step.warn(f"Two queries disagree in step {step.step_id}: {best.sql} was used, and not {rival.sql}")
             if not (reading and agrees(reading, best.result)):
                 _warn_of_doubts(step, view, best, _with_rules(asked, step, notes))
+            named = view.named_in(best.sql)
+            files = list(dict.fromkeys(chain(*(view.tables[name].files for name in named))))
+            step.table = best.result.typed(Origin(files=files, parts=best.result.tables, as_lines=True, tidied=True))
             return _answer(view, best, asked, csv=csv)
     if not tries.missing:
         raise PlanloopError("sql_error", f"the model wrote no query that runs; its last was {tries.failure}")

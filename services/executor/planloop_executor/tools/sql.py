@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.files import matching, workspace_path
+from planloop_contracts.files import matching
 from planloop_contracts.limits import MIB
 from planloop_contracts.references import Code
 from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
@@ -23,9 +23,10 @@ from planloop_runtime.sandbox.process import Program, start
 from planloop_runtime.sandbox.programs.queries import LENGTH_BYTES, frame
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import Origin, TypedTable
 from planloop_workspace.tables.cells import cell_text, csv_text
 from planloop_workspace.tables.formats import is_table
-from planloop_workspace.tables.model import Cell, Conventions, Table
+from planloop_workspace.tables.model import Cell, Conventions, ResultKind, Table
 
 _INPUTS = ROOT / "tables"
 _MAX_CITED_FILES = 100
@@ -36,6 +37,13 @@ _MAX_SPILL_FILE_BYTES = 8192 * MIB
 class QueryResult:
     columns: list[str]
     rows: list[list[Cell]]
+    kinds: list[ResultKind]
+    tables: list[str]
+    """Those that the query names."""
+
+    def typed(self, origin: Origin) -> TypedTable:
+        rows = [list(map(cell_text, row)) for row in self.rows]
+        return TypedTable(columns=self.columns, kinds=self.kinds, rows=rows, origin=origin)
 
 
 class OpenTables:
@@ -53,7 +61,7 @@ class OpenTables:
         if not quiet:
             for warning in reply["warnings"]:
                 self._step.warn(warning)
-        return QueryResult(reply["columns"], reply["rows"])
+        return QueryResult(reply["columns"], reply["rows"], reply["kinds"], reply["tables"])
 
 
 @tool(effects="none", sandboxed=True, uses_files=True)
@@ -62,8 +70,10 @@ async def sql(step: StepContext, path: str, query: Code) -> str:
     written = "".join(part for part in query.parts if isinstance(part, str))
     async with open_tables(step, {"t": path}, sql=written) as database:
         result = await database.query(query)
-    for name in table_files(step, path)[:_MAX_CITED_FILES]:
+    files = table_files(step, path)
+    for name in files[:_MAX_CITED_FILES]:
         step.cite(name)
+    step.table = result.typed(Origin(files=files, parts=result.tables))
     return render(result)
 
 
@@ -74,9 +84,13 @@ def render(result: QueryResult) -> str:
     return csv_text([result.columns, *result.rows])
 
 
+def conventions_of(step: StepContext) -> Conventions:
+    return Conventions(**step.settings.model_dump(include=set(Conventions.model_fields)))
+
+
 def table_files(step: StepContext, path: str) -> list[str]:
     """The file with this name, or else the tables in this folder or that match this glob."""
-    if (name := workspace_path(path)) in step.files.manifest:
+    if (name := step.files.spelled(path)) in step.files.manifest:
         return [name]
     matches = matching(name, step.files.manifest)
     return list(filter(is_table, matches)) or matches or [step.files.find(path)]
@@ -91,13 +105,13 @@ async def open_tables(
     located = await step.files.locate(name for names in files.values() for name in names)
     copies = {name: str(number) for number, name in enumerate(located)}
     settings = step.settings
-    await precompile("duckdb", "charset_normalizer", "planloop_workspace.tables.engine")
+    await precompile("duckdb", "chardet", "planloop_workspace.tables.engine")
     async with scratch_folder() as inputs, scratch_folder() as scratch:
         await finish_in_thread(lambda: _gather({inputs / copies[name]: blob for name, blob in located.items()}))
         seen_inputs, seen_scratch = (inputs, scratch) if sandbox_problem() else (_INPUTS, WORKING_FOLDER)
         job = {
             "tables": {table: {n: str(seen_inputs / copies[n]) for n in names} for table, names in files.items()},
-            "conventions": settings.model_dump(include=set(Conventions.model_fields)),
+            "conventions": conventions_of(step).model_dump(),
             "scratch": str(seen_scratch),
             "memory_mib": settings.sandbox_memory_mib,
             "max_result_bytes": settings.max_result_bytes,

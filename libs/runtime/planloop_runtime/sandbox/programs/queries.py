@@ -48,8 +48,7 @@ def main() -> None:
         for parts in requests:
             code = Code(tuple(part if isinstance(part, str) else Bound(part["value"]) for part in parts))
             try:
-                columns, rows, warnings = engine.query(code, Limits(max_result_bytes=job["max_result_bytes"]))
-                reply(columns=columns, rows=rows, warnings=warnings)
+                reply(**vars(engine.typed_query(code, Limits(max_result_bytes=job["max_result_bytes"]))))
             except PlanloopError as error:
                 reply(error=error.problem.model_dump())
     except PlanloopError as error:
