@@ -19,6 +19,7 @@ from planloop_planner.material import (
     with_one_query,
 )
 from planloop_planner.outputs import WRITERS, with_answer, with_question_apart, with_right_writers, without_loose_ends
+from planloop_planner.overwrites import refuse_invented_tables
 from planloop_planner.situation import TAUGHT, Situation
 from planloop_planner.tables_or_texts import ask_the_texts_too
 from planloop_planner.wording import PROSE
@@ -56,6 +57,7 @@ def complete_plan(steps: list[Step], situation: Situation) -> Plan:
         spell_out,
     ):
         steps = fix(steps, situation)
+    refuse_invented_tables(steps, situation)
     return with_answer(with_markup_kept(steps, set(situation.files)), situation)
 
 
