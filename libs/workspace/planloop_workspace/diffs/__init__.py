@@ -1,0 +1,1 @@
+"""What changed in a file, as a person reads it."""

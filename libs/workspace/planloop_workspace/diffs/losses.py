@@ -1,0 +1,100 @@
+"""What a file had before a change, and no longer has."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+
+from planloop_workspace.diffs.formulas import Formulas, column_letters
+from planloop_workspace.diffs.kinds import Kind, kind_of
+from planloop_workspace.diffs.matching import Match, match_sheets
+from planloop_workspace.diffs.opening import parsing
+from planloop_workspace.diffs.parts import HAS_PARTS, count_parts, parts_text
+from planloop_workspace.diffs.sheets import Place, open_database, table_names, workbook_sheets
+from planloop_workspace.diffs.wording import Bounds, counted
+
+CAN_LOSE: tuple[Kind, ...] = (*HAS_PARTS, "PDF", "SQLite database", "zip archive")
+_NAMED = 5
+
+
+def find_losses(path: str, before: bytes, after: bytes) -> list[str]:
+    """Phrases that follow "it loses". Raises `bad_document` if either version does not open."""
+    with parsing():
+        match kind_of(path):
+            case "PDF":
+                lost = _pages(before) - _pages(after)
+                return [counted(lost, "page")] if lost > 0 else []
+            case "SQLite database":
+                return _named("table", _tables(before), _tables(after))
+            case "zip archive":
+                return _named("file", _members(before), _members(after))
+            case kind:
+                return _office_losses(before, after, kind == "workbook")
+
+
+def _office_losses(before: bytes, after: bytes, is_workbook: bool) -> list[str]:
+    had = count_parts(before)
+    lost = had - count_parts(after)
+    phrases: list[str] = []
+    if is_workbook and (had["formula"] or not set(_titles(before)) <= set(_titles(after))):
+        old, new = workbook_sheets(before), workbook_sheets(after)
+        matches = match_sheets(old, new)
+        phrases += _named("sheet", list(old), [match.old_title for match in matches])
+        if any(sheet.formulas for sheet in old.values()):
+            del lost["formula"]
+            phrases += _formula_losses(matches)
+    return [*phrases, *(parts_text(count, noun) for noun, count in lost.items())]
+
+
+def _formula_losses(matches: list[Match]) -> Iterator[str]:
+    """Those of deleted rows are left out, unless the whole table was replaced by one with no formulas."""
+    formulas = Formulas(matches)
+    gone, broken = [], []
+    for match in matches:
+        kept = len(match.rows.keys() - {match.old.header_row})
+        is_replaced = not match.new.formulas and (not kept or 2 * len(match.rows) < len(match.new.rows))
+        for before, formula in match.old.formulas.items():
+            after = match.place_of(before)
+            if after is None or after not in match.new.formulas:
+                if before[0] in match.rows or is_replaced:
+                    gone.append(_address(match.old_title, before))
+            elif (now := match.new.formulas[after]).count("#REF!") > formula.count("#REF!") or (
+                now == formula and not formulas.are_same(match, formula, now)
+            ):
+                broken.append(_address(match.new_title, after))
+    if gone:
+        yield f"{counted(len(gone), 'formula')} ({Bounds().names(gone, _NAMED)})"
+    if broken:
+        yield f"the cells that {counted(len(broken), 'formula')} referred to ({Bounds().names(broken, _NAMED)})"
+
+
+def _address(title: str, place: Place) -> str:
+    return f"{title}!{column_letters(place[1])}{place[0]}"
+
+
+def _named(noun: str, before: list[str], after: list[str]) -> list[str]:
+    kept = set(after)
+    lost = [name for name in before if name not in kept]
+    return [f"the {noun}{'s' * (len(lost) > 1)} {Bounds().names(lost)}"] if lost else []
+
+
+def _titles(data: bytes) -> list[str]:
+    from python_calamine import CalamineWorkbook
+
+    return CalamineWorkbook.from_filelike(io.BytesIO(data)).sheet_names
+
+
+def _pages(data: bytes) -> int:
+    import pypdfium2
+
+    with pypdfium2.PdfDocument(data) as pdf:
+        return len(pdf)
+
+
+def _tables(data: bytes) -> list[str]:
+    with closing(open_database(data)) as database:
+        return table_names(database)
+
+
+def _members(data: bytes) -> list[str]:
+    return [name for name in zipfile.ZipFile(io.BytesIO(data)).namelist() if not name.endswith("/")]
