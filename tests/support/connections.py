@@ -1,5 +1,6 @@
 """Records where a stack's processes try to connect, and meanwhile admits only loopback."""
 
+import os
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -7,7 +8,8 @@ _LOG = "connections.log"
 
 
 def recorder_variables(home):
-    return {"PYTHONPATH": str(Path(__file__).with_name("recorder")), "CONNECTIONS_LOG": str(home / _LOG)}
+    paths = filter(None, [str(Path(__file__).with_name("recorder")), os.environ.get("PYTHONPATH")])
+    return {"PYTHONPATH": os.pathsep.join(paths), "CONNECTIONS_LOG": str(home / _LOG)}
 
 
 @contextmanager

@@ -35,7 +35,7 @@ _PANELS = {
     "Run": "run.run shell.command.shell run.wait run.rerun run.fork environment.setup",
     "Read": "read.list_tasks read.show read.events read.calls read.result read.diff read.versions read.export "
     "conversations.app conversations.projects_app",
-    "Answer": "steer.approve steer.reject steer.answer steer.edit steer.settle",
+    "Answer": "answers.approve answers.reject answers.answer steer.edit steer.settle",
     "Steer": "steer.pause steer.resume steer.cancel steer.autonomy steer.pull steer.undo steer.delete",
     "Improve": "memory.rate audit.metrics memory.app audit.app versions.prompts versions.tools",
     "Operate": "operate.up operate.down operate.status operate.serve operate.logs doctor.doctor models.app",

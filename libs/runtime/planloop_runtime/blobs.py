@@ -65,6 +65,10 @@ class Blobs:
     async def get(self, digest: str) -> bytes:
         return b"".join([data async for _, data in self.download([digest])])
 
+    async def head(self, digest: str) -> bytes:
+        """Its first piece."""
+        return (await self._pieces([(digest, 0)]))[0].data
+
     async def store(self, data: bytes) -> Content:
         content = Content.of(data)
         if content.ref:
