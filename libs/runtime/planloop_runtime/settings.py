@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Valida
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from planloop_contracts.base import Id, PlanloopError, describe_invalid
-from planloop_contracts.limits import Limits
+from planloop_contracts.limits import MIB, Limits
 from planloop_contracts.strategies import PlanningRules
 from planloop_runtime.documents import read_document
 from planloop_runtime.executor_config import ExecutorConfig
@@ -78,6 +78,8 @@ class Settings(
     notify_command: str | None = None
     max_replans: int = Field(3, ge=0)
     retention_days: PositiveFloat | None = None
+    max_stored_bytes: PositiveInt = 5 * 1024 * MIB
+    undo_days: NonNegativeFloat = 30
 
     max_active_tasks: PositiveInt = 500
     request_seconds: PositiveFloat = 60
