@@ -16,9 +16,11 @@ from planloop_contracts.jobs import CheckRequest, JobKind, Outcome, StepOutput, 
 from planloop_contracts.references import Lookup, look_up, text_of
 from planloop_runtime.bus.jobs import Handler, Job, Worker
 from planloop_runtime.records import Records
+from planloop_runtime.secrets.filling import refuse_unbound
 from planloop_runtime.service import Service
 from planloop_runtime.versions import use_versions
 from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.inspection import inspect_changes
 from planloop_runtime.worker.node_folders import mount_folders
 from planloop_runtime.worker.notes import StepMemory, note_on, unheeded, with_notes
 from planloop_runtime.worker.tool import Tool
@@ -111,6 +113,8 @@ class StepRunner:
             result = await self._run_made(request.made_tool, step, request.step.args, lookup)
         else:
             tool, step.calls = self._tools[request.step.tool], ToolCalls(self._service, job)
+            if tool.meets_secrets and not request.approved:
+                refuse_unbound(limits.home, request.step.args)
             memories = []
             if tool.spec.uses_model:
                 with job.clock.paused():
@@ -126,6 +130,7 @@ class StepRunner:
         if changes := job.files.changes():
             check_workspace(job.files.own, limits)
         with job.clock.paused():
+            losses = await inspect_changes(step) if changes else {}
             await job.held.upload(digests_in(changes.values()))
             content = await job.blobs.store(result)
             if step.table:
@@ -136,7 +141,13 @@ class StepRunner:
                 content = content.model_copy(update={"table": tables.get(as_text(result).strip())})
         log = "\n".join(step.log_lines)[-_LOG_CHARACTERS:].encode(errors="replace").decode()
         return StepOutput(
-            result=content, changes=changes, sources=step.sources, warnings=step.warnings, log=log, change=step.proposal
+            result=content,
+            changes=changes,
+            sources=step.sources,
+            warnings=step.warnings,
+            log=log,
+            change=step.proposal,
+            losses=losses,
         )
 
     async def _publish_live_text(self) -> None:
