@@ -1,42 +1,70 @@
-"""Saves a table in the format that its file's name asks for."""
+"""Saves a table: into the file of that name, or as a new one in the format that the name asks for."""
 
 import asyncio
 import csv
-import html
 import io
 import json
 import re
-from collections.abc import Sequence
-from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.content import as_bytes
 from planloop_contracts.files import check_workspace
 from planloop_executor.tools.replies import NOT_IN_FILES
+from planloop_executor.tools.sql import conventions_of
+from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import TypedTable
+from planloop_workspace.editing.new_files import new_file
+from planloop_workspace.editing.values import table_in
 from planloop_workspace.tables.cells import csv_text
 
 Rows = list[list[str]]
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d{1,2})?")
 _PREVIEW_ROWS = 20
-_WIDEST_COLUMN = 60
 
 
 @tool(effects="workspace")
-async def save_table(step: StepContext, path: str, table: str, keyed: bool = False) -> str:
-    """Saves CSV text as a CSV, TSV, Excel, JSON, Markdown, HTML or text file, by the path's extension."""
+async def save_table(
+    step: StepContext, path: str, table: str, keyed: bool = False, sheet: str | None = None, replace: bool = False
+) -> str:
+    """Saves a table as a CSV, TSV, Excel, JSON, Markdown, HTML or text file. An existing table is changed in place."""
     if table.startswith(NOT_IN_FILES):
         return table
-    header, *rows = rows_of(table)
-    save(step, path, await asyncio.to_thread(_render, PurePosixPath(path).suffix.lower(), header, rows, keyed))
+    typed, name = await table_of(step, table), step.files.spelled(path)
+    if name in step.files.manifest and not replace:
+        data = await _changed(step, name, typed, sheet, keyed)
+    else:
+        data = await asyncio.to_thread(new_file, name, typed, keyed)
+    save(step, name, data)
+    rows = typed.shown
     shown = rows if len(rows) <= _PREVIEW_ROWS else [*rows[:3], ["..."]]
-    return f"Saved {len(rows)} row{'s' * (len(rows) != 1)} to {path}\n{csv_text([header, *shown])}"
+    return f"Saved {len(rows)} row{'s' * (len(rows) != 1)} to {path}\n{csv_text([typed.columns, *shown])}"
+
+
+async def table_of(step: StepContext, text: str) -> TypedTable:
+    """The one that an earlier step made, if this is its result, and else what the text holds as CSV."""
+    return await step.table_behind(text) or await asyncio.to_thread(table_in, text)
 
 
 def save(step: StepContext, path: str, data: bytes) -> None:
     step.files.write(path, data)
     check_workspace(step.files.own, step.settings)
+
+
+async def _changed(step: StepContext, name: str, table: TypedTable, sheet: str | None, keyed: bool) -> bytes:
+    from planloop_workspace.editing.saving import save_onto
+
+    data = await step.files.read(name)
+    try:
+        saved = await parse(step.settings, name, save_onto, name, data, table, conventions_of(step), sheet, keyed)
+    except PlanloopError as error:
+        if error.code != "cannot_keep":
+            raise
+        remedy = "Save under another name, or set replace to give up all that the file holds now"
+        raise PlanloopError(error.code, f"{error.message.rstrip('.')}. {remedy}") from None
+    for warning in saved.warnings:
+        step.warn(warning)
+    return saved.data
 
 
 def rows_of(table: str) -> Rows:
@@ -62,64 +90,3 @@ def typed(rows: Rows) -> list[list[object]]:
         is_json = all(map(_NUMBER.fullmatch, filled)) or set(filled) <= {"true", "false"}
         columns.append([(json.loads(cell) if is_json else cell) if cell else None for cell in cells])
     return [list(row) for row in zip(*columns, strict=True)]
-
-
-def _render(suffix: str, header: list[str], rows: Rows, keyed: bool) -> bytes:
-    match suffix:
-        case ".xlsx":
-            return _workbook(header, rows)
-        case ".csv":
-            text = csv_text([header, *rows])
-        case ".txt" if len(header) == 1:
-            text = "\n".join(row[0] for row in rows)
-        case ".tsv" | ".txt":
-            text = csv_text([header, *rows], "\t")
-        case ".json":
-            text = json.dumps(_document(header, typed(rows), keyed), ensure_ascii=False, indent=2)
-        case ".jsonl" | ".ndjson":
-            text = "\n".join(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) for row in typed(rows))
-        case ".md":
-            cells = (
-                [" ".join(cell.split()).replace("|", "\\|") for cell in row]
-                for row in (header, ["---"] * len(header), *rows)
-            )
-            text = "\n".join(f"| {' | '.join(row)} |" for row in cells)
-        case ".html":
-            tagged = [("th", header), *(("td", row) for row in rows)]
-            lines = (f"<tr>{''.join(f'<{tag}>{html.escape(c)}</{tag}>' for c in row)}</tr>" for tag, row in tagged)
-            text = "\n".join(['<meta charset="utf-8">', "<table>", *lines, "</table>"])
-        case _:
-            formats = ".csv, .tsv, .xlsx, .json, .jsonl, .md, .html or .txt"
-            raise PlanloopError("bad_path", f"a table cannot be saved as {suffix!r}; end the path in {formats}")
-    return as_bytes(f"{text}\n")
-
-
-def _document(header: list[str], rows: list[list[object]], keyed: bool) -> object:
-    records = [dict(zip(header, row, strict=True)) for row in rows]
-    if keyed and len(rows) == 1:
-        return records[0]
-    if keyed and len(header) > 1 and len({str(row[0]) for row in rows}) == len(rows):
-        return {
-            str(key): rest[0] if len(rest) == 1 else dict(zip(header[1:], rest, strict=True)) for key, *rest in rows
-        }
-    return [row[0] for row in rows] if len(header) == 1 else records
-
-
-def _workbook(header: list[str], rows: Rows) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from openpyxl.utils import get_column_letter
-
-    book = Workbook()
-    sheet = book.active
-    table: list[Sequence[object]] = [header, *typed(rows)]
-    for number, row in enumerate(table, 1):
-        for place, value in enumerate(row, 1):
-            cell = sheet.cell(number, place, ILLEGAL_CHARACTERS_RE.sub("", value) if isinstance(value, str) else value)
-            if isinstance(value, str):
-                cell.data_type = "s"  # Text that starts with = is no formula.
-    for place, cells in enumerate(zip(header, *rows, strict=True), 1):
-        sheet.column_dimensions[get_column_letter(place)].width = min(_WIDEST_COLUMN, max(map(len, cells)) + 2)
-    sheet.freeze_panes = "A2"
-    book.save(data := io.BytesIO())
-    return data.getvalue()

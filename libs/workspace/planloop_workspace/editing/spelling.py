@@ -1,0 +1,156 @@
+"""Writes a value as its column writes the others: `1.234,50 €` or `31.01.2024`."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
+
+from planloop_workspace.editing.model import Value
+from planloop_workspace.tables.cells import cell_text
+from planloop_workspace.tables.located import FileTable
+
+Example = tuple[str, Value]
+"""A cell's text, and what the reader made of it."""
+_EXAMPLES = 200
+_AMOUNT = re.compile(r"(\D*?)([.,]?[0-9](?:[0-9.,' \u2009\u2019]*[0-9])?)(\D*)")
+_CLOCKS = (
+    "",
+    *(f"{gap}{hour}:{{M}}{rest}" for gap in (" ", "T", ", ") for hour in ("{HH}", "{H}") for rest in ("", ":{S}")),
+    "T{HH}:{M}:{S}Z",
+    *(f" {hour}:{{M}}{rest} {{p}}" for hour in ("{II}", "{I}") for rest in ("", ":{S}")),
+)
+_MONTHS = "January February March April May June July August September October November December"
+
+
+class Spelling:
+    def __init__(self, examples: Sequence[Example], decimal_mark: str = ".") -> None:
+        """`decimal_mark` is the file's, for a column that shows none."""
+        self._examples = examples
+        self._mark = _decimal_mark_in(examples) or decimal_mark
+
+    def __call__(self, value: Value) -> str:
+        if isinstance(value, bool):
+            example = next((text for text, other in self._examples if isinstance(other, bool)), "")
+            text = cell_text(value)
+            return text.upper() if example.isupper() else text.title() if example.istitle() else text
+        if isinstance(value, int | float | Decimal):
+            return self._number(value if isinstance(value, Decimal) else Decimal(cell_text(value)))
+        if isinstance(value, date):
+            return self._date(value)
+        return cell_text(value)
+
+    @cached_property
+    def _amounts(self) -> list[tuple[str, str, str, bool]]:
+        """What stands before the digits, the digits, what stands after, and whether it is below zero."""
+        return list(itertools.islice(_amounts_in(self._examples), _EXAMPLES * 10))
+
+    @cached_property
+    def _number_style(self) -> tuple[str, int, dict[bool, tuple[str, str]]]:
+        """The mark between thousands, the fewest decimals, and what surrounds a number below zero or not."""
+        wholes = [digits.partition(self._mark)[0] for _, digits, _, _ in self._amounts]
+        groups = Counter(re.sub("[0-9]", "", whole)[:1] for whole in wholes if len(whole) > 3)
+        decimals = min((len(digits.partition(self._mark)[2]) for _, digits, _, _ in self._amounts), default=0)
+        around = {
+            sign: counts.most_common(1)[0][0]
+            for sign in (False, True)
+            if (counts := Counter((before, after) for before, _, after, below in self._amounts if below == sign))
+        }
+        if False not in around:
+            unsigned = [re.sub(r"[-\u2212\u2013()]| ?[CD][Rr]\b", "", part) for part in around.get(True, ("", ""))]
+            around[False] = (unsigned[0], unsigned[1])
+        around.setdefault(True, (f"-{around[False][0].lstrip('+')}", re.sub(r" ?[CD][Rr]\b", "", around[False][1])))
+        return next((group for group, _ in groups.most_common(1)), ""), decimals, around
+
+    def _number(self, number: Decimal) -> str:
+        group, decimals, around = self._number_style
+        whole, _, fraction = format(number.copy_abs(), "f").partition(".")
+        fraction = fraction.rstrip("0").ljust(decimals, "0") if self._amounts else fraction
+        before, after = around[number < 0]
+        return f"{before}{f'{int(whole):,}'.replace(',', group)}{self._mark * bool(fraction)}{fraction}{after}"
+
+    @cached_property
+    def _date_form(self) -> tuple[str, str]:
+        """The forms of the day and of the time that give the most examples."""
+        dated = ((text, _fields(value)) for text, value in self._examples if isinstance(value, date))
+        examples = list(itertools.islice(dated, _EXAMPLES))
+        day = max(_day_forms(), key=lambda form: sum(_opens(text, form.format_map(f)) for text, f in examples))
+        return day, max(_CLOCKS, key=lambda form: sum(text == (day + form).format_map(f) for text, f in examples))
+
+    def _date(self, value: date) -> str:
+        day, clock = self._date_form
+        if not 2000 <= value.year <= date.today().year:
+            day = day.replace("{yy}", "{Y}")  # Its century would be a guess.
+        if isinstance(value, datetime):
+            if value.microsecond:
+                return f"{day.format_map(_fields(value))} {value.time()}"
+            if (value.second and "{S}" not in clock) or ((value.hour or value.minute) and not clock):
+                clock = " {HH}:{M}:{S}"
+        return (day + clock).format_map(_fields(value))
+
+
+def spelling_of(table: FileTable, decimal_mark: str | None, position: int | None) -> Spelling:
+    """For a column of the table, or for a new one, which takes the others' decimal mark and form of dates."""
+    head = [
+        example
+        for texts, values in zip(table.texts[:_EXAMPLES], table.values, strict=False)
+        for example in zip(texts, values, strict=True)
+    ]
+    mark = _decimal_mark_in(head) or decimal_mark or "."
+    if position is None:
+        return Spelling([example for example in head if isinstance(example[1], date)], mark)
+    index = table.positions.index(position)
+    return Spelling(list(zip((texts[index] for texts in table.texts), table.readings(index), strict=True)), mark)
+
+
+def _decimal_mark_in(examples: Sequence[Example]) -> str | None:
+    """The one that some number among them proves."""
+    for text, value in examples:
+        if _is_number(value) and (found := _AMOUNT.fullmatch(text)) and re.search("[.,]", digits := found[2]):
+            for mark in ".,":
+                with suppress(ArithmeticError):
+                    if Decimal(re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".")) == abs(Decimal(str(value))):
+                        return mark
+    return None
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def _amounts_in(examples: Sequence[Example]) -> Iterator[tuple[str, str, str, bool]]:
+    for text, value in examples:
+        if _is_number(value) and (found := _AMOUNT.fullmatch(text)):
+            yield found[1], found[2], found[3], Decimal(str(value)) < 0
+
+
+def _day_forms() -> Iterator[str]:
+    yield from ("{Y}-{mm}-{dd}", "{Y}{mm}{dd}")
+    for d, m, year in itertools.product(("{dd}", "{d}"), ("{mm}", "{m}"), ("{Y}", "{yy}")):
+        for mark in ("-", "/", ".", ". "):
+            yield from map(mark.join, ((d, m, year), (m, d, year), ("{Y}", m, d)))
+    for d, m, year in itertools.product(("{d}", "{dd}"), ("{b}", "{B}", "{bb}"), ("{Y}", "{yy}")):
+        yield from (f"{d} {m} {year}", f"{d}-{m}-{year}", f"{m} {d}, {year}", f"{m} {d} {year}")
+
+
+def _opens(text: str, day: str) -> bool:
+    return text.startswith(day) and not text[len(day) : len(day) + 1].isdigit()
+
+
+def _fields(value: date) -> dict[str, object]:
+    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    month, hour = _MONTHS.split()[moment.month - 1], moment.hour % 12 or 12
+    plain = {"d": moment.day, "m": moment.month, "H": moment.hour, "I": hour}
+    padded = {key * 2: number for key, number in plain.items()} | {"M": moment.minute, "S": moment.second}
+    return {
+        **plain,
+        **{key: f"{number:02}" for key, number in (padded | {"yy": moment.year % 100}).items()},
+        "Y": f"{moment.year:04}",
+        "B": month,
+        "b": month[:3],
+        "bb": month[:3].upper(),
+        "p": "AM" if moment.hour < 12 else "PM",
+    }
