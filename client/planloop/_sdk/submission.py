@@ -64,6 +64,7 @@ async def rerun(
     min_autonomy: int = 0,
     max_autonomy: int = 4,
     afresh: bool = True,
+    id: str | None = None,
 ) -> Task:
     """`afresh` reads the task's folder again, if that is on this node."""
     from planloop_contracts.events import PlanEvent, ReplanEvent, TaskCreated
@@ -85,7 +86,7 @@ async def rerun(
         "autonomy": max(min(task.autonomy, max_autonomy), min_autonomy),
         "constraints": [*created.request.constraints, *comments],
     }
-    anew = {"id": None, "reply_to": None, "draft": False, "conversation": None}
+    anew = {"id": id, "reply_to": None, "draft": False, "conversation": None}
     goal = created.request.model_copy(update=anew | changes)
     folder = origin.folder if afresh and origin.folder and is_this_node(origin.folder.node, link.settings) else None
     stored = {path: entry for path, entry in origin.snapshot.items() if folder is None or path in origin.given}
