@@ -1,7 +1,6 @@
 """Follows a task to its end, asks what it needs to ask, and prints how it went."""
 
 import asyncio
-import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -13,6 +12,8 @@ from planloop._cli.output import print_bytes, print_json, say
 from planloop._cli.progress import Progress
 from planloop._sdk import folders
 from planloop._sdk.client import Client
+from planloop._sdk.listed_files import standing_in
+from planloop._sdk.pulling import remedy
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Status, StepStatus, Task
@@ -46,7 +47,7 @@ async def follow(client: Client, task_id: str, json: bool, seconds: float | None
     task = await client.get(task_id)
     with Progress().shown() as progress, suppress(TimeoutError, asking.NobodyThere):
         await progress.listen(client._link.bus, task_id)
-        async with asyncio.timeout(seconds):
+        async with standing_in(client._link), asyncio.timeout(seconds):
             stuck_since = time.monotonic()
             async for task in client.watch(task_id):
                 progress.show(task)
@@ -60,7 +61,7 @@ async def follow(client: Client, task_id: str, json: bool, seconds: float | None
 async def _attend(client: Client, task: Task, progress: Progress, stuck_since: float) -> bool:
     """Does what the task needs a person for, and tells whether it is worth following on."""
     unknown = [step.id for step in task.steps if step.status == StepStatus.UNKNOWN and task.needs_person]
-    if not (sys.stdin and sys.stdin.isatty() and (task.requests or unknown or task.awaits_install)):
+    if not (asking.has_terminal() and (task.requests or unknown or task.awaits_install)):
         # A model server that is restarting, or a worker's late report, may clear a hold in a moment.
         patient = not task.requests and time.monotonic() - stuck_since < _PATIENCE_WITH_MODELS_SECONDS
         if task.needs_person and not patient:
@@ -100,7 +101,7 @@ async def _conclude(client: Client, task: Task, json: bool) -> None:
         notes = [outcome.message for outcome in outcomes if outcome.message]
         task = (await client.get(task.id)).model_copy(update={"warnings": [*task.warnings, *notes]})
     status, closing = _ending(task)
-    if any(outcome.action == "failed" for outcome in outcomes):
+    if any(outcome.fell_short for outcome in outcomes):
         status = FAILED
     if closing:
         say(closing, "red" if status == FAILED else None)
@@ -114,6 +115,8 @@ async def _conclude(client: Client, task: Task, json: bool) -> None:
 
 
 def _ending(task: Task) -> tuple[int, str | None]:
+    if task.partial:
+        return FAILED, remedy(task.id)
     if task.status == Status.COMPLETED:
         return 0, f"Its changes are not in a folder yet: planloop pull {task.id}" if task.unpulled else None
     if task.status.ended:

@@ -1,4 +1,4 @@
-"""The commands that answer, steer and remove tasks."""
+"""The commands that steer and remove tasks."""
 
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
@@ -9,17 +9,13 @@ from typer import Argument, Exit, Option
 
 from planloop._cli.output import Json, print_json, print_text, say
 from planloop._cli.session import TaskId, with_client
-from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import parse_plan
-from planloop_contracts.task import ApprovalRequest, Task
+from planloop_contracts.task import Task
 from planloop_runtime.documents import read_document
 
 if TYPE_CHECKING:
     from planloop._sdk.client import Client
     from planloop_workspace.write_back import FileOutcome
-
-StepName = Annotated[str | None, Option("--step", help="The step whose request to answer.")]
-RequestId = Annotated[str | None, Option("--request", help="The request's id. One that is stale is refused.")]
 
 
 class Verdict(StrEnum):
@@ -31,73 +27,6 @@ class Verdict(StrEnum):
 def _steer(change: Callable[["Client"], Awaitable[Task]], json: bool) -> None:
     task = with_client(change)
     print_json(task) if json else print_text(f"Task {task.id} is {task.status}.")
-
-
-def _pending(task: Task, step: str | None, request_id: str | None) -> ApprovalRequest:
-    found = [r for r in task.requests if step in (None, r.step_id) and request_id in (None, r.id)]
-    if len(found) == 1:
-        return found[0]
-    pending = ", ".join(f"{request.id} ({request.step_id or 'the plan'})" for request in task.requests[:20])
-    if found:
-        raise PlanloopError("bad_input", f"several requests are pending; name one with --step or --request: {pending}")
-    rest = f"pending: {pending}" if pending else f"it is {task.status}"
-    if request_id:
-        raise PlanloopError("stale_request", f"request {request_id} is stale, or is not this task's; {rest}")
-    raise PlanloopError("no_request", f"task {task.id} has no request{f' for step {step}' if step else ''}; {rest}")
-
-
-def approve(
-    task_id: TaskId,
-    step: StepName = None,
-    request: RequestId = None,
-    choice: Annotated[int | None, Option(metavar="N", help="Which of the alternative plans.")] = None,
-    reading: Annotated[bool, Option("--reading", help="Also approve later plans whose steps only read.")] = False,
-    json: Json = False,
-) -> None:
-    """Approve the plan, step or changes that a task asks about, or the install of its model."""
-
-    async def answer(client: "Client") -> Task:
-        task = await client.get(task_id)
-        if task.awaits_install and not (task.requests or step or request):
-            return await client.allow_install(task)
-        await client.approve(_pending(task, step, request), choice=choice, reading=reading)
-        return await client.get(task_id)
-
-    _steer(answer, json)
-
-
-def reject(
-    task_id: TaskId,
-    step: StepName = None,
-    request: RequestId = None,
-    comment: Annotated[str | None, Option("--comment", "-m", help="What to change in the next version.")] = None,
-    json: Json = False,
-) -> None:
-    """Reject a step, which fails, or a plan, which is cancelled unless you comment."""
-
-    async def answer(client: "Client") -> Task:
-        await client.reject(_pending(await client.get(task_id), step, request), comment)
-        return await client.get(task_id)
-
-    _steer(answer, json)
-
-
-def answer(
-    task_id: TaskId,
-    text: Annotated[str, Argument(help="Your answer, or the number of a choice.")],
-    step: StepName = None,
-    request: RequestId = None,
-    json: Json = False,
-) -> None:
-    """Answer the question that a task asks."""
-
-    async def reply(client: "Client") -> Task:
-        task = await client.get(task_id)
-        questions = [each for each in task.requests if each.kind == "question"] or task.requests
-        await client.answer(_pending(task.model_copy(update={"requests": questions}), step, request), text)
-        return await client.get(task_id)
-
-    _steer(reply, json)
 
 
 def edit(
@@ -151,32 +80,43 @@ def settle(
 def pull(
     task_id: TaskId,
     to: Annotated[Path | None, Option("--to", "--workspace", help="Default: the task's folder, or this one.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Also write changes that nobody approved.")] = False,
     json: Json = False,
 ) -> None:
-    """Write an ended task's changes to its folder. A file that you changed meanwhile stays."""
+    """Write an ended task's changes to its folder, or finish that. A file that you changed meanwhile stays."""
+    from planloop._cli.asking import accepts_unseen
+    from planloop._sdk.pulling import remedy
 
     async def write(client: "Client") -> "list[FileOutcome]":
-        return await client.pull(task_id, to or (None if (await client.get(task_id)).folder else Path()))
+        task = await client.get(task_id)
+        seen = yes or bool(task.unseen and not (task.pulled or task.partial) and await accepts_unseen(client, task))
+        return await client.pull(task_id, to or (None if task.folder else Path()), seen=seen)
 
-    _report(with_client(write), json)
+    _report(with_client(write), json, "The task changed no files.", remedy(task_id))
 
 
 def undo(task_id: TaskId, json: Json = False) -> None:
     """Take a task's changes out of its folder again. A file that you changed since stays."""
-    _report(with_client(lambda client: client.undo(task_id)), json)
+    remedy = f"Task {task_id} is only partly undone. Once those files are put right: planloop undo {task_id}"
+    _report(with_client(lambda client: client.undo(task_id)), json, "The task wrote nothing to its folder.", remedy)
 
 
-def _report(outcomes: "list[FileOutcome]", json: bool) -> None:
+def _report(outcomes: "list[FileOutcome]", json: bool, nothing: str, remedy: str) -> None:
     from planloop._cli.follow import report_files
 
-    report_files(outcomes) if outcomes else say("The task changed no files.")
+    report_files(outcomes) if outcomes else say(nothing)
     if json:
         print_json({"files": outcomes})
-    if any(outcome.action == "failed" for outcome in outcomes):
+    if any(outcome.fell_short for outcome in outcomes):
+        say(remedy, "red")
         raise Exit(1)
 
 
-def delete(task_id: TaskId, json: Json = False) -> None:
+def delete(
+    task_id: TaskId,
+    force: Annotated[bool, Option("--force", help="Even if it is only partly written to its folder.")] = False,
+    json: Json = False,
+) -> None:
     """Delete an ended task's whole record. Your folder stays as it is."""
-    with_client(lambda client: client.delete(task_id))
+    with_client(lambda client: client.delete(task_id, force=force))
     print_json({"deleted": task_id}) if json else print_text(f"Deleted task {task_id}.")

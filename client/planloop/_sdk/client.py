@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import JsonValue
 
-from planloop._sdk import folders, submission
+from planloop._sdk import folders, pulling, submission
+from planloop._sdk.contents import with_contents
 from planloop._sdk.learning import Learning
 from planloop._sdk.link import Link, new_id
+from planloop._sdk.listed_files import standing_in
 from planloop._stack.control import ensure_stack, hold_stack
 from planloop_contracts import commands as c
 from planloop_contracts import endpoints as ends
@@ -37,9 +39,11 @@ if TYPE_CHECKING:
     from planloop._sdk.plans import Plans
     from planloop._sdk.tokens import Tokens
     from planloop_contracts.events import Fact, PlanEvent
+    from planloop_contracts.storage import Pruned
 
 _SLOW_ANSWER_SECONDS, _LONGEST_REST_SECONDS = 0.75, 5.0
 _GATHER_SECONDS_PER_STEP = 0.0005
+_PRUNE_SECONDS = 3600
 
 
 @asynccontextmanager
@@ -124,10 +128,14 @@ class Client(Learning):
         return await self.wait((await self.submit(goal, workspace, include=include, yes=yes)).id)
 
     async def wait(self, task_id: str) -> Task:
-        """Returns when the task has ended, is a draft, or needs a person. A completed task's changes are pulled."""
-        async for task in self.watch(task_id):
-            if task.status.ended or task.status == Status.DRAFT or task.needs_person:
-                break
+        """Returns when the task has ended, is a draft, or needs a person. A completed task's changes are pulled.
+
+        If that fell short, the task is `partial`, and its warnings say why.
+        """
+        async with standing_in(self._link):
+            async for task in self.watch(task_id):
+                if task.status.ended or task.status == Status.DRAFT or task.needs_person:
+                    break
         if not folders.is_due_here(task, self._link.settings):
             return task
         notes = [outcome.message for outcome in await self.pull(task_id) if outcome.message]
@@ -190,7 +198,10 @@ class Client(Learning):
         return await self._link.ask(ends.APPROVE, command)
 
     async def reject(self, request: ApprovalRequest, comment: str | None = None) -> Task:
-        """A plan rejected with a comment gets a new version, and without one is cancelled. A rejected step fails."""
+        """A rejected step fails.
+
+        A plan, or a task's changes, rejected with a comment gets a new version, and without one the task is cancelled.
+        """
         command = c.Reject(**self._link.command(request.task_id), request_id=request.id, comment=comment)
         return await self._link.ask(ends.REJECT, command)
 
@@ -260,31 +271,48 @@ class Client(Learning):
             engine=engine,
             autonomy=autonomy,
             approver=self._link.actor if yes else None,
+            submitter=self._link.actor,
         )
         return await self._link.ask(ends.FORK, changes)
 
-    async def diff(self, of: Task | ApprovalRequest) -> str:
-        """A task's changes, or those that a request asks about, as a unified diff."""
-        return await folders.diff(self._link, of.files if isinstance(of, Task) else of.changes)
+    async def diff(self, of: Task | ApprovalRequest, *, full: bool = False) -> str:
+        """A task's changes, or those that a request asks about, for a person to read. `full` shortens nothing."""
+        from planloop._sdk.diffs import describe_changes
 
-    async def pull(self, task_id: str, to: str | Path | None = None) -> list[FileOutcome]:
-        """Writes an ended task's changes to its folder, or to another. A file that changed meanwhile stays."""
+        task_id, changes = (of.id, of.files) if isinstance(of, Task) else (of.task_id, of.changes)
+        return await describe_changes(self._link, await with_contents(self._link, task_id, changes), full)
+
+    async def pull(self, task_id: str, to: str | Path | None = None, *, seen: bool = False) -> list[FileOutcome]:
+        """Writes an ended task's changes to its folder, or to another. A file that changed meanwhile stays.
+
+        `seen` says that you have read the diff of a task that ended before its changes were approved.
+        """
         folder = None if to is None else folders.folder_at(to, self._link.settings)
-        return await folders.pull(self._link, await self.get(task_id), folder)
+        return await pulling.pull(self._link, await self.get(task_id), folder, seen)
 
     async def undo(self, task_id: str) -> list[FileOutcome]:
-        return await folders.undo(self._link, await self.get(task_id))
+        """Takes back what `pull` did. A file that changed since stays."""
+        return await pulling.undo(self._link, await self.get(task_id))
 
-    async def export(self, task_id: str, path: str | Path) -> None:
-        """Writes the task's whole record to a new zip archive."""
+    async def export(self, task_id: str, path: str | Path, *, protected: bool = False) -> list[str]:
+        """Writes the task's record to a new zip archive, and returns notes on what it leaves out."""
         from planloop._sdk.record import export
 
-        await export(self._link, task_id, Path(path))
+        return await export(self._link, task_id, Path(path), protected=protected)
 
-    async def delete(self, task_id: str) -> None:
-        """Deletes an ended task, with its children, its model calls and the files that only it uses."""
-        await self.get(task_id, at=1)
-        await self._link.ask(ends.DELETE_TASK, TaskQuery(task_id=task_id))
+    async def prune(self, days: float | None = None) -> "Pruned":
+        """Drops the files' contents of ended tasks older than `days`, those of earlier releases too. Records stay."""
+        from planloop_contracts.storage import PRUNE, Prune
+
+        request = Prune(days=self._link.settings.undo_days if days is None else days)
+        return await self._link.bus.request(PRUNE, request, _PRUNE_SECONDS)
+
+    async def delete(self, task_id: str, *, force: bool = False) -> None:
+        """Deletes an ended task, with its children, its model calls and the files that only it uses.
+
+        One that is only partly written to its folder needs `force`.
+        """
+        await pulling.delete(self._link, await self.get(task_id, at=None if force else 1), force)
 
     async def trust(self) -> list[Trust]:
         return (await self._link.ask(ends.GET_POLICY, Nothing())).trust

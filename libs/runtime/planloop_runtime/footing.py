@@ -8,14 +8,14 @@ from pathlib import PurePosixPath
 
 from pydantic import JsonValue
 
-from planloop_contracts import endpoints
-from planloop_contracts.endpoints import PieceQuery, TaskQuery
+from planloop_contracts.endpoints import TaskQuery
 from planloop_contracts.events import GET_FACTS, TaskCreated
 from planloop_contracts.files import FileEntry, Manifest, digest_of, matching
 from planloop_contracts.memory import Footing
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.tools import ToolSpec
 from planloop_contracts.values import names_file
+from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus.connection import Bus
 from planloop_workspace.tables.formats import format_of, is_table
 
@@ -80,8 +80,7 @@ async def creation_of(bus: Bus, task_id: str) -> TaskCreated:
 async def head_of(bus: Bus, file: FileEntry) -> bytes:
     if not file.size or file.listed:
         return b""
-    (piece,) = (await bus.request(endpoints.GET_PIECES, PieceQuery(wanted=[(file.digest, 0)]))).pieces
-    return piece.data[:_HEAD_BYTES].removeprefix(b"\xef\xbb\xbf").strip()
+    return (await Blobs(bus).head(file.digest))[:_HEAD_BYTES].removeprefix(b"\xef\xbb\xbf").strip()
 
 
 def _may_read(step: Step, tools: Mapping[str, ToolSpec]) -> bool:

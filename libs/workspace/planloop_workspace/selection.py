@@ -2,95 +2,114 @@
 
 import os
 import re
-import subprocess
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice, product
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.files import covered, workspace_path
+from planloop_contracts.files import composed, covered, workspace_path
+from planloop_workspace.git_rules import GitRules
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+TRASH = ".planloop-trash"
+"""Where write-back keeps each deleted file that the ledger could not give back."""
+_HIDDEN, _EXCLUDED, _OWN = "hidden", "excluded by git", "planloop's own"
+_MOST_SPELLINGS = 64
 
-_Rules = tuple[tuple[Path, "GitIgnoreSpec"], ...]
 
-
-@dataclass
 class Selection:
     """Walks one folder, and remembers by cause what it leaves out."""
 
-    root: Path
-    include: Sequence[str] = ()
-    never: Sequence[Path] = ()
-    """Folders that no task may get, such as planloop's own."""
-    left_out: dict[str, list[str]] = field(default_factory=dict)
+    def __init__(self, root: Path, include: Sequence[str] = (), never: Sequence[Path] = ()) -> None:
+        """`never` holds the folders that no task may get, such as planloop's own."""
+        self.root, self.include = root, include
+        self._never = [*never, root / TRASH]
+        self._git = GitRules(root)
+        self.left_out: dict[str, list[str]] = {}
+        self.excluded: set[str] = set()
+        """The files that git excludes, and that were taken since they were named or included."""
 
     def everything(self) -> Iterator[str]:
-        tracked = _tracked_by_git(self.root)
-        tracked |= {str(parent) for path in tracked for parent in Path(path).parents}
-        return self._walk(self.root, _inherited_rules(self.root), tracked, None)
+        return self._walk("", None)
 
     def named_in(self, texts: Iterable[str]) -> Iterator[str]:
         """The files that these texts name: by name, by a path or a glob, or as a folder with its slash."""
-        texts = list(texts)
+        texts = list(map(composed, texts))
         text = "\n".join(texts)
-        names = {entry.name for entry in os.scandir(self.root) if entry.name in text}
-        found = {name for name in names if re.search(rf"(?<![\w.-])(?<!\w/){re.escape(name)}(?![\w/-]|\.\w)", text)}
+        found = {
+            entry.name
+            for entry in os.scandir(self.root)
+            if (name := composed(entry.name)) in text
+            and re.search(rf"(?<![\w.-])(?<!\w/){re.escape(name)}(?![\w/-]|\.\w)", text)
+        }
         words = {word.rstrip(".:?!") for word in re.split(r"""[\s"'`(),;]+""", text)} | set(texts)
         patterns = [word for word in words if re.search(r"/|\*.*\.|\..*\*", word) and re.search(r"[^\W\d]", word)]
         for pattern in (*patterns, *self.include):
             with suppress(PlanloopError, OSError, ValueError):
-                relative = workspace_path(pattern)
-                whole = pattern.endswith("/") or (pattern in self.include and (self.root / relative).is_dir())
-                matches = self.root.glob(f"{relative}/**/*" if whole else relative)
-                found.update(path.relative_to(self.root).as_posix() for path in matches)
+                for relative in _spellings(workspace_path(pattern)):
+                    whole = pattern.endswith("/") or (pattern in self.include and (self.root / relative).is_dir())
+                    matches = self.root.glob(f"{relative}/**/*" if whole else relative)
+                    found.update(path.relative_to(self.root).as_posix() for path in matches)
         for path in sorted(found):
-            hidden = any(part.startswith(".") for part in path.split("/")) and not covered(self.include, [path])
-            if (self.root / path).is_file() and self._admits(path, "hidden" if hidden else None):
+            absolute = self.root / path
+            if not absolute.is_file() or (not path.isascii() and not _is_spelled_so(absolute, self.root)):
+                continue
+            if any(absolute.is_relative_to(own) for own in self._never if own.is_relative_to(self.root)):
+                self._leave_out(path, _OWN)
+            elif any(part.startswith(".") for part in path.split("/")) and not covered(self.include, [path]):
+                self._leave_out(path, _HIDDEN)
+            elif self._admits(path, is_plain=absolute.resolve() == absolute):
+                self._note_if_excluded(path)
                 yield path
 
     def notices(self) -> list[str]:
         notices = []
         for cause, paths in self.left_out.items():
             listed = ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
-            remedy = "; --include GLOB brings them in" if cause in ("hidden", "in .gitignore") else ""
+            remedy = "; --include GLOB brings them in" if cause in (_HIDDEN, _EXCLUDED) else ""
             notices.append(f"left out ({cause}): {listed.encode(errors='replace').decode()}{remedy}")
         return notices
 
-    def _walk(self, folder: Path, rules: _Rules, tracked: set[str], inherited: str | None) -> Iterator[str]:
-        rules += _rules_in(folder)
+    def _walk(self, prefix: str, inherited: str | None) -> Iterator[str]:
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            entries = sorted(os.scandir(self.root / prefix), key=lambda entry: entry.name)
         except OSError:
-            self._leave_out(f"{folder.relative_to(self.root).as_posix()}/", "unreadable")
+            self._leave_out(prefix or "./", "unreadable")
             return
         for entry in (entry for entry in entries if entry.name.lower() != ".git"):
-            absolute, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-            path = absolute.relative_to(self.root).as_posix()
-            cause = inherited or ("hidden" if entry.name.startswith(".") else None)
-            if cause is None and _is_ignored(absolute, is_folder, rules):
-                cause = "in .gitignore"
+            path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+            cause = inherited or (_HIDDEN if entry.name.startswith(".") else None)
+            if cause is None and self._git.excludes(path, is_folder=is_folder):
+                cause = _EXCLUDED
             if not is_folder:
-                wanted = path in tracked or covered(self.include, [path] if cause else [])
-                if self._admits(path, None if wanted else cause):
+                if cause and not (self._git.tracks(path) or covered(self.include, [path])):
+                    self._leave_out(path, cause)
+                elif self._admits(path, is_plain=entry.is_file(follow_symlinks=False)):
+                    if cause:
+                        self._note_if_excluded(path)
                     yield path
-            elif absolute in self.never:
-                self._leave_out(f"{path}/", "planloop's own")
-            elif cause and path not in tracked and not self.include:
+            elif Path(entry.path) in self._never:
+                self._leave_out(f"{path}/", _OWN)
+            elif os.path.realpath(entry.path) != entry.path:
+                self._leave_out(f"{path}/", "links and special files")
+            elif cause and not self._git.tracks(path) and not self.include:
                 self._leave_out(f"{path}/", cause)
             else:
-                yield from self._walk(absolute, rules, tracked, cause)
+                yield from self._walk(f"{path}/", cause)
 
-    def _admits(self, path: str, cause: str | None) -> bool:
-        absolute = self.root / path
-        if cause is None and (absolute.resolve() != absolute or not absolute.is_file()):
+    def _note_if_excluded(self, path: str) -> None:
+        if self._git.excludes(path) and not self._git.tracks(path):
+            self.excluded.add(path)
+
+    def _admits(self, path: str, is_plain: bool) -> bool:
+        cause = None
+        if not is_plain:
             cause = "links and special files"
-        elif cause is None and not os.access(absolute, os.R_OK):
+        elif not os.access(f"{self.root}/{path}", os.R_OK):
             cause = "unreadable"
-        elif cause is None:
+        else:
             try:
                 workspace_path(path)
             except PlanloopError:
@@ -103,46 +122,22 @@ class Selection:
         self.left_out.setdefault(cause, []).append(path)
 
 
-def _repository_of(folder: Path) -> Path | None:
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+def _spellings(path: str) -> Iterator[str]:
+    """With each of its names in either Unicode form."""
+    forms = ({composed(name), unicodedata.normalize("NFD", name)} for name in path.split("/"))
+    return map("/".join, islice(product(*forms), _MOST_SPELLINGS))
 
 
-def _tracked_by_git(root: Path) -> set[str]:
-    if _repository_of(root):
-        with suppress(OSError, subprocess.SubprocessError):
-            command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
-            listed = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=60).stdout
-            return {os.fsdecode(path) for path in listed.split(b"\0") if path}
-    return set()
-
-
-def _rules_in(folder: Path) -> _Rules:
-    try:
-        lines = (folder / ".gitignore").read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    except OSError:
-        return ()
-    from pathspec import GitIgnoreSpec
-
-    valid = []
-    for line in lines:
-        # Git passes over a line that it cannot read.
-        with suppress(ValueError):
-            GitIgnoreSpec.from_lines([line])
-            valid.append(line)
-    return ((folder, GitIgnoreSpec.from_lines(valid)),)
-
-
-def _inherited_rules(root: Path) -> _Rules:
-    """The repository's rules from above the folder, unless they would ignore the very folder that was asked for."""
-    repository = _repository_of(root)
-    above = [parent for parent in reversed(root.parents) if repository and parent.is_relative_to(repository)]
-    rules = tuple(rule for parent in above for rule in _rules_in(parent))
-    return () if _is_ignored(root, True, rules) else rules
-
-
-def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
-    for folder, spec in reversed(rules):
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + ("/" if is_folder else "")).include
-        if verdict is not None:
-            return verdict
+def _is_spelled_so(path: Path, root: Path) -> bool:
+    """A Mac finds a file under either form, and a task must get it only once."""
+    with suppress(OSError):
+        names = (each for each in (path, *path.parents) if each != root and each.is_relative_to(root))
+        return all(
+            each.name.isascii() or each.name in _names_in(each.parent, each.parent.stat().st_mtime_ns) for each in names
+        )
     return False
+
+
+@lru_cache(maxsize=8)
+def _names_in(folder: Path, modified_ns: int) -> set[str]:
+    return {entry.name for entry in os.scandir(folder)}

@@ -1,9 +1,13 @@
+import os
 import subprocess
+from unicodedata import normalize
 
 import pytest
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import LARGE_BYTES, digest_of
 from planloop_contracts.limits import Limits
+from planloop_workspace.listing import Listing
 from planloop_workspace.selection import Selection
 from planloop_workspace.snapshot import Snapshot
 
@@ -66,12 +70,57 @@ def test_with_no_workspace_a_task_gets_just_the_files_that_it_names(tmp_path, te
     assert list(Selection(root).named_in([text])) == named
 
 
-def test_a_snapshot_refuses_a_large_folder_and_a_file_that_changes_under_it(tmp_path):
-    root = make(tmp_path, {"a": "12345", "b": "67890"})
-    with pytest.raises(PlanloopError, match="max_workspace_bytes"):
-        Snapshot(root, ["a", "b"], Limits(max_workspace_bytes=9))
-    snapshot = Snapshot(root, ["a"], Limits())
-    assert snapshot.read(snapshot.manifest["a"].digest) == b"12345"
-    (root / "a").write_text("other")
-    with pytest.raises(PlanloopError, match="changed"):
-        snapshot.read(snapshot.manifest["a"].digest)
+def snapshot_of(root, text="", include=(), eager=False, **limits):
+    selection = Selection(root, include)
+    paths = selection.named_in([text]) if text and not limits else selection.everything()
+    return Snapshot(selection, paths, Limits(**limits), Listing(root.parent / "home"), text, eager=eager)
+
+
+def listed_in(snapshot):
+    return [path for path, entry in snapshot.manifest.items() if entry.listed]
+
+
+def test_whatever_git_excludes_is_left_out_or_marked(tmp_path, monkeypatch):
+    files = dict.fromkeys(["plain", "by-ignore", "by-info", "sub/by-user", "tracked"], "")
+    root = make(tmp_path / "root", files | {".gitignore": "by-ignore\ntracked\n", "k": "-----BEGIN EC PRIVATE KEY"})
+    make(tmp_path, {"config": f"[core]\nexcludesFile = {tmp_path}/mine\n", "mine": "by-user\n"})
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    subprocess.run("git init -q && git add -f tracked", shell=True, cwd=root, check=True)
+    make(root, {".git/info/exclude": "by-info\n"})
+    selection = Selection(root)
+    assert list(selection.everything()) == ["k", "plain", "tracked"]
+    assert "left out (excluded by git): by-ignore, by-info, sub/by-user" in selection.notices()[1]
+    assert list(Selection(root / "sub").everything()) == []
+    for snapshot in snapshot_of(root, include=["by-*"]), snapshot_of(root, f"Read k, {', '.join(files)}"):
+        marks = {path: entry.private for path, entry in snapshot.manifest.items() if entry.private}
+        assert marks == {"k": "key"} | dict.fromkeys(["by-ignore", "by-info", "sub/by-user"], "excluded")
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_a_goal_names_a_file_in_either_unicode_form(tmp_path, stored, typed):
+    names = [normalize(stored, "Umsätze März.csv"), f"{normalize(typed, 'Büro')}/{normalize(stored, 'Süd.csv')}"]
+    root = make(tmp_path, dict.fromkeys(names, ""))
+    assert set(Selection(root).named_in([normalize(typed, "Add Umsätze März.csv to Büro/Sü*.csv")])) == set(names)
+
+
+def test_large_files_and_those_past_the_limits_are_only_listed(tmp_path):
+    root = make(tmp_path / "root", {name: name for name in ["a.md", "b.md", "c.md", "d.md", "big.csv", "film.mp4"]})
+    for name in ("big.csv", "film.mp4"):
+        os.truncate(root / name, LARGE_BYTES + 1)
+    assert listed_in(snapshot_of(root)) == ["big.csv", "film.mp4"]
+    assert snapshot_of(root).manifest == snapshot_of(root).manifest
+    assert listed_in(snapshot_of(root, eager=True)) == ["film.mp4"]
+    assert listed_in(snapshot_of(root, "Read d.md", max_workspace_files=4)) == ["b.md", "big.csv", "c.md", "film.mp4"]
+    with pytest.raises(PlanloopError, match="max_listed_files"):
+        snapshot_of(root, max_listed_files=5)
+
+
+def test_a_file_that_changes_after_the_snapshot_is_not_read(tmp_path):
+    root = make(tmp_path / "root", {"a": "12345", "b": "67890"})
+    snapshot = snapshot_of(root, max_workspace_files=2)
+    (listed,) = Listing(tmp_path / "home").find([snapshot.manifest["b"].digest, "0" * 64])
+    assert (snapshot.read(snapshot.manifest["a"].digest), listed.hashed().digest) == (b"12345", digest_of(b"67890"))
+    make(root, {"a": "other", "b": "another"})
+    for read in (lambda: snapshot.read(snapshot.manifest["a"].digest), listed.hashed):
+        with pytest.raises(PlanloopError, match="changed"):
+            read()

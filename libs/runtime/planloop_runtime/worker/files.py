@@ -3,14 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
-from mimetypes import guess_type
 from pathlib import Path
 from typing import Protocol
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import (
     DEFAULT_MODE,
-    LARGE_BYTES,
     Changes,
     FileEntry,
     Manifest,
@@ -19,8 +17,7 @@ from planloop_contracts.files import (
     workspace_path,
 )
 from planloop_contracts.limits import Limits
-from planloop_workspace.documents.formats import is_packed, is_picture
-from planloop_workspace.tables.formats import is_table
+from planloop_workspace.snapshot import may_hold_text
 
 FetchListed = Callable[[Mapping[str, FileEntry]], Awaitable[Mapping[str, str]]]
 """Has these listed files uploaded, and returns the digest of each one's content by its stamp."""
@@ -109,7 +106,7 @@ class StepFiles:
         room, places = limits.max_workspace_bytes, limits.max_workspace_files
         listed = [name for name in names if self.manifest[name].listed] if len(names) > 1 else []
         for size, name in sorted((self.manifest[name].size, name) for name in listed):
-            if places and size <= room and _may_hold_text(name, size):
+            if places and size <= room and may_hold_text(name, size):
                 room, places = room - size, places - 1
             else:
                 passed_over.add(name)
@@ -139,10 +136,3 @@ class StepFiles:
         if refused := next((path for path in changes if path.startswith(tuple(self.mounted))), None):
             raise PlanloopError("read_only", f"{refused} is in a node's folder, which is read-only; write elsewhere")
         return changes
-
-
-def _may_hold_text(name: str, size: int) -> bool:
-    kind = (guess_type(name)[0] or "").partition("/")[0]
-    if is_table(name) or (is_packed(name) and not is_picture(name)):
-        return True
-    return kind == "text" if size > LARGE_BYTES else kind not in ("video", "audio")

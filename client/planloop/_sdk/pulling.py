@@ -1,0 +1,166 @@
+"""Writes a task's changes to a folder, or takes them out again, and keeps the ledger told of how far that got."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import CancelledError, Future
+from contextlib import asynccontextmanager
+from itertools import accumulate
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from planloop._sdk.contents import stored_entry, with_contents
+from planloop._sdk.folders import root_of
+from planloop._sdk.link import Link
+from planloop_contracts import endpoints
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.commands import MarkPulled
+from planloop_contracts.endpoints import Digests
+from planloop_contracts.files import FileEntry, digest_of, digests_in
+from planloop_contracts.limits import MIB
+from planloop_contracts.task import Folder, Task
+from planloop_runtime.settings import Settings
+from planloop_workspace import write_back
+from planloop_workspace.write_back import FileOutcome
+
+_READ_AHEAD_BYTES = 64 * MIB
+_LOCK_POLL_SECONDS = 0.05
+
+
+async def pull(link: Link, task: Task, to: Folder | None, seen: bool = False) -> list[FileOutcome]:
+    if not task.status.ended:
+        raise PlanloopError("task_busy", f"task {task.id} is {task.status}; its changes can be pulled once it ends")
+    if task.unseen and not (seen or task.pulled or task.partial):
+        advice = f"read `planloop diff {task.id}`, then pull with --yes (seen=True)"
+        raise PlanloopError(
+            "unseen_changes", f"task {task.id} {task.status} before anybody approved its changes; {advice}"
+        )
+    if (folder := to or task.folder) is None:
+        raise PlanloopError("bad_input", f"task {task.id} came from no folder; name one to write to")
+    root = root_of(folder, link.settings)
+    is_elsewhere = task.folder is None or task.folder.path != folder.path
+    if task.partial and task.folder and is_elsewhere and Path(task.folder.path).is_dir():
+        message = f"task {task.id} is partly written to {task.folder.path}; `pull` or `undo` it there first"
+        raise PlanloopError("in_use", message)
+    changes = await with_contents(link, task.id, task.files, upload=False)
+    async with _journal(link.settings, task, root, (task.pulled or task.partial) and not is_elsewhere) as journal:
+        moves = write_back.find_moves(changes)
+        contents = await _Contents(link, task).ready([c.after for c in changes if c.path not in moves])
+        if changes:
+            await _mark(link, task, folder, partial=True)
+        outcomes = await contents.serving(lambda: write_back.write_back(root, changes, contents.read, task.id, journal))
+        if not any(outcome.fell_short for outcome in outcomes):
+            await _mark(link, task, folder, partial=False)
+    return outcomes
+
+
+async def undo(link: Link, task: Task) -> list[FileOutcome]:
+    if not (task.pulled or task.partial) or task.folder is None:
+        raise PlanloopError("not_pulled", f"task {task.id} has no changes in a folder to undo")
+    root, folder = root_of(task.folder, link.settings), task.folder.model_copy(update={"write_back": False})
+    changes = await with_contents(link, task.id, task.files, upload=False)
+    async with _journal(link.settings, task, root, pulled_before=True) as journal:
+        moved = set(write_back.find_moves(changes).values())
+        contents = await _Contents(link, task).ready([c.before for c in changes if c.path not in moved])
+        await _mark(link, task, folder, partial=True, undone=True)
+        outcomes = await contents.serving(lambda: write_back.undo(root, changes, contents.read, task.id, journal))
+        if not any(outcome.fell_short for outcome in outcomes):
+            await _mark(link, task, folder, partial=False, undone=True)
+    return outcomes
+
+
+async def delete(link: Link, task: Task, force: bool) -> None:
+    if force and task.partial and task.folder:
+        await _mark(link, task, task.folder, partial=False)
+    await link.ask(endpoints.DELETE_TASK, endpoints.TaskQuery(task_id=task.id))
+    for journal in _journals(link.settings).glob(f"{task.id}.*"):
+        journal.unlink(missing_ok=True)
+
+
+def remedy(task_id: str) -> str:
+    return (
+        f"Task {task_id} is only partly written to its folder. To finish: planloop pull {task_id}. "
+        f"To take it back: planloop undo {task_id}"
+    )
+
+
+async def _mark(link: Link, task: Task, folder: Folder, *, partial: bool, undone: bool = False) -> None:
+    command = MarkPulled(**link.command(task.id), folder=folder, undone=undone, partial=partial)
+    await link.ask(endpoints.MARK_PULLED, command)
+
+
+def _journals(settings: Settings) -> Path:
+    return settings.home / "write-backs"
+
+
+@asynccontextmanager
+async def _journal(settings: Settings, task: Task, root: Path, pulled_before: bool) -> AsyncIterator[Path]:
+    """The task's journal for this folder. One write-back runs at a time in a home, since folders can overlap."""
+    # A deleted task's id may be used again.
+    key = digest_of(os.fsencode(f"{task.created_at.timestamp()} {root}"))[:16]
+    path, lock = _journals(settings) / f"{task.id}.{key}.jsonl", FileLock(_journals(settings) / "lock", timeout=0)
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        while not lock.is_locked:
+            try:
+                lock.acquire()
+            except Timeout:
+                await asyncio.sleep(_LOCK_POLL_SECONDS)
+        write_back.start_journal(path, pulled_before=pulled_before)
+        yield path
+    except OSError as error:
+        raise PlanloopError("write_failed", f"cannot write the journal {path}: {error.strerror}") from None
+    finally:
+        lock.release()
+
+
+class _Contents:
+    """Gives the thread that writes the folder its files' contents."""
+
+    def __init__(self, link: Link, task: Task) -> None:
+        self._link, self._task = link, task
+        self._loop = asyncio.get_running_loop()
+        self._held: dict[str, bytes] = {}
+        self._waiting: Future[bytes] | None = None
+        self._is_cancelled = False
+
+    async def ready(self, entries: list[FileEntry | None]) -> "_Contents":
+        """Refuses before the folder is touched if any was pruned, and reads the first ones in a few requests."""
+        if digests := digests_in(entries):
+            for absent in (await self._link.ask(endpoints.MISSING_BLOBS, Digests(digests=list(digests)))).digests:
+                path = next(c.path for c in self._task.files if absent in digests_in([c.before, c.after]))
+                raise PlanloopError("not_found", f"the ledger has pruned task {self._task.id}'s content of {path}")
+        totals = accumulate(entry.size if entry and not entry.listed else 0 for entry in entries)
+        first = (entry for entry, total in zip(entries, totals, strict=True) if total <= _READ_AHEAD_BYTES)
+        self._held = {digest: data async for digest, data in self._link.blobs.download(digests_in(first))}
+        return self
+
+    async def serving(self, work: Callable[[], list[FileOutcome]]) -> list[FileOutcome]:
+        """A cancellation waits for the work, which then gets no more contents, so that it ends soon and tidily."""
+        working = asyncio.ensure_future(asyncio.to_thread(work))
+        try:
+            return await asyncio.shield(working)
+        except asyncio.CancelledError:
+            self._is_cancelled = True
+            if self._waiting:
+                self._waiting.cancel()
+            await working
+            raise
+
+    def read(self, entry: FileEntry) -> bytes:
+        try:
+            if self._is_cancelled:
+                raise CancelledError
+            if entry.digest in self._held:
+                return self._held[entry.digest]
+            self._waiting = asyncio.run_coroutine_threadsafe(self._download(entry), self._loop)
+            return self._waiting.result()
+        except CancelledError:
+            raise PlanloopError("cancelled", "it was interrupted") from None
+
+    async def _download(self, entry: FileEntry) -> bytes:
+        if entry.listed:
+            path = next(change.path for change in self._task.files if entry in (change.before, change.after))
+            entry = await stored_entry(self._link, self._task.id, path, entry)
+        return await self._link.blobs.get(entry.digest)
