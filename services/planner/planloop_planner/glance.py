@@ -1,27 +1,30 @@
-"""What the start of a file shows: whether it is a table, with which columns, and the words in it."""
+"""A first look at files, taken in a process with limits and remembered by their content."""
 
-import codecs
-import re
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.limits import KIB
+from planloop_contracts.files import FileEntry
+from planloop_contracts.limits import KIB, MIB
 from planloop_planner.wording import key_words
+from planloop_runtime.sandbox.parser import Parser
+from planloop_runtime.settings import Settings
+from planloop_runtime.worker.files import StepFiles
 from planloop_workspace.documents.formats import is_packed
-from planloop_workspace.tables.formats import format_of, has_columns, is_table
-from planloop_workspace.tables.forms import read_forms
-from planloop_workspace.tables.logs import is_log, read_log
-from planloop_workspace.tables.spreadsheets import is_workbook, workbook_text
-from planloop_workspace.text import decode
+from planloop_workspace.preview import HEAD_BYTES, Kind, Preview, preview, preview_by_name
+from planloop_workspace.tables.formats import format_of, is_table
+from planloop_workspace.tables.spreadsheets import is_workbook
 
-Kind = Literal["text", "table", "records", "log", "form", "list"]
-_HEAD_BYTES = 32 * KIB
+_OPENED_BYTES = 16 * MIB
 _OPENED_WORKBOOK_BYTES = 512 * KIB
-_LONG_LIST_LINES = 40
-_LIST_WORDS = 6
+_MEMORY_MIB = 512
+_SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 10, 20
+_KEPT_ENTRIES = 600
 
 
 @dataclass(frozen=True)
@@ -36,47 +39,45 @@ class Entry:
     """The files that its glob names."""
 
 
-def glance(path: str, location: Path | None, encoding: str, tidies: bool) -> Entry:
-    """A short list is a table only for a goal that `tidies`."""
-    text = ""
-    if location and (is_table(path) or not is_packed(path)):
-        with suppress(PlanloopError):
-            text = _head(location, path, encoding)
-    return Entry(path, *_shape(path, text, tidies), frozenset(key_words(f"{path} {text}")))
+_kept: OrderedDict[tuple[str, str, str | None, bool], Entry] = OrderedDict()
 
 
-def _head(location: Path, path: str, encoding: str) -> str:
+async def glance(files: StepFiles, paths: Sequence[str], settings: Settings, tidies: bool) -> list[Entry]:
+    """A file that cannot be read quickly is known by its name alone."""
+    encoding = settings.legacy_encoding
+    keys = {path: (path, files.manifest[path].digest, encoding, tidies) for path in paths}
+    entries = {path: _kept[key] for path, key in keys.items() if key in _kept}
+    located = await files.locate(p for p in paths if p not in entries and _is_worth_opening(p, files.manifest[p]))
+    limits = settings.model_copy(update={"sandbox_memory_mib": min(_MEMORY_MIB, settings.sandbox_memory_mib)})
+    deadline = time.monotonic() + _SECONDS_FOR_ALL
+    async with Parser(limits, seconds=_SECONDS_FOR_ONE) as parser:
+        for path, location in located.items():
+            if time.monotonic() > deadline:
+                break
+            seen = preview_by_name(path)
+            if head := await asyncio.to_thread(_head, path, location):
+                with suppress(PlanloopError):
+                    seen = await parser.call(path, preview, path, head, encoding, tidies)
+            entries[path] = _entry(path, seen)
+    for path, entry in entries.items():
+        _kept[keys[path]] = entry
+        _kept.move_to_end(keys[path])
+    while len(_kept) > _KEPT_ENTRIES:
+        _kept.popitem(last=False)
+    return [entries.get(path) or _entry(path, preview_by_name(path)) for path in paths]
+
+
+def _is_worth_opening(path: str, file: FileEntry) -> bool:
+    return not file.listed and file.size <= _OPENED_BYTES and (is_table(path) or not is_packed(path))
+
+
+def _head(path: str, location: Path) -> bytes:
     with location.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if format_of(path) == "spreadsheet" and is_workbook(head) and location.stat().st_size <= _OPENED_WORKBOOK_BYTES:
-        return workbook_text(location.read_bytes(), path)[:_HEAD_BYTES]
-    if len(head) == _HEAD_BYTES and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        head = head.rpartition(b"\n")[0] or head
-    return decode(head, path, encoding)
+        head = file.read(HEAD_BYTES)
+    if format_of(path) == "spreadsheet" and is_workbook(head):
+        return location.read_bytes() if location.stat().st_size <= _OPENED_WORKBOOK_BYTES else b""
+    return head
 
 
-def _shape(path: str, text: str, tidies: bool) -> tuple[Kind, tuple[str, ...] | None]:
-    form = format_of(path)
-    if form == "json" or (form == "log" and text.startswith('{"')):
-        return "records", tuple(dict.fromkeys(re.findall(r'"([^"\n\d][^"\n]{0,39})"\s*:', text)))
-    is_plain = path.lower().endswith(".txt")
-    if form == "log" or ((form is None or is_plain) and is_log(text)):
-        return "log", tuple(read_log(text, path)[0])
-    if is_table(path) and (not is_plain or has_columns(text)):
-        return "table", _header(text)
-    if path.lower().endswith((".txt", ".md", ".eml")) and (forms := read_forms(text)):
-        fields = tuple(field for field in forms[0][1] if field != "text")
-        return "form" if len(forms) < _LONG_LIST_LINES / 4 else "records", fields
-    lines = [line for line in text.splitlines() if line.strip()]
-    short = sum(len(line.split()) <= _LIST_WORDS for line in lines)
-    is_list = is_plain and len(lines) >= (3 if tidies else _LONG_LIST_LINES) and short >= 0.9 * len(lines)
-    return ("list", ("line",)) if is_list else ("text", None)
-
-
-def _header(text: str) -> tuple[str, ...]:
-    lines = [line for line in text.splitlines()[:30] if line.strip()]
-    rows = max(([line.split(mark) for line in lines] for mark in ",;\t|"), key=lambda rows: sum(map(len, rows)))
-    widths = sorted(len(row) for row in rows)
-    # A title above the header has fewer cells.
-    cells = ([cell.strip(' "\ufeff')[:40] for cell in row if cell.strip()] for row in rows)
-    return next((tuple(row) for row in cells if 2 * len(row) > widths[len(widths) // 2]), ())
+def _entry(path: str, seen: Preview) -> Entry:
+    return Entry(path, seen.kind, seen.columns, frozenset(key_words(f"{path} {seen.text}")))

@@ -82,7 +82,7 @@ async def situation_for(request: PlanRequest, files: StepFiles, settings: Settin
     if not mending:
         _refuse_impossible(request, wording, files)
     outputs = [] if mending else [path for path in wording.targets if path not in wording.named]
-    survey = await survey_workspace(files, request.goal, wording.named, outputs, settings.legacy_encoding)
+    survey = await survey_workspace(files, request.goal, wording.named, outputs, settings)
     return Situation(request, wording, survey, files.manifest, lessons)
 
 

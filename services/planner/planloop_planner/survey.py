@@ -1,6 +1,5 @@
 """A look at the workspace: the few files that bear on a goal, described in few words."""
 
-import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,13 +8,12 @@ from itertools import count, takewhile
 from pathlib import PurePosixPath
 
 from planloop_contracts.files import matching
-from planloop_contracts.limits import MIB
 from planloop_planner.glance import Entry, glance
 from planloop_planner.wording import TIDIES, key_words
+from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
 
 _OPENED_FILES = 200
-_OPENED_BYTES = 16 * MIB
 _SHOWN_TABLES = 6
 _KNOWN_TEXTS = 10
 _SHOWN_TEXTS = 4
@@ -39,13 +37,13 @@ class Survey:
         return "\n".join(lines) or "No files."
 
 
-async def survey_workspace(files: StepFiles, goal: str, named: list[str], skip: list[str], encoding: str) -> Survey:
+async def survey_workspace(
+    files: StepFiles, goal: str, named: list[str], skip: list[str], settings: Settings
+) -> Survey:
     wanted, tidies = key_words(goal), bool(TIDIES.search(goal))
     turns = _turns(sorted(set(files.manifest) - set(skip)))
     paths = sorted(turns, key=lambda path: (path not in named, -len(key_words(path) & wanted), turns[path]))
-    opened = paths[:_OPENED_FILES]
-    located = await files.locate(path for path in opened if files.manifest[path].size <= _OPENED_BYTES)
-    entries = await asyncio.to_thread(lambda: [glance(path, located.get(path), encoding, tidies) for path in opened])
+    entries = await glance(files, paths[:_OPENED_FILES], settings, tidies)
     families = list(_families(entries, files.manifest))
     in_family = {path for family in families for path in family.members}
     entries = [
