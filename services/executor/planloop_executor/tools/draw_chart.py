@@ -4,10 +4,14 @@ import asyncio
 import io
 import re
 import threading
+import warnings
+from collections import Counter
+from math import fsum, isnan, nan
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.chart_fonts import fonts_for
 from planloop_executor.tools.replies import NOT_IN_FILES
 from planloop_executor.tools.save_table import rows_of, save, typed
 from planloop_runtime.worker.context import StepContext
@@ -32,57 +36,101 @@ async def draw_chart(step: StepContext, path: str, table: str, kind: Kind = "bar
     if (suffix := PurePosixPath(path).suffix.lower()) not in _FORMATS:
         raise PlanloopError("bad_path", f"a chart cannot be saved as {suffix!r}; end the path in {', '.join(_FORMATS)}")
     header, *rows = rows_of(table)
-    save(step, path, await asyncio.to_thread(_draw, header, rows, kind, title, suffix[1:]))
+    picture, remarks = await asyncio.to_thread(_draw, header, rows, kind, title, suffix[1:])
+    save(step, path, picture)
+    for remark in remarks:
+        step.warn(remark)
     return f"Drew {path}"
 
 
-def _series(header: list[str], rows: list[list[str]]) -> tuple[list[str], Series]:
-    """The labels, and the figures for them. A second column of text splits the figures into series."""
-    columns = dict(zip(header, zip(*typed(rows), strict=True), strict=False))
-    numeric: Series = {
-        name: [float(cell) if isinstance(cell, int | float) else float("nan") for cell in cells]
-        for name, cells in columns.items()
+def _series(header: list[str], rows: list[list[str]], kind: Kind, remarks: list[str]) -> tuple[int, list[str], Series]:
+    """The place of the labels' column, the labels, and their figures. A second column of text splits those."""
+    numeric = {
+        place: [float(cell) if isinstance(cell, int | float) else nan for cell in cells]
+        for place, cells in enumerate(zip(*typed(rows), strict=True))
         if not any(isinstance(cell, str) for cell in cells)
     }
     if not numeric:
         raise PlanloopError("bad_table", "table: a chart needs at least one row, and a column of numbers")
     if len(header) == 1:
-        return [str(number) for number in range(1, len(rows) + 1)], numeric
-    texts = [place for place, name in enumerate(header) if name not in numeric]
+        return 0, [str(number) for number in range(1, len(rows) + 1)], {header[0]: numeric[0]}
+    texts = [place for place in range(len(header)) if place not in numeric]
     place = texts[0] if texts and len(numeric) == 1 else 0
     labels = [row[place] for row in rows]
-    numeric.pop(header[place], None)
-    splitting = [other for other in texts if other != place]
-    if not splitting or len(set(labels)) == len(labels):
-        return labels, numeric
-    figures = dict(zip(((row[place], row[splitting[0]]) for row in rows), [*numeric.values()][-1], strict=True))
-    labels, names = (list(dict.fromkeys(key[side] for key in figures)) for side in (0, 1))
-    return labels, {name: [figures.get((label, name), float("nan")) for label in labels] for name in names}
+    numeric.pop(place, None)
+    splitting = [other for other in texts if other != place][: len(set(labels)) < len(labels)]
+    drawn = [*numeric][-1:] if splitting or kind == "pie" or _is_spread(kind, labels) else [*numeric]
+    if left_out := [header[other] for other in numeric if other not in drawn]:
+        remarks.append(f"The chart does not show {', '.join(left_out)}.")
+    if splitting and not _is_spread(kind, labels):
+        return place, *_split(labels, [row[splitting[0]] for row in rows], numeric[drawn[0]], kind, remarks)
+    repeated = {name for name, count in Counter(header).items() if count > 1}
+    return place, labels, {header[p] + f" ({p + 1})" * (header[p] in repeated): numeric[p] for p in drawn}
 
 
-def _draw(header: list[str], rows: list[list[str]], kind: Kind, title: str, file_format: str) -> bytes:
+def _split(
+    labels: list[str], names: list[str], figures: list[float], kind: Kind, remarks: list[str]
+) -> tuple[list[str], Series]:
+    """Rows with the same label and name are added up, except that a scatter chart shows each."""
+    if len(set(names)) > _MAX_SERIES and kind != "pie":
+        raise PlanloopError("bad_table", f"table: {len(set(names)):,} series are too many; group them first")
+    if kind == "scatter":
+        pairs = list(zip(names, figures, strict=True))
+        return labels, {name: [y if its == name else nan for its, y in pairs] for name in dict.fromkeys(names)}
+    found: dict[tuple[str, str], list[float]] = {}
+    for label, name, figure in zip(labels, names, figures, strict=True):
+        found.setdefault((label, name), []).extend([] if isnan(figure) else [figure])
+    if repeated := next((key for key, each in found.items() if len(each) > 1), None):
+        remarks.append(f"The chart adds up the rows that repeat a pair of labels, such as {', '.join(repeated)}.")
+    sums = {key: fsum(each) for key, each in found.items() if each}
+    if kind == "pie":
+        return [", ".join(key) for key in sums], {"": list(sums.values())}
+    labels = list(dict.fromkeys(labels))
+    return labels, {name: [sums.get((label, name), nan) for label in labels] for name in dict.fromkeys(names)}
+
+
+def _is_spread(kind: Kind, labels: list[str]) -> bool:
+    """A histogram of few rows has been counted already."""
+    return kind == "histogram" and len(labels) > _MAX_LABELS
+
+
+def _draw(
+    header: list[str], rows: list[list[str]], kind: Kind, title: str, file_format: str
+) -> tuple[bytes, list[str]]:
+    """The picture, and what a person should know of it."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    labels, series = _series(header, rows)
+    remarks: list[str] = []
+    place, labels, series = _series(header, rows, kind, remarks)
     if len(series) > _MAX_SERIES or (kind in ("bar", "pie") and len(labels) > _MAX_BARS):
         raise PlanloopError("bad_table", f"table: {len(rows):,} rows are too many for a {kind} chart; group them first")
     figure_name = header[-1].replace("_", " ")
-    with _ONE_AT_A_TIME, rc_context(_STYLE):
-        figure = Figure(figsize=(9, 5), layout="constrained")
-        axes = figure.subplots()
-        try:
-            _plot(axes, kind, labels, series)
-        except ValueError as error:
-            raise PlanloopError("bad_table", f"table: it makes no {kind} chart ({error})") from None
-        is_spread = kind == "histogram" and len(header) == 1
-        axes.set_title(title or (figure_name if is_spread else f"{figure_name} by {header[0].replace('_', ' ')}"))
-        if kind != "pie":
-            axes.set(xlabel=header[0], ylabel="count" if is_spread else header[-1])
-            if len(series) > 1:
-                axes.legend()
-        figure.savefig(data := io.BytesIO(), format=file_format, dpi=110)
-    return data.getvalue()
+    is_spread = kind == "histogram" and len(header) == 1
+    title = title or (figure_name if is_spread else f"{figure_name} by {header[place].replace('_', ' ')}")
+    with _ONE_AT_A_TIME, rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        families, missing = fonts_for("".join([title, header[place], header[-1], *labels, *series]))
+        # An SVG holds text, which its viewer draws with fonts of its own.
+        if missing and file_format != "svg":
+            remarks.append(
+                f"The chart shows boxes for {missing[:20]}, since no font on this machine has them. "
+                "Install one that does, such as Noto Sans, or save the chart as .svg."
+            )
+        with rc_context({"font.family": [*families, "sans-serif"]}):
+            figure = Figure(figsize=(9, 5), layout="constrained")
+            axes = figure.subplots()
+            try:
+                _plot(axes, kind, labels, series)
+            except ValueError as error:
+                raise PlanloopError("bad_table", f"table: it makes no {kind} chart ({error})") from None
+            axes.set_title(title)
+            if kind != "pie":
+                axes.set(xlabel=header[place], ylabel="count" if is_spread else header[-1])
+                if len(series) > 1:
+                    axes.legend()
+            figure.savefig(data := io.BytesIO(), format=file_format, dpi=110)
+    return data.getvalue(), remarks
 
 
 def _plot(axes: Any, kind: Kind, labels: list[str], series: Series) -> None:
@@ -90,7 +138,7 @@ def _plot(axes: Any, kind: Kind, labels: list[str], series: Series) -> None:
     is_numbered = all(re.fullmatch(r"-?\d+(?:\.\d+)?", label) for label in labels)
     if kind == "pie":
         axes.pie([*series.values()][-1], labels=labels, autopct="%1.1f%%")
-    elif kind == "histogram" and len(labels) > _MAX_LABELS:
+    elif _is_spread(kind, labels):
         axes.hist([*series.values()][-1], bins=20)
     elif kind == "scatter" and is_numbered:
         for name, figures in series.items():
