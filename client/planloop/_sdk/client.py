@@ -260,11 +260,12 @@ class Client(Learning):
         engine: str | None = None,
         autonomy: int | None = None,
         yes: bool = False,
+        id: str | None = None,
     ) -> Task:
         """A new task that goes on from event `at` with these changes. It writes to no folder until it is pulled."""
         changes = c.Fork(
             task_id=task_id,
-            new_id=new_id(),
+            new_id=id or new_id(),
             at=at,
             plan=plan,
             inputs=dict(inputs or {}),
