@@ -3,6 +3,7 @@
 from typing import Literal
 
 from planloop_contracts import subjects
+from planloop_contracts.executor_requests import REQUESTS, Sender
 from planloop_contracts.improvement import AUDIT_REQUESTED
 from planloop_contracts.listed_files import holder_subject
 
@@ -19,31 +20,25 @@ def _pulls_from(stream: str) -> list[str]:
 
 
 _MEMBER = [
-    subjects.HEARTBEAT,
     subjects.ROLL_CALL,
     f"{subjects.TRANSIT}.>",
     f"$JS.API.STREAM.MSG.GET.{subjects.TRANSIT_STREAM}",
     f"$JS.API.STREAM.PURGE.{subjects.TRANSIT_STREAM}",
 ]
+_TAKES_JOBS = [*_MEMBER, *_pulls_from(subjects.WORK_STREAM), "planning.infer.>"]
 _WORKER = [
-    *_MEMBER,
-    *_pulls_from(subjects.WORK_STREAM),
+    *_TAKES_JOBS,
+    subjects.HEARTBEAT,
     *_ledger("worker.>", "record.find", "record.get_pieces", "query.outcomes"),
-    "planning.infer.>",
 ]
 _SENDS: dict[Role, list[str]] = {
     "ledger": [">"],
-    "planner": [*_WORKER, *_ledger("query.history", "query.facts"), subjects.folder_previews("*")],
-    "executor": [
-        *_WORKER,
-        *_ledger("record.missing_blobs", "record.put_pieces"),
-        *_ledger("query.task", "query.facts", "query.registry", "query.tools"),
-        "planning.live.>",
-        f"{subjects.REPLIES}.>",
-    ],
+    "planner": [*_WORKER, *_ledger("query.history", "query.facts"), subjects.folder_previews(">")],
+    "executor": [*_TAKES_JOBS, f"{subjects.REPLIES}.>", "planning.live.>"],
     "reflection": [*_WORKER, *_ledger("query.>", "record.>", "command.replay", "command.cancel", "command.delete")],
     "operator": [
         *_MEMBER,
+        subjects.HEARTBEAT,
         *_pulls_from(subjects.FACTS_STREAM),
         *_ledger("command.>", "query.>", "record.>"),
         subjects.GOAL_SUBMITTED,
@@ -52,14 +47,14 @@ _SENDS: dict[Role, list[str]] = {
     ],
     "publisher": [subjects.GOAL_SUBMITTED],
 }
-_WORKERS_HEAR = ["planning.fleet.>", subjects.CANCEL]
+_WORKERS_HEAR = [subjects.FLEET, subjects.CANCEL]
 _HEARS: dict[Role, list[str]] = {
     "ledger": [">"],
     "planner": _WORKERS_HEAR,
-    "executor": [*_WORKERS_HEAR, "planning.infer.*.*", subjects.folder_previews("*")],
+    "executor": _WORKERS_HEAR,
     "reflection": _WORKERS_HEAR,
     "operator": [
-        *("planning.*", "reflection.*", "planning.reply.>", "planning.fleet.>", "planning.live.>"),
+        *("planning.*", "reflection.*", "planning.reply.>", subjects.FLEET, "planning.live.>"),
         holder_subject("*"),
     ],
     # Other people's NATS clients await their acknowledgements there. None of ours does.
@@ -73,6 +68,14 @@ def role_of(service: str) -> Role:
 
 
 def permissions(user: str, role: Role, is_token: bool = False, node: str | None = None) -> dict[str, list[str]]:
-    """As nats-server's configuration takes them. A join token can only ask for a login."""
+    """As nats-server's configuration takes them. A join token can only ask for a login.
+
+    An executor sends and hears under its own name alone, and with `node`, only as that node.
+    """
     sends, hears = ([subjects.admission(user)], []) if is_token else (_SENDS[role], _HEARS[role])
+    if role == "executor" and not is_token:
+        sender, processes = Sender(user, node or "*"), f"{user}.*"
+        sends = [*sends, sender.signed(subjects.HEARTBEAT), f"{sender.signed(REQUESTS)}.>"]
+        own = (subjects.model_calls, subjects.caller_signals, subjects.folder_previews)
+        hears = [*hears, *(subject(processes) for subject in own)]
     return {"publish": sends, "subscribe": [*hears, f"{subjects.replies_to(user)}.>"]}

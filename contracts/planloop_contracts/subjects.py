@@ -1,7 +1,9 @@
 """NATS subjects. Only the goal subject, the facts' types and `planning.reply.>` are public."""
 
 GOAL_SUBMITTED = "planning.goal_submitted"
+FLEET = "planning.fleet.>"
 HEARTBEAT = "planning.fleet.heartbeat"
+"""An executor adds its login and its node."""
 ROLL_CALL = "planning.fleet.roll_call"
 CANCEL = "planning.cancel.jobs"
 
@@ -24,13 +26,17 @@ def admission(token_user: str) -> str:
     return f"planning.admission.{token_user}"
 
 
-def folder_previews(node: str) -> str:
-    return f"planning.folders.{node}"
+def folder_previews(executor_id: str) -> str:
+    return f"planning.folders.{executor_id}"
 
 
 def step_queue(pool: str, sandboxed: bool, node: str | None = None) -> str:
     """A pool is the executors that have the same tools."""
     return f"planning.work.step.{pool}.{'sandbox' if sandboxed else 'light'}.{f'at-{node}' if node else 'any'}"
+
+
+def is_step_queue_for(queue: str, node: str) -> bool:
+    return queue.startswith("planning.work.step.") and queue.rpartition(".")[2] in ("any", f"at-{node}")
 
 
 def model_calls(executor_id: str) -> str:

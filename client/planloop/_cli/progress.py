@@ -16,6 +16,7 @@ from planloop_contracts.content import LiveText
 from planloop_contracts.fleet import Heartbeat
 from planloop_contracts.task import StepStatus, Task
 from planloop_runtime.bus.connection import Bus
+from planloop_runtime.fleet import follow_heartbeats
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -34,7 +35,7 @@ class Progress:
         self._streams: dict[str, LiveText] = {}
 
     async def listen(self, bus: Bus, task_id: str) -> None:
-        await bus.client.subscribe(subjects.HEARTBEAT, cb=self._hear_executor)
+        await follow_heartbeats(bus, self._hear_executor)
         if console().is_terminal:
             await bus.client.subscribe(subjects.live(task_id), cb=self._hear_text)
 
@@ -102,13 +103,11 @@ class Progress:
                 piece = piece.model_copy(update={"text": earlier.text + piece.text})
             self._streams[piece.step_id] = piece
 
-    async def _hear_executor(self, message: Msg) -> None:
-        with suppress(ValidationError):
-            beat = Heartbeat.model_validate_json(message.data)
-            if activity := beat.inference and beat.inference.activity:
-                self._activities[beat.id] = one_line(activity, 200)
-                # A terminal shows the percentage live, and a log gets every tenth.
-                stage = re.sub(r"\d+%.*" if console().is_terminal else r"\d%.*", "", activity)
-                self._say_once(stage, f"Model: {activity}", "dim")
-            else:
-                self._activities.pop(beat.id, None)
+    async def _hear_executor(self, beat: Heartbeat) -> None:
+        if activity := beat.inference and beat.inference.activity:
+            self._activities[beat.id] = one_line(activity, 200)
+            # A terminal shows the percentage live, and a log gets every tenth.
+            stage = re.sub(r"\d+%.*" if console().is_terminal else r"\d%.*", "", activity)
+            self._say_once(stage, f"Model: {activity}", "dim")
+        else:
+            self._activities.pop(beat.id, None)

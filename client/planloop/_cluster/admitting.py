@@ -88,6 +88,6 @@ def _admit(layout: Layout, token_user: str, node: str) -> Admission | Problem:
         if not ((token := logins.get(token_user)) and token.expires):
             return Problem(code="bad_token", message=f"the token has expired. {NEW_TOKEN}")
         name = f"{re.sub(r'[^A-Za-z0-9_-]', '-', node)[:40]}-{secrets.token_hex(3)}"
-        logins[name] = Login(role=token.role)
+        logins[name] = Login(role=token.role, node=node)
     log.info("admitted %s as %s", name, token.role)
     return Admission(user=name, password=logins[name].password)

@@ -6,7 +6,7 @@ import zlib
 from datetime import UTC, datetime
 from typing import Self
 
-from planloop_contracts.base import Message, PlanloopError
+from planloop_contracts.base import Id, Message, PlanloopError
 from planloop_contracts.fleet import PROTOCOL
 from planloop_contracts.rights import Role
 
@@ -49,7 +49,7 @@ class JoinToken(Message):
 
 
 class Application(Message):
-    node: str
+    node: Id
 
 
 class Admission(Message):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 
@@ -11,13 +12,19 @@ from nats.errors import Error as NatsError
 from pydantic import ValidationError
 
 from planloop_contracts import subjects
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.executor_requests import Sender
 from planloop_contracts.fleet import Heartbeat, RollCall
+from planloop_contracts.limits import MIB
+from planloop_contracts.rights import role_of
 from planloop_runtime.bus.connection import Bus
 from planloop_runtime.seat import process_of, replaced_by
 
 log = logging.getLogger(__name__)
 BEAT_SECONDS = 2.0
 _MISSED_BEATS = 3
+_MAX_HEARTBEAT_BYTES = 8 * MIB
+_EXECUTOR_ID = re.compile(r"[\w-]+\.[\w-]+")
 
 
 class Fleet:
@@ -66,12 +73,32 @@ async def follow_heartbeats(bus: Bus, hear: Callable[[Heartbeat], Awaitable[None
     """They are most of what an idle process hears, and most repeat an earlier one, so they take the shortest way."""
 
     async def receive(message: Msg) -> None:
+        if not message.subject.startswith(subjects.HEARTBEAT):
+            return
         try:
-            await hear(_read_heartbeat(await bus.read(message, keep=True)))
-        except (ValidationError, NatsError, TimeoutError) as error:
+            heartbeat = _read_heartbeat(await bus.read(message, keep=True, max_bytes=_MAX_HEARTBEAT_BYTES))
+        except (ValidationError, NatsError, TimeoutError, PlanloopError) as error:
             log.warning("dropped a heartbeat: %s", type(error).__name__)
+            return
+        if message.subject == subjects.HEARTBEAT or _is_senders_own(heartbeat, message.subject):
+            await hear(heartbeat)
+        else:
+            log.warning("dropped a heartbeat on %s, which speaks for another", message.subject)
 
-    return await bus.client.subscribe(subjects.HEARTBEAT, cb=receive)
+    return await bus.client.subscribe(subjects.FLEET, cb=receive)
+
+
+def _is_senders_own(heartbeat: Heartbeat, subject: str) -> bool:
+    """For an executor's, whose subject NATS vouches for."""
+    sender = Sender(*subject.rsplit(".", 2)[1:])
+    return (
+        bool(_EXECUTOR_ID.fullmatch(heartbeat.id))
+        and sender.owns(heartbeat.id)
+        and heartbeat.node == sender.node
+        and role_of(heartbeat.service) == "executor"
+        and heartbeat.http_url is None
+        and all(subjects.is_step_queue_for(queue, sender.node) for queue in heartbeat.queues)
+    )
 
 
 async def roll_call(bus: Bus, seconds: float) -> list[Heartbeat]:

@@ -26,21 +26,30 @@ _scratch: Path | None = None
 class Seat:
     process: str = field(default_factory=lambda: uuid4().hex[:12])
     replaces: tuple[str, ...] = ()
+    login: str | None = None
+    """An executor's, which begins its id and its tokens, so that it cannot pass them off as another's."""
 
     @property
     def id(self) -> str:
-        return "-".join((self.process, *self.replaces))
+        return self._prefix + "-".join((self.process, *self.replaces))
 
     def new_token(self) -> str:
-        return f"{self.process}-{token_hex(10)}"
+        return f"{self._prefix}{self.process}-{token_hex(10)}"
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.login}." if self.login else ""
 
 
 def process_of(id_or_token: str) -> str:
-    return id_or_token.partition("-")[0]
+    login, dot, rest = id_or_token.rpartition(".")
+    return login + dot + rest.partition("-")[0]
 
 
 def replaced_by(member_id: str) -> list[str]:
-    return member_id.split("-")[1:]
+    """Only processes of its own login."""
+    login, dot, rest = member_id.rpartition(".")
+    return [login + dot + process for process in rest.split("-")[1:]]
 
 
 def scratch_root() -> Path | None:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sized
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sized
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
@@ -18,7 +18,9 @@ from pydantic import ValidationError
 from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem, describe_invalid
 from planloop_contracts.endpoints import Answer, Endpoint, Question
+from planloop_contracts.executor_requests import CLAIM_HEADER, REQUESTS, Sender
 from planloop_contracts.fleet import Heartbeat, RollCall
+from planloop_contracts.limits import MIB
 from planloop_contracts.schemas import Intake
 from planloop_runtime import telemetry
 from planloop_runtime.bus.address import read_address
@@ -30,7 +32,9 @@ from planloop_runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=Message)
+ExecutorsHandler = Callable[[Endpoint[Any, Any], Sender, str, Any], Awaitable[Message]]
 _CONCURRENT_REQUESTS = 2000
+_MAX_EXECUTORS_BYTES = 64 * MIB
 _DRAIN_NOTICE_SECONDS = 0.2
 """For what was sent before its sender heard of the drain."""
 
@@ -87,28 +91,61 @@ class Service:
         handler: Callable[[Question], Awaitable[Answer]],
         per_step: bool = False,
     ) -> None:
-        async def respond(message: Msg) -> Answer | Problem:
-            try:
-                # What a worker reports may repeat a plan that is stored.
-                intake = None if per_step else Intake()
-                question = body.model_validate_json(await self.bus.read(message, keep=True), context=intake)
-            except ValidationError as error:
-                return Problem(code="bad_input", message=describe_invalid(error))
-            except (NatsError, TimeoutError):
-                return Problem(code=BODY_LOST, message="the broker lost a large message")
-            try:
-                if traceparent := (message.headers or {}).get("traceparent"):
-                    with telemetry.span(f"{subject} process", traceparent):
-                        return await handler(question)
-                return await handler(question)
-            except PlanloopError as error:
-                return error.problem
-            except Silence:
-                raise
-            except Exception:
-                log.exception("%s failed", subject)
-                return Problem(code="internal", message=f"{subject} failed; see `planloop logs {self.name}`")
+        receive = self._answering(lambda message: self._respond(message, subject, body, handler, per_step))
+        if per_step:
+            self.keep_running(partial(self._listen_directly, subject, receive))
+        else:
+            self._listen(subject, receive, _CONCURRENT_REQUESTS)
 
+    def answer_executors(self, allowed: Iterable[Endpoint[Any, Any]], handler: ExecutorsHandler) -> None:
+        """The handler gets the endpoint, the sender that NATS vouches for, its claim's token, and the question."""
+        by_name = {endpoint.name: endpoint for endpoint in allowed}
+
+        async def respond(message: Msg) -> Message:
+            login, node, name = message.subject.removeprefix(f"{REQUESTS}.").split(".", 2)
+            if (endpoint := by_name.get(name)) is None:
+                return Problem(code="forbidden", message=f"an executor may not ask {name}")
+            answer = partial(handler, endpoint, Sender(login, node), (message.headers or {}).get(CLAIM_HEADER, ""))
+            return await self._respond(
+                message, endpoint.subject, endpoint.question, answer, endpoint.per_step, _MAX_EXECUTORS_BYTES
+            )
+
+        self.keep_running(partial(self._listen_directly, f"{REQUESTS}.*.*.>", self._answering(respond)))
+
+    async def _respond(
+        self,
+        message: Msg,
+        subject: str,
+        body: type[Question],
+        handler: Callable[[Question], Awaitable[Message]],
+        per_step: bool,
+        max_bytes: int | None = None,
+    ) -> Message:
+        try:
+            # What a worker reports may repeat a plan that is stored.
+            intake = None if per_step else Intake()
+            data = await self.bus.read(message, keep=True, max_bytes=max_bytes)
+            question = body.model_validate_json(data, context=intake)
+        except ValidationError as error:
+            return Problem(code="bad_input", message=describe_invalid(error))
+        except PlanloopError as error:
+            return error.problem
+        except (NatsError, TimeoutError):
+            return Problem(code=BODY_LOST, message="the broker lost a large message")
+        try:
+            if traceparent := (message.headers or {}).get("traceparent"):
+                with telemetry.span(f"{subject} process", traceparent):
+                    return await handler(question)
+            return await handler(question)
+        except PlanloopError as error:
+            return error.problem
+        except Silence:
+            raise
+        except Exception:
+            log.exception("%s failed", subject)
+            return Problem(code="internal", message=f"{subject} failed; see `planloop logs {self.name}`")
+
+    def _answering(self, respond: Callable[[Msg], Awaitable[Message]]) -> Callable[[Msg], Coroutine[Any, Any, None]]:
         in_hand: set[str] = set()
 
         async def receive(message: Msg) -> None:
@@ -122,10 +159,7 @@ class Service:
             finally:
                 in_hand.discard(message.reply)
 
-        if per_step:
-            self.keep_running(partial(self._listen_directly, subject, receive))
-        else:
-            self._listen(subject, receive, _CONCURRENT_REQUESTS)
+        return receive
 
     def keep_running(self, loop: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs it for the service's life. If it raises, the process ends, to be restarted whole."""
@@ -139,7 +173,8 @@ class Service:
     async def announce(self) -> None:
         if self.ready:
             beat = self.heartbeat.without_offers() if self.draining else self.heartbeat
-            await self.bus.publish(subjects.HEARTBEAT, beat)
+            sender = self.bus.sender
+            await self.bus.publish(sender.signed(subjects.HEARTBEAT) if sender else subjects.HEARTBEAT, beat)
 
     @property
     def is_first_replica(self) -> bool:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
 from itertools import count
@@ -22,6 +23,8 @@ from nats.errors import Error as NatsError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.executor_requests import Sender
+from planloop_contracts.rights import role_of
 from planloop_runtime import telemetry
 from planloop_runtime.bus.address import read_address
 from planloop_runtime.bus.connection import CONNECTION_OPTIONS, Bus, connect
@@ -128,6 +131,8 @@ async def _run(name: str, settings: Settings, seat: Seat, build: Callable[[Servi
         **CONNECTION_OPTIONS,
     )
     bus = Bus(await broker.connect())
+    if role_of(name) == "executor":
+        bus.sender, seat = Sender(address.login, settings.node), replace(seat, login=address.login)
     await bus.start()
     service = Service(name, settings, broker, bus, seat)
     build(service)

@@ -12,6 +12,7 @@ from planloop_runtime.records import ALL, EVERY_PROJECT, Records
 
 PACKAGED = 0
 _VERSION, _IN_FORCE = "version", "in_force"
+VERSION_KINDS = (_VERSION, _IN_FORCE)
 
 
 class VersionStore:

@@ -69,6 +69,9 @@ class ModelServer:
         self._service.keep_running(self._reassure_callers)
 
     async def _accept(self, request: ModelCall) -> None:
+        # Or a caller could have this executor send, under its name, to a subject that the caller may not use.
+        if not request.reply_to.startswith(f"{subjects.REPLIES}."):
+            return
         call = _Call(request, Allowance(SILENCE_SECONDS), Ticket(request.model, request.generation.priority))
         if request.background and self._calls:
             await self._send(call, error=Problem(code="model_busy", message="the model is not idle"))

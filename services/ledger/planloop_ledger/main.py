@@ -6,6 +6,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_ledger.api import (
     agents,
     browsing,
+    claims,
     commands,
     conversations,
     goals,
@@ -43,6 +44,7 @@ def build(service: Service) -> None:
     leader = Leader(service, service.settings.postgres_dsn)
     for api in _APIS:
         api.routes.serve(service, leader)
+    claims.serve(service, leader, {end: handler for api in _APIS for end, handler in api.routes.handlers.items()})
     service.before_scrape.append(partial(gauges.measure, leader))
     service.keep_running(leader.lead_forever)
     service.keep_running(partial(goals.consume_forever, service.bus, leader))

@@ -14,12 +14,12 @@ _PREVIEW_SECONDS = 60
 
 async def look_into_folders(goal: str, job: Job, service: Service) -> list[str]:
     """Adds the start of their files to those that the planner sees, and returns their names."""
-    nodes = {name: member.node for member in service.fleet.members.values() for name in member.folders}
-    named = [name for name in dict.fromkeys(re.findall(r"(?<![\w.])@([\w-]+)", goal)) if name in nodes]
+    holders = {name: member for member in service.fleet.members.values() for name in member.folders}
+    named = [name for name in dict.fromkeys(re.findall(r"(?<![\w.])@([\w-]+)", goal)) if name in holders]
     for name in named:
-        subject, query = subjects.folder_previews(nodes[name]), PreviewQuery(folder=name, goal=goal)
+        subject, query = subjects.folder_previews(holders[name].id), PreviewQuery(folder=name, goal=goal)
         if not (preview := await service.bus.ask_once(subject, query, FolderPreview, _PREVIEW_SECONDS)):
-            raise PlanloopError("worker_lost", f"the node {nodes[name]} does not answer for its folder {name}")
+            raise PlanloopError("worker_lost", f"the node {holders[name].node} does not answer for its folder {name}")
         for path, file in preview.files.items():
             job.files.manifest[path] = FileEntry(digest=job.held.keep(file.start), size=file.size)
     return named

@@ -17,8 +17,12 @@ class Address:
     servers: list[str]
     place: str
     """For messages: it holds no password."""
-    inbox_prefix: str
+    login: str
     tls: ssl.SSLContext | None
+
+    @property
+    def inbox_prefix(self) -> str:
+        return subjects.replies_to(self.login)
 
 
 def read_address(url: str) -> Address:
@@ -35,7 +39,7 @@ def read_address(url: str) -> Address:
     return Address(
         servers=[each._replace(query="").geturl() for each in parts],
         place=", ".join(f"{each.hostname}:{port or 4222}" for each, port in zip(parts, ports, strict=True)),
-        inbox_prefix=subjects.replies_to(user or "anyone"),
+        login=user or "anyone",
         tls=_tls(files) if files else None,
     )
 

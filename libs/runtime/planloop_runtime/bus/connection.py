@@ -5,7 +5,8 @@ import logging
 import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from itertools import count
+from contextvars import ContextVar
+from secrets import token_hex
 from typing import Any, NamedTuple
 
 from nats.aio.client import Client
@@ -17,6 +18,7 @@ from pydantic_core import PydanticSerializationError
 from planloop_contracts import subjects
 from planloop_contracts.base import Message, PlanloopError, Problem
 from planloop_contracts.endpoints import Answer, Endpoint, Question
+from planloop_contracts.executor_requests import CLAIM_HEADER, REQUESTS, Sender
 from planloop_contracts.limits import MIB
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.bus import transit
@@ -29,6 +31,8 @@ ERROR_HEADER = "Planloop-Error"
 TRY_AGAIN = frozenset({"unavailable", "disk_full"})
 """Error codes after which the same request may yet succeed."""
 BODY_LOST = "body_lost"
+claim: ContextVar[str] = ContextVar("claim", default="")
+"""The token of the job that is being worked on, which an executor shows with each request."""
 _PAUSE_SECONDS = 0.1
 _MAX_PATIENCE_SECONDS = 5.0
 _FULL_DISK_TRIES = 10
@@ -89,7 +93,8 @@ class Bus:
         self.client = client
         self.jetstream = client.jetstream()
         self._inbox_prefix = ""
-        self._inbox_numbers = count()
+        self.sender: Sender | None = None
+        """Set in an executor, which sends under its own name."""
         self._inboxes: dict[str, asyncio.Queue[Msg]] = {}
         self.is_started = False
 
@@ -127,8 +132,8 @@ class Bus:
 
     @asynccontextmanager
     async def inbox(self) -> AsyncIterator[tuple[str, asyncio.Queue[Msg]]]:
-        """A new reply subject, and what arrives on it."""
-        subject = f"{self._inbox_prefix}.{next(self._inbox_numbers)}"
+        """A new reply subject, and what arrives on it. Whoever is asked once must not be able to guess the next."""
+        subject = f"{self._inbox_prefix}.{token_hex(8)}"
         self._inboxes[subject] = asyncio.Queue()
         try:
             yield subject, self._inboxes[subject]
@@ -146,10 +151,10 @@ class Bus:
         await self.client._send_command(frames)
         await self.client._flush_pending()
 
-    async def read(self, message: Msg, *, keep: bool = False) -> bytes:
+    async def read(self, message: Msg, *, keep: bool = False, max_bytes: int | None = None) -> bytes:
         """`keep` leaves a large body for other readers."""
         with cancellable():
-            body = await transit.unpack(self.jetstream, message)
+            body = await transit.unpack(self.jetstream, message, max_bytes)
             if not keep:
                 await transit.discard(self.jetstream, message.headers)
         return body
@@ -163,13 +168,15 @@ class Bus:
     ) -> Answer:
         """Asks the ledger, through its restarts, for `seconds` or without end."""
         problem = Problem(code="unavailable", message="the ledger does not answer; see `planloop doctor`")
-        headers = {"traceparent": traceparent} if traceparent else None
+        subject, headers = self._addressed(endpoint)
+        if traceparent:
+            headers["traceparent"] = traceparent
         packed, patience, full_disk_tries = None, 1.0, 0
         with suppress(TimeoutError):
             async with Allowance(seconds), self.inbox() as (inbox, replies):
                 while seconds is None or full_disk_tries < _FULL_DISK_TRIES:
                     packed = packed or await self._pack(question)
-                    await self._send(endpoint.subject, packed, inbox, headers)
+                    await self._send(subject, packed, inbox, headers)
                     try:
                         async with asyncio.timeout(patience + (packed.size / MIB if packed else 0)):
                             reply = await replies.get()
@@ -188,6 +195,18 @@ class Bus:
                         full_disk_tries += problem.code == "disk_full"
                     await asyncio.sleep(_PAUSE_SECONDS * (3 if full_disk_tries else 1))
         raise PlanloopError(problem.code, problem.message)
+
+    async def tell(self, endpoint: Endpoint[Question, Answer], news: Question) -> None:
+        """Sends it to the ledger at most once, and waits for no answer."""
+        subject, headers = self._addressed(endpoint)
+        await self.publish(subject, news, headers=headers)
+
+    def _addressed(self, endpoint: Endpoint[Question, Answer]) -> tuple[str, dict[str, str]]:
+        if self.sender is None:
+            return endpoint.subject, {}
+        return f"{self.sender.signed(REQUESTS)}.{endpoint.name}", {CLAIM_HEADER: token} if (
+            token := claim.get()
+        ) else {}
 
     async def ask_once(self, subject: str, question: Message, answer: type[Answer], seconds: float) -> Answer | None:
         """Asks something other than the ledger. None means that nobody answered in time."""

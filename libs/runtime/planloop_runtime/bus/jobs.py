@@ -15,12 +15,14 @@ from pydantic import ValidationError
 
 from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError, Problem
+from planloop_contracts.executor_requests import STREAM_TEXT, Streamed
 from planloop_contracts.jobs import RENEW, Assignment, Failed, Handover, JobId, Leases, Offer, Outcome, Report, Vacancy
 from planloop_contracts.report_sizes import within_limits
 from planloop_runtime import disk, telemetry
 from planloop_runtime.allowance import Allowance
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus import streams
+from planloop_runtime.bus.connection import claim
 from planloop_runtime.bus.handovers import Courier
 from planloop_runtime.inference.client import Model, ModelClient
 from planloop_runtime.service import Service
@@ -47,6 +49,8 @@ class Job:
     files: StepFiles
     held: HeldBlobs
     blobs: Blobs
+    stream: Callable[[str], None] = lambda _: None
+    """Shows text to whoever watches the step."""
 
 
 Handler = Callable[[Job], Awaitable[Outcome]]
@@ -87,9 +91,11 @@ class Worker:
         self._cancellable: dict[str, asyncio.Task[Any] | None] = {}
         self._leased: set[str] = set()
         self._has_work = asyncio.Event()
+        self._streamed: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
         service.work_in_hand.append(self._busy_slots)
         service.subscribe(subjects.CANCEL, Leases, self._give_up)
         service.keep_running(self._renew_forever)
+        service.keep_running(self._stream_forever)
         service.keep_running(self._courier.send_forever)
         service.keep_running(self._cache.prune_forever)
         on_deletion(service, self._cache.drop_unused)
@@ -161,7 +167,11 @@ class Worker:
 
     async def _attempt(self, assignment: Assignment, token: str, handler: Handler) -> Report:
         clock = Allowance(assignment.seconds)
-        outcome = within_limits(await self._work(assignment, token, clock, handler), self._service.settings)
+        unclaimed = claim.set(token)
+        try:
+            outcome = within_limits(await self._work(assignment, token, clock, handler), self._service.settings)
+        finally:
+            claim.reset(unclaimed)
         if isinstance(outcome, Failed) and (outcome.error == _DISK_FULL or disk.is_full(self._home)):
             outcome = await self._wait_for_room()
         return Report(job=assignment.job, token=token, seconds=clock.spent, outcome=outcome)
@@ -181,7 +191,9 @@ class Worker:
                 files = StepFiles(await self._snapshots.files_of(assignment), held, fetch)
                 clock.restart()
                 async with clock:
-                    outcome = await handler(Job(assignment, clock, model, files, held, blobs))
+                    outcome = await handler(
+                        Job(assignment, clock, model, files, held, blobs, partial(self._stream, token))
+                    )
             except Exception as error:
                 outcome = Failed(error=_problem_of(error, clock))
             if isinstance(outcome, Failed):
@@ -189,6 +201,15 @@ class Worker:
                 log.info("%s %s of task %s failed: %s", job.kind, job.step_id or "", job.task_id, outcome.error.code)
         _JOBS.labels(job.kind, outcome.type).inc()
         return outcome
+
+    def _stream(self, token: str, text: str) -> None:
+        self._streamed.put_nowait((token, text))
+
+    async def _stream_forever(self) -> None:
+        while True:
+            token, text = await self._streamed.get()
+            claim.set(token)
+            await self._bus.tell(STREAM_TEXT, Streamed(text=text))
 
     async def _wait_for_room(self) -> Failed:
         """A full disk is no verdict on a job. It keeps its lease until there is room, and then counts as lost."""

@@ -27,7 +27,7 @@ def offer_folders(service: Service) -> None:
 
     if service.settings.folders:
         service.describe(folders=list(service.settings.folders))
-        service.answer_on(subjects.folder_previews(service.settings.node), PreviewQuery, preview)
+        service.answer_on(subjects.folder_previews(service.id), PreviewQuery, preview)
 
 
 async def mount_folders(names: list[str], files: StepFiles, settings: Settings) -> None:

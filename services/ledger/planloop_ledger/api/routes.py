@@ -25,19 +25,19 @@ Handler = Callable[[Ledger, Question], Awaitable[Answer]]
 
 class Routes:
     def __init__(self) -> None:
-        self._handlers: list[tuple[Endpoint[Any, Any], Handler[Any, Any]]] = []
+        self.handlers: dict[Endpoint[Any, Any], Handler[Any, Any]] = {}
 
     def answer(
         self, *endpoints: Endpoint[Any, Answer]
     ) -> Callable[[Handler[Question, Answer]], Handler[Question, Answer]]:
         def register(handler: Handler[Question, Answer]) -> Handler[Question, Answer]:
-            self._handlers += [(endpoint, handler) for endpoint in endpoints]
+            self.handlers |= dict.fromkeys(endpoints, handler)
             return handler
 
         return register
 
     def serve(self, service: Service, leader: Leader) -> None:
-        for endpoint, handler in self._handlers:
+        for endpoint, handler in self.handlers.items():
             service.answer(endpoint, partial(on_active_ledger, leader, handler))
 
 

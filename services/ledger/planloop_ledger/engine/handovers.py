@@ -41,7 +41,8 @@ async def take(handovers: list[Handover], batch: Batch, dispatcher: Dispatcher) 
             dispatcher.renew([vacancy.token])
             receipts[place] = _Claimed(task_id, vacancy.token)
         elif job := handover.offered:
-            receipts[place] = await _claim(job, vacancy.queues[0], vacancy, batch, dispatcher)
+            if _waits_in(job, vacancy.queues[0], batch):
+                receipts[place] = await _claim(job, vacancy.queues[0], vacancy, batch, dispatcher)
             dispatcher.answered(job, batch.states.get(job.task_id))
         elif has_ended:
             # A report that comes again claims nothing anew, since its sender may no longer be listening.
@@ -51,6 +52,12 @@ async def take(handovers: list[Handover], batch: Batch, dispatcher: Dispatcher) 
         for (place, vacancy), (job, queue) in zip(vacancies, waiting, strict=False):
             receipts[place] = await _claim(job, queue, vacancy, batch, dispatcher)
     return asyncio.create_task(_with_assignments(receipts, batch))
+
+
+def _waits_in(job_id: JobId, queue: str, batch: Batch) -> bool:
+    """A worker may name any job as one that it was offered."""
+    job = state.jobs.get(job_id) if (state := batch.states.get(job_id.task_id)) else None
+    return job is not None and batch.context.fleet.queue_of(job.route) == queue
 
 
 async def _with_assignments(receipts: list[Receipt | _Claimed], batch: Batch) -> list[Receipt]:
