@@ -91,7 +91,13 @@ class Service:
         handler: Callable[[Question], Awaitable[Answer]],
         per_step: bool = False,
     ) -> None:
-        receive = self._answering(lambda message: self._respond(message, subject, body, handler, per_step))
+        async def respond(message: Msg) -> Message:
+            # JetStream sends its answers to any subject that an asker names. Those have no reply subject.
+            if not message.reply:
+                raise Silence
+            return await self._respond(message, subject, body, handler, per_step)
+
+        receive = self._answering(respond)
         if per_step:
             self.keep_running(partial(self._listen_directly, subject, receive))
         else:

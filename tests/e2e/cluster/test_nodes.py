@@ -189,7 +189,7 @@ async def test_an_executor_cannot_forge_facts_approve_or_store_prompts(stack):
         await watcher.flush()
         for subject in forbidden:
             await plain.publish(subject, b"{}")
-        await plain.publish("planning.ledger.query.tools", b"{}", reply="planning.task_cancelled")
+        await plain.publish("planning.executors.executor.first.query.tools", b"{}", reply="planning.task_cancelled")
         await eventually(lambda: len(refusals) == len(forbidden))
         with pytest.raises(TimeoutError):
             await heard.next_msg(0.5)
