@@ -1,6 +1,8 @@
 """NATS subjects. Only the goal subject, the facts' types and `planning.reply.>` are public."""
 
 GOAL_SUBMITTED = "planning.goal_submitted"
+LIMITED_GOALS = "planning.limited.goal_submitted"
+"""Where NATS delivers the goals of logins that may not choose any autonomy."""
 FLEET = "planning.fleet.>"
 HEARTBEAT = "planning.fleet.heartbeat"
 """An executor adds its login and its node."""

@@ -5,9 +5,12 @@ from functools import partial
 from planloop._host.notify import notify_forever
 from planloop._host.schedules import run_schedules_forever
 from planloop._sdk.link import Link
+from planloop._sdk.listed_files import serve_forever
 from planloop_runtime.service import Service
 
 
 def build(service: Service) -> None:
-    service.keep_running(partial(run_schedules_forever, Link(service.bus, service.settings)))
+    link = Link(service.bus, service.settings)
+    service.keep_running(partial(run_schedules_forever, link))
+    service.keep_running(partial(serve_forever, link))
     service.keep_running(partial(notify_forever, service.bus, service.settings))

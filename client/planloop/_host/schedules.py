@@ -4,7 +4,7 @@ import logging
 from datetime import UTC, datetime
 
 from planloop._host.notify import notify
-from planloop._sdk import folders, submission
+from planloop._sdk import folders, pulling, submission
 from planloop._sdk.cron import next_run
 from planloop._sdk.link import Link
 from planloop_contracts import endpoints
@@ -16,6 +16,7 @@ from planloop_contracts.policy import Schedule
 from planloop_contracts.task import Task
 from planloop_runtime.bus.connection import TRY_AGAIN
 from planloop_runtime.idling import next_beat
+from planloop_runtime.node_names import is_this_node
 
 log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1.0
@@ -28,7 +29,7 @@ async def run_schedules_forever(link: Link) -> None:
     while True:
         try:
             policy = await link.ask(endpoints.GET_POLICY, Nothing())
-            ours = [schedule for schedule in policy.schedules if schedule.folder.node == link.settings.node]
+            ours = [schedule for schedule in policy.schedules if is_this_node(schedule.folder.node, link.settings)]
             for schedule in ours:
                 await runner.attend(schedule)
         except PlanloopError as error:
@@ -62,8 +63,8 @@ class _Runner:
         if task and not task.status.ended:
             return False
         if task and folders.is_due_here(task, self._link.settings):
-            for outcome in await folders.pull(self._link, task, None):
-                if outcome.action == "failed":
+            for outcome in await pulling.pull(self._link, task, None):
+                if outcome.fell_short:
                     raise PlanloopError("write_failed", f"task {task.id}: {outcome.message}")
         self._finished[schedule.name] = schedule.last_task
         return True

@@ -13,12 +13,13 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from planloop._stack import control
 from planloop_contracts.base import PlanloopError
+from planloop_runtime import node_names
 from planloop_runtime.settings import Settings, load_settings
 
 _FORMAT = 1
 _LABEL = "planloop.json"
 _HOME_FILES = (
-    *("config.yaml", ".env", "token", "secrets.json", "reasoning/*"),
+    *("config.yaml", ".env", "token", "secrets.json", "reasoning/*", "write-backs/*.jsonl", node_names.FILE),
     *("stack/access.json", "stack/logins.json", "stack/tls/*.pem"),
 )
 Say = Callable[[str], None]

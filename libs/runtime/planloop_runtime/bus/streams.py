@@ -20,7 +20,9 @@ from planloop_runtime.bus.connection import Bus, cancellable
 log = logging.getLogger(__name__)
 GOALS, FACTS, WORK = subjects.GOALS_STREAM, subjects.FACTS_STREAM, subjects.WORK_STREAM
 _STREAMS = [
-    StreamConfig(name=GOALS, subjects=[subjects.GOAL_SUBMITTED], retention=RetentionPolicy.WORK_QUEUE),
+    StreamConfig(
+        name=GOALS, subjects=[subjects.GOAL_SUBMITTED, subjects.LIMITED_GOALS], retention=RetentionPolicy.WORK_QUEUE
+    ),
     StreamConfig(name=FACTS, subjects=list(EVENT_TYPES), max_bytes=128 * MIB),
     StreamConfig(
         name=WORK,

@@ -13,6 +13,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileEntry, Manifest, digest_of, workspace_path
 from planloop_contracts.limits import KIB
 from planloop_contracts.node_folders import FilePreview, FolderPreview, PreviewQuery, place_of
+from planloop_contracts.protection import protected_among
 from planloop_runtime.service import Service
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
@@ -53,7 +54,9 @@ def _listing(name: str, root: Path, settings: Settings) -> Manifest:
             inside = workspace_path(place_of(name) + path.relative_to(root).as_posix())
             listed[inside] = FileEntry(digest=stamp, size=status.st_size)
         settings.enforce("max_workspace_files", len(listed), f"the folder {name}")
-    return listed
+    # No approval covers a node's files, so protected ones are not offered.
+    protected = protected_among(settings.protected, {path.removeprefix(place_of(name)): None for path in listed})
+    return {path: entry for path, entry in listed.items() if path.removeprefix(place_of(name)) not in protected}
 
 
 def _plain_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:

@@ -9,7 +9,7 @@ from planloop_ledger import retention
 from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.creation import fork_of
-from planloop_ledger.core.view import family_view
+from planloop_ledger.core.view import family_view, is_partial
 from planloop_ledger.engine.batch import Batch
 from planloop_runtime import telemetry
 
@@ -42,6 +42,9 @@ async def delete(ledger: Ledger, query: TaskQuery) -> Nothing:
                 raise PlanloopError("task_busy", f"task {state.id} is {state.status}; cancel it first")
             if state.parent:
                 raise PlanloopError("bad_input", f"task {state.id} goes with its parent, {state.parent}")
+            if is_partial(state):
+                ways = "`planloop pull` finishes that, `undo` reverts it, and `delete --force` leaves it"
+                raise PlanloopError("in_use", f"task {state.id} is only partly written to its folder; {ways}")
         return await retention.delete(term, [query.task_id])
 
     await retention.clear_away(term.bus, ledger.pool, await term.run(remove, query.task_id, alone=True))
