@@ -1,6 +1,5 @@
 """Offers tools to the fleet, and runs the steps that call them."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
@@ -10,7 +9,7 @@ from pydantic import JsonValue
 from planloop_catalog.hardware import usable_cores
 from planloop_contracts import subjects
 from planloop_contracts.agents import MadeTool
-from planloop_contracts.content import Content, LiveText, as_text
+from planloop_contracts.content import Content, as_text
 from planloop_contracts.files import check_workspace, digest_of, digests_in
 from planloop_contracts.jobs import CheckRequest, JobKind, Outcome, StepOutput, StepRequest
 from planloop_contracts.references import Lookup, look_up, text_of
@@ -49,14 +48,12 @@ class StepRunner:
         self._backend = backend
         self._tools = {tool.spec.name: tool for tool in tools}
         self._worker = Worker(service)
-        self._live: asyncio.Queue[tuple[str, LiveText]] = asyncio.Queue()
 
     def start(self, other_jobs: Mapping[JobKind, Handler] | None = None, light_slots: int = _LIGHT_SLOTS) -> None:
         handlers: dict[JobKind, Handler] = {"step": self._run_step, **(other_jobs or {})}
         pool = f"{self._backend}-{digest_of(' '.join(sorted(self._tools)).encode())[:8]}"
         self._service.describe(backend=self._backend, pool=pool)
         self.offer([])
-        self._service.keep_running(self._publish_live_text)
         for sandboxed in {tool.spec.sandboxed for tool in self._tools.values()}:
             slots = max(usable_cores(), 2) if sandboxed else light_slots
             self._take(pool, sandboxed, slots, lambda job: self._handle(job, handlers[job.assignment.job.kind]))
@@ -77,13 +74,9 @@ class StepRunner:
     def context(self, job: Job, idempotency_key: str = "") -> StepContext:
         task_id, step_id, attempt = job.assignment.job.task_id, job.assignment.job.step_id or "", job.assignment.attempt
 
-        def stream(text: str) -> None:
-            subject = subjects.live(task_id, step_id)
-            self._live.put_nowait((subject, LiveText(step_id=step_id, attempt=attempt, text=text)))
-
         settings, recall = self._service.settings, self._memory(job).recall
         return StepContext(
-            task_id, step_id, attempt, idempotency_key, settings, job.files, job.model, stream, recall=recall
+            task_id, step_id, attempt, idempotency_key, settings, job.files, job.model, job.stream, recall=recall
         )
 
     def _memory(self, job: Job) -> StepMemory:
@@ -149,7 +142,3 @@ class StepRunner:
             change=step.proposal,
             losses=losses,
         )
-
-    async def _publish_live_text(self) -> None:
-        while True:
-            await self._service.bus.publish(*await self._live.get())
