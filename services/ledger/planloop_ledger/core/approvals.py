@@ -127,7 +127,7 @@ def screen_changes(state: TaskState, step: StepState, context: Context, changes:
 
 def screen_result(state: TaskState, unseen: list[review.Unseen]) -> Event | None:
     """The one request about all that the task changed. At autonomy 0 nobody is asked, and it stays a draft."""
-    if state.requests or state.autonomy == READ_ONLY:
+    if state.autonomy == READ_ONLY:
         return None
     changes = state.file_changes()
     found = list(review.concerns_about(state, unseen, changes))

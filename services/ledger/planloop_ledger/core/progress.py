@@ -57,7 +57,7 @@ def _next_event(state: TaskState, context: Context) -> Event | None:
         return None
     if state.to_start:
         return steps.start(state, state.steps[next(iter(state.to_start))], context)
-    if state.open_steps:
+    if state.open_steps or state.requests:
         return None
     if state.final or state.answered:
         return _conclude(state, context)

@@ -1,14 +1,14 @@
 """Changes that a model chose and nobody has seen. They stay in the task's copy until a person approves their diff."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from planloop_contracts.files import FileChange
-from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Concern
 from planloop_ledger.core.arguments import preview_arguments
-from planloop_ledger.core.concerns import written_path
+from planloop_ledger.core.concerns import grant_for, written_path
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import PLAN_FIRST, UNATTENDED, StepState, TaskState
 
@@ -25,23 +25,28 @@ class Unseen:
 
 def to_review(state: TaskState, step: StepState, changes: list[FileChange], context: Context) -> list[str]:
     """The paths among a step's changes that its plan could not show. A child task reports its own."""
-    if not state.generated or step.child or not step.proposal:
+    if not (state.generated or step.caller) or step.child or not step.proposal:
         return []
     paths = (change.path for change in changes if not state.is_in_a_folder(change.path))
+    if not state.generated:
+        # A supplied plan's code agent was asked about each overwrite, and a saved plan's approval bounds its paths.
+        made = () if grant_for(state, context) else (path for path in paths if path not in state.origin.snapshot)
+        return [path for path in made if not _is_foreseen(state, step, path, context)]
     known, losses = state.origin.snapshot, step.proposal.losses
     return [path for path in paths if path in known or path in losses or not _is_foreseen(state, step, path, context)]
 
 
 def _is_foreseen(state: TaskState, step: StepState, path: str, context: Context) -> bool:
     """Whether the goal or the plan fixes this new file's name, so that no text that a model read can have chosen it."""
-    if path in state.goal.goal:
+    written = state.steps[step.step.id].step
+    told = "\n".join([state.goal.goal, *map(text_of, written.args.values())])
+    if path in told and re.search(rf"(?<![\w./-]){re.escape(path)}(?![\w/-]|\.\w)", told):
         return True
     if step.caller or (spec := context.fleet.tools.get(step.step.tool or "")) is None:
         return False
-    written = state.steps[step.step.id].step
-    if not (spec.uses_model or written.steps_read()) or path in map(text_of, written.args.values()):
+    if not (spec.uses_model or written.steps_read()):
         return True
-    naming: Step = written.model_copy(update={"args": {"path": written.args.get("path")}})
+    naming = written.model_copy(update={"args": {"path": written.args.get("path")}})
     return not naming.steps_read() and written_path(spec, preview_arguments(state, step)) == path
 
 

@@ -156,3 +156,14 @@ def test_a_new_plan_keeps_what_the_calls_of_a_kept_step_wrote(world, caller):
     task.do(kind="diagnose", outcome=Diagnosed(diagnosis="no"))
     task.plan(first, step("c", "read", path="x", needs=["a"]))
     assert task.do("c").files == {"x": entry("1")} and [change.path for change in task.view.files] == ["x"]
+
+
+@pytest.mark.parametrize(("path", "status"), [("sum.txt", "completed"), ("conftest.py", "waiting_approval")])
+def test_a_new_file_that_nobody_named_is_shown_before_the_task_completes(world, path, status):
+    task = world.submit(agent(), autonomy=2, goal="Write sum.txt.")
+    task.approve()
+    running = task.claim("a")
+    call(task, 0, "write", path=path, text="1")
+    task.do("a[0]", output("wrote", {path: "1"}))
+    running.report()
+    assert task.status == status
