@@ -9,13 +9,13 @@ from planloop_workspace.tables.quoting import literal
 _SPACE = " \u2009"
 _MINUS = "\\-\u2212\u2013"
 _GROUP = f"{_SPACE}'\u2019"
-_UNIT = (
+UNIT = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿%]|zł|Kč|kr|Ft|Rs"
     "|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR"
 )
 _SIGN = f"[+({_MINUS}]"
-_BEFORE = rf"'?{_SIGN}?[{_SPACE}]*(?:(?:{_UNIT})[{_SPACE}]*{_SIGN}?[{_SPACE}]*)?"
-_AFTER = rf"[)\-]?[{_SPACE}]*(?:{_UNIT})?\)?"
+_BEFORE = rf"'?{_SIGN}?[{_SPACE}]*(?:(?:{UNIT})[{_SPACE}]*{_SIGN}?[{_SPACE}]*)?"
+_AFTER = rf"[)\-]?[{_SPACE}]*(?:{UNIT})?\)?"
 
 
 def _spelling(mark: str, group: str) -> str:
@@ -101,7 +101,7 @@ def number_sql(numbers: Numbers, mark: str) -> str | None:
     column = numbers.column
     digits = "v"
     if not (numbers.plain and mark == "."):
-        unit = f"nullif(regexp_extract(v, {literal(_UNIT)}), '')"
+        unit = f"nullif(regexp_extract(v, {literal(UNIT)}), '')"
         units, percents = column.measure(f"count(DISTINCT {unit})", count(".*%.*"))
         if units > 1:
             first = f"(SELECT {unit} FROM (SELECT {column.value} AS v FROM {column.table}) WHERE {unit} > '' LIMIT 1)"

@@ -1,0 +1,1 @@
+"""Workbooks of each format, read as they look on screen."""
