@@ -2,6 +2,8 @@
 
 planloop up --detach
 python examples/publish_goal.py NATS_URL    # nats_url from `planloop status --json`
+
+The goal asks for autonomy 4, so a publisher's login needs to have been made with `--any-autonomy`.
 """
 
 import asyncio

@@ -97,6 +97,9 @@ def login(
     name: Annotated[str, Argument(help="Whose it is.")],
     role: Annotated[LoginRole, Option(help="What it may do.")] = LoginRole.PUBLISHER,
     node: Annotated[str | None, Option(help="The one node that an executor may speak for. Default: any.")] = None,
+    any_autonomy: Annotated[
+        bool, Option("--any-autonomy", help="Let a publisher's goals ask for more than autonomy 2.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Print a lasting NATS address for a program that publishes goals, or for a service elsewhere."""
@@ -105,7 +108,8 @@ def login(
 
     settings = load_settings()
     checked = TypeAdapter(Id).validate_python
-    url = add_login(settings, checked(name), Login(role=role.value, node=node and checked(node)))
+    issued = Login(role=role.value, node=node and checked(node), any_autonomy=any_autonomy)
+    url = add_login(settings, checked(name), issued)
     authority = Layout(settings.home).authority if settings.listen else None
     print_json({"name": name, "role": role, "nats_url": url, "ca": authority}) if json else print_text(url)
     if authority:

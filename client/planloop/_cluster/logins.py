@@ -2,8 +2,9 @@
 
 import hmac
 import json
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, get_args
@@ -14,11 +15,13 @@ from pydantic import Field, TypeAdapter
 from planloop._stack.access import USER
 from planloop._stack.layout import Layout
 from planloop._stack.locks import locked
+from planloop_contracts import subjects
 from planloop_contracts.base import Message
 from planloop_contracts.rights import Role, permissions
 from planloop_runtime.disk import write_private
 
 ROLES: tuple[Role, ...] = get_args(Role)
+ACCOUNT = "PLANLOOP"
 
 
 class Login(Message):
@@ -28,6 +31,8 @@ class Login(Message):
     """Only a join token has one. It cannot act in its role, but only ask for a login that can."""
     node: str | None = None
     """The one node that an executor's login may speak for."""
+    any_autonomy: bool = False
+    """A publisher's goals are not held to the setting `publisher_autonomy`."""
 
     @property
     def has_expired(self) -> bool:
@@ -51,27 +56,43 @@ def as_role(owners_url: str, role: Role) -> str:
     return owners_url.replace(f"{USER}:{password}@", f"{role}:{_password_of(role, password)}@")
 
 
-def nats_users(layout: Layout, owners_password: str) -> list[dict[str, Any]]:
+def nats_accounts(layout: Layout, owners_password: str) -> dict[str, Any]:
     logins = {role: Login(role=role, password=_password_of(role, owners_password)) for role in ROLES}
-    return [
-        {"user": USER, "password": owners_password},
-        *(
-            {
-                "user": name,
-                "password": login.password,
-                "permissions": permissions(name, login.role, bool(login.expires), login.node),
-            }
-            for name, login in (read_logins(layout) | logins).items()
-            if not login.has_expired
-        ),
+    accounts = _accounts(read_logins(layout) | logins)
+    accounts[ACCOUNT]["users"].insert(0, {"user": USER, "password": owners_password})
+    return accounts
+
+
+def _accounts(logins: Mapping[str, Login]) -> dict[str, Any]:
+    """NATS does not say who published a goal, so publishers have an account whose goals arrive on another subject."""
+    users: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
+    for name, login in logins.items():
+        if not login.has_expired:
+            rights = permissions(name, login.role, bool(login.expires), login.node)
+            is_limited = login.role == "publisher" and not login.any_autonomy
+            users[is_limited].append({"user": name, "password": login.password, "permissions": rights})
+    replies = "planning.reply.>"
+    exports = [{"service": subjects.LIMITED_GOALS}, {"stream": replies}]
+    imports = [
+        {"service": {"account": ACCOUNT, "subject": subjects.LIMITED_GOALS}, "to": subjects.GOAL_SUBMITTED},
+        {"stream": {"account": ACCOUNT, "subject": replies}},
     ]
+    return {
+        ACCOUNT: {"jetstream": "enabled", "exports": exports, "users": users[False]},
+        "PUBLISHERS": {"imports": imports, "users": users[True]},
+    }
 
 
 def users_config() -> str:
     """For a NATS server that planloop does not run. Each password comes from a variable."""
-    user = "    {{user: {}, password: ${}, permissions: {}}}"
-    lines = [user.format(role, password_variable(role), json.dumps(permissions(role, role))) for role in ROLES]
-    return "\n".join(["authorization {", "  timeout: 30", "  users: [", *lines, "  ]", "}", ""])
+    accounts = _accounts({role: Login(role=role, password=f"${password_variable(role)}") for role in ROLES})
+    lines = ["authorization {timeout: 30}", "accounts {"]
+    for name, account in accounts.items():
+        users = [f"      {json.dumps(user)}" for user in account.pop("users")]
+        settings = [f"    {key}: {json.dumps(value)}" for key, value in account.items()]
+        lines += [f"  {name} {{", *settings, "    users: [", *users, "    ]", "  }"]
+    # NATS takes a variable only without quotes.
+    return re.sub(r'"(\$NATS_PASSWORD_\w+)"', r"\1", "\n".join([*lines, "}", ""]))
 
 
 def password_variable(role: Role) -> str:

@@ -19,12 +19,13 @@ from planloop_contracts.base import Id, PlanloopError
 from planloop_contracts.commands import Submit
 from planloop_contracts.events import GoalRejected, Origin
 from planloop_contracts.files import FileEntry, check_workspace, digest_of, digests_in
-from planloop_contracts.goal import REPLY_SUBJECT, parse_goal
+from planloop_contracts.goal import REPLY_SUBJECT, Goal, parse_goal
 from planloop_contracts.sizes import check_sizes
 from planloop_contracts.task import Creator, Task
 from planloop_ledger.api.conversations import with_earlier_turns
 from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Ledger, Routes
+from planloop_ledger.core.context import Rules
 from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.replays import finished_items
@@ -139,10 +140,14 @@ async def consume_forever(bus: Bus, leader: Leader) -> None:
                     return _GOALS_AT_ONCE - len(taking)
             await asyncio.sleep(0.02 if taking else 0.1)
 
-    async with asyncio.TaskGroup() as group:
-        async for message in streams.pull(bus, streams.GOALS, subjects.GOAL_SUBMITTED, room, _REDELIVERY_SECONDS):
+    async def consume(subject: str) -> None:
+        async for message in streams.pull(bus, streams.GOALS, subject, room, _REDELIVERY_SECONDS):
             taking.add(task := group.create_task(_take(bus, leader, message)))
             task.add_done_callback(taking.discard)
+
+    async with asyncio.TaskGroup() as group:
+        for subject in (subjects.GOAL_SUBMITTED, subjects.LIMITED_GOALS):
+            group.create_task(consume(subject))
 
 
 async def _take(bus: Bus, leader: Leader, message: Msg) -> None:
@@ -169,9 +174,10 @@ async def _accept_or_reject(ledger: Ledger, message: Msg) -> None:
         fields, enclosed_span = _unwrap(message.data)
         parent_span = enclosed_span or parent_span
         goal = parse_goal(fields)
-        check_sizes(goal, ledger.term.context().rules)
+        check_sizes(goal, rules := ledger.term.context().rules)
+        request = Submit(goal=goal) if message.subject == subjects.GOAL_SUBMITTED else _limited(goal, rules)
         room = ledger.term.room_for_queued_goals
-        await _create(ledger, goal.id or derived_id, Submit(goal=goal), parent_span, room, lambda _: None)
+        await _create(ledger, goal.id or derived_id, request, parent_span, room, lambda _: None)
         return
     except DATABASE_ERRORS:
         raise
@@ -184,6 +190,14 @@ async def _accept_or_reject(ledger: Ledger, message: Msg) -> None:
         error = PlanloopError("invalid_goal", "the goal event could not be read; see `planloop logs ledger`")
     subject, reply_to = _addresses(fields if isinstance(fields, dict) else {})
     await _reject(ledger, subject or derived_id, derived_id, reply_to, error, parent_span)
+
+
+def _limited(goal: Goal, rules: Rules) -> Submit:
+    """A high autonomy is an approval in advance, which a publisher cannot give."""
+    if goal.autonomy <= (cap := rules.publisher_autonomy):
+        return Submit(goal=goal)
+    warning = f"autonomy {goal.autonomy} was lowered to {cap}, since its login cannot approve (publisher_autonomy)"
+    return Submit(goal=goal.model_copy(update={"autonomy": cap}), warnings=[warning])
 
 
 def _unwrap(body: bytes) -> tuple[Any, str | None]:

@@ -28,6 +28,7 @@ class Rules(Limits, PlanningRules):
     """The settings that bear on decisions."""
 
     max_autonomy: int = 4
+    publisher_autonomy: int = 2
     max_replans: int = 3
     step_timeout_seconds: float = 600
     protected: list[str] = []
