@@ -108,15 +108,19 @@ def result(
         print_bytes(data)
 
 
-def diff(task_id: TaskId, json: Json = False) -> None:
+def diff(
+    task_id: TaskId,
+    full: Annotated[bool, Option("--full", help="Shorten nothing. Text files are then a patch for git apply.")] = False,
+    json: Json = False,
+) -> None:
     """Show what a task changed, and the changes that wait for approval."""
 
     async def read(client: "Client") -> None:
         task = await client.get(task_id)
         asked = {change for request in task.requests for change in request.changes}
         settled = task.model_copy(update={"files": [change for change in task.files if change not in asked]})
-        accepted = await client.diff(settled)
-        proposed = "".join([await client.diff(request) for request in task.requests])
+        accepted = await client.diff(settled, full=full)
+        proposed = "".join([await client.diff(request, full=full) for request in task.requests])
         shown.note(client._link.settings.home, task.id, (each for each in task.requests if each.kind == "changes"))
         if json:
             print_json({"files": task.files, "diff": accepted, "proposed": proposed})
@@ -155,9 +159,14 @@ def versions(
 def export(
     task_id: TaskId,
     output: Annotated[Path | None, Option("--output", "-o", help="Default: planloop-ID.zip.")] = None,
+    protected: Annotated[
+        bool, Option("--protected", help="Include protected files, and texts that may quote them.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Write a task's whole record to a zip archive."""
+    """Write a task's record, and the files that it used, to a zip archive."""
     path = output or Path(f"planloop-{task_id}.zip")
-    with_client(lambda client: client.export(task_id, path))
-    print_json({"path": str(path)}) if json else print_text(str(path))
+    notes = with_client(lambda client: client.export(task_id, path, protected=protected))
+    for note in notes:
+        say(note)
+    print_json({"path": str(path), "left_out": notes}) if json else print_text(str(path))
