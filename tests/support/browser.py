@@ -47,3 +47,7 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+def press(place, name):
+    place.get_by_role("button", name=name, exact=True).click()

@@ -12,6 +12,7 @@ from planloop._sdk.client import Client
 from planloop._sdk.link import Link
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import Heartbeat
+from planloop_contracts.task import Task
 from planloop_contracts.tokens import OWNER, Token, TokenRole
 from planloop_runtime.service import Service
 from planloop_runtime.settings import Settings
@@ -78,6 +79,15 @@ class Caller:
     def require(self, role: TokenRole, what: str = "this") -> None:
         if not self.may(role):
             raise PlanloopError("forbidden", f"{what} needs the role {role}, and the token {self.name} has {self.role}")
+
+    def steers(self, task: Task) -> bool:
+        """A submitter steers only the tasks that it added."""
+        return self.may("admin") or (self.may("submitter") and task.submitted_by == self.client._link.actor)
+
+    async def steerable(self, task_id: str) -> Task:
+        if not self.steers(task := await self.client.get(task_id)):
+            self.require("admin", "steering a task that another added")
+        return task
 
     @property
     def highest_autonomy(self) -> int:

@@ -19,7 +19,8 @@ _CODES = {
     401: "unauthorized",
     403: "forbidden cross_site",
     404: "not_found",
-    409: "id_conflict in_use no_request not_pulled not_unknown stale_request task_busy task_ended workspace_changed",
+    409: "id_conflict in_use no_request not_pulled not_unknown stale_request task_busy task_ended workspace_changed "
+    "damaged unseen_changes",
     413: "limit_exceeded",
     429: "too_many_requests",
     500: "internal",

@@ -4,9 +4,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from playwright.sync_api import expect
 
+from tests.support.browser import chromium
 from tests.support.gateway import GatewayStack
 from tests.support.scripted_model import ScriptedModel
+
+expect.set_options(timeout=30_000)
 
 
 class _Hook(BaseHTTPRequestHandler):
@@ -64,3 +68,23 @@ def model(scripted):
 def api(served):
     with served.http() as owner:
         yield owner
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, served):
+    """Signed in by the link. A script error, or anything that the security policy blocks, fails the test."""
+    with browser.new_context(base_url=served.url) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: request.url.startswith(served.url) or faults.append(request.url))
+        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
+        page.goto(f"/login?token={served.token}")
+        yield page
+        assert faults == []

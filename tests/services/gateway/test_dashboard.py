@@ -10,36 +10,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.test_planning import script
-from tests.support.browser import chromium
+from tests.support.browser import press
 from tests.support.gateway import wait_for
 from tests.support.running import step
 
 MARKUP = "<img src=x onerror=alert(1)> <b>{{7*7}}</b> \x1b[31m"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser, served):
-    """Signed in by the link. A script error, or anything that the security policy blocks, fails the test."""
-    with browser.new_context(base_url=served.url) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(served.url) or faults.append(request.url))
-        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
-        page.goto(f"/login?token={served.token}")
-        yield page
-        assert faults == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def test_a_goal_is_submitted_approved_watched_and_rated(page, model):
@@ -59,7 +34,8 @@ def test_a_goal_is_submitted_approved_watched_and_rated(page, model):
     page.get_by_label("Files").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Roses"})
     press(page, "Add task")
     expect(page.locator(".request")).to_contain_text("read_file")
-    page.get_by_role("button", name="Approve", exact=True).press("Enter")
+    expect(approve := page.get_by_role("button", name="Approve", exact=True)).to_be_enabled()
+    approve.press("Enter")
     expect(page.locator("#stream-poem")).to_have_text("Roses are red,")
     expect(page.locator("#node-notes")).to_have_class("completed")
     expect(page.locator("#node-poem")).to_have_class("running")

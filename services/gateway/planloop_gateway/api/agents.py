@@ -19,6 +19,8 @@ router = api_router("agents")
 
 class FollowUp(Authored):
     goal: str
+    id: Id | None = None
+    """For the new task. Sent again, it gives that task again."""
     autonomy: Autonomy | None = None
 
 

@@ -28,12 +28,16 @@ WrittenPlan = Annotated[Plan, BeforeValidator(_read_plan, json_schema_input_type
 
 
 class Rerun(Authored):
+    id: Id | None = None
+    """For the new task. Sent again, it gives that task again."""
     replan: bool = False
     failed: bool = False
     """Of a `for_each`, only the items that failed."""
 
 
 class Fork(Authored):
+    id: Id | None = None
+    """For the new task. Sent again, it gives that task again."""
     at: int | None = Field(None, ge=1, le=2**31)
     plan: WrittenPlan | None = None
     inputs: dict[str, JsonValue] = {}
@@ -65,18 +69,31 @@ async def create_task_with_files(
 @router.post("/tasks/{task_id}/rerun", status_code=201)
 async def rerun_task(caller: Submitter, task_id: Id, body: Rerun | None = None) -> Task:
     """A new task with the same goal. For an admin its folder is read anew; others get the files as they were."""
-    body, link, most = body or Rerun(), caller.client._link, caller.highest_autonomy
+    body = body or Rerun()
     return await submission.rerun(
-        link, task_id, replan=body.replan, failed=body.failed, max_autonomy=most, afresh=caller.may("admin")
+        caller.client._link,
+        task_id,
+        id=body.id,
+        replan=body.replan,
+        failed=body.failed,
+        min_autonomy=0 if caller.steers(await caller.client.get(task_id)) else 1,
+        max_autonomy=caller.highest_autonomy,
+        afresh=caller.may("admin"),
     )
 
 
 @router.post("/tasks/{task_id}/fork", status_code=201)
 async def fork_task(caller: Submitter, task_id: Id, body: Fork) -> Task:
     """A new task that goes on from event `at`, with these changes."""
-    autonomy = caller.autonomy(body.autonomy, (await caller.client.get(task_id, body.at)).autonomy)
+    source = await caller.client.get(task_id, body.at)
+    autonomy = caller.autonomy(body.autonomy, source.autonomy)
+    # At 0 the steps that read run unasked, and the plan is another's.
+    if autonomy == 0 and not caller.steers(source):
+        if body.autonomy == 0:
+            caller.require("admin", "autonomy: 0 for a task that another added")
+        autonomy = 1
     return await caller.client.fork(
-        task_id, body.at, plan=body.plan, inputs=body.inputs, engine=body.engine, autonomy=autonomy
+        task_id, body.at, id=body.id, plan=body.plan, inputs=body.inputs, engine=body.engine, autonomy=autonomy
     )
 
 

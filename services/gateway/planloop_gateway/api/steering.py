@@ -19,40 +19,52 @@ class NewRating(Authored):
     correction: str | None = None
 
 
+class Pull(Authored):
+    seen: bool = False
+    """You have read the diff of a task that ended before its changes were approved."""
+
+
 @router.post("/tasks/{task_id}/pause")
 async def pause_task(caller: Submitter, task_id: Id) -> Task:
+    await caller.steerable(task_id)
     return await caller.client.pause(task_id)
 
 
 @router.post("/tasks/{task_id}/resume")
 async def resume_task(caller: Submitter, task_id: Id) -> Task:
     """Also runs a draft. Above the caller's highest autonomy this amounts to an approval, and is refused."""
-    caller.autonomy((await caller.client.get(task_id)).autonomy)
+    task = await caller.steerable(task_id)
+    caller.autonomy(task.autonomy)
+    if task.paused_by not in (None, task.submitted_by):
+        caller.require("admin", "resuming a task that another paused")
     return await caller.client.resume(task_id)
 
 
 @router.post("/tasks/{task_id}/cancel")
 async def cancel_task(caller: Submitter, task_id: Id) -> Task:
+    await caller.steerable(task_id)
     return await caller.client.cancel(task_id)
 
 
 @router.post("/tasks/{task_id}/autonomy")
 async def set_autonomy(caller: Submitter, task_id: Id, body: NewAutonomy) -> Task:
-    """Only an admin raises it, since that can answer what the task is asking."""
-    if body.autonomy > (await caller.client.get(task_id)).autonomy:
-        caller.require("admin", "autonomy: raising it")
+    """Only an admin raises it, or sets 0, at which steps that read run unasked. Either can answer a request."""
+    now = (await caller.steerable(task_id)).autonomy
+    if body.autonomy > now or body.autonomy == 0 < now:
+        caller.require("admin", "autonomy: raising it, or setting it to 0,")
     return await caller.client.set_autonomy(task_id, caller.autonomy(body.autonomy))
 
 
 @router.post("/tasks/{task_id}/rating")
 async def rate_task(caller: Submitter, task_id: Id, body: NewRating) -> Task:
+    await caller.steerable(task_id)
     return await caller.client.rate(task_id, body.good, body.correction)
 
 
 @router.post("/tasks/{task_id}/pull")
-async def pull_changes(caller: Admin, task_id: Id) -> list[FileOutcome]:
+async def pull_changes(caller: Admin, task_id: Id, body: Pull | None = None) -> list[FileOutcome]:
     """Writes an ended task's changes to the folder that it came from, if that is on the gateway's node."""
-    return await caller.client.pull(task_id)
+    return await caller.client.pull(task_id, seen=bool(body and body.seen))
 
 
 @router.post("/tasks/{task_id}/undo")

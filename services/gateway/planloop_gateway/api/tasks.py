@@ -16,7 +16,7 @@ from planloop_contracts.inference import CallRecord
 from planloop_contracts.policy import SavedPlan
 from planloop_contracts.task import Status, Task, TaskSummary
 from planloop_gateway.api.routing import Cursor, Limit, Page, api_router, page_at, page_of
-from planloop_gateway.callers import Viewer
+from planloop_gateway.callers import Caller, Viewer
 
 router = api_router("tasks")
 IMAGE_TYPES = {
@@ -79,12 +79,16 @@ async def list_calls(caller: Viewer, task_id: Id, cursor: Cursor = "", limit: Li
 
 
 @router.get("/tasks/{task_id}/diff", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-async def get_diff(caller: Viewer, task_id: Id, request: Id | None = None) -> Response:
-    """The task's changes, or those that one of its requests asks about, as a unified diff."""
-    task = await caller.client.get(task_id)
+async def get_diff(caller: Viewer, task_id: Id, request: Id | None = None, full: bool = False) -> Response:
+    """The task's changes, or those that a request asks about, for a person to read. `full` shortens nothing."""
+    changes = await diff_of(caller, await caller.client.get(task_id), request, full)
+    return PlainTextResponse(changes.encode(errors="replace"))
+
+
+async def diff_of(caller: Caller, task: Task, request: str | None, full: bool) -> str:
     if request and not (asked := [each for each in task.requests if each.id == request]):
-        raise PlanloopError("not_found", f"request: task {task_id} has no pending request {request}")
-    return PlainTextResponse((await caller.client.diff(asked[0] if request else task)).encode(errors="replace"))
+        raise PlanloopError("not_found", f"request: task {task.id} has no pending request {request}")
+    return await caller.client.diff(asked[0] if request else task, full=full)
 
 
 @router.get("/tasks/{task_id}/result", **_DOWNLOAD)
@@ -100,6 +104,8 @@ async def download_file(caller: Viewer, task_id: Id, path: str, at: At = None) -
     files = {change.path: change.after for change in (await caller.client.get(task_id, at)).files}
     if not (entry := files.get(path)):
         raise PlanloopError("not_found", f"path: task {task_id} wrote no file {path[:200]!r}")
+    if entry.listed:
+        raise PlanloopError("not_found", f"path: {path[:200]!r} was never uploaded; it is in the task's folder")
     return _download(await caller.client._link.blobs.get(entry.digest), PurePosixPath(path).name)
 
 

@@ -1,5 +1,6 @@
 """Templates, and how values are shown in them."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
@@ -22,7 +23,7 @@ Value = TypeVar("Value")
 Blank = Annotated[Value | None, BeforeValidator(lambda given: given or None)]
 """A form sends a field that was left empty."""
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
-_DIFF_MARKS = (("+++", "head"), ("---", "head"), ("diff ", "head"), ("@@", "hunk"), ("+", "added"), ("-", "removed"))
+_DIFF_MARKS = {"=": "file", "d": "head", "@": "hunk", "+": "added", "-": "removed", "~": "changed"}
 
 
 def _as_text(value: object) -> object:
@@ -35,8 +36,11 @@ def _ago(moment: datetime) -> str:
 
 
 def _diff_lines(diff: str) -> Iterator[tuple[str, str]]:
+    in_hunk = False
     for line in diff.removesuffix("\n").split("\n"):
-        yield next((kind for mark, kind in _DIFF_MARKS if line.startswith(mark)), ""), line
+        kind = "head" if line.startswith(("--- ", "+++ ")) and not in_hunk else _DIFF_MARKS.get(line[:1], "")
+        in_hunk = kind == "hunk" or (in_hunk and kind != "head")
+        yield kind, line
 
 
 def _url(place: str, /, **query: object) -> str:
@@ -54,6 +58,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals |= {"url": _url}
+_TEMPLATES.tests |= {"shortened": lambda diff: bool(re.search(r"\d more", diff))}
 _TEMPLATES.filters |= {
     "ago": _ago,
     "count": "{:,.0f}".format,

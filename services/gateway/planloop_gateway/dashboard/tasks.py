@@ -1,4 +1,4 @@
-"""The pages about tasks: the list, one task, its model calls, and the approvals inbox."""
+"""The pages about tasks: the list, one task, its changes and model calls, and the approvals inbox."""
 
 import asyncio
 from collections.abc import Iterable
@@ -61,6 +61,7 @@ async def task_page(
         task=task,
         at=at,
         asked=asked,
+        unseen=await client.diff(task) if task.unseen and not (at or task.pulled or task.partial) else "",
         unknown=[] if at else [step.id for step in task.steps if step.status == StepStatus.UNKNOWN],
         graph=task.plan and graph.lay_out(task.plan),
         box=(graph.WIDTH, graph.HEIGHT),
@@ -75,6 +76,19 @@ async def task_page(
         images=[f.path for f in task.files if f.after and PurePosixPath(f.path).suffix.lower() in tasks.IMAGE_TYPES],
         trace_url=trace_url and trace_url.replace("{trace_id}", task.trace_id),
     )
+
+
+@router.get("/tasks/{task_id}/changes")
+async def changes_page(
+    request: Request,
+    caller: Viewer,
+    task_id: Id,
+    asked: Annotated[Id | None, Query(alias="request")] = None,
+    full: bool = False,
+) -> Response:
+    task = await caller.client.get(task_id)
+    changes = await tasks.diff_of(caller, task, asked, full)
+    return await page(request, "changes.html", task=task, asked=asked, changes=changes)
 
 
 @router.get("/tasks/{task_id}/calls")

@@ -1,3 +1,4 @@
+// Keeps the page up to date.
 "use strict";
 const byId = (id) => document.getElementById(id);
 const refresh = () => htmx.trigger("#page", "refresh");
@@ -7,50 +8,15 @@ function say(id, text) {
   byId(id).hidden = !text;
 }
 
-// Forms go to the API as JSON. A field named NAME:json or NAME:list is converted, and an empty one is left out.
-const readers = {
-  json(text) {
-    try {
-      return JSON.parse(text);
-    } catch {
-      return text; // The API refuses it by the field's name.
-    }
-  },
-  list: (text) => text.split(/[\s,]+/).filter(Boolean),
-};
-
-htmx.defineExtension("api", {
-  encodeParameters(_, fields, element) {
-    const body = {};
-    const upload = new FormData();
-    for (const [key, value] of fields.entries()) {
-      const [name, kind] = key.split(":");
-      if (value instanceof File) value.name && upload.append(name, value);
-      else if (value !== "") body[name] = kind ? readers[kind](value) : value;
-    }
-    upload.append("goal", JSON.stringify(body));
-    return element.hasAttribute("hx-encoding") ? upload : JSON.stringify(body);
-  },
-});
-
-document.addEventListener("htmx:afterRequest", ({ detail: { xhr, successful, requestConfig } }) => {
-  const element = requestConfig.elt;
-  if (element.id === "page") return refreshed(xhr);
-  const reply = readers.json(xhr.responseText);
-  say("refusal", successful ? "" : (reply.error?.message ?? "planloop does not answer. Nothing that you typed is lost."));
-  if (successful && element.dataset.then) return location.assign(element.dataset.then.replace("{id}", reply.id));
-  if (successful && element.dataset.edited) {
-    delete element.dataset.edited;
-    element.reset();
-    element.closest("details")?.removeAttribute("open");
-  }
-  refresh();
+document.addEventListener("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
+  if (requestConfig.elt.id === "page") refreshed(xhr);
 });
 
 // A refresh leaves alone what a person has opened or is filling in.
 document.addEventListener("input", ({ target }) => target.form && (target.form.dataset.edited = "yes"));
+document.addEventListener("reset", ({ target }) => delete target.dataset.edited);
 Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.dataset?.edited;
-Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
+Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open" && name !== "aria-disabled";
 
 let refreshing = false;
 let outdated = false;
@@ -119,9 +85,6 @@ function openTarget() {
   if (target instanceof HTMLDetailsElement) target.open = true;
 }
 
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
-});
 document.addEventListener("visibilitychange", listen);
 window.addEventListener("hashchange", openTarget);
 window.addEventListener("pagehide", () => source?.close());
@@ -129,4 +92,6 @@ window.addEventListener("pageshow", () => {
   listen();
   openTarget();
 });
-byId("refusal").querySelector("button").addEventListener("click", () => say("refusal", ""));
+document.addEventListener("click", ({ target }) => {
+  if (target.matches(".notice > button")) say(target.parentElement.id, "");
+});
