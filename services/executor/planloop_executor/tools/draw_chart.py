@@ -6,6 +6,7 @@ import re
 import threading
 import warnings
 from collections import Counter
+from decimal import Decimal
 from math import fsum, isnan, nan
 from pathlib import PurePosixPath
 from typing import Any, Literal
@@ -13,9 +14,12 @@ from typing import Any, Literal
 from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.chart_fonts import fonts_for
 from planloop_executor.tools.replies import NOT_IN_FILES
-from planloop_executor.tools.save_table import rows_of, save, typed
+from planloop_executor.tools.save_table import save, table_of
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import TypedTable
+from planloop_workspace.editing.values import table_in, value_of
+from planloop_workspace.tables.cells import csv_text
 
 Kind = Literal["bar", "line", "pie", "scatter", "histogram"]
 Series = dict[str, list[float]]
@@ -35,21 +39,16 @@ async def draw_chart(step: StepContext, path: str, table: str, kind: Kind = "bar
         return table
     if (suffix := PurePosixPath(path).suffix.lower()) not in _FORMATS:
         raise PlanloopError("bad_path", f"a chart cannot be saved as {suffix!r}; end the path in {', '.join(_FORMATS)}")
-    header, *rows = rows_of(table)
-    picture, remarks = await asyncio.to_thread(_draw, header, rows, kind, title, suffix[1:])
+    picture, remarks = await asyncio.to_thread(_draw, await table_of(step, table), kind, title, suffix[1:])
     save(step, path, picture)
     for remark in remarks:
         step.warn(remark)
     return f"Drew {path}"
 
 
-def _series(header: list[str], rows: list[list[str]], kind: Kind, remarks: list[str]) -> tuple[int, list[str], Series]:
+def _series(table: TypedTable, kind: Kind, remarks: list[str]) -> tuple[int, list[str], Series]:
     """The place of the labels' column, the labels, and their figures. A second column of text splits those."""
-    numeric = {
-        place: [float(cell) if isinstance(cell, int | float) else nan for cell in cells]
-        for place, cells in enumerate(zip(*typed(rows), strict=True))
-        if not any(isinstance(cell, str) for cell in cells)
-    }
+    header, rows, numeric = table.columns, table.shown, _figures(table)
     if not numeric:
         raise PlanloopError("bad_table", "table: a chart needs at least one row, and a column of numbers")
     if len(header) == 1:
@@ -66,6 +65,17 @@ def _series(header: list[str], rows: list[list[str]], kind: Kind, remarks: list[
         return place, *_split(labels, [row[splitting[0]] for row in rows], numeric[drawn[0]], kind, remarks)
     repeated = {name for name, count in Counter(header).items() if count > 1}
     return place, labels, {header[p] + f" ({p + 1})" * (header[p] in repeated): numeric[p] for p in drawn}
+
+
+def _figures(table: TypedTable) -> dict[int, list[float]]:
+    """The columns of numbers, by their places. A query may have formatted its figures as text."""
+    spelled = table_in(csv_text([[f"c{place}" for place in range(len(table.columns))], *table.rows]))
+    figures = {}
+    for place, (kind, as_text) in enumerate(zip(table.kinds, spelled.kinds, strict=True)):
+        if table.rows and (kind == "number" or (kind, as_text) == ("text", "number")):
+            cells = (value_of(row[place], "number") for row in table.rows)
+            figures[place] = [float(cell) if isinstance(cell, int | Decimal) else nan for cell in cells]
+    return figures
 
 
 def _split(
@@ -94,17 +104,18 @@ def _is_spread(kind: Kind, labels: list[str]) -> bool:
     return kind == "histogram" and len(labels) > _MAX_LABELS
 
 
-def _draw(
-    header: list[str], rows: list[list[str]], kind: Kind, title: str, file_format: str
-) -> tuple[bytes, list[str]]:
+def _draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[bytes, list[str]]:
     """The picture, and what a person should know of it."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    header = table.columns
     remarks: list[str] = []
-    place, labels, series = _series(header, rows, kind, remarks)
+    place, labels, series = _series(table, kind, remarks)
     if len(series) > _MAX_SERIES or (kind in ("bar", "pie") and len(labels) > _MAX_BARS):
-        raise PlanloopError("bad_table", f"table: {len(rows):,} rows are too many for a {kind} chart; group them first")
+        raise PlanloopError(
+            "bad_table", f"table: {len(labels):,} rows are too many for a {kind} chart; group them first"
+        )
     figure_name = header[-1].replace("_", " ")
     is_spread = kind == "histogram" and len(header) == 1
     title = title or (figure_name if is_spread else f"{figure_name} by {header[place].replace('_', ' ')}")
