@@ -14,7 +14,7 @@ from planloop_runtime.sandbox.parser import Parser
 from planloop_workspace.diff import file_patch, move_patch
 from planloop_workspace.diffs.files import describe_file, heading, shortened_patch
 from planloop_workspace.diffs.kinds import kind_of
-from planloop_workspace.diffs.moves import find_moves, list_moves
+from planloop_workspace.diffs.moves import list_moves, split_moves
 from planloop_workspace.diffs.wording import SEE_ALL, counted
 
 _COMPARED_BYTES = 64 * MIB
@@ -30,13 +30,9 @@ _kept: OrderedDict[tuple[FileChange, str | None, bool], str] = OrderedDict()
 
 async def describe_changes(link: Link, changes: Sequence[FileChange], full: bool = False) -> str:
     """Says what it leaves out. With `full` that is nothing, and text files and moves are a patch for `git apply`."""
-    moves, others = find_moves(changes)
+    moves, others = split_moves(changes, simple=full)
     if full:
-        # To git, a move onto a file that exists is a deletion and a change.
-        overwritten = {change.path for change in others}
-        sources = {source for source, target in moves if target in overwritten}
-        others = [*others, *(change for change in changes if change.path in sources)]
-        parts = [move_patch(source, target) for source, target in moves if source not in sources]
+        parts = [move_patch(source, target) for source, target in moves]
     else:
         parts = [f"{line}\n" for line in list_moves(moves)]
         if len(others) > _SHOWN_FILES:

@@ -1,5 +1,7 @@
 """Checks the files that a step wrote: each must open as its type, and what it lost is named."""
 
+from contextlib import suppress
+
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileEntry
 from planloop_contracts.limits import MIB
@@ -11,8 +13,7 @@ from planloop_workspace.diffs.opening import SQLITE, why_unopenable
 
 _SECONDS = 60
 _INSPECTED_BYTES = 128 * MIB
-_PAST_LIMITS = ("timeout", "out_of_memory", "limit_exceeded")
-_UNCHECKED = "perhaps some of its content: it is too large to check"
+_UNCHECKED = "perhaps some of its content, which could not be checked"
 
 
 async def inspect_changes(step: StepContext) -> dict[str, list[str]]:
@@ -31,15 +32,18 @@ async def inspect_changes(step: StepContext) -> dict[str, list[str]]:
             if not (must_open or can_lose):
                 continue
             try:
-                if any(entry and not _can_inspect(entry) for entry in (before, after)):
-                    raise PlanloopError("limit_exceeded", f"{path} is too large to check")
+                if not _can_inspect(after) or after.listed:
+                    raise PlanloopError("limit_exceeded", "it is too large, or was never uploaded")
                 if must_open:
                     await _check_opens(step, parser, path, kind, before, after)
                 lost = await _losses(step, parser, path, before, after) if before and can_lose else []
             except PlanloopError as error:
-                if error.code not in _PAST_LIMITS:
+                if error.code == "broken_file":
                     raise
-                lost = [_UNCHECKED] if can_lose else []
+                step.warn(f"{path} was not checked: {error.message}.")
+                if can_lose:
+                    losses[path] = [_UNCHECKED]
+                continue
             if lost:
                 losses[path] = lost
                 step.warn(f"{path} loses {'; '.join(lost)}.")
@@ -47,7 +51,8 @@ async def inspect_changes(step: StepContext) -> dict[str, list[str]]:
 
 
 def _can_inspect(entry: FileEntry) -> bool:
-    return not entry.listed and entry.size <= _INSPECTED_BYTES
+    """Reading a listed file uploads it, which a private one must not be for this."""
+    return entry.size <= _INSPECTED_BYTES and not (entry.listed and entry.private)
 
 
 async def _check_opens(
@@ -57,7 +62,7 @@ async def _check_opens(
         try:
             return await parser.call("it", why_unopenable, path, data, step.settings.legacy_encoding)
         except PlanloopError as error:
-            if error.code in _PAST_LIMITS:
+            if error.code != "bad_document":
                 raise
             return error.message
 
@@ -65,18 +70,24 @@ async def _check_opens(
     # Other databases use this ending too.
     if not before and suffix_of(path) == ".db" and not data.startswith(SQLITE):
         return
-    if (fault := await fault_of(data)) and not (before and await fault_of(await step.files.read_entry(before))):
-        state = "no longer opens" if before else "does not open"
-        message = f"{path} {state} as {with_article(kind)} ({fault}), so none of this step's changes was kept"
-        raise PlanloopError("broken_file", message)
+    if not (fault := await fault_of(data)):
+        return
+    with suppress(PlanloopError):
+        if before and _can_inspect(before) and await fault_of(await step.files.read_entry(before)):
+            return
+    state = "no longer opens" if before else "does not open"
+    message = f"{path} {state} as {with_article(kind)} ({fault}), so none of this step's changes was kept"
+    raise PlanloopError("broken_file", message)
 
 
 async def _losses(step: StepContext, parser: Parser, path: str, before: FileEntry, after: FileEntry) -> list[str]:
+    if not _can_inspect(before):
+        raise PlanloopError("limit_exceeded", "it was too large, or is private")
     old, new = await step.files.read_entry(before), await step.files.read_entry(after)
     try:
-        return await parser.call(path, find_losses, path, old, new)
+        return await parser.call("it", find_losses, path, old, new)
     except PlanloopError as error:
-        if error.code in _PAST_LIMITS:
+        if error.code != "bad_document":
             raise
         # It was damaged already, or has a password.
         return []

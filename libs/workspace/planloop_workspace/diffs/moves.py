@@ -1,11 +1,12 @@
-"""Finds the moves among changes, and lists them."""
+"""Lists the moves among changes."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from posixpath import basename, dirname
 
 from planloop_contracts.files import FileChange
 from planloop_workspace.diffs.wording import SEE_ALL, counted, inline
+from planloop_workspace.write_back.moves import find_moves
 
 Move = tuple[str, str]
 _LISTED = 50
@@ -13,23 +14,17 @@ _FOLDERS = 30
 _EXAMPLES = 3
 
 
-def find_moves(changes: Sequence[FileChange]) -> tuple[list[Move], list[FileChange]]:
-    """The moves, and the other changes. A move onto a file that existed is in both, since that file is overwritten."""
-    moves: dict[str, str] = {}
-    targets: set[str] = set()
-    # Of files with one content, those that keep their names go together.
-    for name_of in (basename, lambda _: ""):
-        sources: dict[tuple[str, str], deque[str]] = defaultdict(deque)
-        for change in changes:
-            if change.before and not change.after and change.path not in moves:
-                sources[change.before.digest, name_of(change.path)].append(change.path)
-        for change in changes:
-            if (after := change.after) and change.path not in targets:
-                is_new_content = not change.before or change.before.digest != after.digest
-                if is_new_content and (queue := sources.get((after.digest, name_of(change.path)))):
-                    moves[queue.popleft()] = change.path
-                    targets.add(change.path)
-    others = [each for each in changes if each.path not in moves and (each.before or each.path not in targets)]
+def split_moves(changes: Sequence[FileChange], simple: bool = False) -> tuple[list[Move], list[FileChange]]:
+    """The moves, and the changes that those do not tell. `simple` takes only moves from a path to a free one."""
+    sources, by_path = find_moves(changes), {change.path: change for change in changes}
+    moves = {
+        source: target
+        for target, source in sources.items()
+        # A source that has other content now was copied and then edited.
+        if (not by_path[source].after and not (simple and by_path[target].before)) or (source in sources and not simple)
+    }
+    targets = set(moves.values())
+    others = [c for c in changes if (c.before and c.path not in moves) or (c.after and c.path not in targets)]
     return sorted(moves.items()), others
 
 
