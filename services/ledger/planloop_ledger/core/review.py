@@ -83,10 +83,11 @@ def losses_of(state: TaskState, paths: Iterable[str]) -> dict[str, list[str]]:
 
 
 def concerns_about(state: TaskState, unseen: list[Unseen], shown: list[FileChange]) -> Iterator[Concern]:
+    made = {change.after.digest for change in shown if change.after and not change.before}
     for each in unseen:
         path, step_id = each.change.path, each.step_id
         if each.change.before:
-            verb = "changes" if each.change.after else "deletes"
+            verb = "changes" if each.change.after else "moves" if each.change.before.digest in made else "deletes"
             yield Concern(kind="overwrite", step_id=step_id, message=f"the task {verb} your file {path}", path=path)
         else:
             message = f"the task makes {path}, which its plan did not name"
