@@ -55,3 +55,8 @@ def workbook(**sheets):
             sheet.append(row)
     book.save(data := io.BytesIO())
     return data.getvalue()
+
+
+def saved(document):
+    document.save(data := io.BytesIO())
+    return data.getvalue()

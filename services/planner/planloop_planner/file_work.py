@@ -8,7 +8,7 @@ from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
 from planloop_planner.draft import result_of, with_args
 from planloop_planner.wording import Wording
-from planloop_workspace.documents.formats import is_packed, kind_by_name
+from planloop_workspace.documents.formats import MARKUP, is_packed, is_word, kind_by_name, takes_text
 
 _FILES = r"(?:(?:the|all|every|each|any|my|those|these|old|of) )*(?:\S+ ){0,2}?(?:files?|folders?|director\w+)\b"
 _A_PATH = r"(?:the )?[`'\"]?[\w*.-]*(?:/|\.[a-z]\w{0,4}\b)"
@@ -26,7 +26,9 @@ _PLANNED_BY_CODE = ("extract", "fix_code", "save_records", "setup")
 
 def file_tools_applying(goal: str, wording: Wording, has_files: bool) -> dict[str, bool]:
     applies = {name: bool(re.search(cue, goal, re.I)) and (has_files or name == "shell") for name, cue in _CUES.items()}
-    is_editable = any(not is_packed(path) for path in wording.named) and set(wording.targets) <= set(wording.named)
+    is_editable = any(not is_packed(path) or is_word(path) for path in wording.named) and set(wording.targets) <= set(
+        wording.named
+    )
     applies["edit_file"] = is_editable and bool(_REPLACES.search(goal)) and not (applies["move_file"] or wording.asks)
     return applies | dict.fromkeys(_PLANNED_BY_CODE, False)
 
@@ -37,8 +39,8 @@ def with_markup_kept(steps: list[Step], existing: set[str]) -> list[Step]:
         path = text_of(write.args.get("path", ""))
         suffix, kind = PurePosixPath(path).suffix.lower(), kind_by_name(path)
         alike = [s for s in steps if kind and s.tool == "read_file" and text_of(s.args.get("path")).endswith(suffix)]
-        raw = [read for read in alike if kind == "html" or write.args.get("text") == result_of(read.id)]
-        if is_packed(path) and path in existing and not raw:
+        raw = [read for read in alike if kind in MARKUP or write.args.get("text") == result_of(read.id)]
+        if is_packed(path) and not takes_text(path) and path in existing and not raw:
             raise PlanloopError("invalid_plan", f"step {write.id}: text would destroy {path}; save it as a .md file")
         steps = [with_args(step, raw=True) if step in raw else step for step in steps]
     return steps

@@ -16,6 +16,8 @@ class Document(Message):
     pages: list[str]
     is_paged: bool = False
     """If not, all of it is one page."""
+    page_name: str = "page"
+    """What a citation calls one: a page, a slide or a message."""
     remarks: list[str] = []
 
     @property

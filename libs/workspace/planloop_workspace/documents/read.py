@@ -7,6 +7,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_workspace.documents.blocks import text_of
 from planloop_workspace.documents.formats import Kind, kind_of
 from planloop_workspace.documents.html import read_html
+from planloop_workspace.documents.mail import read_mail
 from planloop_workspace.documents.model import Document, Ocr
 from planloop_workspace.documents.opendocument import read_opendocument
 from planloop_workspace.documents.pdf.read import read_pdf
@@ -23,16 +24,38 @@ _CALLED: dict[Kind, str] = {
     "html": "HTML",
     "picture": "a picture",
     "slides": "slides",
+    "mail": "email",
+    "database": "a SQLite database",
     "opendocument": "an OpenDocument file",
 }
+_ATTACHMENT_DEPTH = 4
 
 
-def read_document(data: bytes, name: str, legacy_encoding: str | None = None, ocr: Ocr | None = None) -> Document:
-    """A document that yields no text is an error, and never an empty result. Not for use from several threads."""
+def read_document(
+    data: bytes,
+    name: str,
+    legacy_encoding: str | None = None,
+    ocr: Ocr | None = None,
+    all_headers: bool = False,
+    depth: int = 0,
+) -> Document:
+    """A document that yields no text is an error, and never an empty result. Not for use from several threads.
+
+    `all_headers` is for email, and `depth` counts the messages that this file is an attachment of.
+    """
+
+    def read_attachment(content: bytes, title: str) -> Document:
+        if depth >= _ATTACHMENT_DEPTH:
+            raise PlanloopError("limit_exceeded", f"{title} lies inside more than {_ATTACHMENT_DEPTH} messages")
+        return read_document(content, title, legacy_encoding, ocr, all_headers, depth + 1)
+
     if (kind := kind_of(name, data)) is None:
         return Document(pages=[decode(data, name, legacy_encoding)])
     with opening(kind, data, name):
-        document = _read(kind, data, name, legacy_encoding, ocr)
+        if kind == "mail":
+            document = read_mail(data, name, legacy_encoding, read_attachment, all_headers)
+        else:
+            document = _read(kind, data, name, legacy_encoding, ocr)
     if not document.text.strip():
         raise PlanloopError("bad_document", f"{name} holds no text that can be read")
     return document
@@ -64,6 +87,9 @@ def _read(kind: Kind, data: bytes, name: str, legacy_encoding: str | None, ocr: 
             return Document(pages=[workbook_text(data, name)])
         case "html":
             return Document(pages=[read_html(data, name, legacy_encoding)])
-        case "slides" | "opendocument":
+        case "database":
+            return Document(pages=[decode(data, name)])
+        case _:
             pages = (read_slides if kind == "slides" else read_opendocument)(data, name)
-            return Document(pages=list(map(text_of, pages)), is_paged=kind == "slides" or len(pages) > 1)
+            is_paged = kind == "slides" or len(pages) > 1
+            return Document(pages=list(map(text_of, pages)), is_paged=is_paged, page_name="slide")

@@ -34,7 +34,7 @@ def page_tools(web: Web) -> list[Tool]:
         name, charset, body = shown(answer.head.url), answer.head.charset_encoding, hide_in_bytes(answer.body)
         step.cite(name)
         if _is_html(answer):
-            return await readable_text(body, charset, name, step.settings.download_seconds)
+            return await readable_text(body, charset, name, step.settings)
         if body.startswith(b"%PDF-"):
             document = await read_bytes(body, f"{name.removesuffix('.pdf')}.pdf", step.settings)
             for remark in document.remarks:

@@ -1,10 +1,9 @@
 """Text in, text out: the tools that read and write whole files."""
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.content import as_bytes
-from planloop_contracts.files import check_workspace
 from planloop_executor.tools.files import files_named
 from planloop_executor.tools.reading import read_text
+from planloop_executor.tools.writing import write_text
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.documents.formats import is_packed
@@ -24,7 +23,7 @@ async def list_files(step: StepContext, path: str = ".") -> list[str]:
 
 @tool(effects="none", uses_files=True)
 async def read_file(step: StepContext, path: str, raw: bool = False) -> str | bytes:
-    """Returns the whole text of a file, be it plain text, PDF, Word, Excel, HTML or a scan."""
+    """Returns the whole text of a file, be it plain text, PDF, Word, Excel, slides, email, HTML or a scan."""
     name = step.files.find(path)
     step.cite(name)
     if raw or not is_packed(name):
@@ -39,10 +38,8 @@ async def read_file(step: StepContext, path: str, raw: bool = False) -> str | by
 
 
 @tool(effects="workspace")
-async def write_file(step: StepContext, path: str, text: str) -> str:
-    """Saves text as a file, replacing any file of that name."""
+async def write_file(step: StepContext, path: str, text: str, replace: bool = False) -> str:
+    """Saves text as a file, replacing any file of that name. A .docx, .pdf or .xlsx name gets a real one."""
     if path.endswith("/"):
         raise PlanloopError("bad_path", f"{path!r} names a folder; add the file's name")
-    name = step.files.write(path, as_bytes(text))
-    check_workspace(step.files.own, step.settings)
-    return f"Wrote {name}"
+    return f"Wrote {await write_text(step, path, text, replace)}"

@@ -57,5 +57,5 @@ def _matches(pattern: Any, name: str, document: Document) -> Iterator[str]:
             if found:
                 start = max(0, min(found.start() - _SHOWN_CHARACTERS // 3, len(line) - _SHOWN_CHARACTERS))
                 end = start + _SHOWN_CHARACTERS
-                place = f"page {page}" if document.is_paged else number
+                place = f"{document.page_name} {page}" if document.is_paged else number
                 yield f"{name}:{place}:{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}"

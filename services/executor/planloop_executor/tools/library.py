@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from planloop_contracts.limits import MIB
 from planloop_contracts.words import plain_words
 from planloop_executor.tools.passages import split_passages
-from planloop_executor.tools.reading import read_each
+from planloop_executor.tools.reading import name_unread, read_each
 from planloop_runtime.worker.context import StepContext
 from planloop_workspace.documents.formats import kind_by_name
 from planloop_workspace.documents.model import Document
@@ -19,7 +19,7 @@ from planloop_workspace.documents.model import Document
 _MAX_FILE_BYTES = 4 * MIB
 _MAX_TOTAL_BYTES = 32 * MIB
 _BYTES_FOR_A_CHARACTER = 10
-"""Most of a PDF or a Word file is pictures and fonts."""
+_MOSTLY_PICTURES = ("pdf", "word", "slides", "opendocument", "mail")
 _TITLE_CHARACTERS = 80
 _NAMED_SHARE = 0.7
 _MAX_LEADS = 12
@@ -114,15 +114,13 @@ async def open_library(step: StepContext, paths: Collection[str] | None = None) 
     chosen, passed_over, total = [], [], 0
     manifest = step.files.manifest
     for name in sorted(manifest if paths is None else paths, key=lambda name: manifest[name].size):
-        size = manifest[name].size // (_BYTES_FOR_A_CHARACTER if kind_by_name(name) in ("pdf", "word") else 1)
+        size = manifest[name].size // (_BYTES_FOR_A_CHARACTER if kind_by_name(name) in _MOSTLY_PICTURES else 1)
         total += size
         if size <= _MAX_FILE_BYTES and total <= _MAX_TOTAL_BYTES:
             chosen.append(name)
         else:
             passed_over.append(name)
-    if passed_over:
-        more = f" and {len(passed_over) - 3:,} more" if len(passed_over) > 3 else ""
-        step.warn(f"Too large to search: {', '.join(passed_over[:3])}{more}.")
+    name_unread(step, "Too large to search", passed_over)
     documents = {name: document async for name, document in read_each(step, sorted(chosen))}
     return await asyncio.to_thread(lambda: Library([p for pair in documents.items() for p in _passages_of(*pair)]))
 
@@ -135,7 +133,8 @@ def _passages_of(name: str, document: Document) -> list[Passage]:
     for page, text in enumerate(document.pages, 1):
         for first, last, part in split_passages(text):
             lines = f"line {first}" if first == last else f"lines {first}-{last}"
-            passages.append(Passage(name, f"page {page}" if document.is_paged else lines, part, title, not passages))
+            place = f"{document.page_name} {page}" if document.is_paged else lines
+            passages.append(Passage(name, place, part, title, not passages))
     return passages
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import AsyncGenerator, Collection
 from pathlib import Path, PurePosixPath
 
@@ -20,8 +20,9 @@ from planloop_workspace.text import decode
 
 _KEPT_DOCUMENTS = 2000
 _KEPT_CHARACTERS = 64 * MIB
-_NAMED_FAILURES = 5
-_kept: OrderedDict[tuple[str, str, Ocr | None], Document] = OrderedDict()
+_EXPLAINED_FAILURES = 5
+_NAMED_FILES = 100
+_kept: OrderedDict[tuple[str, str, Ocr | None, str | None, bool], Document] = OrderedDict()
 
 
 async def read_text(step: StepContext, path: str) -> Document:
@@ -41,29 +42,45 @@ async def read_bytes(data: bytes, name: str, settings: Settings) -> Document:
 async def read_each(
     step: StepContext, names: Collection[str], *, markup: bool = False
 ) -> AsyncGenerator[tuple[str, Document], None]:
-    """Passes over binary files, pictures among other files, and, with a warning, documents that cannot be read.
+    """Passes over binary files, pictures among other files, and documents that cannot be read, and names them all.
 
-    With `markup`, HTML is given as it is written.
+    With `markup`, HTML is given as it is written, and email with all its headers.
     """
-    wanted = [name for name in names if not is_picture(name) or all(map(is_picture, names))]
-    failures = []
+    pictures = [] if all(map(is_picture, names)) else list(filter(is_picture, names))
+    wanted, left_behind = step.files.to_scan([n for n in names if not (pictures and is_picture(n))], step.settings)
+    failures: dict[str, PlanloopError] = {}
+    binary = []
     async with _Reader(step.settings) as reader:
         for name, location in (await step.files.locate(wanted)).items():
             try:
                 document = await reader.read(await asyncio.to_thread(location.read_bytes), name, markup)
             except PlanloopError as error:
-                if error.code != "not_text":
-                    failures.append(error)
+                if error.code == "not_text":
+                    binary.append(name)
+                else:
+                    failures[name] = error
                 continue
             for remark in document.remarks:
                 step.warn(remark)
             yield name, document
     if failures and len(failures) == len(wanted):
-        raise failures[0]
-    for failure in failures[:_NAMED_FAILURES]:
+        raise next(iter(failures.values()))
+    for failure in list(failures.values())[:_EXPLAINED_FAILURES]:
         step.warn(f"Passed over: {failure.message}.")
-    if len(failures) > _NAMED_FAILURES:
-        step.warn(f"{len(failures) - _NAMED_FAILURES:,} more documents could not be read.")
+    name_unread(step, "More documents that could not be read", list(failures)[_EXPLAINED_FAILURES:])
+    name_unread(step, "Passed over, as neither text nor a known document", binary)
+    name_unread(step, "Passed over, since pictures are read only when asked for alone", pictures)
+    name_unread(step, "Passed over, as too large to upload unless asked for alone", left_behind)
+
+
+def name_unread(step: StepContext, why: str, names: list[str]) -> None:
+    """Warns of the files. Of very many, it names the first and counts the others by their folders."""
+    rest = Counter(f"{PurePosixPath(name).parent}/*{PurePosixPath(name).suffix}" for name in names[_NAMED_FILES:])
+    counted = [f"{count:,} more of {glob.removeprefix('./')}" for glob, count in rest.most_common(_NAMED_FILES // 5)]
+    if others := rest.total() - sum(count for _, count in rest.most_common(len(counted))):
+        counted.append(f"{others:,} others")
+    if names:
+        step.warn(f"{why}: {', '.join([*names[:_NAMED_FILES], *counted])}.")
 
 
 class _Reader(Parser):
@@ -77,9 +94,10 @@ class _Reader(Parser):
         kind, encoding = kind_of(name, data), self._settings.legacy_encoding
         if kind is None or (markup and kind == "html"):
             return Document(pages=[await asyncio.to_thread(decode, data, name, encoding)])
-        key = (await asyncio.to_thread(digest_of, data), name, self._ocr)
+        all_headers = markup and kind == "mail"
+        key = (await asyncio.to_thread(digest_of, data), name, self._ocr, encoding, all_headers)
         if (document := _kept.pop(key, None)) is None:
-            document = await self.call(name, read_document, data, name, encoding, self._ocr)
+            document = await self.call(name, read_document, data, name, encoding, self._ocr, all_headers)
             self._settings.enforce("max_result_bytes", sum(map(len, document.pages)), f"the text of {name}")
         _kept[key] = document
         while len(_kept) > _KEPT_DOCUMENTS or sum(len(p) for d in _kept.values() for p in d.pages) > _KEPT_CHARACTERS:

@@ -8,9 +8,10 @@ from statistics import median
 from planloop_workspace.documents.blocks import Table
 from planloop_workspace.documents.pdf.geometry import Rule, Word
 from planloop_workspace.documents.pdf.lines import Column, Line, PageTable, Phrase, is_figure, lines_of, wraps
-from planloop_workspace.documents.pdf.rows import Cells, is_drawn_by_rows, rows_of
+from planloop_workspace.documents.pdf.rows import LINE_SPACING, Cells, holds_figures, is_drawn_by_rows, rows_of
 
 _LIST_MARK = re.compile(r"[^\w\s]|o|[(\[]?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)\]]|\d{1,2}(?:\.\d{1,2})+\.?")
+_LEADER = re.compile(r"(?:\. ?){6}")
 _FARTHEST_ROW = 3.6
 """In heights of a line."""
 _MAX_LONE_LINES = 8
@@ -22,16 +23,27 @@ def aligned_tables(words: list[Word], rules: list[Rule], before: list[Column] | 
     """`before` has the columns of a table that ended the page before, and may go on."""
     for flow in _flows(words):
         lines = [_with_list_mark_joined(line) for line in lines_of(flow)]
-        start = 0
+        start = done = 0
         while start < len(lines):
             run = _run(lines, start) if len(lines[start].phrases) > 1 else []
             first = _header_at(run)
-            if run and (found := _table(run[first:], rules, before)):
+            if run and (found := _table(_tops(lines[done:start], run[first]) + run[first:], rules, before)):
                 yield found
                 before = None
-                start += len(run)
+                start = done = start + len(run)
             else:
                 start += max(1, len(run) - 2)
+
+
+def _tops(above: list[Line], first: Line) -> list[Line]:
+    """The first lines of a tall cell in a row whose other cells are set at its foot."""
+    tops: list[Line] = []
+    for line in reversed(above):
+        is_near = (tops[0] if tops else first).middle - line.middle < LINE_SPACING * line.height
+        if not is_near or not first.words[0].start < line.words[0].start < max(word.start for word in first.words):
+            break
+        tops.insert(0, line)
+    return tops
 
 
 def _flows(words: list[Word]) -> Iterator[list[Word]]:
@@ -85,14 +97,14 @@ def _run(lines: list[Line], start: int) -> list[Line]:
             end = len(run) + 1
         pitch = max(pitch, gap)
         run.append(line)
-        columns = _columns(run) if len(run) < 4 else _widened(columns, line)
+        columns = _columns(run) if len(run) < 4 or max(map(len, hits)) > 1 else _widened(columns, line)
     return run[:end]
 
 
 def _hangs_from(run: list[Line], line: Line, column: Column, columns: list[Column]) -> bool:
-    if line.middle - run[-1].middle > 1.45 * line.height:
+    if line.middle - run[-1].middle > LINE_SPACING * line.height:
         return False
-    above = [phrase.words for phrase in run[-1].phrases if phrase.overlaps(column)]
+    above = [phrase.words for each in (run[-1], *run[-2:-1]) for phrase in each.phrases if phrase.overlaps(column)]
     if column != columns[0]:
         return bool(above) and not is_figure(Phrase(above[0]).text)
     is_drawn_within = line.words[0].start < run[-1].words[-1].start
@@ -126,6 +138,12 @@ def _columns(lines: list[Line]) -> list[Column]:
     columns: list[Column] = []
     for line in sorted(lines, key=lambda line: -len(line.phrases)):
         columns = _widened(columns, line)
+    # A short heading and short figures can lie side by side in one column, as a longer figure then shows.
+    places = [[{at for at, column in enumerate(columns) if p.overlaps(column)} for p in line.phrases] for line in lines]
+    for at in reversed(range(len(columns) - 1)):
+        is_bridged = any({at, at + 1} <= hit for line in places for hit in line) or columns[at][1] > columns[at + 1][0]
+        if is_bridged and not any({at} in line and {at + 1} in line for line in places):
+            columns[at : at + 2] = [(columns[at][0], max(columns[at][1], columns[at + 1][1]))]
     return columns
 
 
@@ -182,11 +200,17 @@ def _under_their_headings(columns: list[Column], lines: list[Line]) -> list[Colu
 
 
 def _table(lines: list[Line], rules: list[Rule], before: list[Column] | None) -> PageTable | None:
-    goes_on = before is not None and lines[0].has_figure and _keeps_to(lines, before)
+    opening = next(line for line in lines if line.phrases[1:])
+    goes_on = before is not None and opening.has_figure and _keeps_to(lines, before)
     if len(lines) < 2 and not goes_on:
         return None
     columns = before if before and goes_on else _under_their_headings(_columns(lines), lines)
-    has_two_headings = len(lines) > 2 and not lines[0].has_figure and len(lines[0].phrases) < len(lines[1].phrases)
+    has_two_headings = (
+        len(lines) > 2
+        and not lines[0].has_figure
+        and len(lines[0].phrases) < len(lines[1].phrases)
+        and not lines[1].has_figure
+    )
     cells = [_cells(line, columns, has_two_headings and line is lines[0]) for line in lines]
     if len(columns) < 2:
         return None
@@ -194,7 +218,17 @@ def _table(lines: list[Line], rules: list[Rule], before: list[Column] | None) ->
     rows = rows_of(lines, cells, columns, crossing)
     if not goes_on and not _is_table(rows, cells):
         return None
+    _move_labels(rows)
     return PageTable(Table(rows), columns, [word for line in lines for word in line.words])
+
+
+def _move_labels(rows: list[list[str]]) -> None:
+    """The label of a total is often set just before its figure, in a column of other figures."""
+    figures = [holds_figures([row[at] for row in rows[1:] if row[0]]) for at in range(len(rows[0]))]
+    for row in rows[2:]:
+        at, *rest = [at for at, cell in enumerate(row) if cell]
+        if at and figures[at] and rest and not is_figure(row[at]) and all(is_figure(row[each]) for each in rest):
+            row[0], row[at] = row[at], ""
 
 
 def _keeps_to(lines: list[Line], columns: list[Column]) -> bool:
@@ -210,10 +244,11 @@ def _is_table(rows: list[list[str]], cells: list[Cells]) -> bool:
     columns = [[line[at] for line in cells if line[at]] for at in range(len(rows[0]))]
     shared = [at for at in range(len(columns)) if sum(bool(row[at]) for row in full) > 1]
     labels = sum(any(cell.endswith(":") or ": " in cell for cell in row[:1]) for row in full)
-    if len(full) < 2 or len(shared) < 2 or labels * 2 > len(full):
+    is_contents = sum(bool(_LEADER.search(" ".join(row))) for row in full) * 2 > len(full)
+    if is_contents or len(full) < 2 or len(shared) < 2 or labels * 2 > len(full):
         return False
-    if any(sum(is_figure(row[at]) for row in full) * 2 >= sum(bool(row[at]) for row in full) for at in shared):
-        return len(full) > 2 or not any(map(is_figure, rows[0]))
+    if any(holds_figures([row[at] for row in full]) for at in shared):
+        return len(full) > 2 or not any(is_figure(cell) or len(cell.split()) > _PROSE_WORDS for cell in rows[0])
     if all(_is_prose(columns[at]) for at in shared) and not _has_headings(rows, cells):
         return False
     # Blocks of text side by side, such as two addresses, are drawn one after the other.

@@ -21,6 +21,7 @@ class Word:
     text: str
     start: int
     """Its place in the page's text, which is in the order of drawing."""
+    end: int
     left: float
     right: float
     top: float
@@ -49,6 +50,8 @@ class Geometry:
     words: list[Word]
     across: list[Rule]
     down: list[Rule]
+    exponents: list[int]
+    """The places in the text where raised digits follow others, with which they would be read as one number."""
 
 
 def measure(page: Any, text_page: Any, text: str) -> Geometry:
@@ -70,26 +73,42 @@ def measure(page: Any, text_page: Any, text: str) -> Geometry:
     found = list(_WORD.finditer(text))
     sampled = Counter(turns_at(each.start()) for each in found[:: len(found) // 20 + 1])
     turns = sampled.most_common(1)[0][0] if sampled else 0
-    words = []
+
+    def box_at(place: int) -> tuple[float, float, float, float]:
+        """Its left, right, top and bottom."""
+        pdfium.FPDFText_GetLooseCharBox(handle, letter(place), box)
+        if not turns:
+            return box.left, box.right, -box.top, -box.bottom
+        (x0, y0), (x1, y1) = _turned(box.left, box.top, turns), _turned(box.right, box.bottom, turns)
+        return min(x0, x1), max(x0, x1), min(y0, y1), max(y0, y1)
+
+    words, exponents = [], []
     for each in found:
-        pdfium.FPDFText_GetLooseCharBox(handle, letter(each.start()), box)
-        left, right, top, bottom = box.left, box.right, box.top, box.bottom
-        pdfium.FPDFText_GetLooseCharBox(handle, letter(each.end() - 1), box)
-        x0, y0 = _turned(min(left, box.left), max(top, box.top), turns)
-        x1, y1 = _turned(max(right, box.right), min(bottom, box.bottom), turns)
-        words.append(Word(each[0], each.start(), min(x0, x1), max(x0, x1), min(y0, y1), max(y0, y1)))
+        (start, end), shown = each.span(), each[0]
+        first, last = box_at(start), box_at(end - 1)
+        if shown[-1].isdigit() and _is_raised(last, first):
+            raised = next(place for place in range(start, end) if _is_raised(box_at(place), first))
+            if text[raised - 1].isdigit():
+                exponents.append(raised)
+                shown = f"{text[start:raised]}^{text[raised:end]}"
+        words.append(Word(shown, start, end, min(first[0], last[0]), max(first[1], last[1]), first[2], first[3]))
     # A watermark or a note along the margin would join lines that have nothing in common.
     usual = sorted(word.height for word in words)[len(words) // 2] if words else 0
     words = [word for word in words if 0 < word.height < 4 * usual]
     objects = (pdfium.FPDFPage_GetObject(page.raw, number) for number in range(pdfium.FPDFPage_CountObjects(page.raw)))
     across, down = [], []
-    for _, (start, end) in zip(range(_MAX_SEGMENTS), _segments(objects, []), strict=False):
-        (x0, y0), (x1, y1) = _turned(*start, turns), _turned(*end, turns)
+    for _, (head, tail) in zip(range(_MAX_SEGMENTS), _segments(objects, []), strict=False):
+        (x0, y0), (x1, y1) = _turned(*head, turns), _turned(*tail, turns)
         if abs(y0 - y1) < 1 and abs(x0 - x1) > _THIN:
             across.append(Rule(y0, min(x0, x1), max(x0, x1)))
         elif abs(x0 - x1) < 1 and abs(y0 - y1) > _THIN:
             down.append(Rule(x0, min(y0, y1), max(y0, y1)))
-    return Geometry(words, _joined(across), _joined(down))
+    return Geometry(words, _joined(across), _joined(down), exponents)
+
+
+def _is_raised(box: tuple[float, ...], beside: tuple[float, ...]) -> bool:
+    height = beside[3] - beside[2]
+    return 0.2 * height < beside[3] - box[3] < 0.8 * height and box[0] > beside[0]
 
 
 def _turned(x: float, y: float, turns: int) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from planloop_workspace.documents.blocks import Table
 from planloop_workspace.documents.pdf.geometry import Word
@@ -87,16 +88,28 @@ def _line(words: Sequence[Word]) -> Line:
         last = phrases[-1].words[-1]
         gap = word.left - last.right
         # In a typewriter's font a space is as wide as a letter.
-        is_wide = gap > _WIDE_GAP * height and not (_is_letter_wide(gap, last) and _is_letter_wide(gap, word))
+        is_wide = gap > _WIDE_GAP * height and gap > 1.15 * _letter_width(last, word)
         # Accounts set a currency sign at the far side of its cell.
         if is_wide and not (_CURRENCY_SIGN.fullmatch(phrases[-1].text) and is_figure(word.text)):
             phrases.append(Phrase([]))
         phrases[-1].words.append(word)
-    return Line(phrases, words[0].middle, height)
+    return Line([Phrase(list(words))] if phrases[1:] and _is_justified(words) else phrases, words[0].middle, height)
 
 
-def _is_letter_wide(gap: float, word: Word) -> bool:
-    return abs(gap * len(word.text) / max(word.right - word.left, 0.1) - 1) < 0.02
+def _is_justified(words: Sequence[Word]) -> bool:
+    """Whether all its spaces were stretched alike. Those of a table are not, unless its cells are of one width."""
+    gaps = [word.left - last.right for last, word in pairwise(words)]
+    return (
+        len(gaps) > 1
+        and max(gaps) < 1.08 * min(gaps) + 0.3
+        and len({len(word.text) for word in words[1:]}) > 1
+        and min(gaps) < 3 * words[0].height
+        and not is_figure(words[-1].text)
+    )
+
+
+def _letter_width(*words: Word) -> float:
+    return sum(word.right - word.left for word in words) / sum(len(word.text) for word in words)
 
 
 def wraps(above: Sequence[Word], below: Sequence[Word], width: float) -> bool:

@@ -71,7 +71,7 @@ def _table(across: list[Rule], down: list[Rule], page_words: list[Word]) -> Page
         if any(start == column for _, start in held)
         or (right - left > _CELL_PADDING and (0, column) == owners[0, column])
     ]
-    if len({column for _, column in held}) < 2 or _is_crossed(xs, down, words):
+    if len(kept) < 2 or _is_crossed(xs, down, words):
         return None
     columns = [(xs[column], xs[column + 1]) for column in kept]
     table = Table([])
@@ -128,6 +128,11 @@ def _holds_rows(lines: list[list[list[Word]]], columns: list[tuple[float, float]
     full = [cells for cells in lines if sum(map(bool, cells)) > 1]
     if any(sum(is_figure(joined(cells[column])) for cells in full) > 1 for column in range(len(columns))):
         return is_whole_body or len(full) > 2
+    if (
+        is_whole_body
+        and sum(bool(cells[0]) and any(is_figure(joined(cell)) for cell in cells[1:]) for cells in full) > 1
+    ):
+        return True
     breaks = [
         wraps(above, below, right - left - _CELL_PADDING)
         for upper, lower in pairwise(full)

@@ -32,10 +32,10 @@ class TableFinder:
         if self._last:
             bottom = max(word.bottom for word in self._last.words)
             self._ended_page = len(lines_of(word for word in page.words if word.top > bottom)) <= _MARGIN_LINES
-        return tidy(_with_rows(text, found))
+        return tidy(_with_rows(text, found, page.exponents))
 
     def _find(self, page: Geometry) -> list[PageTable]:
-        found = [each for each in ruled_tables(page) if len(each.table.rows) > 1 or self._has_last_columns(each)]
+        found = [each for each in ruled_tables(page) if _is_grid(each.table.rows) or self._has_last_columns(each)]
         taken = {word.start for each in found for word in each.words}
         rest = [word for word in page.words if word.start not in taken]
         before = self._last.columns if self._last and self._ended_page else None
@@ -68,14 +68,21 @@ class TableFinder:
         return True
 
 
-def _with_rows(text: str, tables: list[PageTable]) -> str:
+def _is_grid(rows: list[list[str]]) -> bool:
+    """A box with a line through it is not."""
+    return len(rows) > 1 and any(len(set(filter(None, row))) > 1 for row in rows)
+
+
+def _with_rows(text: str, tables: list[PageTable], exponents: list[int]) -> str:
     """Each table stands where its first word did."""
-    if not tables:
+    if not tables and not exponents:
         return text
     letters = list(text)
+    for place in exponents:
+        letters[place] = f"^{text[place]}"
     for each in tables:
         for word in each.words:
-            letters[word.start : word.start + len(word.text)] = "\0" * len(word.text)
+            letters[word.start : word.end] = "\0" * (word.end - word.start)
         letters[min(word.start for word in each.words)] = f"\0\n{each.table.text}\n\0"
     lines = "".join(letters).split("\n")
     kept = (

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
@@ -54,9 +55,9 @@ class WordCell:
     element: Any
     content: list["Paragraph | WordTable"] = field(default_factory=list)
 
-    @property
+    @cached_property
     def text(self) -> str:
-        return text_of(_block(part, headings=False) for part in self.content).replace("\n", ", ")
+        return text_of(block_of(part, headings=False) for part in self.content).replace("\n", ", ")
 
 
 @dataclass(eq=False)
@@ -64,7 +65,11 @@ class WordTable:
     rows: dict[Any, list[WordCell]]
     """By each row's element. A merged cell stands in each place that it covers."""
 
-    @property
+    @cached_property
+    def elements(self) -> list[Any]:
+        return list(self.rows)
+
+    @cached_property
     def table(self) -> Table:
         rows = list(self.rows.values())
         return Table(
@@ -98,12 +103,12 @@ class WordFile:
 
     def blocks(self) -> list[Block]:
         def once(parts: list[Paragraph | WordTable]) -> list[Block]:
-            return list(dict.fromkeys(text_of([block]) for block in map(_block, parts)))
+            return list(dict.fromkeys(text_of([block]) for block in map(block_of, parts)))
 
         return [
             *once(self.headers),
-            *map(_block, self.body),
-            *map(_block, self.notes),
+            *map(block_of, self.body),
+            *map(block_of, self.notes),
             *once(self.footers),
             *self.comments,
         ]
@@ -186,16 +191,16 @@ class WordFile:
                         self._commented[comment] += span.text
                     yield span
             elif tag == f"{W}txbxContent":
-                yield Span(f"\n{text_of(map(_block, self._content(element)))}\n")
+                yield Span(f"\n{text_of(map(block_of, self._content(element)))}\n", source=element)
             elif tag.removesuffix("Reference") in _NOTES:
-                yield Span(self._note_label(tag.removesuffix("Reference"), element))
+                yield Span(self._note_label(tag.removesuffix("Reference"), element), source=element)
             elif tag == f"{W}commentRangeStart":
                 self._open_comments.add(element.get(f"{W}id"))
                 self._commented[element.get(f"{W}id")] = ""
             elif tag == f"{W}commentRangeEnd":
                 self._open_comments.discard(element.get(f"{W}id"))
             elif tag == f"{_MATH}t":
-                yield Span(element.text or "")
+                yield Span(element.text or "", source=element)
             elif tag not in _LEFT_OUT:
                 opening, closing = _FORMULA_PARTS.get(tag, ("", "")) if len(element) else ("", "")
                 yield from (Span(opening), *self._spans(element, style), Span(closing))
@@ -212,6 +217,9 @@ class WordFile:
         if is_on(setting("vanish")):
             return None
         alignment = setting("vertAlign")
+        # Some programs raise a few letters by a number of half-points instead.
+        if (lift := own.get(f"{W}position", "")).isdigit() and int(lift) > 3 and len(element.text or "") < 5:
+            alignment = "superscript"
         return Span(
             MARKS.get(element.tag) or element.text or "",
             is_on(setting("strike")) or is_on(setting("dstrike")),
@@ -232,7 +240,7 @@ class WordFile:
             yield from content
 
     def _comment(self, comment: Any) -> str:
-        text = text_of(map(_block, self._content(comment)))
+        text = text_of(map(block_of, self._content(comment)))
         return comment_line(comment.get(f"{W}author", ""), self._commented.get(comment.get(f"{W}id"), ""), text)
 
 
@@ -245,7 +253,7 @@ def _nearest(parent: Any, tag: str) -> Iterator[Any]:
             yield from _nearest(element, tag)
 
 
-def _block(part: Paragraph | WordTable, headings: bool = True) -> Block:
+def block_of(part: Paragraph | WordTable, headings: bool = True) -> Block:
     if isinstance(part, WordTable):
         return part.table
     if not headings:
