@@ -53,14 +53,27 @@ def clear_for_deleted_tasks(service: Service) -> None:
     async def clear_forever() -> None:
         while True:
             news.clear()
-            if listings := await asyncio.to_thread(_listings, service.settings):
-                deleted = await service.bus.request(FIND_DELETED, TaskIds(task_ids=list(listings)))
+            if task_ids := await asyncio.to_thread(_tasks_with_files, service.settings):
+                deleted = await service.bus.request(FIND_DELETED, TaskIds(task_ids=task_ids))
                 for task_id in deleted.task_ids:
-                    await asyncio.to_thread(_remove_listed, service.settings, listings[task_id])
+                    await asyncio.to_thread(remove_files_of, service.settings, task_id)
             await news_or_timeout(news, _LOOK_SECONDS)
 
     on_deletion(service, news.set)
     service.keep_running(clear_forever)
+
+
+def remove_files_of(settings: Settings, task_id: str) -> None:
+    listing = _lists(settings) / f"{task_id}.txt"
+    try:
+        for path in _listed(settings, listing):
+            with suppress(FileNotFoundError):
+                remove_tree(path) if path.is_dir() else path.unlink()
+        listing.unlink()
+    except FileNotFoundError:
+        pass  # Another executor of this node was first.
+    except OSError as error:
+        log.warning("cannot remove a deleted task's files from the cache: %s", error)
 
 
 def _lists(settings: Settings) -> Path:
@@ -68,29 +81,18 @@ def _lists(settings: Settings) -> Path:
     return settings.cache / "owners" / digest_of(bytes(settings.home))[:16]
 
 
-def _listings(settings: Settings) -> dict[str, Path]:
-    """By task. A list whose files have all left the cache by themselves is dropped."""
-    found = {}
+def _tasks_with_files(settings: Settings) -> list[str]:
+    """A list whose files have all left the cache by themselves is dropped."""
+    found = []
     for listing in _lists(settings).glob("*.txt"):
         with suppress(OSError, UnicodeError):
             is_old = time.time() - listing.stat().st_mtime > _IN_THE_MAKING_SECONDS
             if is_old and not any(path.exists() for path in _listed(settings, listing)):
                 listing.unlink()
             else:
-                found[listing.stem] = listing
+                found.append(listing.stem)
     return found
 
 
 def _listed(settings: Settings, listing: Path) -> list[Path]:
     return [settings.cache / line for line in listing.read_text("utf-8").split("\n")[:-1] if line]
-
-
-def _remove_listed(settings: Settings, listing: Path) -> None:
-    try:
-        for path in _listed(settings, listing):
-            remove_tree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        listing.unlink()
-    except FileNotFoundError:
-        pass  # Another executor of this node was first.
-    except OSError as error:
-        log.warning("cannot remove a deleted task's files from the cache: %s", error)

@@ -5,7 +5,7 @@ from functools import partial
 from planloop_contracts.base import PlanloopError
 from planloop_runtime.executors import executor_called
 from planloop_runtime.service import Service
-from planloop_runtime.task_caches import clear_for_deleted_tasks
+from planloop_runtime.task_caches import clear_for_deleted_tasks, on_deletion
 
 
 def build(service: Service) -> None:
@@ -18,10 +18,13 @@ def build(service: Service) -> None:
 
         tool.build(service, config)
     else:
+        from planloop_executor.backends.base import KeepsPrompts
         from planloop_executor.backends.create import create_backend
         from planloop_executor.model_server import ModelServer
 
-        ModelServer(service, config, create_backend(config, service.settings), position).start()
+        if isinstance(backend := create_backend(config, service.settings), KeepsPrompts):
+            on_deletion(service, backend.forget_prompts)
+        ModelServer(service, config, backend, position).start()
 
 
 def _build_tools(service: Service) -> None:

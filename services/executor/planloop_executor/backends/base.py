@@ -1,7 +1,7 @@
 """What the model server asks of a backend."""
 
 from collections.abc import AsyncGenerator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from planloop_contracts.fleet import ModelStatus
 from planloop_contracts.inference import Completion, Generation
@@ -28,3 +28,9 @@ class Backend(Protocol):
         """Frees the memory of a model that no call is using, if it can. It never raises."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class KeepsPrompts(Protocol):
+    def forget_prompts(self) -> None:
+        """Drops what it has in memory of earlier calls, since a task was deleted."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from planloop_catalog.hardware import probe
@@ -19,6 +20,7 @@ from planloop_executor.backends.llamacpp.source import ModelSource
 from planloop_executor.backends.llamacpp.worker import Worker
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
+from planloop_runtime.task_caches import belongs_to
 
 if TYPE_CHECKING:
     from planloop_executor.backends.llamacpp.batch import Batch
@@ -46,6 +48,12 @@ class LlamaCppBackend:
         self._queue: list[Offer] = []
         """One entry for each call that waits for memory, oldest first."""
         self._closed = False
+        self._prefix_folder = settings.cache / "prefixes"
+        # Nothing says which tasks these came from, so deleting a task could not remove them.
+        for unowned in self._prefix_folder.glob("*.npz"):
+            if not unowned.name.endswith(".owned.npz"):
+                with suppress(OSError):
+                    unowned.unlink()
         self._look()
 
     @property
@@ -102,11 +110,15 @@ class LlamaCppBackend:
             with suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(updates.put_nowait, update)
 
+        def note_file(path: Path) -> None:
+            if generation.task_id:
+                belongs_to(self._settings, generation.task_id, path)
+
         async with self._using(offer) as batch:
             from planloop_executor.backends.llamacpp.reply import Call
 
             offer.promised_until = 0
-            call = Call(generation, send)
+            call = Call(generation, send, note_file=note_file)
             self._worker.add(batch, call)
             try:
                 while isinstance(update := await updates.get(), str):
@@ -122,6 +134,11 @@ class LlamaCppBackend:
             if (offer := self._offer(model)).idle:
                 offer.unload()
                 await asyncio.wrap_future(self._worker.run())
+
+    def forget_prompts(self) -> None:
+        for offer in self._in_memory:
+            if offer.loaded and offer.loading:
+                self._worker.run(offer.loading.result().forget_prompts)
 
     async def close(self) -> None:
         if self._closed:
@@ -160,7 +177,7 @@ class LlamaCppBackend:
             while not (loading := offer.loading):
                 self._require_open()
                 if self._queue[0] is offer and self._make_room(placement, budget):
-                    return offer.load(placement, self.slots, self._settings.cache / "prefixes")
+                    return offer.load(placement, self.slots, self._prefix_folder)
                 await asyncio.sleep(_POLL_SECONDS)
             return loading
         finally:

@@ -81,6 +81,9 @@ class Batch:
             self._remove(reply)
             reply.call.send(error)
 
+    def forget_prompts(self) -> None:
+        self._prefixes.forget()
+
     def close(self) -> None:
         self.fail(PlanloopError("model_unavailable", "the llamacpp executor is stopping"))
         self._engine.close()

@@ -27,8 +27,10 @@ class PrefixCache:
         """The sequences that no reply has, least recently used first."""
         self._limits: dict[int, int] = {}
         """How long each of the others may grow."""
-        self._unsaved: dict[int, int] = {}
-        """The length at which a sequence is to be saved."""
+        self._unsaved: dict[int, Reply] = {}
+        """The sequences that are to be saved once they have read their reply's stable prefix."""
+        self._stale: set[int] = set()
+        """Those that were in use when a task was deleted, which may have been theirs."""
         self._unsavable: set[int] = set()
         """The hashes of prefixes that the disk did not take."""
 
@@ -68,23 +70,23 @@ class PrefixCache:
         self._limits[sequence] = reply.limit
         reply.sequence, reply.cached = sequence, len(engine.tokens[sequence])
         if to_save:
-            self._unsaved[sequence] = len(stable)
+            self._unsaved[sequence] = reply
             self.save_if_due(sequence)
         return True
 
     def next_halt(self, reply: Reply) -> int:
         """The length at which a pass must stop reading this reply's tokens, so that its state there can be kept."""
         if reply.sequence in self._unsaved:
-            return self._unsaved[reply.sequence]
+            return reply.prompt.stable
         before_last = len(reply.tokens) - 1
         halts = not (self._engine.can_rewind or reply.began_writing)
         return before_last if halts and len(self._engine.tokens[reply.sequence]) < before_last else len(reply.tokens)
 
     def save_if_due(self, sequence: int) -> None:
-        if self._unsaved.get(sequence) == len(self._engine.tokens[sequence]):
+        if (reply := self._unsaved.get(sequence)) and reply.prompt.stable == len(self._engine.tokens[sequence]):
             del self._unsaved[sequence]
             tokens = tuple(self._engine.tokens[sequence])
-            self._disk.put(tokens, self._engine.save(sequence))
+            self._disk.put(tokens, self._engine.save(sequence), reply.call.note_file)
             if not self._disk.touch(tokens):
                 self._unsavable.add(hash(tokens))
 
@@ -92,10 +94,20 @@ class PrefixCache:
         engine = self._engine
         del self._limits[sequence]
         self._unsaved.pop(sequence, None)
+        if sequence in self._stale:
+            self._stale.remove(sequence)
+            engine.rewind(sequence, 0)
         for idle in self._idle:
             if engine.can_rewind and engine.tokens[idle] == engine.tokens[sequence][: len(engine.tokens[idle])]:
                 engine.rewind(idle, 0)
         self._idle.append(sequence)
+
+    def forget(self) -> None:
+        """Drops the finished exchanges that are in memory."""
+        self._disk.forget_index()
+        for idle in self._idle:
+            self._engine.rewind(idle, 0)
+        self._stale = set(self._limits)
 
     def _room(self, sequences: Iterable[int], cells: list[int]) -> int:
         """The cells left beside these cells and sequences, once every reply under way has grown to its limit."""

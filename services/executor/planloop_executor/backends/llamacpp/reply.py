@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from llguidance import LLTokenizer
 
@@ -23,6 +24,8 @@ class Call:
     send: Callable[[str | Completion | Exception], None]
     """Takes the text in pieces, and then how the call ended."""
     cancel: threading.Event = field(default_factory=threading.Event)
+    note_file: Callable[[Path], None] = lambda _: None
+    """Hears of each file that is about to hold a part of the prompt."""
 
 
 class Reply:

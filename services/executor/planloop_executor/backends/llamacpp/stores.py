@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
@@ -28,13 +29,16 @@ class DiskStore:
 
     def saved(self) -> list[Tokens]:
         index = {}
-        for path in self._folder.glob(f"{self._format}-*.npz"):
+        for path in self._folder.glob(f"{self._format}-*.owned.npz"):
             if path in self._index:
                 index[path] = self._index[path]
             elif (tokens := self._load(path, "tokens")) is not None:
                 index[path] = tuple(tokens.tolist())
         self._index = index
         return list(index.values())
+
+    def forget_index(self) -> None:
+        self._index = {}
 
     def get(self, tokens: Tokens) -> State | None:
         self.touch(tokens)
@@ -48,11 +52,13 @@ class DiskStore:
             return False
         return True
 
-    def put(self, tokens: Tokens, state: State) -> None:
+    def put(self, tokens: Tokens, state: State, note: Callable[[Path], None] = lambda _: None) -> None:
+        """`note` hears of the file before it is written."""
         if state.size > self._limit_bytes:
             return
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
+            note(self._path(tokens))
             self._shrink_to(self._limit_bytes - state.size)
             # Only its owner can read a temporary file, which suits the text of prompts.
             descriptor, name = tempfile.mkstemp(dir=self._folder)
@@ -73,7 +79,7 @@ class DiskStore:
                 path.unlink(missing_ok=True)
 
     def _path(self, tokens: Tokens) -> Path:
-        return self._folder / f"{self._format}-{hashlib.sha256(repr(tokens).encode()).hexdigest()[:32]}.npz"
+        return self._folder / f"{self._format}-{hashlib.sha256(repr(tokens).encode()).hexdigest()[:32]}.owned.npz"
 
     def _load(self, path: Path, part: str) -> State | None:
         try:
