@@ -10,14 +10,14 @@ from planloop_contracts import commands
 from planloop_contracts.base import Id, Message
 from planloop_contracts.files import Digest
 from planloop_contracts.inference import CallRecord
-from planloop_contracts.limits import MIB
+from planloop_contracts.limits import KIB
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Grant, SavedPlan, Schedule, Trust
 from planloop_contracts.task import Status, Task, TaskSummary
 
 Question = TypeVar("Question", bound=Message)
 Answer = TypeVar("Answer", bound=Message)
-PIECE_BYTES = 4 * MIB
+PIECE_BYTES = 128 * KIB
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,24 @@ class Digests(Message):
     digests: list[Digest]
 
 
+class BlobQuery(Digests):
+    keep: bool = True
+    """Those that the ledger has are about to be used."""
+
+
 class Piece(Message):
-    """Part `index` of a blob of `size` bytes, cut every PIECE_BYTES."""
+    """Part `index` of the `count` that make up a blob.
+
+    In a put, each is a blob of at most PIECE_BYTES, or names the `parts` that a larger one is made of.
+    """
 
     digest: Digest
-    size: int = Field(ge=0)
-    index: int = Field(ge=0)
-    data: bytes
+    index: int = 0
+    count: int = 1
+    packed: bytes
+    compressed: bool = False
+    """With Zstandard."""
+    parts: list[Digest] = []
 
 
 class Pieces(Message):
@@ -193,7 +204,7 @@ GET_PLAN = Endpoint("query.plan", Named, SavedPlan)
 GET_POLICY = Endpoint("query.policy", Nothing, PolicyView)
 ACTIVITY = Endpoint("query.activity", Nothing, Activity)
 
-MISSING_BLOBS = Endpoint("record.missing_blobs", Digests, Digests)
+MISSING_BLOBS = Endpoint("record.missing_blobs", BlobQuery, Digests)
 PUT_PIECES = Endpoint("record.put_pieces", Pieces, Nothing)
 GET_PIECES = Endpoint("record.get_pieces", PieceQuery, Pieces)
 PUT_RECORD = Endpoint("record.put", Record, Record)

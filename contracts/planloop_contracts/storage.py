@@ -4,6 +4,8 @@ from pydantic import NonNegativeFloat
 
 from planloop_contracts.base import Message
 from planloop_contracts.endpoints import Endpoint
+from planloop_contracts.events import StepReported, TaskCreated
+from planloop_contracts.jobs import StepOutput
 
 TASKS_DELETED = "planning.fleet.tasks_deleted"
 """Says only that some were. Whoever holds something of a task then asks FIND_DELETED."""
@@ -14,8 +16,8 @@ class TaskIds(Message):
 
 
 class Prune(Message):
-    days: NonNegativeFloat | None = None
-    """Tasks that changed within this long stay whole. By default, the setting `undo_days`."""
+    days: NonNegativeFloat
+    """Tasks that changed within this long stay whole."""
 
 
 class Pruned(Message):
@@ -26,3 +28,10 @@ class Pruned(Message):
 
 FIND_DELETED = Endpoint("worker.find_deleted", TaskIds, TaskIds)
 PRUNE = Endpoint("command.prune", Prune, Pruned)
+
+
+def outputs_in(event: object) -> list[StepOutput]:
+    """What a step reported, or what a new task took over from another."""
+    if type(event) is TaskCreated:
+        return [*event.origin.carried.values(), *event.origin.recorded.values()]
+    return [event.output] if type(event) is StepReported else []

@@ -39,7 +39,7 @@ _PANELS = {
     "Steer": "steer.pause steer.resume steer.cancel steer.autonomy steer.pull steer.undo steer.delete",
     "Improve": "memory.rate audit.metrics memory.app audit.app versions.prompts versions.tools",
     "Operate": "operate.up operate.down operate.status operate.serve operate.logs doctor.doctor models.app",
-    "Keep": "upkeep.backup upkeep.restore upkeep.migrate",
+    "Keep": "upkeep.backup upkeep.restore upkeep.prune upkeep.migrate",
     "Several machines": "cluster.join cluster.connect cluster.leave cluster.app",
     "Policy": "agents.app plans.app secrets.app trust.app tokens.app",
 }

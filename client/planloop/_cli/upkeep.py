@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from planloop._cli.output import Json, print_json, print_text, say
 from planloop_contracts.base import PlanloopError
@@ -28,6 +28,20 @@ def restore(file: Annotated[Path, Argument(help="What `backup` wrote.")], json: 
     print_json({"file": file, "unended_tasks": unended}) if json else print_text(f"Restored {file}.")
     if unended:
         say(f"Tasks that had not ended: {unended}. At the next start they go on from where the backup found them.")
+
+
+def prune(
+    days: Annotated[float | None, Option(min=0, help="Leave newer tasks whole. Default: undo_days.")] = None,
+    json: Json = False,
+) -> None:
+    """Drop the files' contents of old tasks, an earlier release's too. Records and unpulled changes stay."""
+    from planloop._cli.session import with_client
+
+    done = with_client(lambda client: client.prune(days))
+    freed, stored = (f"{size / 1e6:,.1f} MB" for size in (done.freed_bytes, done.stored_bytes))
+    print_json(done) if json else print_text(
+        f"Pruned {done.tasks} tasks, which freed {freed}. Files now take {stored}."
+    )
 
 
 def migrate(json: Json = False) -> None:

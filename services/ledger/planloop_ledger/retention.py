@@ -1,57 +1,136 @@
-"""What the ledger lets go of: deleted and expired tasks, and contents that nothing uses."""
+"""What the ledger lets go of: deleted and expired tasks, old files' contents, and uploads that nothing uses."""
 
 import asyncio
+import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
+from planloop_contracts.events import Fact
 from planloop_contracts.files import digests_in
-from planloop_contracts.storage import TASKS_DELETED
+from planloop_contracts.storage import TASKS_DELETED, Pruned, outputs_in
+from planloop_ledger.core.evolve import replay
 from planloop_ledger.core.state import TaskState
+from planloop_ledger.core.view import view_of
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.term import Term
-from planloop_ledger.store import blobs, tasks
-from planloop_ledger.store.database import Pool
+from planloop_ledger.store import agents, blobs, pruning, tasks
+from planloop_ledger.store.database import DATABASE_ERRORS, Pool
+from planloop_ledger.store.tasks import Deleted as Deleted
 from planloop_runtime.bus.connection import Bus
 from planloop_runtime.settings import Settings
 
-_CLEAN_SECONDS = 60
+log = logging.getLogger(__name__)
+_EXPIRY_SECONDS = 60
+_ROUNDS_PER_COLLECTION = 10
 _DELETIONS_AT_ONCE = 100
-Deleted = list[str]
+_MOST_PRUNED_AT_ONCE = 256
 
 
-async def delete(term: Term, task_ids: list[str]) -> list[str]:
+async def delete(term: Term, task_ids: list[str]) -> Deleted:
     """For a batch that runs alone. Its caller passes what this returns to `clear_away`, outside the loop."""
     deleted = await tasks.delete(term.connection, task_ids)
-    for task_id in deleted:
+    for task_id in deleted.task_ids:
         term.drop(task_id)
     return deleted
 
 
-async def clear_away(bus: Bus, pool: Pool, deleted: list[str]) -> None:
-    if deleted:
+async def clear_away(bus: Bus, pool: Pool, deleted: Deleted) -> None:
+    """Removes the contents that only these tasks used, and has every node look through its caches."""
+    if deleted.last_change:
         await bus.publish(TASKS_DELETED, Nothing())
+        await blobs.remove_unused(pool, deleted.blobs, deleted.last_change)
 
 
 async def require_contents(pool: Pool, source: TaskState) -> None:
     """Refuses to start again from a task whose files were pruned."""
     snapshot = source.origin.snapshot
-    if absent := set(await blobs.missing(pool, digests_in(snapshot.values()))):
-        path = next(path for path, entry in snapshot.items() if entry.digest in absent)
-        raise PlanloopError("not_found", f"{path}, as task {source.id} saw it, was pruned to save disk")
+    changes = [each for step in source.steps.values() if step.output for each in step.output.changes.items()]
+    files = [*snapshot.items(), *changes]
+    if absent := set(await blobs.missing(pool, digests_in(entry for _, entry in files))):
+        path = next(path for path, entry in files if entry and entry.digest in absent)
+        raise blobs.pruned(f"the file {path} of task {source.id}")
 
 
 async def keep_forever(settings: Settings, bus: Bus, term: Term, pool: Pool) -> None:
-    days = settings.retention_days
-
-    async def delete_expired(_: Batch) -> list[str]:
-        cutoff = datetime.now(UTC) - timedelta(days=days or 0)
+    async def delete_expired(_: Batch) -> Deleted:
+        cutoff = _days_ago(settings.retention_days or 0)
         return await delete(term, await tasks.ended_before(term.connection, cutoff, _DELETIONS_AT_ONCE))
 
-    while True:
+    for number in count():
         with suppress(PlanloopError):
-            while days and (deleted := await term.run(delete_expired, alone=True)):
+            while settings.retention_days and (deleted := await term.run(delete_expired, alone=True)).task_ids:
                 await clear_away(bus, pool, deleted)
-        await blobs.collect(pool)
-        await asyncio.sleep(_CLEAN_SECONDS if days else _CLEAN_SECONDS * 60)
+        if number % _ROUNDS_PER_COLLECTION == 0:
+            await blobs.collect(pool)
+            await prune_to_fit(pool, settings.max_stored_bytes, settings.undo_days)
+        await asyncio.sleep(_EXPIRY_SECONDS)
+
+
+async def prune_to_fit(pool: Pool, limit_bytes: int, undo_days: float) -> None:
+    """Prunes the oldest tasks first, and none of format 1."""
+    if await blobs.stored_bytes(pool) <= limit_bytes:
+        return
+    idle_since, undo_since = datetime.now(UTC) - blobs.UNUSED_FOR, _days_ago(undo_days)
+    waiting, at_once, pruned = await pruning.candidates(pool, idle_since, undo_since, exempt_too=False), 1, 0
+    while waiting and await blobs.stored_bytes(pool) > limit_bytes:
+        pruned += await _prune(pool, waiting[:at_once], undo_since, idle_since)
+        waiting, at_once = waiting[at_once:], min(2 * at_once, _MOST_PRUNED_AT_ONCE)
+    if pruned:
+        log.info("pruned the files of %d old tasks, to keep under max_stored_bytes", pruned)
+
+
+async def prune_older_than(pool: Pool, days: float) -> Pruned:
+    """At a user's request, so whatever the size, and tasks of format 1 too."""
+    before, cutoff = await blobs.stored_bytes(pool), _days_ago(days)
+    pruned = await _prune(pool, await pruning.candidates(pool, cutoff, cutoff, exempt_too=True), cutoff, cutoff)
+    after = await blobs.stored_bytes(pool)
+    return Pruned(tasks=pruned, freed_bytes=max(before - after, 0), stored_bytes=after)
+
+
+async def _prune(pool: Pool, task_ids: list[str], undo_since: datetime, idle_since: datetime) -> int:
+    """Returns the number of tasks that let go of something."""
+    released: set[str] = set()
+    pruned = 0
+    for task_id in task_ids:
+        try:
+            let_go = await _release(pool, task_id, undo_since)
+        except DATABASE_ERRORS:
+            raise
+        except Exception as error:
+            log.warning("task %s cannot be read, so it is not pruned: %r", task_id, error)
+        else:
+            released |= let_go
+            pruned += bool(let_go)
+    await blobs.remove_unused(pool, released, idle_since)
+    return pruned
+
+
+async def _release(pool: Pool, task_id: str, undo_since: datetime) -> set[str]:
+    """Keeps steps' results, and both sides of changes that are not written back or may yet be undone."""
+    family = await tasks.families(pool, [task_id])
+    task = view_of(replay((await tasks.facts_of(pool, [task_id]))[task_id]))
+    if task.conversation and not task.folder and await agents.turns(pool, task.conversation, 1) == [task_id]:
+        return set()  # Its files are the ones that the conversation goes on with.
+    kept: set[str] = set()
+    snapshots: set[str] = set()
+    for member in family:
+        facts = (await tasks.facts_of(pool, [member]))[member]
+        kept |= _results_in(facts)
+        snapshots |= digests_in(replay(facts[:1]).origin.snapshot.values())
+    if not task.files or (task.pulled and not task.unpulled and task.updated_at < undo_since):
+        return await pruning.release(pool, task_id, family, "none", kept, among=None)
+    kept |= digests_in(entry for change in task.files for entry in (change.before, change.after))
+    # What it holds beside its snapshot stays: a large file's earlier content is known there by a stamp only.
+    return await pruning.release(pool, task_id, family, "changes", kept, among=snapshots)
+
+
+def _results_in(facts: Iterable[Fact]) -> set[str]:
+    return {digest for fact in facts for output in outputs_in(fact.data) for digest in output.result.blobs}
+
+
+def _days_ago(days: float) -> datetime:
+    return datetime.now(UTC) - timedelta(days=min(days, 365_000))

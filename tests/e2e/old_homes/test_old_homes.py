@@ -2,12 +2,18 @@
 
 import json
 import zipfile
+from datetime import timedelta
 from pathlib import Path
 
+import asyncpg
 import pytest
 
-from planloop import Goal, connect
+from planloop import Goal, PlanloopError, connect
+from planloop._stack.control import stack_info
+from planloop_ledger import retention
+from planloop_ledger.store import blobs
 from tests.e2e.old_homes.reading import read_home
+from tests.support.running import eventually, goal_with, step
 from tests.support.scripted_model import ScriptedModel
 from tests.support.stack import Stack
 
@@ -35,7 +41,7 @@ def texts_in(folder):
 
 
 @pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
-async def test_an_old_home_opens_whole_and_goes_on(archive, tmp_path):
+async def test_an_old_home_opens_whole_and_goes_on(archive, tmp_path, monkeypatch):
     expected = relocated(archive, tmp_path / "all.zip", tmp_path)
     names, folder = expected["names"], tmp_path / "folder"
     for name, text in expected["after"].items():
@@ -71,3 +77,31 @@ async def test_an_old_home_opens_whole_and_goes_on(archive, tmp_path):
                 fork = await client.wait((await client.fork(names["long"], at=1)).id)
                 assert (await client.result(fork)).decode() == expected["before"]["long.txt"]
                 assert (await client.run(Goal(goal="Greet", plan="greet"))).answer == "Hello, you"
+
+                monkeypatch.setattr(blobs, "UNUSED_FOR", timedelta())
+                await check_that_only_a_request_prunes_it(stack, client, names, tmp_path)
+
+
+async def check_that_only_a_request_prunes_it(stack, client, names, tmp_path):
+    """Here, since pruning everything would disturb the shared stack."""
+    (folder := tmp_path / "later").mkdir()
+    for number in range(20):
+        (folder / f"{number}.txt").write_text(f"File {number}")
+    edit = await client.run(goal_with(step("save", "write_file", path="3.txt", text="Edited")), folder)
+    async with asyncpg.create_pool(stack_info(stack.settings).postgres_dsn, min_size=1) as pool:
+        await eventually(lambda: pool.fetchval("SELECT bool_and(settled) FROM tasks"))
+        await retention.prune_to_fit(pool, limit_bytes=1, undo_days=30)
+        with pytest.raises(PlanloopError, match=r"0\.txt of task .* was pruned"):
+            await client.fork(edit.id)
+        assert "-File 3" in await client.diff(edit)
+        await retention.prune_to_fit(pool, limit_bytes=1, undo_days=0)
+        with pytest.raises(PlanloopError, match="pruned"):
+            await client.undo(edit.id)
+    assert (folder / "3.txt").read_text() == "Edited" and (await client.get(edit.id)).answer == edit.answer
+    assert await client.export(names["planned"], tmp_path / "whole.zip") == []
+
+    assert (await client.prune(days=0)).freed_bytes > 0
+    (note,) = await client.export(names["planned"], tmp_path / "pruned.zip")
+    assert "pruned" in note and "memo.md" in note
+    assert len(await client.result(await client.get(names["long"]))) > 100_000
+    assert "+Tuesday" in await client.diff(await client.get(names["written"])), "it was undone, so it is unpulled"

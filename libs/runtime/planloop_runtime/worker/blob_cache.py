@@ -11,16 +11,22 @@ from pathlib import Path
 from uuid import uuid4
 
 from planloop_contracts.files import digest_of
+from planloop_contracts.limits import MIB
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.seat import scratch_root
 
 _KEEP_SECONDS = 60
+_MOST_BYTES = 1024 * MIB
+"""Past this, blobs that no job uses go early."""
 
 
 class BlobCache:
     def __init__(self) -> None:
         self._folder = Path(scratch_root() or tempfile.gettempdir(), f"planloop-blobs-{uuid4().hex}")
         self._last_used: dict[str, float] = {}
+        self._sizes: dict[str, int] = {}
+        self._bytes = 0
+        self._fetching: dict[str, asyncio.Event] = {}
         self._users: Counter[str] = Counter()
 
     @contextmanager
@@ -48,8 +54,7 @@ class BlobCache:
         """Removes the blobs that no job has used for that long."""
         for digest, used in list(self._last_used.items()):
             if digest not in self._users and time.monotonic() - used >= seconds:
-                del self._last_used[digest]
-                self.path(digest).unlink(missing_ok=True)
+                self._drop(digest)
 
     def path(self, digest: str) -> Path:
         return self._folder / digest
@@ -62,13 +67,47 @@ class BlobCache:
 
     def put(self, digest: str, data: bytes) -> None:
         if not self.has(digest):
-            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._make_room()
             try:
                 self.path(digest).write_bytes(data)
             except OSError:
                 self.path(digest).unlink(missing_ok=True)
                 raise
-            self._last_used[digest] = time.monotonic()
+            self._add(digest)
+
+    async def fetch(self, digests: list[str], blobs: Blobs) -> None:
+        """Jobs that want one blob at the same time share its download."""
+        while absent := [digest for digest in digests if not self.has(digest)]:
+            if others := {self._fetching[digest] for digest in absent if digest in self._fetching}:
+                await others.pop().wait()
+                continue
+            self._make_room()
+            self._fetching |= dict.fromkeys(absent, done := asyncio.Event())
+            try:
+                await blobs.save(absent, self.path)
+            finally:
+                for digest in absent:
+                    del self._fetching[digest]
+                    if self.path(digest).exists():
+                        self._add(digest)
+                done.set()
+
+    def _add(self, digest: str) -> None:
+        size = self.path(digest).stat().st_size
+        self._bytes += size - self._sizes.get(digest, 0)
+        self._sizes[digest], self._last_used[digest] = size, time.monotonic()
+
+    def _make_room(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if self._bytes > _MOST_BYTES:
+            for digest in sorted(self._last_used.keys() - self._users.keys(), key=self._last_used.__getitem__):
+                if self._bytes > _MOST_BYTES:
+                    self._drop(digest)
+
+    def _drop(self, digest: str) -> None:
+        del self._last_used[digest]
+        self._bytes -= self._sizes.pop(digest)
+        self.path(digest).unlink(missing_ok=True)
 
 
 class HeldBlobs:
@@ -81,8 +120,8 @@ class HeldBlobs:
 
     async def fetch(self, digests: Iterable[str]) -> dict[str, Path]:
         wanted = self._hold(digests)
-        async for digest, data in self._blobs.download(d for d in wanted if not self._cache.has(d)):
-            self._cache.put(digest, data)
+        if absent := [digest for digest in wanted if not self._cache.has(digest)]:
+            await self._cache.fetch(absent, self._blobs)
         return {digest: self._cache.path(digest) for digest in wanted}
 
     def keep(self, data: bytes) -> str:
@@ -91,7 +130,7 @@ class HeldBlobs:
         return digest
 
     async def upload(self, digests: Iterable[str]) -> None:
-        await self._blobs.upload(digests, lambda digest: self._cache.path(digest).read_bytes())
+        await self._blobs.upload(digests, self._cache.path)
 
     def _hold(self, digests: Iterable[str]) -> set[str]:
         wanted = set(digests)

@@ -2,6 +2,7 @@
 
 from planloop_contracts import endpoints
 from planloop_contracts.endpoints import (
+    BlobQuery,
     Digests,
     Nothing,
     PieceQuery,
@@ -11,7 +12,8 @@ from planloop_contracts.endpoints import (
     RecordList,
     RecordQuery,
 )
-from planloop_contracts.storage import FIND_DELETED, TaskIds
+from planloop_contracts.storage import FIND_DELETED, PRUNE, Prune, Pruned, TaskIds
+from planloop_ledger import retention
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.store import blobs, records, tasks
 
@@ -19,8 +21,8 @@ routes = Routes()
 
 
 @routes.answer(endpoints.MISSING_BLOBS)
-async def missing_blobs(ledger: Ledger, request: Digests) -> Digests:
-    return Digests(digests=await blobs.missing(ledger.pool, request.digests))
+async def missing_blobs(ledger: Ledger, request: BlobQuery) -> Digests:
+    return Digests(digests=await blobs.missing(ledger.pool, request.digests, keep=request.keep))
 
 
 @routes.answer(endpoints.PUT_PIECES)
@@ -32,6 +34,11 @@ async def put_pieces(ledger: Ledger, request: Pieces) -> Nothing:
 @routes.answer(endpoints.GET_PIECES)
 async def get_pieces(ledger: Ledger, query: PieceQuery) -> Pieces:
     return Pieces(pieces=await blobs.get(ledger.pool, query.wanted))
+
+
+@routes.answer(PRUNE)
+async def prune(ledger: Ledger, request: Prune) -> Pruned:
+    return await retention.prune_older_than(ledger.pool, request.days)
 
 
 @routes.answer(FIND_DELETED)

@@ -1,75 +1,97 @@
-"""Content by its SHA-256, in pieces."""
+"""Content by its SHA-256. A large blob is a row of small ones, which it may share with others."""
 
+import asyncio
 import hashlib
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime, timedelta
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import PIECE_BYTES, Piece
 from planloop_contracts.files import digest_of
 from planloop_ledger.store.database import Pool
+from planloop_runtime.pieces import BUNDLE_BYTES, PIECE_OVERHEAD_BYTES, unpack
+
+UNUSED_FOR = timedelta(hours=1)
+"""How long an upload may wait for the task or the step's report that will use it."""
+_FORMAT_1_PIECE_BYTES = 4 * 2**20
+_PARTS_AT_ONCE = 64
+_REMOVALS_AT_ONCE = 2000
+_PARTS = "SELECT encode(substring(parts FROM generate_series(1, octet_length(parts), 32) FOR 32), 'hex')"
+_IN_USE = f"""
+    SELECT digest FROM task_blobs
+    UNION ALL {_PARTS} FROM blobs WHERE parts IS NOT NULL
+    UNION ALL SELECT encode(unnest(digests), 'hex') FROM snapshot_pages WHERE id IN (
+        SELECT unnest(pages) FROM snapshots WHERE id IN (
+            SELECT snapshot FROM task_snapshots JOIN tasks ON id = task_id WHERE contents = 'all'))"""
+
+_wanted_at: dict[str, float] = {}
+"""When this process last told somebody that a blob is stored. In Postgres, each task would rewrite a row per file."""
+_removing = asyncio.Lock()
 
 
-async def missing(pool: Pool, digests: Collection[str]) -> list[str]:
-    """Asking about a blob keeps it from the collector for a while."""
+async def missing(pool: Pool, digests: Collection[str], *, keep: bool = True) -> list[str]:
+    """With `keep`, the others are safe from removal for a while."""
     if not digests:
         return []
-    rows = await pool.fetch(
-        """UPDATE blobs SET touched_at = greatest(touched_at, now())
-           WHERE digest IN (SELECT digest FROM blobs WHERE digest = ANY($1) ORDER BY digest FOR UPDATE)
-           RETURNING digest""",
-        list(digests),
-    )
-    return sorted(set(digests) - {row["digest"] for row in rows})
+    if keep:
+        await _want(digests)
+    query = "SELECT sought FROM unnest($1::text[]) sought WHERE NOT EXISTS (SELECT FROM blobs WHERE digest = sought)"
+    return sorted({row[0] for row in await pool.fetch(query, list(digests))})
 
 
 async def put(pool: Pool, pieces: list[Piece]) -> None:
-    """The pieces of one blob come in order."""
-    pieces = [piece for _, piece in sorted({(piece.digest, piece.index): piece for piece in pieces}.items())]
-    complete = {piece.digest: piece for piece in pieces if (piece.index + 1) * PIECE_BYTES >= piece.size}
-    async with pool.acquire() as connection, connection.transaction():
-        await connection.execute(
-            # An upload that was cut short, or whose content was wrong, must not spoil the next.
-            """INSERT INTO blob_pieces SELECT * FROM unnest($1::text[], $2::int[], $3::bytea[])
-               ON CONFLICT (digest, index) DO UPDATE SET data = excluded.data, stored_at = now()
-               WHERE NOT EXISTS (SELECT FROM blobs WHERE blobs.digest = excluded.digest)""",
-            *([getattr(piece, column) for piece in pieces] for column in ("digest", "index", "data")),
+    """Stores each as a blob, once its digest is verified. A large blob's parts come with it or before it."""
+    await _want(piece.digest for piece in pieces)
+    # In one order, so that two uploads of the same files cannot deadlock.
+    if small := [piece for _, piece in sorted({each.digest: each for each in pieces if not each.parts}.items())]:
+        sizes = await asyncio.to_thread(lambda: [_verified_size(piece) for piece in small])
+        await pool.execute(
+            """WITH sent AS (
+                   SELECT * FROM unnest($1::text[], $2::bigint[], $3::bytea[], $4::bool[]) _ (digest, size, data, zstd)
+               ), new AS (INSERT INTO blobs SELECT digest, size FROM sent ON CONFLICT DO NOTHING RETURNING digest)
+               INSERT INTO blob_pieces SELECT digest, 0, data, zstd FROM sent JOIN new USING (digest)""",
+            [piece.digest for piece in small],
+            sizes,
+            [piece.packed for piece in small],
+            [piece.compressed for piece in small],
         )
-        # A request that was sent again need not hash it all again.
-        stored = await connection.fetch("SELECT digest FROM blobs WHERE digest = ANY($1)", list(complete))
-        for last in map(complete.__getitem__, complete.keys() - {row["digest"] for row in stored}):
-            if last.index == 0:
-                actual = digest_of(last.data)
-            else:
-                hasher = hashlib.sha256()
-                query = "SELECT data FROM blob_pieces WHERE digest = $1 ORDER BY index"
-                async for row in connection.cursor(query, last.digest, prefetch=1):
-                    hasher.update(row["data"])
-                actual = hasher.hexdigest()
-            if actual != last.digest:
-                raise PlanloopError("bad_blob", f"the content sent as {last.digest} has another digest")
-        await connection.execute(
-            "INSERT INTO blobs SELECT * FROM unnest($1::text[], $2::bigint[]) ON CONFLICT DO NOTHING",
-            list(complete),
-            [piece.size for piece in complete.values()],
-        )
+    for large in pieces:
+        if large.parts and await missing(pool, [large.digest]):
+            await _join(pool, large)
 
 
 async def get(pool: Pool, wanted: list[tuple[str, int]]) -> list[Piece]:
     """As many of the wanted pieces, from the front, as fit in one message."""
     rows = await pool.fetch(
-        """SELECT digest, size, index, data FROM (
-               SELECT digest, size, index, data, place,
-                      sum(octet_length(data)) OVER (ORDER BY place) - octet_length(data) AS bytes_before
+        """SELECT digest, index, count, packed, compressed FROM (
+               SELECT wanted.*, data AS packed, compressed,
+                      coalesce(octet_length(parts) / 32, greatest(1, (size + $5 - 1) / $5)) AS count,
+                      sum(octet_length(data) + $4) OVER (ORDER BY place) AS bytes
                FROM unnest($1::text[], $2::int[]) WITH ORDINALITY wanted (digest, index, place)
-               LEFT JOIN blobs USING (digest) LEFT JOIN blob_pieces USING (digest, index)
-           ) pieces WHERE bytes_before < $3 OR size IS NULL OR data IS NULL ORDER BY place""",
+               LEFT JOIN blobs USING (digest)
+               LEFT JOIN LATERAL (
+                   SELECT data, compressed FROM blob_pieces piece
+                   WHERE piece.index = CASE WHEN parts IS NULL THEN wanted.index ELSE 0 END AND piece.digest =
+                       coalesce(encode(substring(parts FROM 32 * wanted.index + 1 FOR 32), 'hex'), blobs.digest)
+                   LIMIT 1
+               ) piece ON true
+           ) pieces WHERE bytes <= $3 OR place = 1 OR packed IS NULL ORDER BY place""",
         [digest for digest, _ in wanted],
         [index for _, index in wanted],
-        PIECE_BYTES,
+        *(BUNDLE_BYTES, PIECE_OVERHEAD_BYTES, _FORMAT_1_PIECE_BYTES),
     )
-    if absent := [row["digest"] for row in rows if row["size"] is None or row["data"] is None]:
-        raise PlanloopError("not_found", f"the ledger has no blob {absent[0]}")
+    if any(row["packed"] is None for row in rows):
+        raise pruned("a file that this needs")
     return [Piece.model_validate(dict(row)) for row in rows]
+
+
+def pruned(what: str) -> PlanloopError:
+    return PlanloopError(
+        "not_found",
+        f"{what} is no longer stored: its content was pruned to save disk (see max_stored_bytes and undo_days), "
+        "or its task was deleted",
+    )
 
 
 async def keep_for(pool: Pool, task_id: str, digests: Collection[str]) -> None:
@@ -81,15 +103,84 @@ async def keep_for(pool: Pool, task_id: str, digests: Collection[str]) -> None:
     )
 
 
+async def stored_bytes(pool: Pool) -> int:
+    return int(await pool.fetchval("SELECT coalesce(sum(octet_length(data)), 0) FROM blob_pieces"))
+
+
 async def collect(pool: Pool) -> None:
-    """Removes what was uploaded over a day ago and never used."""
+    """Removes what nothing uses, such as the parts of an upload that was cut off."""
+    since = datetime.now(UTC) - UNUSED_FOR
+    await remove_unused(pool, None, since)
+    for digest in [digest for digest, at in _wanted_at.items() if at < since.timestamp()]:
+        del _wanted_at[digest]
+
+
+async def remove_unused(pool: Pool, among: Collection[str] | None, since: datetime) -> None:
+    """Spares a blob that was uploaded or asked about after `since`: it may be about to serve a new task."""
+    while among is None or among:
+        candidates = "SELECT digest FROM blobs WHERE touched_at <= $1 AND ($2::text[] IS NULL OR digest = ANY($2))"
+        rows = await pool.fetch(f"{candidates} EXCEPT ({_IN_USE})", since, None if among is None else list(among))
+        among = set()
+        for start in range(0, len(rows), _REMOVALS_AT_ONCE):
+            among |= await _remove(pool, [row[0] for row in rows[start : start + _REMOVALS_AT_ONCE]], since)
+
+
+async def _remove(pool: Pool, digests: list[str], since: datetime) -> set[str]:
+    """Returns the parts of those that were large."""
+    async with _removing:
+        parts = await pool.fetch(
+            f"""WITH gone AS (DELETE FROM blobs WHERE digest = ANY($1) RETURNING digest, parts),
+                pieces AS (DELETE FROM blob_pieces WHERE digest IN (SELECT digest FROM gone))
+                {_PARTS} FROM gone""",
+            [digest for digest in digests if _wanted_at.get(digest, 0) <= since.timestamp()],
+        )
+    return {row[0] for row in parts}
+
+
+async def _want(digests: Iterable[str]) -> None:
+    async with _removing:
+        _wanted_at.update(dict.fromkeys(digests, time.time()))
+
+
+def _verified_size(piece: Piece) -> int:
+    data = unpack(piece.packed, piece.compressed)
+    if len(data) > PIECE_BYTES or digest_of(data) != piece.digest:
+        raise _wrong_digest(piece)
+    return len(data)
+
+
+async def _join(pool: Pool, large: Piece) -> None:
+    await _want(large.parts)
+    hasher, size = hashlib.sha256(), 0
+
+    def take(packed: Iterable[tuple[bytes, bool]]) -> None:
+        nonlocal size
+        for piece in packed:
+            hasher.update(data := unpack(*piece))
+            size += len(data)
+
+    hashing = asyncio.create_task(asyncio.sleep(0))
+    for start in range(0, len(large.parts), _PARTS_AT_ONCE):
+        parts = large.parts[start : start + _PARTS_AT_ONCE]
+        rows = await pool.fetch(
+            """SELECT digest, data, compressed FROM blobs JOIN blob_pieces USING (digest)
+               WHERE digest = ANY($1) AND size <= $2""",
+            parts,
+            PIECE_BYTES,
+        )
+        found = {digest: (data, compressed) for digest, data, compressed in rows}
+        await hashing
+        if found.keys() != set(parts):
+            raise PlanloopError("not_found", "the ledger lacks a part of this upload, which took too long; try again")
+        hashing = asyncio.create_task(asyncio.to_thread(take, [found[part] for part in parts]))
+    await hashing
+    if size <= PIECE_BYTES or hasher.hexdigest() != large.digest:
+        raise _wrong_digest(large)
     await pool.execute(
-        """WITH gone AS (
-               DELETE FROM blobs WHERE touched_at < now() - interval '1 day'
-                   AND NOT EXISTS (SELECT FROM task_blobs WHERE task_blobs.digest = blobs.digest)
-               RETURNING digest
-           )
-           DELETE FROM blob_pieces WHERE digest IN (SELECT digest FROM gone) OR (
-               stored_at < now() - interval '1 day'
-               AND NOT EXISTS (SELECT FROM blobs WHERE blobs.digest = blob_pieces.digest))"""
+        "INSERT INTO blobs (digest, size, parts) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        *(large.digest, size, bytes.fromhex("".join(large.parts))),
     )
+
+
+def _wrong_digest(piece: Piece) -> PlanloopError:
+    return PlanloopError("bad_blob", f"the content sent as {piece.digest} has another digest")

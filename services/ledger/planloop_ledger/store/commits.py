@@ -1,15 +1,16 @@
-"""One batch's writes, as one statement, or with agents or conversations, as one transaction."""
+"""One batch's writes, as one statement, or with agents, conversations or manifests, as one transaction."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from itertools import count
 from typing import NamedTuple
 
 from planloop_contracts.events import Event, blobs_named_by
+from planloop_contracts.files import Manifest
 from planloop_ledger.core.facts import NewFact
-from planloop_ledger.store import agents
+from planloop_ledger.store import agents, snapshots
 from planloop_ledger.store.agents import AgentWrites
 from planloop_ledger.store.database import Connection
 
@@ -27,6 +28,8 @@ class EventRow(NamedTuple):
 
     @classmethod
     def of(cls, fact: NewFact, task_id: str, reply_to: str | None) -> "EventRow":
+        if snapshots.stored_apart(fact.data):
+            fact = replace(fact, data=snapshots.with_snapshot(fact.data, {}))
         return cls(task_id, fact.sequence, fact.id, fact.data.TYPE, fact.traceparent, reply_to or "", fact.as_json())
 
 
@@ -62,11 +65,14 @@ class Writes:
     tasks: dict[str, TaskRow] = field(default_factory=dict)
     step_runs: list[StepRunRow] = field(default_factory=list)
     blob_uses: set[tuple[str, str]] = field(default_factory=set)
+    snapshots: dict[str, Manifest] = field(default_factory=dict)
     trust: dict[tuple[str, str], int] = field(default_factory=dict)
     agents: AgentWrites = field(default_factory=AgentWrites)
 
     def hold_files(self, task_id: str, event: Event) -> None:
         """Keeps the contents that the event names for as long as its task needs them."""
+        if files := snapshots.stored_apart(event):
+            self.snapshots[task_id], event = files, snapshots.with_snapshot(event, {})
         self.blob_uses.update((task_id, digest) for digest in blobs_named_by(event))
 
 
@@ -116,9 +122,12 @@ async def commit(connection: Connection, writes: Writes) -> None:
         for insert, table in rows.items()
         for column in zip(*table, strict=True)
     ]
-    if not writes.agents:
+    if not (writes.agents or writes.snapshots):
         await connection.execute(statement, *columns)
         return
     async with connection.transaction():
         await connection.execute(statement, *columns)
-        await agents.write(connection, writes.agents)
+        if writes.agents:
+            await agents.write(connection, writes.agents)
+        if writes.snapshots:
+            await snapshots.write(connection, writes.snapshots)

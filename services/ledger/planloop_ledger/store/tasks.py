@@ -9,6 +9,7 @@ from planloop_contracts.events import Fact
 from planloop_contracts.improvement import REPLAY_PROJECT
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.task import TaskSummary
+from planloop_ledger.store import damage, snapshots
 from planloop_ledger.store.database import Connection, Pool
 
 _ENDED = "status IN ('completed', 'failed', 'cancelled')"
@@ -24,13 +25,27 @@ class Outgoing(NamedTuple):
     fact: str
 
 
+class Deleted(NamedTuple):
+    task_ids: list[str]
+    blobs: set[str]
+    """Those that they held, which other tasks may hold too."""
+    last_change: datetime | None
+
+
 async def facts_of(
     database: Connection | Pool, task_ids: Collection[str], through: int | None = None
 ) -> dict[str, list[Fact]]:
     found: dict[str, list[Fact]] = {}
-    query = "SELECT task_id, fact FROM events WHERE task_id = ANY($1) AND sequence <= $2 ORDER BY task_id, sequence"
-    for task_id, fact in await database.fetch(query, list(task_ids), min(through or _LAST, _LAST)) if task_ids else ():
-        found.setdefault(task_id, []).append(Fact.model_validate_json(fact))
+    query = """SELECT task_id, fact, CASE sequence WHEN 1 THEN (
+                   SELECT snapshot FROM task_snapshots WHERE task_snapshots.task_id = events.task_id) END
+               FROM events WHERE task_id = ANY($1) AND sequence <= $2 ORDER BY task_id, sequence"""
+    rows = await database.fetch(query, list(task_ids), min(through or _LAST, _LAST)) if task_ids else []
+    for task_id, written, snapshot in rows:
+        fact = Fact.model_validate_json(written)
+        if snapshot:
+            files = await snapshots.read(database, snapshot)
+            fact = fact.model_copy(update={"data": snapshots.with_snapshot(fact.data, files)})
+        found.setdefault(task_id, []).append(fact)
     return found
 
 
@@ -56,7 +71,7 @@ async def summaries(pool: Pool, query: ListQuery) -> list[TaskSummary]:
         query.limit,
         REPLAY_PROJECT,
     )
-    return [TaskSummary.model_validate(dict(row)) for row in rows]
+    return damage.readable(rows, lambda row: TaskSummary.model_validate(dict(row)), lambda row: f"task {row['id']}")
 
 
 async def unpublished(pool: Pool, after: int, limit: int) -> list[Outgoing]:
@@ -87,7 +102,8 @@ async def put_call(pool: Pool, record: CallRecord) -> None:
 
 async def calls_of(pool: Pool, task_id: str) -> list[CallRecord]:
     rows = await pool.fetch("SELECT record FROM model_calls WHERE task_id = $1 ORDER BY position", task_id)
-    return [CallRecord.model_validate_json(row["record"]) for row in rows]
+    name = f"a model call of task {task_id}"
+    return damage.readable(rows, lambda row: CallRecord.model_validate_json(row["record"]), lambda _: name)
 
 
 async def ended_before(connection: Connection, time: datetime, limit: int) -> list[str]:
@@ -96,29 +112,35 @@ async def ended_before(connection: Connection, time: datetime, limit: int) -> li
     return [row["id"] for row in await connection.fetch(query, time, limit)]
 
 
-async def delete(connection: Connection, task_ids: list[str]) -> list[str]:
-    """Deletes these tasks, their children and the blobs that only they use, and returns all their ids."""
-    rows = await connection.fetch(
+async def families(database: Connection | Pool, task_ids: list[str]) -> list[str]:
+    """These tasks, and all below them."""
+    rows = await database.fetch(
         """WITH RECURSIVE family AS (
-               SELECT id, updated_at FROM tasks WHERE id = ANY($1)
-               UNION SELECT child.id, child.updated_at FROM tasks child JOIN family ON child.parent = family.id
-           ), uses AS (
-               DELETE FROM task_blobs WHERE task_id IN (SELECT id FROM family) RETURNING digest
-           ), gone AS (
-               -- A blob touched since then may be about to serve a new task, and is left to the collector.
-               DELETE FROM blobs WHERE digest IN (SELECT digest FROM uses)
-                   AND touched_at <= (SELECT max(updated_at) FROM family)
-                   AND NOT EXISTS (SELECT FROM task_blobs other
-                                   WHERE other.digest = blobs.digest AND other.task_id NOT IN (SELECT id FROM family))
-               RETURNING digest
-           ), pieces AS (DELETE FROM blob_pieces WHERE digest IN (SELECT digest FROM gone)
-           ), facts AS (DELETE FROM events WHERE task_id IN (SELECT id FROM family)
-           ), runs AS (DELETE FROM step_runs WHERE task_id IN (SELECT id FROM family)
-           ), calls AS (DELETE FROM model_calls WHERE task_id IN (SELECT id FROM family))
-           DELETE FROM tasks WHERE id IN (SELECT id FROM family) RETURNING id""",
+               SELECT id FROM tasks WHERE id = ANY($1)
+               UNION SELECT child.id FROM tasks child JOIN family ON child.parent = family.id
+           ) SELECT id FROM family""",
         task_ids,
     )
     return [row["id"] for row in rows]
+
+
+async def delete(connection: Connection, task_ids: list[str]) -> Deleted:
+    """Deletes these tasks and their children. Their blobs stay, since finding the unused ones can take a while."""
+    if not (family := await families(connection, task_ids)):
+        return Deleted([], set(), None)
+    async with connection.transaction():
+        blobs = await snapshots.held_only_by(connection, family)
+        await snapshots.delete(connection, family)
+        uses = await connection.fetch("DELETE FROM task_blobs WHERE task_id = ANY($1) RETURNING digest", family)
+        last_change = await connection.fetchval(
+            """WITH facts AS (DELETE FROM events WHERE task_id = ANY($1)),
+               runs AS (DELETE FROM step_runs WHERE task_id = ANY($1)),
+               calls AS (DELETE FROM model_calls WHERE task_id = ANY($1)),
+               gone AS (DELETE FROM tasks WHERE id = ANY($1) RETURNING updated_at)
+               SELECT max(updated_at) FROM gone""",
+            family,
+        )
+    return Deleted(family, blobs | {row["digest"] for row in uses}, last_change)
 
 
 async def absent(pool: Pool, task_ids: list[str]) -> list[str]:
