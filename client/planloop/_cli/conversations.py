@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from planloop._cli.output import Json, one_line, print_json, print_table, print_text
+from planloop._cli.output import Json, one_line, print_json, print_table, print_text, say
 from planloop._cli.session import AutonomyLevel, Detach, InProject, Yes, project_named, with_client
 from planloop_contracts.goal import Goal, parse_goal
 
@@ -21,6 +21,7 @@ ProjectName = Annotated[
 ]
 FollowUp = Annotated[str, Argument(help="What you want done next.")]
 Archive = Annotated[Path, Argument(metavar="FILE", help="The zip archive to make.")]
+Protected = Annotated[bool, Option("--protected", help="Include protected files, and texts that may quote them.")]
 
 
 def _print_conversations(found: "list[ConversationSummary]") -> None:
@@ -41,8 +42,10 @@ def _goal(text: str, autonomy: int | None) -> Goal:
     return parse_goal({"goal": text, "autonomy": autonomy})
 
 
-def _exported(path: Path, json: bool) -> None:
-    print_json({"path": str(path)}) if json else print_text(f"Saved {path}")
+def _exported(path: Path, notes: list[str], json: bool) -> None:
+    for note in notes:
+        say(note)
+    print_json({"path": str(path), "left_out": notes}) if json else print_text(f"Saved {path}")
 
 
 @app.command("list")
@@ -82,10 +85,10 @@ def resume(
 
 
 @app.command()
-def export(conversation: ConversationId, path: Archive, json: Json = False) -> None:
+def export(conversation: ConversationId, path: Archive, protected: Protected = False, json: Json = False) -> None:
     """Write a conversation's transcript and its tasks' records to a zip archive."""
-    with_client(lambda client: client.conversations.export(conversation, path))
-    _exported(path, json)
+    notes = with_client(lambda client: client.conversations.export(conversation, path, protected=protected))
+    _exported(path, notes, json)
 
 
 @projects_app.command("list")
@@ -133,7 +136,6 @@ def resume_project(
 
 
 @projects_app.command("export")
-def export_project(project: ProjectName, path: Archive, json: Json = False) -> None:
+def export_project(project: ProjectName, path: Archive, protected: Protected = False, json: Json = False) -> None:
     """Write a project's tasks, conversations, teams and folders to a zip archive."""
-    with_client(lambda client: client.projects.export(project, path))
-    _exported(path, json)
+    _exported(path, with_client(lambda client: client.projects.export(project, path, protected=protected)), json)

@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from planloop._sdk import record, submission
+from planloop._sdk.disclosure import WITHHELD
 from planloop._sdk.link import Link, new_id
 from planloop_contracts import agent_queries as q
 from planloop_contracts import endpoints
 from planloop_contracts.agent_queries import ProjectView
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.browsing import LIST_PROJECT_USE, ProjectUse, Window
-from planloop_contracts.conversations import Conversation, ConversationSummary
+from planloop_contracts.conversations import Conversation, ConversationSummary, Turn
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.goal import Goal
 from planloop_contracts.task import Task
+from planloop_runtime.node_names import is_this_node
 
 _ALL = 100_000
 
@@ -40,13 +42,17 @@ class Conversations:
         known = await self.get(conversation, limit=1)
         goal = Goal(goal=goal) if isinstance(goal, str) else goal
         goal = goal.model_copy(update={"conversation": known.id, "project": known.project})
-        folder = known.folder if known.folder and known.folder.node == self._link.settings.node else None
+        folder = known.folder if known.folder and is_this_node(known.folder.node, self._link.settings) else None
         return await submission.submit(self._link, goal, folder, yes=yes)
 
-    async def export(self, conversation: str, path: str | Path) -> None:
-        """Writes its transcript, and each of its tasks' records, to a new zip archive."""
+    async def export(self, conversation: str, path: str | Path, *, protected: bool = False) -> list[str]:
+        """Writes its transcript and its tasks' records to a new zip archive. Returns notes on what it leaves out."""
         whole = await self.get(conversation, _ALL)
-        await record.export_many(self._link, [turn.task_id for turn in whole.turns], _documents(whole, ""), Path(path))
+        async with record.new_archive(self._link, Path(path), protected=protected) as archive:
+            for turn in whole.turns:
+                await archive.add_task(turn.task_id, f"tasks/{turn.task_id}/")
+            _add_conversation(archive, whole, "")
+        return archive.notes
 
 
 class Projects:
@@ -73,16 +79,20 @@ class Projects:
             )
         return await Conversations(self._link).resume(conversations[0].id, goal, yes=yes)
 
-    async def export(self, project: str, path: str | Path) -> None:
-        """Writes its tasks' records, its conversations, teams and folders to a new zip archive."""
+    async def export(self, project: str, path: str | Path, *, protected: bool = False) -> list[str]:
+        """Writes its tasks' records, conversations, teams and folders to a new zip archive, and returns notes."""
         view = await self.get(project)
-        documents = {"project.json": view.model_dump_json(indent=2)}
-        for summary in view.conversations:
-            whole = await Conversations(self._link).get(summary.id, _ALL)
-            documents |= _documents(whole, f"conversations/{summary.id}/")
         tasks = (await self._link.ask(endpoints.LIST_TASKS, ListQuery(project=project, limit=_ALL))).tasks
-        files = {f"folders/{name}/{p}": entry for name, held in view.folders.items() for p, entry in held.items()}
-        await record.export_many(self._link, [t.id for t in tasks if not t.parent], documents, Path(path), files)
+        async with record.new_archive(self._link, Path(path), protected=protected) as archive:
+            archive.add_text("project.json", view.model_dump_json(indent=2))
+            for task in (task for task in tasks if not task.parent):
+                await archive.add_task(task.id, f"tasks/{task.id}/")
+            for summary in view.conversations:
+                whole = await Conversations(self._link).get(summary.id, _ALL)
+                _add_conversation(archive, whole, f"conversations/{summary.id}/")
+            for name, files in view.folders.items():
+                await archive.add_files(files, f"folders/{name}/")
+        return archive.notes
 
 
 def transcript(conversation: Conversation) -> str:
@@ -96,6 +106,13 @@ def transcript(conversation: Conversation) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _documents(conversation: Conversation, folder: str) -> dict[str, str]:
-    written = conversation.model_dump_json(indent=2)
-    return {f"{folder}conversation.json": written, f"{folder}conversation.md": transcript(conversation)}
+def _add_conversation(archive: record.Archive, conversation: Conversation, folder: str) -> None:
+    turns = [_without_reply(turn) if turn.task_id in archive.withheld else turn for turn in conversation.turns]
+    shown = conversation.model_copy(update={"turns": turns})
+    archive.add_text(f"{folder}conversation.json", shown.model_dump_json(indent=2))
+    archive.add_text(f"{folder}conversation.md", transcript(shown))
+
+
+def _without_reply(turn: Turn) -> Turn:
+    error = turn.error and turn.error.model_copy(update={"message": WITHHELD})
+    return turn.model_copy(update={"answer": turn.answer and WITHHELD, "error": error})
