@@ -31,7 +31,9 @@ _PIECES_PER_QUERY = 16
 def pieces_of(digest: str, data: bytes) -> list[Piece]:
     """All that the ledger needs to store this blob."""
     parts = [pack(digest_of(part), part) for part in cut(data)]
-    return parts if len(parts) == 1 else [*parts, Piece(digest=digest, packed=b"", parts=[part.digest for part in parts])]
+    return (
+        parts if len(parts) == 1 else [*parts, Piece(digest=digest, packed=b"", parts=[part.digest for part in parts])]
+    )
 
 
 class Chunk(NamedTuple):
