@@ -1,7 +1,8 @@
 """Which formulas depend on which cells."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from planloop_workspace.workbooks.areas import Area
 from planloop_workspace.workbooks.book import Spot
@@ -63,3 +64,14 @@ def dependents(inputs: Mapping[Spot, Inputs], cells: Iterable[Spot]) -> dict[Spo
                 origins[formula] = origins[cell]
                 waiting.append(formula)
     return found
+
+
+def within(cells: Iterable[Spot]) -> Callable[[Sheet, Area], bool]:
+    """A quick test of whether an area holds any of these cells."""
+    columns: dict[Sheet, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for sheet, row, column in sorted(cells, key=lambda cell: cell.row):
+        columns[sheet][column].append(row)
+    return lambda sheet, area: any(
+        area.left <= column <= area.right and bisect_left(rows, area.top) < bisect_right(rows, area.bottom)
+        for column, rows in columns[sheet].items()
+    )

@@ -17,6 +17,8 @@ _OPERAND = re.compile(r"_operand(\d+)_")
 _COMPARISONS = {"=", "<>", "<", ">", "<=", ">="}
 _TAKE_TEXT = {"CONCAT", "CONCATENATE", "LEFT", "LEN", "MID", "RIGHT", "SUBSTITUTE", "TEXTJOIN", "TRIM"}
 _TAKE_ONE_VALUE = {"ABS", "IF", "IFERROR", "INT", "ROUND", "ROUNDDOWN", "ROUNDUP", "TEXT"}
+_UNUSUAL = "is of a kind that only a spreadsheet program can calculate"
+EMPTY_SHEET = "a sheet with no cells, whose name is too long for Excel"
 
 
 class CannotCalculate(Exception):
@@ -43,8 +45,8 @@ class Engine:
         self._book.set_temporal_egress("serial")
         self._book.register_function("AS_SHOWN", _as_shown, min_args=1, max_args=1)
         self._book.register_function("NEAR_ZERO", _near_zero, min_args=2, max_args=2)
-        for sheet in book.sheets.values():
-            self._book.add_sheet(sheet.name)
+        for name in (*(sheet.name for sheet in book.sheets.values()), EMPTY_SHEET):
+            self._book.add_sheet(name)
 
     def set_value(self, at: Spot, value: Scalar) -> None:
         given = {"type": "Error", "kind": _KINDS.get(value.code, "Name")} if isinstance(value, CellError) else value
@@ -53,8 +55,8 @@ class Engine:
     def set_formula(self, at: Spot, text: str) -> None:
         try:
             self._book.set_formula(at.sheet.name, at.row, at.column, text)
-        except Exception:
-            raise CannotCalculate("is of a kind that only a spreadsheet program can calculate") from None
+        except Exception as error:
+            raise CannotCalculate("depends on itself" if "#CIRC" in str(error) else _UNUSUAL) from None
 
     def run(self) -> None:
         try:
@@ -123,7 +125,7 @@ def template(between: tuple[str, ...], several: tuple[bool, ...], is_array: bool
     try:
         tree = formualizer.parse("=" + _STRING.sub(set_aside, text)).to_dict()
     except (formualizer.ParserError, formualizer.TokenizerError):
-        raise CannotCalculate("is of a kind that only a spreadsheet program can calculate") from None
+        raise CannotCalculate(_UNUSUAL) from None
     writer = _Writer(strings, several)
     return Template("=" + writer.last(tree, not is_array), frozenset(writer.single))
 
@@ -162,7 +164,7 @@ class _Writer:
                 return self._operation(node, one)
             case "Function":
                 return self._call(node, one)
-        raise CannotCalculate("is of a kind that only a spreadsheet program can calculate")
+        raise CannotCalculate(_UNUSUAL)
 
     def _operation(self, node: Node, one: bool) -> str:
         operator, sides = node["operator"], (node["left"], node["right"])

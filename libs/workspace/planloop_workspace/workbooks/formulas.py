@@ -18,7 +18,7 @@ _TOKEN = re.compile(
         | (?P<name>[\w\\][\w.?\\]*) )""",
     re.VERBOSE,
 )
-_ITEM = re.compile(rf"\[({_IN_BRACKETS}*)\]")
+_ITEM = re.compile(rf"\[({_IN_BRACKETS}*)\]|([^\s,:\[][^,:\[]*)")
 _PUNCTUATION = re.compile(rf"{_STRING}|([\w.]*)\(|[),{{}}]")
 _FUNCTION_PREFIX = re.compile(r"_xl(?:fn|ws)\.", re.IGNORECASE)
 
@@ -148,7 +148,8 @@ def _reference(text: str) -> Reference:
         inside = token["inside"]
         this_row = ("#This Row",) if inside.startswith("@") else ()
         inside = inside.removeprefix("@")
-        items = _ITEM.findall(inside) if inside.lstrip().startswith("[") else [inside] * bool(inside)
+        is_list = inside.lstrip().startswith("[")
+        items = [held or bare.strip() for held, bare in _ITEM.findall(inside)] if is_list else [inside] * bool(inside)
         columns = tuple(re.sub("'(.)", r"\1", item) for item in items if not item.startswith("#"))
         return Structured(prefix, token["table"], (*this_row, *(i for i in items if i.startswith("#"))), columns, text)
     if token["name"]:
@@ -200,3 +201,22 @@ def arguments_in(between: tuple[str, ...]) -> tuple[Argument, ...]:
                 open_calls.append(Argument(plain_name(mark[1] or ""), 0))
         found.append(open_calls[-1])
     return tuple(found)
+
+
+@functools.lru_cache(4096)
+def later_argument(between: tuple[str, ...], reference: int, later: int) -> tuple[int, int, int] | None:
+    """Where an argument after a reference starts: its piece of `between`, and the start and end of it in that piece."""
+    depth = 0
+    for piece, text in enumerate(between[reference + 1 :], reference + 1):
+        start = None
+        for mark in _PUNCTUATION.finditer(text):
+            if start is not None and not depth and mark[0] in ",)":
+                return piece, start, mark.start()
+            depth += mark[0].endswith(("(", "{")) - (mark[0] in ")}")
+            if depth < 0:
+                return None
+            if mark[0] == "," and not depth and not (later := later - 1):
+                start = mark.end()
+        if start is not None:
+            return piece, start, len(text)
+    return None

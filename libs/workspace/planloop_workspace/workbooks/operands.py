@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area
 from planloop_workspace.workbooks.book import Book, Spot
-from planloop_workspace.workbooks.engine import CannotCalculate, template
+from planloop_workspace.workbooks.engine import EMPTY_SHEET, CannotCalculate, template
 from planloop_workspace.workbooks.formulas import Formula, Name, Range, arguments_in, functions_in, prefix_of
 from planloop_workspace.workbooks.package import is_on
 from planloop_workspace.workbooks.sheets import Sheet
@@ -14,6 +14,7 @@ _EVERYWHERE = Area(1, 1, MAX_ROW, MAX_COLUMN)
 _DEEPEST_NAME = 8
 _MOST_OPERANDS = 4000
 _SUBTOTALS = frozenset({"SUBTOTAL", "AGGREGATE"})
+_MEASURES = frozenset({"ROW", "ROWS", "COLUMN", "COLUMNS"})
 
 
 @dataclass(slots=True)
@@ -83,6 +84,11 @@ class Speller:
             row, column = top if top == bottom else at.row, left if left == right else at.column
             is_inside = top <= row <= bottom and left <= column <= right
             written[number] = _written(sheet, Area(row, column, row, column), at) if is_inside else "#VALUE!"
+        if functions_in(spelled.between) & _MEASURES:
+            # They do not read their cells, so ROWS(A$2:A2) in A2 does not depend on itself.
+            for number, argument in enumerate(arguments_in(spelled.between)):
+                if argument.function in _MEASURES and spelled.between[number + 1].startswith(")"):
+                    written[number] = prefix_of(EMPTY_SHEET) + written[number].rpartition("!")[2]
         if functions_in(spelled.between) & _SUBTOTALS:
             self._skip_rows(spelled, at, written)
         return shape.text.format(*written)
@@ -103,9 +109,8 @@ class Speller:
                 ]
                 if function == "AGGREGATE" or len(runs) > _MOST_OPERANDS:
                     raise CannotCalculate("depends on which rows are hidden")
-                shown = [area._replace(top=a, bottom=b) for a, b in runs if a <= b]
-                nothing = Area(MAX_ROW, MAX_COLUMN, MAX_ROW, MAX_COLUMN)
-                written[number] = ",".join(_written(sheet, each, at) for each in shown or [nothing])
+                shown = [_written(sheet, area._replace(top=a, bottom=b), at) for a, b in runs if a <= b]
+                written[number] = ",".join(shown) or f"{prefix_of(EMPTY_SHEET)}A1:A2"
 
     def _rows_to_skip(self, sheet: Sheet, area: Area, hidden_by_hand: bool) -> list[int]:
         key = sheet, hidden_by_hand, area.left, area.right

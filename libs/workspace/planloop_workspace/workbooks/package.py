@@ -14,7 +14,7 @@ from lxml import etree  # type: ignore[import-untyped, unused-ignore]
 Element: TypeAlias = Any
 _CONTENT_TYPES = "[Content_Types].xml"
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 class Package:
@@ -105,3 +105,11 @@ def decoded(text: str) -> str:
 
 def encoded(text: str) -> str:
     return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def recount(listing: Element) -> None:
+    """Excel takes a list for damaged if it is empty, or if its count is wrong."""
+    if not len(listing):
+        discard(listing)
+    elif "count" in listing.attrib:
+        listing.set("count", str(len(listing)))

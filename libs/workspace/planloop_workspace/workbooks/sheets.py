@@ -14,7 +14,7 @@ from planloop_workspace.workbooks.areas import Area, Place, column_letters, colu
 from planloop_workspace.workbooks.formulas import Formula, parse_formula
 from planloop_workspace.workbooks.package import Element, Package, is_on, serialized, tag_of
 
-_FORMULA_TAG = re.compile(rb"<(?:\w+:)?f[\s>/]|^\xff\xfe|^\xfe\xff")
+_REFERRING_TAG = re.compile(rb"<(?:\w+:)?(?:f|formula\d?|cfvo|hyperlink)[\s>/]|^\xff\xfe|^\xfe\xff")
 _EMPTY_DATA = re.compile(rb"<((?:\w+:)?sheetData)\b([^>]*)/>")
 
 
@@ -83,8 +83,9 @@ class Sheet:
         return self._parsed[1]
 
     @cached_property
-    def _may_hold_formulas(self) -> bool:
-        return bool(_FORMULA_TAG.search(self.package.read(self.part)))
+    def may_refer_to_cells(self) -> bool:
+        """A sheet of plain data need not be parsed to learn that it holds no formula."""
+        return bool(_REFERRING_TAG.search(self.package.read(self.part)))
 
     def get(self, row: int, column: int) -> Cell | None:
         found = self.rows.get(row)
@@ -110,7 +111,7 @@ class Sheet:
         return ((number, column, cell) for number, row in self.rows.items() for column, cell in row.cells.items())
 
     def formulas(self) -> list[tuple[int, int, Cell, Formula]]:
-        if not self._may_hold_formulas:
+        if not self.may_refer_to_cells:
             return []
         return [(row, column, cell, cell.formula) for row, column, cell in self.cells() if cell.formula]
 

@@ -47,7 +47,11 @@ def hold(cell: Cell, value: Scalar) -> None:
     elif isinstance(value, CellError):
         cell.kind, cell.text = "e", value.code
     else:
-        cell.kind, cell.text = "n", None if value is None else repr(value + 0.0).removesuffix(".0")
+        cell.kind, cell.text = "n", None if value is None else number_text(value)
+
+
+def number_text(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")
 
 
 def format_for(value: Value) -> str:

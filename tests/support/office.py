@@ -1,0 +1,69 @@
+"""Real LibreOffice: the one on PATH, or else Debian's, unpacked into planloop's cache without root."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from planloop._stack.nats_sources import apt_with_own_lists
+from planloop._stack.programs import Program
+from planloop_runtime.settings import Settings
+
+_PACKAGES = ("libreoffice-calc", "libreoffice-writer", "fonts-dejavu-core")
+_ALWAYS_RECALCULATE = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+<item oor:path="/org.openoffice.Office.Calc/Formula/Load">
+<prop oor:name="OOXMLRecalcMode"><value>0</value></prop></item>
+</oor:items>"""
+
+
+def _from_debian(prefix, scratch):
+    (scratch / "archives" / "partial").mkdir(parents=True)
+    download = ("install", "--yes", "--download-only", "--no-install-recommends", "-oDebug::NoLocking=1")
+    subprocess.run([*apt_with_own_lists(scratch), *download, "-qq", *_PACKAGES], check=True)
+    root = prefix / "debian"
+    root.mkdir(parents=True)
+    for package in (scratch / "archives").glob("*.deb"):
+        subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
+    _relocate(root)
+    (prefix / "fonts.conf").write_text(
+        f"<fontconfig><dir>{root}/usr/share/fonts</dir><cachedir>{prefix}/font-cache</cachedir></fontconfig>"
+    )
+    libraries = [root / "usr/lib/libreoffice/program", *root.glob("**/lib/*-linux-gnu")]
+    variables = {"LD_LIBRARY_PATH": ":".join(map(str, libraries)), "FONTCONFIG_FILE": prefix / "fonts.conf"}
+    program = root / "usr/lib/libreoffice/program/soffice"
+    command = ["env", *(f"{name}={value}" for name, value in variables.items()), str(program)]
+    (launcher := prefix / "bin" / "soffice").parent.mkdir()
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    launcher.chmod(0o755)
+
+
+def _relocate(root):
+    """Debian's packages name absolute paths, and leave it to their install scripts to put the settings in /etc."""
+    for link in [path for path in root.rglob("*") if path.is_symlink() and path.readlink().is_absolute()]:
+        target = root / link.readlink().relative_to("/")
+        link.unlink()
+        link.symlink_to(target)
+    office = root / "usr/lib/libreoffice"
+    for settings in [*office.glob("program/*rc"), *root.glob("etc/libreoffice/*rc")]:
+        if settings.is_file() and not settings.is_symlink():
+            text = settings.read_text().replace(
+                "file:///etc/libreoffice/registry", "file:///usr/lib/libreoffice/share/.registry"
+            )
+            settings.write_text(text.replace("file:///", f"{root.as_uri()}/"))
+
+
+LIBREOFFICE = Program("soffice", "libreoffice", _from_debian, suits=lambda _: True, remedy="Put soffice on PATH.")
+
+
+def converted(files, folder: Path, to):
+    """Opens the files, given by name, calculates every formula afresh, and returns them saved in the format `to`."""
+    (profile := folder / "profile" / "user").mkdir(parents=True, exist_ok=True)
+    if not (settings := profile / "registrymodifications.xcu").exists():
+        settings.write_text(_ALWAYS_RECALCULATE)
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    program = LIBREOFFICE.ensure(Settings().cache, print)
+    options = [f"-env:UserInstallation={profile.parent.as_uri()}", "--headless", "--convert-to", to, "--outdir", "out"]
+    environment = {**os.environ, "LC_ALL": "C.UTF-8"}
+    subprocess.run([program, *options, *files], cwd=folder, env=environment, check=True, capture_output=True)
+    return {name: (folder / "out" / name).with_suffix(f".{to}").read_bytes() for name in files}
