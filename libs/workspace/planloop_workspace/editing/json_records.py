@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache, partial
-from typing import Any
+from typing import Any, Literal
 
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.editing.json_tree import Node, parse_documents
@@ -39,13 +39,13 @@ def stored_records(data: bytes, name: str, conventions: Conventions) -> dict[int
     return {place: [cell_text(record.get(key)) for key in keys] for place, record in enumerate(records, 1)}
 
 
-def holds_more_than_records(data: bytes, name: str, conventions: Conventions) -> bool:
-    """Whether its records lie inside an object, beside other fields."""
+def shape_of(data: bytes, name: str, conventions: Conventions) -> Literal["list", "nested", "object"]:
+    """A list of records, such a list inside an object with other fields, or any other object."""
     documents = documents_in(decode(data, name, conventions.legacy_encoding), name)
-    if len(documents) != 1 or not isinstance(documents[0], dict):
-        return False
+    if len(documents) != 1 or not isinstance(documents[0], dict) or not name.lower().endswith(".json"):
+        return "list"
     records = find_records(documents[0], name)[0]
-    return any(value is records for value in flat(documents[0]).values())
+    return "nested" if any(value is records for value in flat(documents[0]).values()) else "object"
 
 
 def _records_in(documents: Node, values: list[Any], name: str) -> tuple[list[Node], PutBack]:

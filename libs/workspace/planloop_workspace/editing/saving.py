@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
 from planloop_workspace.editing.delimited import edit_delimited
-from planloop_workspace.editing.json_records import edit_json, holds_more_than_records
+from planloop_workspace.editing.json_records import edit_json, shape_of
 from planloop_workspace.editing.model import Origin, TableEdit, TypedTable
 from planloop_workspace.editing.new_files import SUFFIXES, new_file
 from planloop_workspace.editing.planning import plan_edit, shared_columns
@@ -93,15 +93,17 @@ def _is_written_afresh(
     name: str, data: bytes, old: FileTable, table: TypedTable, conventions: Conventions, keyed: bool
 ) -> bool:
     """For a file that holds nothing to keep: an earlier result of another shape, or text that is no table."""
+    is_shared = bool(shared_columns(old, table))
     if old.format == "json":
-        is_unlike = keyed or not shared_columns(old, table)
-        is_list = old.columns == ["value"] and len(table.columns) == 1 and not keyed
-        is_own = bool(table.origin and name in table.origin.files and shared_columns(old, table))
-        return is_unlike and not (is_list or is_own or holds_more_than_records(data, name, conventions))
-    is_bare = old.format == "delimited" and not old.header_rows and not shared_columns(old, table)
-    return (is_bare and not (len(table.columns) == len(old.columns) == 1)) or (
-        old.format == "delimited" and old.separator is None and len(table.columns) > 1
-    )
+        shape = shape_of(data, name, conventions)
+        if shape == "object" and not (is_shared or keyed):
+            raise PlanloopError("cannot_keep", f"{name} holds other data ({', '.join(old.columns)[:100]})")
+        is_list = old.columns == ["value"] and len(table.columns) == 1
+        is_own = bool(table.origin and name in table.origin.files)
+        return shape != "nested" and not (is_shared and is_own if keyed else is_shared or is_list)
+    if old.format != "delimited" or old.header_rows:
+        return False
+    return len(table.columns) > 1 if old.separator is None else not is_shared and len(table.columns + old.columns) > 2
 
 
 def _places(name: str, data: bytes, origin: Origin) -> list[int | None] | None:

@@ -1,10 +1,6 @@
 """Saves a table: into the file of that name, or as a new one in the format that the name asks for."""
 
 import asyncio
-import csv
-import io
-import json
-import re
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace
@@ -18,8 +14,6 @@ from planloop_workspace.editing.new_files import new_file
 from planloop_workspace.editing.values import table_in
 from planloop_workspace.tables.cells import csv_text
 
-Rows = list[list[str]]
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d{1,2})?")
 _PREVIEW_ROWS = 20
 
 
@@ -65,28 +59,3 @@ async def _changed(step: StepContext, name: str, table: TypedTable, sheet: str |
     for warning in saved.warnings:
         step.warn(warning)
     return saved.data
-
-
-def rows_of(table: str) -> Rows:
-    """The header first."""
-    csv.field_size_limit(2**31 - 1)
-    try:
-        rows = [row for row in csv.reader(io.StringIO(table.strip("\n"), newline="")) if row]
-    except csv.Error as error:
-        raise PlanloopError("bad_table", f"table: not CSV text ({error})") from None
-    if not rows:
-        raise PlanloopError("empty_table", "table: it is empty; give CSV text with a header")
-    if uneven := next((row for row in rows if len(row) != len(rows[0])), None):
-        shown = csv_text([uneven])[:80]
-        raise PlanloopError("bad_table", f"table: the header has {len(rows[0])} cells, unlike the row {shown!r}")
-    return rows
-
-
-def typed(rows: Rows) -> list[list[object]]:
-    """A column becomes numbers or booleans only if all of it is, so that identifiers keep their zeros."""
-    columns: list[list[object]] = []
-    for cells in zip(*rows, strict=True):
-        filled = list(filter(None, cells))
-        is_json = all(map(_NUMBER.fullmatch, filled)) or set(filled) <= {"true", "false"}
-        columns.append([(json.loads(cell) if is_json else cell) if cell else None for cell in cells])
-    return [list(row) for row in zip(*columns, strict=True)]

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from planloop_contracts.base import PlanloopError
 from planloop_workspace.editing.values import table_in
 from tests.support.saving import after_cleaning, after_query, queried, saved
 
@@ -57,3 +58,8 @@ def test_an_earlier_result_is_replaced_by_one_of_its_shape():
     assert saved("t.json", '["a", "b"]', table_in("name\nb\nc\nd")) == '["b", "c", "d"]'
     keyed = saved("t.json", '{"North": 1}', table_in("region,total\nEast,2\nWest,3"), keyed=True)
     assert json.loads(keyed) == {"East": 2, "West": 3}
+
+
+def test_an_object_of_other_data_is_not_given_up():
+    with pytest.raises(PlanloopError, match="holds other data"):
+        saved("t.json", '{"version": 3, "people": []}', table_in("name\nAda"))
