@@ -313,7 +313,7 @@ class Client(Learning):
 
         One that is only partly written to its folder needs `force`.
         """
-        await pulling.delete(self._link, await self.get(task_id, at=None if force else 1), force)
+        await pulling.delete(self._link, task_id, force)
 
     async def trust(self) -> list[Trust]:
         return (await self._link.ask(ends.GET_POLICY, Nothing())).trust

@@ -19,7 +19,6 @@ from planloop_runtime.settings import Settings
 from planloop_workspace.listing import Listing
 from planloop_workspace.selection import Selection
 from planloop_workspace.snapshot import Snapshot
-from planloop_workspace.write_back import FileOutcome
 
 _TURNS = 20
 
@@ -55,12 +54,6 @@ async def _said_earlier(link: Link, conversation: str) -> list[str]:
             raise
         return []
     return [text for turn in turns for text in (turn.goal, *turn.files)]
-
-
-async def pull(link: Link, task: Task, to: Folder | None) -> list[FileOutcome]:
-    from planloop._sdk import pulling
-
-    return await pulling.pull(link, task, to)
 
 
 def is_due_here(task: Task, settings: Settings) -> bool:

@@ -16,7 +16,6 @@ from planloop._sdk.link import Link
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import MarkPulled
-from planloop_contracts.endpoints import Digests
 from planloop_contracts.files import FileEntry, digest_of, digests_in
 from planloop_contracts.limits import MIB
 from planloop_contracts.task import Folder, Task
@@ -70,11 +69,17 @@ async def undo(link: Link, task: Task) -> list[FileOutcome]:
     return outcomes
 
 
-async def delete(link: Link, task: Task, force: bool) -> None:
-    if force and task.partial and task.folder:
-        await _mark(link, task, task.folder, partial=False)
-    await link.ask(endpoints.DELETE_TASK, endpoints.TaskQuery(task_id=task.id))
-    for journal in _journals(link.settings).glob(f"{task.id}.*"):
+async def delete(link: Link, task_id: str, force: bool) -> None:
+    try:
+        task = await link.task(task_id, at=None if force else 1)
+        if task.partial and task.folder:
+            await _mark(link, task, task.folder, partial=False)
+    except PlanloopError as error:
+        # A task that was set aside cannot be read, and can still be deleted.
+        if error.code != "damaged":
+            raise
+    await link.ask(endpoints.DELETE_TASK, endpoints.TaskQuery(task_id=task_id))
+    for journal in _journals(link.settings).glob(f"{task_id}.*"):
         journal.unlink(missing_ok=True)
 
 
@@ -127,10 +132,16 @@ class _Contents:
 
     async def ready(self, entries: list[FileEntry | None]) -> "_Contents":
         """Refuses before the folder is touched if any was pruned, and reads the first ones in a few requests."""
-        if digests := digests_in(entries):
-            for absent in (await self._link.ask(endpoints.MISSING_BLOBS, Digests(digests=list(digests)))).digests:
-                path = next(c.path for c in self._task.files if absent in digests_in([c.before, c.after]))
-                raise PlanloopError("not_found", f"the ledger has pruned task {self._task.id}'s content of {path}")
+
+        def refuse(absent: str) -> bytes:
+            path = next((c.path for c in self._task.files if absent in digests_in([c.before, c.after])), "a file")
+            raise PlanloopError(
+                "not_found",
+                f"{path} cannot be written: task {self._task.id}'s copy was pruned to save disk (see the settings "
+                "undo_days and max_stored_bytes)",
+            )
+
+        await self._link.blobs.upload(digests_in(entries), refuse)
         totals = accumulate(entry.size if entry and not entry.listed else 0 for entry in entries)
         first = (entry for entry, total in zip(entries, totals, strict=True) if total <= _READ_AHEAD_BYTES)
         self._held = {digest: data async for digest, data in self._link.blobs.download(digests_in(first))}
