@@ -1,10 +1,13 @@
 """Runs tasks on a real stack while it kills the stack's processes, and counts what that cost.
 
-    python bench/chaos.py [--tasks 1000] [--kills 100] [--seed 1] [--at-once 1] [--only NAME ...] [--home DIR] [--json]
+    python bench/chaos.py [--tasks 1000] [--kills 100] [--seed 1] [--at-once 1] [--only NAME ...]
+                          [--client-kills 30] [--home DIR] [--json]
 
 It goes in rounds. Each submits its share of the tasks over a second, half of them as goal events, and sends SIGKILL
 to one process at a random moment of that second. The time to recover runs from the kill until all of the round's
 tasks have ended and every service answers a roll call. Rounds with no kill show how much of that is the tasks' own.
+
+Last, it kills the client at random points of writing back, or undoing, a task that moves 1,500 files.
 """
 
 import argparse
@@ -20,6 +23,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import chaos_write_back
 from chaos_rig import VICTIMS, WIPE, Rig
 from chaos_world import MODEL_REPLY, World
 from nats.errors import Error as NatsError
@@ -30,7 +34,7 @@ from planloop_contracts.events import StepEvent, StepResultEvent
 from planloop_contracts.goal import parse_goal
 from planloop_runtime.bus.connection import Bus, connect
 
-FAULTS = ("lost", "stuck", "wrong", "outside_effects_repeated", "finished_steps_rerun")
+FAULTS = ("lost", "stuck", "wrong", "outside_effects_repeated", "finished_steps_rerun", *chaos_write_back.FAULTS)
 _NO_KILL = "no kill"
 _SUBMIT_SECONDS = 1.0
 _STUCK_SECONDS = 90
@@ -184,6 +188,11 @@ async def measure(options: argparse.Namespace, rig: Rig, world: World, nats_url:
                 if run.counts["rounds_not_recovered"] >= _MAX_STUCK_ROUNDS:
                     break
             await run.audit()
+            with tempfile.TemporaryDirectory(prefix="planloop-chaos-") as folder:
+                kills = options.client_kills
+                run.counts.update(
+                    await chaos_write_back.kill_clients(client, rig.home, Path(folder), kills, options.seed)
+                )
     finally:
         await bus.close()
     recovery = {
@@ -207,6 +216,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tasks", type=int, default=1000, help="in the rounds that have a kill")
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--client-kills", type=int, default=30, help="during write-back")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--at-once", type=int, default=1, help="kills in each round")
     parser.add_argument("--only", nargs="+", choices=VICTIMS)

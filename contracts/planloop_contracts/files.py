@@ -150,7 +150,7 @@ def check_stored(sizes: Mapping[str, int], limits: Limits, what: str) -> None:
 
 def spelled_as_in(path: str, paths: Collection[str]) -> str:
     """The path with its file's name and its folders' in the Unicode form that they have among these paths."""
-    if path.isascii() or path in paths:
+    if path.isascii() or path in paths or composed(path) == unicodedata.normalize("NFD", path):
         return path
     wanted, spelled = composed(path).split("/"), path.split("/")
     longest = 0

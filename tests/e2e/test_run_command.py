@@ -159,13 +159,6 @@ def test_bad_input_exits_2_with_one_json_document(stack, folder, arguments, name
     assert named in json.loads(done.stdout)["error"]["message"]
 
 
-def test_a_workspace_over_the_limit_is_refused_by_name(stack, folder):
-    for number in range(60):
-        (folder / f"{number}.txt").write_text("x")
-    done = stack.cli("run", "Too much", "--workspace", folder)
-    assert (done.returncode, "max_workspace_files" in done.stderr) == (2, True)
-
-
 def test_a_detached_task_is_flagged_until_its_changes_are_pulled(stack, folder, tmp_path):
     plan = plan_file(tmp_path, *SHOUT)
     task_id = stack.cli("run", "Shout", "--plan", plan, "--workspace", folder, "--yes", "--detach").stdout.strip()

@@ -9,7 +9,21 @@ BENCHMARK = Path(__file__).parents[3] / "bench" / "chaos.py"
 
 
 def test_killing_every_kind_of_process_loses_and_repeats_nothing(tmp_path):
-    options = ["--tasks", "40", "--kills", "10", "--at-once", "3", "--seed", "3", "--home", tmp_path / "home", "--json"]
+    options = [
+        "--tasks",
+        "40",
+        "--kills",
+        "10",
+        "--at-once",
+        "3",
+        "--seed",
+        "3",
+        "--home",
+        tmp_path / "home",
+        "--client-kills",
+        "0",
+        "--json",
+    ]
     run = subprocess.run([sys.executable, BENCHMARK, *options], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     report = json.loads(run.stdout)

@@ -7,7 +7,7 @@ import random
 import shutil
 from collections import Counter
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import count, product
 
 import pytest
 
@@ -168,13 +168,22 @@ CASES = {
     "case": ({"Docs/a": b"1", "b": b"2"}, {"docs/a": "Docs/a", "B": "b"}, []),
     "links": ({"a": b"long text", "b": "a", "c": b"2", "d": "c"}, {"a": b"short", "c": None}, []),
     "moved and edited": ({"d/a": b"1", "video": b"22"}, {"d/a": None, "b": b"1+", "video": None}, ["video"]),
-    **{f"seed {seed}": random_case(seed) for seed in range(int(os.environ.get("WRITE_BACK_SEEDS", 3)))},
 }
+MORE_SEEDS = int(os.environ.get("WRITE_BACK_SEEDS", 0))
+"""Set it for a long run, with every kind of interruption on every case."""
+RUNS = [
+    *product(["swap", "file to folder", "links", 1], ["kill"]),
+    *product(["rotation", "folder to file", "case", "links"], ["full disk"]),
+    ("moved and edited", "killed undo"),
+    *product([*CASES, *range(MORE_SEEDS)] if MORE_SEEDS else [], ["kill", "full disk", "killed undo"]),
+]
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_an_interruption_at_any_step_loses_nothing_and_can_be_finished_or_undone(tmp_path, monkeypatch, case):
-    files, changed, listed = CASES[case]
+@pytest.mark.parametrize(("case", "interruption"), RUNS)
+def test_an_interruption_at_any_step_loses_nothing_and_can_be_finished_or_undone(
+    tmp_path, monkeypatch, case, interruption
+):
+    files, changed, listed = CASES.get(case) or random_case(case)
     monkeypatch.setattr(os, "fsync", lambda _: None)
     names = (tmp_path / str(number) for number in count())
 
@@ -199,25 +208,21 @@ def test_an_interruption_at_any_step_loses_nothing_and_can_be_finished_or_undone
         is_written = all(data in now for path, data in written.items() if path not in old)
         assert all(data in now or (is_written and wanted.get(path, data) in [*now, data]) for path, data in old.items())
 
-    for error in (Killed(), OSError(errno.ENOSPC, "No space left on device")):
-        for step in count():
-            root, task = fresh()
-            with interrupted_at(step, error) as struck:
-                task.pull()
-            if not struck:
-                break
-            check_nothing_is_lost(root, wanted)
-            if step % 2 == len(case) % 2:
-                assert is_whole(task.pull())
-                assert contents(root) == finished
-            assert is_whole(task.undo())
-            assert everything(root) == original
+    error = OSError(errno.ENOSPC, "No space left on device") if interruption == "full disk" else Killed()
     for step in count():
         root, task = fresh()
-        task.pull()
-        with interrupted_at(step, Killed()) as struck:
-            task.undo()
-        assert kept <= Counter(contents(root).values())
+        if interruption == "killed undo":
+            task.pull()
+            with interrupted_at(step, error) as struck:
+                task.undo()
+            assert kept <= Counter(contents(root).values())
+        else:
+            with interrupted_at(step, error) as struck:
+                task.pull()
+            check_nothing_is_lost(root, wanted)
+            if random.Random(f"{case} {step}").random() < 0.5:
+                assert is_whole(task.pull())
+                assert contents(root) == finished
         assert is_whole(task.undo())
         assert everything(root) == original
         if not struck:

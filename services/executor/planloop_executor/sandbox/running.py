@@ -10,7 +10,8 @@ from typing import Literal
 
 from planloop_contracts.base import PlanloopError
 from planloop_executor.sandbox.containers import ContainerEngine, find_engine
-from planloop_executor.sandbox.folder import check_growth, copy_back, copy_in, scratch_folder
+from planloop_executor.sandbox.folder import scratch_folder
+from planloop_executor.sandbox.working_copy import ContentNeeded, WorkingCopy, first_uploads, further_uploads
 from planloop_runtime.sandbox import programs
 from planloop_runtime.sandbox.bubblewrap import sandbox_problem
 from planloop_runtime.sandbox.layout import JOB_FOLDER, WORKING_FOLDER, Mounts
@@ -61,16 +62,30 @@ def choose_engine(settings: Settings, image: str | None = None) -> ContainerEngi
 
 async def run_on_workspace(step: StepContext, launch: Launch, *, keep_failed: bool = False) -> Finished:
     """Runs it on a copy of the step's files. Its changes go to `step.files` if it succeeds."""
-    settings = step.settings
     offered = {WORKING_FOLDER / place: root for place, root in step.files.mounted.items()}
     launch = replace(launch, mounts=replace(launch.mounts, read_only={**launch.mounts.read_only, **offered}))
-    async with scratch_folder() as folder:
-        await copy_in(step, folder)
+    uploads, is_first = first_uploads(step), True
+    while True:
+        try:
+            return await _run_on_copy(step, launch, uploads, keep_failed)
+        except ContentNeeded as needed:
+            uploads, is_first = further_uploads(step, uploads, needed.paths, widely=not is_first), False
+
+
+async def _run_on_copy(step: StepContext, launch: Launch, uploads: set[str], keep_failed: bool) -> Finished:
+    settings, code = step.settings, b"\n".join([launch.given, *launch.job.values()])
+    async with scratch_folder() as folder, WorkingCopy(step, folder, code).filled(uploads) as copy:
         for inside in (path for path in launch.mounts.read_only if path.is_relative_to(WORKING_FOLDER)):
             # An engine would make the place as root, and it could then not be removed.
             (folder / inside.relative_to(WORKING_FOLDER)).mkdir(parents=True, exist_ok=True)
         launch = replace(launch, mounts=replace(launch.mounts, writable={WORKING_FOLDER: folder}))
-        finished = await run(launch, settings, settings.max_workspace_bytes, lambda: check_growth(folder, settings))
+        try:
+            finished = await run(launch, settings, settings.max_workspace_bytes, copy.check_running)
+        except PlanloopError:
+            # A placeholder's bytes may be what it failed on.
+            await copy.check_ended()
+            raise
+        await copy.check_ended()
         if finished.status in _FILE_TOO_LARGE:
             raise PlanloopError(
                 "limit_exceeded",
@@ -78,7 +93,7 @@ async def run_on_workspace(step: StepContext, launch: Launch, *, keep_failed: bo
                 f"max_workspace_bytes), and /tmp a quarter of the setting sandbox_memory_mib\n{finished.errors}",
             )
         if finished.status == 0 or keep_failed:
-            await copy_back(step, folder)
+            await copy.copy_back()
     return finished
 
 

@@ -1,0 +1,92 @@
+"""Times a goal on one CSV in a large folder, from the command's start until its first step starts.
+
+    python bench/large_folder.py [--files 50000] [--gigabytes 20] [--csv-megabytes 300] [--json]
+
+The folder holds sparse files: half of its bytes in five videos, and the rest in small files, a thousand to a folder.
+Each goal is a supplied plan with one `sql` step, under default settings on a stack that is already up. It runs twice:
+on a folder that planloop has never seen, and again unchanged. Then it does the same with a large CSV added.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import datetime
+from pathlib import Path
+
+_VIDEOS = 5
+_SUFFIXES = ("jpg", "pdf", "txt", "docx")
+
+
+def lay_out(folder: Path, files: int, size: int) -> None:
+    sizes = {f"videos/{number}.mp4": size // 2 // _VIDEOS for number in range(_VIDEOS)}
+    for number in range(files - _VIDEOS - 1):
+        # From nothing to twice the mean.
+        sizes[f"{number // 1000:03}/{number}.{_SUFFIXES[number % 4]}"] = size // files * (number % 100) // 99
+    for name, length in sizes.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+        os.truncate(folder / name, length)
+    write_table(folder / "sales.csv", 20_000)
+
+
+def write_table(path: Path, size: int) -> None:
+    with path.open("w") as file:
+        file.write("id,region,amount\n")
+        for start in range(0, size // 20, 1000):
+            file.writelines(f"{number:9},north,{number % 900 + 100}\n" for number in range(start, start + 1000))
+
+
+def planloop(home: Path, *arguments: object) -> str:
+    command = [sys.executable, "-m", "planloop", *map(str, arguments)]
+    done = subprocess.run(command, env=os.environ | {"PLANLOOP_HOME": str(home)}, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def time_goal(home: Path, folder: Path, table: str) -> dict[str, float]:
+    step = {"id": "total", "tool": "sql", "args": {"path": table, "query": "SELECT sum(amount) FROM t"}}
+    (plan := home / "plan.json").write_text(json.dumps({"steps": [step]}))
+    started = time.time()
+    task = json.loads(planloop(home, "run", "--plan", plan, "--workspace", folder, "--yes", "--json"))
+    ended = time.time()
+    facts = json.loads(planloop(home, "events", task["id"], "--json"))
+    first = next(fact["time"] for fact in facts if "attempt" in fact["data"])
+    return {
+        "first_step": round(datetime.fromisoformat(first).timestamp() - started, 1),
+        "answer": round(ended - started, 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--files", type=int, default=50_000)
+    parser.add_argument("--gigabytes", type=float, default=20)
+    parser.add_argument("--csv-megabytes", type=float, default=300)
+    parser.add_argument("--json", action="store_true")
+    options, report = parser.parse_args(), {}
+    with tempfile.TemporaryDirectory(prefix="planloop-large-") as scratch:
+        home, folder = Path(scratch, "home"), Path(scratch, "folder")
+        lay_out(folder, options.files, int(options.gigabytes * 10**9))
+        try:
+            planloop(home, "up", "--detach")
+            report |= {f"small CSV, {run}": time_goal(home, folder, "sales.csv") for run in ("first", "again")}
+            if options.csv_megabytes:
+                write_table(folder / "large.csv", int(options.csv_megabytes * 10**6))
+                report |= {f"large CSV, {run}": time_goal(home, folder, "large.csv") for run in ("first", "again")}
+        finally:
+            planloop(home, "down")
+    if options.json:
+        print(json.dumps(report))
+        return
+    print("| Goal | First step starts, s | Command ends, s |\n|---|---|---|")
+    for name, row in report.items():
+        print(f"| {name} | {row['first_step']} | {row['answer']} |")
+
+
+if __name__ == "__main__":
+    main()

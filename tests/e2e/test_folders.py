@@ -1,0 +1,82 @@
+"""Large files and partial write-backs, on the real stack."""
+
+import os
+
+import pytest
+
+from planloop import Goal, PlanloopError
+from planloop_contracts.files import LARGE_BYTES
+from planloop_contracts.listed_files import FETCH_FOR_JOB, FETCH_FOR_TASK, JobStamps, TaskStamps
+from planloop_contracts.plan import parse_plan
+from tests.support.running import step
+
+NUMBER = step("number", "echo", text="59")
+"""A file that the plan named would be uploaded at once."""
+
+
+def goal(*steps, autonomy=4):
+    return Goal(goal="Tidy up", plan=parse_plan({"steps": list(steps)}), autonomy=autonomy)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """More files than the stack uploads at once, and two videos."""
+    for number in range(60):
+        (tmp_path / f"{number:02}.txt").write_text(f"text {number}")
+    for name in ("film.mp4", "clip.mp4"):
+        (tmp_path / name).touch()
+        os.truncate(tmp_path / name, 128 * LARGE_BYTES)
+    return tmp_path
+
+
+def inodes(folder):
+    return {path.name: path.stat().st_ino for path in folder.rglob("*.mp4")}
+
+
+async def test_listed_files_are_read_moved_and_deleted_and_undo_brings_them_back(client, folder):
+    names, before = sorted(folder.iterdir()), inodes(folder)
+    steps = (
+        NUMBER,
+        step("edit", "edit_file", path="{{number}}.txt", old="text", new="line"),
+        step("move", "move_file", path="film.mp4", to="videos/"),
+        step("delete", "delete_file", path="clip.mp4"),
+    )
+    task = await client.run(goal(*steps), folder)
+    assert (task.error, task.pulled, (folder / "59.txt").read_text()) == (None, True, "line 59")
+    assert all(change.before.listed for change in task.files if change.before)
+    assert (inodes(folder / "videos") | inodes(folder / ".planloop-trash")) == before
+    assert "-text 59" in await client.diff(task)
+    assert not any(outcome.fell_short for outcome in await client.undo(task.id))
+    assert (sorted(folder.iterdir()), inodes(folder), (folder / "59.txt").read_text()) == (names, before, "text 59")
+
+
+async def test_a_listed_file_that_changed_is_an_error_and_no_other_task_can_fetch_it(client, folder):
+    waiting = await client.run(goal(NUMBER, step("read", "read_file", path="{{number}}.txt"), autonomy=1), folder)
+    stamps = [(await client.events(waiting.id))[0].data.origin.snapshot["59.txt"].digest]
+    other = await client.submit(goal(step("say", "echo", text="hello")))
+    for endpoint, request in (
+        (FETCH_FOR_TASK, TaskStamps(task_id=other.id, stamps=stamps)),
+        (FETCH_FOR_JOB, JobStamps(task_id=waiting.id, token="unclaimed", stamps=stamps)),
+    ):
+        with pytest.raises(PlanloopError, match="no such file"):
+            await client._link.ask(endpoint, request)
+    (folder / "59.txt").write_text("text 60")
+    while waiting.requests:
+        await client.approve(waiting.requests[0])
+        waiting = await client.wait(waiting.id)
+    assert "59.txt has changed since the task listed it" in waiting.error.message
+
+
+async def test_a_partial_write_back_exits_1_and_keeps_its_task_until_it_is_finished(stack, client, tmp_path):
+    (tmp_path / "a.txt").write_text("the only copy")
+    (tmp_path / "link").symlink_to(stack.home / "logs")
+    task = await client.run(goal(step("move", "move_file", path="a.txt", to="link/")), tmp_path)
+    assert (task.partial, task.unpulled, (tmp_path / "a.txt").exists()) == (True, True, True)
+    done = stack.cli("pull", task.id)
+    assert (done.returncode, "only partly written" in done.stderr) == (1, True)
+    with pytest.raises(PlanloopError, match="partly written"):
+        await client.delete(task.id)
+    (tmp_path / "link").unlink()
+    await client.pull(task.id)
+    assert (tmp_path / "link" / "a.txt").read_text() == "the only copy"
+    await client.delete(task.id)
