@@ -3,12 +3,15 @@
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Alternatives, Checked, Failed, Listed, Outcome, Planned, StepOutput
 from planloop_contracts.limits import Limits
-from planloop_contracts.sizes import check_plan_size, size_of
+from planloop_contracts.sizes import MAX_SIZE, check_plan_size, size_of
 
 
 def within_limits(outcome: Outcome, limits: Limits) -> Outcome:
     try:
-        if isinstance(outcome, Planned | Alternatives):
+        if type(outcome) is StepOutput:
+            if outcome.warnings or len(outcome.result.text) + len(outcome.log) > MAX_SIZE:
+                size_of([outcome.result.text, outcome.log, outcome.warnings], "the step's report is")
+        elif isinstance(outcome, Planned | Alternatives):
             for option in outcome.options if isinstance(outcome, Alternatives) else [outcome]:
                 check_plan_size(option.plan, {}, limits)
         elif isinstance(outcome, Listed):
@@ -16,8 +19,6 @@ def within_limits(outcome: Outcome, limits: Limits) -> Outcome:
             size_of(outcome.items, "the items of for_each are")
         elif isinstance(outcome, Checked):
             size_of(outcome.output, "the output is")
-        elif isinstance(outcome, StepOutput):
-            size_of([outcome.result.text, outcome.log, outcome.warnings], "the step's report is")
     except PlanloopError as error:
         return Failed(error=error.problem)
     return outcome

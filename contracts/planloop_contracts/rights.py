@@ -34,7 +34,7 @@ _WORKER = [
 _SENDS: dict[Role, list[str]] = {
     "ledger": [">"],
     "planner": [*_WORKER, *_ledger("query.history", "query.facts"), subjects.folder_previews(">")],
-    "executor": [*_TAKES_JOBS, f"{subjects.REPLIES}.>", "planning.live.>"],
+    "executor": [*_TAKES_JOBS, f"{subjects.REPLIES}.>"],
     "reflection": [*_WORKER, *_ledger("query.>", "record.>", "command.replay", "command.cancel", "command.delete")],
     "operator": [
         *_MEMBER,

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from planloop_contracts.base import Message, PlanloopError
 from planloop_contracts.content import INLINE_BYTES
 from planloop_contracts.goal import Goal
-from planloop_contracts.limits import MIB, Limits
+from planloop_contracts.limits import KIB, MIB, Limits
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import INPUTS, ITEM, Reference, look_up, parse
 
@@ -21,6 +21,8 @@ _VALUE_SIZE = 100
 """A value counts as this many characters beside its text, which is about what it takes in memory."""
 _MAX_FILLED_SIZE = 8 * MAX_SIZE
 """Of the arguments of all steps and items together, with their inputs filled in."""
+_SHORT_STEP = 8 * KIB
+"""It has no room for enough references to matter."""
 _USUAL_REPEATS = 10
 """A result that one argument names more often than this counts as large."""
 _WRITTEN_LISTS, _LISTS_IN_A_TASK = 2, 5
@@ -29,8 +31,8 @@ _WRITTEN_LISTS, _LISTS_IN_A_TASK = 2, 5
 
 def check_sizes(message: Message, limits: Limits | None = None) -> None:
     """Checks the goal, plan and inputs of any message that has them. With no limits, only what no setting changes."""
-    message = inner if isinstance(inner := getattr(message, "goal", None), Goal) else message
-    goal, plan, inputs = (getattr(message, name, None) for name in ("goal", "plan", "inputs"))
+    message = inner if isinstance(inner := vars(message).get("goal"), Goal) else message
+    goal, plan, inputs = map(vars(message).get, ("goal", "plan", "inputs"))
     if limits and isinstance(goal, str):
         limits.enforce("max_goal_bytes", len(goal.encode(errors="replace")), "the goal")
     if inputs:
@@ -49,10 +51,11 @@ def check_plan_size(plan: Plan, inputs: Mapping[str, JsonValue], limits: Limits)
     for step, items in lists:
         limits.enforce("max_for_each_items", len(items), f"step {step.id}: for_each")
     _check_total("the plan's", sum(len(items) for _, items in lists), _WRITTEN_LISTS, limits)
-    size_of([_contents(step) for step in plan.all_steps], "the plan is")
-    filled = 0
+    written = filled = 0
     for step, items in lists:
-        for size in _filled_sizes(step, items, inputs):
+        if (written := written + (own := size_of(_contents(step), "the plan is"))) > MAX_SIZE:
+            raise _too_large("the plan is")
+        for size in _filled_sizes(step, items, inputs) if items or inputs or own > _SHORT_STEP else ():
             if (filled := filled + size) > _MAX_FILLED_SIZE:
                 raise _too_large(f"step {step.id}: the arguments of the plan's steps and items together are")
 
@@ -75,7 +78,7 @@ def size_of(value: object, what_is: str) -> int:
 
 
 def _contents(step: Step) -> list[object]:
-    return [step.args, step.for_each, step.objective, step.title, step.needs, step.tools]
+    return [*filter(None, (step.args, step.for_each, step.objective, step.title, step.needs, step.tools))]
 
 
 def _items_of(step: Step, inputs: Mapping[str, JsonValue]) -> list[JsonValue]:

@@ -139,6 +139,7 @@ async def test_it_sends_no_heartbeat_but_its_own(url, client):
 async def test_nats_refuses_it_the_subjects_of_others_and_large_messages_are_sealed(url, client, caplog):
     sends = [subjects.HEARTBEAT, f"{subjects.HEARTBEAT}.executor.shed", f"{subjects.HEARTBEAT}.shed.barn"]
     sends += [ends.GET_TASK.subject, HAND_OVER.subject, "planning.executors.executor.shed.query.task"]
+    sends += [subjects.live("task", "step")]
     hears = ["planning.infer.>", subjects.model_calls("executor.*"), subjects.folder_previews("executor.*")]
     hears += ["planning.executors.>", "planning.live.>", f"{subjects.replies_to('executor')}.>", "planning.transit.>"]
     async with executor(url) as bus:

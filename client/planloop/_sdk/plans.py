@@ -15,6 +15,7 @@ from planloop_contracts.endpoints import GrantPlan, Named, Nothing, SavePlan
 from planloop_contracts.goal import DEFAULT_AUTONOMY
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Grant, SavedPlan, Schedule
+from planloop_contracts.schedule_names import SCHEDULE_NAMES
 
 Inputs = Mapping[str, JsonValue]
 
@@ -43,7 +44,11 @@ class Plans:
         return (await self._link.ask(endpoints.GET_POLICY, Nothing())).plans
 
     async def delete(self, name: str) -> None:
-        await self.get(name)
+        try:
+            await self.get(name)
+        except PlanloopError as error:
+            if error.code != "damaged":
+                raise
         await self._link.ask(endpoints.DELETE_PLAN, Named(name=name))
 
     async def approve(self, name: str, version: int, paths: Sequence[str] = (), hosts: Sequence[str] = ()) -> SavedPlan:
@@ -88,6 +93,6 @@ class Plans:
         return (await self._link.ask(endpoints.GET_POLICY, Nothing())).schedules
 
     async def unschedule(self, name: str) -> None:
-        if all(schedule.name != name for schedule in await self.schedules()):
+        if name not in (await self._link.ask(SCHEDULE_NAMES, Nothing())).names:
             raise PlanloopError("not_found", f"there is no schedule {name}")
         await self._link.ask(endpoints.DELETE_SCHEDULE, Named(name=name))

@@ -147,7 +147,10 @@ class Bus:
         await self._send(subject, await self._pack(message), reply, headers)
 
     async def send_frames(self, frames: bytes) -> None:
-        """Messages that are already in NATS's protocol. Nothing checks them."""
+        """Messages that are already in NATS's protocol. Nothing checks them.
+
+        nats-py has no public call for this, so its minor version is pinned.
+        """
         await self.client._send_command(frames)
         await self.client._flush_pending()
 

@@ -11,6 +11,7 @@ from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core.creation import fork_of
 from planloop_ledger.core.view import family_view, is_partial
 from planloop_ledger.engine.batch import Batch
+from planloop_ledger.store import damage
 from planloop_runtime import telemetry
 
 routes = Routes()
@@ -48,4 +49,5 @@ async def delete(ledger: Ledger, query: TaskQuery) -> Nothing:
         return await retention.delete(term, [query.task_id])
 
     await retention.clear_away(term.bus, ledger.pool, await term.run(remove, query.task_id, alone=True))
+    await damage.forget_deleted_tasks(ledger.pool)
     return Nothing()

@@ -7,6 +7,7 @@ from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Answer, GrantPlan, Named, Nothing, PolicyView, Question, RevokeTrust, SavePlan
 from planloop_contracts.policy import SavedPlan, Schedule, Trust
+from planloop_contracts.schedule_names import SCHEDULE_NAMES, Names
 from planloop_contracts.sizes import check_plan_size
 from planloop_ledger.api.routes import Handler, Ledger, Routes
 from planloop_ledger.core.creation import check_plan
@@ -93,6 +94,11 @@ async def note_schedule(term: Term, noted: Schedule) -> Nothing:
 
 def _last_run_of(schedule: Schedule) -> dict[str, object]:
     return {name: getattr(schedule, name) for name in ("last_task", "last_run", "last_error")}
+
+
+@routes.answer(SCHEDULE_NAMES)
+async def schedule_names(ledger: Ledger, _: Nothing) -> Names:
+    return Names(names=await policy.schedule_names(ledger.pool))
 
 
 @routes.answer(endpoints.DELETE_SCHEDULE)

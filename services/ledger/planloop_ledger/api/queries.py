@@ -13,12 +13,12 @@ from planloop_contracts.task import Task
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core import feasibility
 from planloop_ledger.core.decide import handle
-from planloop_ledger.core.evolve import replay
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import family_view, view_of
+from planloop_ledger.engine import loading
 from planloop_ledger.engine.batch import Batch
-from planloop_ledger.store import tasks
+from planloop_ledger.store import damage, tasks
 from planloop_ledger.store.history import history
 from planloop_runtime import telemetry
 from planloop_runtime.bus.connection import TRY_AGAIN
@@ -28,19 +28,23 @@ _WAIT_SECONDS = 0.5
 
 
 async def _stored_facts(ledger: Ledger, task_id: str, at: int | None) -> list[Fact]:
-    if not (facts := (await tasks.facts_of(ledger.pool, [task_id], at)).get(task_id)):
-        raise PlanloopError("not_found", f"there is no task {task_id}")
+    if not (facts := (await loading.stored_facts(ledger.pool, [task_id], at)).get(task_id)):
+        raise loading.absence_of(task_id)
     if at is not None and at > len(facts):
         raise PlanloopError("not_found", f"task {task_id} has {len(facts)} events, so it has no event {at}")
     return facts
 
 
 async def stored_state(ledger: Ledger, task_id: str, at: int | None = None) -> TaskState:
-    return replay(await _stored_facts(ledger, task_id, at))
+    if at is None and task_id not in ledger.term.states and damage.of_task(task_id):
+        raise loading.absence_of(task_id)
+    if (state := loading.replayed(task_id, await _stored_facts(ledger, task_id, at))) is None:
+        raise loading.absence_of(task_id)
+    return state
 
 
 async def stored_states(ledger: Ledger, task_ids: list[str]) -> dict[str, TaskState]:
-    return {task_id: replay(facts) for task_id, facts in (await tasks.facts_of(ledger.pool, task_ids)).items()}
+    return await loading.stored_states(ledger.pool, task_ids)
 
 
 @routes.answer(endpoints.GET_TASK)

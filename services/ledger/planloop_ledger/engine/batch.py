@@ -6,19 +6,20 @@ from dataclasses import replace
 from datetime import datetime
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.commands import Cancel
 from planloop_contracts.events import RegistryChanged, StepFailed, StepResultEvent, TaskCreated
 from planloop_contracts.jobs import Report
 from planloop_contracts.task import Status
 from planloop_ledger.core import family
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.decide import Decision, handle
-from planloop_ledger.core.evolve import replay
 from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.messages import TaskMessage
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.view import is_unpulled
+from planloop_ledger.engine import loading
 from planloop_ledger.engine.observing import Observation
-from planloop_ledger.store import tasks
+from planloop_ledger.store import damage
 from planloop_ledger.store.agents import PartyRow
 from planloop_ledger.store.commits import EventRow, StepRunRow, TaskRow, Writes
 from planloop_ledger.store.database import Connection
@@ -36,6 +37,8 @@ class Batch:
         self.touched: set[str] = set()
         self.reported: set[str] = set()
         """The tokens of jobs that have ended by themselves, and so need no cancel."""
+        self.set_aside: set[str] = set()
+        """The damaged tasks that it has come across."""
         self.observations: list[Observation] = []
         self.context = context
         self._connection = connection
@@ -49,10 +52,11 @@ class Batch:
         self._looked_up.update(absent)
         # In parts, since Postgres ends the leader's session if replaying keeps it silent for long.
         for start in range(0, len(absent), _LOADED_AT_ONCE):
-            found = await tasks.facts_of(self._connection, absent[start : start + _LOADED_AT_ONCE])
-            for task_id, facts in found.items():
-                self.states[task_id] = replay(facts)
-                self._touch(self.states[task_id])
+            part = [task_id for task_id in absent[start : start + _LOADED_AT_ONCE] if not damage.of_task(task_id)]
+            for task_id, state in (await loading.stored_states(self._connection, part)).items():
+                self.states[task_id] = state
+                self._touch(state)
+        self.set_aside.update(filter(damage.of_task, absent))
 
     async def decide(self, task_id: str, message: TaskMessage, max_at_work: int | None) -> TaskState:
         """Also decides the messages that this sends to other tasks, which always find room."""
@@ -71,10 +75,12 @@ class Batch:
             except PlanloopError as refusal:
                 log.debug("task %s refused a message: %s", other, refusal)
                 pending += family.after_refusal(other, sent, refusal)
-        return self.states[task_id]
+        return decision.state if task_id in self.set_aside else self.states[task_id]
 
     async def _decide(self, task_id: str, message: TaskMessage, context: Context) -> Decision:
         state = self.states.get(task_id)
+        if state is None and damage.of_task(task_id):
+            raise loading.absence_of(task_id)
         sequence, before = (state.sequence, _standing(state)) if state else (0, None)
         status, since = (
             (state.status, state.status_since or state.created_at) if state else (Status.PENDING, context.now)
@@ -88,9 +94,7 @@ class Batch:
             # One bad message must not fail its batch: the task goes back to what is stored or about to be.
             log.exception("task %s could not take a %s", task_id, type(message).__name__)
             if state:
-                stored = (await tasks.facts_of(self._connection, [task_id])).get(task_id, [])
-                self.states[task_id] = replay([*stored, *self._facts.get(task_id, [])])
-                self._touch(self.states[task_id])
+                await self._put_back(task_id, error if isinstance(message, Cancel) else None)
             raise PlanloopError("internal", "the ledger could not take this; see `planloop logs ledger`") from None
         if rows:
             self.states[task_id] = decision.state
@@ -98,6 +102,19 @@ class Batch:
             self._collect_for_agents(decision)
             self.observations.append(Observation(decision.state, decision.facts, status, since))
         return decision
+
+    async def _put_back(self, task_id: str, cancel_error: Exception | None) -> None:
+        """A task that cannot even be cancelled is set aside too, so that it can be deleted."""
+        stored = (await loading.stored_facts(self._connection, [task_id])).get(task_id, [])
+        state = loading.replayed(task_id, [*stored, *self._facts.get(task_id, [])])
+        if state and not cancel_error:
+            self.states[task_id] = state
+            self._touch(state)
+            return
+        refusal = damage.report_task(task_id, cancel_error) if cancel_error else loading.absence_of(task_id)
+        del self.states[task_id]
+        self.set_aside.add(task_id)
+        raise refusal
 
     def _collect(self, decision: Decision, rows: list[EventRow], before: object) -> None:
         state = decision.state

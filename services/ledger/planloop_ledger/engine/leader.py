@@ -12,7 +12,7 @@ from planloop_ledger import retention
 from planloop_ledger.engine import outbox
 from planloop_ledger.engine.roster import Roster
 from planloop_ledger.engine.term import Term
-from planloop_ledger.store import policy
+from planloop_ledger.store import damage, policy
 from planloop_ledger.store.database import (
     DATABASE_ERRORS,
     LOCK_SECONDS,
@@ -26,12 +26,15 @@ from planloop_ledger.store.database import (
 from planloop_runtime import disk
 from planloop_runtime.bus import streams
 from planloop_runtime.bus.connection import TRY_AGAIN, cancellable
+from planloop_runtime.fleet import BEAT_SECONDS
+from planloop_runtime.idling import next_beat
 from planloop_runtime.service import Service, Silence
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.2
 _STANDBY_SECONDS = 0.5
 _FULL_DISK_SECONDS = 1
+_DAMAGE_NAMED = 50
 
 
 class Leader:
@@ -85,6 +88,7 @@ class Leader:
 
     async def _lead(self, connection: Connection) -> None:
         service, pool = self._service, await open_pool(self._dsn)
+        damage.found.clear()
         term = Term(
             service,
             connection,
@@ -101,6 +105,7 @@ class Leader:
                 term.serve_forever(),
                 outbox.publish_forever(service.bus, pool, term.committed, term.status_changed),
                 self._provision_forever(term),
+                self._name_damage_forever(pool),
                 retention.keep_forever(service.settings, service.bus, term, pool),
             )
             loops += map(asyncio.create_task, work)
@@ -111,10 +116,18 @@ class Leader:
         finally:
             self._active, service.ready = None, False
             self._took_over.clear()
+            service.describe(warnings=[])
             term.end(self._trouble or PlanloopError("unavailable", "the ledger is stopping"))
             for loop in loops:
                 loop.cancel()
             pool.terminate()
+
+    async def _name_damage_forever(self, pool: Pool) -> None:
+        """In the heartbeat, where `doctor` finds it."""
+        while True:
+            await damage.forget_deleted_tasks(pool)
+            self._service.describe(warnings=list(damage.found.values())[:_DAMAGE_NAMED])
+            await next_beat(BEAT_SECONDS)
 
     async def _provision_forever(self, term: Term) -> None:
         """After each reconnection, since the broker may have come back with an empty store."""

@@ -8,9 +8,12 @@ import time
 
 from nats.errors import Error as NatsError
 from nats.protocol.command import hpub_cmd
+from pydantic_core import from_json
 
+from planloop_contracts.events import EVENT_TYPES
+from planloop_contracts.goal import REPLY_SUBJECT
 from planloop_contracts.limits import KIB
-from planloop_ledger.store import tasks
+from planloop_ledger.store import damage, tasks
 from planloop_ledger.store.database import Pool
 from planloop_ledger.store.tasks import Outgoing
 from planloop_runtime.bus import streams
@@ -45,14 +48,18 @@ async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event, status
     """Facts are gathered for a moment, unless a task's status has changed: somebody may be waiting for that."""
     published = marked = await tasks.published_through(pool)
     marked_at = 0.0
+    # Rows that this ledger has just written need no look, unless they cannot be sent.
+    in_doubt = True
     while True:
         committed.clear()
         if rows := await tasks.unpublished(pool, published, _ROUND_SIZE):
             try:
-                await _publish(bus, rows)
-                published = rows[-1].position
-            except (NatsError, TimeoutError) as error:
+                if sound := damage.readable(rows, _checked, lambda row: f"the event {row.id}") if in_doubt else rows:
+                    await _publish(bus, sound)
+                published, in_doubt = rows[-1].position, in_doubt and len(rows) == _ROUND_SIZE
+            except (NatsError, TimeoutError, ValueError) as error:
                 log.info("facts wait for the broker: %r", error)
+                in_doubt = True
                 await asyncio.sleep(0.3)
         if published != marked and (not rows or time.monotonic() - marked_at > _MARK_SECONDS):
             await tasks.mark_published(pool, published)
@@ -61,6 +68,16 @@ async def publish_forever(bus: Bus, pool: Pool, committed: asyncio.Event, status
             await committed.wait()
         if len(rows) < _ROUND_SIZE:
             await news_or_timeout(status_changed, _GATHER_SECONDS)
+
+
+def _checked(row: Outgoing) -> Outgoing:
+    if row.type not in EVENT_TYPES or not f"{row.id}{row.traceparent}".isprintable():
+        raise ValueError("its type or its id is not one that planloop writes")
+    if row.reply_to and not REPLY_SUBJECT.fullmatch(row.reply_to):
+        raise ValueError("its reply subject is not under planning.reply.")
+    if not isinstance(fact := from_json(row.fact), dict) or not isinstance(fact.get("data"), dict):
+        raise ValueError("it has no data")
+    return row
 
 
 async def _publish(bus: Bus, rows: list[Outgoing]) -> None:

@@ -13,15 +13,16 @@ from typing import Any, TypeVar
 
 from planloop_contracts import subjects
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.jobs import Leases, Offer
+from planloop_contracts.jobs import Failed, Leases, Offer
 from planloop_ledger.core.context import Context, Policy, Rules
-from planloop_ledger.core.messages import LeaseExpired, Reconsider, TaskMessage
+from planloop_ledger.core.messages import ChildEnded, LeaseExpired, Reconsider, TaskMessage
 from planloop_ledger.core.state import TaskState
+from planloop_ledger.engine import loading
 from planloop_ledger.engine.batch import Batch
 from planloop_ledger.engine.dispatcher import TICK_SECONDS, Dispatcher
 from planloop_ledger.engine.observing import observe
 from planloop_ledger.engine.roster import Roster
-from planloop_ledger.store import commits, tasks
+from planloop_ledger.store import commits, damage, tasks
 from planloop_ledger.store.database import DATABASE_ERRORS, Connection, as_refusal
 from planloop_runtime.idling import news_or_timeout
 from planloop_runtime.service import Service
@@ -122,6 +123,7 @@ class Term:
 
     def drop(self, task_id: str) -> None:
         self.states.pop(task_id, None)
+        self._at_work.discard(task_id)
         self._unevaluated.discard(task_id)
         self.dispatcher.forget(task_id)
 
@@ -212,17 +214,31 @@ class Term:
         for ended, held in ((False, self._at_work), (True, self._unevaluated)):
             room = self.max_at_work - len(held)
             if self._stored_backlog[ended] and room > self.max_at_work // 10:
-                found = await tasks.backlog(self.connection, ended=ended, skip=self.states, limit=room)
+                skip = [*self.states, *damage.task_ids()]
+                found = await tasks.backlog(self.connection, ended=ended, skip=skip, limit=room)
                 self._stored_backlog[ended] = len(found) == room
                 await self._reconsider(batch, found)
 
     async def _reconsider(self, batch: Batch, task_ids: list[str]) -> None:
         await batch.load(set(task_ids))
         for task_id in task_ids:
+            if task_id not in self.states and not damage.of_task(task_id):
+                damage.report_task(task_id, "it has no events")
+                batch.set_aside.add(task_id)
             with suppress(PlanloopError):
                 await batch.decide(task_id, Reconsider(), self.max_at_work)
 
+    async def _go_on_without(self, batch: Batch, task_id: str) -> None:
+        """The step that waits for a damaged child fails. A damaged parent's children go on to their own ends."""
+        self.drop(task_id)
+        failure = ChildEnded(task_id, Failed(error=loading.absence_of(task_id).problem))
+        for parent in [state.id for state in self.states.values() if task_id in state.children]:
+            with suppress(PlanloopError):
+                await batch.decide(parent, failure, None)
+
     async def _commit(self, batch: Batch) -> None:
+        while batch.set_aside:
+            await self._go_on_without(batch, batch.set_aside.pop())
         if batch.writes.events:
             await commits.commit(self.connection, batch.writes)
             self.confirmed_at = self.worked_at = time.monotonic()

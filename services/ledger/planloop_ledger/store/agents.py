@@ -1,15 +1,17 @@
 """The registry, the named folders, and which tasks belong to which agent, team and conversation."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
 from planloop_contracts.agent_queries import ConversationsQuery, HandoverQuery
-from planloop_contracts.agents import Entry
+from planloop_contracts.agents import COORDINATOR, Entry
 from planloop_contracts.conversations import ConversationSummary
 from planloop_contracts.files import Manifest, digest_of, digests_in
 from planloop_ledger.core.registry import Registry
+from planloop_ledger.store import damage
 from planloop_ledger.store.database import Connection, Pool
 
 _MANIFESTS: TypeAdapter[Manifest] = TypeAdapter(Manifest)
@@ -42,6 +44,8 @@ async def write(connection: Connection, writes: AgentWrites) -> None:
     )
     rows = [(entry.kind, entry.name, entry.version, entry.model_dump_json()) for entry in writes.entries]
     await connection.executemany("INSERT INTO registry VALUES ($1, $2, $3, $4)", rows)
+    for entry in writes.entries:
+        damage.forget(f"the {entry.kind} {entry.name}")
     for (project, name), files in writes.folders.items():
         query = "INSERT INTO folders VALUES ($1, $2, $3) ON CONFLICT (project, name) DO UPDATE SET files = $3"
         await connection.execute(query, project, name, _MANIFESTS.dump_json(files).decode())
@@ -53,16 +57,38 @@ async def write(connection: Connection, writes: AgentWrites) -> None:
 
 async def load(connection: Connection) -> Registry:
     registry = Registry()
-    for row in await connection.fetch("SELECT entry FROM registry ORDER BY version"):
-        registry.take(Entry.model_validate_json(row["entry"]))
-    for project, name, files in await connection.fetch("SELECT project, name, files FROM folders"):
-        registry.folders[project, name] = _MANIFESTS.validate_json(files)
+    for kind, name, version, stored in await connection.fetch("SELECT * FROM registry ORDER BY version"):
+        try:
+            entry = Entry.model_validate_json(stored)
+            damage.forget(f"the {kind} {name}")
+        except ValueError as error:
+            damage.report(f"the {kind} {name}", error, "Create it again")
+            # It counts as deleted, since an earlier version may have rights that were taken from it since.
+            entry = Entry.model_construct(kind=kind, name=name, version=version, author="")
+        with suppress(KeyError):
+            registry.take(entry)
+    registry.agents.setdefault(COORDINATOR.name, COORDINATOR)
+    # A team's members must exist.
+    for team in list(registry.teams.values()):
+        members = [member for member in team.members if member in registry.agents]
+        registry.teams[team.name] = team.model_copy(update={"members": members})
+        if not members:
+            del registry.teams[team.name]
+    registry.folders.update(
+        damage.readable(
+            await connection.fetch("SELECT project, name, files FROM folders"),
+            lambda row: ((row["project"], row["name"]), _MANIFESTS.validate_json(row["files"])),
+            lambda row: f"the folder {row['name']} of the project {row['project']}",
+        )
+    )
     return registry
 
 
 async def versions(pool: Pool, kind: str, name: str) -> list[Entry]:
     rows = await pool.fetch("SELECT entry FROM registry WHERE (kind, name) = ($1, $2) ORDER BY version", kind, name)
-    return [Entry.model_validate_json(row["entry"]) for row in rows]
+    return damage.readable(
+        rows, lambda row: Entry.model_validate_json(row["entry"]), lambda _: f"a version of the {kind} {name}"
+    )
 
 
 async def workload(pool: Pool) -> dict[str, tuple[list[str], str | None]]:

@@ -4,7 +4,7 @@ from planloop_contracts import browsing as b
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.events import Fact
 from planloop_contracts.improvement import REPLAY_PROJECT
-from planloop_contracts.task import TaskSummary
+from planloop_ledger.store import damage
 from planloop_ledger.store.database import Pool
 
 _ENDED = "(status IN ('completed', 'failed', 'cancelled'))"
@@ -37,7 +37,7 @@ async def search(pool: Pool, query: b.TaskSearch) -> b.TaskPage:
         *((after.ended, after.created_at, after.id) if after else (None, None, None)),
         query.limit + 1,
     )
-    tasks = [TaskSummary.model_validate(dict(row)) for row in rows[: query.limit]]
+    tasks = damage.summaries(rows[: query.limit])
     last = tasks[-1] if tasks and len(rows) > query.limit else None
     place = last and b.Place(ended=last.status.ended, created_at=last.created_at, id=last.id)
     return b.TaskPage(tasks=tasks, next=place, counts={row["status"]: row["count"] for row in counts})
@@ -69,13 +69,15 @@ async def feed(pool: Pool, query: b.FeedQuery) -> b.FeedPage:
     if query.after is None or query.after >= present:
         return b.FeedPage(facts=[], through=present, more=False)
     rows = await pool.fetch(
-        f"""SELECT {number}, fact FROM events
+        f"""SELECT {number}, id, fact FROM events
             WHERE {scope} AND {number} > $2 AND {number} <= $3 AND (type = ANY($4) OR cardinality($4) = 0)
             ORDER BY 1 LIMIT $5""",
         *(query.task_id, query.after, present, query.types, query.limit),
     )
     through = rows[-1][0] if rows and len(rows) == query.limit else present
-    facts = [(place, Fact.model_validate_json(fact)) for place, fact in rows]
+    facts = damage.readable(
+        rows, lambda row: (row[0], Fact.model_validate_json(row["fact"])), lambda row: f"the event {row['id']}"
+    )
     return b.FeedPage(facts=facts, through=through, more=through < present)
 
 

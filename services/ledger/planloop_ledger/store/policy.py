@@ -3,13 +3,21 @@
 from planloop_contracts.policy import SavedPlan, Schedule
 from planloop_contracts.tools import ToolSpec
 from planloop_ledger.core.context import Policy
-from planloop_ledger.store import agents
+from planloop_ledger.store import agents, damage
 from planloop_ledger.store.database import Connection, Pool
+
+_PLAN_REMEDY = "Save it again, or delete it"
 
 
 async def load(connection: Connection) -> Policy:
-    query = "SELECT plan FROM saved_plans WHERE plan IS NOT NULL ORDER BY version"
-    plans = [SavedPlan.model_validate_json(row["plan"]) for row in await connection.fetch(query)]
+    """A plan whose newest version is damaged is left out, so that no earlier one runs in its place."""
+    query = "SELECT DISTINCT ON (name) name, plan FROM saved_plans WHERE plan IS NOT NULL ORDER BY name, version DESC"
+    plans = damage.readable(
+        await connection.fetch(query),
+        lambda row: SavedPlan.model_validate_json(row["plan"]),
+        lambda row: f"the saved plan {row['name']}",
+        _PLAN_REMEDY,
+    )
     trust = await connection.fetch("SELECT project, kind, approvals FROM trust")
     counts = {(project, kind): count for project, kind, count in trust}
     return Policy({plan.name: plan for plan in plans}, counts, await agents.load(connection))
@@ -27,6 +35,7 @@ async def put_plan(connection: Connection, plan: SavedPlan) -> None:
         plan.version,
         plan.model_dump_json(),
     )
+    damage.forget(f"the saved plan {plan.name}")
 
 
 async def get_plan(pool: Pool, name: str, version: int | None) -> SavedPlan | None:
@@ -35,12 +44,16 @@ async def get_plan(pool: Pool, name: str, version: int | None) -> SavedPlan | No
         name,
         version,
     )
-    return SavedPlan.model_validate_json(stored) if stored else None
+    try:
+        return SavedPlan.model_validate_json(stored) if stored else None
+    except ValueError as error:
+        raise damage.report(f"the saved plan {name}", error, _PLAN_REMEDY) from None
 
 
 async def delete_plan(connection: Connection, name: str) -> None:
     """Its version numbers stay taken, so that a later plan's approval cannot reach a task that runs this one."""
     await connection.execute("UPDATE saved_plans SET plan = NULL WHERE name = $1", name)
+    damage.forget(f"the saved plan {name}")
 
 
 async def revoke_trust(connection: Connection, project: str | None, kind: str | None) -> None:
@@ -49,25 +62,43 @@ async def revoke_trust(connection: Connection, project: str | None, kind: str | 
 
 
 async def schedules(database: Connection | Pool) -> list[Schedule]:
-    rows = await database.fetch("SELECT schedule FROM schedules ORDER BY name")
-    return [Schedule.model_validate_json(row["schedule"]) for row in rows]
+    return damage.readable(
+        await database.fetch("SELECT name, schedule FROM schedules ORDER BY name"),
+        lambda row: Schedule.model_validate_json(row["schedule"]),
+        lambda row: f"the schedule {row['name']}",
+        "It does not run. Schedule it again, or remove it",
+    )
+
+
+async def schedule_names(pool: Pool) -> list[str]:
+    return [row["name"] for row in await pool.fetch("SELECT name FROM schedules")]
 
 
 async def put_schedule(connection: Connection, schedule: Schedule) -> None:
     query = "INSERT INTO schedules VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET schedule = $2"
     await connection.execute(query, schedule.name, schedule.model_dump_json())
+    damage.forget(f"the schedule {schedule.name}")
 
 
 async def delete_schedule(connection: Connection, name: str) -> None:
     await connection.execute("DELETE FROM schedules WHERE name = $1", name)
+    damage.forget(f"the schedule {name}")
 
 
 async def tools(connection: Connection) -> dict[str, tuple[str, ToolSpec]]:
     """With the backend that offered each."""
     rows = await connection.fetch("SELECT name, backend, spec FROM tools")
-    return {name: (backend, ToolSpec.model_validate_json(spec)) for name, backend, spec in rows}
+    return dict(
+        damage.readable(
+            rows,
+            lambda row: (row["name"], (row["backend"], ToolSpec.model_validate_json(row["spec"]))),
+            lambda row: f"the description of the tool {row['name']}",
+            "Its executor replaces it as it starts",
+        )
+    )
 
 
 async def put_tool(connection: Connection, backend: str, spec: ToolSpec) -> None:
     query = "INSERT INTO tools VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET backend = $2, spec = $3"
     await connection.execute(query, spec.name, backend, spec.model_dump_json())
+    damage.forget(f"the description of the tool {spec.name}")

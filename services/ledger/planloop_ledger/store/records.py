@@ -5,6 +5,7 @@ import asyncpg
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Record, RecordQuery
 from planloop_contracts.words import terms_in
+from planloop_ledger.store import damage
 from planloop_ledger.store.database import Pool
 
 _SAME = "(kind, project, key) = ($1, $2, $3)"
@@ -18,7 +19,8 @@ async def put(pool: Pool, record: Record) -> Record:
         if last and last["record"] == document:
             return _read(last)
         version = last["version"] + 1 if last else 1
-        if record.version not in (0, version):
+        # Its writer could not read a damaged one, and so does not know its version.
+        if record.version not in (0, version) and not (last and not damage.readable([last], _read, _named)):
             raise PlanloopError("stale_record", f"{record.key} has changed meanwhile")
         supersede = "UPDATE records SET newest = false" if record.history else "DELETE FROM records"
         await connection.execute(f"{supersede} WHERE {_SAME}", *place)
@@ -31,6 +33,7 @@ async def put(pool: Pool, record: Record) -> Record:
         except asyncpg.ForeignKeyViolationError:
             raise PlanloopError("not_found", f"there is no task {record.task_id}") from None
     assert row
+    damage.forget(_named(row))
     return _read(row)
 
 
@@ -42,12 +45,15 @@ async def find(pool: Pool, query: RecordQuery) -> list[Record]:
         order = f"{shared} / sqrt(cardinality(terms)) DESC, {order}"
     newest = "" if query.all_versions else "AND newest"
     sql = f"SELECT * FROM records WHERE {conditions} {newest} ORDER BY {order} LIMIT {query.limit:d}"
-    return [_read(row) for row in await pool.fetch(sql, *values)]
+    return damage.readable(await pool.fetch(sql, *values), _read, _named)
 
 
 async def delete(pool: Pool, query: RecordQuery) -> int:
     conditions, values = _matching(query)
-    return len(await pool.fetch(f"DELETE FROM records WHERE {conditions} RETURNING 1", *values))
+    rows = await pool.fetch(f"DELETE FROM records WHERE {conditions} RETURNING kind, key", *values)
+    for row in rows:
+        damage.forget(_named(row))
+    return len(rows)
 
 
 def _matching(query: RecordQuery) -> tuple[str, list[object]]:
@@ -63,6 +69,10 @@ def _matching(query: RecordQuery) -> tuple[str, list[object]]:
     }
     given = {condition: value for condition, value in wanted.items() if value is not None}
     return " AND ".join(condition.format(n) for n, condition in enumerate(given, 1)), list(given.values())
+
+
+def _named(row: asyncpg.Record) -> str:
+    return f"the {row['kind']} record {row['key']}"
 
 
 def _read(row: asyncpg.Record) -> Record:

@@ -1,6 +1,7 @@
 """The tokens of the HTTP API, by their digests."""
 
 from planloop_contracts.tokens import PutToken, Token
+from planloop_ledger.store import damage
 from planloop_ledger.store.database import Pool
 
 
@@ -15,9 +16,14 @@ async def put(pool: Pool, request: PutToken) -> bool:
 
 
 async def find(pool: Pool, digest: str | None) -> list[Token]:
-    rows = await pool.fetch("SELECT token FROM tokens WHERE digest = coalesce($1, digest) ORDER BY name", digest)
-    return [Token.model_validate_json(row["token"]) for row in rows]
+    rows = await pool.fetch("SELECT name, token FROM tokens WHERE digest = coalesce($1, digest) ORDER BY name", digest)
+    return damage.readable(rows, lambda row: Token.model_validate_json(row["token"]), lambda row: _named(row["name"]))
 
 
 async def delete(pool: Pool, name: str) -> None:
     await pool.execute("DELETE FROM tokens WHERE name = $1", name)
+    damage.forget(_named(name))
+
+
+def _named(name: str) -> str:
+    return f"the token {name}"
