@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from planloop._cluster.logins import nats_users
+from planloop._cluster.logins import ACCOUNT, nats_accounts
 from planloop._stack.access import HOST, Door
 from planloop._stack.child import Child
 from planloop._stack.layout import Layout
@@ -31,6 +32,9 @@ class Nats(Server):
 
     def prepare(self) -> list[str]:
         self.layout.nats_store.mkdir(mode=0o700, exist_ok=True)
+        # Format 1 kept its streams, and so its queued goals, in NATS's default account.
+        with suppress(OSError):
+            (self.layout.nats_store / "jetstream" / "$G").rename(self.layout.nats_store / "jetstream" / ACCOUNT)
         self._write_config()
         return [
             str(self.program),
@@ -45,10 +49,10 @@ class Nats(Server):
     def _write_config(self) -> bool:
         """Only when it differs, so that the server can start again on a full disk."""
         # In a file, since every user can read a command line. A busy machine can miss the default timeout of 2 s.
-        login = {"users": nats_users(self.layout, self.door.password), "timeout": 30}
+        logins = {"accounts": nats_accounts(self.layout, self.door.password), "authorization": {"timeout": 30}}
         # Left to itself, it refuses streams whose caps add up to more than is free at its start.
         store = {**_STORE_CAPS, "store_dir": str(self.layout.nats_store)}
-        config: dict[str, object] = {"authorization": login, "jetstream": store}
+        config: dict[str, object] = {**logins, "jetstream": store}
         if self.listen:
             files = {"cert_file": "server.pem", "key_file": "server-key.pem"}
             config["tls"] = {key: str(self.layout.certificates / name) for key, name in files.items()} | {"timeout": 30}

@@ -158,7 +158,7 @@ def test_a_ledger_of_another_protocol_is_named():
 
 
 def test_the_plain_nats_example_takes_a_publishers_address(stack):
-    url = printed(stack, "cluster", "login", "example")["nats_url"]
+    url = printed(stack, "cluster", "login", "example", "--any-autonomy")["nats_url"]
     example = Path(__file__).parents[3] / "examples" / "publish_goal.py"
     done = subprocess.run([sys.executable, example, url], capture_output=True, timeout=60)
     assert done.stdout.endswith(b"The orders come to 42.\n"), done.stderr
