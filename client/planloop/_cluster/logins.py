@@ -63,10 +63,6 @@ def nats_accounts(layout: Layout, owners_password: str) -> dict[str, Any]:
     return accounts
 
 
-def nats_users(layout: Layout, owners_password: str) -> list[dict[str, Any]]:
-    return [user for account in nats_accounts(layout, owners_password).values() for user in account["users"]]
-
-
 def _accounts(logins: Mapping[str, Login]) -> dict[str, Any]:
     """NATS does not say who published a goal, so publishers have an account whose goals arrive on another subject."""
     users: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
