@@ -132,16 +132,13 @@ class _Contents:
 
     async def ready(self, entries: list[FileEntry | None]) -> "_Contents":
         """Refuses before the folder is touched if any was pruned, and reads the first ones in a few requests."""
-
-        def refuse(absent: str) -> bytes:
+        for absent in await self._link.blobs.missing(digests_in(entries)):
             path = next((c.path for c in self._task.files if absent in digests_in([c.before, c.after])), "a file")
             raise PlanloopError(
                 "not_found",
                 f"{path} cannot be written: task {self._task.id}'s copy was pruned to save disk (see the settings "
                 "undo_days and max_stored_bytes)",
             )
-
-        await self._link.blobs.upload(digests_in(entries), refuse)
         totals = accumulate(entry.size if entry and not entry.listed else 0 for entry in entries)
         first = (entry for entry, total in zip(entries, totals, strict=True) if total <= _READ_AHEAD_BYTES)
         self._held = {digest: data async for digest, data in self._link.blobs.download(digests_in(first))}

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
+from planloop_contracts.files import composed
 from planloop_contracts.words import plain_words
 
 _SUFFIXES = (
@@ -85,7 +85,7 @@ class Wording:
 
 
 def read_goal(goal: str, paths: Collection[str]) -> Wording:
-    goal = without_urls(CODE.sub("", goal))
+    goal = without_urls(CODE.sub("", composed(goal)))
     saves, edits = bool(_SAVES.search(goal) or _SAVES_ABROAD.search(goal)), bool(_EDITS.search(goal))
     makes = saves or bool(_MAKES.search(goal))
     named: list[str] = []
@@ -136,7 +136,8 @@ def without_urls(text: str) -> str:
 
 def _mentions(goal: str, paths: Collection[str]) -> list[tuple[str, int]]:
     """Each file name with its place, spelled as the workspace spells it if it is there."""
-    spellings = {PurePosixPath(path).name.lower(): path for path in paths} | {path.lower(): path for path in paths}
+    spellings = {composed(path).lower(): path for path in paths}
+    spellings = {spelling.rpartition("/")[2]: path for spelling, path in spellings.items()} | spellings
     rest = goal.lower()
     found = []
     for spelling in sorted((known for known in spellings if known in rest), key=len, reverse=True):

@@ -6,9 +6,12 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace, matching, matching_files, spelled_as_in, workspace_path
+from planloop_executor.tools.reading import read_text
+from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.documents.formats import is_packed
+from planloop_workspace.documents.formats import is_packed, is_word
+from planloop_workspace.documents.word.edit import edit_word
 from planloop_workspace.text import decode, encode_like
 
 _NAMED_FILES = 10
@@ -16,14 +19,14 @@ _NAMED_FILES = 10
 
 @tool(effects="workspace")
 async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere: bool = False) -> str:
-    """Replaces a piece of a text file. It must occur exactly once, unless `everywhere`."""
+    """Replaces a piece of a text or Word file. It must occur exactly once, unless `everywhere`."""
     name = step.files.find(path)
-    if is_packed(name):
+    if is_packed(name) and not is_word(name):
         raise PlanloopError("not_text", f"{name} is not plain text, so it can be read but not edited")
     if not old:
         raise PlanloopError("bad_arguments", "old: it is empty; give the text to replace")
     data, legacy_encoding = await step.files.read(name), step.settings.legacy_encoding
-    text = decode(data, name, legacy_encoding)
+    text = (await read_text(step, name)).text if is_word(name) else decode(data, name, legacy_encoding)
     # Line ends match whichever way they are written, and new ones follow the file's.
     pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old))))
     new = re.sub(r"\r?\n", "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n", new)
@@ -38,7 +41,10 @@ async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere
             "ambiguous_edit",
             f"{name} holds {old[:200]!r} {count} times; add some of the text around it, or set everywhere",
         )
-    step.files.write(name, encode_like(edited, data, name, legacy_encoding))
+    if is_word(name):
+        step.files.write(name, await parse(step.settings, name, edit_word, data, name, edited))
+    else:
+        step.files.write(name, encode_like(edited, data, name, legacy_encoding))
     check_workspace(step.files.own, step.settings)
     return f"Made {count} replacement{'s' * (count > 1)} in {name}"
 

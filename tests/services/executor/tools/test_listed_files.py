@@ -10,7 +10,9 @@ from planloop_contracts.files import LARGE_BYTES, FileEntry, covered, digest_of
 from planloop_executor.sandbox import working_copy
 from planloop_executor.tools.basic import read_file, write_file
 from planloop_executor.tools.files import delete_file, move_file
+from planloop_executor.tools.grep import grep
 from planloop_executor.tools.shell import shell
+from planloop_planner.wording import read_goal
 from planloop_runtime.worker.files import StepFiles
 from tests.support.steps import FolderBlobs, call, make_step
 
@@ -77,6 +79,12 @@ async def test_where_reads_cannot_be_seen_code_gets_what_fits_and_cannot_open_th
     assert ("film.mp4" in step.warnings[0], step.files.changes()) == (True, {})
 
 
+async def test_a_search_names_a_video_and_does_not_upload_it(tmp_path):
+    step, uploaded = with_listed(tmp_path, max_workspace_bytes=2 * VIDEO)
+    assert (await call(grep, step, pattern="rows"), uploaded) == (b"big.csv:1:real rows", ["big.csv"])
+    assert "film.mp4" in " ".join(step.warnings)
+
+
 async def test_a_glob_deletes_folders_only_if_it_says_so(tmp_path):
     step = make_step(tmp_path, dict.fromkeys(["draft1.md", "drafts-final/draft2.md", "keep"], ""))
     assert await call(delete_file, step, path="draft*") == b"Deleted draft1.md"
@@ -89,6 +97,7 @@ async def test_a_glob_deletes_folders_only_if_it_says_so(tmp_path):
 async def test_names_match_in_either_unicode_form(tmp_path):
     stored = decomposed("Büro/März.txt")
     step = make_step(tmp_path, {stored: "old", "März.txt": "other"})
+    assert read_goal("Summarise Büro/März.txt", step.files.manifest).named == [stored]
     assert await call(read_file, step, path="Büro/März.txt") == b"old"
     assert await call(shell, step, command="cat Büro/März.txt; echo newer > Büro/März.txt") == b"old"
     await call(write_file, step, path="Büro/März.txt", text="new")
