@@ -9,10 +9,9 @@ from planloop_contracts.references import Code
 from planloop_executor.tools import query_table
 from planloop_executor.tools.sql import QueryResult, table_files
 from planloop_runtime.inference.client import Model, Reply
-from planloop_workspace.tables.engine import Engine
-from planloop_workspace.tables.model import Conventions
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
+from tests.support.tables import engine_for
 
 
 class _Tables:
@@ -21,7 +20,7 @@ class _Tables:
         self.tables = {table.name: table for table in engine.describe()}
 
     async def query(self, sql, *, quiet=False):
-        result = self._engine.typed_query(Code((sql,)), self._step.settings)
+        result = self._engine.query(Code((sql,)), self._step.settings)
         for warning in () if quiet else result.warnings:
             self._step.warn(warning)
         return QueryResult(result.columns, result.rows, result.kinds, result.tables)
@@ -31,7 +30,7 @@ class _Tables:
 async def _open_here(step, paths, *, for_questions=False):
     files = {table: await step.files.locate(table_files(step, path)) for table, path in paths.items()}
     with tempfile.TemporaryDirectory() as scratch:
-        yield _Tables(step, Engine(files, Conventions(), Path(scratch), 1024, for_questions))
+        yield _Tables(step, engine_for(files, Path(scratch), for_questions=for_questions))
 
 
 async def queried(

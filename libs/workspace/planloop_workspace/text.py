@@ -4,6 +4,8 @@ import codecs
 import io
 import itertools
 import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from planloop_contracts.base import PlanloopError
 
@@ -12,6 +14,7 @@ _USUAL = "cp1252"
 _LEGACY = {_USUAL: 0, "cp1250": 0.008, "cp1251": 0.025, "gb18030": 0.005, "cp932": 0.005}
 """The lead that each needs over the usual one. With little to go on, chardet would read `£5` as `Ł5`."""
 _SAMPLE_LINES = 2000
+_PIECE_BYTES = 4_000_000
 
 
 def encoding_of(data: bytes, name: str, legacy_encoding: str | None = None) -> tuple[str, bytes]:
@@ -19,28 +22,20 @@ def encoding_of(data: bytes, name: str, legacy_encoding: str | None = None) -> t
     for mark, codec in _MARKS.items():
         if data.startswith(mark):
             return codec, mark
-    if data.isascii() or _is_utf8(data):
+    if data.isascii() or all(map(_is_utf8, _pieces(data))):
         return "utf-8", b""
     return legacy_encoding or _detect(data), b""
 
 
 def decode(data: bytes, name: str, legacy_encoding: str | None = None) -> str:
+    return "".join(decoder(data, name, legacy_encoding)())
+
+
+def decoder(data: bytes, name: str, legacy_encoding: str | None = None) -> Callable[[], Iterator[str]]:
+    """Each call gives the text from its start, in pieces of whole lines, so that a large file takes little memory."""
     codec, mark = encoding_of(data, name, legacy_encoding)
-    try:
-        if codec in ("cp1250", "cp1251", _USUAL):
-            # One program may have added lines to another's UTF-8, which text in these is never by chance.
-            text = "".join(line.decode("utf-8" if _is_utf8(line) else codec) for line in data.splitlines(keepends=True))
-        else:
-            text = data[len(mark) :].decode(codec)
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise PlanloopError(
-            "not_text",
-            f"{name} is not text in {codec}; "
-            "save it as UTF-8 with no NUL characters, or name its encoding in the setting legacy_encoding",
-        )
-    return text
+    size = _PIECE_BYTES if "\n".encode(codec) == b"\n" else len(data)
+    return lambda: (_decode(piece, name, codec) for piece in _pieces(data, len(mark), size))
 
 
 def encode_like(text: str, original: bytes, name: str, legacy_encoding: str | None = None) -> bytes:
@@ -52,6 +47,27 @@ def encode_like(text: str, original: bytes, name: str, legacy_encoding: str | No
         return mark + text.encode(codec)
     except UnicodeEncodeError as error:
         raise PlanloopError("not_text", f"{name} is in {codec}, which has no {error.object[error.start]!r}") from None
+
+
+def _pieces(data: bytes, start: int = 0, size: int = _PIECE_BYTES) -> Iterator[bytes]:
+    while (end := data.find(b"\n", start + size) + 1) and end < len(data):
+        yield data[start:end]
+        start = end
+    yield data[start:]
+
+
+def _decode(data: bytes, name: str, codec: str) -> str:
+    with suppress(UnicodeDecodeError):
+        # One program may have added lines to another's UTF-8, which text in these code pages is never by chance.
+        lines = data.splitlines(keepends=True) if codec.startswith("cp125") else ()
+        text = "".join(line.decode("utf-8" if _is_utf8(line) else codec) for line in lines) or data.decode(codec)
+        if "\0" not in text:
+            return text
+    raise PlanloopError(
+        "not_text",
+        f"{name} is not text in {codec}; "
+        "save it as UTF-8 with no NUL characters, or name its encoding in the setting legacy_encoding",
+    )
 
 
 def _is_utf8(data: bytes) -> bool:

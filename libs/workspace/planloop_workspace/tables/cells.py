@@ -4,8 +4,11 @@ import csv
 import datetime
 import io
 import json
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+
+from planloop_workspace.tables.source import Stored
 
 
 def cell_text(value: object) -> str:
@@ -33,6 +36,19 @@ def _float_text(value: float) -> str:
     is_noise = abs(value) < 1e10 and float(rounded) == float(f"{value:.9g}")
     text = rounded if is_noise else f"{value:.15g}"
     return format(Decimal(text), "f") if 1e-10 < abs(value) < 1e-3 else text
+
+
+def uniform(text: str) -> str:
+    """Text that looks the same compares the same."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
+
+
+def typed_texts(values: Sequence[object], stored: dict[int, set[Stored]]) -> list[str]:
+    """A row's cells as text. Notes the columns with fractions, in which 1.234 is not a thousand and more."""
+    for position, value in enumerate(values):
+        if isinstance(value, float) and position not in stored and not value.is_integer():
+            stored[position] = {"fraction"}
+    return [uniform(cell_text(value)).strip() for value in values]
 
 
 def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:

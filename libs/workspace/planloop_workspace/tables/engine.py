@@ -1,9 +1,8 @@
-"""A DuckDB database that loads users' tables, then shuts out the file system and answers queries."""
+"""Answers queries on loaded tables, with the file system shut out."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 
@@ -12,12 +11,10 @@ from planloop_contracts.limits import Limits
 from planloop_contracts.references import Code
 from planloop_workspace.tables.binding import BoundQuery
 from planloop_workspace.tables.cells import cell_text
-from planloop_workspace.tables.load import load_sheets, load_tables
-from planloop_workspace.tables.model import Cell, Column, Conventions, Kind, Remark, Result, ResultKind, Table
-from planloop_workspace.tables.quoting import identifier
-from planloop_workspace.tables.spreadsheets import sheet_titles
-from planloop_workspace.tables.tidying import tidy
+from planloop_workspace.tables.model import Cell, Column, Contents, Kind, Remark, Result, ResultKind, Table
+from planloop_workspace.tables.quoting import applied, identifier, is_named
 
+_Fetched = tuple[list[str], list[ResultKind], list[list[Cell]]]
 _ALL_VALUES = 30
 _SOME_VALUES = 10
 _READING = ("SELECT", "EXPLAIN", "MULTI")  # A PIVOT is the last: it creates a type first, which is rolled back.
@@ -39,103 +36,104 @@ _BROAD_KINDS: dict[ResultKind, Kind] = {
 }
 # Python's forms of these need a further package, or lose the difference between months and days.
 _FETCHED_AS_TEXT = re.compile("TIME ZONE|INTERVAL")
-_AS_TABLE = r'(?:\b(?:from|join|(?:un)?pivot|describe|summarize|table)|\bfrom\b[^;]*?,)\s*"?{}(?!\w)'
 _USES_EVERY_COLUMN = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|^\s*(from|summarize|table)\b|\bcolumns\s*\(", re.I)
+# DuckDB has no sum of durations. A macro takes neither FILTER nor OVER, so only a query that needs it gets it.
+_SUM_OF_DURATIONS = (
+    "CREATE TEMP MACRO sum(x INTERVAL) AS to_microseconds(system.sum(epoch_us(x))::BIGINT), (x) AS system.sum(x)"
+)
+_WRONG_TYPE = (duckdb.BinderException, duckdb.ConversionException)
 
 
 class Engine:
-    def __init__(
-        self,
-        tables: Mapping[str, Mapping[str, Path]],
-        conventions: Conventions,
-        scratch: Path,
-        memory_mib: int,
-        for_questions: bool = False,
-        sql: str = "",
-    ) -> None:
-        """`tables` holds each table's files: where each lies, by the name that the user knows.
-
-        `for_questions` adds a table for each further sheet or nested list, and tidies values. The sheets that `sql`
-        names become tables too.
-        """
-        self._database = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
-                # Past its share DuckDB spills to disk. The rest is for Python, and for what DuckDB does not count.
-                "memory_limit": f"{memory_mib // 2}MiB",
-                "temp_directory": str(scratch / "spill"),
-                "threads": 2,
-            }
-        )
-        self._database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        self._files: dict[str, list[str]] = {}
-        self._remarks: dict[str, list[Remark]] = {}
-        for name, files in tables.items():
-            taken = {*tables, *self._files} if for_questions else None
-            for table, remarks in load_tables(self._database, name, files, conventions, scratch, taken).items():
-                self._files[table] = list(files)
-                self._remarks[table] = tidy(self._database, table, remarks) if for_questions else remarks
-        self._sheets: list[str] = []
-        for files in tables.values() if sql else ():
-            self._load_sheets(files, sql, conventions, scratch)
-        self._database.execute("SET enable_external_access = false; SET lock_configuration = true")
-
-    def _load_sheets(self, files: Mapping[str, Path], sql: str, conventions: Conventions, scratch: Path) -> None:
-        titles = {title.lower(): title for path in files.values() for title in sheet_titles(path)}
-        self._sheets += (title for lowered, title in titles.items() if lowered not in self._files)
-        named = [title for title in self._sheets if re.search(_AS_TABLE.format(_pattern_of(title)), sql, re.I | re.S)]
-        for title, remarks in load_sheets(self._database, named, files, conventions, scratch).items():
-            self._files[title], self._remarks[title] = list(files), remarks
+    def __init__(self, database: duckdb.DuckDBPyConnection, contents: Contents) -> None:
+        self._database = database
+        self._contents = contents
+        self._remarks = {name: table.remarks for name, table in contents.tables.items()}
+        [(self._catalog,)] = database.execute("SELECT current_database()").fetchall()
+        database.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def describe(self) -> list[Table]:
-        return [self._describe_table(name) for name in self._files]
+        return [self._describe_table(name) for name in self._contents.tables]
 
-    def query(self, code: Code, limits: Limits) -> tuple[list[str], list[list[Cell]], list[str]]:
-        result = self.typed_query(code, limits)
-        return result.columns, result.rows, result.warnings
-
-    def typed_query(self, code: Code, limits: Limits) -> Result:
+    def query(self, code: Code, limits: Limits) -> Result:
         """Its rows, and the warnings that bear on them. No query changes what the next one sees."""
         bound = BoundQuery(code)
         warnings = self._warnings(bound.sql)
-        tables = [table for table in self._files if _names(bound.sql, table)]
+        tables = [table.part for name, table in self._contents.tables.items() if is_named(name, bound.sql)]
         failures: list[duckdb.Error] = []
-        for parameters in bound.readings():
-            self._database.begin()
-            try:
-                self._require_reading(bound.sql)
-                return Result(*self._fetch(bound.sql, parameters, limits), warnings, tables)
-            except duckdb.OutOfMemoryException:
+        for views, remarks in self._recastings(bound.sql):
+            for parameters in bound.readings():
+                try:
+                    return Result(*self._run(bound.sql, parameters, views, limits), [*warnings, *remarks], tables)
+                except duckdb.OutOfMemoryException:
+                    raise
+                except duckdb.Error as error:
+                    failures.append(error)
+                    if not isinstance(error, _WRONG_TYPE):
+                        raise self._failure(bound.sql, failures[0]) from None
+        raise self._failure(bound.sql, failures[0])
+
+    typed_query = query
+
+    def _failure(self, sql: str, error: duckdb.Error) -> PlanloopError:
+        causes = [remark.text for _, remark in self._column_remarks(sql) if not remark.recast]
+        if (parts := self._contents.parts) and isinstance(error, duckdb.CatalogException | duckdb.BinderException):
+            causes.append(
+                f"Each sheet or table in the file can be queried by its name: {', '.join(map(identifier, parts))}."
+            )
+        return PlanloopError("sql_error", "\n".join([str(error)[:1500], *causes]))
+
+    def _recastings(self, sql: str) -> Iterator[tuple[list[str], list[str]]]:
+        """The tables as they are, and then views that give the named columns their other readings, with remarks."""
+        yield [], []
+        others: dict[tuple[str, str], dict[str, str]] = {}
+        for table, remark in self._column_remarks(sql):
+            if remark.column and remark.recast:
+                others.setdefault((table, remark.column), {})[remark.recast] = remark.text
+        for turn in range(max(map(len, others.values()), default=0)):
+            replaced: dict[str, list[str]] = {}
+            remarks = []
+            for (table, column), readings in others.items():
+                recast, text = list(readings.items())[min(turn, len(readings) - 1)]
+                replaced.setdefault(table, []).append(f"{applied(recast, identifier(column))} AS {identifier(column)}")
+                remarks.append(text)
+            views = [
+                f"CREATE TEMP VIEW {identifier(table)} AS "
+                f"SELECT * REPLACE ({', '.join(columns)}) FROM {self._catalog}.main.{identifier(table)}"
+                for table, columns in replaced.items()
+            ]
+            yield views, remarks
+
+    def _run(self, sql: str, parameters: Sequence[object], setup: Sequence[str], limits: Limits) -> _Fetched:
+        self._database.begin()
+        try:
+            self._require_reading(sql)
+            for statement in setup:
+                self._database.execute(statement)
+            return self._fetch(sql, parameters, limits)
+        except duckdb.BinderException as error:
+            if "'sum(INTERVAL)'" not in str(error) or _SUM_OF_DURATIONS in setup:
                 raise
-            except duckdb.Error as error:
-                failures.append(error)
-                if not isinstance(error, duckdb.BinderException | duckdb.ConversionException):
-                    break
-            finally:
-                self._database.rollback()
-        causes = [remark.text for remark in self._column_remarks(bound.sql)]
-        if self._sheets and isinstance(failures[0], duckdb.CatalogException | duckdb.BinderException):
-            causes.append(f"Each sheet that holds anything is a table: {', '.join(map(identifier, self._sheets))}.")
-        raise PlanloopError("sql_error", "\n".join([str(failures[0])[:1500], *causes]))
+        finally:
+            self._database.rollback()
+        return self._run(sql, parameters, [*setup, _SUM_OF_DURATIONS], limits)
 
     def _require_reading(self, sql: str) -> None:
         statements = self._database.extract_statements(sql)
         if len(statements) != 1 or statements[0].type.name not in _READING:
             raise PlanloopError("sql_error", "the query must be one SELECT; it cannot change a table or a setting")
 
-    def _column_remarks(self, sql: str) -> list[Remark]:
-        """The remarks on columns that the query names."""
+    def _column_remarks(self, sql: str) -> list[tuple[str, Remark]]:
+        """The remarks on columns that the query names, each after its table."""
         return [
-            remark
+            (table, remark)
             for table, remarks in self._remarks.items()
             for remark in remarks
-            if remark.column and _names(sql, table) and _names(sql, remark.column)
+            if remark.column and is_named(table, sql) and is_named(remark.column, sql)
         ]
 
     def _warnings(self, sql: str) -> list[str]:
-        named = self._column_remarks(sql)
+        named = [remark for _, remark in self._column_remarks(sql)]
         if blocker := next((remark for remark in named if remark.blocking), None):
             raise PlanloopError("ambiguous_table", blocker.text)
         every_column = _USES_EVERY_COLUMN.search(sql)
@@ -143,12 +141,11 @@ class Engine:
             f"{remark.text} Until then the column is text." if remark.blocking else remark.text
             for table, remarks in self._remarks.items()
             for remark in remarks
-            if _names(sql, table) and (every_column or not remark.column or remark in named)
+            if is_named(table, sql) and (every_column or not remark.column or remark in named)
+            if not remark.recast and not any(is_named(column, sql) for column in remark.unless_named)
         ]
 
-    def _fetch(
-        self, sql: str, parameters: Sequence[object] = (), limits: Limits | None = None
-    ) -> tuple[list[str], list[ResultKind], list[list[Cell]]]:
+    def _fetch(self, sql: str, parameters: Sequence[object] = (), limits: Limits | None = None) -> _Fetched:
         cursor = self._database.execute(sql, parameters)
         columns = [column[0] for column in cursor.description]
         kinds = [_kind(str(column[1])) for column in cursor.description]
@@ -191,19 +188,11 @@ class Engine:
                     problem=problems.get(column),
                 )
             )
-        return Table(name=name, files=self._files[name], row_count=row_count, columns=columns)
+        return Table(name=name, files=self._contents.tables[name].files, row_count=row_count, columns=columns)
 
 
 def _kind(duck_type: str) -> ResultKind:
     return next((kind for kind, types in _KINDS.items() if re.fullmatch(types, duck_type)), "other")
-
-
-def _names(sql: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w']){_pattern_of(name)}(?![\w'])", sql, re.IGNORECASE))
-
-
-def _pattern_of(name: str) -> str:
-    return re.escape(identifier(name)[1:-1])
 
 
 def _cell(value: object) -> Cell:

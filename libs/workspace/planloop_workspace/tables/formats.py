@@ -5,7 +5,8 @@ from collections import Counter
 from pathlib import PurePosixPath
 from typing import Literal
 
-Format = Literal["delimited", "spreadsheet", "json", "parquet", "log"]
+Format = Literal["delimited", "spreadsheet", "json", "parquet", "log", "sqlite", "document"]
+"""The last two are known by their content, and `format_of` never gives them."""
 _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "delimited": (".csv", ".tsv", ".tab", ".psv", ".txt"),
     "spreadsheet": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
@@ -13,17 +14,17 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "parquet": (".parquet",),
     "log": (".log",),
 }
-CLEANING_ACTIONS = (
-    *("lowercase", "uppercase", "titlecase", "drop_empty", "drop_invalid"),
-    *("dedupe", "dedupe_keep_last", "sort", "sort_descending"),
-)
-"""What can be done to a list, in the order in which it is done."""
 
 
 def format_of(name: str) -> Format | None:
     # A rotated log has a number or a date after its name.
     suffix = PurePosixPath(re.sub(r"(?<=\.log)[-.][\d-]+$", "", name.lower())).suffix
     return next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+
+
+def is_plain_text(name: str) -> bool:
+    """Whether its name leaves open what its lines are."""
+    return format_of(name) is None or name.lower().endswith(".txt")
 
 
 def is_table(name: str) -> bool:

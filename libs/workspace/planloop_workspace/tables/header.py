@@ -5,17 +5,35 @@ from collections import Counter
 from collections.abc import Sequence
 
 from planloop_workspace.tables.column import MISSING
-from planloop_workspace.tables.sources import Row
+from planloop_workspace.tables.source import Row
 
-_NUMBER = re.compile(r"(?:[A-Z]{3} )?[\W_]*\d[\d\W]*(?:[eE][-+]?\d+)?(?: ?(?:[A-Z]{3}|kr\.?|zł|Kč))?")
+_NUMBER = re.compile(r"(?:[A-Z]{3} )?[\W_]*\d[\d\W]*(?:[eE][-+]?\d+)?(?: ?(?:[A-Z]{3}|[CD][Rr]\.?|Ft|Rs|kr\.?|zł|Kč))?")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T,].*)?|\d{4}-\d\d|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}")
 _BRACKETED = re.compile(r"[(\[]\D+[)\]]")
 _YEAR = re.compile(r"(19|20)\d\d")
 _MAX_PREAMBLE_ROWS = 50
+_HEADING = re.compile(
+    r"""(?:account|action|address|age|amount|answer|area|artist|author|balance|brand|budget|category|categories|city
+    |class|client|code|colou?r|column|comment|company|contact|cost|count|country|course|customer|date|day|department
+    |description|detail|e?mail|employee|event|field|file|first|gender|group|guest|hour|id|item|job|key|kind|label
+    |language|last|level|link|location|manager|member|message|metric|model|month|name|note|number|order|owner|person
+    |phone|place|position|price|priority|product|project|qty|quantity|question|rate|ref|reference|region|revenue|role
+    |sale|score|size|sku|source|state|status|street|student|subject|supplier|surname|tag|task|team|term|text|time|title
+    |topic|total|town|type|unit|url|user|username|value|vendor|website|word|year
+    |adresse|anzahl|artikel|betrag|datum|kunde|land|menge|nachname|ort|preis|stadt|vorname
+    |montant|nom|pays|prénom|prix|produit|ville|apellido|ciudad|fecha|nombre|precio|producto|cidade|città|naam|nome)s?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def cell_kind(cell: str) -> str:
     return "" if not cell else "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+
+
+def is_heading(cell: str) -> bool:
+    """Whether it has a word that often names a column. Where every cell is text, little else shows a header."""
+    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", cell[:60]))
+    return not re.search(r"@|://|\d\d\D", cell) and any(map(_HEADING.fullmatch, words))
 
 
 def usual_kinds(rows: Sequence[Row]) -> dict[int, str]:
@@ -68,7 +86,7 @@ def _above_data(rows: Sequence[Row], data: int, kinds: dict[int, str], gaps: set
         cells = rows[index][1]
         if sum(map(bool, cells)) >= max(len(kinds) / 2, 1 if not cells[0] else 2) and not _is_comment(cells):
             return index, True
-    return data, _is_sequence(rows[data][1], kinds)
+    return data, is_sequence(rows[data][1], kinds)
 
 
 def _is_data(cells: list[str], kinds: dict[int, str]) -> bool:
@@ -77,7 +95,7 @@ def _is_data(cells: list[str], kinds: dict[int, str]) -> bool:
     return matching > len(typed) / 2 and sum(map(bool, cells)) > len(kinds) / 2
 
 
-def _is_sequence(cells: list[str], kinds: dict[int, str]) -> bool:
+def is_sequence(cells: list[str], kinds: dict[int, str]) -> bool:
     """Whether its numbers are those of a header, as in `region, 2023, 2024` or `team, 1, 2, 3`."""
     numbers = [cell for place, cell in enumerate(cells) if cell and kinds.get(place, "text") != "text"]
     counted = len(numbers) > 2 and numbers == [str(number + 1) for number in range(len(numbers))]

@@ -1,25 +1,20 @@
 """Tells a table's data from what people put around it: titles, repeated headers, totals and footnotes."""
 
 import itertools
-import math
 import re
 from collections.abc import Iterator
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.header import cell_kind, find_header, is_units, usual_kinds
-from planloop_workspace.tables.sources import Row, Source
+from planloop_workspace.tables.header import cell_kind, is_units, usual_kinds
+from planloop_workspace.tables.header_rows import Header, read_header
+from planloop_workspace.tables.model import Remark
+from planloop_workspace.tables.source import Row, Source
+from planloop_workspace.tables.totals import MAY_BE_TOTAL, Totals, is_summary, label_of
+from planloop_workspace.workbooks.areas import address
 
-_HEAD_ROWS = 200
-_TAIL_ROWS = 20
-_SUMMED_ROWS = 2000
-_TOTAL = (
-    r"(?:(?:grand|sub|overall)[- ]?)?totals?|sum|summe|zwischensumme|(?:ins)?gesamt(?:summe|ergebnis)?"
-    r"|totale|totaal|totalt|summa|suma|soma|razem|total (?:général|general|geral)|sous-total|итого|合计|合計"
-)
-_IS_TOTAL = re.compile(rf"\W*(?:{_TOTAL})\W*", re.IGNORECASE)
-_HAS_TOTAL = re.compile(rf"\b(?:{_TOTAL})\b", re.IGNORECASE)
-_MAY_BE_TOTAL = re.compile("tota|sum|soma|gesamt|razem|итого|合")
-_STATISTIC = re.compile(r"(?:average|mean|median|count|min(?:imum)?|max(?:imum)?|mittelwert):?", re.IGNORECASE)
+HEAD_ROWS = 200
+TAIL_ROWS = 20
+_NAMED_CELLS = 10
 _FOOTNOTE = re.compile(
     r"[*†©]|#(?!\d)|--|(?:sources?|notes?|quelle)\s*:|(?:generated|exported|printed|created|end of|page \d)\b"
     r"|\(?\d+ (?:rows?|records?)\b",
@@ -32,31 +27,32 @@ class Layout:
         self._source = source
         self._gaps: set[int] = set()
         self._skipped: dict[str, list[Row]] = {}
-        self._seen: list[list[str]] = []
-        self._count = 0
         self._rows = self._filled_rows()
-        head = list(itertools.islice(self._rows, _HEAD_ROWS))
+        head = list(itertools.islice(self._rows, HEAD_ROWS))
         if not head and not source.header:
             raise PlanloopError("empty_table", f"{source.name} is empty")
-        start, named = (0, False) if source.header else find_header(head, self._gaps)
-        self._skipped["above the header"] = head[:start]
-        self._header = source.header or (head[start][1] if named else [])
-        self.header_rows = [head[start][0]] if named else []
-        self._head = head[start + named :]
-        self._kinds = usual_kinds(self._head[:100])
-        if named and self._head and is_units(self._head[0][1], usual_kinds(self._head[1:100])):
+        header = Header(0, 0, source.header) if source.header else read_header(head, self._gaps, source)
+        self._header = header
+        self._skipped["above the header"] = head[: header.start]
+        self.header_rows = [place for place, _ in head[header.start : header.end]]
+        self._head = head[header.end :]
+        self.kinds = usual_kinds(self._head[:100])
+        titles = [cells for _, cells in head[: header.start] if len(self.kinds) > 1 == sum(map(bool, cells))]
+        self.repeats = [*titles, *(cells for _, cells in head[header.start : header.end])]
+        """The rows that a report prints again on each page."""
+        if self.header_rows and self._head and is_units(self._head[0][1], usual_kinds(self._head[1:100])):
             self._skip("as a row of units", self._head.pop(0))
-        if not self._head:
-            source.remarks.append(f"{source.name} has a header and no rows.")
-        self._width = len(self._header) or max(len(cells) for _, cells in self._head)
-        self._needed = max((place + 1 for place, cell in enumerate(self._header) if cell), default=0)
-        self.columns = _column_names(self._header + [""] * (self._width - len(self._header)))
-        self.unnamed = {name for name, cell in itertools.zip_longest(self.columns, self._header) if not cell}
-        if not self._header:
-            source.remarks.append(f"{source.name} has no header, so its columns are column1, column2 and so on.")
+        self._is_empty = not self._head
+        self._width = len(header.names) or max(len(cells) for _, cells in self._head)
+        self._needed = max((place + 1 for place, cell in enumerate(header.names) if cell), default=0)
+        self.edge = max(self._needed, max(self.kinds, default=self._width) + 1)
+        self._first = min(self.kinds, default=0)
+        self.totals = Totals(self.kinds)
+        self.columns = _column_names(header.names + [""] * (self._width - len(header.names)), source)
+        self.unnamed = {name for name, cell in itertools.zip_longest(self.columns, header.names) if not cell}
 
     def data(self) -> Iterator[Row]:
-        """Rows with one cell for each column. Once they are spent, the source's remarks say what was skipped."""
+        """Rows with one cell for each column."""
         rows = itertools.chain(self._head, self._rows)
         if self._source.header:
             yield from rows
@@ -65,104 +61,117 @@ class Layout:
         held: list[Row] = []
         for row in rows:
             cells = row[1]
-            if cells == self._header:
+            if cells in self.repeats:
                 self._skip("as a repeat of the header", row)
-            elif self._is_plain(cells):
+            elif self.is_plain(cells) and not ((held or self.totals.expects_balance) and _is_summary(cells)):
                 if held:
                     yield from self._sift(held, at_end=False)
                     held = []
                 yield self._keep(row)
+            elif self._is_outside(cells):
+                self._skip("as a note beside the table", row)
             else:
                 held.append(row)
-                if len(held) > _TAIL_ROWS:
+                if len(held) > TAIL_ROWS:
                     yield from self._sift([held.pop(0)], at_end=False)
         yield from self._sift(held, at_end=True)
-        self._report()
 
     @property
     def skipped(self) -> dict[int, list[str]]:
         """The rows that hold something and are not data, by their places, once `data` is spent."""
         return dict(sorted(row for why, rows in self._skipped.items() if why not in ("", "short") for row in rows))
 
+    def remarks(self) -> list[Remark]:
+        """What was skipped or assumed, once `data` is spent."""
+        source = self._source
+        texts = list(source.remarks)
+        if self._is_empty:
+            texts.append(f"{source.name} has a header and no rows.")
+        if not self._header.names:
+            texts.append(f"{source.name} has no header, so its columns are column1, column2 and so on.")
+        for reason, rows in self._skipped.items():
+            if rows:
+                number, cells = rows[0]
+                more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+                which = f"{source.unit} {number} ({_shown(cells)}){more}"
+                sentence = {
+                    "": f"kept {which} as data, though it may be a total",
+                    "short": f"too few cells in {which}, so the last columns are empty there",
+                }.get(reason, f"skipped {which} {reason}")
+                texts.append(f"{source.name}: {sentence}.")
+        remarks = [Remark(text=text) for text in texts]
+        if self._header.is_doubtful:
+            which = f"{source.unit} {self.header_rows[0]} ({_shown(self._header.names)})"
+            text = f"{source.name}: took {which} as the header, though it may be data; if it is, add a header above it."
+            remarks.append(Remark(text=text, unless_named=self.columns))
+        return [*remarks, *self._remarks_on_cells()]
+
+    def _remarks_on_cells(self) -> Iterator[Remark]:
+        columns = {self._source.position(index): name for index, name in enumerate(self.columns)}
+        skipped, top = self.skipped, max(self.header_rows, default=0)
+        found: dict[tuple[str, str], list[str]] = {}
+        for (row, position), what in sorted(self._source.oddities.items()):
+            if row > top and row not in skipped and position in columns:
+                found.setdefault((columns[position], what), []).append(address(row, position + 1))
+        for (column, what), (first, *others) in list(found.items())[: 5 * _NAMED_CELLS]:
+            more = f" and {len(others) - _NAMED_CELLS:,} more" if len(others) > _NAMED_CELLS else ""
+            same = f" The same goes for {', '.join(others[:_NAMED_CELLS])}{more}." if others else ""
+            yield Remark(text=f"Column {column!r}: in {self._source.name}, {first} {what}.{same}", column=column)
+
+    def is_plain(self, cells: list[str]) -> bool:
+        """Whether it is data even as the last row."""
+        if len(cells) != self._width or "" in cells:
+            filled = [cell for cell in cells if cell]
+            if len(filled) < 2 or len(cells) != self._width or not cells[self._first]:
+                return False
+            cells = filled
+        return not MAY_BE_TOTAL.search(" ".join(cells[:2]).lower()) and not _FOOTNOTE.match(cells[0])
+
+    def is_data_inside(self, cells: list[str]) -> bool:
+        """Whether a row of full width is data far from both ends of a long table, whatever stands around it."""
+        is_odd = cells in self.repeats or not any(cells) or self._is_outside(cells)
+        return not is_odd and (self.is_plain(cells) or not self.totals.could_be_total(cells))
+
     def _filled_rows(self) -> Iterator[Row]:
         after_gap = False
         for row in self._source.rows:
-            if any(row[1]):
+            if is_filled := any(row[1]):
                 if after_gap:
                     self._gaps.add(row[0])
                 yield row
-            after_gap = not any(row[1])
+            after_gap = not is_filled
 
-    def _is_plain(self, cells: list[str]) -> bool:
-        if len(cells) != self._width or "" in cells:
-            filled = [cell for cell in cells if cell]
-            if len(filled) < 2 or len(cells) != self._width or not cells[min(self._kinds, default=0)]:
-                return False
-            cells = filled
-        return not _MAY_BE_TOTAL.search(" ".join(cells[:2]).lower()) and not _FOOTNOTE.match(cells[0])
+    def _is_outside(self, cells: list[str]) -> bool:
+        """Whether an empty column lies between the table and all that the row holds."""
+        return not any(cells[: self.edge + 1])
 
     def _sift(self, rows: list[Row], *, at_end: bool) -> Iterator[Row]:
         in_footer = False
         for index, row in enumerate(rows):
-            last = at_end and all(sum(map(bool, cells)) < 2 or self._label(cells) for _, cells in rows[index + 1 :])
-            if self._is_total(row, last, in_footer):
+            last = at_end and all(sum(map(bool, cells)) < 2 or label_of(cells) for _, cells in rows[index + 1 :])
+            verdict = self.totals.judge(row[1], last=last, in_footer=in_footer, after_gap=row[0] in self._gaps)
+            if verdict == "total":
                 self._skip("as a total", row)
                 in_footer = last
             elif self._is_note(row, last, in_footer):
                 self._skip("as a note", row)
                 in_footer = last
             else:
+                if verdict == "doubtful":
+                    self._skip("", row)
                 yield self._keep(row)
-
-    def _label(self, cells: list[str]) -> str | None:
-        """The one piece of text in a row that otherwise holds only numbers."""
-        words = [cell for cell in cells if cell_kind(cell) in ("text", "date") and cell.strip("-")]
-        return words[0] if len(words) == 1 else None
-
-    def _is_total(self, row: Row, last: bool, in_footer: bool) -> bool:
-        number, cells = row
-        if not self._count or "number" not in map(cell_kind, cells):
-            return False
-        lacks_text = any(kind != "number" and not any(cells[place : place + 1]) for place, kind in self._kinds.items())
-        label = self._label(cells)
-        if label is None:
-            labelled = [cell for cell in cells if cell_kind(cell) == "text"]
-            if any(map(_IS_TOTAL.fullmatch, labelled)):
-                return self._adds_up(cells) or (lacks_text and len(labelled) == 2)
-            return last and not labelled and lacks_text and self._count > 1 and self._adds_up(cells)
-        if _STATISTIC.fullmatch(label):
-            return in_footer
-        if not _HAS_TOTAL.search(label):
-            return False
-        misplaced = lacks_text or self._kinds.get(cells.index(label), "text") != "text"
-        if _IS_TOTAL.fullmatch(label) and (last or misplaced or label.lower().startswith("sub")):
-            return True
-        if (misplaced and (last or label.lower().endswith("total"))) or (self._count > 1 and self._adds_up(cells)):
-            return True
-        if last or _IS_TOTAL.fullmatch(label):
-            self._skipped.setdefault("", []).append((number, cells))
-        return False
-
-    def _adds_up(self, cells: list[str]) -> bool:
-        """Whether one of its numbers is the sum of the column above it, with either decimal mark."""
-        return self._count == len(self._seen) and any(
-            math.isclose(sum(_amount(row[place], mark) for row in self._seen), total, abs_tol=0.011)
-            for place, cell in enumerate(cells[: self._width])
-            for mark in ".,"
-            if self._kinds.get(place) == "number" and (total := _amount(cell, mark))
-        )
 
     def _is_note(self, row: Row, last: bool, in_footer: bool) -> bool:
         number, cells = row
         first = next(cell for cell in cells if cell)
         alone = sum(map(bool, cells)) == 1
-        if len(self._kinds) < 2:
+        if len(self.kinds) < 2:
             return last and number in self._gaps and bool(_FOOTNOTE.match(first))
         if _FOOTNOTE.match(first) and (alone or (last and len(cells) != self._width)):
             return last or len(cells) < self._needed
         if not last or not alone or cell_kind(first) != "text":
             return False
-        misplaced = self._kinds.get(cells.index(first), "text") != "text"
+        misplaced = self.kinds.get(cells.index(first), "text") != "text"
         return in_footer or misplaced or number in self._gaps or len(cells) < self._needed
 
     def _keep(self, row: Row) -> Row:
@@ -175,34 +184,19 @@ class Layout:
                     f"{self._width}: {_shown(cells)}; put quotes around a value that holds {self._source.separator!r}",
                 )
             if len(cells) < self._needed:
-                self._skipped.setdefault("short", []).append(row)
+                self._skip("short", row)
             row = number, (cells + [""] * self._width)[: self._width]
-        self._count += 1
-        if self._count <= _SUMMED_ROWS:
-            self._seen.append(row[1])
+        self.totals.keep(row[1])
         return row
 
     def _skip(self, reason: str, row: Row) -> None:
         self._skipped.setdefault(reason, []).append(row)
 
-    def _report(self) -> None:
-        source = self._source
-        for reason, rows in self._skipped.items():
-            if rows:
-                number, cells = rows[0]
-                more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-                which = f"{source.unit} {number} ({_shown(cells)}){more}"
-                sentence = {
-                    "": f"kept {which} as data, though it may be a total",
-                    "short": f"too few cells in {which}, so the last columns are empty there",
-                }.get(reason, f"skipped {which} {reason}")
-                source.remarks.append(f"{source.name}: {sentence}.")
 
-
-def _column_names(header: list[str]) -> list[str]:
+def _column_names(header: list[str], source: Source) -> list[str]:
     names: dict[str, str] = {}
-    for place, cell in enumerate(header, 1):
-        name = base = " ".join(cell.split()) or f"column{place}"
+    for index, cell in enumerate(header):
+        name = base = " ".join(cell.split()) or f"column{source.position(index) + 1}"
         copies = itertools.count(2)
         while name.lower() in names:
             name = f"{base}_{next(copies)}"
@@ -210,11 +204,9 @@ def _column_names(header: list[str]) -> list[str]:
     return list(names.values())
 
 
-def _amount(cell: str, mark: str) -> float:
-    try:
-        return float(re.sub(f"[^-0-9{mark}]", "", cell).replace(",", "."))
-    except ValueError:
-        return 0.0
+def _is_summary(cells: list[str]) -> bool:
+    first = next(filter(None, cells))
+    return is_summary(first) and label_of(cells) == first
 
 
 def _shown(cells: list[str]) -> str:

@@ -1,20 +1,23 @@
 """A file's tables with the place of every row and column, for those who change or compare them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
-from planloop_workspace.tables.formats import Format, format_of
+from planloop_workspace.tables.database import connect
+from planloop_workspace.tables.formats import Format
 from planloop_workspace.tables.layout import Layout
-from planloop_workspace.tables.load import load_source
-from planloop_workspace.tables.model import PLACE, Conventions, Remark
-from planloop_workspace.tables.parts import open_parts
-from planloop_workspace.tables.sources import Source, open_source, sheet_sources
-from planloop_workspace.tables.spreadsheets import is_workbook
+from planloop_workspace.tables.load import Loader
+from planloop_workspace.tables.model import Conventions, Remark
+from planloop_workspace.tables.parts import as_lines
+from planloop_workspace.tables.source import Source
+from planloop_workspace.tables.sources import open_sources
 from planloop_workspace.tables.tidying import tidy
+from planloop_workspace.tables.values.inference import strays
 
 Value = bool | int | float | Decimal | str | datetime | date | time | timedelta | None
 
@@ -53,42 +56,98 @@ def read_tables(
 
     With `lines`, a plain text is a line a row. With `tidied`, the values are those that a question sees.
     """
-    sheets = sheet_sources(name, data) if is_workbook(data) else {}
-    sources: dict[str, Source] = sheets or {"": open_source(name, data, conventions.legacy_encoding)}
-    if lines and not sheets and format_of(name) != "json":
-        sources = open_parts(name, data, conventions.legacy_encoding, alone=True)
-    tables = []
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.execute("SET TimeZone = 'UTC'")
-        for part, source in sources.items():
-            rows = list(source.rows)
-            source.rows = iter(rows)
-            if not (loaded := load_source(database, "t", source, conventions, scratch)):
-                continue
-            layout, remarks = loaded
-            if tidied:
-                remarks = tidy(database, "t", remarks)
-            cursor = database.execute(f"FROM t ORDER BY {PLACE}")
-            columns = [column[0] for column in cursor.description[:-1]]
-            typed = cursor.fetchall()
-            database.execute("DROP TABLE t")
-            source.rows = iter(rows)
-            positions = [layout.columns.index(column) for column in columns]
-            tables.append(
-                FileTable(
-                    part=part,
-                    sheet=part or None,
-                    format="spreadsheet" if part else "delimited" if source.separator else format_of(name) or "log",
-                    separator=source.separator,
-                    columns=columns,
-                    positions=positions,
-                    header_rows=layout.header_rows,
-                    places=[row[-1] for row in typed],
-                    skipped=layout.skipped,
-                    texts=[[cells[position] for position in positions] for _, cells in Layout(source).data()],
-                    values=[list(row[:-1]) for row in typed],
-                    remarks=remarks,
-                    strayed={},
-                )
-            )
-    return tables
+    sources = open_sources(name, data, conventions.legacy_encoding)
+    if lines and (by_line := as_lines(sources[0], data, conventions.legacy_encoding)):
+        sources = [by_line]
+    with connect(scratch) as database:
+        reader = _Reader(database, Loader(database, conventions, scratch), tidied)
+        return [table for source in sources if (table := reader.read(source))]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    database: duckdb.DuckDBPyConnection
+    loader: Loader
+    tidied: bool
+
+    def read(self, source: Source) -> FileTable | None:
+        source = replace(
+            source,
+            rows=[row for row in source.rows if any(row[1]) or not source.header or source.format != "delimited"],
+            pieces=None,
+        )
+        if not (typed := self._typed(source)):
+            return None
+        layout, columns, rows, remarks = typed
+        indexes = [layout.columns.index(column) for column in columns]
+        texts = [
+            [value if isinstance(value, str) else cells[index] for index, value in zip(indexes, row, strict=False)]
+            for (_, cells), row in zip(Layout(source).data(), rows, strict=True)
+        ]
+        positions, values = list(map(source.position, indexes)), [list(row[:-1]) for row in rows]
+        strayed, undecided = self._without_strays(source, columns, positions, texts, values)
+        return FileTable(
+            part=source.part,
+            sheet=source.sheet,
+            format=source.format,
+            separator=source.separator,
+            columns=columns,
+            positions=positions,
+            header_rows=layout.header_rows,
+            places=[row[-1] for row in rows],
+            skipped={place: _by_position(cells, source) for place, cells in layout.skipped.items()},
+            texts=texts,
+            values=values,
+            remarks=[remark for remark in (*remarks, *undecided) if not remark.recast],
+            strayed=strayed,
+        )
+
+    def _typed(self, source: Source) -> tuple[Layout, list[str], list[tuple[Any, ...]], list[Remark]] | None:
+        """Each row ends with its place."""
+        if not (layout := self.loader.load_source("t", source)):
+            return None
+        remarks = self.loader.contents.tables["t"].remarks
+        if self.tidied:
+            remarks = tidy(self.database, "t", remarks)
+        cursor = self.database.execute("FROM t")
+        columns, rows = [column[0] for column in cursor.description[:-1]], cursor.fetchall()
+        self.database.execute("DROP TABLE t")
+        return layout, columns, rows, remarks
+
+    def _without_strays(
+        self,
+        source: Source,
+        columns: list[str],
+        positions: list[int],
+        texts: list[list[str]],
+        values: list[list[Value]],
+    ) -> tuple[dict[int, list[Value]], list[Remark]]:
+        """Types the table again with the stray cells left empty. The remarks are on what then has two readings."""
+        odd = [
+            strays(self.database, [value for row in values if isinstance(value := row[index], str)])
+            for index in range(len(columns))
+        ]
+        if not any(odd):
+            return {}, []
+        rows = [
+            (place, ["" if cell in cells else cell for cell, cells in zip(row, odd, strict=True)])
+            for place, row in enumerate(texts, 1)
+        ]
+        again = self._typed(
+            replace(source, rows=rows, header=columns, positions=positions, unit="row of data", oddities={})
+        )
+        assert again
+        strayed: dict[int, list[Value]] = {
+            index: [
+                row[index] if row[index] in cells else typed[index] for row, typed in zip(texts, again[2], strict=True)
+            ]
+            for index, cells in enumerate(odd)
+            if cells
+        }
+        named = {columns[index] for index in strayed}
+        return strayed, [remark for remark in again[3] if remark.blocking and remark.column in named]
+
+
+def _by_position(cells: list[str], source: Source) -> list[str]:
+    placed = {source.position(index): cell for index, cell in enumerate(cells)}
+    return [placed.get(position, "") for position in range(max(placed) + 1)]

@@ -54,6 +54,25 @@ class Remark(Message):
     column: str | None = None
     """When set, it concerns only queries that use this column."""
     blocking: bool = False
+    unless_named: list[str] = []
+    """It does not concern a query that names one of these columns."""
+    recast: str | None = None
+    """SQL for another reading of the column's value `v`. It is tried, and said, only if a query fails without it."""
+
+
+class Loaded(Message):
+    part: str
+    """The name of the sheet or table that it was made from, or else its own."""
+    files: list[str]
+    remarks: list[Remark]
+
+
+class Contents(Message):
+    """What a database holds."""
+
+    tables: dict[str, Loaded] = {}
+    parts: list[str] = []
+    """The names of all the sheets and tables in the files, whether or not they were loaded."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ _RESERVED = re.compile(
     "|offset|on|only|or|order|position|references|right|select|show|table|to|union|using|when|where|window|with",
     re.IGNORECASE,
 )
+_AS_TABLE = r'(?:\b(?:from|join|(?:un)?pivot|describe|summarize|table)|\bfrom\b[^;]*?,)\s*"?{}(?!\w)'
 
 
 def spelled(name: str) -> str:
@@ -29,3 +30,20 @@ def identifier(name: str) -> str:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def applied(sql: str, cell: str) -> str:
+    """SQL that speaks of `v`, with a cell in its place outside its own string constants."""
+    return re.sub(r"'[^']*'|\bv\b", lambda found: cell if found[0] == "v" else found[0], sql)
+
+
+def is_named(name: str, sql: str) -> bool:
+    return bool(re.search(rf"(?<![\w']){_pattern_of(name)}(?![\w'])", sql, re.IGNORECASE))
+
+
+def is_named_as_table(name: str, sql: str) -> bool:
+    return bool(re.search(_AS_TABLE.format(_pattern_of(name)), sql, re.IGNORECASE | re.DOTALL))
+
+
+def _pattern_of(name: str) -> str:
+    return re.escape(identifier(name)[1:-1])

@@ -2,9 +2,9 @@
 
 import duckdb
 
-from planloop_workspace.tables.inference import STAY_APART
 from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.quoting import identifier, literal
+from planloop_workspace.tables.values.inference import STAY_APART
 
 _MEASURE = literal(r"^(-?[0-9]{1,12}(?:\.[0-9]{1,2})?) ([A-Za-z]{1,8}?)s?$")
 

@@ -5,9 +5,9 @@ import json
 import os
 import shutil
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
@@ -15,6 +15,7 @@ from planloop_contracts.files import matching
 from planloop_contracts.limits import MIB
 from planloop_contracts.references import Code
 from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
+from planloop_executor.tools.table_cache import DATABASE, LEAST_BYTES, CachedTables
 from planloop_runtime.sandbox.bubblewrap import sandbox_problem
 from planloop_runtime.sandbox.bytecode import precompile
 from planloop_runtime.sandbox.layout import ROOT, WORKING_FOLDER, Mounts
@@ -25,8 +26,9 @@ from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import Origin, TypedTable
 from planloop_workspace.tables.cells import cell_text, csv_text
-from planloop_workspace.tables.formats import is_table
-from planloop_workspace.tables.model import Cell, Conventions, ResultKind, Table
+from planloop_workspace.tables.formats import format_of, is_table
+from planloop_workspace.tables.model import Cell, Contents, Conventions, ResultKind, Table
+from planloop_workspace.tables.quoting import is_named_as_table
 
 _INPUTS = ROOT / "tables"
 _MAX_CITED_FILES = 100
@@ -102,26 +104,91 @@ async def open_tables(
 ) -> AsyncIterator[OpenTables]:
     """Loads each file or glob under its table's name. The caller cites the files that its result rests on."""
     files = {table: table_files(step, path) for table, path in paths.items()}
+    _warn_of_logs(step, files)
+    job: dict[str, object] = {"for_questions": for_questions, "sql": sql, "also": []}
+    cached = await asyncio.to_thread(_cache_for, step, files, for_questions)
+    async with AsyncExitStack() as stack:
+        opened = None
+        if cached and (contents := await asyncio.to_thread(cached.contents)):
+            job["also"] = list(contents.tables)
+            if not any(is_named_as_table(part, sql) for part in contents.parts if part not in contents.tables):
+                opened = await _open_cached(stack, step, job, cached, contents)
+        yield opened or await _load(stack, step, job, files, cached)
+
+
+def _warn_of_logs(step: StepContext, files: Mapping[str, list[str]]) -> None:
+    for name in (name for names in files.values() for name in names):
+        if (log := step.files.manifest.get(f"{name}-wal")) and log.size:
+            step.warn(
+                f"{name}-wal may hold newer changes, which were not read; close the program that has {name} open."
+            )
+
+
+def _cache_for(step: StepContext, files: Mapping[str, list[str]], for_questions: bool) -> CachedTables | None:
+    """None for what is too small to be worth it, or needs no loading, or lies outside the snapshot."""
+    entries = {name: step.files.manifest[name] for names in files.values() for name in names}
+    size = sum(entry.size for name, entry in entries.items() if format_of(name) != "parquet")
+    if size < LEAST_BYTES or any(name.startswith(tuple(step.files.mounted)) for name in entries):
+        return None
+    digests = {table: {name: entries[name].digest for name in names} for table, names in files.items()}
+    return CachedTables(step.settings, digests, conventions_of(step), for_questions)
+
+
+async def _open_cached(
+    stack: AsyncExitStack, step: StepContext, job: Mapping[str, object], cached: CachedTables, contents: Contents
+) -> OpenTables | None:
+    """None if the entry has just gone, or is damaged."""
+    try:
+        async with AsyncExitStack() as attempt:
+            job = {**job, "contents": contents.model_dump(), "database": str(_seen(cached.folder) / DATABASE)}
+            tables, _, _ = await _start(attempt, step, job, cached.folder)
+            stack.push_async_exit(attempt.pop_all())
+            return tables
+    except PlanloopError:
+        await asyncio.to_thread(cached.discard)
+        return None
+
+
+async def _load(
+    stack: AsyncExitStack,
+    step: StepContext,
+    job: Mapping[str, object],
+    files: Mapping[str, list[str]],
+    cached: CachedTables | None,
+) -> OpenTables:
     located = await step.files.locate(name for names in files.values() for name in names)
     copies = {name: str(number) for number, name in enumerate(located)}
+    inputs = await stack.enter_async_context(scratch_folder())
+    await finish_in_thread(lambda: _gather({inputs / copies[name]: blob for name, blob in located.items()}))
+    seen = {table: {name: str(_seen(inputs) / copies[name]) for name in names} for table, names in files.items()}
+    job = {**job, "tables": seen, "conventions": conventions_of(step).model_dump(), "save_as": cached and DATABASE}
+    tables, contents, scratch = await _start(stack, step, job, inputs)
+    if cached:
+        # The database leaves the sandbox before any query enters it.
+        await finish_in_thread(lambda: cached.keep(scratch / DATABASE, contents, step.task_id))
+    return tables
+
+
+async def _start(
+    stack: AsyncExitStack, step: StepContext, job: Mapping[str, object], inputs: Path
+) -> tuple[OpenTables, Contents, Path]:
+    """Starts DuckDB's process, which can read the folder `inputs`, and write only in the one that is returned."""
     settings = step.settings
-    await precompile("duckdb", "chardet", "planloop_workspace.tables.engine")
-    async with scratch_folder() as inputs, scratch_folder() as scratch:
-        await finish_in_thread(lambda: _gather({inputs / copies[name]: blob for name, blob in located.items()}))
-        seen_inputs, seen_scratch = (inputs, scratch) if sandbox_problem() else (_INPUTS, WORKING_FOLDER)
-        job = {
-            "tables": {table: {n: str(seen_inputs / copies[n]) for n in names} for table, names in files.items()},
-            "conventions": conventions_of(step).model_dump(),
-            "scratch": str(seen_scratch),
-            "memory_mib": settings.sandbox_memory_mib,
-            "max_result_bytes": settings.max_result_bytes,
-            "for_questions": for_questions,
-            "sql": sql,
-        }
-        mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=PACKAGES)
-        async with start("queries", settings, mounts, file_bytes=_MAX_SPILL_FILE_BYTES) as program:
-            described = map(Table.model_validate, (await _exchange(program, job))["tables"])
-            yield OpenTables(step, program, {table.name: table for table in described})
+    await precompile("duckdb", "chardet", "planloop_workspace.tables.engine", "planloop_workspace.tables.load")
+    scratch = await stack.enter_async_context(scratch_folder())
+    mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=PACKAGES)
+    program = await stack.enter_async_context(start("queries", settings, mounts, file_bytes=_MAX_SPILL_FILE_BYTES))
+    limits = {"memory_mib": settings.sandbox_memory_mib, "max_result_bytes": settings.max_result_bytes}
+    reply = await _exchange(
+        program, {**job, **limits, "scratch": str(scratch if sandbox_problem() else WORKING_FOLDER)}
+    )
+    tables = {table.name: table for table in map(Table.model_validate, reply["tables"])}
+    return OpenTables(step, program, tables), Contents.model_validate(reply["contents"]), scratch
+
+
+def _seen(inputs: Path) -> PurePath:
+    """Where the process finds its inputs."""
+    return inputs if sandbox_problem() else _INPUTS
 
 
 def _gather(blobs: Mapping[Path, Path]) -> None:

@@ -4,9 +4,14 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from planloop_runtime.sandbox.programs.limits import OUT_OF_MEMORY, restrict
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from planloop_workspace.tables.model import Contents
 
 LENGTH_BYTES = 8
 
@@ -26,6 +31,27 @@ def reply(**message: object) -> None:
     sys.stdout.buffer.flush()
 
 
+def _open(job: dict[str, Any]) -> "tuple[DuckDBPyConnection, Contents]":
+    """Opens a database that was saved earlier, or else loads the files."""
+    from planloop_workspace.tables.database import connect, load, open_saved
+    from planloop_workspace.tables.model import Contents, Conventions
+    from planloop_workspace.tables.quoting import is_named_as_table
+
+    database = connect(scratch := Path(job["scratch"]), job["memory_mib"])
+    if "database" in job:
+        open_saved(database, Path(job["database"]))
+        return database, Contents.model_validate(job["contents"])
+    return database, load(
+        database,
+        {table: {name: Path(path) for name, path in files.items()} for table, files in job["tables"].items()},
+        Conventions(**job["conventions"]),
+        scratch,
+        for_questions=job["for_questions"],
+        is_wanted=lambda part: part in job["also"] or is_named_as_table(part, job["sql"]),
+        file=job["save_as"] and scratch / job["save_as"],
+    )
+
+
 def main() -> None:
     restrict()
     # DuckDB imports these when it can, to recognise their values among parameters. That takes longer than a query.
@@ -36,19 +62,18 @@ def main() -> None:
     from planloop_contracts.limits import Limits
     from planloop_contracts.references import Bound, Code
     from planloop_workspace.tables.engine import Engine
-    from planloop_workspace.tables.model import Conventions
 
     requests = read_requests()
     try:
         job = next(requests)
-        tables = {table: {name: Path(path) for name, path in files.items()} for table, files in job["tables"].items()}
-        conventions, scratch = Conventions(**job["conventions"]), Path(job["scratch"])
-        engine = Engine(tables, conventions, scratch, job["memory_mib"], job["for_questions"], job["sql"])
-        reply(tables=[table.model_dump() for table in engine.describe()] if job["for_questions"] else [])
+        database, contents = _open(job)
+        engine = Engine(database, contents)
+        tables = [table.model_dump() for table in engine.describe()] if job["for_questions"] else []
+        reply(tables=tables, contents=contents.model_dump())
         for parts in requests:
             code = Code(tuple(part if isinstance(part, str) else Bound(part["value"]) for part in parts))
             try:
-                reply(**vars(engine.typed_query(code, Limits(max_result_bytes=job["max_result_bytes"]))))
+                reply(**vars(engine.query(code, Limits(max_result_bytes=job["max_result_bytes"]))))
             except PlanloopError as error:
                 reply(error=error.problem.model_dump())
     except PlanloopError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from planloop_workspace.tables.numbers import UNIT
+from planloop_workspace.tables.values.numbers import UNIT
 
 Meaning = Literal["number", "percent", "date", "clock", "duration", "code"]
 _TOKEN = re.compile(

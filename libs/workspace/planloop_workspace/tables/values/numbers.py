@@ -1,21 +1,24 @@
 """Numbers as people write them. The patterns suit both Python and DuckDB."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from planloop_workspace.tables.column import TextColumn, count, matches
+from planloop_workspace.tables.column import IS_MISSING, TextColumn, count, matches
 from planloop_workspace.tables.quoting import literal
+from planloop_workspace.tables.values.codes import IDENTIFIER, first_section, first_with_letter
 
 _SPACE = " \u2009"
 _MINUS = "\\-\u2212\u2013"
 _GROUP = f"{_SPACE}'\u2019"
 UNIT = (
-    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿%]|zł|Kč|kr|Ft|Rs"
-    "|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR"
+    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫฿₱₦₴%]|zł|Kč|kr|Ft|Rs"
+    "|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD|KRW|TRY|RUB|ILS|AED|RON"
 )
+_CREDIT, _DEBIT = r"C[Rr]\.?", r"D[RrB]\.?"
 _SIGN = f"[+({_MINUS}]"
 _BEFORE = rf"'?{_SIGN}?[{_SPACE}]*(?:(?:{UNIT})[{_SPACE}]*{_SIGN}?[{_SPACE}]*)?"
-_AFTER = rf"[)\-]?[{_SPACE}]*(?:{UNIT})?\)?"
+_AFTER = rf"[)\-]?[{_SPACE}]*(?:{UNIT})?\)?(?:[{_SPACE}]*(?:{_CREDIT}|{_DEBIT}))?"
 
 
 def _spelling(mark: str, group: str) -> str:
@@ -28,14 +31,12 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _ANY = re.compile("|".join(_SPELLINGS.values()))
 _PLAIN = r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?"
 _DOUBTFUL = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
-# A leading zero, an international dialling prefix, or more digits than a count has.
-_IDENTIFIER = r"'?(?:0[0-9][0-9 ]*|\+[0-9]{10,}|[0-9]{19,})"
 _NAMES = {".": "a decimal point", ",": "a decimal comma"}
 _MAX_EXACT_DECIMALS = 6
 
 
-def looks_numeric(column: TextColumn) -> bool:
-    return sum(bool(_ANY.fullmatch(value)) for value in column.sample) >= len(column.sample) / 2
+def looks_numeric(values: Sequence[str]) -> bool:
+    return sum(bool(_ANY.fullmatch(value)) for value in values) >= len(values) / 2
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,22 @@ class Numbers:
 
 def survey(column: TextColumn) -> Numbers | None:
     """None if the column is to stay text."""
-    total, plain, doubtful, punctuated = column.measure("count(*)", *map(count, (_PLAIN, _DOUBTFUL, ".*[.,].*")))
+    total, plain, punctuated = column.measure(
+        "count(*)", count(_PLAIN), "count_if(contains(v, '.') OR contains(v, ','))"
+    )
+    if code := first_section(column) if plain == total else first_with_letter(column):
+        column.remark(f"{code}, like a code, so the column is text, and sorts and compares as text.")
+        return None
     if plain == total:
-        return Numbers(column, frozenset(".," if doubtful == punctuated else "."), punctuated > 0, plain=True)
-    point, comma, either, identifiers = column.measure(*map(count, (*_SPELLINGS.values(), _ANY.pattern, _IDENTIFIER)))
+        is_proven = "fraction" in column.stored or any(
+            "." in v and not re.fullmatch(_DOUBTFUL, v) for v in column.sample
+        )
+        is_doubtful = not punctuated or (not is_proven and column.measure(count(_DOUBTFUL)) == [punctuated])
+        return Numbers(column, frozenset(".," if is_doubtful else "."), punctuated > 0, plain=True)
+    point, comma, either, identifiers = column.measure(*map(count, (*_SPELLINGS.values(), _ANY.pattern, IDENTIFIER)))
     if identifiers:
         if column.measure("count(DISTINCT strlen(v))") != [1]:
-            odd = column.first_value(matches(_IDENTIFIER))
+            odd = column.first_value(matches(IDENTIFIER))
             column.remark(f"{odd}, like an identifier, so the column is text, and sorts and compares as text.")
         return None
     if either < total:
@@ -69,7 +79,8 @@ def survey(column: TextColumn) -> Numbers | None:
         first, second = (column.first_value(f"NOT {matches(spelling)}") for spelling in _SPELLINGS.values())
         column.remark(f"{first}, but {second}; write them all with one decimal mark.", blocking=True)
         return None
-    return Numbers(column, marks, punctuated > 0, plain=False)
+    is_proven = "fraction" in column.stored and "." in marks
+    return Numbers(column, frozenset(".") if is_proven else marks, punctuated > 0, plain=False)
 
 
 def choose_mark(numbers: Numbers, setting: str | None, shown: set[str], usual: str | None) -> str | None:
@@ -96,30 +107,52 @@ def choose_mark(numbers: Numbers, setting: str | None, shown: set[str], usual: s
     return None
 
 
-def number_sql(numbers: Numbers, mark: str) -> str | None:
+def number_sql(numbers: Numbers, mark: str, unit_column: str | None) -> str | None:
     """SQL that turns `v` into a number, or None if the values are not amounts of one thing."""
     column = numbers.column
-    digits = "v"
+    digits, exponents = "v", 0
     if not (numbers.plain and mark == "."):
-        unit = f"nullif(regexp_extract(v, {literal(UNIT)}), '')"
-        units, percents = column.measure(f"count(DISTINCT {unit})", count(".*%.*"))
-        if units > 1:
-            first = f"(SELECT {unit} FROM (SELECT {column.value} AS v FROM {column.table}) WHERE {unit} > '' LIMIT 1)"
-            one, other = column.first_value(f"{unit} = {first}"), column.first_value(f"{unit} <> {first}")
-            column.remark(f"{one}, but {other}, so the column is text: amounts in different units do not add up.")
+        if not _has_one_unit(column, unit_column):
             return None
-        if percents:
-            column.remark("percentages are read without their sign, so 12% is 12.")
         body = rf"regexp_extract(v, '[{mark}]?[0-9](?:.*[0-9])?')"
         bare = rf"replace(regexp_replace({body}, '[^-0-9eE{mark}]', '', 'g'), ',', '.')"
-        negative = f"regexp_matches(v, {literal(f'^[^0-9]*[({_MINUS}]|-[^0-9]*$')})"
+        negative = f"regexp_matches(v, {literal(f'^[^0-9]*[({_MINUS}]|-[^0-9]*$' + _negative_side(column))})"
         digits = f"(CASE WHEN {negative} THEN '-' ELSE '' END || {bare})"
-    whole, decimals, exponents = column.measure(
+        [exponents] = column.measure(count(".*[0-9][eE][-+0-9].*"))
+    whole, decimals = column.measure(
         f"max(strlen(split_part({digits}, '.', 1)))",
-        f"max(strlen(rtrim(split_part({digits}, '.', 2), '0')))",
-        count(".*[0-9][eE][-+0-9].*"),
+        f"max(strlen(rtrim(split_part({digits}, '.', 2), '0')))" if numbers.punctuated else "max(0)",
     )
     if exponents or decimals > _MAX_EXACT_DECIMALS or whole + decimals > 18:
         return f"{digits}::DOUBLE"
     # Decimals add up exactly. DuckDB reads the narrow kind fastest, and only the wide kind has room for products.
     return f"{digits}::DECIMAL(18, {decimals})::DECIMAL(38, {decimals})" if decimals else f"{digits}::BIGINT"
+
+
+def _has_one_unit(column: TextColumn, unit_column: str | None) -> bool:
+    """Or whether another column gives each row's currency, so that a query can keep them apart."""
+    unit = f"nullif(regexp_extract(v, {literal(UNIT)}), '')"
+    units, percents = column.measure(f"count(DISTINCT {unit})", count(".*%.*"))
+    if units > 1:
+        cells = f"SELECT {column.field_name} AS v FROM {column.table}"
+        first = f"(SELECT {unit} FROM ({cells}) WHERE {unit} > '' AND NOT {IS_MISSING} LIMIT 1)"
+        one, other = column.first_value(f"{unit} = {first}"), column.first_value(f"{unit} <> {first}")
+        if not unit_column:
+            column.remark(f"{one}, but {other}, so the column is text: amounts in different units do not add up.")
+            return False
+        column.remark(f"{one}, but {other}; amounts add up only within each {unit_column!r}.")
+    if percents:
+        column.remark("percentages are read without their sign, so 12% is 12.")
+    return True
+
+
+def _negative_side(column: TextColumn) -> str:
+    """A further pattern for negatives, where a statement marks credits and debits."""
+    total, credits, debits = column.measure("count(*)", count(f".*{_CREDIT}"), count(f".*[^A-Z]{_DEBIT}"))
+    if debits:
+        column.remark("amounts marked as debits (DR) are negative, and the others positive.")
+        return f"|[^A-Z]{_DEBIT}$"
+    if 0 < credits < total:
+        column.remark("amounts marked as credits (CR) are negative, and the others positive.")
+        return f"|{_CREDIT}$"
+    return ""

@@ -1,0 +1,1 @@
+"""How the cells of a column are written, and the type that follows from that."""
