@@ -10,7 +10,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileChange
 from planloop_contracts.limits import MIB
 from planloop_workspace.diff import file_patch
-from planloop_workspace.diffs.kinds import Kind, kind_of, suffix_of
+from planloop_workspace.diffs.kinds import Kind, kind_of
 from planloop_workspace.diffs.opening import SQLITE, parsing
 from planloop_workspace.diffs.paragraphs import Paragraph, compare_paragraphs
 from planloop_workspace.diffs.parts import HAS_PARTS, count_parts, parts_text
@@ -160,8 +160,7 @@ def _compare_packed(kind: Kind, path: str, before: bytes, after: bytes, bounds: 
         lines = bounds.lines(names, "file", lambda name: f"{marks[name]} {bounds.text(name)}")
     if kind in HAS_PARTS:
         had, has = count_parts(before), count_parts(after)
-        if suffix_of(path) != ".ods":  # The cells show them.
-            del had["formula"], has["formula"]
+        del had["formula"], has["formula"]  # The cells show them.
         lines += [f"- {parts_text(count, noun)} removed" for noun, count in (had - has).items()]
         lines += [f"+ {parts_text(count, noun)} added" for noun, count in (has - had).items()]
     return lines

@@ -18,6 +18,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from planloop_workspace.diffs.open_formulas import open_formulas
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.quoting import identifier
 
@@ -212,9 +213,17 @@ def parquet_sheets(data: bytes) -> dict[str, Sheet]:
 
 
 def workbook_sheets(data: bytes) -> dict[str, Sheet]:
-    if data.startswith(b"PK") and "xl/workbook.xml" in zipfile.ZipFile(io.BytesIO(data)).namelist():
+    parts = zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(b"PK") else []
+    if "xl/workbook.xml" in parts:
         return _excel_sheets(data)
-    return _value_sheets(data)
+    sheets = _value_sheets(data)
+    if "content.xml" in parts:
+        for title, row, column, formula in open_formulas(zipfile.ZipFile(io.BytesIO(data)).read("content.xml")):
+            sheets[title].formulas[row, column] = formula
+            sheets[title].rows.setdefault(row, ())
+        for sheet in sheets.values():
+            sheet.rows = dict(sorted(sheet.rows.items()))
+    return sheets
 
 
 def _selected(cursor: Any, is_typed: bool = True) -> Sheet:

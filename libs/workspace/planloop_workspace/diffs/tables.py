@@ -11,6 +11,7 @@ from planloop_workspace.diffs.sheets import Place, Sheet
 from planloop_workspace.diffs.wording import Bounds, counted
 
 _CELLS = 40
+_CELLS_OF_A_COLUMN = 15
 _EXAMPLES = 5
 _SHEETS = 20
 
@@ -140,11 +141,12 @@ def _of_cells(match: Match, formulas: Formulas, bounds: Bounds) -> Iterator[str]
                 continue
             if (was := old.formats.get(before, "General")) != (now := new.formats.get(after, "General")):
                 formats[new_column, was, now] += 1
+    by_column = Counter(after[1] for _, after in changed)
     if len(changed) > _EXAMPLES:
-        by_column = Counter(after[1] for _, after in changed)
         counts = [f"{count:,} in {_column(new, column)}" for column, count in by_column.items()]
         yield f"  {counted(len(changed), 'cell')} changed: {bounds.names(counts)}"
-    yield from bounds.lines(_fairly(changed), "changed cell", partial(_cell, match, bounds), _CELLS)
+    most = _CELLS if len(changed) <= _CELLS else min(_CELLS, _CELLS_OF_A_COLUMN * len(by_column))
+    yield from bounds.lines(_fairly(changed), "changed cell", partial(_cell, match, bounds), most)
     if results:
         # Totals stand last.
         texts = [f"{_place(new, at, bounds)} {old.cell(*was)} → {new.cell(*at)}" for was, at in reversed(results)]

@@ -73,5 +73,6 @@ async def undo_changes(caller: Admin, task_id: Id) -> list[FileOutcome]:
 
 
 @router.delete("/tasks/{task_id}", status_code=204)
-async def delete_task(caller: Admin, task_id: Id) -> None:
-    await caller.client.delete(task_id)
+async def delete_task(caller: Admin, task_id: Id, force: bool = False) -> None:
+    """A task that is only partly written to its folder needs `force`."""
+    await caller.client.delete(task_id, force=force)

@@ -16,6 +16,7 @@ from planloop_gateway.api.routing import Cursor
 from planloop_gateway.callers import Caller, Viewer
 from planloop_gateway.dashboard import graph, history
 from planloop_gateway.dashboard.rendering import Blank, page, page_router
+from planloop_workspace.diffs.moves import split_moves
 
 router = page_router()
 _SHOWN_STEPS = 250
@@ -54,6 +55,8 @@ async def task_page(
         history.timeline(client, task),
         with_context(caller, [] if at else task.requests, task),
     )
+    moves, files = split_moves(task.files)
+    written = [file for file in files if file.after and not file.after.listed]
     trace_url = caller.settings.trace_url
     return await page(
         request,
@@ -73,7 +76,9 @@ async def task_page(
         versions=versions,
         timeline=timeline,
         last=last,
-        images=[f.path for f in task.files if f.after and PurePosixPath(f.path).suffix.lower() in tasks.IMAGE_TYPES],
+        moves=moves,
+        files=files,
+        images=[f.path for f in written if PurePosixPath(f.path).suffix.lower() in tasks.IMAGE_TYPES],
         trace_url=trace_url and trace_url.replace("{trace_id}", task.trace_id),
     )
 

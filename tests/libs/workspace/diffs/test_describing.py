@@ -7,6 +7,7 @@ import zipfile
 import openpyxl
 import pytest
 
+from planloop_workspace.diffs.open_formulas import open_formulas
 from tests.support.diffs import described, priced
 from tests.support.documents import pdf, word, workbook
 
@@ -52,6 +53,14 @@ def test_cells_columns_and_sheets_are_named():
         '~ B3, Count (Banana): 6 → "006"',
         "~ D4, Sum (Cherry): =B4*C4 → 5 (no longer a formula)",
     ]
+
+
+def test_opendocument_formulas_read_like_excels():
+    space = 'xmlns="urn:oasis:names:tc:opendocument:xmlns:table:1.0"'
+    content = f"""<table {space} {space.replace("=", ":t=")} t:name="S">
+        <table-row t:number-rows-repeated="2"/><table-row>
+        <c t:number-columns-repeated="3"/><c t:formula="of:=SUM([.D1:.D2])+[$'A b'.$C$4]"/></table-row></table>"""
+    assert list(open_formulas(content.encode())) == [("S", 3, 3, "=SUM(D1:D2)+'A b'!$C$4")]
 
 
 def test_a_change_of_format_is_not_passed_over():

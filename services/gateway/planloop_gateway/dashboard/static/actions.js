@@ -44,6 +44,7 @@ const REST_MS = 700;
 const BUTTONS = "button[hx-post], button[hx-delete], form[hx-post] button:not([type=reset])";
 const restsUntil = new WeakMap();
 let isSending = false;
+let fading;
 
 const restOf = (button) =>
   Math.max(Number(sessionStorage.restUntil ?? 0), restsUntil.get(button?.closest(".waits")) ?? 0) - Date.now();
@@ -111,6 +112,8 @@ document.addEventListener("htmx:beforeSend", ({ detail: { requestConfig, xhr } }
   if (requestConfig.elt.id === "page") return;
   isSending = true;
   say("done", "");
+  clearTimeout(fading);
+  fading = setTimeout(() => say("done", "Working on it…"), 1500);
   showRest();
   const element = requestConfig.elt;
   const sent = element.matches("form") ? typedIn(element).map((field) => [field, field.value]) : [];
@@ -123,6 +126,8 @@ function answered(element, xhr, sent) {
   const reply = readers.json(xhr.responseText);
   const isDone = xhr.status >= 200 && xhr.status < 300;
   const silence = "planloop does not answer. Nothing that you typed is lost, and it is safe to press again.";
+  clearTimeout(fading);
+  say("done", "");
   say("refusal", isDone ? "" : (reply.error?.message ?? silence));
   if (isDone) {
     tries.clear();
@@ -153,10 +158,8 @@ const OUTCOMES = {
 };
 const FELL_SHORT = ["beside", "kept", "failed"];
 const NAMED_OUTCOMES = 100;
-let fading;
 
 function report(element, reply) {
-  clearTimeout(fading);
   if (!Array.isArray(reply)) {
     say("done", element.dataset.done);
     fading = setTimeout(() => say("done", ""), 6000);

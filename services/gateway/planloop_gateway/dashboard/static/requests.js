@@ -21,6 +21,13 @@ function standIn(card) {
   stand.append(Object.assign(document.createElement("h2"), { textContent: "This no longer waits for you" }));
   const link = card.querySelector(".for");
   if (link) stand.append(link.cloneNode(true));
+  const close = Object.assign(document.createElement("button"), { textContent: "Close the gaps" });
+  close.addEventListener("click", ({ detail: clicks }) => {
+    if (clicks > 1) return;
+    for (const gap of document.querySelectorAll(".gone")) gap.remove();
+    rest();
+  });
+  stand.append(close);
   return stand;
 }
 
