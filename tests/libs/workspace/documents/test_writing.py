@@ -55,7 +55,8 @@ def lease():
     document.sections[0].header.paragraphs[0].text = "Acme Lettings"
     document.sections[0].footer.paragraphs[0].text = "Registered in Leeds"
     document.add_heading("Lease")
-    paragraph = document.add_paragraph("The rent is ")
+    paragraph = document.add_paragraph()
+    paragraph.add_run("The rent is ").italic = True
     paragraph.add_run("500").bold = True
     document.add_comment(paragraph.add_run(" a month."), "Agreed.", "Legal")
     document.add_paragraph("The plan: ").add_run().add_picture(picture())
@@ -128,7 +129,8 @@ def test_an_edit_of_one_word_paragraph_changes_only_that_one(seed):
     ("old", "new", "result"),
     [
         ("500", "~~500~~750", None),
-        ("Acme", "Apex", None),
+        ("Acme Lettings", "Apex", None),
+        ("The plan:", "Bills are extra.\nThe plan:", None),
         ("Tue | ", "Tue | Yoga", None),
         ("Signed", "Gym | Wed | Chess\nSigned", None),
         ("Hall | Mon | Judo\n", "", None),
@@ -138,7 +140,19 @@ def test_an_edit_of_one_word_paragraph_changes_only_that_one(seed):
         ("2. Keep no pets.\n3.", "2. Be quiet.\n3. Keep no pets.\n4.", None),
         ("2. Keep no pets.\n3.", "3.", "2."),
     ],
-    ids=["strike", "header", "cell", "new-row", "lost-row", "line", "caption", "annex", "new-clause", "lost-clause"],
+    ids=[
+        "strike",
+        "header",
+        "paragraph",
+        "cell",
+        "new-row",
+        "lost-row",
+        "line",
+        "caption",
+        "annex",
+        "new-clause",
+        "lost-clause",
+    ],
 )
 def test_a_word_file_is_edited_in_place(old, new, result):
     text = text_of(lease())
@@ -154,10 +168,16 @@ def test_changed_words_keep_their_formatting_and_added_lines_join_the_body():
     assert paragraphs[-1].text == "Valid until May."
 
 
+def test_a_moved_paragraph_takes_its_formatting_and_picture_along():
+    text = text_of(lease()).replace("The plan:\n", "").replace("# Lease\n", "# Lease\nThe plan:\n")
+    before, after = body(lease()), body(edit_document("a.docx", lease(), text))
+    assert after == [before[0], before[2], before[1], *before[3:]]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "lost"),
     [
-        ("Acme Lettings\n", "", "a header"),
+        ("Acme Lettings\n\n# Lease", "Dear tenant", "a header"),
         ("Room | Day | Use\nHall | Mon | Judo\nHall | Tue | \n", "", "a table"),
         ("Hall | Mon", "Gym | Mon", "a merged cell"),
         ("Day | Use", "Day | Use | Cost", "the columns"),

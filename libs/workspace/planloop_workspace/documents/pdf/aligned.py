@@ -83,11 +83,17 @@ def _run(lines: list[Line], start: int) -> list[Line]:
         if gap > _FARTHEST_ROW * max(line.height, run[-1].height) or len(run) - end > _MAX_LONE_LINES:
             break
         hits = [[column for column in columns if phrase.overlaps(column)] for phrase in line.phrases]
+        if sum(len(hit) > 1 for hit in hits) > 1:
+            hits = [[column for column in _columns([*run, line]) if phrase.overlaps(column)] for phrase in line.phrases]
         if len(line.phrases) == 1:
             if len(hits[0]) > 1 or line.height > 1.25 * run[0].height:
                 break
             # The last row's text may wrap. A line that stands clear of it is something else.
-            if end == len(run) and hits[0] and _hangs_from(run, line, hits[0][0], columns):
+            if (
+                end == len(run)
+                and hits[0]
+                and (_hangs_from(run, line, hits[0][0], columns) or _is_bare_row(run, line, columns))
+            ):
                 end += 1
         else:
             is_apart = bool(pitch) and (gap > 1.4 * pitch or len(run) > end)
@@ -111,12 +117,23 @@ def _hangs_from(run: list[Line], line: Line, column: Column, columns: list[Colum
     return is_drawn_within or (bool(above) and line.words[0].text.islower() and len(above[0]) > 1)
 
 
+def _is_bare_row(run: list[Line], line: Line, columns: list[Column]) -> bool:
+    """Whether it is a last row with only its first cell filled, in a table that has other empty cells."""
+    if len(run) < 3 or all(len(each.phrases) == len(columns) for each in run):
+        return False
+    is_in_step = (
+        abs(line.middle - 2 * run[-1].middle + run[-2].middle) < 0.5 and abs(line.height - run[-1].height) < 0.1
+    )
+    is_like = len(line.words) <= max(len(each.phrases[0].words) for each in run) and line.words[-1].text[-1].isalnum()
+    return is_in_step and is_like and abs(line.phrases[0].left - run[-1].phrases[0].left) < 0.5
+
+
 def _fits(line: Line, hits: list[list[Column]], run: list[Line], is_apart: bool) -> bool:
     met = [column for columns in hits for column in columns]
     spanning, crowded = sum(len(columns) > 1 for columns in hits), len(met) - len(set(met))
     if sum(len(each.phrases) > 1 for each in run) == 1:
         # A heading may stand over several columns, or to the left of figures that are set to the right.
-        return bool(met) and spanning <= line.has_figure and not (crowded and run[0].has_figure)
+        return bool(met or run[1:]) and spanning <= line.has_figure and not (crowded and run[0].has_figure)
     if is_apart:
         return not crowded and spanning <= line.has_figure and sum(map(bool, hits)) * 2 > len(hits)
     return bool(met) and crowded <= 1 and spanning <= 1
@@ -201,7 +218,7 @@ def _under_their_headings(columns: list[Column], lines: list[Line]) -> list[Colu
 
 def _table(lines: list[Line], rules: list[Rule], before: list[Column] | None) -> PageTable | None:
     opening = next(line for line in lines if line.phrases[1:])
-    goes_on = before is not None and opening.has_figure and _keeps_to(lines, before)
+    goes_on = before is not None and (opening.has_figure or len(before) > 2) and _keeps_to(lines, before)
     if len(lines) < 2 and not goes_on:
         return None
     columns = before if before and goes_on else _under_their_headings(_columns(lines), lines)

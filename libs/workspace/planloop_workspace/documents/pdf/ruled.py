@@ -85,7 +85,7 @@ def _table(across: list[Rule], down: list[Rule], page_words: list[Word]) -> Page
         if split and _holds_rows(split, columns, is_whole_body=len(bands) <= 3):
             table.rows += rows_of(lines, split, columns, [])
             continue
-        if places[0] == places[-1]:
+        if len(set(places)) == 1:
             table.banners.add(len(table.rows))
         table.rows.append([texts.get(place, "") for place in places])
     return PageTable(table, columns, words)

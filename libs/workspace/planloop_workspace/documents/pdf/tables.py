@@ -1,5 +1,6 @@
 """The tables of a PDF, found page by page and joined where one goes on over a page's end."""
 
+import re
 from collections.abc import Callable
 
 from planloop_workspace.documents.blocks import Table
@@ -11,6 +12,7 @@ from planloop_workspace.documents.pdf.ruled import ruled_tables
 _MARGIN_LINES = 3
 """The most that a page's header or footer is taken to have."""
 _HEADER_ROWS = 3
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 class TableFinder:
@@ -62,7 +64,7 @@ class TableFinder:
             has_own_header = any(map(is_figure, earlier[-1])) and not any(map(is_figure, rows[0])) and all(rows[0])
             if not (self._ended_page and opens_page and self._has_last_columns(found)) or has_own_header:
                 return False
-        elif not any(map(is_figure, earlier[0])):
+        elif not any(is_figure(cell) and not _YEAR.fullmatch(cell) for cell in earlier[0]):
             rows = rows[repeated:]
         earlier += rows
         return True

@@ -40,6 +40,24 @@ class Adder:
         self._file = file
         self._body = [line for line in lines if line.area == "body"]
         self.writer = Writer(file.document)
+        self._spare: dict[tuple[WordTable | None, str], list[SourceLine]] = {}
+        self.moved: set[SourceLine] = set()
+
+    def offer(self, gone: list[SourceLine]) -> None:
+        """A line that left one place and is added at another is moved, with all that it holds."""
+        for line in gone:
+            is_tied = line.area != "body" or next(line.element.iter(f"{W}vMerge", f"{W}sectPr"), None) is not None
+            if not is_tied and isinstance(line.part, WordTable):
+                self._spare.setdefault((line.part, "|".join(split_row(line.text))), []).append(line)
+            elif not is_tied and isinstance(line.part, Paragraph) and "\n" not in line.part.body:
+                key = _unnumbered(line.text) if line.part.label else line.text.strip()
+                self._spare.setdefault((None, key), []).append(line)
+
+    def _take(self, table: WordTable | None, key: str) -> Any:
+        if not self._spare.get((table, key)):
+            return None
+        self.moved.add(line := self._spare[table, key].pop(0))
+        return line.element if table else _outermost(line.element)
 
     def add(self, texts: list[str], before: SourceLine | None, after: SourceLine | None) -> None:
         """Between two lines of the body, either of which is None at its start or end."""
@@ -77,6 +95,8 @@ class Adder:
             anchor.addnext(each)
 
     def _row(self, texts: list[str], table: WordTable, near: int) -> Any:
+        if (moved := self._take(table, "|".join(texts))) is not None:
+            return moved
         rows = list(table.rows.items())
         whole = [
             at for at, (_, cells) in enumerate(rows) if len({cell.element for cell in cells} - {None}) == len(cells)
@@ -113,6 +133,9 @@ class Adder:
 
     def _paragraph(self, text: str, near: int, next_label: str) -> list[Any]:
         """`next_label` is that of the paragraph that will follow the added ones."""
+        for key in (text.strip(), _unnumbered(text)):
+            if (moved := self._take(None, key)) is not None:
+                return [moved]
         level, label, rest = read_prefix(text)
         is_new_list = not level and ((label in ("1.", "1)") and label != next_label) or self.writer.continues(label))
         if label and not is_new_list and (like := self._nearest(level, label, near)) is not None:
@@ -132,6 +155,11 @@ class Adder:
         # A title in large, centred letters is no model for a sentence.
         found = sorted(alike, key=lambda each: (value(each[2].element, "pPr/jc") in ("center", "right"), *each[:2]))
         return found[0][2].element if found else None
+
+
+def _unnumbered(line: str) -> str:
+    level, label, rest = read_prefix(line)
+    return f"{shape_of(level, label)} {rest.strip()}"
 
 
 def _outermost(part: Any) -> Any:

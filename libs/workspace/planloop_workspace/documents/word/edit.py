@@ -49,7 +49,7 @@ def edit_word(data: bytes, name: str, text: str, may_drop_tables: bool = False) 
     try:
         if any(part.startswith("_xmlsignatures/") for part in before):
             raise CannotKeepError("its digital signature")
-        pairs = list(pair_lines([line.text for line in old], new, lambda a, b: _is_of_kind(old[a], new[b])))
+        pairs = list(pair_lines([line.text for line in old], new, lambda a, b: _may_stand_for(old, new, a, b)))
         _Editor(file, old, new, may_drop_tables).apply(pairs)
         edited = _saved(file, data, before)
         _check(source_lines(WordFile(edited, name)), old, new, pairs)
@@ -66,7 +66,13 @@ def _stripped(lines: list[str]) -> list[str]:
     return [piece.strip() for line in lines for piece in cleaned(line).split("\n") if piece.strip()]
 
 
-def _is_of_kind(line: SourceLine, text: str) -> bool:
+def _may_stand_for(old: list[SourceLine], new: list[str], a: int, b: int) -> bool:
+    """Whether a line takes the place of one that it shares no words with."""
+    line, text = old[a], new[b]
+    around = [each.text for each in (*old[max(a - 1, 0) : a], *old[a + 1 : a + 2])]
+    # A text that leaves out the letterhead must not have its first line put there.
+    if line.area != "body" and _stripped(around) != _stripped([*new[max(b - 1, 0) : b], *new[b + 1 : b + 2]]):
+        return False
     if isinstance(line.part, WordTable):
         return len(split_row(text)) == len(split_row(line.text))
     same_shape = shape_of(*read_prefix(text)[:2]) == shape_of(*read_prefix(line.text)[:2])
@@ -82,8 +88,10 @@ class _Editor:
         """For each paragraph that changes, the lines that stand for each of its own."""
 
     def apply(self, pairs: list[Pair]) -> None:
-        self._add([(a, b) for a, b in pairs if b is not None])
         gone = [self._old[a] for a, b in pairs if a is not None and b is None]
+        self._adder.offer(gone)
+        self._add([(a, b) for a, b in pairs if b is not None])
+        gone = [line for line in gone if line not in self._adder.moved]
         changed = [(self._old[a], self._new[b]) for a, b in pairs if a is not None and b is not None]
         tables = {line.part for line, text in changed if line.text.strip() != text.strip()}
         for line, text in changed:

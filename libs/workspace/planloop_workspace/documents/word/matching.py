@@ -19,7 +19,7 @@ def without_prefix(line: str) -> str:
 
 
 def pair_lines(old: Sequence[str], new: Sequence[str], may_stand_for: Callable[[int, int], bool]) -> Iterator[Pair]:
-    """Indexes into each, in order. A line that was deleted or added has None beside it.
+    """Indexes into each, in order. A line that was deleted, added or moved has None beside it.
 
     Lines that share little are paired only where `may_stand_for` says that they are of one kind.
     """
@@ -30,12 +30,18 @@ def pair_lines(old: Sequence[str], new: Sequence[str], may_stand_for: Callable[[
     tail = next((at for at in range(shortest - head) if old[-1 - at].strip() != new[-1 - at].strip()), shortest - head)
     yield from ((at, at) for at in range(head))
     matcher = SequenceMatcher(None, before[head : len(old) - tail], after[head : len(new) - tail], autojunk=False)
+    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
+    moved = {line for _, a, b, _, _ in changes for line in before[head + a : head + b]}
+    moved &= {line for _, _, _, c, d in changes for line in after[head + c : head + d]}
     for kind, a, b, c, d in matcher.get_opcodes():
         olds, news = range(head + a, head + b), range(head + c, head + d)
         if kind == "equal":
             yield from zip(olds, news, strict=True)
         else:
-            yield from _best_pairs(olds, news, before, after, may_stand_for)
+            for pair in _best_pairs(olds, news, before, after, may_stand_for):
+                i, j = pair
+                is_moved = i is not None and j is not None and (before[i] in moved or after[j] in moved)
+                yield from ((i, None), (None, j)) if is_moved else (pair,)
     yield from ((len(old) - at, len(new) - at) for at in range(tail, 0, -1))
 
 

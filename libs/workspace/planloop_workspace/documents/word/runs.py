@@ -72,7 +72,7 @@ def usual_format(paragraph: Any) -> Any:
     weights: dict[str, int] = defaultdict(int)
     formats = {}
     for run in paragraph.iter(f"{W}r"):
-        key = "" if find(run, "rPr") is None else find(run, "rPr").xml
+        key = "" if find(run, "rPr") is None else str(find(run, "rPr").xml).strip()
         weights[key] += sum(len(text.text or "") for text in run.iterchildren(f"{W}t"))
         formats[key] = find(run, "rPr")
     chosen = formats[max(weights, key=weights.__getitem__)] if weights else find(paragraph, "pPr/rPr")
