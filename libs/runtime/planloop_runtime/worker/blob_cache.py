@@ -5,8 +5,8 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -88,14 +88,31 @@ class BlobCache:
             finally:
                 for digest in absent:
                     del self._fetching[digest]
-                    if self.path(digest).exists():
-                        self._add(digest)
+                    self._add(digest)
                 done.set()
 
+    async def copy_in(self, digest: str, unchanged: Callable[[], Path]) -> None:
+        def copy() -> None:
+            draft = self._folder / uuid4().hex
+            try:
+                shutil.copyfile(unchanged(), draft)
+                unchanged()
+                draft.replace(self.path(digest))
+            finally:
+                draft.unlink(missing_ok=True)
+
+        if not self.has(digest):
+            self._make_room()
+            (copying := asyncio.create_task(asyncio.to_thread(copy))).add_done_callback(lambda _: self._add(digest))
+            # The copy outlives a cancelled job, and must still be counted, or it would never be removed.
+            await asyncio.shield(copying)
+
     def _add(self, digest: str) -> None:
-        size = self.path(digest).stat().st_size
-        self._bytes += size - self._sizes.get(digest, 0)
-        self._sizes[digest], self._last_used[digest] = size, time.monotonic()
+        """If its file is there."""
+        with suppress(FileNotFoundError):
+            size = self.path(digest).stat().st_size
+            self._bytes += size - self._sizes.get(digest, 0)
+            self._sizes[digest], self._last_used[digest] = size, time.monotonic()
 
     def _make_room(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -117,9 +134,16 @@ class HeldBlobs:
         self._cache = cache
         self._blobs = blobs
         self.digests: set[str] = set()
+        self._nearby: dict[str, Callable[[], Path]] = {}
+
+    def find_nearby(self, digest: str, unchanged: Callable[[], Path]) -> None:
+        """That content is in a file on this machine. `unchanged` gives its path, or raises if it has changed."""
+        self._nearby[digest] = unchanged
 
     async def fetch(self, digests: Iterable[str]) -> dict[str, Path]:
         wanted = self._hold(digests)
+        for digest in wanted & self._nearby.keys():
+            await self._cache.copy_in(digest, self._nearby[digest])
         if absent := [digest for digest in wanted if not self._cache.has(digest)]:
             await self._cache.fetch(absent, self._blobs)
         return {digest: self._cache.path(digest) for digest in wanted}

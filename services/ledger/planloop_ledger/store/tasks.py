@@ -71,7 +71,7 @@ async def summaries(pool: Pool, query: ListQuery) -> list[TaskSummary]:
         query.limit,
         REPLAY_PROJECT,
     )
-    return damage.readable(rows, lambda row: TaskSummary.model_validate(dict(row)), lambda row: f"task {row['id']}")
+    return damage.summaries(rows)
 
 
 async def unpublished(pool: Pool, after: int, limit: int) -> list[Outgoing]:
