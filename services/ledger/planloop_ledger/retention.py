@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -10,7 +10,7 @@ from itertools import count
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.events import Fact
-from planloop_contracts.files import digests_in
+from planloop_contracts.files import FileEntry, digests_in
 from planloop_contracts.storage import TASKS_DELETED, Pruned, outputs_in
 from planloop_ledger.core.evolve import replay
 from planloop_ledger.core.state import TaskState
@@ -47,12 +47,20 @@ async def clear_away(bus: Bus, pool: Pool, deleted: Deleted) -> None:
 
 async def require_contents(pool: Pool, source: TaskState) -> None:
     """Refuses to start again from a task whose files were pruned."""
-    snapshot = source.origin.snapshot
-    changes = [each for step in source.steps.values() if step.output for each in step.output.changes.items()]
-    files = [*snapshot.items(), *changes]
+    await _require(pool, source.id, source.origin.snapshot.items())
+    await require_changes(pool, source)
+
+
+async def require_changes(pool: Pool, source: TaskState) -> None:
+    """Refuses to take over steps whose written files were pruned."""
+    outputs = (step.output for step in source.steps.values() if step.output)
+    await _require(pool, source.id, [change for output in outputs for change in output.changes.items()])
+
+
+async def _require(pool: Pool, task_id: str, files: Collection[tuple[str, FileEntry | None]]) -> None:
     if absent := set(await blobs.missing(pool, digests_in(entry for _, entry in files))):
         path = next(path for path, entry in files if entry and entry.digest in absent)
-        raise blobs.pruned(f"the file {path} of task {source.id}")
+        raise blobs.pruned(f"the file {path} of task {task_id}")
 
 
 async def keep_forever(settings: Settings, bus: Bus, term: Term, pool: Pool) -> None:
