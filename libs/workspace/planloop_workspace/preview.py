@@ -64,7 +64,9 @@ def _shape(path: str, text: str, tidies: bool) -> tuple[Kind, tuple[str, ...] | 
 def _header(text: str) -> tuple[str, ...]:
     lines = [line for line in text.splitlines()[:30] if line.strip()]
     rows = max(([line.split(mark) for line in lines] for mark in ",;\t|"), key=lambda rows: sum(map(len, rows)))
-    widths = sorted(len(row) for row in rows)
+    # A stray cell far to the right pads every row with empty ones.
+    fullest = max((sum(bool(cell.strip()) for cell in row) for row in rows), default=0)
+    widths = sorted(min(len(row), fullest) for row in rows)
     # A title above the header has fewer cells.
     cells = ([cell.strip(' "\ufeff')[:40] for cell in row if cell.strip()] for row in rows)
     return next((tuple(row) for row in cells if 2 * len(row) > widths[len(widths) // 2]), ())

@@ -21,6 +21,6 @@ async def test_a_stray_cell_far_away_hurts_nothing_and_files_are_looked_at_once(
     files = {"a.xlsx": data.getvalue(), "cut.xlsx": data.getvalue()[:900], "b.csv": "pet,kg\nRex,30\n"}
     step = make_step(tmp_path, files)
     entries = await glance(step.files, list(files), step.settings, tidies=False)
-    assert [entry.kind for entry in entries] == ["table"] * 3 and entries[2].columns == ("pet", "kg")
+    assert [entry.columns for entry in entries] == [("item", "price"), (), ("pet", "kg")]
     monkeypatch.delattr(Parser, "call")
     assert await glance(step.files, list(files), step.settings, tidies=False) == entries

@@ -133,14 +133,14 @@ def _describe_text(change: FileChange, old: str, new: str, notes: list[str], bou
 
 def _compare_text_tables(path: str, old: str, new: str, bounds: Bounds) -> list[str] | None:
     """None for JSON that holds no table."""
-    from planloop_workspace.tables.sources import open_source
+    from planloop_workspace.tables.delimited import separator_of
 
     if (kind := kind_of(path)) != "table":
         before, after = (json_sheets(text, kind == "JSON Lines file") if text else {} for text in (old, new))
         if (old and not before) or (new and not after):
             return None
         return compare_tables(before, after, "list", bounds)
-    marks = [text and (open_source(path, text[:MIB].encode(), None).separator or ",") for text in (old, new)]
+    marks = [text and separator_of(text) for text in (old, new)]
     before, after = (delimited_sheets(text, mark) if text else {} for text, mark in zip((old, new), marks, strict=True))
     is_other = marks[0] != marks[1] and all(mark in text and mark for mark, text in zip(marks, (old, new), strict=True))
     return [*[f"~ Separator: {marks[0]!r} → {marks[1]!r}"] * is_other, *compare_tables(before, after, "table", bounds)]

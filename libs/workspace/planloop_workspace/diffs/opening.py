@@ -65,11 +65,11 @@ def _open(kind: Kind, path: str, data: bytes, legacy_encoding: str | None) -> No
 
 
 def _open_table(path: str, data: bytes, legacy_encoding: str | None) -> None:
-    from planloop_workspace.tables.sources import open_source
+    from planloop_workspace.tables.sources import open_sources
 
     if data.startswith((b"PK\x03\x04", _COMPOUND_FILE)):
         raise ValueError("it is a workbook or an archive, not text")
-    if not sum(any(cells) for _, cells in open_source(path, data, legacy_encoding).rows):
+    if not sum(any(cells) for source in open_sources(path, data, legacy_encoding) for _, cells in source.rows):
         raise ValueError("it is empty, without even a header")
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from planloop_workspace.tables.delimited import separator_of, split_rows
 from planloop_workspace.tables.layout import Layout
 from planloop_workspace.tables.sources import open_source
 
@@ -25,16 +26,16 @@ def keyed_rows(first: tuple[str, str], second: tuple[str, str]) -> tuple[Keyed, 
 
 def _rows(name: str, text: str) -> tuple[dict[int, tuple[str, list[str]]], int]:
     """Each row's text and cells by its first line, and the header's line or 0."""
-    source, lines = open_source(name, text.encode(), None), re.split(r"\r\n?|\n", text)
-    rows = list(source.rows)
-    source.rows = iter(rows)
+    lines = re.split(r"\r\n?|\n", text)
+    rows = list(split_rows(name, (f"{line}\n" for line in lines), separator_of(text)))
     ends = [*(number - 1 for number, _ in rows[1:]), len(lines)]
     written = {
         number: ("\n".join(lines[number - 1 : end]).strip(), cells)
         for (number, cells), end in zip(rows, ends, strict=False)
         if any(cells)
     }
-    return written, next(reversed(Layout(source).header_rows), 0) if written else 0
+    headers = Layout(open_source(name, text.encode(), None)).header_rows if written else []
+    return written, next((number for number in reversed(headers) if number in written), 0)
 
 
 def _keyed(rows: dict[int, tuple[str, list[str]]], header: int, order: list[int]) -> Keyed:
