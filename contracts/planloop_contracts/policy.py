@@ -48,6 +48,8 @@ class Schedule(Message):
     inputs: dict[str, JsonValue] = {}
     since: datetime
     """Runs that were due up to this time are dealt with."""
+    rewinds: int = 0
+    """How often `since` was found in the future, after a clock that was ahead, and set back."""
     last_task: str | None = None
     last_run: datetime | None = None
     last_error: str | None = None

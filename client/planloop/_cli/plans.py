@@ -145,7 +145,7 @@ def schedule(
             each["name"],
             f"{each['cron']} ({each['timezone']})",
             f"{each['last_run']:%Y-%m-%d %H:%M} {each['last_status']}" if each["last_run"] else "never",
-            f"{each['next_run']:%Y-%m-%d %H:%M}",
+            f"{each['next_run']:%Y-%m-%d %H:%M}" if each["next_run"] else "never",
             each["last_error"] or each["folder"].path,
         )
         for each in schedules
@@ -156,14 +156,18 @@ def schedule(
 async def _described(client: "Client", schedule: Schedule) -> dict[str, Any]:
     from planloop._sdk.cron import next_run
 
-    due, status = next_run(schedule), None
+    due, status, problem = None, None, schedule.last_error
+    try:
+        due = next_run(schedule)
+    except PlanloopError as error:
+        problem = error.message
     if schedule.last_task:
         try:
             status = str((await client.get(schedule.last_task)).status)
         except PlanloopError as error:
-            if error.code != "not_found":
+            if error.code not in ("not_found", "damaged"):
                 raise
-            status = "deleted"
-    last_run = schedule.last_run and schedule.last_run.astimezone(due.tzinfo)
-    fields = {name: value for name, value in schedule if name != "since"}
-    return fields | {"last_run": last_run, "last_status": status, "next_run": due}
+            status = "deleted" if error.code == "not_found" else error.code
+    last_run = schedule.last_run and schedule.last_run.astimezone(due.tzinfo if due else None)
+    fields = {name: value for name, value in schedule if name not in ("since", "rewinds")}
+    return fields | {"last_run": last_run, "last_status": status, "next_run": due, "last_error": problem}

@@ -11,6 +11,6 @@ from planloop_runtime.service import Service
 
 def build(service: Service) -> None:
     link = Link(service.bus, service.settings)
-    service.keep_running(partial(run_schedules_forever, link))
+    service.keep_running(partial(run_schedules_forever, link, service.fleet))
     service.keep_running(partial(serve_forever, link))
     service.keep_running(partial(notify_forever, service.bus, service.settings))

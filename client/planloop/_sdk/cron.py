@@ -1,12 +1,16 @@
-"""When a schedule is next due."""
+"""When a schedule is next due, and whether anything is there to run it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.fleet import Heartbeat
 from planloop_contracts.policy import Schedule
+from planloop_runtime.node_names import is_this_node
+from planloop_runtime.settings import Settings
 
 
 def next_run(schedule: Schedule) -> datetime:
@@ -20,3 +24,14 @@ def next_run(schedule: Schedule) -> datetime:
     except (CronSimError, StopIteration) as error:
         cause = str(error) or "it never matches"
         raise PlanloopError("bad_input", f"{schedule.cron!r} is not cron such as '0 7 * * MON': {cause}") from None
+
+
+def lacks_host(schedule: Schedule, members: Iterable[Heartbeat], settings: Settings) -> str | None:
+    """What to tell the user if the schedule is another node's, and no host runs there."""
+    node = schedule.folder.node
+    if is_this_node(node, settings) or any((beat.service, beat.node) == ("host", node) for beat in members):
+        return None
+    return (
+        f"it cannot run: its folder is on the node {node}, where no host is running. Run `planloop serve host` there; "
+        f"or if the folder is on this machine, add the line {node} to the file `node` in the home"
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from planloop._sdk.cron import next_run
+from planloop._sdk.cron import lacks_host, next_run
 from planloop._sdk.folders import folder_at
 from planloop._sdk.link import Link
 from planloop_contracts import endpoints
@@ -16,7 +16,10 @@ from planloop_contracts.goal import DEFAULT_AUTONOMY
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Grant, SavedPlan, Schedule
 from planloop_contracts.schedule_names import SCHEDULE_NAMES
+from planloop_runtime.fleet import roll_call
+from planloop_runtime.node_names import is_this_node
 
+_ROLL_CALL_SECONDS = 0.5
 Inputs = Mapping[str, JsonValue]
 
 
@@ -90,7 +93,15 @@ class Plans:
         return schedule
 
     async def schedules(self) -> list[Schedule]:
-        return (await self._link.ask(endpoints.GET_POLICY, Nothing())).schedules
+        """For one that cannot run, `last_error` says why."""
+        schedules, settings = (await self._link.ask(endpoints.GET_POLICY, Nothing())).schedules, self._link.settings
+        if all(is_this_node(schedule.folder.node, settings) for schedule in schedules):
+            return schedules
+        members = await roll_call(self._link.bus, _ROLL_CALL_SECONDS)
+        return [
+            schedule.model_copy(update={"last_error": lacks_host(schedule, members, settings) or schedule.last_error})
+            for schedule in schedules
+        ]
 
     async def unschedule(self, name: str) -> None:
         if name not in (await self._link.ask(SCHEDULE_NAMES, Nothing())).names:

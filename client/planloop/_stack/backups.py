@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
-from planloop._stack import control
+from planloop._stack import control, identity
+from planloop._stack.database import database
 from planloop_contracts.base import PlanloopError
 from planloop_runtime import node_names
 from planloop_runtime.settings import Settings, load_settings
@@ -34,9 +35,8 @@ def back_up(settings: Settings, target: Path, say: Say) -> int:
     """Returns the number of tasks. The file appears only once it is whole, and only its owner can read it."""
     if target.exists():
         raise PlanloopError("bad_input", f"{target} exists already; choose another name")
-    with control.hold_stack(settings), _as_input_errors(target), TemporaryDirectory(dir=target.parent) as scratch:
+    with database(settings, say) as dsn, _as_input_errors(target), TemporaryDirectory(dir=target.parent) as scratch:
         (draft := Path(scratch, target.name)).touch(0o600)
-        dsn = _own_database(settings) or control.ensure_stack(settings, say).postgres_dsn
         with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.writestr(_LABEL, json.dumps({"format": _FORMAT, "planloop": version("planloop")}))
             for path in (path for pattern in _HOME_FILES for path in settings.home.glob(pattern) if path.is_file()):
@@ -67,10 +67,11 @@ def restore(home: Path, source: Path, say: Say) -> int:
             undo.callback(path.unlink)
             path.write_bytes(archive.read(name))
         settings = load_settings(home)
-        with ExitStack() as servers:
-            dsn = _own_database(settings) or servers.enter_context(control.only_servers(settings, say)).postgres_dsn
+        with database(settings, say) as dsn:
             unended = asyncio.run(ledger_upkeep().load(dsn, archive))
-        undo.pop_all()
+            undo.pop_all()
+            if not settings.nats_url:
+                identity.adopt_names(settings, dsn)
     return int(unended)
 
 
@@ -79,12 +80,6 @@ def _home_files(archive: ZipFile, home: Path) -> Iterator[tuple[str, Path]]:
         path = PurePosixPath("/", name)
         if ".." not in path.parts and any(path.match(f"/home/{pattern}") for pattern in _HOME_FILES):
             yield name, home.joinpath(*path.parts[2:])
-
-
-def _own_database(settings: Settings) -> str | None:
-    if (settings.nats_url or settings.join_url) and not settings.postgres_dsn:
-        raise PlanloopError("bad_settings", "the ledger is on another machine: run this there, or set postgres_dsn")
-    return settings.postgres_dsn
 
 
 @contextmanager

@@ -1,25 +1,30 @@
 """What `planloop doctor` looks at."""
 
+import asyncio
 import os
 import platform
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
 import psutil
 
-from planloop._stack import control, probes
+from planloop._sdk.cron import lacks_host
+from planloop._stack import control, probes, user_entry
 from planloop._stack.check import Check
 from planloop._stack.discovery import model_executors
+from planloop._stack.layout import Layout
 from planloop._stack.npu_checks import npu_checks
 from planloop._stack.programs import BUBBLEWRAP, NATS, POSTGRES
 from planloop_catalog.models import DEFAULTS, find_model, first_cached
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import Heartbeat
+from planloop_contracts.policy import Schedule
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings, load_settings
 
@@ -58,6 +63,9 @@ def run_checks() -> Iterator[Check]:
 def _programs(settings: Settings) -> Iterator[Check]:
     for program in (NATS,) if settings.postgres_dsn else (NATS, POSTGRES):
         yield Check(program.command, "ok", str(program.find(settings.cache) or "will be installed at the first start"))
+    needs_initdb = not settings.postgres_dsn and not Layout(settings.home).postgres_data.exists()
+    if needs_initdb and (check := user_entry.check(BUBBLEWRAP.find(settings.cache))):
+        yield check
 
 
 def _sandbox(settings: Settings) -> Check:
@@ -162,6 +170,18 @@ def _stack(settings: Settings) -> Iterator[Check]:
             yield Check(name, "failed", "does not answer", remedy)
     for beat in beats:
         yield from _heartbeat(beat)
+    # A joined node's login may not read schedules.
+    if "ledger" in heard and (settings.nats_url or not settings.join_url):
+        yield from _schedules(info.nats_url, beats, settings)
+
+
+def _schedules(url: str, beats: list[Heartbeat], settings: Settings) -> Iterator[Check]:
+    schedules: list[Schedule] = []
+    with suppress(PlanloopError):
+        schedules = asyncio.run(probes.schedules(url))
+    for schedule in schedules:
+        if problem := lacks_host(schedule, beats, settings) or schedule.last_error:
+            yield Check("schedule", "warning", f"{schedule.name}: {problem}")
 
 
 def _heartbeat(beat: Heartbeat) -> Iterator[Check]:

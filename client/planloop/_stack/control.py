@@ -16,6 +16,7 @@ from dataclasses import asdict, dataclass, replace
 
 from pydantic import SecretStr
 
+from planloop._stack import identity
 from planloop._stack.layout import Layout
 from planloop._stack.locks import is_locked, locked
 from planloop._stack.logs import log_end, open_log
@@ -23,6 +24,7 @@ from planloop._stack.state import Order, State, read_state, write_state
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.rights import role_of
 from planloop_runtime.executors import named_executors
+from planloop_runtime.node_names import stored_names
 from planloop_runtime.settings import Settings
 
 STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
@@ -46,6 +48,7 @@ class StackInfo:
 def ensure_stack(settings: Settings, say: Callable[[str], None], pinned: bool = False) -> StackInfo:
     """Returns once the stack is ready, starting it if need be. A pinned one has a gateway, and never idles out."""
     if settings.nats_url:
+        identity.keep_name(settings)
         return StackInfo(settings.nats_url, settings.postgres_dsn, [])
     if settings.join_url:
         remedy = "To run commands from here, use `planloop connect` with an operator's token"
@@ -67,15 +70,6 @@ def ensure_node(settings: Settings, say: Callable[[str], None]) -> StackInfo:
     return _start(settings, order, say, pinned=True)
 
 
-@contextmanager
-def only_servers(settings: Settings, say: Callable[[str], None]) -> Iterator[StackInfo]:
-    order = replace(_order_for(settings), services=[], discover=False, gateway="never", listen=None)
-    try:
-        yield _start(settings, order, say, pinned=True)
-    finally:
-        stop_stack(settings)
-
-
 def for_service(name: str, settings: Settings) -> Settings:
     """With the addresses for a service that is started by hand: of the cluster, or of the home's running stack."""
     from planloop._cluster.logins import as_role
@@ -95,7 +89,14 @@ def _start(settings: Settings, order: Order, say: Callable[[str], None], pinned:
     with _usable(layout):
         layout.create()
         layout.hold_lock.touch(0o600)
+        may_hold_work = not order.join_url and (order.postgres_dsn or layout.postgres_data.exists())
+        if not (needs_names := may_hold_work and not stored_names(settings.home)):
+            identity.keep_name(settings)
         state = _await_ready(layout, settings, order, say, pinned)
+        if needs_names:
+            # Or else the next command does.
+            with suppress(PlanloopError):
+                identity.adopt_names(settings, state.postgres_dsn)
     if notice := _settings_notice(settings, state):
         say(notice)
     return _info(state)

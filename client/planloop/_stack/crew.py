@@ -41,8 +41,7 @@ class Crew:
         if not order.join_url:
             self.servers.append(self._nats(programs.NATS.ensure(cache, say)))
         if not (order.postgres_dsn or order.join_url):
-            program = programs.POSTGRES.ensure(cache, say)
-            postgres = Postgres("postgres", layout, self._mark, program, self._access.postgres)
+            postgres = Postgres.installed(layout, self._mark, self._access.postgres, cache, say)
             self.servers.append(postgres)
             if not stored:
                 postgres.reset_password()

@@ -4,9 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
-from planloop._stack.access import HOST, USER
+from planloop._stack import programs, user_entry
+from planloop._stack.access import HOST, USER, Door
+from planloop._stack.layout import Layout
 from planloop._stack.logs import log_end, open_log
 from planloop._stack.members import Server
 from planloop._stack.processes import MARK_VARIABLE
@@ -27,6 +31,14 @@ _OPTIONS = {
 
 
 class Postgres(Server):
+    find_bubblewrap: Callable[[], str | None]
+
+    @classmethod
+    def installed(cls, layout: Layout, mark: str, door: Door, cache: Path, say: Callable[[str], None]) -> Self:
+        postgres = cls("postgres", layout, mark, programs.POSTGRES.ensure(cache, say), door)
+        postgres.find_bubblewrap = lambda: shutil.which("bwrap", path=programs.path_with_sandbox(cache, say))
+        return postgres
+
     def environment(self) -> dict[str, str]:
         # The user's PG* variables, locale and libraries are meant for other servers.
         return {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC", MARK_VARIABLE: self.mark}
@@ -41,7 +53,7 @@ class Postgres(Server):
         """Opens existing data to a new password, when the old one is lost."""
         if self.layout.postgres_data.exists():
             command = self._server_command("postgres", mode="--single")
-            self._run(command, f"ALTER ROLE {USER} PASSWORD '{self.door.password}'\n")
+            self._run([*self._as_named_user(), *command], f"ALTER ROLE {USER} PASSWORD '{self.door.password}'\n")
 
     def _server_command(self, *arguments: str, mode: str | None = None) -> list[str]:
         data = self.layout.postgres_data
@@ -61,6 +73,7 @@ class Postgres(Server):
         try:
             self._run(
                 [
+                    *self._as_named_user(),
                     *_unprivileged(),
                     str(self.program.with_name("initdb")),
                     *(f"--pgdata={draft}", f"--username={USER}", f"--pwfile={password}", "--auth=scram-sha-256"),
@@ -71,6 +84,9 @@ class Postgres(Server):
         finally:
             password.unlink()
         draft.rename(self.layout.postgres_data)
+
+    def _as_named_user(self) -> list[str]:
+        return user_entry.wrapper(self.layout, self.find_bubblewrap()) if user_entry.is_missing() else []
 
     def _run(self, command: list[str], text: str = "") -> None:
         with open_log(self.log) as log:

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from planloop_contracts.endpoints import ACTIVITY, Activity, Nothing
+from planloop_contracts.endpoints import ACTIVITY, GET_POLICY, Activity, Nothing
 from planloop_contracts.fleet import Heartbeat
+from planloop_contracts.policy import Schedule
 from planloop_runtime.bus.connection import Bus, connect
 from planloop_runtime.fleet import roll_call
 
@@ -28,6 +29,11 @@ async def listen(url: str, seconds: float) -> list[Heartbeat]:
 
 def heartbeats(url: str) -> list[Heartbeat]:
     return sorted(asyncio.run(listen(url, 0.5)), key=lambda beat: beat.service)
+
+
+async def schedules(url: str) -> list[Schedule]:
+    async with _visit(url) as bus:
+        return (await bus.request(GET_POLICY, Nothing(), seconds=5)).schedules
 
 
 async def activity(url: str) -> Activity:

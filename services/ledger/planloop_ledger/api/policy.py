@@ -87,13 +87,14 @@ async def note_schedule(term: Term, noted: Schedule) -> Nothing:
     """Records a run, without bringing back a schedule that was changed or removed meanwhile."""
     for current in await policy.schedules(term.connection):
         if current.name == noted.name:
-            progress = _last_run_of(noted) | {"since": max(current.since, noted.since)}
+            since = noted.since if noted.rewinds > current.rewinds else max(current.since, noted.since)
+            progress = _last_run_of(noted) | {"since": since}
             await policy.put_schedule(term.connection, current.model_copy(update=progress))
     return Nothing()
 
 
 def _last_run_of(schedule: Schedule) -> dict[str, object]:
-    return {name: getattr(schedule, name) for name in ("last_task", "last_run", "last_error")}
+    return {name: getattr(schedule, name) for name in ("last_task", "last_run", "last_error", "rewinds")}
 
 
 @routes.answer(SCHEDULE_NAMES)

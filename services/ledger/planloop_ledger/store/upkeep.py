@@ -12,10 +12,11 @@ from zipfile import ZipFile
 import asyncpg
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.events import ChangesPulled, StepEvent
 from planloop_ledger.store.database import DATABASE_ERRORS, Connection, as_refusal, migrate, take_lead
 
 _CONTENTS = "ledger/contents.json"
-_START_TRIES = 100
+_START_TRIES = 600
 # Those that others refer to come first.
 _TABLES = (
     *("tasks", "events", "outbox", "blobs", "blob_pieces", "task_blobs", "model_calls", "step_runs", "records"),
@@ -36,6 +37,10 @@ async def prepare(dsn: str) -> bool:
 
 async def dump(dsn: str, archive: ZipFile) -> int:
     """One moment of the database, while the ledger goes on. Returns the number of tasks."""
+    async with _session(dsn) as connection:
+        is_new = not await connection.fetchval("SELECT to_regclass('migrations')")
+    if is_new:
+        await prepare(dsn)
     async with _session(dsn) as connection, connection.transaction(isolation="repeatable_read", readonly=True):
         migrations = [row["name"] for row in await connection.fetch("SELECT name FROM migrations ORDER BY name")]
         tables = await _existing(connection)
@@ -69,6 +74,18 @@ async def load(dsn: str, archive: ZipFile) -> int:
         await migrate(connection)
         unended = "SELECT count(*) FROM tasks WHERE status NOT IN ('completed', 'failed', 'cancelled')"
         return int(await connection.fetchval(unended))
+
+
+async def node_names(dsn: str) -> tuple[set[str], set[str]]:
+    """The nodes that tasks' and schedules' folders are on, and those that have run a step."""
+    folders = """SELECT substring(fact FROM $1) FROM events WHERE sequence = 1 OR type = $2
+                 UNION SELECT substring(schedule FROM $1) FROM schedules"""
+    steps = "SELECT DISTINCT substring(fact FROM $1) FROM events WHERE type = $2"
+    node = '"node":"([A-Za-z0-9_-]+)"'
+    async with _session(dsn) as connection:
+        of_folders = await connection.fetch(folders, f'"folder":[{{]{node}', ChangesPulled.TYPE)
+        of_steps = await connection.fetch(steps, node, StepEvent.TYPE)
+    return {name for (name,) in of_folders if name}, {name for (name,) in of_steps if name}
 
 
 async def _existing(connection: Connection) -> list[str]:
