@@ -15,7 +15,7 @@ def as_bytes(data):
 
 
 def queried(name, data, sql):
-    result = load({name: data}).typed_query(Code((sql,)), Limits())
+    result = load({name: data}).query(Code((sql,)), Limits())
     origin = Origin(files=[name], parts=result.tables)
     return QueryResult(result.columns, result.rows, result.kinds, result.tables).typed(origin)
 

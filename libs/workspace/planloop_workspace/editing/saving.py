@@ -54,7 +54,11 @@ def save_onto(
         return Saved(data)
     warnings = list(_warnings(name, old, table, edit))
     if old.format == "spreadsheet":
-        raise PlanloopError("cannot_keep", f"the sheets and formulas of {name} would be lost")
+        from planloop_workspace.workbooks.editing import edit_sheet
+
+        assert old.sheet is not None
+        edited = edit_sheet(data, name, old.sheet, edit)
+        return Saved(edited.data, [*warnings, *edited.remarks])
     return Saved((edit_json if old.format == "json" else edit_delimited)(data, name, old, edit, conventions), warnings)
 
 
