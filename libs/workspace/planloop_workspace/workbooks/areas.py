@@ -2,12 +2,13 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 MAX_ROW = 1_048_576
 MAX_COLUMN = 16_384
 Place = tuple[int, int]
+Span = tuple[int, int]
 _CORNER = re.compile(r"\$?([A-Za-z]*)\$?(\d*)")
 
 
@@ -23,6 +24,17 @@ def column_number(letters: str) -> int:
 
 def address(row: int, column: int) -> str:
     return f"{column_letters(column)}{row}"
+
+
+def runs(numbers: Iterable[int]) -> list[Span]:
+    """The first and last of each series of consecutive numbers."""
+    found: list[Span] = []
+    for number in sorted(set(numbers)):
+        if found and found[-1][1] == number - 1:
+            found[-1] = found[-1][0], number
+        else:
+            found.append((number, number))
+    return found
 
 
 class Area(NamedTuple):

@@ -1,5 +1,6 @@
 """An open workbook: its sheets, tables and names, and what its references and saved values mean."""
 
+import gc
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -181,8 +182,12 @@ class Book:
 @contextmanager
 def opened(data: bytes, name: str) -> Iterator[Book]:
     """Parts are read as they are needed, so damage can show at any time while the workbook is in use."""
+    # Looking for garbage among a large sheet's millions of objects would take a third of the time.
+    gc.disable()
     try:
         yield Book(data)
     except (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, LookupError, ValueError) as error:
         message = f"{name} does not open as a workbook ({error}); save it again as .xlsx, with no password"
         raise PlanloopError("bad_table", message) from error
+    finally:
+        gc.enable()

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from planloop_workspace.workbooks.areas import Area, Place
+from planloop_workspace.workbooks.areas import Area, Place, runs
 from planloop_workspace.workbooks.book import Book, Scalar, Spot, opened
 from planloop_workspace.workbooks.dependencies import dependents
 from planloop_workspace.workbooks.engine import CannotCalculate, Engine
@@ -130,9 +130,13 @@ class Calculator:
             for sheet, area in self.spelled[at].inputs:
                 spans[sheet].add((area.left, area.right))
         for sheet, read in spans.items():
-            columns = {column for left, right in read for column in range(left, right + 1)}
+            columns: dict[int, dict[int, Cell]] = {c: {} for left, right in read for c in range(left, right + 1)}
             for row, column, cell in sheet.cells():
                 if column in columns and cell.text is not None:
                     at = Spot(sheet, row, column)
                     if self._anchors.get(at, at) not in wanted:
-                        engine.set_value(at, self._book.value(cell))
+                        columns[column][row] = cell
+            for column, cells in columns.items():
+                for top, bottom in runs(cells):
+                    values = (self._book.value(cells[row]) for row in range(top, bottom + 1))
+                    engine.set_values(Spot(sheet, top, column), values)

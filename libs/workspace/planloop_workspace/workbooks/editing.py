@@ -9,6 +9,7 @@ from planloop_workspace.workbooks.areas import MAX_COLUMN, Area, Place
 from planloop_workspace.workbooks.book import Book, CellError, Spot, opened
 from planloop_workspace.workbooks.charts import refresh_charts
 from planloop_workspace.workbooks.dependencies import within
+from planloop_workspace.workbooks.formulas import functions_in
 from planloop_workspace.workbooks.moving.apply import Mover
 from planloop_workspace.workbooks.moving.move import Move
 from planloop_workspace.workbooks.moving.reach import column_reach, row_reach
@@ -55,10 +56,10 @@ class _Edit:
         self._rows, self._new_rows = list(edit.rows), list(edit.new_rows)
         self._columns = [column + 1 for column in edit.columns]
         if not self._rows:
-            # The row under the header stands in for the data, and is used if it is empty.
+            # The row under the header stands in for the data, and is replaced if it is empty.
             self._rows = [max(edit.header_rows, default=0) + 1]
             is_free = all((sheet.get(self._rows[0], column) or Cell()).is_empty for column in self._columns)
-            self._new_rows = [*self._rows, *self._new_rows[1:]] if is_free else [*self._new_rows, *self._rows]
+            self._new_rows += [] if is_free else self._rows
         # Like Excel, it leaves one empty row, for the ranges and the formats to hold on to.
         self._new_rows = self._new_rows or [None]
         self._added_rows: set[int] = set()
@@ -75,8 +76,8 @@ class _Edit:
         writer = Writer(book, sheet, self._styles, self._rows)
         recalculation = self._write(writer, writer.unmerged(values, self._added_rows))
         has_moved = edit.new_rows != edit.rows or edit.new_columns != edit.columns
-        only_sorted = not edit.cells and {*edit.new_rows} == {*edit.rows} and {*edit.new_columns} == {*edit.columns}
-        remarks = recalculation.save(only_sorted and not mover.has_running_columns)
+        keeps_cells = {*edit.new_rows} == {*edit.rows} and all(edit.new_columns[c] is None for _, c in edit.cells)
+        remarks = recalculation.save(only_moved=keeps_cells and not mover.has_running_columns)
         after = self._area()
         moved = Area(before.top, before.left, max(before.bottom, after.bottom), max(before.right, after.right))
         holds_change = within([*writer.changed, *recalculation.affected])
@@ -89,8 +90,7 @@ class _Edit:
         if has_moved:
             for part in book.package.related(book.part, "calcChain"):
                 book.package.remove(part, book.part)
-            if book.package.related(book.part, "vbaProject"):
-                remarks.append("The macros are kept as they are, so any that name cells by address may need a look.")
+            remarks += _unfollowed(book)
         _set_dimension(sheet)
         _forget_strings(book, strings - _strings_of(sheet))
         return mover.remarks + remarks
@@ -166,6 +166,20 @@ class _Edit:
         if isinstance(result, CellError):
             return value in (None, result.code)
         return recalculation.is_known(at) and is_same(writer.held(value, at.sheet.style_at(at.row, at.column)), result)
+
+
+def _unfollowed(book: Book) -> list[str]:
+    """Remarks on addresses that are held as text, which Excel does not follow either."""
+    indirect = [
+        Spot(sheet, row, column)
+        for sheet in book.sheets.values()
+        for row, column, _, formula in sheet.formulas()
+        if "INDIRECT" in functions_in(formula.between)
+    ]
+    remarks = [f"INDIRECT in {listed(indirect)} does not follow cells that have moved."] if indirect else []
+    if book.package.related(book.part, "vbaProject"):
+        remarks.append("The macros are kept as they are, so they do not follow cells that have moved.")
+    return remarks
 
 
 def _refresh_pivots(book: Book, has_changed: Callable[[Sheet, Area], bool]) -> list[str]:

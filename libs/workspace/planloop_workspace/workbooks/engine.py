@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from planloop_workspace.workbooks.areas import Area
@@ -48,9 +48,13 @@ class Engine:
         for name in (*(sheet.name for sheet in book.sheets.values()), EMPTY_SHEET):
             self._book.add_sheet(name)
 
-    def set_value(self, at: Spot, value: Scalar) -> None:
-        given = {"type": "Error", "kind": _KINDS.get(value.code, "Name")} if isinstance(value, CellError) else value
-        self._book.set_value(at.sheet.name, at.row, at.column, given)
+    def set_values(self, top: Spot, values: Iterable[Scalar]) -> None:
+        """Down a column."""
+        rows = [
+            [{"type": "Error", "kind": _KINDS.get(value.code, "Name")} if isinstance(value, CellError) else value]
+            for value in values
+        ]
+        self._book.set_values_batch(top.sheet.name, top.row, top.column, rows)
 
     def set_formula(self, at: Spot, text: str) -> None:
         try:
@@ -80,7 +84,7 @@ class Engine:
             raise CannotCalculate("depends on itself")
         # #VALUE! is also what the library gives for text that Excel would read as a number or a date.
         if value["kind"] not in _ERRORS or value["kind"] == "Value":
-            raise CannotCalculate("gives an error here that a spreadsheet program may not")
+            raise CannotCalculate(f"gives {_ERRORS.get(value['kind'], 'an error')} here, though it may not in Excel")
         return CellError(_ERRORS[value["kind"]])
 
 

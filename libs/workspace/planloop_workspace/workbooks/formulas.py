@@ -1,10 +1,11 @@
 """A formula as the references in it and the text between them, so that they can change and the rest stay as typed."""
 
 import functools
+import itertools
 import re
 from typing import NamedTuple
 
-from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area, Place, column_letters
+from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area, Place, column_letters, column_number
 
 _STRING = r'"(?:[^"]|"")*"'
 _CELL = r"\$?[A-Za-z]{1,3}\$?\d{1,7}"
@@ -19,6 +20,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _ITEM = re.compile(rf"\[({_IN_BRACKETS}*)\]|([^\s,:\[][^,:\[]*)")
+_PLAIN_CELL = re.compile(r"([A-Z]{1,2})([1-9]\d{0,5})")
+_LOOSE = (False,) * 4
 _PUNCTUATION = re.compile(rf"{_STRING}|([\w.]*)\(|[),{{}}]")
 _FUNCTION_PREFIX = re.compile(r"_xl(?:fn|ws)\.", re.IGNORECASE)
 
@@ -121,6 +124,8 @@ class Argument(NamedTuple):
     function: str
     position: int
     """From 0."""
+    call: tuple[str, int] = ("", 0)
+    """The innermost function that is no mere bracket, and a number that tells it from other calls of that function."""
 
 
 def parse_formula(text: str) -> Formula:
@@ -141,6 +146,9 @@ def _shared(between: tuple[str, ...]) -> tuple[str, ...]:
 
 @functools.lru_cache(4096)
 def _reference(text: str) -> Reference:
+    if plain := _PLAIN_CELL.fullmatch(text):
+        row, column = int(plain[2]), column_number(plain[1])
+        return Range("", Area(row, column, row, column), _LOOSE, "cell")
     token = _TOKEN.match(text)
     assert token
     prefix = token["prefix"] or ""
@@ -191,14 +199,16 @@ def functions_in(between: tuple[str, ...]) -> frozenset[str]:
 def arguments_in(between: tuple[str, ...]) -> tuple[Argument, ...]:
     """For each reference, the innermost function or bracket around it."""
     found, open_calls = [], [Argument("", 0)]
+    numbers = itertools.count()
     for text in between[:-1]:
         for mark in _PUNCTUATION.finditer(text):
             if mark[0] == ",":
-                open_calls[-1] = Argument(open_calls[-1].function, open_calls[-1].position + 1)
+                open_calls[-1] = open_calls[-1]._replace(position=open_calls[-1].position + 1)
             elif mark[0] in ")}":
                 open_calls = open_calls[:-1] or open_calls
             elif not mark[0].startswith('"'):
-                open_calls.append(Argument(plain_name(mark[1] or ""), 0))
+                name = plain_name(mark[1] or "")
+                open_calls.append(Argument(name, 0, (name, next(numbers)) if name else open_calls[-1].call))
         found.append(open_calls[-1])
     return tuple(found)
 

@@ -96,7 +96,7 @@ class Speller:
     def _skip_rows(self, spelled: Spelled, at: Spot, written: list[str]) -> None:
         """The engine knows neither which rows are hidden nor which saved values are subtotals."""
         text = ""
-        for number, (function, position) in enumerate(arguments_in(spelled.between)):
+        for number, (function, position, _) in enumerate(arguments_in(spelled.between)):
             text += spelled.between[number].upper().replace(" ", "")
             if function not in _SUBTOTALS or not position:
                 continue

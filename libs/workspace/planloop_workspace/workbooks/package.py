@@ -1,6 +1,5 @@
 """The zip of XML parts that a workbook is. A part that is not changed is written back as it was."""
 
-import copy
 import io
 import posixpath
 import re
@@ -20,7 +19,7 @@ _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff
 class Package:
     def __init__(self, data: bytes) -> None:
         self._zip = zipfile.ZipFile(io.BytesIO(data))
-        self._entries = {entry.filename.lower(): entry for entry in self._zip.infolist()}
+        self._entries = {entry.filename.lower().replace("\\", "/"): entry for entry in self._zip.infolist()}
         self._trees: dict[str, tuple[Element, bytes]] = {}
         self._written: dict[str, bytes] = {}
 
@@ -71,7 +70,8 @@ class Package:
                 self._written[part] = after
         with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
             for part, entry in self._entries.items():
-                archive.writestr(copy.copy(entry), self.read(part))
+                fresh = zipfile.ZipInfo(entry.filename, entry.date_time)
+                archive.writestr(fresh, self.read(part), zipfile.ZIP_DEFLATED)
         return data.getvalue()
 
 

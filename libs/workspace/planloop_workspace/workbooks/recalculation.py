@@ -32,8 +32,8 @@ class Recalculation:
             return self._results.values[at]
         return self._book.value(at.sheet.get(at.row, at.column)) if self.is_known(at) else None
 
-    def save(self, only_sorted: bool) -> list[str]:
-        """Returns remarks. If the rows were `only_sorted`, a value that changes is worth one."""
+    def save(self, only_moved: bool) -> list[str]:
+        """Returns remarks. If cells were `only_moved`, a value that changes is worth one."""
         book = self._book
         failures: dict[str, list[Spot]] = defaultdict(list)
         errors, different = [], []
@@ -44,7 +44,7 @@ class Recalculation:
                 failures[self._results.failures[at]] += [at] * bool(cell.formula)
             elif isinstance(value, CellError) and value != before:
                 errors.append(f"{at} ({value.code})")
-            elif only_sorted and before is not None and not is_same(value, before):
+            elif only_moved and before is not None and not is_same(value, before):
                 different.append(at)
             if cell.text is None or not self.is_known(at) or value != book.value(cell):
                 hold(cell, value)
@@ -60,7 +60,7 @@ class Recalculation:
         if errors:
             remarks.append(f"These formulas now give errors: {listed(errors)}.")
         if different:
-            remarks.append(f"These formulas depend on the order, and now give other values: {listed(different)}.")
+            remarks.append(f"These formulas give other values now that the cells have moved: {listed(different)}.")
         return remarks
 
 

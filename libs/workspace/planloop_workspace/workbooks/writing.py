@@ -104,5 +104,5 @@ def _is_number(value: Value) -> bool:
 
 def is_same(one: Scalar, other: Scalar) -> bool:
     if isinstance(one, float) and isinstance(other, float):
-        return math.isclose(one, other, rel_tol=1e-12, abs_tol=1e-9)
+        return math.isclose(one, other, rel_tol=1e-12, abs_tol=1e-8)
     return (None if one == "" else one) == (None if other == "" else other)

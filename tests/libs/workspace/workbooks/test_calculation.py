@@ -16,6 +16,8 @@ RESULTS = {
     '=VLOOKUP("b",S!A:C,2,FALSE)': 0.2,
     '=_xlfn.XLOOKUP("b",Sales[Name],Sales[Unit Price])': 0.2,
     '=TEXT(EDATE(S!C2,1),"d mmm yyyy")': "29 Feb 2024",
+    "=ROWS(A$1:A6)": 6,
+    "=SUM(Sales[[#Data],Day])": 3 * 45322,
     "=S!C2+1": 45323,
     "=SUM(Prices)*Vat": 0.86,
     "=SUM(S!B2:B3)=0.3": True,

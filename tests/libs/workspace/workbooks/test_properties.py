@@ -1,12 +1,15 @@
 """Random edits of workbooks as three programs write them, held against plain arithmetic and against LibreOffice."""
 
+import io
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import accumulate
 from random import Random
 
+import docx
 import pytest
 
+from planloop_workspace.documents.write import make_document
 from planloop_workspace.workbooks.calculation import calculate
 from planloop_workspace.workbooks.editing import edit_sheet
 from planloop_workspace.workbooks.new import new_workbook
@@ -120,3 +123,7 @@ def test_libreoffice_opens_what_is_made_and_calculates_the_same_values(books, of
                 for table in (rows, grid(data, sheet, values=True))
             )
             assert ours == theirs, name
+    letter = make_document("letter.docx", "# Orders\n\nDear **all**,\n\n| Item | Qty |\n|---|---|\n| pen | 2 |\n")
+    opened = docx.Document(io.BytesIO(converted({"letter.docx": letter}, office, "docx")["letter.docx"]))
+    assert [paragraph.text for paragraph in opened.paragraphs][:2] == ["Orders", "Dear all,"]
+    assert [cell.text for cell in opened.tables[0].rows[1].cells] == ["pen", "2"]

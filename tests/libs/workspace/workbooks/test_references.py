@@ -37,6 +37,7 @@ REVERSED, APPENDED = {"new_rows": [5, 4, 3, 2]}, {"new_rows": [2, 3, 4, 5, None]
         ("=SUM(S!B2:B1048576,S!B:B,S!3:3)", {"new_rows": [3, 4]}, "=SUM(S!B2:B1048576,S!B:B,S!2:2)"),
         ("=SUM(OFFSET(S!B2,0,0,4))+SUM(S!B2:INDEX(S!B:B,5))", REVERSED, None),
         ('="S!B2"&B2&LOG10(1E3)&[1]S!B2', REVERSED, None),
+        ('=SUMIF(S!A2:A5,"x",S!B2)+SUMIF(A2:A5,"x",B2:B5)', REVERSED, None),
         ("=SUM(S!C:C)+S!C2", {"new_columns": [0, 2]}, "=SUM(S!B:B)+S!B2"),
         ("=SUM(S!B2:C2)", {"new_columns": [0, 1, 2, None]}, None),
         ('=VLOOKUP("x",S!A:C,3,0)', {"new_columns": [0, 2]}, '=VLOOKUP("x",S!A:B,2,0)'),
@@ -58,6 +59,7 @@ def test_a_reference_follows_its_cells(formula, changes, expected):
         ('=VLOOKUP("x",S!A:C,2,0)', {"new_columns": [0, 2]}, "reads column B"),
         ('=VLOOKUP("x",S!A:C,2,0)', {"new_columns": [1, 0, 2]}, "would no longer be first"),
         ('=VLOOKUP("x",S!A:C,B1,0)', {"new_columns": [0, 2, 1]}, "a number that it works out"),
+        ("=SUMPRODUCT((S!B2:B5>1)*B2:B5)", REVERSED, "pairs the rows of S!B2:B5 with those of B2:B5"),
         ("=SUM(S:Other!B2)", REVERSED, "several sheets"),
     ],
 )
@@ -144,6 +146,13 @@ def test_an_excel_table_follows_with_its_structured_references():
     assert "[[#This Row],[Count '[pcs']]]*" in sheet["E10"].value
     assert grid(data, "My Orders", values=True)[9][4] == 3
     assert b'<c:pt idx="6"><c:v>nib</c:v></c:pt>' in parts(data)["xl/charts/chart1.xml"]
+
+
+def test_an_emptied_excel_table_gives_its_formula_to_new_rows():
+    emptied = edit_sheet(orders_by_xlsxwriter(), "orders.xlsx", "My Orders", orders_edit(new_rows=[])).data
+    cells = {(row, column): 10 for row in (0, 1) for column in (1, 2, 3)}
+    filled = edited(emptied, [], 7, "My Orders", header_rows=[3], new_rows=[None, None], cells=cells).data
+    assert [row[5] for row in grid(filled, "My Orders", values=True)[2:6]] == ["Total", 90, 90, 180]
 
 
 def test_a_chart_keeps_a_column_from_being_deleted():

@@ -20,7 +20,7 @@ from planloop_workspace.workbooks.moving.features import (
 )
 from planloop_workspace.workbooks.moving.move import Move
 from planloop_workspace.workbooks.moving.references import Follower
-from planloop_workspace.workbooks.moving.tables import move_pivots, move_tables
+from planloop_workspace.workbooks.moving.tables import label_totals, move_pivots, move_tables
 from planloop_workspace.workbooks.operands import Speller
 from planloop_workspace.workbooks.refusals import cannot_keep, listed
 from planloop_workspace.workbooks.sheets import Cell, Sheet
@@ -67,6 +67,7 @@ class Mover:
         }
         self._move(follower, {})
         move_widths(sheet, move, widths)
+        label_totals(self.book, sheet)
         for place, style in added.items():
             sheet.cell(*place).style = style
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from planloop_workspace.workbooks.areas import Place, address, column_letters
 from planloop_workspace.workbooks.book import Spot
-from planloop_workspace.workbooks.formulas import Formula, Range
+from planloop_workspace.workbooks.formulas import Formula, Range, parse_formula
 from planloop_workspace.workbooks.moving.references import Follower
 from planloop_workspace.workbooks.refusals import cannot_keep
 from planloop_workspace.workbooks.sheets import Cell
@@ -38,12 +38,23 @@ class CalculatedColumns:
     def _column(self, number: int) -> _Column | None:
         cells = {row: cell for row in self._move.old if (cell := self._sheet.get(row, number)) and not cell.is_empty}
         formulas = {row: cell.formula for row, cell in cells.items() if cell.formula and _is_alone(cell)}
+        if not cells and (declared := self._declared(number)):
+            row = self._move.first
+            return _Column(number, {row: Cell(formula=declared)}, {row: declared}, [row])
         if not formulas:
             return None
         patterns = {row: formula.pattern((row, number)) for row, formula in formulas.items()}
         usual, count = Counter(reversed(patterns.values())).most_common(1)[0]
         regular = [row for row, pattern in patterns.items() if pattern == usual]
         return _Column(number, cells, formulas, regular) if count * 2 >= len(cells) else None
+
+    def _declared(self, column: int) -> Formula | None:
+        """An Excel table remembers a column's formula while it has no rows."""
+        for table in self._follower.book.tables.values():
+            if table.sheet is self._sheet and table.area.holds(self._move.first, column) and len(self._move.old) == 1:
+                element = table.root.find("{*}tableColumns")[column - table.area.left]
+                return parse_formula(text) if (text := element.findtext("{*}calculatedColumnFormula")) else None
+        return None
 
     def _is_running(self, column: _Column) -> bool:
         """Whether its formula reads other rows by their distance, as a running balance does."""

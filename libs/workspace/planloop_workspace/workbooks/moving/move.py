@@ -6,13 +6,11 @@ across the lines.
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area, Place
-
-Span = tuple[int, int]
+from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area, Place, Span, runs
 
 
 class Scattered(Exception):
@@ -30,16 +28,6 @@ class Reach:
     pushed_lanes: Span = (1, MAX_ROW)
     still_from: int = MAX_ROW + 1
     """From this line on nothing moves, since it would leave the sheet."""
-
-
-def runs(numbers: Iterable[int]) -> list[Span]:
-    found: list[Span] = []
-    for number in sorted(set(numbers)):
-        if found and found[-1][1] == number - 1:
-            found[-1] = found[-1][0], number
-        else:
-            found.append((number, number))
-    return found
 
 
 class Move:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area
+from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area, runs
 from planloop_workspace.workbooks.book import Book, Spot
 from planloop_workspace.workbooks.formulas import functions_in
-from planloop_workspace.workbooks.moving.move import Reach, runs
+from planloop_workspace.workbooks.moving.move import Reach
 from planloop_workspace.workbooks.refusals import cannot_keep
 from planloop_workspace.workbooks.sheets import Sheet
 

@@ -12,18 +12,35 @@ from planloop_workspace.workbooks.formulas import (
     Reference,
     Structured,
     arguments_in,
+    functions_in,
     later_argument,
     parse_formula,
 )
 from planloop_workspace.workbooks.moving.move import Move, Scattered
 from planloop_workspace.workbooks.package import encoded
 from planloop_workspace.workbooks.refusals import cannot_keep
-from planloop_workspace.workbooks.sheets import Sheet
+from planloop_workspace.workbooks.sheets import Cell, Sheet
 
-_COUNTS_ROWS = {Argument("HLOOKUP", 1): 1}
-_COUNTS_COLUMNS = {Argument("VLOOKUP", 1): 1, Argument("INDEX", 0): 2}
+_COUNTS_ROWS = {("HLOOKUP", 1): 1}
+_COUNTS_COLUMNS = {("VLOOKUP", 1): 1, ("INDEX", 0): 2}
 """Ranges in which a number picks a line, with how many arguments later that number stands."""
-_STARTING_POINTS = {Argument("OFFSET", 0), Argument("ROW", 0), Argument("COLUMN", 0)}
+_STARTING_POINTS = {("OFFSET", 0), ("ROW", 0), ("SUMIF", 2), ("AVERAGEIF", 2)}
+"""A cell there marks where something starts, so it stays in place while the rows are sorted."""
+_PAIR_ROWS = frozenset(
+    {
+        "SUMPRODUCT",
+        "SUMIF",
+        "SUMIFS",
+        "COUNTIFS",
+        "AVERAGEIF",
+        "AVERAGEIFS",
+        "MAXIFS",
+        "MINIFS",
+        "XLOOKUP",
+        "LOOKUP",
+        "FILTER",
+    }
+)
 
 
 class Broken(Exception):
@@ -58,14 +75,16 @@ class Follower:
         between, references = formula.between, list(formula.references)
         counting = _COUNTS_ROWS if self.move.of_rows else _COUNTS_COLUMNS
         try:
+            if self.move.of_rows and functions_in(between) & _PAIR_ROWS:
+                self._check_pairs(formula, at)
             for index, argument in enumerate(arguments_in(between)):
                 reference = references[index]
                 if done and index in done:
                     references[index] = done[index]
-                elif argument in counting and (counted := self._counted(between, index, reference, at, argument)):
+                elif argument[:2] in counting and (counted := self._counted(between, index, reference, at, argument)):
                     between, references[index] = counted
                 elif isinstance(reference, Range):
-                    is_start = argument in _STARTING_POINTS or ":" in (between[index][-1:], between[index + 1][:1])
+                    is_start = argument[:2] in _STARTING_POINTS or ":" in (between[index][-1:], between[index + 1][:1])
                     references[index] = self._range(reference, at, is_start)
                 elif isinstance(reference, Structured) and not self.move.of_rows:
                     references[index] = self._structured(reference, at)
@@ -73,15 +92,28 @@ class Follower:
             raise cannot_keep(thing or f"the formula in {at}", str(how)) from None
         return Formula(between, tuple(references))
 
+    def _check_pairs(self, formula: Formula, at: Spot) -> None:
+        """Ranges that are read side by side, row for row, must all move alike."""
+        seen: dict[tuple[tuple[str, int], int], tuple[Reference, bool]] = {}
+        for reference, argument in zip(formula.references, arguments_in(formula.between), strict=True):
+            for sheet, area in self.book.areas(reference, at) if argument.call[0] in _PAIR_ROWS else ():
+                moves = sheet is self.sheet and self.move.touches(area)
+                other, other_moves = seen.setdefault((argument.call, area.size[0]), (reference, moves))
+                if moves != other_moves and area.top < area.bottom:
+                    raise Broken(f"pairs the rows of {other} with those of {reference}, which would no longer match")
+
     def _range(self, reference: Range, at: Spot, is_start: bool) -> Range:
         sheets, move, area = self.book.sheets_of(reference, at.sheet), self.move, reference.area
         if self.sheet not in sheets:
             return reference
         is_own_row = at.sheet is self.sheet and area.top == area.bottom == at.row
+        if is_own_row and area.is_cell and len(sheets) == 1 and (place := move.place(area.top, area.left)):
+            return reference.at(Area(*place, *place))
         is_one = reference.form == "cell" and move.of_rows and not is_own_row
         if is_one and area.top == move.last and area.left in self.running_columns:
             return reference.at(area._replace(top=move.positions[-1], bottom=move.positions[-1]))
-        if is_one and is_start and move.touches(area):
+        is_placeholder = len(move.old) == 1 and (self.sheet.get(area.top, area.left) or Cell()).is_empty
+        if is_one and (is_start or is_placeholder) and move.touches(area):
             row = move.positions[0] if area.top == move.first else move.slot(area.top)
             return reference.at(area._replace(top=row, bottom=row))
         moved = self._area(area, move.of_rows and reference.form != "cell" and not is_own_row, reference)
@@ -124,7 +156,7 @@ class Follower:
     ) -> tuple[tuple[str, ...], Reference] | None:
         """Keeps a lookup on the line that it picks by number, as in VLOOKUP(A2, D:F, 3). Excel itself does not."""
         move, areas = self.move, self.book.areas(reference, at)
-        found = later_argument(between, index, {**_COUNTS_ROWS, **_COUNTS_COLUMNS}[argument])
+        found = later_argument(between, index, {**_COUNTS_ROWS, **_COUNTS_COLUMNS}[argument[:2]])
         if (
             move.is_still
             or not found

@@ -74,6 +74,16 @@ def _move_columns(follower: Follower, table: Table, thing: str) -> None:
     recount(listing)
 
 
+def label_totals(book: Book, sheet: Sheet) -> None:
+    """An Excel table repeats the text of its row of totals, and the two must agree."""
+    for table in book.tables.values():
+        columns = table.root.find("{*}tableColumns") if table.sheet is sheet and table.totals_rows else ()
+        for column, element in enumerate(columns, table.area.left):
+            cell = sheet.get(table.area.bottom, column)
+            if cell and not cell.formula and isinstance(label := book.value(cell), str):
+                element.set("totalsRowLabel", encoded(label))
+
+
 def pivot_sources(book: Book, sheet: Sheet) -> list[tuple[str, Element, Area]]:
     """The pivot caches that read this sheet: each one's part, the element that names its source, and that source."""
     found = []
