@@ -14,12 +14,11 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
 from planloop_contracts.words import plain_words
 from planloop_workspace.editing.model import CLEANING_ACTIONS, Origin, TypedTable, Value
-from planloop_workspace.editing.values import single_spaced
+from planloop_workspace.editing.spelling import spelled_cells
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.column import MISSING
 from planloop_workspace.tables.located import FileTable, read_tables
 from planloop_workspace.tables.model import Conventions, ResultKind
-from planloop_workspace.tables.parts import LINE
 
 _FORMS = {
     "email": re.compile(r"[\w+'%-]+(?:\.[\w+'%-]+)*@(?:[^\W_](?:[\w-]*[^\W_])?\.)+[^\W\d_]{2,}"),
@@ -89,7 +88,8 @@ def clean(files: dict[str, bytes], actions: list[str], conventions: Conventions)
         trims=sorted({*everything} if len(header) == 1 or not wanted else {c for some in trimmed for c in some}),
         drops_empty_rows=len(header) == 1 or any(verb == "drop_empty" for verb, _ in wanted),
     )
-    table = _typed([forms[0] or LINE] if header == [LINE] else header, rows, origin)
+    is_list = len(header) == 1 and first.format == "delimited" and not first.header_rows
+    table = _typed([forms[0] or header[0]] if is_list else header, rows, origin)
     return Cleaned(table, [len(table.places) for table in tables.values()], warnings, log)
 
 
@@ -108,9 +108,10 @@ def _stacked(tables: dict[str, FileTable]) -> Iterator[_Row]:
             difference = f"{name} has the columns {', '.join(table.columns)}, and {first} has {', '.join(header)}"
             raise PlanloopError("bad_arguments", f"path: {difference}")
         order = [indexes[column.casefold()] for column in header]
-        for place, texts, *values in zip(table.places, table.texts, *map(table.readings, order), strict=True):
-            shown = (value if isinstance(value, str) else texts[i] for i, value in zip(order, values, strict=True))
-            yield _Row((file, place), list(map(single_spaced, shown)), values)
+        texts = zip(*(spelled_cells(table, index) for index in order), strict=True)
+        values = zip(*map(table.readings, order), strict=True)
+        for place, *cells in zip(table.places, texts, values, strict=True):
+            yield _Row((file, place), *map(list, cells))
 
 
 def _parsed(action: str, header: list[str]) -> tuple[str, list[int]]:

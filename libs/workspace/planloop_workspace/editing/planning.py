@@ -8,7 +8,8 @@ from itertools import pairwise
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.editing.model import TableEdit, TypedTable, Value
 from planloop_workspace.editing.row_matching import match_rows
-from planloop_workspace.editing.values import single_spaced, value_of
+from planloop_workspace.editing.spelling import spelled_cells
+from planloop_workspace.editing.values import value_of
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable
 
@@ -97,7 +98,7 @@ def _keys(old: FileTable, index: int, new: TypedTable, column: int) -> tuple[lis
     texts = [value if isinstance(value, str) else text for text, value in cells]
     after, kind = [row[column] for row in new.shown], new.kinds[column]
     if new.spelled is not None:
-        return list(map(single_spaced, texts)), after
+        return spelled_cells(old, index), after
     if kind == "text" or (new.origin is None and _takes_text(old, index, kind)):
         return texts, after
     values = [cell_text(value) for _, value in cells]

@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from planloop_workspace.editing.model import Value
+from planloop_workspace.editing.values import single_spaced
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable
 
@@ -104,6 +105,15 @@ def spelling_of(table: FileTable, decimal_mark: str | None, position: int | None
         return Spelling([example for example in head if isinstance(example[1], date)], mark)
     index = table.positions.index(position)
     return Spelling(list(zip((texts[index] for texts in table.texts), table.readings(index), strict=True)), mark)
+
+
+def spelled_cells(table: FileTable, index: int) -> list[str]:
+    """A column's cells as its file spells them, trimmed. A workbook's numbers have formats, and no spelling."""
+    is_typed = table.format == "spreadsheet" and not any(isinstance(row[index], str) for row in table.values)
+    return [
+        single_spaced(cell_text(row[index]) if is_typed or isinstance(row[index], str) else texts[index])
+        for texts, row in zip(table.texts, table.values, strict=True)
+    ]
 
 
 def _decimal_mark_in(examples: Sequence[Example]) -> str | None:
