@@ -73,8 +73,12 @@ async def keep_forever(settings: Settings, bus: Bus, term: Term, pool: Pool) -> 
             while settings.retention_days and (deleted := await term.run(delete_expired, alone=True)).task_ids:
                 await clear_away(bus, pool, deleted)
         if number % _ROUNDS_PER_COLLECTION == 0:
-            await blobs.collect(pool)
-            await prune_to_fit(pool, settings.max_stored_bytes, settings.undo_days)
+            try:
+                await blobs.collect(pool)
+                await prune_to_fit(pool, settings.max_stored_bytes, settings.undo_days)
+            except DATABASE_ERRORS as error:
+                # Ending the term would only bring the next one here, while all other work waits.
+                log.warning("cannot prune for now: %s", error)
         await asyncio.sleep(_EXPIRY_SECONDS)
 
 
