@@ -1,13 +1,12 @@
 """Real LibreOffice: the one on PATH, or else Debian's, unpacked into planloop's cache without root."""
 
 import os
-import shlex
 import subprocess
 from pathlib import Path
 
-from planloop._stack.nats_sources import apt_with_own_lists
 from planloop._stack.programs import Program
 from planloop_runtime.settings import Settings
+from tests.support.debian import unpack, write_launcher
 
 _PACKAGES = ("libreoffice-calc", "libreoffice-writer", "fonts-dejavu-core")
 _ALWAYS_RECALCULATE = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
@@ -17,24 +16,10 @@ _ALWAYS_RECALCULATE = """<oor:items xmlns:oor="http://openoffice.org/2001/regist
 
 
 def _from_debian(prefix, scratch):
-    (scratch / "archives" / "partial").mkdir(parents=True)
-    download = ("install", "--yes", "--download-only", "--no-install-recommends", "-oDebug::NoLocking=1")
-    subprocess.run([*apt_with_own_lists(scratch), *download, "-qq", *_PACKAGES], check=True)
-    root = prefix / "debian"
-    root.mkdir(parents=True)
-    for package in (scratch / "archives").glob("*.deb"):
-        subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
+    root = unpack(_PACKAGES, prefix, scratch)
     _relocate(root)
-    (prefix / "fonts.conf").write_text(
-        f"<fontconfig><dir>{root}/usr/share/fonts</dir><cachedir>{prefix}/font-cache</cachedir></fontconfig>"
-    )
-    libraries = [root / "usr/lib/libreoffice/program", *root.glob("**/lib/*-linux-gnu")]
-    variables = {"LD_LIBRARY_PATH": ":".join(map(str, libraries)), "FONTCONFIG_FILE": prefix / "fonts.conf"}
-    program = root / "usr/lib/libreoffice/program/soffice"
-    command = ["env", *(f"{name}={value}" for name, value in variables.items()), str(program)]
-    (launcher := prefix / "bin" / "soffice").parent.mkdir()
-    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-    launcher.chmod(0o755)
+    programs = root / "usr/lib/libreoffice/program"
+    write_launcher(prefix, programs / "soffice", [programs])
 
 
 def _relocate(root):
