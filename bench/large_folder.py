@@ -3,8 +3,9 @@
     python bench/large_folder.py [--files 50000] [--gigabytes 20] [--csv-megabytes 300] [--json]
 
 The folder holds sparse files: half of its bytes in five videos, and the rest in small files, a thousand to a folder.
-Each goal is a supplied plan with one `sql` step, under default settings on a stack that is already up. It runs twice:
-on a folder that planloop has never seen, and again unchanged. Then it does the same with a large CSV added.
+It uses default settings, on a stack that is already up. A supplied plan with one `sql` step runs twice: on a folder
+that planloop has never seen, and again unchanged. Then a goal goes through the planner, with a scripted model that
+answers in 0.2 s. Last, the supplied plan runs twice on a large CSV.
 """
 
 import argparse
@@ -17,6 +18,11 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from chaos_world import World
+
+from planloop_contracts.events import StepEvent
+
+_GOAL = "What is the total amount in sales.csv?"
 _VIDEOS = 5
 _SUFFIXES = ("jpg", "pdf", "txt", "docx")
 
@@ -43,19 +49,24 @@ def write_table(path: Path, size: int) -> None:
 def planloop(home: Path, *arguments: object) -> str:
     command = [sys.executable, "-m", "planloop", *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | {"PLANLOOP_HOME": str(home)}, capture_output=True, text=True)
-    if done.returncode:
+    # The scripted model cannot write a query, so its task may fail once it has started.
+    if done.returncode and (done.returncode != 1 or _GOAL not in arguments):
         sys.exit(done.stderr)
     return done.stdout
 
 
-def time_goal(home: Path, folder: Path, table: str) -> dict[str, float]:
+def summing(home: Path, table: str) -> tuple[object, ...]:
     step = {"id": "total", "tool": "sql", "args": {"path": table, "query": "SELECT sum(amount) FROM t"}}
     (plan := home / "plan.json").write_text(json.dumps({"steps": [step]}))
+    return "--plan", plan
+
+
+def time_goal(home: Path, folder: Path, *goal: object) -> dict[str, float]:
     started = time.time()
-    task = json.loads(planloop(home, "run", "--plan", plan, "--workspace", folder, "--yes", "--json"))
+    task = json.loads(planloop(home, "run", *goal, "--workspace", folder, "--yes", "--json"))
     ended = time.time()
     facts = json.loads(planloop(home, "events", task["id"], "--json"))
-    first = next(fact["time"] for fact in facts if "attempt" in fact["data"])
+    first = next(fact["time"] for fact in facts if fact["type"] == StepEvent.TYPE)
     return {
         "first_step": round(datetime.fromisoformat(first).timestamp() - started, 1),
         "answer": round(ended - started, 1),
@@ -69,17 +80,22 @@ def main() -> None:
     parser.add_argument("--csv-megabytes", type=float, default=300)
     parser.add_argument("--json", action="store_true")
     options, report = parser.parse_args(), {}
-    with tempfile.TemporaryDirectory(prefix="planloop-large-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="planloop-large-") as scratch, World() as world:
         home, folder = Path(scratch, "home"), Path(scratch, "folder")
         lay_out(folder, options.files, int(options.gigabytes * 10**9))
+        home.mkdir()
+        (home / "config.yaml").write_text(json.dumps({"executors": [{"backend": "openai", "url": f"{world.url}/v1"}]}))
         try:
             planloop(home, "up", "--detach")
-            report |= {f"small CSV, {run}": time_goal(home, folder, "sales.csv") for run in ("first", "again")}
-            if options.csv_megabytes:
-                write_table(folder / "large.csv", int(options.csv_megabytes * 10**6))
-                report |= {f"large CSV, {run}": time_goal(home, folder, "large.csv") for run in ("first", "again")}
+            for run in ("first", "again"):
+                report[f"small CSV, {run}"] = time_goal(home, folder, *summing(home, "sales.csv"))
+            report["small CSV, planned"] = time_goal(home, folder, _GOAL)
+            write_table(folder / "large.csv", int(options.csv_megabytes * 10**6))
+            for run in ("first", "again"):
+                report[f"large CSV, {run}"] = time_goal(home, folder, *summing(home, "large.csv"))
         finally:
             planloop(home, "down")
+            world.shutdown()
     if options.json:
         print(json.dumps(report))
         return
