@@ -1,10 +1,14 @@
 """Asking for the content of listed files: a worker or a client asks the ledger, and the ledger asks their holder."""
 
+from typing import Literal
+
 from planloop_contracts.base import Id, Message, Problem
 from planloop_contracts.endpoints import Endpoint
 from planloop_contracts.files import Digest
 
 HOLDERS = "planning.files"
+Upload = Literal["all", "read", "none"]
+"""Which of the files to upload now. With `read`, those that an executor in their home has read in place."""
 
 
 def holder_subject(holder: str) -> str:
@@ -13,8 +17,7 @@ def holder_subject(holder: str) -> str:
 
 class Stamps(Message):
     stamps: list[Digest]
-    upload: bool = True
-    """If not, the answer has only the files that were uploaded before."""
+    upload: Upload = "all"
 
 
 class TaskStamps(Stamps):

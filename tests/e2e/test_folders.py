@@ -34,10 +34,13 @@ def inodes(folder):
 
 
 async def test_listed_files_are_read_moved_and_deleted_and_undo_brings_them_back(client, folder):
+    (folder / "big.log").touch()
+    os.truncate(folder / "big.log", LARGE_BYTES + 1)
     names, before = sorted(folder.iterdir()), inodes(folder)
     steps = (
         NUMBER,
         step("edit", "edit_file", path="{{number}}.txt", old="text", new="line"),
+        step("append", "shell", command="echo more >> big.log"),
         step("move", "move_file", path="film.mp4", to="videos/"),
         step("delete", "delete_file", path="clip.mp4"),
     )
@@ -45,9 +48,11 @@ async def test_listed_files_are_read_moved_and_deleted_and_undo_brings_them_back
     assert (task.error, task.pulled, (folder / "59.txt").read_text()) == (None, True, "line 59")
     assert all(change.before.listed for change in task.files if change.before)
     assert (inodes(folder / "videos") | inodes(folder / ".planloop-trash")) == before
+    assert ((folder / "big.log").stat().st_size, list(folder.rglob("*/big.log"))) == (LARGE_BYTES + 6, [])
     assert "-text 59" in await client.diff(task)
     assert not any(outcome.fell_short for outcome in await client.undo(task.id))
     assert (sorted(folder.iterdir()), inodes(folder), (folder / "59.txt").read_text()) == (names, before, "text 59")
+    assert (folder / "big.log").stat().st_size == LARGE_BYTES + 1
 
 
 async def test_a_listed_file_that_changed_is_an_error_and_no_other_task_can_fetch_it(client, folder):

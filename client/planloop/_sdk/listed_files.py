@@ -17,6 +17,7 @@ from planloop_runtime.settings import Settings
 from planloop_workspace.listing import ListedFile, Listing
 
 _ANSWER_WITHIN_SECONDS = 2
+_UNREAD = Problem(code="not_found", message="has not been read")
 _UNKNOWN = Problem(code="workspace_changed", message="was listed too long ago; rerun the task")
 
 
@@ -93,14 +94,19 @@ class _Holder:
         with suppress(NatsError, TimeoutError, ValidationError):
             request = Stamps.model_validate_json(await self._link.bus.read(message))
             try:
-                answer: Uploads | Problem = await (self._uploads if request.upload else self._known)(request.stamps)
+                answer: Uploads | Problem = await self._respond(request)
             except PlanloopError as error:
                 answer = error.problem
             await self._link.bus.reply(message, answer)
 
-    async def _known(self, stamps: list[str]) -> Uploads:
-        files = await asyncio.to_thread(self.listing.find, stamps)
-        return Uploads(digests={file.stamp: file.digest for file in files if file.digest})
+    async def _respond(self, request: Stamps) -> Uploads:
+        if request.upload == "all":
+            return await self._uploads(request.stamps)
+        files = await asyncio.to_thread(self.listing.find, request.stamps)
+        known = Uploads(digests={file.stamp: file.digest for file in files if file.digest})
+        found = await self._uploads(list(known.digests)) if request.upload == "read" and known.digests else known
+        unread = {stamp: _UNREAD for stamp in request.stamps if stamp not in known.digests}
+        return Uploads(digests=found.digests, problems=found.problems | unread)
 
     async def _uploads(self, stamps: list[str]) -> Uploads:
         if new := [stamp for stamp in stamps if stamp not in self._uploading]:
