@@ -66,10 +66,20 @@ def before_running(
         yield from (each for each in protection.about_reading(state, step, args, exists, context) if each.path != path)
 
 
+def verbs_for(changes: list[FileChange]) -> dict[str, str]:
+    """What these changes do to each file that existed."""
+    made = {change.after.digest for change in changes if change.after and not change.before}
+    return {
+        change.path: "changes" if change.after else "moves" if change.before.digest in made else "deletes"
+        for change in changes
+        if change.before
+    }
+
+
 def about_changes(state: TaskState, step: StepState, context: Context, changes: list[FileChange]) -> Iterator[Concern]:
+    verbs = verbs_for(changes)
     for change in changes:
-        verb = None if change.before is None else "changes" if change.after else "deletes"
-        yield from _about_writing(state, step, change.path, verb, context)
+        yield from _about_writing(state, step, change.path, verbs.get(change.path), context)
         if step.proposal and (lost := step.proposal.losses.get(change.path)):
             yield _concern("loss", step, f"{change.path} loses {'; '.join(lost)}", change.path)
 

@@ -8,7 +8,7 @@ from planloop_contracts.files import FileChange
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Concern
 from planloop_ledger.core.arguments import preview_arguments
-from planloop_ledger.core.concerns import grant_for, written_path
+from planloop_ledger.core.concerns import grant_for, verbs_for, written_path
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import PLAN_FIRST, UNATTENDED, StepState, TaskState
 
@@ -83,11 +83,10 @@ def losses_of(state: TaskState, paths: Iterable[str]) -> dict[str, list[str]]:
 
 
 def concerns_about(state: TaskState, unseen: list[Unseen], shown: list[FileChange]) -> Iterator[Concern]:
-    made = {change.after.digest for change in shown if change.after and not change.before}
+    verbs = verbs_for(shown)
     for each in unseen:
         path, step_id = each.change.path, each.step_id
-        if each.change.before:
-            verb = "changes" if each.change.after else "moves" if each.change.before.digest in made else "deletes"
+        if verb := verbs.get(path):
             yield Concern(kind="overwrite", step_id=step_id, message=f"the task {verb} your file {path}", path=path)
         else:
             message = f"the task makes {path}, which its plan did not name"
