@@ -22,6 +22,7 @@ from planloop_contracts.files import FileEntry, check_workspace, digest_of, dige
 from planloop_contracts.goal import REPLY_SUBJECT, Goal, parse_goal
 from planloop_contracts.sizes import check_sizes
 from planloop_contracts.task import Creator, Task
+from planloop_ledger import retention
 from planloop_ledger.api.conversations import with_earlier_turns
 from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Ledger, Routes
@@ -85,9 +86,11 @@ async def _create(
         pieces = [piece for path, data in contents.items() for piece in pieces_of(given[path].digest, data)]
         await blobs.put(ledger.pool, pieces)
     snapshot = request.snapshot | given
-    if absent := await blobs.missing(ledger.pool, digests_in(snapshot.values())):
-        raise PlanloopError("bad_blob", f"the snapshot names the blob {absent[0]}, which was not uploaded")
+    if absent := set(await blobs.missing(ledger.pool, digests_in(snapshot.values()))):
+        raise blobs.pruned(f"the file {next(path for path, entry in snapshot.items() if entry.digest in absent)}")
     retried = await stored_state(ledger, request.retries) if request.retries else None
+    if retried:
+        await retention.require_changes(ledger.pool, retried)
     attributes = {"gen_ai.operation.name": "invoke_workflow", "planloop.task.id": task_id}
     with telemetry.span("invoke_workflow planloop", parent_span, attributes):
         origin = Origin(

@@ -15,6 +15,7 @@ from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Alternatives, Answered, Checked, Diagnosed, Evaluated, Listed
 from planloop_contracts.task import PlanReason, Status
+from planloop_ledger.core import review
 from planloop_ledger.core.messages import Reconsider
 from planloop_ledger.core.progress import advance
 from planloop_ledger.core.schedule import next_offers
@@ -238,7 +239,9 @@ class Lifecycle(RuleBasedStateMachine):
             reasons = {
                 Status.PENDING: not state.versions,
                 Status.PLANNING: state.jobs,
-                Status.DRAFT: state.held or (state.withheld and state.autonomy == 0),
+                Status.DRAFT: state.held
+                or (state.withheld and state.autonomy == 0)
+                or (state.autonomy == 0 and review.due(state, None)),
                 Status.PENDING_APPROVAL: any(request.kind == "plan" for request in state.requests.values()),
                 Status.EXECUTING: state.jobs or state.children,
                 Status.WAITING_APPROVAL: state.requests,
