@@ -86,3 +86,12 @@ async def test_plain_text_new_tables_and_moves_start_no_process(tmp_path, monkey
         step.files.write(path, data)
     step.files.delete("a.xlsx")
     assert await inspect_changes(step) == {}
+
+
+def test_a_closing_balance_that_stays_at_the_end_of_sorted_rows_is_no_loss():
+    def ledger(*entries):
+        rows = [[item, amount, f"=SUM(B$2:B{row})"] for row, (item, amount) in enumerate(entries, 2)]
+        return workbook(Log=[["Item", "Amount", "Balance"], *rows], Report=[["Closing", "=Log!C4"]])
+
+    entries = [("Tea", 5), ("Jam", 7), ("Oil", 9)]
+    assert find_losses("a.xlsx", ledger(*entries), ledger(*entries[::-1])) == []

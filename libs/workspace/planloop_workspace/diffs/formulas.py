@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from planloop_workspace.diffs.alignment import Pairs
 from planloop_workspace.diffs.matching import Match
+from planloop_workspace.workbooks.areas import column_number
 
 Span = tuple[int, int] | None
 """The first and last row or column. None is all of them."""
@@ -19,15 +19,6 @@ _TOKEN = re.compile(
 )
 
 
-def column_letters(column: int) -> str:
-    return (column_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
-
-
-@cache
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
-
-
 def _split(formula: str, own_sheet: str) -> tuple[str, list[Reference]]:
     """The formula with a blank for each reference, and those references."""
     references: list[Reference] = []
@@ -36,7 +27,7 @@ def _split(formula: str, own_sheet: str) -> tuple[str, list[Reference]]:
         if not (area := found["area"]):
             return found[0]
         rows = [int(row) for row in re.findall(r"\d+", area)]
-        columns = [_column_number(letters) for letters in re.findall("[A-Z]+", area)]
+        columns = [column_number(letters) - 1 for letters in re.findall("[A-Z]+", area)]
         sheet = found["sheet"].removeprefix("'").removesuffix("'").replace("''", "'") if found["sheet"] else own_sheet
         spans = [(min(places), max(places)) if places else None for places in (rows, columns)]
         references.append((sheet.casefold(), spans[0], spans[1]))

@@ -2,16 +2,21 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from functools import cached_property
 
-from planloop_workspace.diffs.formulas import Formulas, column_letters
+from planloop_contracts.base import PlanloopError
+from planloop_workspace.diffs.formulas import Formulas
 from planloop_workspace.diffs.kinds import Kind, kind_of
 from planloop_workspace.diffs.matching import Match, match_sheets
 from planloop_workspace.diffs.opening import parsing
 from planloop_workspace.diffs.parts import HAS_PARTS, count_parts, parts_text
-from planloop_workspace.diffs.sheets import Place, open_database, table_names, workbook_sheets
+from planloop_workspace.diffs.sheets import Place, Sheet, open_database, table_names, workbook_sheets
 from planloop_workspace.diffs.wording import Bounds, counted
+from planloop_workspace.tables.cells import cell_text
+from planloop_workspace.workbooks.areas import address
+from planloop_workspace.workbooks.calculation import calculate
 
 CAN_LOSE: tuple[Kind, ...] = (*HAS_PARTS, "PDF", "SQLite database", "zip archive")
 _NAMED = 5
@@ -42,11 +47,27 @@ def _office_losses(before: bytes, after: bytes, is_workbook: bool) -> list[str]:
         phrases += _named("sheet", list(old), [match.old_title for match in matches])
         if any(sheet.formulas for sheet in old.values()):
             del lost["formula"]
-            phrases += _formula_losses(matches)
+            phrases += _formula_losses(matches, _Results(before), _Results(after))
     return [*phrases, *(parts_text(count, noun) for noun, count in lost.items())]
 
 
-def _formula_losses(matches: list[Match]) -> Iterator[str]:
+class _Results:
+    """What a workbook's formulas give: as it was saved, or else as it is calculated."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    @cached_property
+    def _calculated(self) -> Mapping[str, Mapping[Place, object]]:
+        return calculate(self._data, "the workbook").values
+
+    def at(self, title: str, sheet: Sheet, place: Place) -> str:
+        with suppress(PlanloopError):
+            return sheet.cell(*place) or cell_text(self._calculated.get(title, {}).get(place))
+        return ""
+
+
+def _formula_losses(matches: list[Match], olds: _Results, news: _Results) -> Iterator[str]:
     """Those of deleted rows are left out, unless the whole table was replaced by one with no formulas."""
     formulas = Formulas(matches)
     gone, broken = [], []
@@ -58,10 +79,13 @@ def _formula_losses(matches: list[Match]) -> Iterator[str]:
             if after is None or after not in match.new.formulas:
                 if before[0] in match.rows or is_replaced:
                     gone.append(_address(match.old_title, before))
-            elif (now := match.new.formulas[after]).count("#REF!") > formula.count("#REF!") or (
-                now == formula and not formulas.are_same(match, formula, now)
-            ):
+            elif (now := match.new.formulas[after]).count("#REF!") > formula.count("#REF!"):
                 broken.append(_address(match.new_title, after))
+            elif now == formula and not formulas.are_same(match, formula, now):
+                # One that reads the end of a running total rightly stays where it is when the rows are sorted.
+                result = olds.at(match.old_title, match.old, before)
+                if not result or result != news.at(match.new_title, match.new, after):
+                    broken.append(_address(match.new_title, after))
     if gone:
         yield f"{counted(len(gone), 'formula')} ({Bounds().names(gone, _NAMED)})"
     if broken:
@@ -69,7 +93,7 @@ def _formula_losses(matches: list[Match]) -> Iterator[str]:
 
 
 def _address(title: str, place: Place) -> str:
-    return f"{title}!{column_letters(place[1])}{place[0]}"
+    return f"{title}!{address(place[0], place[1] + 1)}"
 
 
 def _named(noun: str, before: list[str], after: list[str]) -> list[str]:

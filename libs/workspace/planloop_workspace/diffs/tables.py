@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from planloop_workspace.diffs.alignment import in_order
-from planloop_workspace.diffs.formulas import Formulas, column_letters
+from planloop_workspace.diffs.formulas import Formulas
 from planloop_workspace.diffs.matching import Match, match_sheets
 from planloop_workspace.diffs.sheets import Place, Sheet
 from planloop_workspace.diffs.wording import Bounds, counted
+from planloop_workspace.workbooks.areas import column_letters
 
 _CELLS = 40
 _CELLS_OF_A_COLUMN = 15
@@ -53,12 +54,12 @@ def _content(sheet: Sheet, place: Place) -> str:
 
 
 def _column(sheet: Sheet, column: int) -> str:
-    return sheet.heading(column) or (column_letters(column) if sheet.has_addresses else f"column {column + 1}")
+    return sheet.heading(column) or (column_letters(column + 1) if sheet.has_addresses else f"column {column + 1}")
 
 
 def _place(sheet: Sheet, place: Place, bounds: Bounds) -> str:
     row, column = place
-    address = f"{column_letters(column)}{row}" if sheet.has_addresses else f"{sheet.unit} {row}"
+    address = f"{column_letters(column + 1)}{row}" if sheet.has_addresses else f"{sheet.unit} {row}"
     if row <= (sheet.header_row or 0):
         return address if sheet.has_addresses else f"{address}, column {column + 1}"
     name = bounds.text(sheet.heading(column) or ("" if sheet.has_addresses else _column(sheet, column)), 40)
