@@ -187,7 +187,7 @@ class Worker:
         with telemetry.span(job.kind, assignment.traceparent, attributes) as span, self._cache.session(blobs) as held:
             model = self._models.for_job(assignment, clock)
             try:
-                fetch = partial(fetch_listed, self._bus, self._service.settings, job.task_id, token, clock)
+                fetch = partial(fetch_listed, self._bus, self._service.settings, job.task_id, token, clock, held=held)
                 files = StepFiles(await self._snapshots.files_of(assignment), held, fetch)
                 clock.restart()
                 async with clock:
