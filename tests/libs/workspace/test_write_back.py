@@ -232,7 +232,7 @@ def test_an_interruption_at_any_step_loses_nothing_and_can_be_finished_or_undone
 def test_moves_and_edits_keep_what_a_file_has_beside_its_content(root):
     lay_out(root, {"private/deep/a": b"1", "b": b"2", "c": b"3", "twin": "c"})
     before = everything(root)[1]
-    task = Task(root, {"secret/deep/a": "private/deep/a", "b": b"22", "c": b"33"})
+    task = Task(root, {"secret/deep/a": "private/deep/a", "secret/added": b"4", "b": b"22", "c": b"33"})
     assert is_whole(task.pull())
     after = everything(root)[1]
     assert [after[f"secret{rest}"] for rest in ("", "/deep", "/deep/a")] == [
@@ -240,7 +240,7 @@ def test_moves_and_edits_keep_what_a_file_has_beside_its_content(root):
     ]
     assert [after[name][:-1] for name in "bc"] == [before[name][:-1] for name in "bc"]
     assert after["b"][-1] > before["b"][-1]
-    assert contents(root) == {"secret/deep/a": b"1", "b": b"22", "c": b"33", "twin": b"33"}
+    assert contents(root) == {"secret/deep/a": b"1", "secret/added": b"4", "b": b"22", "c": b"33", "twin": b"33"}
     assert set(task.pull().values()) == {"unchanged"}
 
 
@@ -318,6 +318,14 @@ def test_files_that_the_user_changed_meanwhile_stay(root):
     assert contents(root) == theirs | {"edited.planloop-t1.md": b"ours", "there": b"3"}
     assert is_whole(task.undo())
     assert contents(root) == theirs
+
+
+def test_a_listed_file_that_changed_meanwhile_is_neither_moved_nor_deleted(root):
+    lay_out(root, {"film": b"1", "clip": b"2"})
+    task = Task(root, {"there": "film", "clip": None}, listed=["film", "clip"])
+    for name in ("film", "clip"):
+        (root / name).write_bytes(b"3")
+    assert (set(task.pull().values()), contents(root)) == ({"kept"}, {"film": b"3", "clip": b"3"})
 
 
 def test_undo_leaves_what_was_edited_since_and_what_another_task_wrote(root):

@@ -38,6 +38,9 @@ class Writer:
         self._changes = {change.path: change for change in sorted(changes, key=lambda change: change.path)}
         self._sources = find_moves(self._changes.values())
         self._targets = {source: target for target, source in self._sources.items()}
+        self._predecessors = {
+            new: old for target, source in self._sources.items() for new, old in moved_folders(source, target)
+        }
         self._places = folder.journal.places()
         self._outcomes: dict[str, FileOutcome] = {}
         self._is_held = False
@@ -126,12 +129,19 @@ class Writer:
             self._tell(path, "kept", f"{path} lies behind a link: not written")
         elif source and self._place(source) == path and folder.status(path):
             self._finish(path, self._changes[source].before, entry, "unchanged")
+        elif source and entry.listed and source not in self._leaving and self._has_changed(source, path, entry):
+            self._is_held = True
+            self._tell(path, "kept", f"{source} changed meanwhile, so it was not moved to {path}")
         else:
             self._make_way(path)
             if source and source in self._leaving:
                 self._move(source, path, entry)
             else:
                 self._write(path, entry)
+
+    def _has_changed(self, source: str, target: str, entry: FileEntry) -> bool:
+        """Whether something else stands at the source of a move that has not happened."""
+        return bool(self._folder.status(self._place(source))) and not self._folder.holds(target, entry)
 
     def _make_way(self, target: str) -> None:
         for path in self._in_the_way_of(target):
@@ -151,7 +161,7 @@ class Writer:
             self._tell(target, "unchanged")
             return
         try:
-            self._make_folders(target, dict(moved_folders(source, target)))
+            self._make_folders(target)
             self._relocate(source, target, before)
         except Conflict:
             self._is_held = True
@@ -171,7 +181,7 @@ class Writer:
             old = Attributes.of(folder.root / self._place(path))
             attributes = old.but(mode=old.mode if before.mode == entry.mode else entry.mode, dates=None)
         try:
-            folder.make_folders_for(path)
+            self._make_folders(path)
             folder.create(path, entry, self._read, attributes)
         except Conflict:
             self._write_beside(path, entry)
@@ -294,10 +304,11 @@ class Writer:
             if above in self._needed_folders or not self._folder.remove_folder(above):
                 break
 
-    def _make_folders(self, path: str, predecessors: dict[str, str]) -> None:
+    def _make_folders(self, path: str) -> None:
+        """A folder that files move into takes after the one that they come from."""
         folder = self._folder
         for above in reversed(list(folders_of(path))):
-            old, attributes = predecessors.get(above), None
+            old, attributes = self._predecessors.get(above), None
             if old and not folder.status(above) and (attributes := folder.attributes_of_folder(old)):
                 attributes = attributes.but(dates=folder.dates.get(old, attributes.dates))
             folder.make_folder(above, attributes, old)

@@ -92,7 +92,8 @@ class Journal:
         self._count = 0
         with self._errors():
             data = path.read_bytes()
-            whole = data[: data.rfind(b"\n") + 1]
+            # A kill can tear the last line, and a power cut can leave zeros in place of the last few.
+            whole = data[: data.partition(b"\0")[0].rfind(b"\n") + 1]
             if whole != data:
                 os.truncate(path, len(whole))
         for line in whole.splitlines():
