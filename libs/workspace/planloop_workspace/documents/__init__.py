@@ -1,1 +1,1 @@
-"""The one reader of documents: PDF, Word, Excel, HTML and scans, as text."""
+"""Documents of every format as text, and text as Word and PDF files."""

@@ -5,6 +5,7 @@ from typing import Literal
 
 from planloop_workspace.tables.formats import format_of
 from planloop_workspace.tables.spreadsheets import is_workbook
+from planloop_workspace.tables.sqlite import is_database
 
 Kind = Literal["pdf", "word", "workbook", "html", "picture", "slides", "opendocument", "mail", "database"]
 MARKUP: tuple[Kind, ...] = ("html", "mail")
@@ -38,7 +39,7 @@ def kind_by_name(name: str) -> Kind | None:
 def kind_of(name: str, data: bytes) -> Kind | None:
     """None for what is plain text, or nothing that can be read. Programs export text and HTML under the name .xls."""
     kind = kind_by_name(name)
-    if data.startswith(b"SQLite format 3\0"):
+    if is_database(data):
         return "database"
     if data.startswith(b"%PDF-") and (kind or not PurePosixPath(name).suffix):
         return "pdf"

@@ -15,6 +15,7 @@ from planloop_workspace.documents.scans import read_picture
 from planloop_workspace.documents.slides import read_slides
 from planloop_workspace.documents.word.read import WordFile
 from planloop_workspace.tables.spreadsheets import workbook_text
+from planloop_workspace.tables.sqlite import database_text
 from planloop_workspace.text import decode
 
 _CALLED: dict[Kind, str] = {
@@ -88,7 +89,7 @@ def _read(kind: Kind, data: bytes, name: str, legacy_encoding: str | None, ocr: 
         case "html":
             return Document(pages=[read_html(data, name, legacy_encoding)])
         case "database":
-            return Document(pages=[decode(data, name)])
+            return Document(pages=[database_text(data, name)])
         case _:
             pages = (read_slides if kind == "slides" else read_opendocument)(data, name)
             is_paged = kind == "slides" or len(pages) > 1

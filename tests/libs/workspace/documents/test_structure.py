@@ -1,5 +1,7 @@
 import io
+import sqlite3
 import zipfile
+from contextlib import closing
 from email.message import EmailMessage
 
 import docx
@@ -132,6 +134,12 @@ def test_opendocument_text_and_slides():
     assert lines(text, "a.odt") == ["## Terms", "a) Pay ~~5~~7", "b) Leave", "Shut | Shut | Yoga"]
     slide = '<d:page><d:frame p:class="title"><x:p>Plan</x:p></d:frame><p:notes><x:p>Smile</x:p></p:notes></d:page>'
     assert read_document(opendocument(slide * 2), "a.odp").pages == ["# Plan\nNotes: Smile"] * 2
+
+
+def test_a_database_is_read_whatever_its_name():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE orders AS SELECT 'tea' AS item, 2 AS amount")
+        assert lines(database.serialize(), "shop.db")[-2:] == ["item,amount", "tea,2"]
 
 
 def mail(subject, body, **attachments):

@@ -98,7 +98,12 @@ def _run(lines: list[Line], start: int) -> list[Line]:
         else:
             is_apart = bool(pitch) and (gap > 1.4 * pitch or len(run) > end)
             is_header = not line.has_figure and run[end - 1].has_figure and len(line.phrases) >= len(columns) - 1
-            if (is_apart and is_header and gap > 1.3 * line.height) or not _fits(line, hits, run, is_apart):
+            is_footer = bool(pitch) and gap > 1.8 * pitch and not line.has_figure and run[end - 1].has_figure
+            if (
+                is_footer
+                or (is_apart and is_header and gap > 1.3 * line.height)
+                or not _fits(line, hits, run, is_apart)
+            ):
                 break
             end = len(run) + 1
         pitch = max(pitch, gap)

@@ -1,6 +1,7 @@
 """Which lines of a table make one row, where no grid says so."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from statistics import median_low
 
@@ -19,7 +20,7 @@ class _Band:
     lines: list[Line]
     by_line: list[Cells]
 
-    @property
+    @cached_property
     def cells(self) -> Cells:
         return [[word for cell in column for word in cell] for column in zip(*self.by_line, strict=True)]
 

@@ -74,6 +74,8 @@ def _table(across: list[Rule], down: list[Rule], page_words: list[Word]) -> Page
     if len(kept) < 2 or _is_crossed(xs, down, words):
         return None
     columns = [(xs[column], xs[column + 1]) for column in kept]
+    if not held.keys() <= {owners[band, column] for band in bands for column in kept}:
+        return None
     table = Table([])
     for band in sorted(bands):
         places = [owners[band, column] for column in kept]
