@@ -102,5 +102,10 @@ def test_what_only_lines_up_is_no_table(lines):
     assert read_document(documents.pdf(lines), "a.pdf").text == "\n".join(lines).replace("\t", " ")
 
 
+def test_labels_and_amounts_without_headings_read_as_lines():
+    lines = ["Issued\t3 March 2024", "Toner\t4 x 6.50\t26.00", "Net\t26.00", "Tax\t5.20"]
+    assert read_document(documents.pdf(lines), "a.pdf").text == "\n".join(lines).replace("\t", " ")
+
+
 def test_raised_digits_do_not_join_a_number():
     assert "10^6" in read_document(built(Paragraph("The cap is 10<super>6</super> units")), "a.pdf").text

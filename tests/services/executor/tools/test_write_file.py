@@ -72,3 +72,10 @@ async def test_every_file_that_grep_passes_over_is_named(tmp_path):
     step = make_step(tmp_path, {"notes.txt": "rent", **unread})
     assert await call(grep, step, pattern="rent") == b"notes.txt:1:rent"
     assert all(name in " ".join(step.warnings) for name in unread)
+
+
+async def test_the_text_of_several_sheets_goes_back_to_them(tmp_path):
+    step = make_step(tmp_path, {"a.xlsx": documents.workbook(A=[["k", "n"], ["x", 1]], B=[["k", "n"], ["y", 2]])})
+    text = (await text_in(step, "a.xlsx")).replace("y,2", "y,3")
+    await call(write_file, step, path="a.xlsx", text=text)
+    assert await text_in(step, "a.xlsx") == text

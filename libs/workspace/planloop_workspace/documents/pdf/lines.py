@@ -55,6 +55,7 @@ class PageTable:
     table: Table
     columns: list[Column]
     words: list[Word]
+    is_ruled: bool = False
 
     @property
     def top(self) -> float:

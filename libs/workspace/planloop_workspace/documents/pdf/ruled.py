@@ -90,7 +90,7 @@ def _table(across: list[Rule], down: list[Rule], page_words: list[Word]) -> Page
         if len(set(places)) == 1:
             table.banners.add(len(table.rows))
         table.rows.append([texts.get(place, "") for place in places])
-    return PageTable(table, columns, words)
+    return PageTable(table, columns, words, is_ruled=True)
 
 
 def _is_crossed(xs: list[float], down: list[Rule], words: list[Word]) -> bool:

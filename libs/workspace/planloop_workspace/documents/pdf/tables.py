@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from planloop_workspace.documents.blocks import Table
 from planloop_workspace.documents.pdf.aligned import aligned_tables
@@ -26,15 +27,18 @@ class TableFinder:
     def read(self, page: Geometry, text: str, tidy: Callable[[str], str]) -> str:
         """The page's text, with each table's words replaced by its rows."""
         found = self._find(page)
+        shown = list(found)
         for each in found:
             each.table.rows = [[tidy(cell) for cell in row] for row in each.table.rows]
             if each is not found[0] or not self._add_to_last(each, page):
                 self.tables.append(Table(list(each.table.rows)))
+                if not each.is_ruled and _reads_as_lines(each.table.rows):
+                    shown.remove(each)
         self._last = found[-1] if found else None
         if self._last:
             bottom = max(word.bottom for word in self._last.words)
             self._ended_page = len(lines_of(word for word in page.words if word.top > bottom)) <= _MARGIN_LINES
-        return tidy(_with_rows(text, found, page.exponents))
+        return tidy(_with_rows(text, shown, page.exponents))
 
     def _find(self, page: Geometry) -> list[PageTable]:
         found = [each for each in ruled_tables(page) if _is_grid(each.table.rows) or self._has_last_columns(each)]
@@ -68,6 +72,13 @@ class TableFinder:
             rows = rows[repeated:]
         earlier += rows
         return True
+
+
+def _reads_as_lines(rows: list[list[str]]) -> bool:
+    """Whether marking its columns would add nothing: it starts with a label and its value, and no row skips a column."""
+    has_headings = not any(re.search(r"\d", cell) and not _YEAR.fullmatch(cell) for cell in rows[0][1:])
+    has_gaps = any(cell and not before for row in rows for before, cell in pairwise(row))
+    return not has_gaps and not has_headings and (len(rows[0]) == 2 or not rows[0][-1])
 
 
 def _is_grid(rows: list[list[str]]) -> bool:
