@@ -25,6 +25,7 @@ def read_mail(
 ) -> Document:
     """One message, or each message of a mailbox as a page."""
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     is_box = data.startswith(b"From ") and not name.lower().endswith(".eml")
     # A mailbox puts `>` before a line of a message that starts as its separator does.
     sources = (
@@ -34,6 +35,13 @@ def read_mail(
     messages = (email.message_from_bytes(source, policy=email.policy.default) for source in sources)
     pages = ["\n\n".join(filter(None, reader.message(message))) for message in messages]
     return Document(pages=pages, is_paged=len(pages) > 1, page_name="message", remarks=list(reader.remarks))
+
+
+def _content(part: Any) -> bytes:
+    """Mail servers may pad lines with spaces, which would hide the `=` that joins two lines."""
+    if str(part.get("content-transfer-encoding", "")).lower() == "quoted-printable" and part.get_payload().isascii():
+        part.set_payload(re.sub(r"=[ \t]+(?=\r?\n)", "=", part.get_payload()))
+    return part.get_payload(decode=True) or b""
 
 
 class _Reader:
@@ -77,7 +85,7 @@ class _Reader:
             for inner in part.get_payload():
                 yield from self._part(inner)
         elif kind not in _SIGNATURES:
-            data = part.get_payload(decode=True) or b""
+            data = _content(part)
             is_body = kind.startswith(("text/", "multipart/")) and not filename
             yield self._body(data, part) if is_body else self._attachment(data, part)
 

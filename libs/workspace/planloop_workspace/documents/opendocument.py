@@ -89,7 +89,7 @@ class _Reader:
         elif element.get(f"{_SLIDE}class") == "title":
             if text := text_of(self._blocks(element)):
                 yield f"# {' '.join(text.split())}"
-        elif element.tag not in _LEFT_OUT:
+        elif element.tag not in _LEFT_OUT and element.get(f"{_SLIDE}class") != "page-number":
             yield from self._blocks(element)
 
     def _list(self, element: Any) -> Iterator[Block]:

@@ -162,6 +162,12 @@ def test_email_is_decoded_with_its_attachments():
     assert "Received: by a relay" in read_document(data, "a.eml", all_headers=True).text
 
 
+@pytest.mark.parametrize("end", [b"\r\n", b"\r", b"  \n"])
+def test_a_line_that_mail_broke_is_joined(end):
+    head = b"Content-Transfer-Encoding: quoted-printable\n\n".replace(b"\n", end.lstrip(b" "))
+    assert lines(head + b"12=" + end + b"50 =E2=82=AC", "a.eml") == ["1250 €"]
+
+
 def test_a_mailbox_has_a_page_for_each_message():
     box = b"".join(b"From a@example.org Mon Mar  4 10:00:00 2024\nSubject: %d\n\n>From here\n\n" % n for n in (1, 2))
     assert read_document(box, "a.mbox").pages == [f"Subject: {number}\n\nFrom here" for number in (1, 2)]

@@ -75,7 +75,7 @@ class TableFinder:
 
 
 def _reads_as_lines(rows: list[list[str]]) -> bool:
-    """Whether marking its columns would add nothing: it starts with a label and its value, and no row skips a column."""
+    """Whether marks would add nothing: it starts with a label and its value, and no row skips a column."""
     has_headings = not any(re.search(r"\d", cell) and not _YEAR.fullmatch(cell) for cell in rows[0][1:])
     has_gaps = any(cell and not before for row in rows for before, cell in pairwise(row))
     return not has_gaps and not has_headings and (len(rows[0]) == 2 or not rows[0][-1])
