@@ -17,13 +17,12 @@ from planloop_workspace.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout
 from planloop_workspace.tables.quoting import literal
 from planloop_workspace.tables.source import Row, Source
 from planloop_workspace.tables.staging import staged_name, unwrapped
-from planloop_workspace.tables.totals import MAY_BE_TOTAL, SUMMED_ROWS, TOTAL
+from planloop_workspace.tables.totals import SUMMED_ROWS, TOTAL
 
 _FIRST_ROWS = SUMMED_ROWS + 2 * HEAD_ROWS
 _LAST_LINES = 20 * TAIL_ROWS
 _LAST_BYTES = 1_000_000
-_USUAL_SPACES = " \t\n"
-_RARE_SPACES = "\v\f\x1c\x1d\x1e\x1f\x85\u1680\u2028\u2029\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_SPACES = "\t\v\f\x1c\x1d\x1e\x1f\x85\u1680\u2028\u2029\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,8 @@ class Bulk:
 class _Middle:
     path: Path
     lines: int = 0
-    has_rare_spaces: bool = False
-    has_quotes: bool = False
+    spaces: str = ""
+    """The kinds of white space that it holds, apart from spaces and line ends."""
 
 
 def read_in_bulk(database: duckdb.DuckDBPyConnection, source: Source, scratch: Path) -> Bulk | None:
@@ -82,27 +81,28 @@ def _read(
     ):
         return None
     fields = [f"c{number}" for number in range(width)]
-    cells = ", ".join(f"{_stripped(field, middle)} AS {field}" for field in fields)
     database.execute(
-        f"CREATE TABLE {table} AS SELECT {cells}, {_extra_lines(fields, middle)} AS extra_lines "
+        f"CREATE TABLE {table} AS "
         f"FROM read_csv({literal(str(middle.path))}, columns = {dict.fromkeys(fields, 'VARCHAR')}, "
         f"auto_detect = false, header = false, delim = {literal(separator)}, quote = '\"', escape = '\"', "
         "new_line = '\\n', strict_mode = true)"
     )
-    [(row_count, extra_lines)] = database.execute(f"SELECT count(*), sum(extra_lines) FROM {table}").fetchall()
-    if row_count + (extra_lines or 0) != middle.lines or not _is_all_data(database, table, fields, layout):
-        return None
-    return Bulk(layout, first_rows, _numbered(database, table, fields, first_line, bool(extra_lines)), last_rows)
+    middle.path.unlink()
+    select = _cleaned(database, table, fields, middle, first_line)
+    return (
+        Bulk(layout, first_rows, select, last_rows)
+        if select and _is_all_data(database, select, fields, layout)
+        else None
+    )
 
 
 def _write(pieces: Iterator[str], middle: _Middle) -> str:
     """Writes all but the last lines, which it returns. They start where no quote is open."""
     with middle.path.open("w+b") as file:
         for piece in pieces:
-            middle.has_rare_spaces = middle.has_rare_spaces or any(space in piece for space in _RARE_SPACES)
-            middle.has_quotes = middle.has_quotes or '"' in piece
-            middle.lines += piece.count("\n")
-            file.write(piece.encode())
+            middle.spaces += "".join(space for space in _SPACES if space not in middle.spaces and space in piece)
+            middle.lines += (encoded := piece.encode()).count(b"\n")
+            file.write(encoded)
         size = file.tell()
         file.seek(max(0, size - _LAST_BYTES))
         lines, ending = file.read().splitlines(keepends=True)[1:], b""
@@ -115,34 +115,52 @@ def _write(pieces: Iterator[str], middle: _Middle) -> str:
     return ending.decode()
 
 
-def _stripped(cell: str, middle: _Middle) -> str:
-    """SQL for a cell as Python strips it. Trimming is slow, and few cells need it."""
-    spaces = literal(_USUAL_SPACES + _RARE_SPACES * middle.has_rare_spaces)
-    is_padded = " OR ".join([f"{cell} < '!'", *(f"suffix({cell}, '{space}')" for space in _USUAL_SPACES)])
-    trimmed = f"nullif(trim({cell}, {spaces}), '')"
-    return trimmed if middle.has_rare_spaces else f"CASE WHEN {is_padded} THEN {trimmed} ELSE {cell} END"
+def _cleaned(
+    database: duckdb.DuckDBPyConnection, table: str, fields: list[str], middle: _Middle, first_line: int
+) -> str | None:
+    """SQL for the rows with their lines, and their cells as Python gives them. None if it cuts them differently."""
+
+    def has(condition: str) -> bool:
+        return bool(database.execute(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1").fetchall())
+
+    [(row_count,)] = database.execute(f"SELECT count(*) FROM {table}").fetchall()
+    place, spaces = f"{first_line} + rowid", " " + middle.spaces
+    if row_count != middle.lines:
+        ends = " + ".join(
+            f"coalesce(strlen({each}) - strlen(replace({each}, '\n', '')), 0)"
+            for each in fields
+            if has(f"contains({each}, '\n')")
+        )
+        if not ends or database.execute(f"SELECT count(*) + sum({ends}) FROM {table}").fetchall() != [(middle.lines,)]:
+            return None  # It has empty lines.
+        place, spaces = f"({place} + sum({ends}) OVER (ROWS UNBOUNDED PRECEDING) - ({ends}))::BIGINT", spaces + "\n"
+    cells = []
+    for field in fields:
+        cell = field
+        # Trimming is slow, and few columns need it. DuckDB knows each column's least value, so `<` costs nothing.
+        starts = [f"{field} < '!'", *(f"prefix({field}, '{space}')" for space in spaces if space > "!")]
+        if has(" OR ".join(starts)) or has(" OR ".join(f"suffix({field}, '{space}')" for space in spaces)):
+            if has(f"""{field} ^@ ' ' AND ltrim({field}) ^@ '"'"""):
+                return None
+            cell = f"nullif(trim({field}, '{spaces}'), '')"
+        if cell != field or has(f"{field} ^@ '='") or has(f"{field} ^@ ''''"):
+            cell = unwrapped(cell, is_delimited=True)
+        cells.append(f"{cell} AS {field}")
+    select = f"SELECT {place} AS place, {', '.join(cells)} FROM {table}"
+    if "CASE" in select or row_count != middle.lines:
+        database.execute(f"CREATE OR REPLACE TABLE {table} AS {select}")
+        return f"FROM {table}"
+    return select
 
 
-def _extra_lines(fields: list[str], middle: _Middle) -> str:
-    """SQL for the line ends within a row's cells. It is -1 million where a quote after spaces is read differently."""
-    if not middle.has_quotes:
-        return "0"
-    return " + ".join(
-        f"CASE WHEN {cell} ^@ ' ' AND ltrim({cell}) ^@ '\"' THEN -1000000 "
-        f"WHEN contains({cell}, '\n') THEN strlen({cell}) - strlen(replace({cell}, '\n', '')) ELSE 0 END"
-        for cell in fields
-    )
-
-
-def _is_all_data(database: duckdb.DuckDBPyConnection, table: str, fields: list[str], layout: Layout) -> bool:
+def _is_all_data(database: duckdb.DuckDBPyConnection, select: str, fields: list[str], layout: Layout) -> bool:
     """DuckDB picks out each row that might be something else, and the layout judges those."""
     leading = fields[: max(2, min(layout.kinds, default=0) + 1)]
     is_sparse = " OR ".join(f"{field} IS NULL" for field in leading)
     every, few = (f"concat_ws(' ', {', '.join(some)})" for some in (fields, leading))
-    words = f"lower(CASE WHEN {is_sparse} THEN {every} ELSE {few} END)"
+    words = f"CASE WHEN {is_sparse} THEN {every} ELSE {few} END"
     doubts = [
-        f"CASE WHEN regexp_matches({words}, {literal(MAY_BE_TOTAL.pattern)}) "
-        f"THEN regexp_matches({words}, {literal(f'(^|[^a-z])({TOTAL})([^a-z]|$)')}) END",
+        f"regexp_matches({words}, {literal(f'(^|[^a-z])({TOTAL})([^a-z]|$)')}, 'i')",
         " AND ".join(f"{field} IS NULL" for field in fields[: layout.edge + 1]),
         *(
             next(f"{field} = {literal(cell)}" for field, cell in zip(fields, cells, strict=True) if cell)
@@ -150,23 +168,6 @@ def _is_all_data(database: duckdb.DuckDBPyConnection, table: str, fields: list[s
             if len(cells) == len(fields)
         ),
     ]
-    cursor = database.execute(f"SELECT {', '.join(fields)} FROM {table} WHERE ({') OR ('.join(doubts)})")
+    cursor = database.execute(f"SELECT {', '.join(fields)} FROM ({select}) WHERE ({') OR ('.join(doubts)})")
     rows = itertools.chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
     return all(layout.is_data_inside([cell or "" for cell in row]) for row in rows)
-
-
-def _numbered(
-    database: duckdb.DuckDBPyConnection, table: str, fields: list[str], first_line: int, has_long_rows: bool
-) -> str:
-    for field in fields:
-        is_wrapped = f"{field} ^@ '=' OR {field} ^@ ''''"
-        database.execute(f"UPDATE {table} SET {field} = {unwrapped(field, is_delimited=True)} WHERE {is_wrapped}")
-    if not has_long_rows:
-        return f"SELECT {first_line} + rowid AS place, {', '.join(fields)} FROM {table}"
-    earlier = "sum(extra_lines) OVER (ROWS UNBOUNDED PRECEDING) - extra_lines"
-    database.execute(
-        f"CREATE TABLE {table}_numbered AS "
-        f"SELECT ({first_line} + rowid + {earlier})::BIGINT AS place, {', '.join(fields)} FROM {table}"
-    )
-    database.execute(f"DROP TABLE {table}")
-    return f"FROM {table}_numbered"

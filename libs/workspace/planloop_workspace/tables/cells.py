@@ -40,7 +40,11 @@ def _float_text(value: float) -> str:
 
 def uniform(text: str) -> str:
     """Text that looks the same compares the same."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
+    if text.isascii():
+        return text
+    # Latin-1 has nothing to compose, and in a long text this is far quicker to find out.
+    is_latin = len(text) > 1000 and len(text.encode("latin-1", "ignore")) == len(text)
+    return (text if is_latin else unicodedata.normalize("NFC", text)).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def typed_texts(values: Sequence[object], stored: dict[int, set[Stored]]) -> list[str]:

@@ -18,6 +18,7 @@ from planloop_workspace.tables.values.inference import typed_columns
 STAGING = "staging"
 """The attached database, in memory, that holds what is no longer needed once a table is made."""
 _SAMPLE_VALUES = 50
+_MAX_LOOKED_UP = 50_000
 _MAX_ROW_BYTES = 16 * 1024 * 1024
 _MISSING = re.compile(MISSING)
 
@@ -114,4 +115,17 @@ def _typed(column: TextColumn, converted: Mapping[str, str], stacked: bool) -> s
     if (sql := converted.get(column.name)) is None:
         # With no values it has no type, and must not turn the same column of another file into text.
         return "NULL" if stacked and not column.sample and not column.first("true") else cell
-    return applied(f"CASE WHEN NOT {IS_MISSING} THEN {sql} END" if column.first_missing else sql, cell)
+    if column.first_missing:
+        sql = f"CASE WHEN NOT {IS_MISSING} THEN {sql} END"
+    return ("regexp" in sql and _looked_up(column, sql, cell)) or applied(sql, cell)
+
+
+def _looked_up(column: TextColumn, sql: str, cell: str) -> str | None:
+    """In a long column of few values, converts each value once. A join would lose the order of the rows."""
+    database, values = column.database, f"FROM {column.distinct} WHERE v IS NOT NULL"
+    if not column.distinct or database.execute(f"SELECT count(*) {values}").fetchall()[0][0] > _MAX_LOOKED_UP:
+        return None
+    kind, variable = staged_name(), f"typed_{uuid4().hex}"
+    database.execute(f"CREATE TYPE {kind} AS ENUM (SELECT v {values})")
+    database.execute(f"SET VARIABLE {variable} = (SELECT list({sql} ORDER BY enum_code(v::{kind})) {values})")
+    return f"getvariable('{variable}')[enum_code({cell}::{kind})::BIGINT + 1]"

@@ -106,7 +106,7 @@ async def open_tables(
     files = {table: table_files(step, path) for table, path in paths.items()}
     _warn_of_logs(step, files)
     job: dict[str, object] = {"for_questions": for_questions, "sql": sql, "also": []}
-    cached = await asyncio.to_thread(_cache_for, step, files, for_questions)
+    cached = await _cache_for(step, files, for_questions)
     async with AsyncExitStack() as stack:
         opened = None
         if cached and (contents := await asyncio.to_thread(cached.contents)):
@@ -124,14 +124,15 @@ def _warn_of_logs(step: StepContext, files: Mapping[str, list[str]]) -> None:
             )
 
 
-def _cache_for(step: StepContext, files: Mapping[str, list[str]], for_questions: bool) -> CachedTables | None:
+async def _cache_for(step: StepContext, files: Mapping[str, list[str]], for_questions: bool) -> CachedTables | None:
     """None for what is too small to be worth it, or needs no loading, or lies outside the snapshot."""
     entries = {name: step.files.manifest[name] for names in files.values() for name in names}
     size = sum(entry.size for name, entry in entries.items() if format_of(name) != "parquet")
     if size < LEAST_BYTES or any(name.startswith(tuple(step.files.mounted)) for name in entries):
         return None
-    digests = {table: {name: entries[name].digest for name in names} for table, names in files.items()}
-    return CachedTables(step.settings, digests, conventions_of(step), for_questions)
+    await step.files.locate(name for name, entry in entries.items() if entry.listed)  # Only then is its content known.
+    digests = {table: {name: step.files.content_digest(name) for name in names} for table, names in files.items()}
+    return await asyncio.to_thread(CachedTables, step.settings, digests, conventions_of(step), for_questions)
 
 
 async def _open_cached(

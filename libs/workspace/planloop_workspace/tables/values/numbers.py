@@ -48,6 +48,9 @@ class Numbers:
     """The decimal marks under which every value can be read."""
     punctuated: bool
     plain: bool
+    """Whether DuckDB reads them as they are, given a decimal point."""
+    bare: bool = True
+    """Whether they have only digits, points, commas and a leading minus."""
 
 
 def survey(column: TextColumn) -> Numbers | None:
@@ -55,7 +58,8 @@ def survey(column: TextColumn) -> Numbers | None:
     total, plain, punctuated = column.measure(
         "count(*)", count(_PLAIN), "count_if(contains(v, '.') OR contains(v, ','))"
     )
-    if code := first_section(column) if plain == total else first_with_letter(column):
+    is_bare = plain == total or column.measure(count("-?[0-9.,]+")) == [total]
+    if code := (punctuated and first_section(column)) if is_bare else first_with_letter(column):
         column.remark(f"{code}, like a code, so the column is text, and sorts and compares as text.")
         return None
     if plain == total:
@@ -64,13 +68,13 @@ def survey(column: TextColumn) -> Numbers | None:
         )
         is_doubtful = not punctuated or (not is_proven and column.measure(count(_DOUBTFUL)) == [punctuated])
         return Numbers(column, frozenset(".," if is_doubtful else "."), punctuated > 0, plain=True)
-    point, comma, either, identifiers = column.measure(*map(count, (*_SPELLINGS.values(), _ANY.pattern, IDENTIFIER)))
+    point, comma, identifiers = column.measure(*map(count, (*_SPELLINGS.values(), IDENTIFIER)))
     if identifiers:
         if column.measure("count(DISTINCT strlen(v))") != [1]:
             odd = column.first_value(matches(IDENTIFIER))
             column.remark(f"{odd}, like an identifier, so the column is text, and sorts and compares as text.")
         return None
-    if either < total:
+    if total not in (point, comma) and column.measure(count(_ANY.pattern)) != [total]:
         odd = column.first_value(f"NOT {matches(_ANY.pattern)}")
         column.remark(f"{odd}, which is not a number, so the column is text, and sorts and compares as text.")
         return None
@@ -80,7 +84,7 @@ def survey(column: TextColumn) -> Numbers | None:
         column.remark(f"{first}, but {second}; write them all with one decimal mark.", blocking=True)
         return None
     is_proven = "fraction" in column.stored and "." in marks
-    return Numbers(column, frozenset(".") if is_proven else marks, punctuated > 0, plain=False)
+    return Numbers(column, frozenset(".") if is_proven else marks, punctuated > 0, False, is_bare)
 
 
 def choose_mark(numbers: Numbers, setting: str | None, shown: set[str], usual: str | None) -> str | None:
@@ -111,7 +115,9 @@ def number_sql(numbers: Numbers, mark: str, unit_column: str | None) -> str | No
     """SQL that turns `v` into a number, or None if the values are not amounts of one thing."""
     column = numbers.column
     digits, exponents = "v", 0
-    if not (numbers.plain and mark == "."):
+    if numbers.bare and not (numbers.plain and mark == "."):
+        digits = "replace(v, ',', '')" if mark == "." else "replace(replace(v, '.', ''), ',', '.')"
+    elif not numbers.bare:
         if not _has_one_unit(column, unit_column):
             return None
         body = rf"regexp_extract(v, '[{mark}]?[0-9](?:.*[0-9])?')"
