@@ -4,14 +4,14 @@ import codecs
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from planloop_contracts.base import PlanloopError
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_USUAL = "cp1252"
-_LEGACY = {_USUAL: 0, "cp1250": 0.008, "cp1251": 0.025, "gb18030": 0.005, "cp932": 0.005}
+USUAL_ENCODING = "cp1252"
+_LEGACY = {USUAL_ENCODING: 0, "cp1250": 0.008, "cp1251": 0.025, "gb18030": 0.005, "cp932": 0.005}
 """The lead that each needs over the usual one. With little to go on, chardet would read `£5` as `Ł5`."""
 _SAMPLE_LINES = 2000
 _PIECE_BYTES = 4_000_000
@@ -28,14 +28,13 @@ def encoding_of(data: bytes, name: str, legacy_encoding: str | None = None) -> t
 
 
 def decode(data: bytes, name: str, legacy_encoding: str | None = None) -> str:
-    return "".join(decoder(data, name, legacy_encoding)())
+    return "".join(decode_pieces(data, name, *encoding_of(data, name, legacy_encoding)))
 
 
-def decoder(data: bytes, name: str, legacy_encoding: str | None = None) -> Callable[[], Iterator[str]]:
-    """Each call gives the text from its start, in pieces of whole lines, so that a large file takes little memory."""
-    codec, mark = encoding_of(data, name, legacy_encoding)
+def decode_pieces(data: bytes, name: str, codec: str, mark: bytes) -> Iterator[str]:
+    """In pieces of whole lines, so that a large file takes little memory."""
     size = _PIECE_BYTES if "\n".encode(codec) == b"\n" else len(data)
-    return lambda: (_decode(piece, name, codec) for piece in _pieces(data, len(mark), size))
+    return (_decode(piece, name, codec) for piece in _pieces(data, len(mark), size))
 
 
 def encode_like(text: str, original: bytes, name: str, legacy_encoding: str | None = None) -> bytes:
@@ -86,4 +85,4 @@ def _detect(data: bytes) -> str:
     sample = re.sub(rb"[ -?]{3,}", b" ", b"".join(lines))
     guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_LEGACY, compat_names=False)
     best = max(guesses, key=lambda guess: guess["confidence"] - _LEGACY.get(guess["encoding"] or "", 0))
-    return best["encoding"] or _USUAL
+    return best["encoding"] or USUAL_ENCODING

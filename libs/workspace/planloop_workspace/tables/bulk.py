@@ -4,6 +4,7 @@ That gives what reading it row by row gives only if each row between is plain da
 """
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,7 +68,7 @@ def _read(
     first_line = start.count("\n", 0, lines.tell()) + 1
     if len(head) < _FIRST_ROWS:
         return None
-    ending = _write(itertools.chain([lines.read()], pieces), middle)
+    ending = _write(itertools.chain([lines.read()], pieces), middle, separator)
     tail = list(split_rows(source.name, lines_of(ending), separator, first_line + middle.lines))
     layout = Layout(replace(source, rows=[*head, *tail]))
     rows = list(layout.data())
@@ -96,11 +97,15 @@ def _read(
     )
 
 
-def _write(pieces: Iterator[str], middle: _Middle) -> str:
-    """Writes all but the last lines, which it returns. They start where no quote is open."""
+def _write(pieces: Iterator[str], middle: _Middle, separator: str) -> str:
+    """Writes all but the last lines. Returns those, from outside quotes, or nothing if DuckDB would misread it."""
+    # DuckDB joins "a" "b", and Python does not.
+    second_quote = re.compile(f'"(?<![\\n{re.escape(separator)}]")(?<![^\\n{re.escape(separator)}]"") +"')
     with middle.path.open("w+b") as file:
         for piece in pieces:
             middle.spaces += "".join(space for space in _SPACES if space not in middle.spaces and space in piece)
+            if '"' in piece and '" ' in piece and second_quote.search(piece):
+                return ""
             middle.lines += (encoded := piece.encode()).count(b"\n")
             file.write(encoded)
         size = file.tell()

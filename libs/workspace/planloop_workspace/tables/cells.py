@@ -23,9 +23,18 @@ def cell_text(value: object) -> str:
         return text.rstrip("0").removesuffix(".") if "." in text else text
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
+    if isinstance(value, datetime.timedelta):
+        return _duration_text(value)
     if isinstance(value, bool | list | tuple | dict):
         return json.dumps(value, ensure_ascii=False, default=cell_text)
     return str(value)
+
+
+def _duration_text(length: datetime.timedelta) -> str:
+    """As DuckDB writes it: `41:15:00`."""
+    seconds, fraction = divmod(abs(length), datetime.timedelta(seconds=1))
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{fraction.microseconds:06}"
+    return "-" * (length.days < 0) + clock.rstrip("0").removesuffix(".")
 
 
 def _float_text(value: float) -> str:

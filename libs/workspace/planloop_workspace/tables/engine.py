@@ -73,15 +73,15 @@ class Engine:
                         raise self._failure(bound.sql, failures[0]) from None
         raise self._failure(bound.sql, failures[0])
 
-    typed_query = query
-
     def _failure(self, sql: str, error: duckdb.Error) -> PlanloopError:
         causes = [remark.text for _, remark in self._column_remarks(sql) if not remark.recast]
         if (parts := self._contents.parts) and isinstance(error, duckdb.CatalogException | duckdb.BinderException):
             causes.append(
                 f"Each sheet or table in the file can be queried by its name: {', '.join(map(identifier, parts))}."
             )
-        return PlanloopError("sql_error", "\n".join([str(error)[:1500], *causes]))
+        # A long list of what a function does accept would bury the cause.
+        message = re.sub(r"\n\tCandidate functions:(\n\t.*)*", "", str(error)) if causes else str(error)
+        return PlanloopError("sql_error", "\n".join([message[:1500], *causes]))
 
     def _recastings(self, sql: str) -> Iterator[tuple[list[str], list[str]]]:
         """The tables as they are, and then views that give the named columns their other readings, with remarks."""

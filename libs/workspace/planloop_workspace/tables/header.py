@@ -73,7 +73,17 @@ def find_header(rows: Sequence[Row], gaps: set[int]) -> tuple[int, bool]:
             return _above_data(rows, data, kinds, gaps)
     elif first + 2 < len(rows) and rows[first + 1][0] in gaps and rows[first + 2][0] not in gaps and len(kinds) == 1:
         return first + 1, True
+    elif not any(map(is_heading, rows[first][1])):
+        # The header may leave a column without a name.
+        while first and rows[first][0] not in gaps and _is_partial_header(rows[first - 1][1], kinds):
+            first -= 1
     return first, True
+
+
+def _is_partial_header(cells: list[str], kinds: dict[int, str]) -> bool:
+    filled = list(filter(None, cells))
+    is_wide = len(filled) >= max(2, len(kinds) / 2) and not _is_comment(cells) and not _is_caption(cells)
+    return is_wide and any(map(is_heading, filled))
 
 
 def _above_data(rows: Sequence[Row], data: int, kinds: dict[int, str], gaps: set[int]) -> tuple[int, bool]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from planloop_workspace.tables.column import MISSING
 from planloop_workspace.tables.header import cell_kind, find_header, is_heading, usual_kinds
 from planloop_workspace.tables.source import Row, Source
 
@@ -59,7 +60,9 @@ def _is_lower(rows: Sequence[Row], index: int) -> bool:
     typed = [lower[at] for at in range(width) if kinds.get(at, "text") != "text" and lower[at]]
     if not grouped or not all(cell_kind(cell) == "text" or (has_stub and _PERIOD.fullmatch(cell)) for cell in typed):
         return False
-    return any(kinds.get(at, "text") != "text" for at in grouped) or (has_stub and any(map(is_heading, lower)))
+    is_typed = [kinds.get(at, "text") != "text" for at in grouped]
+    is_data = any(re.fullmatch(MISSING, cell) for cell in typed)
+    return not is_data and (all(is_typed) or (has_stub and (any(is_typed) or any(map(is_heading, lower)))))
 
 
 def _is_upper(upper: list[str], names: list[str], kinds: dict[int, str]) -> bool:
@@ -69,7 +72,7 @@ def _is_upper(upper: list[str], names: list[str], kinds: dict[int, str]) -> bool
         return False
     repeated = [at for at, name in enumerate(names) if name and names.count(name) > 1]
     is_between = bool(repeated) and any(repeated[0] < at <= repeated[-1] for at in filled)
-    unnamed = [at for at in kinds if not any(names[at : at + 1])]
+    unnamed = [at for at in kinds if names[at : at + 1] in ([], [""], upper[at : at + 1])]
     return is_between or (bool(unnamed) and set(unnamed) < set(filled))
 
 

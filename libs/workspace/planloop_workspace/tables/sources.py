@@ -1,7 +1,7 @@
 """Opens a file of any format as its tables."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.documents.formats import kind_of
@@ -15,7 +15,7 @@ from planloop_workspace.tables.records import read_records
 from planloop_workspace.tables.source import Lazy, Row, Source
 from planloop_workspace.tables.spreadsheets import is_workbook, workbook_sources
 from planloop_workspace.tables.sqlite import database_sources, is_database
-from planloop_workspace.text import decoder
+from planloop_workspace.text import USUAL_ENCODING, decode, decode_pieces, encoding_of
 
 _HTML = re.compile(
     r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*+<(!doctype html|html|head|meta|body|style|table|div)\b", re.I | re.S
@@ -34,16 +34,21 @@ def open_sources(name: str, data: bytes, legacy_encoding: str | None) -> list[So
         return workbook_sources(name, data)
     if (kind and kind != "workbook") or data.startswith((b"%PDF-", b"{\\rtf")):
         raise PlanloopError("bad_table", f"{name} is a document or a picture, not a table; read_file gives its text")
-    return _text_sources(name, data, legacy_encoding)
+    codec, mark = encoding_of(data, name, legacy_encoding)
+    sources = _text_sources(name, data, legacy_encoding, lambda: decode_pieces(data, name, codec, mark))
+    if not legacy_encoding and not codec.startswith("utf") and codec != USUAL_ENCODING:
+        for source in sources:
+            source.remarks.append(f"{name} was read as {codec}; if its letters are wrong, set legacy_encoding.")
+    return sources
 
 
 def open_source(name: str, data: bytes, legacy_encoding: str | None) -> Source:
     return open_sources(name, data, legacy_encoding)[0]
 
 
-def _text_sources(name: str, data: bytes, legacy_encoding: str | None) -> list[Source]:
-    decoded = decoder(data, name, legacy_encoding)
-
+def _text_sources(
+    name: str, data: bytes, legacy_encoding: str | None, decoded: Callable[[], Iterator[str]]
+) -> list[Source]:
     def pieces() -> Iterator[str]:
         return (piece.lstrip("\ufeff").removesuffix("\x1a") for piece in decoded())
 
@@ -64,7 +69,7 @@ def _text_sources(name: str, data: bytes, legacy_encoding: str | None) -> list[S
 
 
 def text_of(name: str, data: bytes, legacy_encoding: str | None) -> str:
-    return "".join(decoder(data, name, legacy_encoding)()).lstrip("\ufeff").removesuffix("\x1a")
+    return decode(data, name, legacy_encoding).lstrip("\ufeff").removesuffix("\x1a")
 
 
 def is_json(name: str, text: str) -> bool:

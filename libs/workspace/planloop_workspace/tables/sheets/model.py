@@ -6,11 +6,12 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from planloop_workspace.tables.cells import cell_text, uniform
-from planloop_workspace.tables.sheets.number_formats import GENERAL, NumberFormat, duration_text, moment_of
+from planloop_workspace.tables.sheets.number_formats import GENERAL, NumberFormat, length_of, moment_of
 from planloop_workspace.tables.source import Stored
 from planloop_workspace.workbooks.areas import Area
 
 _MAX_HOURS_AS_DAYS = 400
+_MAX_DAYS = 40_000
 
 
 class Fault(NamedTuple):
@@ -62,11 +63,11 @@ class Sheet:
     def _shown(self, value: float, look: NumberFormat) -> tuple[str, Stored | None]:
         match look.meaning:
             case "clock" | "date" if 0 <= value < 1:
-                return duration_text(value), "clock"
-            case "duration":
-                return duration_text(value), "duration"
-            case "clock" if value < _MAX_HOURS_AS_DAYS:
-                return duration_text(value), "duration"
+                return cell_text(length_of(value)), "clock"
+            case "duration" if abs(value) < _MAX_DAYS:
+                return cell_text(length_of(value)), "duration"
+            case "clock" if abs(value) < _MAX_HOURS_AS_DAYS:
+                return cell_text(length_of(value)), "duration"
             case "clock" | "date" if moment := moment_of(value, self.from_1904):
                 return cell_text(moment), None
             case "code" if value >= 0 and value == int(value):

@@ -77,11 +77,8 @@ def parse_format(code: str) -> NumberFormat:
     return NumberFormat("code", mask=tuple(pieces)) if is_mask else GENERAL
 
 
-def duration_text(days: float) -> str:
-    """Hours, minutes and seconds, as in `41:15:00`."""
-    seconds, fraction = divmod(round(abs(days) * _DAY_MS), 1000)
-    clock = f"{'-' * (days < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return f"{clock}.{fraction:03}" if fraction else clock
+def length_of(days: float) -> timedelta:
+    return timedelta(milliseconds=round(days * _DAY_MS))
 
 
 def moment_of(days: float, from_1904: bool) -> datetime | None:
@@ -89,4 +86,4 @@ def moment_of(days: float, from_1904: bool) -> datetime | None:
         return None
     # Excel counts a 29 February 1900.
     start = datetime(1904, 1, 1) if from_1904 else datetime(1899, 12, 31 if days < 60 else 30)
-    return start + timedelta(milliseconds=round(days * _DAY_MS))
+    return start + length_of(days)

@@ -1,5 +1,7 @@
 """Excel 2003's XML, which programs export under the name .xls."""
 
+from datetime import datetime, timedelta
+
 from lxml import etree
 
 from planloop_workspace.tables.cells import cell_text
@@ -42,9 +44,13 @@ def _put(sheet: Sheet, row: int, column: int, content: Element, look: NumberForm
     match attributes_of(content).get("Type"):
         case "Number" if text:
             sheet.put_number(row, column, float(text), look)
-        case "DateTime":
-            moment = text.removeprefix("1899-12-31T").removesuffix(".000")
-            sheet.put(row, column, moment.removesuffix("T00:00:00").replace("T", " "))
+        case "DateTime" if text:
+            moment = datetime.fromisoformat(text)
+            if datetime(1899, 12, 31) <= moment < datetime(1900, 3, 1):
+                days = (moment - datetime(1899, 12, 31)) / timedelta(days=1)
+                sheet.put_number(row, column, days, look if look.meaning == "duration" else NumberFormat("clock"))
+            else:
+                sheet.put(row, column, cell_text(moment))
         case "Boolean":
             sheet.put(row, column, cell_text(is_on(text)))
         case "Error":
