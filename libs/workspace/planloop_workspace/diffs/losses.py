@@ -74,6 +74,8 @@ def _formula_losses(matches: list[Match], olds: _Results, news: _Results) -> Ite
     for match in matches:
         kept = len(match.rows.keys() - {match.old.header_row})
         is_replaced = not match.new.formulas and (not kept or 2 * len(match.rows) < len(match.new.rows))
+        order = [match.rows[row] for row in sorted(match.rows)]
+        is_sorted = order != sorted(order)
         for before, formula in match.old.formulas.items():
             after = match.place_of(before)
             if after is None or after not in match.new.formulas:
@@ -81,8 +83,10 @@ def _formula_losses(matches: list[Match], olds: _Results, news: _Results) -> Ite
                     gone.append(_address(match.old_title, before))
             elif (now := match.new.formulas[after]).count("#REF!") > formula.count("#REF!"):
                 broken.append(_address(match.new_title, after))
+            elif is_sorted and before == after and (before[0] - 1, before[1]) in match.old.formulas:
+                continue  # A running total goes by the rows' places, and one of them happened to keep its own.
             elif now == formula and not formulas.are_same(match, formula, now):
-                # One that reads the end of a running total rightly stays where it is when the rows are sorted.
+                # So does a formula that reads the end of that total, and it gives what it gave.
                 result = olds.at(match.old_title, match.old, before)
                 if not result or result != news.at(match.new_title, match.new, after):
                     broken.append(_address(match.new_title, after))
