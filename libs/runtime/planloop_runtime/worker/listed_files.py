@@ -25,15 +25,15 @@ async def fetch_listed(
     clock: Allowance,
     files: Mapping[str, FileEntry],
     *,
-    held: HeldBlobs | None = None,
+    held: HeldBlobs,
 ) -> dict[str, str]:
     """Returns the digest of each one's content, by its stamp. The job's clock stands still meanwhile."""
     check_stored({path: entry.size for path, entry in files.items()}, settings, "what this step reads")
     wanted = {entry.digest: path for path, entry in files.items()}
     digests: dict[str, str] = {}
     with clock.paused():
-        for file in await asyncio.to_thread(_listed_here, settings, files) if held else ():
-            assert held and file.digest
+        for file in await asyncio.to_thread(_listed_here, settings, files):
+            assert file.digest
             digests[file.stamp] = file.digest
             held.find_nearby(file.digest, file.unchanged)
         heard_at = time.monotonic()
