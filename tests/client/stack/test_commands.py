@@ -21,7 +21,7 @@ def test_status_starts_nothing(tmp_path):
         "token": None,
         "services": [],
     }
-    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.yaml", "node"]
 
 
 def test_a_configured_broker_is_used_and_nothing_supervised(tmp_path):
@@ -29,7 +29,7 @@ def test_a_configured_broker_is_used_and_nothing_supervised(tmp_path):
     with hold_stack(settings):
         info = ensure_stack(settings, print)
     assert (info.nats_url, info.services) == ("nats://127.0.0.1:1", [])
-    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.yaml", "node"]
 
 
 def test_an_unusable_home_is_named(tmp_path):
