@@ -8,10 +8,10 @@ from functools import cached_property
 
 from planloop_workspace.workbooks.areas import Area, Place, runs
 from planloop_workspace.workbooks.book import Book, Scalar, Spot, opened
-from planloop_workspace.workbooks.dependencies import dependents
-from planloop_workspace.workbooks.engine import CannotCalculate, Engine
+from planloop_workspace.workbooks.calculating.dependencies import dependents
+from planloop_workspace.workbooks.calculating.engine import CannotCalculate, Engine
+from planloop_workspace.workbooks.calculating.operands import Spelled, Speller
 from planloop_workspace.workbooks.formulas import functions_in
-from planloop_workspace.workbooks.operands import Spelled, Speller
 from planloop_workspace.workbooks.sheets import Cell, Sheet
 
 

@@ -7,8 +7,8 @@ from planloop_contracts.base import PlanloopError
 from planloop_workspace.editing.model import TableEdit, Value
 from planloop_workspace.workbooks.areas import MAX_COLUMN, Area, Place
 from planloop_workspace.workbooks.book import Book, CellError, Spot, opened
+from planloop_workspace.workbooks.calculating.dependencies import within
 from planloop_workspace.workbooks.charts import refresh_charts
-from planloop_workspace.workbooks.dependencies import within
 from planloop_workspace.workbooks.formulas import functions_in
 from planloop_workspace.workbooks.moving.apply import Mover
 from planloop_workspace.workbooks.moving.move import Move
@@ -105,7 +105,8 @@ class _Edit:
         new = [None if column is None else column + 1 for column in edit.new_columns]
         if not new or table.right + len(new) - len(self._columns) > MAX_COLUMN:
             raise cannot_keep(f"sheet {self._sheet.name}", f"cannot hold a table of {len(new):,} columns")
-        move = Move(False, self._columns, new, column_reach(self._book, self._sheet, table, self._rows))
+        reach = column_reach(self._book, self._sheet, table, self._rows, len(new) - len(self._columns))
+        move = Move(False, self._columns, new, reach)
         headings = {move.positions[index]: name for index, name in edit.names.items()}
         widths = {
             column: width_for(

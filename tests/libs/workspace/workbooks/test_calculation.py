@@ -18,6 +18,11 @@ RESULTS = {
     '=TEXT(EDATE(S!C2,1),"d mmm yyyy")': "29 Feb 2024",
     "=ROWS(A$1:A6)": 6,
     "=SUM(Sales[[#Data],Day])": 3 * 45322,
+    '=SUMPRODUCT((MONTH(S!C2:C4)=1)*ISNUMBER(SEARCH("a",S!A2:A4))*Prices)': 4.1,
+    "=SUMPRODUCT(1/COUNTIF(S!A2:A4,S!A2:A4))": 2,
+    '=SUM(SUMIFS(Prices,S!A2:A4,{"a","b"}))': 4.3,
+    "=FLOOR(0.3,0.1)+INT(4.35*100)": 435.3,
+    "=SUMPRODUCT(ROW(Prices)*IFERROR(0/(Prices-4)+1,0))": 5,
     "=S!C2+1": 45323,
     "=SUM(Prices)*Vat": 0.86,
     "=SUM(S!B2:B3)=0.3": True,
@@ -63,6 +68,12 @@ def test_what_cannot_be_calculated_is_named_with_all_that_depends_on_it():
         "uses the name Nobody, which the workbook does not define",
         "depends on itself",
     ]
+
+
+def test_what_the_library_would_get_wrong_is_not_calculated():
+    row = ["$1,200", "=IFERROR(A1+1,0)", '=TEXT(5551234,"000-0000")', "=SUM(BITAND(A2:A3,1))"]
+    calculation = calculate(made([row]), "odd.xlsx")
+    assert (calculation.values, len(calculation.failures["S"])) == ({}, 3)
 
 
 def test_the_zeros_that_stand_in_for_results_are_not_believed():

@@ -91,6 +91,30 @@ def test_comments_pictures_and_validations_go_with_their_rows():
     assert result.remarks == ["The comments on S!A3 were deleted with their rows."]
 
 
+def test_macros_stay_threaded_comments_move_and_the_calculation_chain_goes():
+    def linked(**targets):
+        links = (f'<Relationship Id="{kind}" Type="http://x/{kind}" Target="/{to}"/>' for kind, to in targets.items())
+        return "".join(links) + "</Relationships>"
+
+    links = linked(calcChain="xl/calcChain.xml", vbaProject="xl/vbaProject.bin")
+    added = {
+        "xl/vbaProject.bin": b"\xd0\xcf macros",
+        "xl/calcChain.xml": '<calcChain><c r="A4" i="1"/></calcChain>',
+        "xl/thread.xml": '<ThreadedComments><threadedComment ref="A2"/><threadedComment ref="A3"/></ThreadedComments>',
+        "xl/_rels/workbook.xml.rels": lambda xml: xml.replace("</Relationships>", links),
+        "xl/worksheets/_rels/sheet1.xml.rels": (
+            '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">'
+            + linked(threadedComment="xl/thread.xml")
+        ),
+    }
+    result = edited(with_parts(made([["n"], [1], [2], ["=SUM(A2:A3)"]]), added), [2, 3], 1, new_rows=[3])
+    after = parts(result.data)
+    assert after["xl/vbaProject.bin"] == added["xl/vbaProject.bin"]
+    assert after["xl/thread.xml"].endswith(b'<ThreadedComments><threadedComment ref="A2"/></ThreadedComments>')
+    assert not [name for name, part in after.items() if "calcChain" in name or b"calcChain" in part]
+    assert "macros" in result.remarks[-1]
+
+
 def test_a_table_can_be_emptied_and_filled_again():
     emptied = edited(made([["n"], [1], [2], ["=SUM(A2:A3)"]]), [2, 3], 1, new_rows=[]).data
     assert grid(emptied, values=True) == [["n"], [_], [0]]

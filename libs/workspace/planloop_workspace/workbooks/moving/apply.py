@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from planloop_workspace.workbooks.areas import Area, Place, column_letters
 from planloop_workspace.workbooks.book import Book, Spot
+from planloop_workspace.workbooks.calculating.operands import Speller
 from planloop_workspace.workbooks.charts import chart_formulas
 from planloop_workspace.workbooks.formulas import Formula, functions_in
 from planloop_workspace.workbooks.moving.calculated import CalculatedColumns
@@ -21,7 +22,6 @@ from planloop_workspace.workbooks.moving.features import (
 from planloop_workspace.workbooks.moving.move import Move
 from planloop_workspace.workbooks.moving.references import Follower
 from planloop_workspace.workbooks.moving.tables import label_totals, move_pivots, move_tables
-from planloop_workspace.workbooks.operands import Speller
 from planloop_workspace.workbooks.refusals import cannot_keep, listed
 from planloop_workspace.workbooks.sheets import Cell, Sheet
 from planloop_workspace.workbooks.styles import Styles

@@ -42,13 +42,36 @@ def row_reach(book: Book, sheet: Sheet, data: Area, growth: int) -> Reach:
     while start - 1 in used and start - 1 > data.bottom:
         start -= 1
     if growth and start - 1 in beside and start in beside:
-        raise cannot_keep(f"row {cut} of sheet {sheet.name}", "runs under both the table and what stands beside it")
+        raise cannot_keep(f"row {cut} of sheet {sheet.name}", "spans both the table and what stands beside it")
     return Reach([(data.left, data.right)], start, still_from=still_from)
 
 
-def column_reach(book: Book, sheet: Sheet, table: Area, rows: Sequence[int]) -> Reach:
+def column_reach(book: Book, sheet: Sheet, table: Area, rows: Sequence[int], growth: int) -> Reach:
     """A column takes its header, data and totals along. Titles, notes and other tables stay where they are."""
     used = _used(book, sheet)
+    following = _rows_that_follow(book, sheet, table, rows, used)
+    top, bottom = min(following), max(following)
+    to_the_right = {row for row, columns in used.items() if max(columns) > table.right}
+    while top in to_the_right and top - 1 in to_the_right:
+        top -= 1
+    while bottom in to_the_right and bottom + 1 in to_the_right:
+        bottom += 1
+    others = {row: columns for row, columns in used.items() if top <= row <= bottom and row not in following}
+    cut = table.right + 1
+    if any({cut - 1, cut} <= columns for columns in others.values()):
+        cut = min((column for row in following for column in used.get(row, ()) if column >= cut), default=MAX_COLUMN)
+    if growth > 0 and (torn := [row for row, columns in others.items() if {cut - 1, cut} <= columns]):
+        raise cannot_keep(f"row {min(torn)} of sheet {sheet.name}", "spans both the table and what stands beside it")
+    if all(row in following for row in used if row > table.top):
+        # The formats of the empty rows below belong to the columns too.
+        return Reach([*runs(row for row in following if row < table.top), (table.top, MAX_ROW)], cut, (top, MAX_ROW))
+    return Reach(runs(following), cut, (top, bottom))
+
+
+def _rows_that_follow(
+    book: Book, sheet: Sheet, table: Area, rows: Sequence[int], used: dict[int, set[int]]
+) -> set[int]:
+    """The table's own rows, its totals wherever they stand, and the rows of figures right under it."""
     inside = range(table.left, table.right + 1)
     following = set(range(table.top, table.bottom + 1))
     for each in book.tables.values():
@@ -66,18 +89,7 @@ def column_reach(book: Book, sheet: Sheet, table: Area, rows: Sequence[int]) -> 
         filled = [cell for column, cell in cells.items() if column in inside and not cell.is_empty]
         following.update([row] * (len(filled) > 1 or any(cell.formula or cell.kind == "n" for cell in filled)))
         row += 1
-    top, bottom = min(following), max(following)
-    to_the_right = {row for row, columns in used.items() if max(columns) > table.right}
-    while top in to_the_right and top - 1 in to_the_right:
-        top -= 1
-    while bottom in to_the_right and bottom + 1 in to_the_right:
-        bottom += 1
-    if all(row in following for row in used if row > table.top):
-        # The formats of the empty rows below belong to the columns too.
-        return Reach(
-            [*runs(row for row in following if row < table.top), (table.top, MAX_ROW)], table.right + 1, (top, MAX_ROW)
-        )
-    return Reach(runs(following), table.right + 1, (top, bottom))
+    return following
 
 
 def _is_total_of(area: Area, column: int, data: Area) -> bool:

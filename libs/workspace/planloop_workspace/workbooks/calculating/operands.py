@@ -1,11 +1,14 @@
 """Spells a formula out in plain ranges: its names, its references to tables, and the rows that a SUBTOTAL skips."""
 
+import math
+import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 
 from planloop_workspace.workbooks.areas import MAX_COLUMN, MAX_ROW, Area
 from planloop_workspace.workbooks.book import Book, Spot
-from planloop_workspace.workbooks.engine import EMPTY_SHEET, CannotCalculate, template
+from planloop_workspace.workbooks.calculating.engine import EMPTY_SHEET, CannotCalculate
+from planloop_workspace.workbooks.calculating.templates import template
 from planloop_workspace.workbooks.formulas import Formula, Name, Range, arguments_in, functions_in, prefix_of
 from planloop_workspace.workbooks.package import is_on
 from planloop_workspace.workbooks.sheets import Sheet
@@ -13,6 +16,10 @@ from planloop_workspace.workbooks.sheets import Sheet
 _EVERYWHERE = Area(1, 1, MAX_ROW, MAX_COLUMN)
 _DEEPEST_NAME = 8
 _MOST_OPERANDS = 4000
+_MOST_FOR_EACH = 500_000
+_CATCH_ERRORS = frozenset({"IFERROR", "ISERROR", "ISERR", "ISNUMBER"})
+_CALCULATES = re.compile(r"[-+*/^]|VALUE\(", re.IGNORECASE)
+_AMOUNT = re.compile(r"(?=.*\d)(?=.*[,$€£¥(])[-\d\s,.$€£¥()%]+")
 _SUBTOTALS = frozenset({"SUBTOTAL", "AGGREGATE"})
 _MEASURES = frozenset({"ROW", "ROWS", "COLUMN", "COLUMNS"})
 
@@ -78,6 +85,10 @@ class Speller:
         if spelled.problem:
             raise CannotCalculate(spelled.problem)
         shape = template(spelled.between, tuple([not area.is_cell for _, area in spelled.operands]), is_array)
+        if shape.takes_each and sum(math.prod(area.size) for _, area in spelled.operands) > _MOST_FOR_EACH:
+            raise CannotCalculate("works through too many cells one by one")
+        if functions_in(spelled.between) & _CATCH_ERRORS:
+            self._check_texts(spelled)
         written = [_written(sheet, area, at) for sheet, area in spelled.operands]
         for number in shape.single:
             sheet, (top, left, bottom, right) = spelled.operands[number]
@@ -92,6 +103,15 @@ class Speller:
         if functions_in(spelled.between) & _SUBTOTALS:
             self._skip_rows(spelled, at, written)
         return shape.text.format(*written)
+
+    def _check_texts(self, spelled: Spelled) -> None:
+        """Excel reads text such as $1,200 as a number. The engine gives an error, which must not be caught."""
+        if not any(_CALCULATES.search(text) for text in spelled.between):
+            return
+        for sheet, area in spelled.operands:
+            value = self._book.value(sheet.get(area.top, area.left)) if area.is_cell else None
+            if isinstance(value, str) and _AMOUNT.fullmatch(value):
+                raise CannotCalculate("takes a number from text, which depends on the language of Excel")
 
     def _skip_rows(self, spelled: Spelled, at: Spot, written: list[str]) -> None:
         """The engine knows neither which rows are hidden nor which saved values are subtotals."""

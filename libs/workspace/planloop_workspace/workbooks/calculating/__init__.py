@@ -1,0 +1,1 @@
+"""What stands between a workbook's formulas and the library that calculates them."""
