@@ -21,7 +21,7 @@ def test_status_starts_nothing(tmp_path):
         "token": None,
         "services": [],
     }
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.yaml", "node"]
+    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
 
 
 def test_a_configured_broker_is_used_and_nothing_supervised(tmp_path):
