@@ -173,10 +173,17 @@ def _begins_table(block: _Block, before: _Block, *, after_gap: bool) -> bool:
     headings = sum(map(is_heading, _filled(header)))
     if not after_gap or (len(above) == 2 and len(earlier) <= 2 and not any(map(is_heading, _filled(above[0])))):
         return False
+    if any(cell and cell in row[1][at : at + 1] for row in above[1:] for at, cell in enumerate(header[1])):
+        return False  # It has a value of the table above.
+    is_other = kinds != earlier
+    is_named = (
+        2 * headings > len(_filled(header))
+        or any(is_heading(header[1][at]) for at, kind in kinds.items() if kind != "text")
+        or bool({*_filled(header)} & {*_filled(above[0])})
+    )
     if not typed:
-        return 2 * headings > len(_filled(header)) and (bool(block.title) or kinds != earlier)
-    shares_a_name = bool({*_filled(header)} & {*_filled(above[0])})
-    return bool(headings) or shares_a_name or typed > 1 or kinds != earlier
+        return (is_named and bool(block.title)) or (is_other and headings > 0)
+    return is_named or is_other or typed > 1 or bool(headings and block.title)
 
 
 def _filled(row: Row) -> list[str]:

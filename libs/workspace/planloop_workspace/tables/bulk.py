@@ -17,7 +17,7 @@ from planloop_workspace.tables.delimited import lines_of, split_rows
 from planloop_workspace.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout
 from planloop_workspace.tables.quoting import literal
 from planloop_workspace.tables.source import Row, Source
-from planloop_workspace.tables.staging import staged_name, unwrapped
+from planloop_workspace.tables.staging import staged_name, starts_wide, unwrapped
 from planloop_workspace.tables.totals import SUMMED_ROWS, TOTAL
 
 _FIRST_ROWS = SUMMED_ROWS + 2 * HEAD_ROWS
@@ -148,7 +148,7 @@ def _cleaned(
             if has(f"""{field} ^@ ' ' AND ltrim({field}) ^@ '"'"""):
                 return None
             cell = f"nullif(trim({field}, '{spaces}'), '')"
-        if cell != field or has(f"{field} ^@ '='") or has(f"{field} ^@ ''''"):
+        if cell != field or any(map(has, (f"{field} ^@ '='", f"{field} ^@ ''''", starts_wide(field)))):
             cell = unwrapped(cell, is_delimited=True)
         cells.append(f"{cell} AS {field}")
     select = f"SELECT {place} AS place, {', '.join(cells)} FROM {table}"

@@ -62,7 +62,12 @@ def _is_lower(rows: Sequence[Row], index: int) -> bool:
         return False
     is_typed = [kinds.get(at, "text") != "text" for at in grouped]
     is_data = any(re.fullmatch(MISSING, cell) for cell in typed)
-    return not is_data and (all(is_typed) or (has_stub and (any(is_typed) or any(map(is_heading, lower)))))
+    is_units = not has_stub and any(
+        kinds.get(at, "text") != "text" and lower[at] for at in range(width) if at not in grouped
+    )
+    return not (is_data or is_units) and (
+        all(is_typed) or (has_stub and (any(is_typed) or any(map(is_heading, lower))))
+    )
 
 
 def _is_upper(upper: list[str], names: list[str], kinds: dict[int, str]) -> bool:
@@ -71,7 +76,8 @@ def _is_upper(upper: list[str], names: list[str], kinds: dict[int, str]) -> bool
     if len(filled) < 2 or upper[filled[0]].endswith(":"):
         return False
     repeated = [at for at, name in enumerate(names) if name and names.count(name) > 1]
-    is_between = bool(repeated) and any(repeated[0] < at <= repeated[-1] for at in filled)
+    is_grouped = len({names[at] for at in repeated}) > 1 or set(repeated) <= set(filled)
+    is_between = bool(repeated) and is_grouped and any(repeated[0] < at <= repeated[-1] for at in filled)
     unnamed = [at for at in kinds if names[at : at + 1] in ([], [""], upper[at : at + 1])]
     return is_between or (bool(unnamed) and set(unnamed) < set(filled))
 

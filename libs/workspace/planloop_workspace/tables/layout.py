@@ -47,7 +47,7 @@ class Layout:
         self._needed = max((place + 1 for place, cell in enumerate(header.names) if cell), default=0)
         self.edge = max(self._needed, max(self.kinds, default=self._width) + 1)
         self._first = min(self.kinds, default=0)
-        self.totals = Totals(self.kinds)
+        self.totals = Totals(self.kinds, header.names)
         self.columns = _column_names(header.names + [""] * (self._width - len(header.names)), source)
         self.unnamed = {name for name, cell in itertools.zip_longest(self.columns, header.names) if not cell}
 

@@ -32,7 +32,7 @@ def open_sources(name: str, data: bytes, legacy_encoding: str | None) -> list[So
         return document_sources(name, data, legacy_encoding)
     if is_workbook(data):
         return workbook_sources(name, data)
-    if (kind and kind != "workbook") or data.startswith((b"%PDF-", b"{\\rtf")):
+    if kind == "picture" or data.startswith((b"%PDF-", b"{\\rtf")):
         raise PlanloopError("bad_table", f"{name} is a document or a picture, not a table; read_file gives its text")
     codec, mark = encoding_of(data, name, legacy_encoding)
     sources = _text_sources(name, data, legacy_encoding, lambda: decode_pieces(data, name, codec, mark))

@@ -20,6 +20,7 @@ STAGING = "staging"
 _SAMPLE_VALUES = 50
 _MAX_LOOKED_UP = 50_000
 _MAX_ROW_BYTES = 16 * 1024 * 1024
+_WIDE = "".join(map(chr, range(0xFF0C, 0xFF1A)))
 _MISSING = re.compile(MISSING)
 
 
@@ -28,10 +29,19 @@ def staged_name() -> str:
 
 
 def unwrapped(cell: str, *, is_delimited: bool) -> str:
-    """SQL for a cell without what keeps a spreadsheet from changing it: `="007"`, or an apostrophe before `=1+1`."""
+    """SQL for a cell without what keeps a spreadsheet from changing it: `="007"`, or an apostrophe before `=1+1`.
+
+    A number in full-width digits gets the usual ones.
+    """
     formula = f"""WHEN {cell} ^@ '=' THEN regexp_replace({cell}, '^="(.*)"$', '\\1')"""
     guarded = f"WHEN {cell} ^@ '''' THEN regexp_replace({cell}, '^''([-=+@])', '\\1')" * is_delimited
-    return f"CASE {formula} {guarded} ELSE {cell} END"
+    wide = f"WHEN {starts_wide(cell)} AND regexp_full_match({cell}, '[{_WIDE}]+') THEN translate({cell}, '{_WIDE}', ',-./0123456789')"
+    return f"CASE {formula} {guarded} {wide} ELSE {cell} END"
+
+
+def starts_wide(cell: str) -> str:
+    """SQL for whether it starts as a number typed in full-width characters does."""
+    return f"({cell} >= '{_WIDE[0]}' AND {cell} < '{chr(ord(_WIDE[-1]) + 1)}')"
 
 
 class Batch:

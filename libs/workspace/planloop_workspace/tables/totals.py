@@ -22,6 +22,7 @@ _BALANCE = re.compile(
     r"|operating income|saldo|gewinn|ergebnis|überschuss|résultat|solde)\b"
 )
 _STATISTIC = re.compile(r"(?:average|mean|median|count|min(?:imum)?|max(?:imum)?|mittelwert):?", re.IGNORECASE)
+_NAMES_A_RATE = re.compile(r"(?i)\b(?:avg|average|mean|median|rate|ratio|share|margin)\b|%")
 _STALE = 0.9
 """A typed total is often a little out of date, and is then still this share of the sum, or more."""
 
@@ -31,7 +32,8 @@ Verdict = Literal["total", "doubtful", "data"]
 class Totals:
     """Is told of each row that is kept, and judges the others by those."""
 
-    def __init__(self, kinds: dict[int, str]) -> None:
+    def __init__(self, kinds: dict[int, str], header: list[str]) -> None:
+        self._averaged = {place for place, name in enumerate(header) if _NAMES_A_RATE.search(name)}
         self._kinds = kinds
         self._numeric = [place for place, kind in kinds.items() if kind == "number"]
         self._kept: list[list[str]] = []
@@ -89,7 +91,8 @@ class Totals:
     def _labelled(self, cells: list[str], label: str, last: bool, misplaced: bool, after_gap: bool) -> Verdict:
         """For a row whose one piece of text has a word for total in it."""
         is_bare = bool(_IS_TOTAL.fullmatch(label))
-        if is_bare and (misplaced or _NO_NAME.fullmatch(label) or (last and (after_gap or self._is_near(cells)))):
+        stands_out = after_gap or (label.isupper() and not any(map(str.isupper, self._previous)))
+        if is_bare and (misplaced or _NO_NAME.fullmatch(label) or (last and (stands_out or self._is_near(cells)))):
             return "total"
         if misplaced and (last or label.lower().endswith("total")):
             return "total"
@@ -121,12 +124,15 @@ class Totals:
         )
 
     def _is_near(self, cells: list[str]) -> bool:
-        """Whether it is large enough to be the sum of the rows above, and perhaps of more that are not shown."""
+        """Whether it can be the sum of the rows above: with more that are not shown, or before the last were added."""
         for place, mark, amount in self._amounts(cells):
             sums = self._running(place, mark)
             has_both_signs = len({after > before for before, after in itertools.pairwise(sums) if after != before}) > 1
             is_large = abs(amount) >= _STALE * abs(sums[-1]) or (has_both_signs and self.count > SUMMED_ROWS)
-            if is_large and mark == _likely_mark([row[place] for row in (*self._kept[:50], cells)]):
+            was_sum = any(_is_close(each, amount) for each in sums[2:])
+            if (is_large or was_sum or place in self._averaged or "%" in cells[place]) and mark == _likely_mark(
+                [row[place] for row in (*self._kept[:50], cells)]
+            ):
                 return True
         return not self._amounts(cells)
 

@@ -23,6 +23,7 @@ def lines(text):
             [9, 6, 4, 1, 2],
         ),
         ("a,1 / b,2 / Total toys,3 / Fishing net,40 / c,2", [1, 2, 40, 2]),
+        ("a,5% / b,7% / Total,6%", [5, 7]),
         ("a,1 / b,3 / Total,4 / Average,2", [1, 3]),
     ],
 )

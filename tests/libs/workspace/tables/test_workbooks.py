@@ -131,7 +131,7 @@ INCOME, COSTS = [["Item", "Sum"], ["Fees", 10], ["Gifts", 20]], [["Item", "Sum"]
         ([["Income"], *INCOME, [], ["Costs"], *COSTS], "Costs"),
         ([["Income"], *INCOME, ["Costs"], *COSTS], "Costs"),
         ([["Income"], [], *INCOME, ["Total", 30], [], [], ["Costs:"], [], *COSTS], "Costs"),
-        ([*INCOME, [], ["Bill", "Amount"], *COSTS[1:]], "S_2"),
+        ([*INCOME, [], ["Account", "Amount"], *COSTS[1:]], "S_2"),
         (
             [
                 ["Income", None, None, "Costs"],
@@ -153,6 +153,7 @@ def test_tables_that_share_a_sheet_are_read_apart(rows, second):
     [
         ([*INCOME, [], *COSTS], 5, 2),
         ([["Report"], *INCOME, [], ["Report"], *COSTS], 5, 2),
+        ([["Who", "Team", "n"], ["A", "Sales", 1], ["B", "IT", 2], [], ["C", "Sales", "unpaid"], ["D", "IT", 3]], 4, 3),
         ([*INCOME, [], ["Bob", "absent"], *COSTS[1:]], 6, 2),
         ([["Item", "Q1", None, "Q2", "Q3"], ["Tea", 1, None, 2, 3], ["Jam", 4, None, 5, 6]], 2, 4),
         (

@@ -12,6 +12,7 @@ _SECTION = r"[0-9]{1,4}(?:\.(?:0|[1-9][0-9]?))?"
 _NAMES_SECTIONS = re.compile(
     r"(?i)(?:^|[ _])(version|ver|release|section|clause|chapter|paragraph|article|wbs|code|ref|id|no|nr|step|item)\.?$"
 )
+_NAMES_AMOUNTS = re.compile(r"(?i)price|amount|cost|total|value|rate|weight|preis|betrag|prix|precio")
 
 
 def first_with_letter(column: TextColumn) -> str | None:
@@ -35,5 +36,5 @@ def first_section(column: TextColumn) -> str | None:
         f"max({part})",
     )
     # Sections are counted one by one, and the cents of prices are not.
-    is_counted = spellings > values and last < parts + 9
+    is_counted = spellings > values and last < parts + 9 and not _NAMES_AMOUNTS.search(column.name)
     return column.first_value(matches(tenth)) if is_counted or _NAMES_SECTIONS.search(column.name) else None

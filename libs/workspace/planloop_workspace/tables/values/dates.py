@@ -72,13 +72,13 @@ def is_no_date() -> str:
     return f"NOT {matches(_ANY.pattern)} OR coalesce({', '.join(map(_day, _ORDERS))}) + {_time_of_day()} IS NULL"
 
 
-def survey(column: TextColumn) -> Dates | None:
+def survey(column: TextColumn, setting: str | None) -> Dates | None:
     """None if the column is to stay text."""
     total, iso = column.measure("count(*)", f"count_if({matches(_ISO)} AND TRY_CAST(v AS TIMESTAMP) IS NOT NULL)")
     if iso == total:
         return Dates(column, frozenset(_ORDERS), iso=True)
     dates, dotted = column.measure(count(_ANY.pattern), count(f"(?:{_DOTTED}).*"))
-    if dates == total and _is_year_first(column):
+    if dates == total and not setting and _is_year_first(column):
         column.remark(
             f"{column.first_value('true')}, read with the year first, since the last number varies as days do."
         )
@@ -139,12 +139,14 @@ def choose_order(dates: Dates, setting: str | None, shown: set[str]) -> str | No
 
 def serial_date_sql(column: TextColumn) -> str | None:
     """For a column named as a date that holds a spreadsheet's count of days, between the years 1982 and 2064."""
-    if not _DATE_NAME.search(column.name) or not all(re.fullmatch(_SERIAL, value) for value in column.sample):
+    if not all(re.fullmatch(_SERIAL, value) for value in column.sample) or column.first_value(
+        f"NOT {matches(_SERIAL)}"
+    ):
         return None
-    if column.first_value(f"NOT {matches(_SERIAL)}"):
-        return None
-    column.remark(f"{column.first_value('true')}, read as a spreadsheet's number for a date.")
-    return "DATE '1899-12-30' + v::INTEGER"
+    sql, is_named = "DATE '1899-12-30' + v::INTEGER", _DATE_NAME.search(column.name)
+    text = f"{column.first_value('true')}, read as a spreadsheet's number for a date."
+    column.remark(text, recast=None if is_named else sql)
+    return sql if is_named else None
 
 
 def offer_compact_dates(column: TextColumn) -> None:

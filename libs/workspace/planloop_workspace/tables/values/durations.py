@@ -8,10 +8,17 @@ _CLOCK = r"-?[0-9]{1,6}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6})?)?"
 _NO_TIME_OF_DAY = r"(?:-|(?:2[5-9]|[3-9][0-9]|[1-9][0-9]{2,}):).*"
 _NAMES_HOURS = re.compile(r"(?i)(?<![a-z])(hours|hrs|overtime|stunden|heures|horas)(?![a-z])")
 _NAMES_A_LENGTH = re.compile(r"(?i)(?<![a-z])(duration|elapsed|length|pace|lap|min|mins|minutes|mm:ss|dauer)(?![a-z])")
+_NAMES_A_PAIR = re.compile(r"(?i)score|result|ratio|odds|verse")
 
 
 def duration_sql(column: TextColumn) -> str | None:
     """SQL that turns `v` into a duration or a time of day, or None if the column is to stay text."""
+    if (
+        _NAMES_A_PAIR.search(column.name)
+        and "duration" not in column.stored
+        and all(v.count(":") == 1 for v in column.sample)
+    ):
+        return None
     if not all(re.fullmatch(_CLOCK, value) for value in column.sample):
         return None
     total, clocks, long, with_seconds = column.measure("count(*)", *map(count, (_CLOCK, _NO_TIME_OF_DAY, ".*:.*:.*")))

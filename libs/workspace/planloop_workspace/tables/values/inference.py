@@ -21,7 +21,11 @@ _BOOLEAN = ("true", "false")
 def typed_columns(columns: list[TextColumn], conventions: Conventions, usual_mark: str | None) -> dict[str, str]:
     """SQL that converts `v`, for each column that is not to stay text. What was assumed goes to their remarks."""
     filled = [column for column in columns if column.sample]
-    dated = [days for column in filled if dates.looks_dated(column.sample) and (days := dates.survey(column))]
+    dated = [
+        days
+        for column in filled
+        if dates.looks_dated(column.sample) and (days := dates.survey(column, conventions.date_order))
+    ]
     numeric = [found for column in filled if numbers.looks_numeric(column.sample) and (found := numbers.survey(column))]
     converted = {column.name: "v::BOOLEAN" for column in filled if _is_boolean(column)}
     converted |= {column.name: sql for column in filled if (sql := duration_sql(column))}

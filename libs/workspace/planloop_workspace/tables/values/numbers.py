@@ -61,6 +61,7 @@ def survey(column: TextColumn) -> Numbers | None:
     is_bare = plain == total or column.measure(count("-?[0-9.,]+")) == [total]
     if code := (punctuated and first_section(column)) if is_bare else first_with_letter(column):
         column.remark(f"{code}, like a code, so the column is text, and sorts and compares as text.")
+        column.remark("read as numbers for this query.", recast="v::DOUBLE")
         return None
     if plain == total:
         is_proven = "fraction" in column.stored or any(
@@ -70,6 +71,7 @@ def survey(column: TextColumn) -> Numbers | None:
         return Numbers(column, frozenset(".," if is_doubtful else "."), punctuated > 0, plain=True)
     point, comma, identifiers = column.measure(*map(count, (*_SPELLINGS.values(), IDENTIFIER)))
     if identifiers:
+        column.remark("read as numbers for this query.", recast="v::BIGINT")
         if column.measure("count(DISTINCT strlen(v))") != [1]:
             odd = column.first_value(matches(IDENTIFIER))
             column.remark(f"{odd}, like an identifier, so the column is text, and sorts and compares as text.")
@@ -118,7 +120,9 @@ def number_sql(numbers: Numbers, mark: str, unit_column: str | None) -> str | No
     if numbers.bare and not (numbers.plain and mark == "."):
         digits = "replace(v, ',', '')" if mark == "." else "replace(replace(v, '.', ''), ',', '.')"
     elif not numbers.bare:
-        if not _has_one_unit(column, unit_column):
+        # With no cents and nothing to set it against, CR is a unit of something else.
+        is_counted = not numbers.punctuated and all(re.search(f"{_CREDIT}$", value) for value in column.sample)
+        if is_counted or not _has_one_unit(column, unit_column):
             return None
         body = rf"regexp_extract(v, '[{mark}]?[0-9](?:.*[0-9])?')"
         bare = rf"replace(regexp_replace({body}, '[^-0-9eE{mark}]', '', 'g'), ',', '.')"
