@@ -6,9 +6,9 @@ from typing import Literal
 
 from planloop_contracts.base import Message
 from planloop_contracts.limits import KIB
+from planloop_workspace.tables.files.forms import read_forms
+from planloop_workspace.tables.files.logs import is_log, read_log
 from planloop_workspace.tables.formats import format_of, has_columns, is_table
-from planloop_workspace.tables.forms import read_forms
-from planloop_workspace.tables.logs import is_log, read_log
 from planloop_workspace.tables.spreadsheets import is_workbook, workbook_text
 from planloop_workspace.text import decode
 

@@ -133,7 +133,7 @@ def _describe_text(change: FileChange, old: str, new: str, notes: list[str], bou
 
 def _compare_text_tables(path: str, old: str, new: str, bounds: Bounds) -> list[str] | None:
     """None for JSON that holds no table."""
-    from planloop_workspace.tables.delimited import separator_of
+    from planloop_workspace.tables.files.delimited import separator_of
 
     if (kind := kind_of(path)) != "table":
         before, after = (json_sheets(text, kind == "JSON Lines file") if text else {} for text in (old, new))

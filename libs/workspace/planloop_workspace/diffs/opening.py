@@ -65,7 +65,7 @@ def _open(kind: Kind, path: str, data: bytes, legacy_encoding: str | None) -> No
 
 
 def _open_table(path: str, data: bytes, legacy_encoding: str | None) -> None:
-    from planloop_workspace.tables.sources import open_sources
+    from planloop_workspace.tables.files.sources import open_sources
 
     if data.startswith((b"PK\x03\x04", _COMPOUND_FILE)):
         raise ValueError("it is a workbook or an archive, not text")

@@ -2,9 +2,9 @@
 
 import re
 
-from planloop_workspace.tables.delimited import separator_of, split_rows
-from planloop_workspace.tables.layout import Layout
-from planloop_workspace.tables.sources import open_source
+from planloop_workspace.tables.files.delimited import separator_of, split_rows
+from planloop_workspace.tables.files.sources import open_source
+from planloop_workspace.tables.layout.rows import Layout
 
 Keyed = tuple[str | None, dict[str, str]]
 """A file's header, and its other rows as they are written, by their keys."""

@@ -3,9 +3,9 @@
 from pathlib import PurePosixPath
 from typing import Literal
 
+from planloop_workspace.tables.files.sqlite import is_database
 from planloop_workspace.tables.formats import format_of
 from planloop_workspace.tables.spreadsheets import is_workbook
-from planloop_workspace.tables.sqlite import is_database
 
 Kind = Literal["pdf", "word", "workbook", "html", "picture", "slides", "opendocument", "mail", "database"]
 MARKUP: tuple[Kind, ...] = ("html", "mail")

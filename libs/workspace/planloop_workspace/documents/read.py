@@ -14,8 +14,8 @@ from planloop_workspace.documents.pdf.read import read_pdf
 from planloop_workspace.documents.scans import read_picture
 from planloop_workspace.documents.slides import read_slides
 from planloop_workspace.documents.word.read import WordFile
+from planloop_workspace.tables.files.sqlite import database_text
 from planloop_workspace.tables.spreadsheets import workbook_text
-from planloop_workspace.tables.sqlite import database_text
 from planloop_workspace.text import decode
 
 _CALLED: dict[Kind, str] = {

@@ -16,9 +16,9 @@ from planloop_contracts.words import plain_words
 from planloop_workspace.editing.model import CLEANING_ACTIONS, Origin, TypedTable, Value
 from planloop_workspace.editing.spelling import spelled_cells
 from planloop_workspace.tables.cells import cell_text
-from planloop_workspace.tables.column import MISSING
 from planloop_workspace.tables.located import FileTable, read_tables
 from planloop_workspace.tables.model import Conventions, ResultKind
+from planloop_workspace.tables.values.column import MISSING
 
 _FORMS = {
     "email": re.compile(r"[\w+'%-]+(?:\.[\w+'%-]+)*@(?:[^\W_](?:[\w-]*[^\W_])?\.)+[^\W\d_]{2,}"),

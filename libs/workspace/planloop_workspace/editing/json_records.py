@@ -13,9 +13,9 @@ from planloop_workspace.editing.json_tree import Node, parse_documents
 from planloop_workspace.editing.model import TableEdit, Value
 from planloop_workspace.editing.spelling import spelling_of
 from planloop_workspace.tables.cells import cell_text
+from planloop_workspace.tables.files.records import documents_in, find_records, flat, read_records
 from planloop_workspace.tables.located import FileTable
 from planloop_workspace.tables.model import Conventions
-from planloop_workspace.tables.records import documents_in, find_records, flat, read_records
 from planloop_workspace.text import decode, encode_like
 
 Path = tuple[str, ...]

@@ -14,7 +14,7 @@ from planloop_workspace.editing.new_files import SUFFIXES, new_file
 from planloop_workspace.editing.planning import plan_edit, shared_columns
 from planloop_workspace.editing.spacing import with_spacing_tidied
 from planloop_workspace.editing.values import value_of
-from planloop_workspace.tables.header import cell_kind
+from planloop_workspace.tables.layout.header import cell_kind
 from planloop_workspace.tables.located import FileTable, read_tables
 from planloop_workspace.tables.model import Conventions
 from planloop_workspace.tables.quoting import table_name

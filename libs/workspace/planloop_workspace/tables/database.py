@@ -43,7 +43,7 @@ def load(
     Otherwise the sheets that are wanted become tables too. With a `file`, the tables are saved there, and the database
     then has it open for reading only.
     """
-    from planloop_workspace.tables.load import Loader
+    from planloop_workspace.tables.loading.load import Loader
 
     if file:
         database.execute(f"ATTACH {literal(str(file))} AS saved; USE saved")

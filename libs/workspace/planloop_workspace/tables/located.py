@@ -9,14 +9,14 @@ from typing import Any
 import duckdb
 
 from planloop_workspace.tables.database import connect
+from planloop_workspace.tables.files.sources import open_sources
 from planloop_workspace.tables.formats import Format
-from planloop_workspace.tables.layout import Layout
-from planloop_workspace.tables.load import Loader
+from planloop_workspace.tables.layout.rows import Layout
+from planloop_workspace.tables.loading.load import Loader
+from planloop_workspace.tables.loading.tidying import tidy
 from planloop_workspace.tables.model import Conventions, Remark
 from planloop_workspace.tables.parts import as_lines
 from planloop_workspace.tables.source import Source
-from planloop_workspace.tables.sources import open_sources
-from planloop_workspace.tables.tidying import tidy
 from planloop_workspace.tables.values.inference import strays
 
 Value = bool | int | float | Decimal | str | datetime | date | time | timedelta | None

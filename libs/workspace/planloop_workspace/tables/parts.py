@@ -3,11 +3,11 @@
 import re
 
 from planloop_workspace.tables.cells import uniform
+from planloop_workspace.tables.files.nesting import keyed_rows, split_nested
+from planloop_workspace.tables.files.records import documents_in, find_records
+from planloop_workspace.tables.files.sources import from_records, is_json, open_sources, text_of
 from planloop_workspace.tables.formats import format_of, has_columns, is_plain_text
-from planloop_workspace.tables.nesting import keyed_rows, split_nested
-from planloop_workspace.tables.records import documents_in, find_records
 from planloop_workspace.tables.source import Source
-from planloop_workspace.tables.sources import from_records, is_json, open_sources, text_of
 
 LINE = "line"
 

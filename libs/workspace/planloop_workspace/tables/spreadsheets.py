@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.blocks import tables_of
 from planloop_workspace.tables.cells import csv_text
+from planloop_workspace.tables.layout.blocks import tables_of
 from planloop_workspace.tables.sheets.merging import fill_merged
 from planloop_workspace.tables.sheets.model import Sheet
 from planloop_workspace.tables.source import Row, Source

@@ -175,7 +175,7 @@ async def _start(
 ) -> tuple[OpenTables, Contents, Path]:
     """Starts DuckDB's process, which can read the folder `inputs`, and write only in the one that is returned."""
     settings = step.settings
-    await precompile("duckdb", "chardet", "planloop_workspace.tables.engine", "planloop_workspace.tables.load")
+    await precompile("duckdb", "chardet", "planloop_workspace.tables.engine", "planloop_workspace.tables.loading.load")
     scratch = await stack.enter_async_context(scratch_folder())
     mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=PACKAGES)
     program = await stack.enter_async_context(start("queries", settings, mounts, file_bytes=_MAX_SPILL_FILE_BYTES))

@@ -3,7 +3,9 @@ import random
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables import bulk, column, delimited, load
+from planloop_workspace.tables.files import delimited
+from planloop_workspace.tables.loading import bulk, load
+from planloop_workspace.tables.values import column
 from tests.support.tables import ask
 from tests.support.tables import load as engine_of
 

@@ -3,7 +3,7 @@
 import bisect
 import re
 
-from planloop_workspace.tables.header import cell_kind
+from planloop_workspace.tables.layout.header import cell_kind
 from planloop_workspace.tables.sheets.model import Sheet
 from planloop_workspace.workbooks.areas import Area
 

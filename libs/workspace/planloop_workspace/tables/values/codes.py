@@ -2,7 +2,7 @@
 
 import re
 
-from planloop_workspace.tables.column import TextColumn, count, matches
+from planloop_workspace.tables.values.column import TextColumn, count, matches
 
 # A leading zero, an international dialling prefix, or more digits than a count has.
 IDENTIFIER = r"'?(?:0[0-9][0-9 ]*|\+[0-9]{10,}|[0-9]{19,})"

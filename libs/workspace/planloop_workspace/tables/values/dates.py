@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from planloop_workspace.tables.column import TextColumn, count, matches
 from planloop_workspace.tables.quoting import literal
+from planloop_workspace.tables.values.column import TextColumn, count, matches
 from planloop_workspace.tables.values.offsets import OFFSET, has_offsets, to_utc
 
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?"

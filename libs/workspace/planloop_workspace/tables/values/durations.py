@@ -2,7 +2,7 @@
 
 import re
 
-from planloop_workspace.tables.column import TextColumn, count
+from planloop_workspace.tables.values.column import TextColumn, count
 
 _CLOCK = r"-?[0-9]{1,6}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6})?)?"
 _NO_TIME_OF_DAY = r"(?:-|(?:2[5-9]|[3-9][0-9]|[1-9][0-9]{2,}):).*"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from planloop_workspace.tables.column import MISSING, TextColumn, count
 from planloop_workspace.tables.model import Conventions
 from planloop_workspace.tables.values import dates, numbers
+from planloop_workspace.tables.values.column import MISSING, TextColumn, count
 from planloop_workspace.tables.values.durations import duration_sql
 from planloop_workspace.tables.values.offsets import keeps_own_clock
 

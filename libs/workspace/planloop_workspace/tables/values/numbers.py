@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from planloop_workspace.tables.column import IS_MISSING, TextColumn, count, matches
 from planloop_workspace.tables.quoting import literal
 from planloop_workspace.tables.values.codes import IDENTIFIER, first_section, first_with_letter
+from planloop_workspace.tables.values.column import IS_MISSING, TextColumn, count, matches
 
 _SPACE = " \u2009"
 _MINUS = "\\-\u2212\u2013"

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from planloop_workspace.tables.column import TextColumn, count
 from planloop_workspace.tables.quoting import literal
+from planloop_workspace.tables.values.column import TextColumn, count
 
 OFFSET = r" ?(?:Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?)"
 _AFTER_CLOCK = rf":[0-9.]+ ?(?:[AaPp][Mm])?({OFFSET})$"

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.header import cell_kind, is_units, usual_kinds
-from planloop_workspace.tables.header_rows import Header, read_header
+from planloop_workspace.tables.layout.header import cell_kind, is_units, usual_kinds
+from planloop_workspace.tables.layout.header_rows import Header, read_header
+from planloop_workspace.tables.layout.totals import MAY_BE_TOTAL, Totals, is_summary, label_of
 from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.source import Row, Source
-from planloop_workspace.tables.totals import MAY_BE_TOTAL, Totals, is_summary, label_of
 from planloop_workspace.workbooks.areas import address
 
 HEAD_ROWS = 200

@@ -3,8 +3,8 @@
 import re
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.blocks import main_table, several_tables
 from planloop_workspace.tables.cells import uniform
+from planloop_workspace.tables.layout.blocks import main_table, several_tables
 from planloop_workspace.tables.source import Row, Source
 
 _STRUCK = re.compile("~~.*?~~", re.DOTALL)

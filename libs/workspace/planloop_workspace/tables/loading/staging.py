@@ -8,11 +8,11 @@ from uuid import uuid4
 
 import duckdb
 
-from planloop_workspace.tables.column import IS_MISSING, MISSING, TextColumn
-from planloop_workspace.tables.layout import Layout
+from planloop_workspace.tables.layout.rows import Layout
 from planloop_workspace.tables.model import FILE_COLUMN, PLACE, Conventions, Remark
 from planloop_workspace.tables.quoting import applied, identifier, literal
 from planloop_workspace.tables.source import Row, Source, Stored
+from planloop_workspace.tables.values.column import IS_MISSING, MISSING, TextColumn
 from planloop_workspace.tables.values.inference import typed_columns
 
 STAGING = "staging"
@@ -35,7 +35,8 @@ def unwrapped(cell: str, *, is_delimited: bool) -> str:
     """
     formula = f"""WHEN {cell} ^@ '=' THEN regexp_replace({cell}, '^="(.*)"$', '\\1')"""
     guarded = f"WHEN {cell} ^@ '''' THEN regexp_replace({cell}, '^''([-=+@])', '\\1')" * is_delimited
-    wide = f"WHEN {starts_wide(cell)} AND regexp_full_match({cell}, '[{_WIDE}]+') THEN translate({cell}, '{_WIDE}', ',-./0123456789')"
+    is_wide = f"{starts_wide(cell)} AND regexp_full_match({cell}, '[{_WIDE}]+')"
+    wide = f"WHEN {is_wide} THEN translate({cell}, '{_WIDE}', ',-./0123456789')"
     return f"CASE {formula} {guarded} {wide} ELSE {cell} END"
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.blocks import several_tables
 from planloop_workspace.tables.cells import csv_text, typed_texts
+from planloop_workspace.tables.layout.blocks import several_tables
 from planloop_workspace.tables.quoting import identifier
 from planloop_workspace.tables.source import Lazy, Row, Source
 

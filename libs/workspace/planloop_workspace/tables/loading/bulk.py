@@ -13,12 +13,12 @@ from uuid import uuid4
 import duckdb
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.delimited import lines_of, split_rows
-from planloop_workspace.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout
+from planloop_workspace.tables.files.delimited import lines_of, split_rows
+from planloop_workspace.tables.layout.rows import HEAD_ROWS, TAIL_ROWS, Layout
+from planloop_workspace.tables.layout.totals import SUMMED_ROWS, TOTAL
+from planloop_workspace.tables.loading.staging import staged_name, starts_wide, unwrapped
 from planloop_workspace.tables.quoting import literal
 from planloop_workspace.tables.source import Row, Source
-from planloop_workspace.tables.staging import staged_name, starts_wide, unwrapped
-from planloop_workspace.tables.totals import SUMMED_ROWS, TOTAL
 
 _FIRST_ROWS = SUMMED_ROWS + 2 * HEAD_ROWS
 _LAST_LINES = 20 * TAIL_ROWS

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from planloop_workspace.tables.column import MISSING
-from planloop_workspace.tables.header import cell_kind, is_heading, is_sequence, usual_kinds
+from planloop_workspace.tables.layout.header import cell_kind, is_heading, is_sequence, usual_kinds
 from planloop_workspace.tables.quoting import spelled
 from planloop_workspace.tables.source import Row, Source
+from planloop_workspace.tables.values.column import MISSING
 
 _CONTINUES = re.compile(r"(?i)\b(page|seite) \d|\bcontinued\b|\bcont(\.|'d)")
 _MAX_TITLE = 60

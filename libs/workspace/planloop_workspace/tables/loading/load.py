@@ -8,16 +8,16 @@ from pathlib import Path
 import duckdb
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.bulk import read_in_bulk
+from planloop_workspace.tables.files.sources import open_sources
 from planloop_workspace.tables.formats import format_of
-from planloop_workspace.tables.layout import Layout
+from planloop_workspace.tables.layout.rows import Layout
+from planloop_workspace.tables.loading.bulk import read_in_bulk
+from planloop_workspace.tables.loading.staging import STAGING, Batch
+from planloop_workspace.tables.loading.tidying import tidy
 from planloop_workspace.tables.model import FILE_COLUMN, Contents, Conventions, Loaded, Remark
 from planloop_workspace.tables.parts import open_parts
 from planloop_workspace.tables.quoting import identifier, literal, table_name
 from planloop_workspace.tables.source import Source
-from planloop_workspace.tables.sources import open_sources
-from planloop_workspace.tables.staging import STAGING, Batch
-from planloop_workspace.tables.tidying import tidy
 
 _MAX_PARTS = 12
 _MAX_FILE_REMARKS = 10

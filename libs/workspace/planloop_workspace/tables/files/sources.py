@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.documents.formats import kind_of
 from planloop_workspace.tables.cells import typed_texts
-from planloop_workspace.tables.delimited import delimited_sources
-from planloop_workspace.tables.embedded import document_sources
+from planloop_workspace.tables.files.delimited import delimited_sources
+from planloop_workspace.tables.files.embedded import document_sources
+from planloop_workspace.tables.files.forms import read_forms
+from planloop_workspace.tables.files.logs import is_log, read_log
+from planloop_workspace.tables.files.records import read_records
+from planloop_workspace.tables.files.sqlite import database_sources, is_database
 from planloop_workspace.tables.formats import Format, format_of, has_columns, is_plain_text
-from planloop_workspace.tables.forms import read_forms
-from planloop_workspace.tables.logs import is_log, read_log
-from planloop_workspace.tables.records import read_records
 from planloop_workspace.tables.source import Lazy, Row, Source
 from planloop_workspace.tables.spreadsheets import is_workbook, workbook_sources
-from planloop_workspace.tables.sqlite import database_sources, is_database
 from planloop_workspace.text import USUAL_ENCODING, decode, decode_pieces, encoding_of
 
 _HTML = re.compile(

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.tables.blocks import tables_of
 from planloop_workspace.tables.cells import uniform
+from planloop_workspace.tables.layout.blocks import tables_of
 from planloop_workspace.tables.source import Lazy, Row, Source
 
 LARGE_BYTES = 2_000_000

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
+from planloop_workspace.tables.files.records import Record, flat
 from planloop_workspace.tables.model import LINK
-from planloop_workspace.tables.records import Record, flat
 
 Parts = dict[str, list[Record]]
 """The outermost records are under the empty name."""

@@ -5,7 +5,7 @@ import math
 import re
 from typing import Literal
 
-from planloop_workspace.tables.header import cell_kind
+from planloop_workspace.tables.layout.header import cell_kind
 
 TOTAL = (
     r"(?:(?:grand|sub|overall)[- ]?)?totals?|sum|summe|zwischensumme|(?:ins)?gesamt(?:summe|ergebnis)?"

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from planloop_workspace.tables.column import MISSING
-from planloop_workspace.tables.header import cell_kind, find_header, is_heading, usual_kinds
+from planloop_workspace.tables.layout.header import cell_kind, find_header, is_heading, usual_kinds
 from planloop_workspace.tables.source import Row, Source
+from planloop_workspace.tables.values.column import MISSING
 
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+|(?:https?://|www\.)\S+")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d){0,2}")

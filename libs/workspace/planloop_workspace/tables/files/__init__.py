@@ -1,0 +1,1 @@
+"""Each format of file, opened as rows of text."""
