@@ -99,11 +99,7 @@ class Calculator:
             raise CannotCalculate("needs the library Formualizer, which has no build for this system")
         engine = Engine(self._book)
         self._give_values(engine, wanted)
-        for at in wanted:
-            try:
-                engine.set_formula(at, self._speller.text(self.spelled[at], at, at in self._arrays))
-            except CannotCalculate as problem:
-                results.failures[at] = str(problem)
+        results.failures |= self._give_formulas(engine, wanted)
         engine.run()
         sizes_checked = set()
         for at in wanted:
@@ -122,6 +118,20 @@ class Calculator:
             except CannotCalculate as problem:
                 results.values.pop(at, None)
                 results.failures[at] = str(problem)
+
+    def _give_formulas(self, engine: Engine, wanted: Collection[Spot]) -> dict[Spot, str]:
+        """Returns those that cannot be given, with why."""
+        failures = {}
+        columns: dict[tuple[Sheet, int], dict[int, str]] = defaultdict(dict)
+        for at in wanted:
+            try:
+                columns[at.sheet, at.column][at.row] = self._speller.text(self.spelled[at], at, at in self._arrays)
+            except CannotCalculate as problem:
+                failures[at] = str(problem)
+        for (sheet, column), texts in columns.items():
+            for top, bottom in runs(texts):
+                failures |= engine.set_formulas(Spot(sheet, top, column), [texts[n] for n in range(top, bottom + 1)])
+        return failures
 
     def _give_values(self, engine: Engine, wanted: Collection[Spot]) -> None:
         """Gives the saved values of the columns that the formulas read."""

@@ -1,7 +1,7 @@
 """The library that calculates formulas, Formualizer, with the functions that even out its differences from Excel."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from planloop_workspace.workbooks.areas import Area, address
@@ -35,11 +35,17 @@ class Engine:
         ]
         self._book.set_values_batch(top.sheet.name, top.row, top.column, rows)
 
-    def set_formula(self, at: Spot, text: str) -> None:
+    def set_formulas(self, top: Spot, texts: Sequence[str]) -> dict[Spot, str]:
+        """Down a column, since one at a time takes quadratic time. Returns those that are refused, with why."""
         try:
-            self._book.set_formula(at.sheet.name, at.row, at.column, text)
+            self._book.set_formulas_batch(top.sheet.name, top.row, top.column, [[text] for text in texts])
         except Exception as error:
-            raise CannotCalculate("depends on itself" if "#CIRC" in str(error) else UNUSUAL) from None
+            if len(texts) == 1:
+                return {top: "depends on itself" if "#CIRC" in str(error) else UNUSUAL}
+            half = len(texts) // 2
+            middle = top._replace(row=top.row + half)
+            return self.set_formulas(top, texts[:half]) | self.set_formulas(middle, texts[half:])
+        return {}
 
     def run(self) -> None:
         try:
