@@ -4,7 +4,7 @@ import codecs
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from planloop_contracts.base import PlanloopError
@@ -14,7 +14,8 @@ USUAL_ENCODING = "cp1252"
 _LEGACY = {USUAL_ENCODING: 0, "cp1250": 0.008, "cp1251": 0.025, "gb18030": 0.005, "cp932": 0.005}
 """The lead that each needs over the usual one. With little to go on, chardet would read `£5` as `Ł5`."""
 _SAMPLE_LINES = 2000
-_PIECE_BYTES = 4_000_000
+_SAMPLE_BYTES = 4096
+_PIECE_BYTES = 250_000
 
 
 def encoding_of(data: bytes, name: str, legacy_encoding: str | None = None) -> tuple[str, bytes]:
@@ -22,6 +23,8 @@ def encoding_of(data: bytes, name: str, legacy_encoding: str | None = None) -> t
     for mark, codec in _MARKS.items():
         if data.startswith(mark):
             return codec, mark
+    if b"\0" in data[:_SAMPLE_BYTES]:
+        return _best_guess(data[:_SAMPLE_BYTES], ("utf-16-le", "utf-16-be")) or legacy_encoding or "utf-8", b""
     if data.isascii() or all(map(_is_utf8, _pieces(data))):
         return "utf-8", b""
     return legacy_encoding or _detect(data), b""
@@ -78,11 +81,20 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def _detect(data: bytes) -> str:
+    # In a table the few cells that show the encoding would be lost among the rest.
+    lines = b"".join(itertools.islice((line for line in io.BytesIO(data) if not _is_utf8(line)), _SAMPLE_LINES))
+    sample = b", ".join(dict.fromkeys(cell for cell in re.split(rb'[,;\t"\r\n]', lines) if not cell.isascii())) + b"\n"
+    # Cyrillic comes in whole words. chardet would take the French `à` for the Russian word with the same byte.
+    runs = re.findall(rb"[\x80-\xff]+", sample)
+    encodings = _LEGACY.keys() - ({"cp1251"} if sum(map(len, runs)) < 2 * len(runs) else set())
+    return _best_guess(sample, encodings) or USUAL_ENCODING
+
+
+def _best_guess(sample: bytes, encodings: Iterable[str]) -> str | None:
     import chardet
 
-    # In a table the few words that show the encoding would be lost among the rest.
-    lines = itertools.islice(itertools.filterfalse(_is_utf8, io.BytesIO(data)), _SAMPLE_LINES)
-    sample = re.sub(rb"[ -?]{3,}", b" ", b"".join(lines))
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_LEGACY, compat_names=False)
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=encodings, no_match_encoding=None, compat_names=False
+    )
     best = max(guesses, key=lambda guess: guess["confidence"] - _LEGACY.get(guess["encoding"] or "", 0))
-    return best["encoding"] or USUAL_ENCODING
+    return best["encoding"]

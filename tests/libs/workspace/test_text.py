@@ -26,6 +26,8 @@ def test_binary_data_is_refused_by_name():
     [
         ("cp1252", "Tea,£5.00\nJam,£15.00\n"),
         ("cp1252", "Nuñez,5 m³\n"),
+        ("cp1252", "Pierre va à Paris\nRetour à Lyon\n"),
+        ("utf-16-be", "Köln,5\n"),
         ("cp1250", "imię;miasto\nŁukasz;Łódź\n"),
         ("cp1251", "Город;Сумма\nМосква;10\n"),
         ("gb18030", "城市,金额\n北京,10\n"),

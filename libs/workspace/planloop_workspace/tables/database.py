@@ -47,8 +47,8 @@ def load(
 
     if file:
         database.execute(f"ATTACH {literal(str(file))} AS saved; USE saved")
-        # Compressing free text would take as long as reading the file.
-        database.execute("SET disabled_compression_methods = 'fsst'")
+        # Compressing text would take nearly as long as reading the file.
+        database.execute("SET disabled_compression_methods = 'dict_fsst,dictionary,fsst,rle,zstd'")
     loader = Loader(database, conventions, scratch)
     for name, files in tables.items():
         if for_questions:

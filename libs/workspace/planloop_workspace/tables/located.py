@@ -71,11 +71,7 @@ class _Reader:
     tidied: bool
 
     def read(self, source: Source) -> FileTable | None:
-        source = replace(
-            source,
-            rows=[row for row in source.rows if any(row[1]) or not source.header or source.format != "delimited"],
-            pieces=None,
-        )
+        source = replace(source, rows=list(source.rows), pieces=None)
         if not (typed := self._typed(source)):
             return None
         layout, columns, rows, remarks = typed

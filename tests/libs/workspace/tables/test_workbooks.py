@@ -112,6 +112,11 @@ def test_a_merged_label_covers_its_rows_and_a_merged_amount_counts_once():
     assert rows_of(data) == [[1001, "Tea", 5], [1001, "Jam", None], [1002, "Oil", 7]]
 
 
+def test_a_merged_price_holds_for_each_row_and_a_merged_line_is_a_heading():
+    rows = [["Item", "Unit price", "n"], ["Drinks"], ["Tea", 2, 1], ["Coffee", None, 3], ["Food"], ["Jam", 4, 1]]
+    assert rows_of(book(rows, ["A2:C2", "B3:B4", "A5:C5"])) == [["Tea", 2, 1], ["Coffee", 2, 3], ["Jam", 4, 1]]
+
+
 def test_formulas_with_no_saved_value_are_calculated_or_named():
     with xlsxwriter.Workbook(data := io.BytesIO()) as workbook:
         sheet = workbook.add_worksheet()

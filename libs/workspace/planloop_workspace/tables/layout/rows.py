@@ -68,6 +68,8 @@ class Layout:
                     yield from self._sift(held, at_end=False)
                     held = []
                 yield self._keep(row)
+            elif self._is_banner(row):
+                self._skip("as a heading across the table", row)
             elif self._is_outside(cells):
                 self._skip("as a note beside the table", row)
             else:
@@ -135,11 +137,18 @@ class Layout:
     def _filled_rows(self) -> Iterator[Row]:
         after_gap = False
         for row in self._source.rows:
-            if is_filled := any(row[1]):
+            if is_filled := any(row[1]) or self._source.format == "sqlite":
                 if after_gap:
                     self._gaps.add(row[0])
                 yield row
             after_gap = not is_filled
+
+    def _is_banner(self, row: Row) -> bool:
+        """Whether it is one piece of text, merged across the table's columns."""
+        if len(self.kinds) < 2 or not (spans := self._source.spans.get(row[0])) or sum(map(bool, row[1])) > 1:
+            return False
+        first, last = (spans.get(self._source.position(end(self.kinds))) for end in (min, max))
+        return first is not None and first == last
 
     def _is_outside(self, cells: list[str]) -> bool:
         """Whether an empty column lies between the table and all that the row holds."""

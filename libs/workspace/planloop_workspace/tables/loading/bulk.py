@@ -21,6 +21,7 @@ from planloop_workspace.tables.quoting import literal
 from planloop_workspace.tables.source import Row, Source
 
 _FIRST_ROWS = SUMMED_ROWS + 2 * HEAD_ROWS
+_FIRST_PIECES = 16
 _LAST_LINES = 20 * TAIL_ROWS
 _LAST_BYTES = 1_000_000
 _SPACES = "\t\v\f\x1c\x1d\x1e\x1f\x85\u1680\u2028\u2029\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -62,7 +63,7 @@ def read_in_bulk(database: duckdb.DuckDBPyConnection, source: Source, scratch: P
 def _read(
     database: duckdb.DuckDBPyConnection, source: Source, pieces: Iterator[str], middle: _Middle, table: str
 ) -> Bulk | None:
-    separator, start = source.separator or "", next(pieces)
+    separator, start = source.separator or "", "".join(itertools.islice(pieces, _FIRST_PIECES))
     lines = lines_of(start)
     head = list(itertools.islice(split_rows(source.name, lines, separator), _FIRST_ROWS))
     first_line = start.count("\n", 0, lines.tell()) + 1

@@ -7,7 +7,10 @@ from planloop_workspace.tables.layout.header import cell_kind
 from planloop_workspace.tables.sheets.model import Sheet
 from planloop_workspace.workbooks.areas import Area
 
-_NAMES_A_LABEL = re.compile(r"(?i)(?<![a-z])(id|no|nr|num|number|code|ref|zip|year|jahr|month|week|quarter)\b|#")
+_NAMES_A_LABEL = re.compile(
+    r"(?i)(?<![a-z])(id|no|nr|num|number|code|ref|zip|year|jahr|month|week|quarter|room|floor|grade|level)\b|#"
+)
+_NAMES_A_RATE = re.compile(r"(?i)(?<![a-z])(unit|rate|per|each|age)\b|^price\b")
 
 
 def fill_merged(sheet: Sheet) -> list[Area]:
@@ -26,7 +29,7 @@ def fill_merged(sheet: Sheet) -> list[Area]:
             if column not in headings:
                 above = (sheet.text(row, column) for row in reversed(numbers[: bisect.bisect(numbers, area.top)]))
                 headings[column] = next((cell for cell in above if cell_kind(cell) == "text"), "")
-            if not _is_label(text, headings[column], column == first_column):
+            if not _holds_for_each_row(text, headings[column], column == first_column):
                 amounts.append(area)
                 continue
         for row in covered:
@@ -34,6 +37,7 @@ def fill_merged(sheet: Sheet) -> list[Area]:
     return amounts
 
 
-def _is_label(number: str, heading: str, is_first: bool) -> bool:
+def _holds_for_each_row(number: str, heading: str, is_first: bool) -> bool:
     is_code = bool(re.fullmatch(r"0\d+|\+[\d -]{7,}|\d+(?:[-/:]\d+)+", number))
-    return is_first or is_code or bool(_NAMES_A_LABEL.search(heading) and number.isdigit())
+    is_rate = number.endswith("%") or bool(_NAMES_A_RATE.search(heading))
+    return is_first or is_code or is_rate or bool(_NAMES_A_LABEL.search(heading) and number.isdigit())

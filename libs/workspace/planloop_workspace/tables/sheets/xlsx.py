@@ -43,7 +43,7 @@ class XlsxReader:
 
     @cached_property
     def _strings(self) -> list[str]:
-        parts = self._package.related(self._part, "sharedStrings")
+        parts = self._package.related(self._part, "sharedStrings") or ["xl/sharedStrings.xml"]
         return [_string(item) for part in parts for item in self._elements(part, "{*}si")]
 
     @cached_property
@@ -59,7 +59,9 @@ class XlsxReader:
 
     def _elements(self, part: str, *tags: str) -> Iterator[Element]:
         source = io.BytesIO(self._package.read(part))
-        for _, element in etree.iterparse(source, tag=tags, resolve_entities=False, huge_tree=True):
+        for _, element in etree.iterparse(
+            source, tag=tags, resolve_entities=False, huge_tree=True, remove_comments=True
+        ):
             yield element
             element.clear()
             while element.getprevious() is not None:
@@ -94,7 +96,10 @@ class XlsxReader:
         elif saved is None:
             return
         elif kind == "n":
-            sheet.put_number(row, column, float(saved), self._formats.get(cell.get("s", "0"), GENERAL))
+            try:
+                sheet.put_number(row, column, float(saved), self._formats.get(cell.get("s", "0"), GENERAL))
+            except ValueError:  # Some programs do not mark text as text.
+                sheet.put(row, column, saved)
         elif kind == "s":
             sheet.put(row, column, self._strings[int(saved)])
         elif kind == "e":

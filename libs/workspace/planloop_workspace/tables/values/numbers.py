@@ -129,10 +129,13 @@ def number_sql(numbers: Numbers, mark: str, unit_column: str | None) -> str | No
         negative = f"regexp_matches(v, {literal(f'^[^0-9]*[({_MINUS}]|-[^0-9]*$' + _negative_side(column))})"
         digits = f"(CASE WHEN {negative} THEN '-' ELSE '' END || {bare})"
         [exponents] = column.measure(count(".*[0-9][eE][-+0-9].*"))
+    point = f"nullif(strpos({digits}, '.'), 0)"
     whole, decimals = column.measure(
-        f"max(strlen(split_part({digits}, '.', 1)))",
-        f"max(strlen(rtrim(split_part({digits}, '.', 2), '0')))" if numbers.punctuated else "max(0)",
+        f"max(coalesce({point} - 1, strlen({digits})))", f"max(strlen({digits}) - {point})"
     )
+    # Zeros at the end do not count. Trimming them is slow, and one value without any shows that it is not needed.
+    if decimals and not column.first_value(f"strlen({digits}) - {point} = {decimals} AND NOT suffix({digits}, '0')"):
+        [decimals] = column.measure(f"max(strlen(rtrim({digits}, '0')) - {point})")
     if exponents or decimals > _MAX_EXACT_DECIMALS or whole + decimals > 18:
         return f"{digits}::DOUBLE"
     # Decimals add up exactly. DuckDB reads the narrow kind fastest, and only the wide kind has room for products.
