@@ -76,6 +76,11 @@ def test_a_new_row_gets_the_formula_unless_it_brings_another_value():
     assert result.remarks[0].startswith("S!B6 got the value that was given")
 
 
+def test_a_formula_that_stands_alone_in_its_column_is_not_copied():
+    data = edited(made([["n", "all"], [1, "=SUM(A2:A4)"], [2], [3]]), [2, 3, 4], 2, new_rows=[2, 3, 4, None]).data
+    assert [row[1] for row in grid(data)[1:] if row[1]] == ["=SUM(A2:A5)"]
+
+
 def test_only_formulas_that_cannot_be_calculated_lose_their_values():
     def as_saved(xml):
         return xml.replace("<v></v>", "<v>77</v>").replace("<v/>", "<v>77</v>").replace("<v />", "<v>77</v>")

@@ -46,7 +46,9 @@ class CalculatedColumns:
         patterns = {row: formula.pattern((row, number)) for row, formula in formulas.items()}
         usual, count = Counter(reversed(patterns.values())).most_common(1)[0]
         regular = [row for row, pattern in patterns.items() if pattern == usual]
-        return _Column(number, cells, formulas, regular) if count * 2 >= len(cells) else None
+        # A formula may have been added to the later rows only, but one that stands alone is not the column's.
+        is_usual = count * 2 >= (len(cells) if count > 1 and regular[-1] == self._move.last else len(self._move.old))
+        return _Column(number, cells, formulas, regular) if is_usual else None
 
     def _declared(self, column: int) -> Formula | None:
         """An Excel table remembers a column's formula while it has no rows."""
