@@ -87,7 +87,8 @@ def _detect(data: bytes) -> str:
     # Cyrillic comes in whole words. chardet would take the French `à` for the Russian word with the same byte.
     runs = re.findall(rb"[\x80-\xff]+", sample)
     encodings = _LEGACY.keys() - ({"cp1251"} if sum(map(len, runs)) < 2 * len(runs) else set())
-    return _best_guess(sample, encodings) or USUAL_ENCODING
+    best = _best_guess(sample, encodings) or USUAL_ENCODING
+    return USUAL_ENCODING if lines.decode(best, "replace") == lines.decode(USUAL_ENCODING, "replace") else best
 
 
 def _best_guess(sample: bytes, encodings: Iterable[str]) -> str | None:

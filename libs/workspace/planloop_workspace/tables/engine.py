@@ -1,7 +1,8 @@
 """Answers queries on loaded tables, with the file system shut out."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 import duckdb
@@ -12,7 +13,8 @@ from planloop_contracts.references import Code
 from planloop_workspace.tables.binding import BoundQuery
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.model import Cell, Column, Contents, Kind, Remark, Result, ResultKind, Table
-from planloop_workspace.tables.quoting import applied, identifier, is_named
+from planloop_workspace.tables.quoting import identifier, is_named
+from planloop_workspace.tables.recasting import Recast, recastings, views_for
 
 _Fetched = tuple[list[str], list[ResultKind], list[list[Cell]]]
 _ALL_VALUES = 30
@@ -61,10 +63,13 @@ class Engine:
         warnings = self._warnings(bound.sql)
         tables = [table.part for name, table in self._contents.tables.items() if is_named(name, bound.sql)]
         failures: list[duckdb.Error] = []
-        for views, remarks in self._recastings(bound.sql):
+        for recasts in recastings(self._column_remarks(bound.sql)):
+            views, remarks = views_for(recasts, self._catalog), [recast.warning for recast in recasts]
             for parameters in bound.readings():
                 try:
-                    return Result(*self._run(bound.sql, parameters, views, limits), [*warnings, *remarks], tables)
+                    fetched = self._run(bound.sql, parameters, views, limits)
+                    if result := self._restored(Result(*fetched, [*warnings, *remarks], tables), recasts):
+                        return result
                 except duckdb.OutOfMemoryException:
                     raise
                 except duckdb.Error as error:
@@ -83,26 +88,20 @@ class Engine:
         message = re.sub(r"\n\tCandidate functions:(\n\t.*)*", "", str(error)) if causes else str(error)
         return PlanloopError("sql_error", "\n".join([message[:1500], *causes]))
 
-    def _recastings(self, sql: str) -> Iterator[tuple[list[str], list[str]]]:
-        """The tables as they are, and then views that give the named columns their other readings, with remarks."""
-        yield [], []
-        others: dict[tuple[str, str], dict[str, str]] = {}
-        for table, remark in self._column_remarks(sql):
-            if remark.column and remark.recast:
-                others.setdefault((table, remark.column), {})[remark.recast] = remark.text
-        for turn in range(max(map(len, others.values()), default=0)):
-            replaced: dict[str, list[str]] = {}
-            remarks = []
-            for (table, column), readings in others.items():
-                recast, text = list(readings.items())[min(turn, len(readings) - 1)]
-                replaced.setdefault(table, []).append(f"{applied(recast, identifier(column))} AS {identifier(column)}")
-                remarks.append(text)
-            views = [
-                f"CREATE TEMP VIEW {identifier(table)} AS "
-                f"SELECT * REPLACE ({', '.join(columns)}) FROM {self._catalog}.main.{identifier(table)}"
-                for table, columns in replaced.items()
-            ]
-            yield views, remarks
+    def _restored(self, result: Result, recasts: Sequence[Recast]) -> Result | None:
+        """Puts back the file's own values where a recast column is shown as it is. None if two of them became one."""
+        for recast, (index, name) in itertools.product(recasts, enumerate(result.columns)):
+            if name.lower() == recast.column.lower():
+                pairs = f"SELECT DISTINCT {recast.sql}, {identifier(recast.column)} FROM {identifier(recast.table)}"
+                _, (_, kind), rows = self._fetch(pairs)
+                own = {row[0]: row[1] for row in rows}
+                if all(row[index] in own for row in result.rows):
+                    if len(own) < len(rows):
+                        return None
+                    result.kinds[index] = kind
+                    for row in result.rows:
+                        row[index] = own[row[index]]
+        return result
 
     def _run(self, sql: str, parameters: Sequence[object], setup: Sequence[str], limits: Limits) -> _Fetched:
         self._database.begin()

@@ -33,6 +33,8 @@ def values(engine):
         {"1.2.10": "1.2.10", "1.3.11": "1.3.11"},
         {"12E3": "12E3", "7731": "7731"},
         {"１２３．５": 123.5, "7": 7},
+        {"05.03.2024": "2024-03-05", "2024-04-06": "2024-04-06"},
+        {"45296": "2024-01-05", "2024-04-06": "2024-04-06"},
         {"1e3": 1000, "25": 25},
         {"1.1": "1.1", "1.10": "1.10", "2": "2"},
         {"1.5": 1.5, "1.50": 1.5, "2.25": 2.25},
@@ -110,7 +112,15 @@ def test_eight_digits_are_a_date_for_a_query_that_needs_one():
     engine = load(column("20240301", "20240402"))
     assert ask(engine, "SELECT x FROM t WHERE x > 20240401")[1:] == ([[20240402]], [])
     _, rows, (warning,) = ask(engine, "SELECT x FROM t WHERE month(x) = 3")
-    assert (rows, "year, month and day" in warning) == ([["2024-03-01"]], True)
+    assert (rows, "year, month and day" in warning) == ([[20240301]], True)
+
+
+def test_only_the_columns_that_a_query_fails_on_are_read_another_way():
+    engine = load("day,hours,zip,part\n20240301,30:00,00501,1.1\n20240302,8:30,10115,1.10\n")
+    assert ask(engine, "SELECT sum(hours), max(month(day)) FROM t")[1] == [["38:30:00", 3]]
+    assert ask(engine, "SELECT zip FROM t WHERE zip < 600")[1] == [["00501"]]
+    with pytest.raises(PlanloopError, match="like a code"):
+        ask(engine, "SELECT part FROM t WHERE part > 1")
 
 
 def test_times_in_two_zones_keep_the_distance_between_them():

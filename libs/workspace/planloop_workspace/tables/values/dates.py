@@ -77,7 +77,7 @@ def survey(column: TextColumn, setting: str | None) -> Dates | None:
     total, iso = column.measure("count(*)", f"count_if({matches(_ISO)} AND TRY_CAST(v AS TIMESTAMP) IS NOT NULL)")
     if iso == total:
         return Dates(column, frozenset(_ORDERS), iso=True)
-    dates, dotted = column.measure(count(_ANY.pattern), count(f"(?:{_DOTTED}).*"))
+    dates, numeric, dotted = column.measure(count(_ANY.pattern), count(f"(?:{_NUMERIC}).*"), count(f"(?:{_DOTTED}).*"))
     if dates == total and not setting and _is_year_first(column):
         column.remark(
             f"{column.first_value('true')}, read with the year first, since the last number varies as days do."
@@ -96,7 +96,7 @@ def survey(column: TextColumn, setting: str | None) -> Dates | None:
         first, second = column.first_value(f"{dmy} IS NULL"), column.first_value(f"{mdy} IS NULL")
         column.remark(f"{first}, but {second}; write day and month in one order.", blocking=True)
         return None
-    return Dates(column, orders, order_matters=differing > 0, dotted=dotted == total)
+    return Dates(column, orders, order_matters=differing > 0, dotted=dotted == numeric)
 
 
 def _is_year_first(column: TextColumn) -> bool:
@@ -138,15 +138,20 @@ def choose_order(dates: Dates, setting: str | None, shown: set[str]) -> str | No
 
 
 def serial_date_sql(column: TextColumn) -> str | None:
-    """For a column named as a date that holds a spreadsheet's count of days, between the years 1982 and 2064."""
-    if not all(re.fullmatch(_SERIAL, value) for value in column.sample) or column.first_value(
-        f"NOT {matches(_SERIAL)}"
+    """For a spreadsheet's count of days, from 1982 to 2064, in a column that is named as a date or holds some."""
+    either = f"{_SERIAL}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}"
+    if not all(re.fullmatch(either, value) for value in column.sample):
+        return None
+    sql = "coalesce(DATE '1899-12-30' + TRY_CAST(v AS INTEGER), TRY_CAST(v::VARCHAR AS DATE))"
+    if not (example := column.first_value("strlen(v) = 5")) or column.first_value(
+        f"NOT {matches(either)} OR {sql} IS NULL"
     ):
         return None
-    sql, is_named = "DATE '1899-12-30' + v::INTEGER", _DATE_NAME.search(column.name)
-    text = f"{column.first_value('true')}, read as a spreadsheet's number for a date."
-    column.remark(text, recast=None if is_named else sql)
-    return sql if is_named else None
+    is_dated = _DATE_NAME.search(column.name) or column.first_value("strlen(v) > 5")
+    if is_dated:
+        column.remarks.clear()
+    column.remark(f"{example}, read as a spreadsheet's number for a date.", recast=None if is_dated else sql)
+    return sql if is_dated else None
 
 
 def offer_compact_dates(column: TextColumn) -> None:
