@@ -62,14 +62,16 @@ Shallow = AfterValidator(_storable)
 
 def violation(value: JsonValue, schema: dict[str, Any]) -> str | None:
     """How the value fails the schema, if it does."""
-    from jsonschema import Draft202012Validator, exceptions, validators
-    from referencing import Registry
+    from jsonschema import exceptions
 
-    # The empty registry keeps jsonschema from fetching a remote $ref.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    from planloop_contracts.schema_patterns import SlowPattern, validator_of
+
+    validator = validator_of(schema)
     try:
         if (error := exceptions.best_match(validator.iter_errors(value))) is None:
             return None
+    except SlowPattern as slow:
+        return f"the pattern {str(slow)[:200]!r} is too slow on this value; simplify it"
     except RecursionError:
         return "the schema refers to itself without end, or the value is nested too deeply"
     place = ".".join(map(str, error.absolute_path))
