@@ -71,6 +71,8 @@ class FileEntry(Message):
     mode: int = Field(DEFAULT_MODE, ge=0, le=0o777)
     private: Literal["key", "excluded"] | None = Field(None, exclude_if=_is_none)
     """Why it is protected whatever its name: it holds a private key, or git excludes it."""
+    from_private_task: Literal[True] | None = Field(None, exclude_if=_is_none)
+    """For a file in an agent's or a team's folder: a private task wrote it, so it may quote a protected file."""
     holder: Id | None = Field(None, exclude_if=_is_none)
     """For a listed file, the home that uploads it on request."""
     modified_ns: int | None = Field(None, exclude_if=_is_none)

@@ -97,6 +97,7 @@ class Archive:
     async def add_files(self, files: Manifest, folder: str) -> None:
         """Under their own names. Add the tasks first, since a file that a withheld task wrote is left out."""
         protected = self._protected_among(files)
+        protected |= {path for path, entry in files.items() if entry.from_private_task and not self._with_protected}
         left_out = [path for path, entry in files.items() if path in protected or entry.digest in self._withheld_blobs]
         self._note("Protected files are left out", left_out, _ASK)
         for path in sorted(files.keys() - left_out):

@@ -33,7 +33,7 @@ def holds_key(root: Path, path: str, size: int) -> bool:
     if size >= 64 * KIB:
         return False
     with (root / path).open("rb", buffering=0) as file:
-        return bool(_KEY.search(file.read(4 * KIB)))
+        return bool(_KEY.search(file.read(size)))
 
 
 class ListedFile(NamedTuple):

@@ -82,7 +82,8 @@ def listed_in(snapshot):
 
 def test_whatever_git_excludes_is_left_out_or_marked(tmp_path, monkeypatch):
     files = dict.fromkeys(["plain", "by-ignore", "by-info", "sub/by-user", "tracked"], "")
-    root = make(tmp_path / "root", files | {".gitignore": "by-ignore\ntracked\n", "k": "-----BEGIN EC PRIVATE KEY"})
+    key = "a certificate that comes first\n" * 300 + "-----BEGIN EC PRIVATE KEY"
+    root = make(tmp_path / "root", files | {".gitignore": "by-ignore\ntracked\n", "k": key})
     make(tmp_path, {"config": f"[core]\nexcludesFile = {tmp_path}/mine\n", "mine": "by-user\n"})
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     subprocess.run("git init -q && git add -f tracked", shell=True, cwd=root, check=True)

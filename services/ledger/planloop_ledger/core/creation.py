@@ -13,7 +13,6 @@ from planloop_contracts.files import check_workspace, digest_of
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import StepOutput
 from planloop_contracts.plan import Engine, Plan
-from planloop_contracts.protection import lists_any
 from planloop_contracts.references import INPUTS
 from planloop_contracts.schemas import shallow
 from planloop_contracts.task import StepStatus
@@ -44,7 +43,7 @@ def capped_autonomy(asked: int, context: Context) -> tuple[int, list[str]]:
 
 def accept(create: Create, context: Context) -> TaskCreated:
     goal, origin, left_out = with_agent(create, context.policy.registry)
-    if lists_any(context.rules.protected) and any(path.startswith(tuple(origin.folders)) for path in origin.snapshot):
+    if protection.inherits_privacy(origin, context):
         origin = origin.model_copy(update={"stays_local": True})
     context.rules.enforce("max_goal_bytes", len(goal.goal.encode()), "the goal")
     check_workspace(origin.snapshot, context.rules)

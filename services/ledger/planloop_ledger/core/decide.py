@@ -20,6 +20,7 @@ from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.notifications import notification_for
 from planloop_ledger.core.people import on_command
 from planloop_ledger.core.progress import advance
+from planloop_ledger.core.protection import folders_to_store
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.core.status import TRANSITIONS
 
@@ -52,7 +53,7 @@ def handle(task_id: str, state: TaskState | None, message: m.TaskMessage, contex
         if notification := notification_for(state, event):
             _record(decision, notification, context, cause)
         if type(event) is e.PlanResultEvent:
-            decision.folders = state.folder_changes()
+            decision.folders = folders_to_store(state, context)
         if type(event) is e.RegistryChanged:
             # What comes next must see the change, so it is left to a decision of its own, in the same commit.
             decision.entries = event.entries

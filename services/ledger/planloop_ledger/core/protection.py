@@ -8,8 +8,9 @@ from itertools import islice
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.files import Manifest, composed, matching, spelled_as_in, workspace_path
-from planloop_contracts.protection import REASONS, Reason, protected_among
+from planloop_contracts.events import Origin
+from planloop_contracts.files import Changes, Manifest, composed, matching, spelled_as_in, workspace_path
+from planloop_contracts.protection import REASONS, Reason, lists_any, protected_among
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Concern
 from planloop_ledger.core.context import Context
@@ -43,6 +44,22 @@ def protected_paths(state: TaskState, context: Context) -> Mapping[str, Reason]:
 def is_private(state: TaskState, context: Context) -> bool:
     """Whether a step was given a protected file, or the task so much as holds one that the user listed."""
     return state.stays_local or bool(protected_paths(state, context) and state.protected.has_listed)
+
+
+def folders_to_store(state: TaskState, context: Context) -> dict[str, Changes]:
+    """The changes to its agent's and team's folders, marked so that later tasks are as private as this one."""
+    mark = {"from_private_task": True if is_private(state, context) else None}
+    return {
+        name: {path: entry and entry.model_copy(update=mark) for path, entry in changes.items()}
+        for name, changes in state.folder_changes().items()
+    }
+
+
+def inherits_privacy(origin: Origin, context: Context) -> bool:
+    """Whether its agent's or team's folder may hold protected text."""
+    places = tuple(origin.folders)
+    kept = [entry for path, entry in origin.snapshot.items() if path.startswith(places)] if places else []
+    return bool(kept) and (lists_any(context.rules.protected) or any(entry.from_private_task for entry in kept))
 
 
 def notices(snapshot: Manifest, context: Context) -> Iterator[str]:

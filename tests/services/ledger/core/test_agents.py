@@ -209,6 +209,21 @@ def test_folders_outlast_a_task_and_stay_out_of_the_users_files():
     assert world.submit(step("r", "read"), agent="bo", project="other").do("r").files == {}
 
 
+@pytest.mark.parametrize("place", ["_scratch/", "_team/"])
+def test_what_a_private_task_leaves_in_a_folder_keeps_later_tasks_local(place):
+    world = world_with(agent("bo"), team=["bo"], model_tier="paid")
+
+    def is_local(action, changes=None, files=()):
+        task = world.submit(action, agent="bo", team="desk", autonomy=4, files=files)
+        return task.do("a", output(changes=changes or {})).terms.reach.tiers == ("local",)
+
+    assert not is_local(step("a", "python"), {place + "plain": "1"})
+    assert not is_local(step("a", "python"))
+    assert is_local(step("a", "python", text="open('id_rsa')"), {place + "copy": "key"}, files=["id_rsa"])
+    assert is_local(step("a", "python"), {place + "copy": None})
+    assert not is_local(step("a", "python"))
+
+
 def test_a_new_agent_needs_a_person_who_sees_its_analysis_and_then_works_at_once():
     world = world_with(trust_after=1)
     world.policy.clean_approvals["default", "manage_team:build"] = 5
