@@ -40,7 +40,7 @@ _SENDS: dict[Role, list[str]] = {
         *_MEMBER,
         subjects.HEARTBEAT,
         *_pulls_from(subjects.FACTS_STREAM),
-        *_ledger("command.>", "query.>", "record.>"),
+        *_ledger("command.>", "query.>", "record.>", "worker.find_deleted"),
         subjects.GOAL_SUBMITTED,
         AUDIT_REQUESTED,
         f"{subjects.REPLIES}.>",

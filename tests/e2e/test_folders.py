@@ -5,10 +5,11 @@ import os
 import pytest
 
 from planloop import Goal, PlanloopError
+from planloop_contracts.endpoints import DELETE_TASK, TaskQuery
 from planloop_contracts.files import LARGE_BYTES
 from planloop_contracts.listed_files import FETCH_FOR_JOB, FETCH_FOR_TASK, JobStamps, TaskStamps
 from planloop_contracts.plan import parse_plan
-from tests.support.running import step
+from tests.support.running import eventually, step
 
 NUMBER = step("number", "echo", text="59")
 """A file that the plan named would be uploaded at once."""
@@ -70,6 +71,28 @@ async def test_a_listed_file_that_changed_is_an_error_and_no_other_task_can_fetc
         await client.approve(waiting.requests[0])
         waiting = await client.wait(waiting.id)
     assert "59.txt has changed since the task listed it" in waiting.error.message
+
+
+async def test_a_journal_goes_with_its_task_and_the_trash_is_named(stack, client, folder):
+    first = await client.run(goal(step("delete", "delete_file", path="clip.mp4")), folder)
+    second = await client.run(goal(step("delete", "delete_file", path="film.mp4")), folder)
+    assert any(".planloop-trash/ keeps" in warning for warning in second.warnings)
+    # As on expiry, the ledger deletes it and no client of this home does.
+    await client._link.ask(DELETE_TASK, TaskQuery(task_id=first.id))
+    await eventually(lambda: not list((stack.home / "write-backs").glob(f"{first.id}.*")))
+    assert list((stack.home / "write-backs").glob(f"{second.id}.*"))
+    assert (await client.delete(second.id) / "film.mp4").exists()
+
+
+async def test_an_undo_that_takes_nothing_back_leaves_the_task_written(client, tmp_path):
+    task = await client.run(goal(step("new", "write_file", path="a.txt", text="the task's")), tmp_path)
+    (tmp_path / "a.txt").write_text("mine")
+    assert [outcome.action for outcome in await client.undo(task.id)] == ["kept"]
+    task = await client.get(task.id)
+    assert (task.pulled, task.partial) == (True, False)
+    (tmp_path / "a.txt").write_text("the task's")
+    await client.undo(task.id)
+    assert list(tmp_path.iterdir()) == []
 
 
 async def test_a_partial_write_back_exits_1_and_keeps_its_task_until_it_is_finished(stack, client, tmp_path):

@@ -97,7 +97,7 @@ def pull(
 
 def undo(task_id: TaskId, json: Json = False) -> None:
     """Take a task's changes out of its folder again. A file that you changed since stays."""
-    remedy = f"Task {task_id} is only partly undone. Once those files are put right: planloop undo {task_id}"
+    remedy = f"Task {task_id} is not fully undone. Once those files are put right: planloop undo {task_id}"
     _report(with_client(lambda client: client.undo(task_id)), json, "The task wrote nothing to its folder.", remedy)
 
 
@@ -118,5 +118,6 @@ def delete(
     json: Json = False,
 ) -> None:
     """Delete an ended task's whole record. Your folder stays as it is."""
-    with_client(lambda client: client.delete(task_id, force=force))
+    if trash := with_client(lambda client: client.delete(task_id, force=force)):
+        say(f"The files that it deleted or replaced stay in {trash}; delete that folder to free the space.", "yellow")
     print_json({"deleted": task_id}) if json else print_text(f"Deleted task {task_id}.")

@@ -308,12 +308,13 @@ class Client(Learning):
         request = Prune(days=self._link.settings.undo_days if days is None else days)
         return await self._link.bus.request(PRUNE, request, _PRUNE_SECONDS)
 
-    async def delete(self, task_id: str, *, force: bool = False) -> None:
+    async def delete(self, task_id: str, *, force: bool = False) -> Path | None:
         """Deletes an ended task, with its children, its model calls and the files that only it uses.
 
-        One that is only partly written to its folder needs `force`.
+        One that is only partly written to its folder needs `force`. Returns the folder that still holds the large
+        files that it deleted, if there is one.
         """
-        await pulling.delete(self._link, task_id, force)
+        return await pulling.delete(self._link, task_id, force)
 
     async def trust(self) -> list[Trust]:
         return (await self._link.ask(ends.GET_POLICY, Nothing())).trust

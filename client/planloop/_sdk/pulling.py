@@ -1,30 +1,27 @@
 """Writes a task's changes to a folder, or takes them out again, and keeps the ledger told of how far that got."""
 
 import asyncio
-import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from contextlib import asynccontextmanager
 from itertools import accumulate
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from planloop._sdk import journals
 from planloop._sdk.contents import stored_entry, with_contents
 from planloop._sdk.folders import root_of
 from planloop._sdk.link import Link
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import MarkPulled
-from planloop_contracts.files import FileEntry, digest_of, digests_in
+from planloop_contracts.files import FileEntry, digests_in
 from planloop_contracts.limits import MIB
 from planloop_contracts.task import Folder, Task
-from planloop_runtime.settings import Settings
+from planloop_runtime.node_names import is_this_node
 from planloop_workspace import write_back
+from planloop_workspace.selection import TRASH
 from planloop_workspace.write_back import FileOutcome
 
 _READ_AHEAD_BYTES = 64 * MIB
-_LOCK_POLL_SECONDS = 0.05
 
 
 async def pull(link: Link, task: Task, to: Folder | None, seen: bool = False) -> list[FileOutcome]:
@@ -43,7 +40,9 @@ async def pull(link: Link, task: Task, to: Folder | None, seen: bool = False) ->
         message = f"task {task.id} is partly written to {task.folder.path}; `pull` or `undo` it there first"
         raise PlanloopError("in_use", message)
     changes = await with_contents(link, task.id, task.files, upload=False)
-    async with _journal(link.settings, task, root, (task.pulled or task.partial) and not is_elsewhere) as journal:
+    async with journals.opened(
+        link.settings, task, root, (task.pulled or task.partial) and not is_elsewhere
+    ) as journal:
         moves = write_back.find_moves(changes)
         contents = await _Contents(link, task).ready([c.after for c in changes if c.path not in moves])
         if changes:
@@ -59,28 +58,35 @@ async def undo(link: Link, task: Task) -> list[FileOutcome]:
         raise PlanloopError("not_pulled", f"task {task.id} has no changes in a folder to undo")
     root, folder = root_of(task.folder, link.settings), task.folder.model_copy(update={"write_back": False})
     changes = await with_contents(link, task.id, task.files, upload=False)
-    async with _journal(link.settings, task, root, pulled_before=True) as journal:
+    async with journals.opened(link.settings, task, root, pulled_before=True) as journal:
         moved = set(write_back.find_moves(changes).values())
         contents = await _Contents(link, task).ready([c.before for c in changes if c.path not in moved])
         await _mark(link, task, folder, partial=True, undone=True)
         outcomes = await contents.serving(lambda: write_back.undo(root, changes, contents.read, task.id, journal))
         if not any(outcome.fell_short for outcome in outcomes):
             await _mark(link, task, folder, partial=False, undone=True)
+        elif not task.partial and all(outcome.fell_short for outcome in outcomes):
+            # Nothing was taken back, so it is still written in full, and may expire or be deleted.
+            await _mark(link, task, task.folder, partial=False)
     return outcomes
 
 
-async def delete(link: Link, task_id: str, force: bool) -> None:
+async def delete(link: Link, task_id: str, force: bool) -> Path | None:
+    """Returns the task's trash, if it has one here. That stays, since it holds the only copies of its files."""
+    trash = None
     try:
-        task = await link.task(task_id, at=None if force else 1)
-        if task.partial and task.folder:
+        task = await link.task(task_id)
+        if task.folder and is_this_node(task.folder.node, link.settings):
+            trash = Path(task.folder.path, TRASH, task.id)
+        if force and task.partial and task.folder:
             await _mark(link, task, task.folder, partial=False)
     except PlanloopError as error:
         # A task that was set aside cannot be read, and can still be deleted.
         if error.code != "damaged":
             raise
     await link.ask(endpoints.DELETE_TASK, endpoints.TaskQuery(task_id=task_id))
-    for journal in _journals(link.settings).glob(f"{task_id}.*"):
-        journal.unlink(missing_ok=True)
+    journals.remove(link.settings, task_id)
+    return trash if trash and trash.is_dir() else None
 
 
 def remedy(task_id: str) -> str:
@@ -93,31 +99,6 @@ def remedy(task_id: str) -> str:
 async def _mark(link: Link, task: Task, folder: Folder, *, partial: bool, undone: bool = False) -> None:
     command = MarkPulled(**link.command(task.id), folder=folder, undone=undone, partial=partial)
     await link.ask(endpoints.MARK_PULLED, command)
-
-
-def _journals(settings: Settings) -> Path:
-    return settings.home / "write-backs"
-
-
-@asynccontextmanager
-async def _journal(settings: Settings, task: Task, root: Path, pulled_before: bool) -> AsyncIterator[Path]:
-    """The task's journal for this folder. One write-back runs at a time in a home, since folders can overlap."""
-    # A deleted task's id may be used again.
-    key = digest_of(os.fsencode(f"{task.created_at.timestamp()} {root}"))[:16]
-    path, lock = _journals(settings) / f"{task.id}.{key}.jsonl", FileLock(_journals(settings) / "lock", timeout=0)
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        while not lock.is_locked:
-            try:
-                lock.acquire()
-            except Timeout:
-                await asyncio.sleep(_LOCK_POLL_SECONDS)
-        write_back.start_journal(path, pulled_before=pulled_before)
-        yield path
-    except OSError as error:
-        raise PlanloopError("write_failed", f"cannot write the journal {path}: {error.strerror}") from None
-    finally:
-        lock.release()
 
 
 class _Contents:

@@ -47,16 +47,23 @@ def on_deletion(service: Service, forget: Callable[[], None]) -> None:
 
 
 def clear_for_deleted_tasks(service: Service) -> None:
-    """Removes their files as the service starts, after each deletion, and now and then."""
+    """Keeps the cache free of their files."""
+    follow_deletions(service, _tasks_with_files, remove_files_of)
+
+
+def follow_deletions(
+    service: Service, tasks_kept: Callable[[Settings], list[str]], remove: Callable[[Settings, str], None]
+) -> None:
+    """Calls `remove` for those of `tasks_kept` that are gone: at the start, after each deletion, and now and then."""
     news = asyncio.Event()
 
     async def clear_forever() -> None:
         while True:
             news.clear()
-            if task_ids := await asyncio.to_thread(_tasks_with_files, service.settings):
+            if task_ids := await asyncio.to_thread(tasks_kept, service.settings):
                 deleted = await service.bus.request(FIND_DELETED, TaskIds(task_ids=task_ids))
                 for task_id in deleted.task_ids:
-                    await asyncio.to_thread(remove_files_of, service.settings, task_id)
+                    await asyncio.to_thread(remove, service.settings, task_id)
             await news_or_timeout(news, _LOOK_SECONDS)
 
     on_deletion(service, news.set)

@@ -70,6 +70,11 @@ class Selection:
             listed = ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
             remedy = "; --include GLOB brings them in" if cause in (_HIDDEN, _EXCLUDED) else ""
             notices.append(f"left out ({cause}): {listed.encode(errors='replace').decode()}{remedy}")
+        if (trash := self.root / TRASH).is_dir() and not trash.is_symlink():
+            notices.append(
+                f"{TRASH}/ keeps large files that earlier tasks deleted or replaced, for `undo`; "
+                "delete it to free the space"
+            )
         return notices
 
     def _walk(self, prefix: str, inherited: str | None) -> Iterator[str]:
