@@ -25,6 +25,8 @@ MAX_NAME_BYTES = 255
 _PLAIN_PATH = re.compile(r"(?:[^./\0\ud800-\udfff][^/\0\ud800-\udfff]{0,62}(?:/(?!\Z)|\Z))+")
 """Most paths, which need no closer look. A manifest may have 200,000."""
 
+_STARS_FOR_RE = 3
+
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
@@ -198,4 +200,11 @@ def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
             return re.sub(r"[\\\[\]!*? ]", r"\\\g<0>", pattern)
         return line
 
-    return GitIgnoreSpec.from_lines(map(usable, patterns))
+    spec = GitIgnoreSpec.from_lines(map(usable, patterns))
+    if any(pattern.count("*") > _STARS_FOR_RE for pattern in patterns):
+        import regex
+
+        # The time that `re` takes grows with each star as a power of the name's length, and this module's does not.
+        for each in spec.patterns:
+            each.regex = each.regex and regex.compile(each.regex.pattern)
+    return spec

@@ -64,7 +64,7 @@ def violation(value: JsonValue, schema: dict[str, Any]) -> str | None:
     """How the value fails the schema, if it does."""
     from jsonschema import exceptions
 
-    from planloop_contracts.schema_patterns import SlowPattern, validator_of
+    from planloop_contracts.schema_keywords import SlowPattern, validator_of
 
     validator = validator_of(schema)
     try:

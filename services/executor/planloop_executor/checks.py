@@ -1,5 +1,6 @@
 """A step's or a goal's `check`, and a goal's `output_schema`."""
 
+import asyncio
 import json
 from contextlib import suppress
 from typing import Any
@@ -40,7 +41,7 @@ async def _fault(check: Check, result: str, step: StepContext) -> str | None:
         return None if result.strip() else "the result is blank"
     if check.json_schema is not None:
         try:
-            _as_it_stands(result, check.json_schema)
+            await asyncio.to_thread(_as_it_stands, result, check.json_schema)
         except PlanloopError as error:
             return error.message
     files = step.files.manifest
@@ -59,15 +60,17 @@ def _as_it_stands(text: str, schema: dict[str, Any]) -> JsonValue:
     try:
         return json_in(text, schema)
     except PlanloopError:
-        if violation(text, schema) is None:
+        if (fault := violation(text, schema)) is None:
             return text.encode(errors="replace").decode()
+        if schema.get("type") == "string":
+            raise PlanloopError("bad_output", fault) from None
         raise
 
 
 async def _shape(goal: str, answer: str, schema: dict[str, Any], step: StepContext) -> JsonValue:
     """Only an answer in prose goes to a model. One in JSON that does not fit would be bent into something untrue."""
     try:
-        return _as_it_stands(answer, schema)
+        return await asyncio.to_thread(_as_it_stands, answer, schema)
     except PlanloopError as error:
         fault = error
     is_prose = True

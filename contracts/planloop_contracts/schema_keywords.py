@@ -1,10 +1,11 @@
-"""A JSON Schema validator whose patterns have a time limit.
+"""A JSON Schema validator in which no keyword can run for long.
 
 jsonschema matches with `re`, which cannot be stopped and holds up the whole process. A pattern as plain as
-`^(\\w+ ?)+$` takes years on a sentence that ends in a full stop.
+`^(\\w+ ?)+$` takes years on a sentence that ends in a full stop. It also compares every pair of objects for
+`uniqueItems`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import Any
 
@@ -41,6 +42,7 @@ def _with_time_limits(dialect: Any) -> Any:
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
         "additionalProperties": additional_properties,
+        "uniqueItems": _unique_items,
     }
     extend: Any = validators.extend
     return extend(dialect, keywords)
@@ -57,8 +59,20 @@ def _pattern_properties(validator: Any, patterns: Any, value: Any, _schema: Any)
             yield from validator.descend(value[name], subschema, path=name, schema_path=pattern)
 
 
+def _unique_items(_validator: Any, wanted: bool, value: Any, _schema: Any) -> Iterator[ValidationError]:
+    if wanted and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError(f"{value!r} has non-unique elements")
+
+
+def _hashable(value: Any) -> Hashable:
+    """Equal where JSON Schema's values are: 1 is 1.0, but not true."""
+    if isinstance(value, dict):
+        return frozenset((name, _hashable(inner)) for name, inner in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list) else (type(value) is bool, value)
+
+
 def _matches(pattern: str, text: str) -> bool:
     try:
-        return regex.search(pattern, text, timeout=_SECONDS_FOR_A_MATCH) is not None
+        return regex.search(pattern, text, timeout=_SECONDS_FOR_A_MATCH, concurrent=True) is not None
     except TimeoutError:
         raise SlowPattern(pattern) from None
