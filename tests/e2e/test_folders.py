@@ -105,6 +105,7 @@ async def test_a_partial_write_back_exits_1_and_keeps_its_task_until_it_is_finis
     with pytest.raises(PlanloopError, match="partly written"):
         await client.delete(task.id)
     (tmp_path / "link").unlink()
-    await client.pull(task.id)
+    assert stack.cli("pull", task.id).stderr == "Moved a.txt to link/a.txt\n"
     assert (tmp_path / "link" / "a.txt").read_text() == "the only copy"
+    assert [outcome.source for outcome in await client.undo(task.id)] == ["link/a.txt", None]
     await client.delete(task.id)

@@ -86,8 +86,14 @@ async def _attend(client: Client, task: Task, progress: Progress, stuck_since: f
 
 def report_files(outcomes: list[FileOutcome]) -> None:
     verbs = {"written": "Saved", "deleted": "Deleted", "unchanged": "Already up to date:"}
+    moved = {outcome.source for outcome in outcomes}
     for outcome in outcomes:
-        say(outcome.message or f"{verbs[outcome.action]} {outcome.path}", "yellow" if outcome.message else None)
+        if outcome.source:
+            say(f"Moved {outcome.source} to {outcome.path}")
+        if outcome.message:
+            say(outcome.message, "yellow")
+        elif not (outcome.source or (outcome.action == "deleted" and outcome.path in moved)):
+            say(f"{verbs[outcome.action]} {outcome.path}")
 
 
 async def _conclude(client: Client, task: Task, json: bool) -> None:

@@ -21,8 +21,9 @@ from planloop_workspace.write_back.journal import (
     Unrecorded,
     start_journal,
 )
+from planloop_workspace.write_back.moves import find_moves
 from planloop_workspace.write_back.operations import Conflict, Read, UserFolder
-from planloop_workspace.write_back.outcomes import Action, FileOutcome, failure
+from planloop_workspace.write_back.outcomes import Action, FileOutcome, failure, with_sources
 
 _HELPING = -1
 
@@ -53,7 +54,8 @@ class _Undoer:
                 self._outcomes[path] = failure(path, error)
                 break
         folder.sync()
-        return [outcome for path, outcome in sorted(self._outcomes.items()) if path in self._shown or outcome.message]
+        shown = [outcome for path, outcome in sorted(self._outcomes.items()) if path in self._shown or outcome.message]
+        return with_sources(shown, {source: target for target, source in find_moves(self._changes).items()})
 
     def _reverse(self, number: int, operation: Operation) -> bool:
         """Tells whether nothing is left of it."""

@@ -18,7 +18,7 @@ from planloop_workspace.write_back.journal import Journal, JournalError, MakeFol
 from planloop_workspace.write_back.moves import find_moves, moved_folders
 from planloop_workspace.write_back.names import folded, folders_of, names_beside
 from planloop_workspace.write_back.operations import Conflict, Read, UserFolder
-from planloop_workspace.write_back.outcomes import Action, FileOutcome, failure
+from planloop_workspace.write_back.outcomes import Action, FileOutcome, failure, with_sources
 
 _IGNORE_ALL = b"*\n"
 
@@ -83,7 +83,7 @@ class Writer:
                     self._depart(change, change.before)
         self._date_moved_folders()
         self._folder.sync()
-        return [self._outcomes[path] for path in self._changes]
+        return with_sources([self._outcomes[path] for path in self._changes], self._sources)
 
     def _is_edit(self, change: FileChange) -> bool:
         if not (change.before and change.after) or change.path in self._sources or change.path in self._targets:
