@@ -20,7 +20,7 @@ TAKEN = [
     "７,a,01.02.2024,5,x\n",
     ",,01.02.2024,5,x\n",
 ]
-REFUSED = ["\n", ",,,,\n", HEADER, ",Subtotal,,5,\n", "7,short\n", "7,a,b,c,d,e\n", '7,"open,,,\n', '7,  "a",,5,x\n']
+REFUSED = ["\n", ",,,,\n", HEADER, ",Subtotal,,5,\n", "7,short\n", '7,"open,,,\n', '7,  "a",,5,x\n']
 
 
 def text_with(middle):

@@ -95,6 +95,7 @@ def test_a_setting_never_rereads_a_typed_cell():
         ((*map(str, range(300)), "about 5"), "line 302 has 'about 5', which is not a number"),
         (("2024-01-05", "2024-02-30"), "'2024-02-30', which is not a date"),
         (("$5", "€6"), "different units"),
+        (("9:00 AM", "1:00 PM"), "not by size or time"),
         (("North", "NORTH"), "different values"),
     ],
 )

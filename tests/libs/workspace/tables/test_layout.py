@@ -23,6 +23,9 @@ def lines(text):
             [9, 6, 4, 1, 2],
         ),
         ("a,1 / b,2 / Total toys,3 / Fishing net,40 / c,2", [1, 2, 40, 2]),
+        ("Total,60 / N,10 / S,20 / W,30", [10, 20, 30]),
+        ("a,700 / b,200 / Total,900 /  / Left,150", [700, 200]),
+        ("a,1 / b,2 / Total,3 /  / c,5 / d,6", [1, 2, 5, 6]),
         ("a,5% / b,7% / Total,6%", [5, 7]),
         ("a,1 / b,3 / Total,4 / Average,2", [1, 3]),
     ],
@@ -37,6 +40,7 @@ def test_a_row_is_skipped_as_a_total_only_if_it_is_one(text, kept):
         ("z@a.org / b@a.org / z@a.org", ["column1"], 3),
         ("Ann,a@x.org / Bo,b@x.org", ["column1", "column2"], 2),
         ("AB-101,red / CD-202,blue", ["column1", "column2"], 2),
+        ("name;amount", ["name", "amount"], 0),
         ("pear / fig / pear / plum", ["column1"], 4),
         ("Ann,Ulm / Bo,Hof / Cy,Ulm", ["column1", "column2"], 3),
         ("Name,City / Bo,Hof / Name,City / Cy,Ulm", ["Name", "City"], 2),
@@ -73,3 +77,9 @@ def test_a_text_file_may_hold_several_tables():
     engine = load(lines("Staff / name,age / Ann,30 / Bo,40 /  / Shops / city,rent,opened / Ulm,5,2020-01-05"), "Shops")
     assert ask(engine)[1] == [["Ann", 30], ["Bo", 40]]
     assert ask(engine, "FROM shops")[1] == [["Ulm", 5, "2020-01-05"]]
+
+
+def test_what_follows_a_total_is_skipped_or_named():
+    invoice = "item,unit,n / Tea,box,100 / Jam,jar,50 / ,Subtotal,150 / ,VAT 20%,30 / ,Total,180"
+    assert ask(load(lines(invoice)), "SELECT sum(n) FROM t")[1] == [[150]]
+    assert "kept line 6 ('Spare, 5')" in ask(load(lines("name,n / a,1 / b,2 / Total,3 /  / Spare,5")))[2][-1]

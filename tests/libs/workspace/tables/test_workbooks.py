@@ -117,6 +117,11 @@ def test_a_merged_price_holds_for_each_row_and_a_merged_line_is_a_heading():
     assert rows_of(book(rows, ["A2:C2", "B3:B4", "A5:C5"])) == [["Tea", 2, 1], ["Coffee", 2, 3], ["Jam", 4, 1]]
 
 
+def test_text_merged_across_columns_stands_in_each():
+    rows = [["Name", "Mon", "Tue"], ["Ada", "Leave"], ["Ben", "Early", "Late"]]
+    assert rows_of(book(rows, ["B2:C2"]))[0] == ["Ada", "Leave", "Leave"]
+
+
 def test_formulas_with_no_saved_value_are_calculated_or_named():
     with xlsxwriter.Workbook(data := io.BytesIO()) as workbook:
         sheet = workbook.add_worksheet()

@@ -57,7 +57,7 @@ def separator_of(text: str) -> str:
         return declared[1]
     sample = text[:_SAMPLE_CHARACTERS]
     lines = [line for line in sample.splitlines()[:200] if line.strip()]
-    if lines and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:])):
+    if len(lines) > 1 and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:])):
         return NO_SEPARATOR
     lines = [line for line in re.split("\r\n?|\n", _QUOTED.sub("x", sample))[:200] if line.strip()]
 

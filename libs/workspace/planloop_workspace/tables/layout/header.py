@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from planloop_workspace.tables.source import Row
 from planloop_workspace.tables.values.column import MISSING
 
-_NUMBER = re.compile(r"(?:[A-Z]{3} )?[\W_]*\d[\d\W]*(?:[eE][-+]?\d+)?(?: ?(?:[A-Z]{3}|[CD][Rr]\.?|Ft|Rs|kr\.?|zł|Kč))?")
+_NUMBER = re.compile(
+    r"(?:[A-Z]{3} (?!.*%))?[\W_]*\d[\d\W]*(?:[eE][-+]?\d+)?(?: ?(?:[A-Z]{3}|[CD][Rr]\.?|Ft|Rs|kr\.?|zł|Kč))?"
+)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T,].*)?|\d{4}-\d\d|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}")
 _BRACKETED = re.compile(r"[(\[]\D+[)\]]")
 _YEAR = re.compile(r"(19|20)\d\d")

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from planloop_contracts.base import PlanloopError
@@ -14,6 +15,7 @@ from planloop_workspace.workbooks.areas import address
 
 HEAD_ROWS = 200
 TAIL_ROWS = 20
+_FOOTER_ROWS = 4
 _NAMED_CELLS = 10
 _FOOTNOTE = re.compile(
     r"[*†©]|#(?!\d)|--|(?:sources?|notes?|quelle)\s*:|(?:generated|exported|printed|created|end of|page \d)\b"
@@ -27,6 +29,7 @@ class Layout:
         self._source = source
         self._gaps: set[int] = set()
         self._skipped: dict[str, list[Row]] = {}
+        self._last_kept: deque[Row] = deque(maxlen=_FOOTER_ROWS)
         self._rows = self._filled_rows()
         head = list(itertools.islice(self._rows, HEAD_ROWS))
         if not head and not source.header:
@@ -48,6 +51,11 @@ class Layout:
         self.edge = max(self._needed, max(self.kinds, default=self._width) + 1)
         self._first = min(self.kinds, default=0)
         self.totals = Totals(self.kinds, header.names)
+        if self.header_rows and not source.header and self._head:
+            below = [cells for _, cells in self._head[1:]]
+            verdict = self.totals.judge_first(self._head[0][1], below, is_all=len(head) < HEAD_ROWS)
+            if verdict != "data":
+                self._skip(*(("as a total", self._head.pop(0)) if verdict == "total" else ("", self._head[0])))
         self.columns = _column_names(header.names + [""] * (self._width - len(header.names)), source)
         self.unnamed = {name for name, cell in itertools.zip_longest(self.columns, header.names) if not cell}
 
@@ -63,7 +71,7 @@ class Layout:
             cells = row[1]
             if cells in self.repeats:
                 self._skip("as a repeat of the header", row)
-            elif self.is_plain(cells) and not ((held or self.totals.expects_balance) and _is_summary(cells)):
+            elif self.is_plain(cells) and not ((held or self.totals.expects_balance) and self._follows(cells, held)):
                 if held:
                     yield from self._sift(held, at_end=False)
                     held = []
@@ -77,6 +85,16 @@ class Layout:
                 if len(held) > TAIL_ROWS:
                     yield from self._sift([held.pop(0)], at_end=False)
         yield from self._sift(held, at_end=True)
+        # A few rows set apart under the last total are often figures that follow from it.
+        last_total = max((place for place, _ in self._skipped.get("as a total", ())), default=0)
+        below = [row for row in self._last_kept if row[0] > last_total]
+        if (
+            last_total
+            and 0 < len(below) < _FOOTER_ROWS
+            and below[0][0] in self._gaps
+            and len(below) < self.totals.count
+        ):
+            self._skipped[""] = sorted(dict([*self._skipped.get("", ()), *below]).items())
 
     @property
     def skipped(self) -> dict[int, list[str]]:
@@ -143,6 +161,12 @@ class Layout:
                 yield row
             after_gap = not is_filled
 
+    def _follows(self, cells: list[str], held: list[Row]) -> bool:
+        """Whether it may belong with a total above it: by a name such as `Net`, or by standing as far to the right."""
+        at = _indent(cells)
+        is_aligned = bool(held and self._last_kept) and _indent(self._last_kept[-1][1]) < at == _indent(held[-1][1])
+        return (is_aligned or is_summary(cells[at])) and label_of(cells) == cells[at]
+
     def _is_banner(self, row: Row) -> bool:
         """Whether it is one piece of text, merged across the table's columns."""
         if len(self.kinds) < 2 or not (spans := self._source.spans.get(row[0])) or sum(map(bool, row[1])) > 1:
@@ -195,8 +219,21 @@ class Layout:
             if len(cells) < self._needed:
                 self._skip("short", row)
             row = number, (cells + [""] * self._width)[: self._width]
+        if spans := self._source.spans.get(number):
+            row = number, self._spread(row[1], spans)
         self.totals.keep(row[1])
+        self._last_kept.append(row)
         return row
+
+    def _spread(self, cells: list[str], spans: dict[int, int]) -> list[str]:
+        """Gives text that is merged across named columns of text to each of them."""
+        cells = list(cells)
+        for at in range(1, len(cells)):
+            position = self._source.position(at)
+            takes_text = self.columns[at] not in self.unnamed and self.kinds.get(at, "text") == "text"
+            if spans.get(position, position) < position and takes_text and cell_kind(cells[at - 1]) == "text":
+                cells[at] = cells[at - 1]
+        return cells
 
     def _skip(self, reason: str, row: Row) -> None:
         self._skipped.setdefault(reason, []).append(row)
@@ -213,9 +250,8 @@ def _column_names(header: list[str], source: Source) -> list[str]:
     return list(names.values())
 
 
-def _is_summary(cells: list[str]) -> bool:
-    first = next(filter(None, cells))
-    return is_summary(first) and label_of(cells) == first
+def _indent(cells: list[str]) -> int:
+    return next(index for index, cell in enumerate(cells) if cell)
 
 
 def _shown(cells: list[str]) -> str:

@@ -18,7 +18,7 @@ _IS_TOTAL = re.compile(rf"\W*(?:{TOTAL})\W*", re.IGNORECASE)
 _HAS_TOTAL = re.compile(rf"\b(?:{TOTAL})\b", re.IGNORECASE)
 _NO_NAME = re.compile(r"(?i)(?:grand|sub|overall|zwischen|sous|totals|total g).*|.*[:=]")
 _BALANCE = re.compile(
-    r"(?i)\b(?:net|gross|profit|loss|balance|surplus|deficit|difference|result|margin|ebit(?:da)?|remaining"
+    r"(?i)\b(?:net|gross|profit|loss|balance|surplus|deficit|difference|result|margin|ebit(?:da)?|remaining|left"
     r"|operating income|saldo|gewinn|ergebnis|überschuss|résultat|solde)\b"
 )
 _STATISTIC = re.compile(r"(?:average|mean|median|count|min(?:imum)?|max(?:imum)?|mittelwert):?", re.IGNORECASE)
@@ -60,6 +60,17 @@ class Totals:
         is_named = _HAS_TOTAL.search(label) if label else any(map(_IS_TOTAL.fullmatch, cells))
         return bool(is_named) and "number" in map(cell_kind, cells)
 
+    def judge_first(self, cells: list[str], below: list[list[str]], *, is_all: bool) -> Verdict:
+        """For a row above all others. `is_all` says that no more follow those `below` it."""
+        if not _IS_TOTAL.fullmatch(label_of(cells) or "") or not self._amounts(cells):
+            return "data"
+        rows = [row for row in below if len(row) >= len(cells) and not self.could_be_total(row)]
+        for place, mark, amount in self._amounts(cells) if len(rows) > 1 else ():
+            rest = sum(_amount(row[place], mark) for row in rows)
+            if _is_close(rest, amount) or (not is_all and 0 < rest < amount):
+                return "total"
+        return "doubtful"
+
     def judge(self, cells: list[str], *, last: bool, in_footer: bool, after_gap: bool) -> Verdict:
         """`last` says that only totals and notes can follow it."""
         verdict = self._verdict(cells, last, in_footer, after_gap) if self.count else "data"
@@ -82,6 +93,9 @@ class Totals:
         if _STATISTIC.fullmatch(label):
             return "total" if in_footer else "data"
         if self.expects_balance and (_BALANCE.search(label) or _HAS_TOTAL.search(label)) and self._balances(cells):
+            return "total"
+        is_indented = any(self._previous[: cells.index(label)]) and not any(cells[: cells.index(label)])
+        if in_footer and (lacks_text or is_indented or (after_gap and _BALANCE.search(label))):
             return "total"
         if not _HAS_TOTAL.search(label):
             return "doubtful" if in_footer and _BALANCE.search(label) else "data"

@@ -4,7 +4,7 @@ import duckdb
 
 from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.quoting import identifier, literal
-from planloop_workspace.tables.values.inference import STAY_APART
+from planloop_workspace.tables.values.inference import SORTS_AS_TEXT, STAY_APART
 
 _MEASURE = literal(r"^(-?[0-9]{1,12}(?:\.[0-9]{1,2})?) ([A-Za-z]{1,8}?)s?$")
 
@@ -19,6 +19,7 @@ def tidy(database: duckdb.DuckDBPyConnection, name: str, remarks: list[Remark]) 
         if duck_type == "VARCHAR" and [bool(u) for (u,) in database.execute(units).fetchall()] == [True]:
             number = f"regexp_extract({cell}, {_MEASURE}, 1)::DECIMAL(38, 2)"
             database.execute(f"ALTER TABLE {table} ALTER {cell} TYPE DECIMAL(38, 2) USING {number}")
+            remarks = [each for each in remarks if each.column != column or not each.text.endswith(SORTS_AS_TEXT)]
     kept = []
     for remark in remarks:
         if remark.column and remark.text.endswith(STAY_APART):

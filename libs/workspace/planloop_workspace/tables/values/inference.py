@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     import duckdb
 
 STAY_APART = "count as different values."
+SORTS_AS_TEXT = "so it sorts and compares by its characters, and not by size or time."
+_ORDERED = re.compile(
+    r"(?i)[0-9]{1,2}(?:[:.][0-9]{2}){0,2} ?[ap]\.?m\.?"
+    r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ']+[0-9]{2,4}"
+    r"|-?[0-9][0-9.,]* [^\W\d]{1,8}|-?[0-9][0-9.,]*(?:[kmc]?[gml]|[kmgt]b|m?s|h|min|lbs?|oz)"
+)
+"""Times with AM and PM, months with their year, and measures."""
 _FEW_VALUES = 20
 _BOOLEAN = ("true", "false")
 
@@ -49,6 +56,8 @@ def typed_columns(columns: list[TextColumn], conventions: Conventions, usual_mar
             converted[column.name] = sql
         if column.name not in converted:
             _remark_on_spellings(column)
+            if len(set(column.sample)) > 1 and all(map(_ORDERED.fullmatch, column.sample)):
+                column.remark(f"{column.sample[0]!r} is text, {SORTS_AS_TEXT}")
         elif column.first_missing:
             column.remark(f"{column.first_missing}; such cells count as empty.")
     return converted

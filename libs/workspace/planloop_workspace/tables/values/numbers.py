@@ -155,7 +155,9 @@ def _has_one_unit(column: TextColumn, unit_column: str | None) -> bool:
             return False
         column.remark(f"{one}, but {other}; amounts add up only within each {unit_column!r}.")
     if percents:
-        column.remark("percentages are read without their sign, so 12% is 12.")
+        bare = column.first_value("NOT contains(v, '%') AND regexp_matches(v, '[1-9]')")
+        mixed = f" But {bare}, with no sign, which is read as it is." if bare else ""
+        column.remark(f"percentages are read without their sign, so 12% is 12.{mixed}")
     return True
 
 
