@@ -5,8 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from planloop_contracts.files import digest_of
 from planloop_contracts.words import plain_words
 from planloop_workspace.editing.model import CLEANING_ACTIONS, Origin, TypedTable, Value
 from planloop_workspace.editing.spelling import spelled_cells
+from planloop_workspace.editing.values import KINDS
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable, read_tables
 from planloop_workspace.tables.model import Conventions, ResultKind
@@ -25,17 +25,10 @@ _FORMS = {
     "url": re.compile(r"(?:https?://|www\.)[\w-]+(?:\.[\w-]+)+(?::\d+)?(?:[/?#]\S*)?", re.IGNORECASE),
     "phone": re.compile(r"(?!-)\+?(?:[ ().-]*\d){7,15}"),
 }
-_KINDS: dict[type, ResultKind] = {
-    **dict.fromkeys((int, float, Decimal), "number"),
-    bool: "boolean",
-    date: "date",
-    datetime: "timestamp",
-    time: "time",
-    timedelta: "duration",
-}
 _MISSING = re.compile(MISSING)
 _WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*")
 _UNIT = re.compile(r"[^-+0-9.,'()\s\u2212\u2019]")
+_CLOCK = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?(?: ?([ap])\.?m\.?)?", re.IGNORECASE)
 _SAMPLE_ROWS = 2000
 
 
@@ -128,7 +121,7 @@ def _parsed(action: str, header: list[str]) -> tuple[str, list[int]]:
 def _form_of(rows: list[_Row], column: int) -> str | None:
     """What most of a column's values are: of one of the reader's types, or text of a known form."""
     cells = [(row.texts[column], row.values[column]) for row in rows[:_SAMPLE_ROWS] if not _is_empty(row, column)]
-    kinds = Counter(_KINDS[type(value)] for _, value in cells if type(value) in _KINDS)
+    kinds = Counter(KINDS[type(value)] for _, value in cells if type(value) in KINDS)
     # Telephone numbers with no punctuation read as numbers, so only the others show what the column holds.
     has_phones = any(isinstance(value, str) and _FORMS["phone"].fullmatch(text) for text, value in cells)
     kind = next((kind for kind, count in kinds.most_common(1) if 3 * count > len(cells)), None)
@@ -209,10 +202,14 @@ def _sorted(rows: list[_Row], column: int, is_descending: bool) -> list[_Row]:
     def by_value(row: _Row) -> Any:
         value = row.values[column]
         value = datetime.combine(value, time()) if type(value) is date else value
-        return _KINDS[type(value)], value
+        return KINDS[type(value)], value
 
     def by_text(row: _Row) -> Any:
         text = row.texts[column]
+        if clock := _CLOCK.fullmatch(text):
+            hours, minutes, seconds, half = clock.groups("")
+            hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
+            return -1, hour, minutes + (seconds or "00"), text
         plain = text.lower() if text.isascii() else " ".join(plain_words(text))
         return (0, len(text.lstrip("0")), text.lstrip("0"), text) if text.isdecimal() else (1, 0, plain, text)
 
@@ -225,7 +222,7 @@ def _typed(header: list[str], rows: list[_Row], origin: Origin) -> TypedTable:
     """Amounts with a unit stay text, since a number would lose it."""
     kinds: list[ResultKind] = []
     for column in range(len(header)):
-        found = {_KINDS.get(type(row.values[column]), "text") for row in rows if row.values[column] is not None}
+        found = {KINDS.get(type(row.values[column]), "text") for row in rows if row.values[column] is not None}
         kind = found.pop() if len(found) == 1 else "timestamp" if found == {"date", "timestamp"} else "text"
         has_unit = kind == "number" and any(_UNIT.search(row.texts[column]) for row in rows if row.values[column])
         kinds.append("text" if has_unit else kind)

@@ -198,7 +198,7 @@ class _RowWriter:
 
     def _cell(self, column: int, value: Value, old: str | None) -> str:
         position = self._edit.new_columns[column]
-        text = self._spelling(position)(value)
+        text = self._spelling(position)(value, (old or "").strip(' "'))
         if self._file.separator is None:
             return text
         padding, is_quoted = self._style(position, isinstance(value, str))

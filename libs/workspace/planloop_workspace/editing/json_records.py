@@ -223,7 +223,7 @@ class _Editor:
             is_whole = not isinstance(value, bool) and isinstance(value, int)
             return str(value).lower() + ".0" * (is_whole and bool(examples) and all("." in text for text in examples))
         # Beside no example, a date is in ISO form.
-        return json.dumps(self._spelling(position)(value), ensure_ascii=self._is_escaped)
+        return json.dumps(self._spelling(position)(value, old.strip('"')), ensure_ascii=self._is_escaped)
 
 
 def _remove(record: Node, path: Path) -> None:

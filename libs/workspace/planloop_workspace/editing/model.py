@@ -11,6 +11,9 @@ Value = bool | int | float | Decimal | str | datetime | date | time | timedelta 
 """As the reader gives it, so a cell that shows 12% is 12. Text is always text, and never a formula."""
 
 
+EDITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson")
+"""Of the files whose tables can be changed in place."""
+
 CLEANING_ACTIONS = (
     *("trim", "lowercase", "uppercase", "titlecase", "drop_empty", "drop_invalid"),
     *("dedupe", "dedupe_keep_last", "sort", "sort_descending"),

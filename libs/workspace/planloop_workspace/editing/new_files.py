@@ -16,13 +16,13 @@ from planloop_workspace.tables.model import ResultKind
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".md", ".html", ".txt")
 
 
-def new_file(name: str, table: TypedTable, keyed: bool = False) -> bytes:
+def new_file(name: str, table: TypedTable, keyed: bool = False, sheet: str | None = None) -> bytes:
     header, rows = table.columns, table.shown
     match suffix := PurePosixPath(name).suffix.lower():
         case ".xlsx":
             from planloop_workspace.workbooks.new import new_workbook
 
-            return new_workbook(header, values_of(table))
+            return new_workbook(header, values_of(table), sheet or "Sheet")
         case ".txt" if len(header) == 1:
             text = "\n".join(row[0] for row in rows)
         case ".csv" | ".tsv" | ".txt":

@@ -8,7 +8,7 @@ from itertools import pairwise
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.editing.model import TableEdit, TypedTable, Value
 from planloop_workspace.editing.row_matching import match_rows
-from planloop_workspace.editing.spelling import spelled_cells
+from planloop_workspace.editing.spelling import has_units, spelled_cells
 from planloop_workspace.editing.values import value_of
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable
@@ -54,10 +54,10 @@ def plan_edit(name: str, old: FileTable, new: TypedTable, places: Sequence[int |
 
 
 def shared_columns(old: FileTable, new: TypedTable) -> int:
-    return len(set(map(_folded, old.columns)) & set(map(_folded, new.columns)))
+    return len(set(map(folded, old.columns)) & set(map(folded, new.columns)))
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
@@ -68,9 +68,11 @@ def _has_names(old: FileTable) -> bool:
 
 def _match_columns(old: FileTable, new: TypedTable) -> list[int | None]:
     """For each of the table's columns, the index of the file's: by its name, or else by holding the same values."""
-    free = {_folded(name): index for index, name in enumerate(old.columns)}
-    matched = [free.pop(_folded(name), None) for name in new.columns]
-    if len(old.columns) == len(new.columns) and (len(matched) == 1 or not any(index is not None for index in matched)):
+    free = {folded(name): index for index, name in enumerate(old.columns)}
+    matched = [free.pop(folded(name), None) for name in new.columns]
+    is_renamed = len(old.columns) == len(new.columns) and (len(matched) == 1 or set(matched) == {None})
+    # Other figures must not take on the currency or the percent sign of the column that stood in their place.
+    if is_renamed and not (_has_names(old) and has_units(old)):
         return list(range(len(matched)))
     for column in (column for column, index in enumerate(matched) if index is None):
         for name, index in free.items():
@@ -83,7 +85,7 @@ def _match_columns(old: FileTable, new: TypedTable) -> list[int | None]:
 
 def _takes_text(old: FileTable, index: int | None, kind: str) -> bool:
     """Whether a column that was given as text is written as it is, though it reads as numbers or dates."""
-    if old.format == "delimited" and kind != "number":
+    if old.format == "delimited" and kind != "number" and index is None:
         return True
     return (
         index is not None

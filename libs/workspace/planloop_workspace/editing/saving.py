@@ -8,18 +8,19 @@ from pathlib import Path, PurePosixPath
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
 from planloop_workspace.editing.delimited import edit_delimited
+from planloop_workspace.editing.fitting import fitted
 from planloop_workspace.editing.json_records import edit_json, shape_of
-from planloop_workspace.editing.model import Origin, TableEdit, TypedTable
+from planloop_workspace.editing.model import EDITED_SUFFIXES, Origin, TableEdit, TypedTable
 from planloop_workspace.editing.new_files import SUFFIXES, new_file
+from planloop_workspace.editing.pages import save_onto_page
 from planloop_workspace.editing.planning import plan_edit, shared_columns
 from planloop_workspace.editing.spacing import with_spacing_tidied
-from planloop_workspace.editing.values import value_of
-from planloop_workspace.tables.layout.header import cell_kind
+from planloop_workspace.editing.spelling import spelled_for_sheet
+from planloop_workspace.editing.totals import calculated_rows, stale_totals, with_totals_matched
+from planloop_workspace.editing.values import values_of
 from planloop_workspace.tables.located import FileTable, read_tables
 from planloop_workspace.tables.model import Conventions
 from planloop_workspace.tables.quoting import table_name
-
-_EDITED = (".csv", ".tsv", ".tab", ".psv", ".txt", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,14 @@ def save_onto(
     """Raises `cannot_keep` where the file would lose anything but the rows, columns and cells that the table lacks."""
     origin = table.origin or Origin()
     is_source, suffix = name in origin.files, PurePosixPath(name).suffix.lower()
-    tables = _tables_in(name, data, table, conventions) if suffix in _EDITED and data.strip() else []
+    tables = _tables_in(name, data, table, conventions) if suffix in EDITED_SUFFIXES and data.strip() else []
+    if suffix in (".md", ".html") and data.strip() and not is_source:
+        return Saved(save_onto_page(name, data, table, conventions.legacy_encoding))
+    if suffix in (".xlsx", ".xlsm") and data.startswith(b"PK") and not _named(tables, sheet):
+        from planloop_workspace.workbooks.adding import add_table
+
+        added = add_table(data, name, sheet, table.columns, values_of(table))
+        return Saved(added.data, added.remarks)
     old = _choose(name, tables, table, sheet) if tables else None
     is_editable = old is not None and old.format in ("delimited", "spreadsheet", "json")
     if not is_editable and (is_source or (data.strip() and suffix.startswith(".xls")) or suffix not in SUFFIXES):
@@ -42,22 +50,29 @@ def save_onto(
         code = "cannot_keep" if suffix in SUFFIXES else "bad_path"
         raise PlanloopError(code, f"{name} cannot be changed in place, which works for {kinds}")
     if not old or not is_editable or _is_written_afresh(name, data, old, table, conventions, keyed):
-        return Saved(new_file(name, table, keyed))
+        is_prose = bool(data.strip()) and suffix == ".txt" and not (old and old.separator)
+        return Saved(new_file(name, table, keyed, sheet), [f"{name} no longer has its earlier text."] * is_prose)
+    if table.origin is None and old.places and not (table.rows or shared_columns(old, table)):
+        given = ", ".join(table.columns)[:80]
+        raise PlanloopError("cannot_keep", f"{name} would lose all its rows to a text that is no table ({given!r})")
+    warnings: list[str] = []
     if not is_source:
-        old = _with_totals_as_rows(old, table)
+        table, warnings = fitted(name, old, table, conventions)
     elif origin.tidied and old.format == "json":
         old = _without_lists(old, table)
-    edit = plan_edit(name, old, table, _places(name, data, origin))
+    calculated = calculated_rows(name, data, old)
+    old, table = with_totals_matched(old, table, calculated)
+    edit = plan_edit(name, old, table, _places(name, data, table.origin or origin))
     if is_source:
         edit = with_spacing_tidied(data, name, old, table, edit, conventions)
     if edit.changes_nothing:
         return Saved(data)
-    warnings = list(_warnings(name, old, table, edit))
+    warnings += [*_warnings(name, old, table, edit), *stale_totals(name, old, edit, calculated)]
     if old.format == "spreadsheet":
         from planloop_workspace.workbooks.editing import edit_sheet
 
         assert old.sheet is not None
-        edited = edit_sheet(data, name, old.sheet, edit)
+        edited = edit_sheet(data, name, old.sheet, spelled_for_sheet(old, edit))
         return Saved(edited.data, [*warnings, *edited.remarks])
     return Saved((edit_json if old.format == "json" else edit_delimited)(data, name, old, edit, conventions), warnings)
 
@@ -74,14 +89,18 @@ def _tables_in(name: str, data: bytes, table: TypedTable, conventions: Conventio
         raise PlanloopError("cannot_keep", f"what {name} holds is not a table to change: {error.message}") from None
 
 
+def _named(tables: list[FileTable], sheet: str | None) -> list[FileTable]:
+    if sheet is None:
+        return tables
+    named = [each for each in tables if each.part.casefold() == sheet.casefold()]
+    return named or [each for each in tables if (each.sheet or "").casefold() == sheet.casefold()]
+
+
 def _choose(name: str, tables: list[FileTable], table: TypedTable, sheet: str | None) -> FileTable:
     """The one that is named, or that the table was read from, or that has most of its columns."""
     listed = ", ".join(repr(each.part) for each in tables)
-    if sheet is not None:
-        wanted = sheet.casefold()
-        named = [each for each in tables if each.part.casefold() == wanted]
-        if not (tables := named or [each for each in tables if (each.sheet or "").casefold() == wanted]):
-            raise PlanloopError("bad_arguments", f"sheet: {name} has no table {sheet!r} (there are: {listed})")
+    if not (tables := _named(tables, sheet)):
+        raise PlanloopError("bad_arguments", f"sheet: {name} has no table {sheet!r} (there are: {listed})")
     if table.origin and name in table.origin.files:
         parts = {table_name(part, ()) for part in table.origin.parts}
         is_first = not parts or (table.origin.parts == ["t"] and not table.origin.tidied)
@@ -100,10 +119,10 @@ def _is_written_afresh(
     is_shared = bool(shared_columns(old, table))
     if old.format == "json":
         shape = shape_of(data, name, conventions)
-        if shape == "object" and not (is_shared or keyed):
+        is_own = bool(table.origin and name in table.origin.files)
+        if not is_shared and ((shape == "object" and not keyed) or (shape == "nested" and not is_own)):
             raise PlanloopError("cannot_keep", f"{name} holds other data ({', '.join(old.columns)[:100]})")
         is_list = old.columns == ["value"] and len(table.columns) == 1
-        is_own = bool(table.origin and name in table.origin.files)
         return shape != "nested" and not (is_shared and is_own if keyed else is_shared or is_list)
     if old.format != "delimited" or old.header_rows:
         return False
@@ -116,26 +135,6 @@ def _places(name: str, data: bytes, origin: Origin) -> list[int | None] | None:
         return None
     own = origin.files.index(name)
     return [place if file == own else None for file, place in origin.places]
-
-
-def _with_totals_as_rows(old: FileTable, table: TypedTable) -> FileTable:
-    """A table that brings its own total, as a report does each time, replaces the one in the file."""
-    labels = {cell for row in table.shown for cell in row if isinstance(value_of(cell, "number"), str)}
-    rows = dict(zip(old.places, zip(old.texts, old.values, strict=True), strict=True))
-    for place, cells in old.skipped.items():
-        texts = [cells[position] if position < len(cells) else "" for position in old.positions]
-        is_below = place > max(old.header_rows, default=0)
-        if is_below and texts != old.columns and next(filter(None, texts), None) in labels:
-            rows[place] = (texts, [value_of(text, "number") for text in texts])
-    places = sorted(rows)
-    return replace(
-        old,
-        places=places,
-        texts=[rows[place][0] for place in places],
-        values=[rows[place][1] for place in places],
-        skipped={place: cells for place, cells in old.skipped.items() if place not in rows},
-        strayed=old.strayed if places == old.places else {},
-    )
 
 
 def _without_lists(old: FileTable, table: TypedTable) -> FileTable:
@@ -161,9 +160,3 @@ def _warnings(name: str, old: FileTable, table: TypedTable, edit: TableEdit) -> 
         yield f"{name} no longer has the column{'s' * (len(dropped) > 1)} {', '.join(dropped)[:200]}."
     if table.origin is None and 2 * len(table.rows) < len(old.places):
         yield f"{name} had {len(old.places):,} rows and now has {len(table.rows):,}, from text that was given as it is."
-    changes_figures = edit.cells or set(edit.new_rows) != set(old.places)
-    if old.format == "delimited" and changes_figures:
-        below = (place for place in old.skipped if old.places and place > old.places[0])
-        for place in [place for place in below if "number" in map(cell_kind, old.skipped[place])][:3]:
-            shown = ", ".join(filter(None, old.skipped[place]))[:60]
-            yield f"{name}: the line {shown!r} stays as it was, though the rows above it changed."

@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property, partial
 
-from planloop_workspace.editing.model import Value
+from planloop_workspace.editing.model import TableEdit, Value
 from planloop_workspace.editing.values import single_spaced
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable
@@ -21,9 +22,11 @@ _AMOUNT = re.compile(r"(\D*?)([.,]?[0-9](?:[0-9.,' \u2009\u2019]*[0-9])?)(\D*)")
 _CLOCKS = (
     "",
     *(f"{gap}{hour}:{{M}}{rest}" for gap in (" ", "T", ", ") for hour in ("{HH}", "{H}") for rest in ("", ":{S}")),
-    "T{HH}:{M}:{S}Z",
     *(f" {hour}:{{M}}{rest} {{p}}" for hour in ("{II}", "{I}") for rest in ("", ":{S}")),
 )
+_OFFSET = re.compile(r"(?<=:[0-9]{2})(?:\.[0-9]+)?( ?(?:[-+][0-9]{2}:?[0-9]{2}|Z|UTC))$")
+_SIGNS = re.compile(r"[-+\u2212\u2013()]| ?[CD][Rr]\b")
+_SERIAL_ZERO = date(1899, 12, 30)
 _MONTHS = "January February March April May June July August September October November December"
 
 
@@ -32,16 +35,18 @@ class Spelling:
         """`decimal_mark` is the file's, for a column that shows none."""
         self._examples = examples
         self._mark = _decimal_mark_in(examples) or decimal_mark
+        self._around = cache(self._surroundings)
 
-    def __call__(self, value: Value) -> str:
+    def __call__(self, value: Value, old: str = "") -> str:
+        """`old` is the cell that it replaces, which keeps its own currency or offset from UTC."""
         if isinstance(value, bool):
             example = next((text for text, other in self._examples if isinstance(other, bool)), "")
             text = cell_text(value)
             return text.upper() if example.isupper() else text.title() if example.istitle() else text
         if isinstance(value, int | float | Decimal):
-            return self._number(value if isinstance(value, Decimal) else Decimal(cell_text(value)))
+            return self._number(value if isinstance(value, Decimal) else Decimal(cell_text(value)), old)
         if isinstance(value, date):
-            return self._date(value)
+            return self._date(value) + self._offset(old) * isinstance(value, datetime)
         return cell_text(value)
 
     @cached_property
@@ -50,24 +55,36 @@ class Spelling:
         return list(itertools.islice(_amounts_in(self._examples), _EXAMPLES * 10))
 
     @cached_property
-    def _number_style(self) -> tuple[str, int, dict[bool, tuple[str, str]]]:
-        """The mark between thousands, the fewest decimals, and what surrounds a number below zero or not."""
+    def _units(self) -> set[str]:
+        return units_in(self._examples)
+
+    @cached_property
+    def _number_style(self) -> tuple[str, int]:
+        """The mark between thousands, and the fewest decimals."""
         wholes = [digits.partition(self._mark)[0] for _, digits, _, _ in self._amounts]
         groups = Counter(re.sub("[0-9]", "", whole)[:1] for whole in wholes if len(whole) > 3)
         decimals = min((len(digits.partition(self._mark)[2]) for _, digits, _, _ in self._amounts), default=0)
+        return next((group for group, _ in groups.most_common(1)), ""), decimals
+
+    def _surroundings(self, unit: str | None) -> dict[bool, tuple[str, str]]:
+        """What stands around a number below zero or not, among the amounts in this unit, or among all."""
+        amounts = [amount for amount in self._amounts if unit in (None, _unit(amount[0] + amount[2]))]
         around = {
             sign: counts.most_common(1)[0][0]
             for sign in (False, True)
-            if (counts := Counter((before, after) for before, _, after, below in self._amounts if below == sign))
+            if (counts := Counter((before, after) for before, _, after, below in amounts if below == sign))
         }
         if False not in around:
             unsigned = [re.sub(r"[-\u2212\u2013()]| ?[CD][Rr]\b", "", part) for part in around.get(True, ("", ""))]
             around[False] = (unsigned[0], unsigned[1])
         around.setdefault(True, (f"-{around[False][0].lstrip('+')}", re.sub(r" ?[CD][Rr]\b", "", around[False][1])))
-        return next((group for group, _ in groups.most_common(1)), ""), decimals, around
+        return around
 
-    def _number(self, number: Decimal) -> str:
-        group, decimals, around = self._number_style
+    def _number(self, number: Decimal, old: str) -> str:
+        group, decimals = self._number_style
+        # Among several currencies, a new amount gets none rather than a guess.
+        found = _AMOUNT.fullmatch(old)
+        around = self._around(None if len(self._units) < 2 else _unit(found[1] + found[3]) if found else "")
         whole, _, fraction = format(number.copy_abs(), "f").partition(".")
         fraction = fraction.rstrip("0").ljust(decimals, "0") if self._amounts else fraction
         before, after = around[number < 0]
@@ -76,12 +93,34 @@ class Spelling:
     @cached_property
     def _date_form(self) -> tuple[str, str]:
         """The forms of the day and of the time that give the most examples."""
-        dated = ((text, _fields(value)) for text, value in self._examples if isinstance(value, date))
+        dated = ((_OFFSET.sub("", text), _fields(value)) for text, value in self._examples if isinstance(value, date))
         examples = list(itertools.islice(dated, _EXAMPLES))
         day = max(_day_forms(), key=lambda form: sum(_opens(text, form.format_map(f)) for text, f in examples))
         return day, max(_CLOCKS, key=lambda form: sum(text == (day + form).format_map(f) for text, f in examples))
 
+    @cached_property
+    def _offsets(self) -> list[tuple[str, bool]]:
+        """Those of the column's times, each with whether the reader kept its clock, or converted it to UTC."""
+        return [
+            (found[1], f"{value.hour}:{value.minute:02}" in text[: found.start()])
+            for text, value in self._examples[-_EXAMPLES:]
+            if isinstance(value, datetime) and (found := _OFFSET.search(text))
+        ]
+
+    def _offset(self, old: str) -> str:
+        if not all(is_kept for _, is_kept in self._offsets):
+            return "+00:00"
+        return found[1] if (found := _OFFSET.search(old)) else self._offsets[-1][0] if self._offsets else ""
+
+    @cached_property
+    def has_serials(self) -> bool:
+        """Whether its dates are a spreadsheet's numbers of days."""
+        texts = [text for text, value in self._examples[:_EXAMPLES] if isinstance(value, date)]
+        return bool(texts) and all(len(text) == 5 and text.isdecimal() for text in texts)
+
     def _date(self, value: date) -> str:
+        if self.has_serials and not isinstance(value, datetime):
+            return str((value - _SERIAL_ZERO).days)
         day, clock = self._date_form
         if not 2000 <= value.year <= date.today().year:
             day = day.replace("{yy}", "{Y}")  # Its century would be a guess.
@@ -107,6 +146,27 @@ def spelling_of(table: FileTable, decimal_mark: str | None, position: int | None
     return Spelling(list(zip((texts[index] for texts in table.texts), table.readings(index), strict=True)), mark)
 
 
+def spelled_for_sheet(table: FileTable, edit: TableEdit) -> TableEdit:
+    """Where a sheet's dates are typed as text or as bare numbers, a new one is too, so the column stays of one kind."""
+    spelling, cells = cache(partial(spelling_of, table, None)), dict(edit.cells)
+    for (row, column), value in edit.cells.items():
+        if isinstance(value, date) and (position := edit.new_columns[column]) is not None:
+            text = spelling(position)(value)
+            if not text.startswith(value.isoformat()[:10]):
+                cells[row, column] = int(text) if spelling(position).has_serials else text
+    return replace(edit, cells=cells)
+
+
+def has_units(table: FileTable) -> bool:
+    """Whether some number of it is written as an amount of money or a percentage."""
+    rows = zip(table.texts[:_EXAMPLES], table.values, strict=False)
+    return any(units_in(list(zip(texts, values, strict=True))) for texts, values in rows)
+
+
+def units_in(examples: Sequence[Example]) -> set[str]:
+    return {_unit(before + after) for before, _, after, _ in _amounts_in(examples)} - {""}
+
+
 def spelled_cells(table: FileTable, index: int) -> list[str]:
     """A column's cells as its file spells them, trimmed. A workbook's numbers have formats, and no spelling."""
     is_typed = table.format == "spreadsheet" and not any(isinstance(row[index], str) for row in table.values)
@@ -125,6 +185,10 @@ def _decimal_mark_in(examples: Sequence[Example]) -> str | None:
                     if Decimal(re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".")) == abs(Decimal(str(value))):
                         return mark
     return None
+
+
+def _unit(around: str) -> str:
+    return _SIGNS.sub("", around).strip()
 
 
 def _is_number(value: Value) -> bool:

@@ -1,17 +1,28 @@
-"""The values of a table's cells, and the table in CSV text that came with no types."""
+"""The values of a table's cells, and the table in a text that came with no types."""
 
 import csv
 import io
+import json
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 from planloop_contracts.base import PlanloopError
+from planloop_workspace.documents.markdown import TABLE_RULE, table_cells
 from planloop_workspace.editing.model import TypedTable, Value
-from planloop_workspace.tables.cells import csv_text
+from planloop_workspace.tables.cells import cell_text, csv_text
+from planloop_workspace.tables.files.records import find_records, flat
 from planloop_workspace.tables.model import ResultKind
 
+KINDS: dict[type, ResultKind] = {
+    **dict.fromkeys((int, float, Decimal), "number"),
+    bool: "boolean",
+    date: "date",
+    datetime: "timestamp",
+    time: "time",
+    timedelta: "duration",
+}
 # An exponent with no sign, as in 12e3, is more often a code than a program's way to write a number.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:e[-+][0-9]{1,2})?")
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -53,15 +64,62 @@ def values_of(table: TypedTable) -> list[list[Value]]:
 
 def table_in(text: str) -> TypedTable:
     """A column gets a type only if all of it has it, and nothing is lost by that, so that codes stay as they are."""
-    header, *rows = _rows_in(text)
+    if records := _records_in(text):
+        return _table_of(records)
+    header, *rows = _markdown_rows(text) or _rows_in(text)
     kinds = [_kind_of({row[place] for row in rows} - {""}) for place in range(len(header))]
     return TypedTable(columns=header, kinds=kinds, rows=rows)
+
+
+def _records_in(text: str) -> list[dict[str, object]]:
+    """A JSON list of objects, or an object a line. The results of a `for_each` are such a list, of their texts."""
+    if not text.lstrip().startswith(("[", "{")):
+        return []
+    for document in (text, "[" + ",".join(filter(str.strip, text.split("\n"))) + "]"):
+        with suppress(ValueError, RecursionError, PlanloopError):
+            items = json.loads(document)
+            items = (
+                [json.loads(i) if isinstance(i, str) else i for i in items]
+                if isinstance(items, list)
+                else find_records(items, "table")[0]
+            )
+            if items and all(isinstance(item, dict) and item for item in items):
+                return list(map(flat, items))
+    return []
+
+
+def _table_of(records: list[dict[str, object]]) -> TypedTable:
+    """A string of digits stays text."""
+    header = list(dict.fromkeys(key for record in records for key in record))
+    rows = [[cell_text(record.get(key)) for key in header] for record in records]
+    kinds: list[ResultKind] = []
+    for place, key in enumerate(header):
+        kind = _kind_of({row[place] for row in rows} - {""})
+        is_quoted = any(isinstance(value := record.get(key), str) and value for record in records)
+        kinds.append("text" if is_quoted and kind == "number" else kind)
+    return TypedTable(columns=header, kinds=kinds, rows=rows)
+
+
+def _markdown_rows(text: str) -> list[list[str]]:
+    """Models write tables in Markdown as often as in CSV."""
+    lines = text.strip().splitlines()
+    if len(lines) < 2 or not TABLE_RULE.fullmatch(lines[1]) or not all("|" in line for line in lines):
+        return []
+    header, _, *rows = table_cells(lines)
+    return [header, *rows]
 
 
 def _rows_in(text: str) -> list[list[str]]:
     csv.field_size_limit(2**31 - 1)
     first = text.strip("\n").partition("\n")[0]
-    separator = next((mark for mark in ",\t;" if mark in first), ",")
+    *others, last = [mark for mark in ",\t;" if mark in first] or [","]
+    for separator in others:
+        with suppress(PlanloopError):
+            return _split(text, separator)
+    return _split(text, last)
+
+
+def _split(text: str, separator: str) -> list[list[str]]:
     try:
         rows = [row for row in csv.reader(io.StringIO(text.strip("\n"), newline=""), delimiter=separator) if row]
     except csv.Error as error:

@@ -1,6 +1,8 @@
 """Makes a workbook of one table."""
 
+import html
 import io
+import re
 import zipfile
 from collections.abc import Sequence
 
@@ -18,8 +20,9 @@ _HEADER_STYLE = "1"
 _STYLES = {code: str(number) for number, code in enumerate(FORMATS, 2)}
 
 
-def new_workbook(header: Sequence[str], rows: Sequence[Sequence[Value]]) -> bytes:
+def new_workbook(header: Sequence[str], rows: Sequence[Sequence[Value]], title: str = "Sheet") -> bytes:
     """The same table always gives the same bytes."""
+    check_sheet_name(title)
     if len(rows) >= MAX_ROW or len(header) > MAX_COLUMN:
         size = f"{len(rows):,} rows and {len(header):,} columns"
         limit = f"{MAX_ROW - 1:,} and {MAX_COLUMN:,}"
@@ -45,13 +48,19 @@ def new_workbook(header: Sequence[str], rows: Sequence[Sequence[Value]]) -> byte
         f"{widths and f'<cols>{widths}</cols>'}<sheetData>{''.join(lines)}</sheetData></worksheet>"
     )
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        for part, xml in {**_frame(), "xl/styles.xml": _styles(), "xl/worksheets/sheet1.xml": sheet}.items():
+        for part, xml in {**_frame(title), "xl/styles.xml": _styles(), "xl/worksheets/sheet1.xml": sheet}.items():
             text = f'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n{xml}'
             archive.writestr(zipfile.ZipInfo(part), text, zipfile.ZIP_DEFLATED)
     return data.getvalue()
 
 
-def _frame() -> dict[str, str]:
+def check_sheet_name(title: str) -> None:
+    if not re.fullmatch(r"(?!')[^][:*?/\\\x00-\x1f]{1,31}(?<!')", title):
+        rule = "up to 31 characters, and none of [ ] : * ? / \\"
+        raise PlanloopError("bad_arguments", f"sheet: {title!r} cannot name a sheet, which takes {rule}")
+
+
+def _frame(title: str) -> dict[str, str]:
     return {
         "[Content_Types].xml": (
             f'<Types xmlns="{_ROOT}/package/2006/content-types">'
@@ -64,7 +73,7 @@ def _frame() -> dict[str, str]:
         "_rels/.rels": _links(officeDocument="xl/workbook.xml"),
         "xl/workbook.xml": (
             f'<workbook {_MAIN} xmlns:r="{_LINKS}"><bookViews><workbookView/></bookViews>'
-            '<sheets><sheet name="Sheet" sheetId="1" r:id="rId1"/></sheets></workbook>'
+            f'<sheets><sheet name="{html.escape(title)}" sheetId="1" r:id="rId1"/></sheets></workbook>'
         ),
         "xl/_rels/workbook.xml.rels": _links(worksheet="worksheets/sheet1.xml", styles="styles.xml"),
     }

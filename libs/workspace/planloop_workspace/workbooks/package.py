@@ -32,6 +32,12 @@ class Package:
     def write(self, part: str, data: bytes) -> None:
         self._written[part.lower()] = data
 
+    def add(self, part: str, content_type: str, data: bytes) -> None:
+        self._entries[part.lower()] = zipfile.ZipInfo(part)
+        self.write(part, data)
+        types = self.tree(_CONTENT_TYPES)
+        types.append(new_element(types, "Override", PartName=f"/{part}", ContentType=content_type))
+
     def tree(self, part: str) -> Element:
         """The part's root. Changes to it are saved."""
         if part.lower() not in self._trees:

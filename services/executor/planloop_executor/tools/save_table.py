@@ -28,7 +28,7 @@ async def save_table(
     if name in step.files.manifest and not replace:
         data = await _changed(step, name, typed, sheet, keyed)
     else:
-        data = await asyncio.to_thread(new_file, name, typed, keyed)
+        data = await asyncio.to_thread(new_file, name, typed, keyed, sheet)
     save(step, name, data)
     rows = typed.shown
     shown = rows if len(rows) <= _PREVIEW_ROWS else [*rows[:3], ["..."]]
@@ -36,7 +36,7 @@ async def save_table(
 
 
 async def table_of(step: StepContext, text: str) -> TypedTable:
-    """The one that an earlier step made, if this is its result, and else what the text holds as CSV."""
+    """The one that an earlier step made, if this is its result, and else what the text holds."""
     return await step.table_behind(text) or await asyncio.to_thread(table_in, text)
 
 

@@ -13,10 +13,9 @@ from planloop_executor.tools.save_table import save_table
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_workspace.documents.formats import MARKUP, is_binary, is_whole_file, kind_of, takes_text
-from planloop_workspace.documents.markdown import TABLE_RULE, table_cells
 from planloop_workspace.documents.write import edit_document, make_document
 from planloop_workspace.editing.formula_guard import guarded_csv
-from planloop_workspace.tables.cells import csv_text
+from planloop_workspace.editing.model import EDITED_SUFFIXES
 from planloop_workspace.text import decode, encode_like
 
 
@@ -24,6 +23,9 @@ async def write_text(step: StepContext, path: str, text: str, replace: bool) -> 
     """Returns the file's name. Unless `replace`, an existing file keeps what text cannot carry."""
     name, data = step.files.spelled(path), as_bytes(text)
     suffix = PurePosixPath(name).suffix.lower()
+    if not replace and await _is_own_table(step, name, text):
+        await save_table.function(step, name, text)
+        return name
     if _is_copy(step, suffix, data) or (is_binary(name) and is_whole_file(name, data)):
         pass
     elif not is_binary(name):
@@ -42,6 +44,12 @@ async def write_text(step: StepContext, path: str, text: str, replace: bool) -> 
     step.files.write(name, data)
     check_workspace(step.files.own, step.settings)
     return name
+
+
+async def _is_own_table(step: StepContext, name: str, text: str) -> bool:
+    """Whether the text shows a table that was read from this file, whose separator, titles and nesting it lacks."""
+    table = await step.table_behind(text) if name in step.files.manifest else None
+    return bool(table and table.origin and name in table.origin.files and name.lower().endswith(EDITED_SUFFIXES))
 
 
 def _is_copy(step: StepContext, suffix: str, data: bytes) -> bool:
@@ -66,10 +74,10 @@ async def _workbook(step: StepContext, name: str, text: str, replace: bool) -> N
     before: dict[str | None, str] = {}
     with suppress(PlanloopError):
         before = _sheets((await read_bytes(await _existing(step, name, replace), name, step.settings)).text)
-    sheets = _sheets(text) if None not in before else {None: text.strip("\r\n")}
+    sheets = _sheets(text) if not before.get(None) else {None: text.strip("\r\n")}
     for title, table in sheets.items():
         if table != before.get(title):
-            said = await save_table.function(step, name, _as_csv(table), sheet=title, replace=replace)
+            said = await save_table.function(step, name, table, sheet=title, replace=replace)
             if said == table:
                 raise PlanloopError("bad_table", f"{name} was not written, since there is no table: {table[:200]}")
             replace = False
@@ -80,15 +88,6 @@ def _sheets(text: str) -> dict[str | None, str]:
     if first or len(rest) < 4:
         return {None: text.strip("\r\n")}
     return {title: table.strip("\r\n") for title, table in zip(rest[::2], rest[1::2], strict=True)}
-
-
-def _as_csv(text: str) -> str:
-    """Models write tables in Markdown as often as in CSV."""
-    lines = text.strip().splitlines()
-    if len(lines) < 2 or not TABLE_RULE.fullmatch(lines[1]) or not all("|" in line for line in lines):
-        return text
-    header, _, *rows = table_cells(lines)
-    return csv_text([header, *rows])
 
 
 async def _text_file(step: StepContext, name: str, data: bytes, replace: bool) -> bytes:
