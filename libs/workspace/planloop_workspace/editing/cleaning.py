@@ -13,7 +13,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
 from planloop_contracts.words import plain_words
 from planloop_workspace.editing.model import CLEANING_ACTIONS, Origin, TypedTable, Value
-from planloop_workspace.editing.spelling import spelled_cells
+from planloop_workspace.editing.spelling import respelled_cells, spelled_cells
 from planloop_workspace.editing.values import KINDS
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable, read_tables
@@ -59,7 +59,8 @@ def clean(files: dict[str, bytes], actions: list[str], conventions: Conventions)
     remarks = [remark for table in tables.values() for remark in table.remarks]
     if doubt := next((remark for remark in remarks if remark.blocking and remark.column in compared), None):
         raise PlanloopError("ambiguous_table", doubt.text)
-    warnings, log = [remark.text for remark in remarks if not remark.column], []
+    unsigned = {column for table in tables.values() for column in _percentages_without_sign(table)}
+    warnings, log = [remark.text for remark in remarks if not remark.column or remark.column in unsigned], []
     for verb in (verb for verb in CLEANING_ACTIONS if verb in _ACTIONS):
         if groups := [named for action, named in wanted if action == verb]:
             named = list(dict.fromkeys(column for group in groups for column in group)) if all(groups) else []
@@ -93,15 +94,26 @@ def _read(name: str, data: bytes, conventions: Conventions) -> FileTable:
     return tables[0]
 
 
+def _percentages_without_sign(table: FileTable) -> list[str]:
+    """A workbook's numbers are shown without their formats."""
+    rows = table.texts[:_SAMPLE_ROWS] if table.format == "spreadsheet" else []
+    return [column for index, column in enumerate(table.columns) if any(row[index].endswith("%") for row in rows)]
+
+
 def _stacked(tables: dict[str, FileTable]) -> Iterator[_Row]:
-    (first, header), *_ = ((name, table.columns) for name, table in tables.items())
+    (first, model), *_ = tables.items()
+    header = model.columns
     for file, (name, table) in enumerate(tables.items()):
         indexes = {column.casefold(): index for index, column in enumerate(table.columns)}
         if set(indexes) != set(map(str.casefold, header)):
             difference = f"{name} has the columns {', '.join(table.columns)}, and {first} has {', '.join(header)}"
             raise PlanloopError("bad_arguments", f"path: {difference}")
         order = [indexes[column.casefold()] for column in header]
-        texts = zip(*(spelled_cells(table, index) for index in order), strict=True)
+        columns = (
+            respelled_cells(table, index, model, column) if file else spelled_cells(table, index)
+            for column, index in enumerate(order)
+        )
+        texts = zip(*columns, strict=True)
         values = zip(*map(table.readings, order), strict=True)
         for place, *cells in zip(table.places, texts, values, strict=True):
             yield _Row((file, place), *map(list, cells))

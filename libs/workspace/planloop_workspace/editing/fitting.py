@@ -29,6 +29,8 @@ def fitted(name: str, old: FileTable, table: TypedTable, conventions: Convention
         if kinds[column] == "text" and held != "text" and (old.format != "delimited" or held == "boolean"):
             if typed := _read_as(held, cells, filled, conventions):
                 cells, kinds[column] = typed, held
+        elif kinds[column] == "number" and table.origin is None and _is_spelled_as_file(cells, filled):
+            kinds[column] = "text"
         elif kinds[column] == held == "number" and _are_fractions(cells, filled):
             cells = [cell and cell_text(Decimal(cell) * 100) for cell in cells]
             fraction, percent = _first_change(given, cells)
@@ -73,6 +75,13 @@ def _readings(cells: list[str], conventions: Conventions) -> Iterator[tuple[str,
         with tempfile.TemporaryDirectory() as scratch:
             for read in read_tables("table.json", json.dumps(cells).encode(), conventions, Path(scratch)):
                 yield from zip((cells[place - 1] for place in read.places), read.readings(0), strict=True)
+
+
+def _is_spelled_as_file(cells: list[str], filled: list[tuple[str, Value]]) -> bool:
+    """Beside a `2.500` that was copied from the file, where it is 2500, a new `3.000` is not 3."""
+    given = set(cells)
+    numbers = ((text, value) for text, value in filled if text in given and KINDS.get(type(value)) == "number")
+    return any(Decimal(text) * 1000 == value != 0 for text, value in numbers)
 
 
 def _are_fractions(cells: list[str], filled: list[tuple[str, Value]]) -> bool:

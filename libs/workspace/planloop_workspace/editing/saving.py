@@ -101,13 +101,16 @@ def _choose(name: str, tables: list[FileTable], table: TypedTable, sheet: str | 
     listed = ", ".join(repr(each.part) for each in tables)
     if not (tables := _named(tables, sheet)):
         raise PlanloopError("bad_arguments", f"sheet: {name} has no table {sheet!r} (there are: {listed})")
+    offered = tables
     if table.origin and name in table.origin.files:
         parts = {table_name(part, ()) for part in table.origin.parts}
         is_first = not parts or (table.origin.parts == ["t"] and not table.origin.tidied)
         tables = tables[:1] if is_first else [each for each in tables if table_name(each.part, ()) in parts] or tables
     most = max(shared_columns(each, table) for each in tables)
     fitting = [each for each in tables if shared_columns(each, table) == most]
-    if len(fitting) > 1:
+    # A summary that has another table's columns may well be meant for that one, and would wipe out its own source.
+    has_rival = most < len(fitting[0].columns) and any(shared_columns(each, table) > most for each in offered)
+    if len(fitting) > 1 or has_rival:
         raise PlanloopError("cannot_keep", f"{name} holds the tables {listed}; say with `sheet` which is to change")
     return fitting[0]
 

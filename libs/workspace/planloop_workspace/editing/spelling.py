@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache, cached_property, partial
 
@@ -34,7 +34,7 @@ class Spelling:
     def __init__(self, examples: Sequence[Example], decimal_mark: str = ".") -> None:
         """`decimal_mark` is the file's, for a column that shows none."""
         self._examples = examples
-        self._mark = _decimal_mark_in(examples) or decimal_mark
+        self.mark = _decimal_mark_in(examples) or decimal_mark
         self._around = cache(self._surroundings)
 
     def __call__(self, value: Value, old: str = "") -> str:
@@ -47,7 +47,16 @@ class Spelling:
             return self._number(value if isinstance(value, Decimal) else Decimal(cell_text(value)), old)
         if isinstance(value, date):
             return self._date(value) + self._offset(old) * isinstance(value, datetime)
+        if isinstance(value, time | timedelta):
+            return self._clock(cell_text(value))
         return cell_text(value)
+
+    def _clock(self, text: str) -> str:
+        """`8:30` among such, for `08:30:00`."""
+        texts = [text for text, value in self._examples[:_EXAMPLES] if isinstance(value, time | timedelta)]
+        if texts and all(each.count(":") == 1 for each in texts):
+            text = text.removesuffix(":00")
+        return text.removeprefix("0") if any(each[1:2] == ":" for each in texts) else text
 
     @cached_property
     def _amounts(self) -> list[tuple[str, str, str, bool]]:
@@ -55,15 +64,15 @@ class Spelling:
         return list(itertools.islice(_amounts_in(self._examples), _EXAMPLES * 10))
 
     @cached_property
-    def _units(self) -> set[str]:
+    def units(self) -> set[str]:
         return units_in(self._examples)
 
     @cached_property
     def _number_style(self) -> tuple[str, int]:
         """The mark between thousands, and the fewest decimals."""
-        wholes = [digits.partition(self._mark)[0] for _, digits, _, _ in self._amounts]
+        wholes = [digits.partition(self.mark)[0] for _, digits, _, _ in self._amounts]
         groups = Counter(re.sub("[0-9]", "", whole)[:1] for whole in wholes if len(whole) > 3)
-        decimals = min((len(digits.partition(self._mark)[2]) for _, digits, _, _ in self._amounts), default=0)
+        decimals = min((len(digits.partition(self.mark)[2]) for _, digits, _, _ in self._amounts), default=0)
         return next((group for group, _ in groups.most_common(1)), ""), decimals
 
     def _surroundings(self, unit: str | None) -> dict[bool, tuple[str, str]]:
@@ -84,11 +93,11 @@ class Spelling:
         group, decimals = self._number_style
         # Among several currencies, a new amount gets none rather than a guess.
         found = _AMOUNT.fullmatch(old)
-        around = self._around(None if len(self._units) < 2 else _unit(found[1] + found[3]) if found else "")
+        around = self._around(None if len(self.units) < 2 else _unit(found[1] + found[3]) if found else "")
         whole, _, fraction = format(number.copy_abs(), "f").partition(".")
         fraction = fraction.rstrip("0").ljust(decimals, "0") if self._amounts else fraction
         before, after = around[number < 0]
-        return f"{before}{f'{int(whole):,}'.replace(',', group)}{self._mark * bool(fraction)}{fraction}{after}"
+        return f"{before}{f'{int(whole):,}'.replace(',', group)}{self.mark * bool(fraction)}{fraction}{after}"
 
     @cached_property
     def _date_form(self) -> tuple[str, str]:
@@ -155,6 +164,17 @@ def spelled_for_sheet(table: FileTable, edit: TableEdit) -> TableEdit:
             if not text.startswith(value.isoformat()[:10]):
                 cells[row, column] = int(text) if spelling(position).has_serials else text
     return replace(edit, cells=cells)
+
+
+def respelled_cells(table: FileTable, index: int, model: FileTable, column: int) -> list[str]:
+    """A column's cells, to stand under those of another file, which may write its dates and decimals otherwise."""
+    own, wanted = spelling_of(table, None, table.positions[index]), spelling_of(model, None, model.positions[column])
+    respells_numbers = own.mark != wanted.mark and own.units == wanted.units
+
+    def cell(text: str, value: Value) -> str:
+        return wanted(value, text) if type(value) is date or (respells_numbers and _is_number(value)) else text
+
+    return list(map(cell, spelled_cells(table, index), table.readings(index)))
 
 
 def has_units(table: FileTable) -> bool:

@@ -5,6 +5,7 @@ import openpyxl
 import pytest
 
 from planloop_contracts.base import PlanloopError
+from planloop_workspace.editing.cleaning import clean
 from planloop_workspace.editing.new_files import new_file
 from planloop_workspace.editing.saving import save_onto
 from planloop_workspace.editing.values import table_in
@@ -62,6 +63,22 @@ def test_given_text_takes_the_type_and_the_spelling_of_its_column():
 def test_a_code_or_another_currency_stays_text_under_numbers():
     data = book([["zip", "paid"], [10115, 1]], B='"$"0.00')
     assert cells(saved("a.xlsx", data, table_in("zip,paid\n01234,€5")))[1] == ["01234", "€5"]
+
+
+def test_a_number_typed_as_the_file_spells_them_keeps_its_value():
+    assert saved("a.csv", "k;n\na;1.250.000\nb;2.500\n", table_in("k;n\nb;2.500\nc;3.000")) == "k;n\nb;2.500\nc;3.000\n"
+
+
+def test_a_summary_that_fits_another_sheet_better_does_not_replace_its_source():
+    data = saved("a.xlsx", book([["region", "shop", "n"], ["North", "a", 1]]), SALES, sheet="Summary")
+    with pytest.raises(PlanloopError, match="say with `sheet`"):
+        after_query("a.xlsx", data, "SELECT region, sum(n) AS amount FROM t GROUP BY 1")
+
+
+def test_files_that_are_cleaned_as_one_get_one_spelling():
+    files = {"a.csv": b"day;n\n31/01/2024;1,50\n", "b.csv": b"day,n\n02/13/2024,2.25\n02/03/2024,3\n"}
+    shown = clean(files, [], Conventions()).table.shown
+    assert shown == [["31/01/2024", "1,50"], ["13/02/2024", "2,25"], ["03/02/2024", "3,00"]]
 
 
 def test_a_changed_cell_keeps_its_own_currency_and_offset():
