@@ -7,8 +7,9 @@ from planloop_contracts.files import composed
 from planloop_contracts.words import UNSPACED
 
 _LETTER = rf"[^\W{UNSPACED}]"
+# A file's name is bounded, or a long run of letters and slashes would be read again from each of its words.
 _VALUE = re.compile(
-    rf"""(?P<file>{_LETTER}(?:{_LETTER}|[./-])*\.[A-Za-z][A-Za-z0-9]{{0,7}})(?!{_LETTER})
+    rf"""(?P<file>{_LETTER}(?:{_LETTER}|[./-]){{0,254}}\.[A-Za-z][A-Za-z0-9]{{0,7}})(?!{_LETTER})
     |(?:(?<=["“„«])|(?<=')(?<!\w'))(?P<text>\w[^"“”»'\n]*)(?=["“”»'](?!\w))
     |(?P<number>\d+(?:[.,:/-]\d+)*)(?!{_LETTER})
     |(?P<name>{_LETTER}+)""",
