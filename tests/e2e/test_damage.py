@@ -101,6 +101,10 @@ async def check_tasks(stack, client, child, orphan):
             pass
     assert (await client._browsing.facts(FeedQuery(after=0))).facts
 
+    notes = await client.projects.export("default", stack.home / "project.zip")
+    assert "tasks/sound/task.json" in zipfile.ZipFile(stack.home / "project.zip").namelist()
+    assert any(note.startswith("Task gap is left out") for note in notes)
+
     for task_id in ("garbled", child):
         await client.delete(task_id)
     assert (await client.run(goal_with(step("a", "echo", text="anew"), id="garbled"))).answer == "anew"

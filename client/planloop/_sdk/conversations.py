@@ -50,7 +50,7 @@ class Conversations:
         whole = await self.get(conversation, _ALL)
         async with record.new_archive(self._link, Path(path), protected=protected) as archive:
             for turn in whole.turns:
-                await archive.add_task(turn.task_id, f"tasks/{turn.task_id}/")
+                await archive.add_sound_task(turn.task_id, f"tasks/{turn.task_id}/")
             _add_conversation(archive, whole, "")
         return archive.notes
 
@@ -86,7 +86,7 @@ class Projects:
         async with record.new_archive(self._link, Path(path), protected=protected) as archive:
             archive.add_text("project.json", view.model_dump_json(indent=2))
             for task in (task for task in tasks if not task.parent):
-                await archive.add_task(task.id, f"tasks/{task.id}/")
+                await archive.add_sound_task(task.id, f"tasks/{task.id}/")
             for summary in view.conversations:
                 whole = await Conversations(self._link).get(summary.id, _ALL)
                 _add_conversation(archive, whole, f"conversations/{summary.id}/")

@@ -103,6 +103,15 @@ class Archive:
         for path in sorted(files.keys() - left_out):
             await self._copy(dict.fromkeys(digests_in([files[path]]), folder + path))
 
+    async def add_sound_task(self, task_id: str, folder: str) -> None:
+        """For an archive of several tasks, which a damaged one must not stop."""
+        try:
+            await self.add_task(task_id, folder)
+        except PlanloopError as error:
+            if error.code != "damaged":
+                raise
+            self.notes.append(f"Task {task_id} is left out: {error.message}")
+
     async def add_task(self, task_id: str, folder: str) -> None:
         """With its children."""
         family = [await self._read(task_id)]
@@ -147,6 +156,7 @@ class Archive:
             self.add_text("left-out.txt", "".join(f"{note}\n" for note in self.notes))
 
     async def _read(self, task_id: str) -> _Record:
+        await self._link.task(task_id)  # Refuses one that is damaged.
         facts = await self._link.facts(task_id)
         calls = (await self._link.ask(endpoints.GET_CALLS, TaskQuery(task_id=task_id))).calls
         assert isinstance(facts[0].data, TaskCreated)
