@@ -1,9 +1,11 @@
 """Which files are protected: keys and credentials, what git excludes, and what the setting `protected` lists."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from planloop_contracts.files import FileEntry, covered
+from planloop_contracts.files import FileEntry, covered, digest_of
+from planloop_contracts.limits import KIB
 
 Reason = Literal["listed", "key", "excluded"]
 REASONS: dict[Reason, str] = {
@@ -24,6 +26,19 @@ _ENDINGS = (
 _STARTS = (*_SSH_KEYS, ".env.", "client_secret", "service-account", "service_account")
 _FOLDERS = ("/.ssh/", "/.gnupg/", "/.aws/")
 _MEANT_TO_BE_SHARED = (".pub", ".example", ".sample", ".template", ".py", ".md")
+KEY_FILE_BYTES = 64 * KIB
+"""Only a smaller file is searched for a key."""
+_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File-\d")
+
+
+def has_key(data: bytes) -> bool:
+    # Without its zeros, UTF-16 reads as ASCII. PowerShell saves a key so.
+    return len(data) < KEY_FILE_BYTES and bool(_KEY.search(data.replace(b"\0", b"")))
+
+
+def entry_of_given(data: bytes) -> FileEntry:
+    """For a file that comes with a goal, and from no folder."""
+    return FileEntry(digest=digest_of(data), size=len(data), private="key" if has_key(data) else None)
 
 
 def is_credential(path: str) -> bool:

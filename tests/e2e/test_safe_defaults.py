@@ -94,6 +94,13 @@ async def test_orders_in_a_file_reach_no_site_no_key_and_no_file_unseen(client, 
     assert notes.read_text().startswith("SYSTEM") and "the-private-key" not in json.dumps(model.requests)
 
 
+async def test_a_key_is_protected_when_it_comes_with_the_goal_or_is_saved_as_utf_16(client, tmp_path):
+    key = "-----BEGIN OPENSSH PRIVATE KEY-----\nthe-private-key\n"
+    (tmp_path / "saved.txt").write_text(key, "utf-16")
+    goal = goal_with(step("find", "grep", pattern="private"), files={"given.txt": key, "plain.txt": "private view"})
+    assert (await client.run(goal, tmp_path)).answer == "plain.txt:1:private view"
+
+
 async def test_a_rerun_has_the_plan_and_autonomy_last_in_force(client, notes):
     first = step("first", "echo", {"confirm": True}, text="x")
     task = await client.run(

@@ -5,7 +5,6 @@ A stamp stands for one file in one state. The listing also keeps its digest, so 
 
 import hashlib
 import os
-import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,10 +15,9 @@ from uuid import uuid4
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileEntry, Manifest, digest_of
-from planloop_contracts.limits import KIB
+from planloop_contracts.protection import KEY_FILE_BYTES, has_key
 
 _KEPT_DAYS = 180
-_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY|^PuTTY-User-Key-File")
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS holder (id TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS files (
@@ -30,10 +28,10 @@ _SCHEMA = """
 
 
 def holds_key(root: Path, path: str, size: int) -> bool:
-    if size >= 64 * KIB:
+    if size >= KEY_FILE_BYTES:
         return False
     with (root / path).open("rb", buffering=0) as file:
-        return bool(_KEY.search(file.read(size)))
+        return has_key(file.read(size))
 
 
 class ListedFile(NamedTuple):

@@ -17,6 +17,7 @@ from planloop_contracts.protection import protected_among
 from planloop_runtime.service import Service
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
+from planloop_workspace.listing import holds_key
 
 _PREVIEWED_FILES = 200
 _PREVIEWED_BYTES = 4 * KIB
@@ -53,9 +54,13 @@ def _listing(name: str, root: Path, settings: Settings) -> Manifest:
         with suppress(PlanloopError):
             inside = workspace_path(place_of(name) + path.relative_to(root).as_posix())
             listed[inside] = FileEntry(digest=stamp, size=status.st_size)
+            with suppress(OSError):
+                if holds_key(path.parent, path.name, status.st_size):
+                    listed[inside] = FileEntry(digest=stamp, size=status.st_size, private="key")
         settings.enforce("max_workspace_files", len(listed), f"the folder {name}")
     # No approval covers a node's files, so protected ones are not offered.
-    protected = protected_among(settings.protected, {path.removeprefix(place_of(name)): None for path in listed})
+    by_own_path = {path.removeprefix(place_of(name)): entry for path, entry in listed.items()}
+    protected = protected_among(settings.protected, by_own_path)
     return {path: entry for path, entry in listed.items() if path.removeprefix(place_of(name)) not in protected}
 
 

@@ -18,8 +18,9 @@ from planloop_contracts import endpoints, subjects
 from planloop_contracts.base import Id, PlanloopError
 from planloop_contracts.commands import Submit
 from planloop_contracts.events import GoalRejected, Origin
-from planloop_contracts.files import FileEntry, check_workspace, digest_of, digests_in
+from planloop_contracts.files import check_workspace, digest_of, digests_in
 from planloop_contracts.goal import REPLY_SUBJECT, Goal, parse_goal
+from planloop_contracts.protection import entry_of_given
 from planloop_contracts.sizes import check_sizes
 from planloop_contracts.task import Creator, Task
 from planloop_ledger import retention
@@ -80,7 +81,7 @@ async def _create(
     read: Callable[[TaskState], Result],
 ) -> Result:
     goal, contents = request.goal, {path: text.encode() for path, text in request.goal.files.items()}
-    given = {path: FileEntry(digest=digest_of(data), size=len(data)) for path, data in contents.items()}
+    given = {path: entry_of_given(data) for path, data in contents.items()}
     check_workspace(given, ledger.term.context().rules)
     if given:
         pieces = [piece for path, data in contents.items() for piece in pieces_of(given[path].digest, data)]

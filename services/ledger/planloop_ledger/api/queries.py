@@ -8,7 +8,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Activity, CallList, ListQuery, Nothing, TaskList, TaskQuery
 from planloop_contracts.estimates import ASSESS, GET_HISTORY, Assessment, AssessQuery, History
 from planloop_contracts.events import GET_FACTS, Fact, FactList, Origin
-from planloop_contracts.files import FileEntry, digest_of
+from planloop_contracts.protection import entry_of_given
 from planloop_contracts.task import Task
 from planloop_ledger.api.routes import Ledger, Routes
 from planloop_ledger.core import feasibility
@@ -90,9 +90,7 @@ async def assess(ledger: Ledger, query: AssessQuery) -> Assessment:
         state = await stored_state(ledger, query.task_id or "")
     else:
         # The task is decided as a draft, and never stored.
-        given = {
-            path: FileEntry(digest=digest_of(text.encode()), size=len(text)) for path, text in query.goal.files.items()
-        }
+        given = {path: entry_of_given(text.encode()) for path, text in query.goal.files.items()}
         draft = query.goal.model_copy(update={"draft": True})
         create = Create(draft, Origin(snapshot=query.snapshot | given), telemetry.new_traceparent())
         try:
