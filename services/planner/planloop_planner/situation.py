@@ -134,7 +134,8 @@ class Situation:
         wants_code = bool(_ASKS_FOR_CODE.search(goal)) and "write_code" in self.tools
         pictures = [path for path in wording.targets if path.lower().endswith(CHART_SUFFIXES)]
         names_only_pictures = bool(pictures) and pictures == wording.targets
-        needs_code = bool(_NEEDS_CODE.search(re.sub(r"\S+\.\w+", "", goal))) or (has_long_text and not wording.asks)
+        without_files = re.sub(r"(?<!\S)\S+\.\w+", "", goal)
+        needs_code = bool(_NEEDS_CODE.search(without_files)) or (has_long_text and not wording.asks)
         can_clean = any(table.path in self.files for table in survey.tables) and "clean_list" in self.tools
         # A model's SQL for the first of each duplicate seldom runs.
         only_cleans = can_clean and wording.must_write and _DUPLICATES.search(goal) and not _SUMS_UP.search(goal)
