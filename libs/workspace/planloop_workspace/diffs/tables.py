@@ -110,7 +110,10 @@ def _of_rows(match: Match, bounds: Bounds) -> Iterator[str]:
         counts = [
             f"{counted(len(rows), unit)} {verb}" for rows, verb in ((removed, "removed"), (added, "added")) if rows
         ]
-        before, after = (len(sheet.rows) - bool(sheet.header_row) for sheet in (match.old, match.new))
+        before, after = (
+            sum(not sheet.header_row or row > sheet.header_row for row in sheet.rows)
+            for sheet in (match.old, match.new)
+        )
         yield f"  {', '.join(counts)}: {before:,} → {counted(after, unit)}"
     yield from bounds.lines(removed, f"removed {unit}", partial(_row, "-", match.old, bounds))
     yield from bounds.lines(added, f"added {unit}", partial(_row, "+", match.new, bounds))

@@ -20,6 +20,9 @@ _MOST_FOR_EACH = 500_000
 _CATCH_ERRORS = frozenset({"IFERROR", "ISERROR", "ISERR", "ISNUMBER"})
 _CALCULATES = re.compile(r"[-+*/^]|VALUE\(", re.IGNORECASE)
 _AMOUNT = re.compile(r"(?=.*\d)(?=.*[,$€£¥(])[-\d\s,.$€£¥()%]+")
+_LITERAL = re.compile(r'"[^"]*"')
+_CONVERTED = re.compile(r'VALUE\(\s*"([^"]*)"', re.IGNORECASE)
+_ORDERS = re.compile("<(?!>)|(?<!<)>")
 _SUBTOTALS = frozenset({"SUBTOTAL", "AGGREGATE"})
 _MEASURES = frozenset({"ROW", "ROWS", "COLUMN", "COLUMNS"})
 
@@ -87,8 +90,7 @@ class Speller:
         shape = template(spelled.between, tuple([not area.is_cell for _, area in spelled.operands]), is_array)
         if shape.takes_each and sum(math.prod(area.size) for _, area in spelled.operands) > _MOST_FOR_EACH:
             raise CannotCalculate("works through too many cells one by one")
-        if functions_in(spelled.between) & _CATCH_ERRORS:
-            self._check_texts(spelled)
+        self._check_texts(spelled)
         written = [_written(sheet, area, at) for sheet, area in spelled.operands]
         for number in shape.single:
             sheet, (top, left, bottom, right) = spelled.operands[number]
@@ -105,13 +107,22 @@ class Speller:
         return shape.text.format(*written)
 
     def _check_texts(self, spelled: Spelled) -> None:
-        """Excel reads text such as $1,200 as a number. The engine gives an error, which must not be caught."""
-        if not any(_CALCULATES.search(text) for text in spelled.between):
+        """Raises where the engine treats text otherwise than Excel does, and would give no error for it."""
+        code = " ".join(spelled.between)
+        bare = _LITERAL.sub("", code)
+        # Excel reads text such as $1,200 as a number. The engine gives an error, which must not be caught.
+        catches = functions_in(spelled.between) & _CATCH_ERRORS and _CALCULATES.search(code)
+        orders, joins = _ORDERS.search(bare), "&" in bare or "CONCAT" in bare
+        if not (catches or orders or joins):
             return
-        for sheet, area in spelled.operands:
-            value = self._book.value(sheet.get(area.top, area.left)) if area.is_cell else None
-            if isinstance(value, str) and _AMOUNT.fullmatch(value):
-                raise CannotCalculate("takes a number from text, which depends on the language of Excel")
+        cells = [self._book.value(sheet.get(area.top, area.left)) for sheet, area in spelled.operands if area.is_cell]
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        if catches and any(map(_AMOUNT.fullmatch, [*texts, *_CONVERTED.findall(code)])):
+            raise CannotCalculate("takes a number from text, which depends on the language of Excel")
+        if orders and any(not each.isascii() for each in texts) and not any(isinstance(c, float) for c in cells):
+            raise CannotCalculate("puts text in order, which depends on the language of Excel")
+        if joins and any(isinstance(cell, float) and abs(cell) >= 1e15 for cell in cells):
+            raise CannotCalculate("makes text of a number with more than 15 digits")
 
     def _skip_rows(self, spelled: Spelled, at: Spot, written: list[str]) -> None:
         """The engine knows neither which rows are hidden nor which saved values are subtotals."""
