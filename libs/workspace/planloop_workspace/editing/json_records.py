@@ -12,7 +12,6 @@ from planloop_contracts.base import PlanloopError
 from planloop_workspace.editing.json_tree import Node, parse_documents
 from planloop_workspace.editing.model import TableEdit, Value
 from planloop_workspace.editing.spelling import spelling_of
-from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.files.records import documents_in, find_records, flat, read_records
 from planloop_workspace.tables.located import FileTable
 from planloop_workspace.tables.model import Conventions
@@ -32,11 +31,11 @@ def edit_json(data: bytes, name: str, table: FileTable, edit: TableEdit, convent
     return encode_like(str(documents), data, name, conventions.legacy_encoding)
 
 
-def stored_records(data: bytes, name: str, conventions: Conventions) -> dict[int, list[str]]:
-    """Each record's texts, with their padding."""
+def stored_records(data: bytes, name: str, conventions: Conventions) -> dict[int, list[object]]:
+    """Each record's values, with their own types and padding."""
     records = read_records(decode(data, name, conventions.legacy_encoding), name)[0]
     keys = dict.fromkeys(key for record in records for key in record)
-    return {place: [cell_text(record.get(key)) for key in keys] for place, record in enumerate(records, 1)}
+    return {place: [record.get(key) for key in keys] for place, record in enumerate(records, 1)}
 
 
 def shape_of(data: bytes, name: str, conventions: Conventions) -> Literal["list", "nested", "object"]:

@@ -4,6 +4,7 @@ import asyncio
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace
+from planloop_contracts.limits import MIB
 from planloop_executor.tools.replies import NOT_IN_FILES
 from planloop_executor.tools.sql import conventions_of
 from planloop_runtime.sandbox.parser import parse
@@ -15,6 +16,8 @@ from planloop_workspace.editing.values import table_in
 from planloop_workspace.tables.cells import csv_text
 
 _PREVIEW_ROWS = 20
+_TYPED_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
+_MAX_REREAD_BYTES = 16 * MIB
 
 
 @tool(effects="workspace")
@@ -28,7 +31,7 @@ async def save_table(
     if name in step.files.manifest and not replace:
         data = await _changed(step, name, typed, sheet, keyed)
     else:
-        data = await asyncio.to_thread(new_file, name, typed, keyed, sheet)
+        data = await asyncio.to_thread(new_file, name, await _with_codes(step, name, typed), keyed, sheet)
     save(step, name, data)
     rows = typed.shown
     shown = rows if len(rows) <= _PREVIEW_ROWS else [*rows[:3], ["..."]]
@@ -43,6 +46,20 @@ async def table_of(step: StepContext, text: str) -> TypedTable:
 def save(step: StepContext, path: str, data: bytes) -> None:
     step.files.write(path, data)
     check_workspace(step.files.own, step.settings)
+
+
+async def _with_codes(step: StepContext, name: str, table: TypedTable) -> TypedTable:
+    """Between two formats that tell text from numbers, digits that were text stay text."""
+    source = next(iter(table.origin.files), "") if table.origin else ""
+    are_typed = all(path.lower().endswith(_TYPED_SUFFIXES) for path in (name, source))
+    entry = step.files.manifest.get(source)
+    if not (are_typed and entry and entry.size <= _MAX_REREAD_BYTES and "number" in table.kinds):
+        return table
+    from planloop_workspace.editing.stored import code_columns
+
+    data = await step.files.read(source)
+    codes = await parse(step.settings, source, code_columns, data, source, table, conventions_of(step))
+    return table.model_copy(update={"kinds": ["text" if c in codes else kind for c, kind in enumerate(table.kinds)]})
 
 
 async def _changed(step: StepContext, name: str, table: TypedTable, sheet: str | None, keyed: bool) -> bytes:

@@ -1,5 +1,6 @@
 import io
 import json
+from unittest.mock import AsyncMock
 
 import openpyxl
 import pytest
@@ -8,6 +9,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.clean_list import clean_list
 from planloop_executor.tools.draw_chart import draw_chart
 from planloop_executor.tools.save_table import save_table
+from tests.support.saving import queried
 from tests.support.steps import call, make_step
 
 TABLE = "code,name,total\n007,=1+1,2.5\n010,$a|<b>$,3"
@@ -59,3 +61,13 @@ async def test_several_tables_are_cleaned_as_one(tmp_path):
     assert [source.path for source in step.sources] == ["a.csv", "b.csv"]
     with pytest.raises(PlanloopError, match=r"c\.csv has the columns name, age, and a\.csv has name, kg"):
         await call(clean_list, step, path=["a.csv", "c.csv"], actions=[])
+
+
+async def test_digits_that_were_stored_as_text_stay_text_in_a_new_file(tmp_path):
+    records = [{"zip": "10115", "n": 1}, {"zip": "20095", "n": 2}]
+    step = make_step(tmp_path, {"a.json": json.dumps(records)})
+    for source, target in (("a.json", "b.xlsx"), ("b.xlsx", "c.json")):
+        table = queried(source, await step.files.read(source), "FROM t")
+        step.table_behind = AsyncMock(return_value=table)
+        await call(save_table, step, path=target, table="its text")
+    assert json.loads(await step.files.read("c.json")) == records
