@@ -49,7 +49,9 @@ def check(bubblewrap: Path | None) -> Check | None:
 
 
 def _ids() -> tuple[int, int]:
-    return (0, 0) if sys.platform == "win32" else (os.geteuid(), os.getegid())
+    if sys.platform == "win32":
+        return 0, 0
+    return os.geteuid(), os.getegid()
 
 
 def _cause() -> str:
