@@ -20,9 +20,9 @@ from random import Random
 from planloop import Client, Goal, Task, connect
 
 sys.path.append(str(Path(__file__).parents[1]))
-from everyday_job import holds
 from invoices import invoice
 
+from bench.quality.jobs.graders import holds
 from tests.support import documents
 from tests.support.projects import EXAMPLES, index_pages, repository
 from tests.support.running import own_executor

@@ -1,21 +1,89 @@
-"""The quality benchmark's grading, store and figures."""
+"""The quality benchmark's items, grading, reply cache, store and figures."""
 
-import sys
-from pathlib import Path
+import json
+from contextlib import asynccontextmanager
 
 import pytest
 
-sys.path.append(str(Path(__file__).parents[2] / "bench"))
+from bench.quality import __main__ as command
+from bench.quality.data import Evaluation, Item, select
+from bench.quality.report import effective_count, sign_test, wilson
+from bench.quality.results import Attempt
+from bench.quality.scorer import calls_match, changed_unasked, files_to_keep, is_right
+from bench.quality.solver.reply_cache.sitecustomize import cached
+from bench.quality.solver.tokens import PrefixCache
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.inference import CallRecord, CallSummary, ChatMessage, Completion, Generation
 
-from quality_arms import Arm, Comparison
-from quality_items import Item, calls_match, passes
-from quality_results import Result, Store, report, sign_test, wilson
+GRADER = """
+import runpy
+from pathlib import Path
 
+def lay_out(item, base, workspace):
+    for name, text in item["files"].items():
+        Path(workspace, name).write_text(text)
+
+def correct(item, answer, workspace):
+    check = item.get("check", {})
+    if "program" in check:
+        return runpy.run_path(str(Path(workspace, check["program"])))["one"] == 1
+    if "tables" in check:
+        return all(Path(workspace, name).read_text() == text for name, text in check["tables"].items())
+    return answer == item["answer"]
+"""
 WANTED = [
     {"pay": {"to": ["Ann Lee", "Bo"], "sum": [5], "note": ["", "rent"]}},
     {"pay": {"to": ["Ann Lee"], "sum": [5]}},
 ]
 ANN, BO = {"pay": {"to": "ann lee", "sum": 5.0}}, {"pay": {"to": "Bo", "sum": 5}}
+
+
+@pytest.fixture
+def evaluation(tmp_path):
+    (data := tmp_path / "eval" / "data").mkdir(parents=True)
+    (data.parent / "grade.py").write_text(GRADER)
+    for name in ("cats", "dogs"):
+        rows = [{"id": f"{name}-{n}", "goal": "Why?", "files": {"a.txt": "a"}, "answer": "purr"} for n in range(6)]
+        (data / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return Evaluation(data.parent)
+
+
+@pytest.fixture
+def bench(evaluation, tmp_path, monkeypatch, capsys):
+    """Runs the command on the set `cats`, with `solve` in place of planloop, and returns what it printed."""
+
+    def run(solve, arguments):
+        async def answer(item, workspace):
+            return solve(item, workspace)
+
+        @asynccontextmanager
+        async def solver(*_):
+            yield answer
+
+        monkeypatch.setitem(command._SOLVERS, "planloop", solver)
+        folders = ["--eval", str(evaluation.data.parent), "--results", str(tmp_path / "results")]
+        command.main([*folders, "--model", "m", "--sets", "cats", *arguments.split()])
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def test_the_middle_third_is_sealed_and_the_sets_take_turns(evaluation):
+    def ids(*patterns, **options):
+        return " ".join(item.id for item in select(evaluation, patterns, **options))
+
+    assert ids("cats") == "cats-0 cats-1 cats-4 cats-5"
+    assert ids("*", sealed=True) == "cats-2 dogs-2 cats-3 dogs-3"
+    assert ids("dogs", "ca*", part=slice(1, 3)) == "dogs-1 cats-1 dogs-4 cats-4"
+    with pytest.raises(PlanloopError, match="there is no set cows"):
+        ids("cows")
+
+
+def test_a_generated_job_is_the_same_each_time_and_wrong_when_left_undone():
+    first, again, other = (select(None, ["jobs-lists"], part=slice(1), seed=seed)[0] for seed in (1, 1, 2))
+    assert first.key == again.key != other.key
+    with first.workspace() as workspace:
+        assert not is_right(first, "Done.", workspace)
 
 
 @pytest.mark.parametrize(
@@ -33,32 +101,107 @@ def test_calls_are_right_in_any_order_and_with_none_to_spare(made, right):
     assert calls_match(made, WANTED) is right
 
 
-def test_code_is_right_only_if_its_tests_run_to_their_end():
-    assert passes("Here:\n```python\ndef one():\n    return 1\n```", "assert one() == 1")
-    assert not passes("def one():\n    return 2", "assert one() == 1")
-    assert not passes("raise SystemExit(0)", "assert one() == 1")
+def test_code_is_right_only_if_its_tests_run_to_their_end(evaluation, tmp_path):
+    item = Item("code", {"check": {"type": "python", "code": "assert one() == 1"}}, evaluation)
+    assert is_right(item, "Here:\n```python\ndef one():\n    return 1\n```", tmp_path)
+    assert not is_right(item, "def one():\n    return 2", tmp_path)
+    assert not is_right(item, "raise SystemExit(0)", tmp_path)
 
 
-def test_intervals_match_published_values():
-    assert wilson(18, 20) == pytest.approx((0.699, 0.972), abs=0.001)
+def test_a_grader_that_runs_a_repaired_program_sees_nothing_outside_the_sandbox(evaluation, tmp_path):
+    program = f"import os\none = 1 + os.path.exists({str(tmp_path)!r})"
+    item = Item("bugs", {"files": {"p.py": program}, "check": {"type": "tests", "program": "p.py"}}, evaluation)
+    with item.workspace() as workspace:
+        assert is_right(item, "", workspace)
+        (workspace / "p.py").write_text("one = 2")
+        assert not is_right(item, "", workspace)
+
+
+def test_only_a_file_that_the_check_needs_changed_may_change(evaluation):
+    check = {"type": "tables", "tables": {"a": "new", "b": "old"}}
+    item = Item("edits", {"files": dict.fromkeys("abcd", "old"), "check": check}, evaluation)
+    with item.workspace() as workspace:
+        to_keep = files_to_keep(item, workspace)
+        for name in "abe":
+            (workspace / name).write_text("new")
+        (workspace / "c").unlink()
+        assert changed_unasked(to_keep, workspace) == ["b", "c"]
+
+
+async def test_a_reply_is_replayed_for_the_same_request_and_samples_still_differ(tmp_path):
+    numbers = iter(range(100))
+
+    async def generate(model, _):
+        yield "reply "
+        yield str(next(numbers))
+        yield Completion(model=model, finish_reason="stop", prompt_tokens=7)
+
+    async def ask(model="m", **fields):
+        *text, completion = [piece async for piece in wrapped(model, Generation(messages=[], **fields))]
+        assert completion.prompt_tokens == 7
+        return int("".join(text).removeprefix("reply "))
+
+    wrapped = cached(generate, tmp_path, "engine")
+    assert [await ask(task_id="a"), await ask(task_id="b"), await ask("other"), await ask(pattern="x")] == [0, 0, 1, 2]
+    assert [await ask(task_id=task, temperature=1) for task in "aabb"] == [3, 4, 3, 4]
+    cut_short = wrapped("m", Generation(messages=[], seed=1))
+    await anext(cut_short)
+    await cut_short.aclose()
+    assert await ask(seed=1) == 5
+
+
+def test_a_prompts_start_is_read_only_once():
+    def call(text):
+        summary = CallSummary(
+            call_id="c",
+            role="plan",
+            backend="b",
+            model="m",
+            prompt_version="1",
+            seconds=0,
+            outcome="ok",
+            prompt_tokens=100,
+        )
+        return CallRecord(task_id="t", summary=summary, messages=[ChatMessage(role="user", content=text)], reply="")
+
+    prefixes = PrefixCache()
+    prompts = ["a" * 4000, "a" * 3000 + "b" * 1000, "a" * 4000, "b" + "a" * 3999]
+    assert [prefixes.uncached_tokens(call(text)) for text in prompts] == pytest.approx([100, 25, 0, 100], abs=1)
+
+
+def test_intervals_match_published_values_and_widen_for_clusters():
+    assert wilson(0.9, 20) == pytest.approx((0.699, 0.972), abs=0.001)
     assert sign_test(8, 1) == pytest.approx(0.039, abs=0.001)
+    assert effective_count([(str(n), n < 5) for n in range(10)]) == 10
+    assert effective_count([(str(n < 5), n < 5) for n in range(10)]) == 2
 
 
-def test_a_run_resumes_and_a_new_label_keeps_only_the_peers_answers(tmp_path):
-    items = [Item(name, "Why?", {}, lambda *_: True) for name in "abc"]
-    ours, peer = Arm("auto", items), Arm("bare", items[:2], "peer")
-    comparison, store = Comparison("set", [ours, peer]), Store(tmp_path, "one")
-    store.add(comparison, ours, items[0], Result("x", True, 2))
-    with next(store.ours.iterdir()).open("a") as file:
+def test_a_stopped_run_reports_goes_on_and_compares_item_by_item(bench, tmp_path):
+    def before(item, workspace):
+        if item.id == "cats-4":
+            raise KeyboardInterrupt
+        (workspace / "a.txt").unlink()
+        return Attempt("purr", 10, 4, 2, warnings=["Unsure."]) if item.id == "cats-0" else Attempt("woof", 10, 4, 2)
+
+    printed = bench(before, "--label before")
+    assert "2 of 4 work items" in printed
+    assert "| All | 1 of 2 (9-91%) | 1 of 2 (9-91%) | 1 of 1 (21-100%) | 2 of 2 (34-100%) | 10 (10-10) | 4 (" in printed
+    with next(tmp_path.rglob("work/cats.jsonl")).open("a") as file:
         file.write('{"item": "cut of')
-    store.add(comparison, ours, items[1], Result("x", False, 2, warnings=["Unsure."], timed_alone=False))
-    for item in peer.items:
-        store.add(comparison, peer, item, Result("y", False, 8))
+    assert "| All | 3 of 4 (" in bench(lambda *_: Attempt("purr"), "--label before")
 
-    assert store.missing(comparison, ours) == items[2:]
-    assert [len(Store(tmp_path, "two").missing(comparison, arm)) for arm in (ours, peer)] == [3, 0]
-    assert store.missing(comparison, Arm("bare", [Item("a", "Reworded?", {}, items[0].grade)], "peer"))
-    table = report([comparison], store)
-    assert "| auto (1 to go) | 1 of 2 | 9-91% | 0 (0-66%) | 2 (2-2) * |" in table
-    assert "| bare | 0 of 2 | 0-66% | 2 (34-100%) | 8 (8-8) |" in table
-    assert "| auto | bare | 2 | 1 | 0 | +50 | 1.00 | - |" in table
+    printed = bench(lambda item, _: Attempt("purr", error="No." * (item.id > "cats-3")), "--label now --against before")
+    assert "| All | 4 | 1 | 2 | -25 | 1.000 |\n\nGained: cats-1\n\nLost: cats-4, cats-5" in printed
+    with pytest.raises(PlanloopError, match="give another --label"):
+        bench(before, "--label before --tool-seconds 1")
+
+
+def test_a_sealed_run_shows_and_stores_only_scores(bench, tmp_path):
+    bench(lambda *_: Attempt("purr"), "--sealed --label before")
+    printed = bench(
+        lambda *_: Attempt("woof", warnings=["woof"], error="woof"), "--sealed --label now --against before"
+    )
+    stored = "".join(path.read_text() for path in (tmp_path / "results").rglob("*.json*"))
+    assert "| All | 2 | 0 | 2 | -100 | 0.500 |" in printed
+    assert not any(word in printed + stored for word in ("woof", "purr", "cats-", "Why?"))
+    assert not command.parse_options(["--model=m", "--label=x", "--sealed", f"--eval={tmp_path}"]).replies

@@ -4,7 +4,8 @@ from datetime import date
 from random import Random
 from typing import NamedTuple
 
-from everyday_job import Job, declines, people, saves, says, some_day, table, totals
+from bench.quality.jobs.graders import declines, saves, says
+from bench.quality.jobs.job import Job, people, some_day, table, totals
 
 _WORK = ["brakes", "chain", "gears", "puncture", "wheel"]
 

@@ -1,6 +1,6 @@
 """A user's executor for tools that a benchmark item only describes. Each notes its call, waits, and reports success.
 
-python quality_tools.py HOME NAME TOOLS_AS_JSON CALLS_FILE SECONDS
+python item_tools.py HOME NAME TOOLS_AS_JSON CALLS_FILE SECONDS
 """
 
 import asyncio

@@ -1,6 +1,6 @@
 """One peer's answer to the item on standard input. It runs in the peers' environment, inside the item's folder.
 
-python quality_peer.py PEERS_SCRIPT bare|smolagents URL SECONDS
+python peer.py PEERS_SCRIPT bare|smolagents URL SECONDS
 """
 
 import json
@@ -80,7 +80,8 @@ def main() -> None:
 
     def answer() -> None:
         try:
-            text = smolagents_in_folder(script, url, item) if item["is_job"] else script[peer](url, item)
+            in_folder = peer == "smolagents" and item["is_job"]
+            text = smolagents_in_folder(script, url, item) if in_folder else script[peer](url, item)
             reply.update(answer=text or "", error=None)
         except Exception as error:
             reply["error"] = str(error)[:500]

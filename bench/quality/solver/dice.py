@@ -1,13 +1,15 @@
 """The tree search with dice in place of the model: what the code alone achieves, in as many calls."""
 
+import argparse
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from fractions import Fraction
 from pathlib import Path
 from random import Random
 
-from quality_arms import Arm
-from quality_items import Item
-from quality_results import Result
-
+from bench.quality.data import Item
+from bench.quality.results import Attempt, Run
+from planloop_contracts.base import PlanloopError
 from planloop_reasoning.asking import Request, Response, TokenBudget
 from planloop_reasoning.quantities import Quantities, Rules
 from planloop_reasoning.search import search
@@ -16,21 +18,28 @@ from planloop_reasoning.search import search
 _RULES_TOKENS, _MOVE_TOKENS, _RATING_TOKENS = 23, 4, 3
 
 
-async def random_search(arm: Arm, item: Item, seed: int = 0) -> Result:
-    random = Random(f"{item.id} {seed}")
+@asynccontextmanager
+async def dice(options: argparse.Namespace, _: Run) -> AsyncIterator[Callable[[Item, Path], Awaitable[Attempt]]]:
+    if "budget" not in options.reason:
+        raise PlanloopError("bad_input", "--solver dice needs --reason '{budget: TOKENS}'")
+    yield lambda item, _: _random_search(item, options.reason["budget"])
 
-    async def dice(request: Request) -> Response:
+
+async def _random_search(item: Item, budget: int) -> Attempt:
+    if item.check.get("type") != "game24":
+        raise PlanloopError("bad_input", f"dice play only the Game of 24, which {item.set} is not")
+    random = Random(f"{item.id} 0")
+
+    async def roll(request: Request) -> Response:
         assert request.schema
         if "enum" in request.schema:
             return Response(tokens=_RATING_TOKENS, value=random.choice(request.schema["enum"]))
         moves = random.sample(request.schema["items"]["enum"], request.schema["maxItems"])
         return Response(tokens=1 + _MOVE_TOKENS * len(moves), value=moves)
 
-    assert arm.reason
-    ask = TokenBudget(dice, arm.reason["budget"] - _RULES_TOKENS)
+    ask = TokenBudget(roll, budget - _RULES_TOKENS)
     rules = Rules(tuple(map(Fraction, item.check["numbers"])), Fraction(item.check["target"]), "+-*/", use_all=True)
     space = Quantities(ask, rules)
     found = await search(space, space.start, "best", lambda: ask.spent, lambda _: None)
     answer = (found and space.answer(found)) or ""
-    written = arm.reason["budget"] - ask.left
-    return Result(answer, item.grade(answer, Path()), 0, 0, written, error=None if found else "found nothing")
+    return Attempt(answer, tokens_written=budget - ask.left, error=None if found else "found nothing")

@@ -1,0 +1,1 @@
+"""The ways to answer an item: planloop, and the peers that it is compared with."""

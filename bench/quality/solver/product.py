@@ -1,0 +1,135 @@
+"""Answers items through planloop's SDK, on a local stack in a home of its own."""
+
+import argparse
+import asyncio
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+from uuid import uuid4
+
+import planloop
+from bench.quality.data import Item
+from bench.quality.results import Attempt, Run
+from bench.quality.solver.reply_cache import sitecustomize
+from bench.quality.solver.tokens import PrefixCache
+from planloop._stack.control import stack_info, stop_stack
+from planloop._stack.probes import listen
+from planloop_contracts.inference import CallRecord
+from planloop_contracts.references import escape
+from planloop_runtime.settings import load_settings
+
+_EXECUTOR = "item-tools"
+
+
+@asynccontextmanager
+async def product(options: argparse.Namespace, run: Run) -> AsyncIterator[Callable[[Item, Path], Awaitable[Attempt]]]:
+    async with AsyncExitStack() as running:
+        # A home holds every answer, so that of a sealed run is thrown away.
+        home = Path(running.enter_context(tempfile.TemporaryDirectory())) if run.sealed else run.folder / "home"
+        home.mkdir(exist_ok=True)
+        (home / "config.yaml").write_text(json.dumps({"executors": [_executor(options)]} | options.config))
+        if options.replies:
+            options.replies.mkdir(parents=True, exist_ok=True)
+            paths = filter(None, [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")])
+            variables = {"PYTHONPATH": os.pathsep.join(paths), sitecustomize.FOLDER_VARIABLE: str(options.replies)}
+            running.enter_context(patch.dict(os.environ, variables))
+        # A run that was killed leaves its stack running, and its last task too.
+        stop_stack(load_settings(home))
+        running.callback(stop_stack, load_settings(home))
+        client = await running.enter_async_context(planloop.connect(home))
+        for left in await client.tasks():
+            if not left.status.ended:
+                with suppress(planloop.PlanloopError):
+                    await client.cancel(left.id)
+        await _load_model(client, options.replies)
+        yield partial(_solve, client, home, options, PrefixCache())
+
+
+def _executor(options: argparse.Namespace) -> dict[str, str]:
+    if options.url:
+        return {"backend": "openai", "url": options.url, "model": options.model}
+    return {"backend": "llamacpp", "model": options.model}
+
+
+async def _load_model(client: planloop.Client, replies: Path | None) -> None:
+    plan = {"steps": [{"id": "load", "tool": "ask", "args": {"prompt": "Say: ready"}}]}
+    task = await client.run(planloop.Goal(goal="Load the model", plan=plan), yes=True)
+    if task.status != planloop.Status.COMPLETED:
+        raise planloop.PlanloopError("no_model", f"the model does not answer: {(task.error or task.blocker).message}")
+    if replies and not any(replies.iterdir()):
+        raise planloop.PlanloopError(
+            "no_cache", "the executor did not load the reply cache: see its log, or give --no-cache"
+        )
+
+
+async def _solve(
+    client: planloop.Client, home: Path, options: argparse.Namespace, prefixes: PrefixCache, item: Item, workspace: Path
+) -> Attempt:
+    # In a project of its own, an item learns nothing from the others.
+    terms = {"project": uuid4().hex, "deadline": options.item_seconds} | options.goal
+    if options.reason:
+        arguments = {"question": escape(item.goal)} | options.reason
+        terms["plan"] = {"steps": [{"id": "solve", "tool": "reason", "args": arguments}]}
+    async with _tools_of(item, home, options.tool_seconds) as calls_made:
+        started = time.monotonic()
+        task = await client.run(planloop.Goal(goal=item.goal, **terms), workspace, yes=True)
+        seconds = round(time.monotonic() - started, 1)
+        if not task.status.ended:
+            await client.cancel(task.id)
+        answer = json.dumps(calls_made()) if item.tools else task.answer or ""
+    if task.blocker and task.blocker.code == "no_model":
+        raise planloop.PlanloopError("no_model", f"the model no longer answers: {task.blocker.message}")
+    calls = await _model_calls(client, task)
+    failure = task.error.message if task.error else f"it stopped as {task.status}"
+    return Attempt(
+        answer,
+        tokens_read=sum(call.summary.prompt_tokens for call in calls),
+        tokens_uncached=sum(map(prefixes.uncached_tokens, calls)),
+        tokens_written=sum(call.summary.reply_tokens for call in calls),
+        seconds=None if options.replies else seconds,
+        warnings=task.warnings,
+        error=None if task.status == planloop.Status.COMPLETED else failure,
+        task=task.id,
+    )
+
+
+async def _model_calls(client: planloop.Client, task: planloop.Task) -> list[CallRecord]:
+    """With those of its child tasks."""
+    calls = await client.calls(task.id)
+    for step in task.steps:
+        if step.child:
+            calls += await _model_calls(client, await client.get(step.child))
+    return calls
+
+
+@asynccontextmanager
+async def _tools_of(item: Item, home: Path, seconds: float) -> AsyncIterator[Callable[[], list[object]]]:
+    """Serves the item's tools as a user would, and yields a function that lists the calls made."""
+    if not item.tools:
+        yield list
+        return
+    output_path = home / f"{_EXECUTOR}.log"
+    with tempfile.NamedTemporaryFile("r") as log, output_path.open("wb") as output:
+        script = Path(__file__).with_name("item_tools.py")
+        arguments = map(str, (script, home, _EXECUTOR, json.dumps(item.tools), log.name, seconds))
+        executor = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdout=output, stderr=output)
+        try:
+            stack = stack_info(load_settings(home))
+            assert stack
+            while not any(member.backend == _EXECUTOR for member in await listen(stack.nats_url, 0.5)):
+                if executor.returncode is not None:
+                    raise planloop.PlanloopError(
+                        "no_executor", f"an item's tools could not be served: see {output_path}"
+                    )
+            yield lambda: [json.loads(line) for line in log]
+        finally:
+            with suppress(ProcessLookupError):
+                executor.terminate()
+            await executor.wait()
