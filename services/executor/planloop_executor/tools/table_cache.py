@@ -25,7 +25,7 @@ LEAST_BYTES = 100 * KIB
 """Smaller files load as quickly as a saved database opens."""
 MAX_BYTES = 4096 * MIB
 _CONTENTS = "contents.json"
-_LIBRARIES = ("chardet", "duckdb", "pdfplumber")
+_LIBRARIES = ("chardet", "duckdb", "pypdfium2")
 
 
 class CachedTables:
