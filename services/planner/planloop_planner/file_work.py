@@ -26,9 +26,8 @@ _PLANNED_BY_CODE = ("extract", "fix_code", "save_records", "setup")
 
 def file_tools_applying(goal: str, wording: Wording, has_files: bool) -> dict[str, bool]:
     applies = {name: bool(re.search(cue, goal, re.I)) and (has_files or name == "shell") for name, cue in _CUES.items()}
-    is_editable = any(not is_packed(path) or is_word(path) for path in wording.named) and set(wording.targets) <= set(
-        wording.named
-    )
+    has_text = any(not is_packed(path) or is_word(path) for path in wording.named)
+    is_editable = has_text and set(wording.targets) <= set(wording.named)
     applies["edit_file"] = is_editable and bool(_REPLACES.search(goal)) and not (applies["move_file"] or wording.asks)
     return applies | dict.fromkeys(_PLANNED_BY_CODE, False)
 
