@@ -21,6 +21,8 @@ class Content(Message):
     """When set, `text` is only a preview."""
     table: "Content | None" = None
     """For a result that is a table: its typed cells and their origin, for the steps that save or draw it."""
+    nothing: bool = False
+    """The step found nothing, and `text` says so. Such a result feeds no file, chart or typed output."""
 
     @property
     def blobs(self) -> set[str]:

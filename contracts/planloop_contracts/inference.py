@@ -54,6 +54,8 @@ class Generation(Message):
     temperature: float = 0.0
     seed: int | None = None
     stop: list[str] = []
+    thinking_tokens: int = 0
+    """How long a model that can think may do so first, beside `max_tokens`."""
     priority: int = 0
     """Higher goes first."""
     task_id: str = ""

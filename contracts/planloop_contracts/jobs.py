@@ -12,7 +12,7 @@ from planloop_contracts.endpoints import Endpoint
 from planloop_contracts.files import Changes, digests_in
 from planloop_contracts.inference import Reach, Role
 from planloop_contracts.plan import Check, Plan, Step
-from planloop_contracts.task import PlanReason, Rating, Source, Status
+from planloop_contracts.task import Deliverable, Evidence, PlanReason, Rating, Source, Status, TaskOutcome
 from planloop_contracts.tools import ToolSpec
 
 JobKind = Literal["plan", "step", "expand", "gather", "check", "diagnose", "evaluate"]
@@ -79,6 +79,14 @@ class PlanRequest(Message):
     """The version to replace. A new plan that repeats a finished step, and those it needs, keeps its result."""
     results: dict[str, Content] = {}
     """Of that version's finished steps."""
+    changed: dict[str, list[str]] = {}
+    """The paths that each of those steps made, changed or deleted."""
+    doubts: dict[str, list[str]] = {}
+    """The warnings of each of those steps."""
+    wanted: list[Deliverable] = []
+    """As the planner last listed them."""
+    attended: bool = True
+    """Whether a person is there to answer a question."""
     failures: list[Failure] = []
     """Over all versions, oldest first."""
     comments: list[str] = []
@@ -184,6 +192,10 @@ class Planned(Message):
     final: bool = True
     """If not, the planner is asked again once these steps have run."""
     strategy: str | None = None
+    wanted: list[Deliverable] = []
+    """What the goal asks for. Left empty, the earlier list stands."""
+    left: list[str] = []
+    """For a final plan: the parts of the goal that it does not do."""
     warnings: list[str] = []
 
 
@@ -196,11 +208,15 @@ class Alternatives(Message):
 
 
 class Answered(Message):
-    """For a task that has no step left to run."""
+    """Ends a task: before any step, once its steps have run, or after a failure or a comment."""
 
     type: Literal["answered"] = "answered"
     answer: str | None = None
     """With none, the last step's result is the answer."""
+    outcome: TaskOutcome = "done"
+    """With `not_done` the task fails, and `answer` says why."""
+    left: list[str] = []
+    """The parts of the goal that were not done."""
     warnings: list[str] = []
 
 
@@ -213,6 +229,7 @@ class StepOutput(Message):
     unseen: list[str] = []
     """The changed paths whose diff a person is yet to approve. The ledger fills it in."""
     sources: list[Source] = []
+    evidence: list[Evidence] = []
     warnings: list[str] = []
     log: str = ""
     change: Change | None = None

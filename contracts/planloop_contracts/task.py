@@ -47,12 +47,37 @@ class StepStatus(StrEnum):
 Output = TypeVar("Output", bound=BaseModel)
 Creator = Literal["human", "planner", "system"]
 Approver = Literal["human", "validator"]
+TaskOutcome = Literal["done", "partial", "not_in_files", "question", "not_done"]
 PlanReason = Literal["new", "continue", "failed", "comment", "edit", "choice"]
 
 
 class Source(Message):
     path: str
     where: str | None = None
+
+
+class Evidence(Message):
+    """What a step's result rests on. Code writes it, never a model."""
+
+    files: list[str] = []
+    place: str | None = None
+    """The page, lines or sheet."""
+    rows_used: int | None = None
+    rows_total: int | None = None
+    conditions: list[str] = []
+    query: str | None = None
+    quotation: str | None = None
+    agreed: int | None = None
+    """How many of the `candidates` gave this result."""
+    candidates: int | None = None
+
+
+class Deliverable(Message):
+    """One thing that a goal asks for, as the model understood it."""
+
+    kind: Literal["tell", "make", "change"]
+    what: str
+    """What to tell the person, or the path to make or change."""
 
 
 class Folder(Message):

@@ -5,6 +5,7 @@ from typing import Any
 from planloop_contracts.plan import Step
 from planloop_contracts.tools import ToolSpec
 
+ECHO = "echo"
 DELEGATE, SEND_MESSAGE, ASK_USER = "delegate", "send_message", "ask_user"
 MANAGE_TEAM, CREATE_TOOL = "manage_team", "create_tool"
 ADMIN_TOOLS = (MANAGE_TEAM, CREATE_TOOL)

@@ -6,6 +6,30 @@ from typing import Any, Literal
 from planloop_contracts.base import Id, Message
 
 Effects = Literal["none", "workspace", "outside"]
+Need = Literal["files", "tables", "texts", "code"]
+Listing = Literal["standing", "ranked", "on_request", "never"]
+
+
+class Guide(Message):
+    """How a tool presents itself to the planner, and to the person who reads a plan."""
+
+    title: str | None = None
+    """A step in plain words, with arguments in braces: `Query {path}`."""
+    summary: str | None = None
+    """What a small model is told in place of the description, in a dozen words."""
+    listing: Listing = "ranked"
+    """`standing` is in every prompt. `ranked` is too, until there are more than the profile has room for.
+    `on_request` is only named, until the model asks for it. `never` is for supplied plans."""
+    needs: tuple[Need, ...] = ()
+    """The workspace must hold one of these."""
+    reads: tuple[str, ...] = ()
+    """The arguments that name files, folders or globs which exist, and which the tool reads or works on."""
+    writes: tuple[str, ...] = ()
+    """The arguments that name a file which it makes or changes."""
+    tables: tuple[str, ...] = ()
+    """The arguments that take an earlier step's table."""
+    advanced: tuple[str, ...] = ()
+    """The optional arguments that a small model is not shown."""
 
 
 class ToolSpec(Message):
@@ -26,6 +50,7 @@ class ToolSpec(Message):
     """Its `outside` effects are to fetch, so a read-only agent may use it."""
     secrets: list[str] = []
     """The names of those that its configuration uses."""
+    guide: Guide = Guide()
     cue: str | None = None
     """A regular expression. The planner is shown the tool only for a goal that matches it."""
     pool: str | None = None

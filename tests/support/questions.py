@@ -2,13 +2,15 @@
 
 import tempfile
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 from planloop_contracts.references import Code
-from planloop_executor.tools import query_table
-from planloop_executor.tools.sql import QueryResult, table_files
+from planloop_executor.tools.tables import query_table
+from planloop_executor.tools.tables.sql import QueryResult, table_files
 from planloop_runtime.inference.client import Model, Reply
+from planloop_runtime.inference.profiles import SMALL
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 from tests.support.tables import engine_for
@@ -47,7 +49,7 @@ async def queried(
             return Reply(reading)
         return await replies.model.send(generation, role, version, on_text)
 
-    step = make_step(tmp_path, files, Model(send, batches=batches))
+    step = make_step(tmp_path, files, Model(send, profile=replace(SMALL, samples=3 if batches else 1)))
     step.notes = list(told)
     with patch.object(query_table, "open_tables", _open_here):
         return (await call(tool, step, question=question, **args)).decode(), replies, step

@@ -3,15 +3,16 @@
 import json
 
 from planloop_runtime.inference.client import DEFAULT_CONTEXT_TOKENS, Model, Reply
+from planloop_runtime.inference.profiles import SMALL
 
 
 class Replies:
     """Each reply is text, a `Reply`, or a value to send as JSON. The last one repeats."""
 
-    def __init__(self, *replies, context_tokens=DEFAULT_CONTEXT_TOKENS):
+    def __init__(self, *replies, context_tokens=DEFAULT_CONTEXT_TOKENS, profile=SMALL):
         self._replies = replies
         self.calls = []
-        self.model = Model(self._send, context_tokens=context_tokens)
+        self.model = Model(self._send, context_tokens=context_tokens, profile=profile)
 
     @property
     def questions(self):

@@ -2,7 +2,7 @@
 
 from planloop_contracts.limits import Limits
 from planloop_contracts.references import Code
-from planloop_executor.tools.sql import QueryResult
+from planloop_executor.tools.tables.sql import QueryResult
 from planloop_workspace.editing.cleaning import clean
 from planloop_workspace.editing.model import Origin
 from planloop_workspace.editing.saving import save_onto

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from planloop_executor.outside.dialling import Dialler
-from planloop_executor.outside.gate import Gate
-from planloop_executor.outside.proxy import Proxy
+from planloop_executor.tools.outside.dialling import Dialler
+from planloop_executor.tools.outside.gate import Gate
+from planloop_executor.tools.outside.proxy import Proxy
 
 LISTED, UNLISTED = "127.0.0.1", "127.0.0.2"
 OURS = set()

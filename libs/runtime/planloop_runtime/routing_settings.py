@@ -1,9 +1,10 @@
 """The settings that say which models are found, chosen and given up on."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr
 
+from planloop_contracts.aids import Aid
 from planloop_contracts.inference import Role, Tier
 from planloop_contracts.plan import EngineName
 
@@ -19,6 +20,8 @@ class RoutingSettings(BaseModel):
     openrouter_api_key: SecretStr | None = _also_unprefixed("openrouter_api_key")
     deepseek_api_key: SecretStr | None = _also_unprefixed("deepseek_api_key")
     roles: dict[Role, EngineName] = {}
+    profile: Literal["small", "large"] | None = None
+    aids: dict[Aid, bool] = {}
     install_unasked_gb: NonNegativeFloat = 8
     model_call_seconds: PositiveFloat = 300
     model_silence_seconds: PositiveFloat = 45

@@ -14,7 +14,7 @@ from planloop_contracts.jobs import Checked, CheckRequest
 from planloop_contracts.plan import NOT_BLANK, Check
 from planloop_contracts.references import Code
 from planloop_contracts.schemas import violation
-from planloop_executor.tools.shell import run_shell
+from planloop_executor.tools.code.shell import run_shell
 from planloop_runtime.bus.jobs import Job
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.prompts import load_prompt

@@ -14,7 +14,7 @@ def build(service: Service) -> None:
     if config.backend == "tools":
         _build_tools(service)
     elif config.backend == "smolagents":
-        from planloop_executor.code_agent import tool
+        from planloop_executor.tools.code.code_agent import tool
 
         tool.build(service, config)
     else:
@@ -29,13 +29,13 @@ def build(service: Service) -> None:
 
 def _build_tools(service: Service) -> None:
     from planloop_executor import checks, for_each
-    from planloop_executor.outside.wiring import Outside
     from planloop_executor.sandbox.running import choose_engine
-    from planloop_executor.teams.create_tool import create_tool_tool
-    from planloop_executor.teams.functions import run_made_tool
-    from planloop_executor.teams.manage_team import manage_team_tool
     from planloop_executor.tools.builtin import TOOLS
-    from planloop_executor.tools.setup import setup_tool
+    from planloop_executor.tools.code.setup import setup_tool
+    from planloop_executor.tools.outside.wiring import Outside
+    from planloop_executor.tools.teams.create_tool import create_tool_tool
+    from planloop_executor.tools.teams.functions import run_made_tool
+    from planloop_executor.tools.teams.manage_team import manage_team_tool
     from planloop_runtime.worker.node_folders import offer_folders
     from planloop_runtime.worker.steps import StepRunner
 

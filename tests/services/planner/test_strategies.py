@@ -8,9 +8,9 @@ from planloop_contracts.estimates import History, Typical
 from planloop_contracts.jobs import Answered, Failure, PlanRequest
 from planloop_contracts.plan import NOT_BLANK, Check, parse_plan
 from planloop_contracts.validation import validate_plan
-from planloop_executor.reasoning.reason import reason
-from planloop_executor.reasoning.write_code import write_code
 from planloop_executor.tools.builtin import TOOLS
+from planloop_executor.tools.reasoning.reason import reason
+from planloop_executor.tools.reasoning.write_code import write_code
 from planloop_planner import strategies
 from planloop_planner.case import Case
 from planloop_planner.finishing import finished

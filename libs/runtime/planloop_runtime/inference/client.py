@@ -26,6 +26,7 @@ from planloop_runtime.inference.attempt import Reply as Reply
 from planloop_runtime.inference.breaker import TRANSIENT, Breaker
 from planloop_runtime.inference.failover import Failover
 from planloop_runtime.inference.parse import json_in
+from planloop_runtime.inference.profiles import SMALL, Profile, profile_for
 from planloop_runtime.inference.ranking import Candidate
 from planloop_runtime.inference.routing import Choice, Routing, candidates_among
 from planloop_runtime.inference.stream import Patience
@@ -53,8 +54,9 @@ class Model:
     send: Send
     available: bool = True
     context_tokens: int = DEFAULT_CONTEXT_TOKENS
-    batches: bool = False
-    """Several samples of one prompt cost little more than one."""
+    profile: Profile = SMALL
+    stronger: "Model | None" = None
+    """A better model that the task may use, for when this one is stuck."""
 
     async def ask(
         self, prompt: Prompt, *, role: Role = "execute", on_text: OnText | None = None, **options: Any
@@ -88,8 +90,10 @@ class ModelClient:
         calls = _JobCalls(self, assignment, clock)
         choices = calls.choices("plan" if assignment.job.kind == "plan" else "execute")
         candidates = [choice.candidate for choice in choices]
-        batches = any(each.member.backend == "llamacpp" and each.member.model_slots > 2 for each in candidates[:1])
-        return Model(calls.send, bool(choices), _widest_window(candidates), batches)
+        window = _widest_window(candidates)
+        return Model(
+            calls.send, bool(choices), window, profile_for(next(iter(candidates), None), window, self.settings)
+        )
 
     def routing(self, terms: ModelTerms) -> Routing:
         members, engine = self._fleet.members.values(), Engine.named(terms.engine)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from planloop_contracts.agents import Change
 from planloop_contracts.memory import Memory
-from planloop_contracts.task import Source
+from planloop_contracts.task import Evidence, Source
 from planloop_runtime.egress import proxy_url
 from planloop_runtime.inference.client import Model
 from planloop_runtime.secrets.store import Secret
@@ -36,6 +36,9 @@ class StepContext:
     stream: Callable[[str], None]
     """Shows text to whoever watches the step, as it is produced."""
     sources: list[Source] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+    nothing: bool = False
+    """Private: set by `found_nothing`."""
     warnings: list[str] = field(default_factory=list)
     log_lines: list[str] = field(default_factory=list)
     secrets: list[Secret] = field(default_factory=list)
@@ -62,6 +65,11 @@ class StepContext:
         """Notes that the result rests on this file, or on these rows or lines of it."""
         if (source := Source(path=path, where=where)) not in self.sources:
             self.sources.append(source)
+
+    def found_nothing(self, why: str) -> str:
+        """Marks the result as one that holds no answer, and returns the sentence to give as that result."""
+        self.nothing = True
+        return f"The files do not say: {why}."
 
     def log(self, text: str) -> None:
         """Adds to the step's log, whose end is kept with its result in the task's record."""

@@ -126,7 +126,9 @@ class StepRunner:
             losses = await inspect_changes(step) if changes else {}
             await job.held.upload(digests_in(changes.values()))
             content = await job.blobs.store(result)
-            if step.table:
+            if step.nothing:
+                content = content.model_copy(update={"nothing": True})
+            elif step.table:
                 table = await job.blobs.store(step.table.model_dump_json().encode())
                 content = content.model_copy(update={"table": table})
             elif tables:
@@ -137,6 +139,7 @@ class StepRunner:
             result=content,
             changes=changes,
             sources=step.sources,
+            evidence=step.evidence,
             warnings=step.warnings,
             log=log,
             change=step.proposal,

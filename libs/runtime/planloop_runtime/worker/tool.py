@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from planloop_contracts.base import PlanloopError, describe_invalid
 from planloop_contracts.content import as_bytes
 from planloop_contracts.references import Code, Lookup, bind, fill, text_of
-from planloop_contracts.tools import Effects, ToolSpec
+from planloop_contracts.tools import Effects, Guide, ToolSpec
 from planloop_runtime.secrets.filling import Filler, addresses_among
 from planloop_runtime.secrets.hiding import hide_in_bytes
 from planloop_runtime.worker.context import StepContext
@@ -80,6 +80,7 @@ def tool(
     sandboxed: bool = False,
     uses_model: bool = False,
     uses_files: bool = False,
+    guide: Guide | None = None,
 ) -> Callable[[Callable[..., Any]], Tool]:
     """Makes a tool of a function, named and described as the function is.
 
@@ -109,6 +110,7 @@ def tool(
             sandboxed=sandboxed,
             uses_model=uses_model,
             uses_files=uses_files or effects == "workspace",
+            guide=guide or Guide(),
         )
         return Tool(spec, function, partial(_typed_values, hints, arguments), meets_secrets=effects == "outside")
 

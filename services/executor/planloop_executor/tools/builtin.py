@@ -1,25 +1,13 @@
 """The tools that work on the workspace."""
 
-from planloop_executor.extraction import extract, records
-from planloop_executor.reasoning import reason, write_code
-from planloop_executor.repair import fix_code
-from planloop_executor.tools import (
-    ask,
-    basic,
-    clean_list,
-    compare,
-    draw_chart,
-    files,
-    grep,
-    python,
-    query_table,
-    query_texts,
-    recall,
-    save_table,
-    search,
-    shell,
-    sql,
-)
+from planloop_executor.tools.code import python, shell
+from planloop_executor.tools.code.repair import fix_code
+from planloop_executor.tools.documents import extract, records
+from planloop_executor.tools.files import basic, compare, grep
+from planloop_executor.tools.files import changes as files
+from planloop_executor.tools.reasoning import reason, write_code
+from planloop_executor.tools.tables import clean_list, draw_chart, query_table, save_table, sql
+from planloop_executor.tools.texts import ask, query_texts, recall, search
 
 TOOLS = (
     ask.ask,

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.extraction.extract import extract
+from planloop_executor.tools.documents.extract import extract
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 

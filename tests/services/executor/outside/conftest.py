@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from planloop_executor.outside.web import Web
-from planloop_executor.outside.wiring import web_tools
+from planloop_executor.tools.outside.web import Web
+from planloop_executor.tools.outside.wiring import web_tools
 from planloop_runtime.secrets import hiding
 from tests.support.sites import LISTED, Site, running_proxy
 from tests.support.steps import call, make_step

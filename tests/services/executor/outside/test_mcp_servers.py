@@ -13,8 +13,8 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import violation
-from planloop_executor.outside.mcp_servers.server import McpServer
-from planloop_executor.outside.mcp_servers.translation import result_of, tool_name, usable_schema
+from planloop_executor.tools.outside.mcp_servers.server import McpServer
+from planloop_executor.tools.outside.mcp_servers.translation import result_of, tool_name, usable_schema
 from planloop_runtime.outside_settings import McpServerConfig
 from planloop_runtime.secrets.store import set_secret
 from tests.support.running import eventually

@@ -5,7 +5,7 @@ from itertools import repeat
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.outside.cues import CUES
+from planloop_executor.tools.outside.cues import CUES
 from planloop_runtime.secrets.store import set_secret
 from tests.support.documents import pdf
 from tests.support.sites import Page, Site

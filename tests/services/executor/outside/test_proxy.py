@@ -11,8 +11,8 @@ import trustme
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.hosts import Target
-from planloop_executor.outside import gate, web
-from planloop_executor.outside.gate import Gate, Pass, is_private
+from planloop_executor.tools.outside import gate, web
+from planloop_executor.tools.outside.gate import Gate, Pass, is_private
 from planloop_runtime.egress import publish_proxy
 from planloop_runtime.outside_settings import OutsideSettings
 from tests.support.sites import LISTED, UNLISTED, Page, Resolver, Site, running_proxy

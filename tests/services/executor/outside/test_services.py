@@ -7,8 +7,8 @@ from base64 import b64decode
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.outside.search import search_tools
-from planloop_executor.outside.web import Web
+from planloop_executor.tools.outside.search import search_tools
+from planloop_executor.tools.outside.web import Web
 from planloop_runtime.secrets.store import set_secret
 from tests.support.sites import Page
 from tests.support.steps import call

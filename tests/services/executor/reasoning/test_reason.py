@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.reasoning.reason import compute, reason
+from planloop_executor.tools.reasoning.reason import compute, reason
 from planloop_reasoning.arithmetic import evaluate
 from planloop_runtime.inference.client import Model, Reply
 from tests.support.replies import Replies

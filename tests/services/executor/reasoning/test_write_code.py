@@ -1,8 +1,8 @@
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.reasoning import write_code as module
-from planloop_executor.reasoning.write_code import write_code
+from planloop_executor.tools.reasoning import write_code as module
+from planloop_executor.tools.reasoning.write_code import write_code
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 

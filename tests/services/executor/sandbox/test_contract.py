@@ -10,8 +10,8 @@ from functools import partial
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.python import python
-from planloop_executor.tools.shell import shell
+from planloop_executor.tools.code.python import python
+from planloop_executor.tools.code.shell import shell
 from tests.support import container_engine
 from tests.support.steps import call, make_step
 

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.python import python
-from planloop_executor.tools.sql import sql
+from planloop_executor.tools.code.python import python
+from planloop_executor.tools.tables.sql import sql
 from planloop_runtime.sandbox import bubblewrap
 from tests.support.steps import call, make_step
 
@@ -123,7 +123,7 @@ async def test_the_sandbox_dies_with_its_executor(tmp_path):
         sys.executable,
         "-c",
         "import asyncio, pathlib, sys\n"
-        "from planloop_executor.tools.python import python\n"
+        "from planloop_executor.tools.code.python import python\n"
         "from tests.support.steps import call, make_step\n"
         "asyncio.run(call(python, make_step(pathlib.Path(sys.argv[1])), code=sys.argv[2]))",
         str(tmp_path),

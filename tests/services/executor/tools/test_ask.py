@@ -1,7 +1,7 @@
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.ask import ask, estimate_tokens
+from planloop_executor.tools.texts.ask import ask, estimate_tokens
 from planloop_runtime.inference.client import Reply
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step

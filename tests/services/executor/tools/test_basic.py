@@ -5,7 +5,7 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_text
-from planloop_executor.tools.basic import echo, list_files, read_file, write_file
+from planloop_executor.tools.files.basic import echo, list_files, read_file, write_file
 from tests.support.documents import workbook
 from tests.support.steps import call, make_step
 

@@ -1,8 +1,8 @@
 import pytest
 from matplotlib.figure import Figure
 
-from planloop_executor.tools.chart_fonts import fonts_for
-from planloop_executor.tools.draw_chart import draw_chart
+from planloop_executor.tools.tables.chart_fonts import fonts_for
+from planloop_executor.tools.tables.draw_chart import draw_chart
 from tests.support.steps import call, make_step
 
 SALES = "month,shop,sales\nJan,A,10\nJan,A,90\nJan,B,50\nFeb,A,30\nFeb,A,5\nFeb,B,20"

@@ -1,6 +1,6 @@
 import pytest
 
-from planloop_executor.tools.compare import compare_files
+from planloop_executor.tools.files.compare import compare_files
 from planloop_workspace.diffs.shared_rows import keyed_rows
 from tests.support.steps import call, make_step
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.basic import read_file
-from planloop_executor.tools.search import search
-from planloop_executor.tools.sql import sql
+from planloop_executor.tools.files.basic import read_file
+from planloop_executor.tools.tables.sql import sql
+from planloop_executor.tools.texts.search import search
 from tests.support import documents
 from tests.support.real_servers import installed
 from tests.support.steps import call, make_step

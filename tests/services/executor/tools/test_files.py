@@ -1,10 +1,10 @@
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.basic import read_file
-from planloop_executor.tools.files import delete_file, edit_file, move_file
-from planloop_executor.tools.grep import grep
-from planloop_executor.tools.sql import sql
+from planloop_executor.tools.files.basic import read_file
+from planloop_executor.tools.files.changes import delete_file, edit_file, move_file
+from planloop_executor.tools.files.grep import grep
+from planloop_executor.tools.tables.sql import sql
 from tests.support import documents
 from tests.support.steps import call, make_step
 

@@ -8,10 +8,10 @@ import pytest
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import LARGE_BYTES, FileEntry, covered, digest_of
 from planloop_executor.sandbox import working_copy
-from planloop_executor.tools.basic import read_file, write_file
-from planloop_executor.tools.files import delete_file, move_file
-from planloop_executor.tools.grep import grep
-from planloop_executor.tools.shell import shell
+from planloop_executor.tools.code.shell import shell
+from planloop_executor.tools.files.basic import read_file, write_file
+from planloop_executor.tools.files.changes import delete_file, move_file
+from planloop_executor.tools.files.grep import grep
 from planloop_planner.wording import read_goal
 from planloop_runtime.worker.files import StepFiles
 from tests.support.steps import FolderBlobs, call, make_step

@@ -6,9 +6,9 @@ import openpyxl
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.clean_list import clean_list
-from planloop_executor.tools.draw_chart import draw_chart
-from planloop_executor.tools.save_table import save_table
+from planloop_executor.tools.tables.clean_list import clean_list
+from planloop_executor.tools.tables.draw_chart import draw_chart
+from planloop_executor.tools.tables.save_table import save_table
 from tests.support.saving import queried
 from tests.support.steps import call, make_step
 

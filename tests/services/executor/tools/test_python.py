@@ -2,7 +2,7 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes
-from planloop_executor.tools.python import python
+from planloop_executor.tools.code.python import python
 from tests.support.steps import call, make_step
 
 AWKWARD = "'\"\"\"''' \\n\n{x} %s {{a}} \udcff\0 __reference_0__"

@@ -1,7 +1,7 @@
 import pytest
 
-from planloop_executor.tools.query_texts import query_texts
-from planloop_executor.tools.replies import NOT_IN_FILES
+from planloop_executor.support.replies import NOT_IN_FILES
+from planloop_executor.tools.texts.query_texts import query_texts
 from planloop_runtime.inference.client import Reply
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step

@@ -1,4 +1,4 @@
-from planloop_executor.tools.basic import write_file
+from planloop_executor.tools.files.basic import write_file
 from tests.support.saving import queried
 from tests.support.steps import call, make_step
 

@@ -1,7 +1,7 @@
 import pytest
 
-from planloop_executor.tools.library import open_library
-from planloop_executor.tools.search import find_passages, search
+from planloop_executor.tools.texts.library import open_library
+from planloop_executor.tools.texts.search import find_passages, search
 from tests.support.steps import call, make_step
 
 FILLER = "The weather was mild and nothing much happened in the office that week. " * 4

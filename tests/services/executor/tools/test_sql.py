@@ -1,7 +1,7 @@
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.sql import open_tables, render, sql
+from planloop_executor.tools.tables.sql import open_tables, render, sql
 from tests.support.documents import workbook
 from tests.support.steps import call, make_step
 

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools import sql as sql_tool
-from planloop_executor.tools import table_cache
-from planloop_executor.tools.sql import sql
-from planloop_executor.tools.table_cache import DATABASE, CachedTables
+from planloop_executor.tools.tables import sql as sql_tool
+from planloop_executor.tools.tables import table_cache
+from planloop_executor.tools.tables.sql import sql
+from planloop_executor.tools.tables.table_cache import DATABASE, CachedTables
 from planloop_workspace.tables.model import Contents, Conventions
 from tests.support.documents import workbook
 from tests.support.steps import call, make_step

@@ -2,8 +2,8 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_text
-from planloop_executor.tools.basic import read_file, write_file
-from planloop_executor.tools.grep import grep
+from planloop_executor.tools.files.basic import read_file, write_file
+from planloop_executor.tools.files.grep import grep
 from planloop_workspace.documents.read import read_document
 from tests.support import documents
 from tests.support.steps import call, make_step

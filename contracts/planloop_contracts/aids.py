@@ -1,0 +1,16 @@
+"""The named helps for small models. A profile turns them on, and the setting `aids` overrides it."""
+
+from typing import Literal
+
+Aid = Literal[
+    "checklist",
+    "examples",
+    "act_first",
+    "links",
+    "values",
+    "votes",
+    "transpile",
+    "reading",
+    "query_examples",
+    "thinking",
+]

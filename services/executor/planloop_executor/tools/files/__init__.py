@@ -1,0 +1,1 @@
+"""Tools that list, read, write, move and compare files."""

@@ -1,0 +1,61 @@
+"""Finds the lines of the workspace's files that match a pattern."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterator
+from contextlib import aclosing
+from typing import Any
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.support.reading import read_each
+from planloop_executor.tools.files.changes import files_named
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.documents.model import Document
+
+_MAX_LINES = 500
+_SHOWN_CHARACTERS = 300
+_SECONDS_FOR_A_FILE = 10
+_CITED_FILES = 100
+
+
+@tool(effects="none", uses_files=True)
+async def grep(step: StepContext, pattern: str, path: str = ".", ignore_case: bool = False, plain: bool = False) -> str:
+    """Lists the lines that match a regular expression, in all files or in a file, folder or glob."""
+    import regex
+
+    try:
+        compiled = regex.compile(regex.escape(pattern) if plain else pattern, regex.IGNORECASE * ignore_case)
+    except (regex.error, RecursionError) as error:
+        raise PlanloopError("bad_arguments", f"pattern: {error}; set plain to look for the text as it is") from None
+    names = sorted(step.files.manifest) if path in ("", ".", "./") else files_named(step, path)
+    shown: list[str] = []
+    count = 0
+    async with aclosing(read_each(step, names, markup=True)) as documents:
+        async for name, document in documents:
+            found = await asyncio.to_thread(list, _matches(compiled, name, document))
+            if found and len(step.sources) < _CITED_FILES:
+                step.cite(name)
+            count += len(found)
+            shown += found[: _MAX_LINES - len(shown)]
+    if count > len(shown):
+        shown.append(f"And {count - len(shown):,} more lines.")
+        step.warn(f"grep shows the first {_MAX_LINES} of {count:,} lines.")
+    return "\n".join(shown) or f"No line matches {pattern[:200]!r}."
+
+
+def _matches(pattern: Any, name: str, document: Document) -> Iterator[str]:
+    deadline = time.monotonic() + _SECONDS_FOR_A_FILE
+    for page, text in enumerate(document.pages, 1):
+        for number, line in enumerate(re.split(r"\r\n?|\n", text.removesuffix("\n")), 1):
+            try:
+                # Unlike `re`, this module can be stopped, and lets the executor's other steps go on meanwhile.
+                found = pattern.search(line, timeout=max(deadline - time.monotonic(), 0.1), concurrent=True)
+            except TimeoutError:
+                raise PlanloopError("limit_exceeded", f"the pattern is too slow on {name}; simplify it") from None
+            if found:
+                start = max(0, min(found.start() - _SHOWN_CHARACTERS // 3, len(line) - _SHOWN_CHARACTERS))
+                end = start + _SHOWN_CHARACTERS
+                place = f"{document.page_name} {page}" if document.is_paged else number
+                yield f"{name}:{place}:{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}"

@@ -1,0 +1,57 @@
+"""A question, answered by a reasoning method."""
+
+import re
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.reasoning.asking import asker
+from planloop_executor.tools.reasoning.library import load_templates
+from planloop_reasoning.arithmetic import evaluate, number_text
+from planloop_reasoning.search import Order
+from planloop_reasoning.solver import Method, Solver
+from planloop_reasoning.templates import Template, choose_template
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+
+_ASKING = re.compile(r"^\s*(?:what(?: is|'s)|how much is|calculate|compute|work out|evaluate):?|[\s=?.]+$", re.I)
+
+
+@tool(effects="none", uses_model=True)
+async def reason(
+    step: StepContext,
+    question: str,
+    method: Method = "auto",
+    context: str = "",
+    samples: Annotated[int, Field(ge=1, le=64)] = 1,
+    search: Order = "best",
+    budget: PositiveInt | None = None,
+    critique: bool = False,
+    template: str | None = None,
+    lesson: str = "",
+) -> str:
+    """Works out the answer to a problem or puzzle step by step, with checks."""
+    if not question.strip():
+        raise PlanloopError("bad_arguments", "question: it is empty")
+    if method == "auto" and len(question) < 2000 and (value := evaluate(_ASKING.sub("", question))) is not None:
+        return number_text(value)
+    solver = replace(solver_for(step, question, context, template), budget=budget, order=search)
+    if lesson:
+        solver.template += Template(advice=f"Learnt from an earlier attempt: {lesson}")
+    conclusion = await solver.solve(method, samples, critique)
+    for warning in conclusion.warnings:
+        step.warn(warning)
+    return conclusion.answer
+
+
+@tool(effects="none", uses_model=True)
+async def compute(step: StepContext, question: str) -> str:
+    """Solves an arithmetic or word problem, with exact numbers."""
+    return str(await reason.function(step, question))
+
+
+def solver_for(step: StepContext, question: str, context: str, template: str | None = None) -> Solver:
+    chosen = choose_template(load_templates(step.settings.home), question, template)
+    return Solver(asker(step), f"{context}\n\n{question}".strip(), step.log, chosen)

@@ -1,0 +1,1 @@
+"""Tools that query, save and draw tables."""

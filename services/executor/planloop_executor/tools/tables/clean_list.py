@@ -1,0 +1,26 @@
+"""Tidies a list or a table by code."""
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.tables.sql import conventions_of
+from planloop_runtime.sandbox.parser import parse
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.tables.cells import csv_text
+
+
+@tool(effects="none", uses_files=True)
+async def clean_list(step: StepContext, path: str | list[str], actions: list[str]) -> str:
+    """Trims a list or a table, applies actions such as "dedupe email" or "sort name", and returns it as CSV."""
+    from planloop_workspace.editing.cleaning import clean
+
+    if not (names := list(dict.fromkeys(map(step.files.find, [path] if isinstance(path, str) else path)))):
+        raise PlanloopError("bad_arguments", "path: name at least one file")
+    files = {name: await step.files.read(name) for name in names}
+    cleaned = await parse(step.settings, ", ".join(names), clean, files, actions, conventions_of(step))
+    for name, count in zip(names, cleaned.counts, strict=True):
+        step.cite(name, f"all {count:,} rows")
+    for warning in cleaned.warnings:
+        step.warn(warning)
+    step.log("\n".join(cleaned.log))
+    step.table = cleaned.table
+    return csv_text([cleaned.table.columns, *cleaned.table.shown])

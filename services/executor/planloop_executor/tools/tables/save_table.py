@@ -1,0 +1,78 @@
+"""Saves a table: into the file of that name, or as a new one in the format that the name asks for."""
+
+import asyncio
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import check_workspace
+from planloop_contracts.limits import MIB
+from planloop_executor.support.replies import NOT_IN_FILES
+from planloop_executor.tools.tables.sql import conventions_of
+from planloop_runtime.sandbox.parser import parse
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import TypedTable
+from planloop_workspace.editing.new_files import new_file
+from planloop_workspace.editing.values import table_in
+from planloop_workspace.tables.cells import csv_text
+
+_PREVIEW_ROWS = 20
+_TYPED_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
+_MAX_REREAD_BYTES = 16 * MIB
+
+
+@tool(effects="workspace")
+async def save_table(
+    step: StepContext, path: str, table: str, keyed: bool = False, sheet: str | None = None, replace: bool = False
+) -> str:
+    """Saves a table as a CSV, TSV, Excel, JSON, Markdown, HTML or text file. An existing table is changed in place."""
+    if table.startswith(NOT_IN_FILES):
+        return table
+    typed, name = await table_of(step, table), step.files.spelled(path)
+    if name in step.files.manifest and not replace:
+        data = await _changed(step, name, typed, sheet, keyed)
+    else:
+        data = await asyncio.to_thread(new_file, name, await _with_codes(step, name, typed), keyed, sheet)
+    save(step, name, data)
+    rows = typed.shown
+    shown = rows if len(rows) <= _PREVIEW_ROWS else [*rows[:3], ["..."]]
+    return f"Saved {len(rows)} row{'s' * (len(rows) != 1)} to {path}\n{csv_text([typed.columns, *shown])}"
+
+
+async def table_of(step: StepContext, text: str) -> TypedTable:
+    """The one that an earlier step made, if this is its result, and else what the text holds."""
+    return await step.table_behind(text) or await asyncio.to_thread(table_in, text)
+
+
+def save(step: StepContext, path: str, data: bytes) -> None:
+    step.files.write(path, data)
+    check_workspace(step.files.own, step.settings)
+
+
+async def _with_codes(step: StepContext, name: str, table: TypedTable) -> TypedTable:
+    """Between two formats that tell text from numbers, digits that were text stay text."""
+    source = next(iter(table.origin.files), "") if table.origin else ""
+    are_typed = all(path.lower().endswith(_TYPED_SUFFIXES) for path in (name, source))
+    entry = step.files.manifest.get(source)
+    if not (are_typed and entry and entry.size <= _MAX_REREAD_BYTES and "number" in table.kinds):
+        return table
+    from planloop_workspace.editing.stored import code_columns
+
+    data = await step.files.read(source)
+    codes = await parse(step.settings, source, code_columns, data, source, table, conventions_of(step))
+    return table.model_copy(update={"kinds": ["text" if c in codes else kind for c, kind in enumerate(table.kinds)]})
+
+
+async def _changed(step: StepContext, name: str, table: TypedTable, sheet: str | None, keyed: bool) -> bytes:
+    from planloop_workspace.editing.saving import save_onto
+
+    data = await step.files.read(name)
+    try:
+        saved = await parse(step.settings, name, save_onto, name, data, table, conventions_of(step), sheet, keyed)
+    except PlanloopError as error:
+        if error.code != "cannot_keep":
+            raise
+        remedy = "Save under another name, or set replace to give up all that the file holds now"
+        raise PlanloopError(error.code, f"{error.message.rstrip('.')}. {remedy}") from None
+    for warning in saved.warnings:
+        step.warn(warning)
+    return saved.data

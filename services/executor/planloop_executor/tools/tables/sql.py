@@ -1,0 +1,217 @@
+"""SQL over the workspace's tables, answered by a DuckDB process in the sandbox."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import matching
+from planloop_contracts.limits import MIB
+from planloop_contracts.references import Code
+from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
+from planloop_executor.tools.tables.table_cache import DATABASE, LEAST_BYTES, CachedTables
+from planloop_runtime.sandbox.bubblewrap import sandbox_problem
+from planloop_runtime.sandbox.bytecode import precompile
+from planloop_runtime.sandbox.layout import ROOT, WORKING_FOLDER, Mounts
+from planloop_runtime.sandbox.parser import PACKAGES
+from planloop_runtime.sandbox.process import Program, start
+from planloop_runtime.sandbox.programs.queries import LENGTH_BYTES, frame
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import Origin, TypedTable
+from planloop_workspace.tables.cells import cell_text, csv_text
+from planloop_workspace.tables.formats import format_of, is_table
+from planloop_workspace.tables.model import Cell, Contents, Conventions, ResultKind, Table
+from planloop_workspace.tables.quoting import is_named_as_table
+
+_INPUTS = ROOT / "tables"
+_MAX_CITED_FILES = 100
+_MAX_SPILL_FILE_BYTES = 8192 * MIB
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    columns: list[str]
+    rows: list[list[Cell]]
+    kinds: list[ResultKind]
+    tables: list[str]
+    """Those that the query names."""
+
+    def typed(self, origin: Origin) -> TypedTable:
+        rows = [list(map(cell_text, row)) for row in self.rows]
+        return TypedTable(columns=self.columns, kinds=self.kinds, rows=rows, origin=origin)
+
+
+class OpenTables:
+    def __init__(self, step: StepContext, program: Program, tables: Mapping[str, Table]) -> None:
+        self.tables = tables
+        self._step = step
+        self._program = program
+        self._turn = asyncio.Lock()
+
+    async def query(self, sql: str | Code, *, quiet: bool = False) -> QueryResult:
+        """Raises `sql_error` for a wrong query, and `ambiguous_table` for one that names a column with a `problem`."""
+        parts = [sql] if isinstance(sql, str) else [p if isinstance(p, str) else {"value": p.value} for p in sql.parts]
+        async with self._turn:
+            reply = await _exchange(self._program, parts)
+        if not quiet:
+            for warning in reply["warnings"]:
+                self._step.warn(warning)
+        return QueryResult(reply["columns"], reply["rows"], reply["kinds"], reply["tables"])
+
+
+@tool(effects="none", sandboxed=True, uses_files=True)
+async def sql(step: StepContext, path: str, query: Code) -> str:
+    """Runs a DuckDB SELECT on a table file, or a glob of them, as the table t. A sheet is a table too, by its name."""
+    written = "".join(part for part in query.parts if isinstance(part, str))
+    async with open_tables(step, {"t": path}, sql=written) as database:
+        result = await database.query(query)
+    files = table_files(step, path)
+    for name in files[:_MAX_CITED_FILES]:
+        step.cite(name)
+    step.table = result.typed(Origin(files=files, parts=result.tables))
+    return render(result)
+
+
+def render(result: QueryResult) -> str:
+    """One cell is its bare value, and anything else is CSV with a header."""
+    if len(result.rows) == len(result.columns) == 1:
+        return cell_text(result.rows[0][0])
+    return csv_text([result.columns, *result.rows])
+
+
+def conventions_of(step: StepContext) -> Conventions:
+    return Conventions(**step.settings.model_dump(include=set(Conventions.model_fields)))
+
+
+def table_files(step: StepContext, path: str) -> list[str]:
+    """The file with this name, or else the tables in this folder or that match this glob."""
+    if (name := step.files.spelled(path)) in step.files.manifest:
+        return [name]
+    matches = matching(name, step.files.manifest)
+    return list(filter(is_table, matches)) or matches or [step.files.find(path)]
+
+
+@asynccontextmanager
+async def open_tables(
+    step: StepContext, paths: Mapping[str, str], *, for_questions: bool = False, sql: str = ""
+) -> AsyncIterator[OpenTables]:
+    """Loads each file or glob under its table's name. The caller cites the files that its result rests on."""
+    files = {table: table_files(step, path) for table, path in paths.items()}
+    _warn_of_logs(step, files)
+    job: dict[str, object] = {"for_questions": for_questions, "sql": sql, "also": []}
+    cached = await _cache_for(step, files, for_questions)
+    async with AsyncExitStack() as stack:
+        opened = None
+        if cached and (contents := await asyncio.to_thread(cached.contents)):
+            job["also"] = list(contents.tables)
+            if not any(is_named_as_table(part, sql) for part in contents.parts if part not in contents.tables):
+                opened = await _open_cached(stack, step, job, cached, contents)
+        yield opened or await _load(stack, step, job, files, cached)
+
+
+def _warn_of_logs(step: StepContext, files: Mapping[str, list[str]]) -> None:
+    for name in (name for names in files.values() for name in names):
+        if (log := step.files.manifest.get(f"{name}-wal")) and log.size:
+            step.warn(
+                f"{name}-wal may hold newer changes, which were not read; close the program that has {name} open."
+            )
+
+
+async def _cache_for(step: StepContext, files: Mapping[str, list[str]], for_questions: bool) -> CachedTables | None:
+    """None for what is too small to be worth it, or needs no loading, or lies outside the snapshot."""
+    entries = {name: step.files.manifest[name] for names in files.values() for name in names}
+    size = sum(entry.size for name, entry in entries.items() if format_of(name) != "parquet")
+    if size < LEAST_BYTES or any(name.startswith(tuple(step.files.mounted)) for name in entries):
+        return None
+    await step.files.locate(name for name, entry in entries.items() if entry.listed)  # Only then is its content known.
+    digests = {table: {name: step.files.content_digest(name) for name in names} for table, names in files.items()}
+    return await asyncio.to_thread(CachedTables, step.settings, digests, conventions_of(step), for_questions)
+
+
+async def _open_cached(
+    stack: AsyncExitStack, step: StepContext, job: Mapping[str, object], cached: CachedTables, contents: Contents
+) -> OpenTables | None:
+    """None if the entry has just gone, or is damaged."""
+    try:
+        async with AsyncExitStack() as attempt:
+            job = {**job, "contents": contents.model_dump(), "database": str(_seen(cached.folder) / DATABASE)}
+            tables, _, _ = await _start(attempt, step, job, cached.folder)
+            stack.push_async_exit(attempt.pop_all())
+            return tables
+    except PlanloopError:
+        await asyncio.to_thread(cached.discard)
+        return None
+
+
+async def _load(
+    stack: AsyncExitStack,
+    step: StepContext,
+    job: Mapping[str, object],
+    files: Mapping[str, list[str]],
+    cached: CachedTables | None,
+) -> OpenTables:
+    located = await step.files.locate(name for names in files.values() for name in names)
+    copies = {name: str(number) for number, name in enumerate(located)}
+    inputs = await stack.enter_async_context(scratch_folder())
+    await finish_in_thread(lambda: _gather({inputs / copies[name]: blob for name, blob in located.items()}))
+    seen = {table: {name: str(_seen(inputs) / copies[name]) for name in names} for table, names in files.items()}
+    job = {**job, "tables": seen, "conventions": conventions_of(step).model_dump(), "save_as": cached and DATABASE}
+    tables, contents, scratch = await _start(stack, step, job, inputs)
+    if cached:
+        # The database leaves the sandbox before any query enters it.
+        await finish_in_thread(lambda: cached.keep(scratch / DATABASE, contents, step.task_id))
+    return tables
+
+
+async def _start(
+    stack: AsyncExitStack, step: StepContext, job: Mapping[str, object], inputs: Path
+) -> tuple[OpenTables, Contents, Path]:
+    """Starts DuckDB's process, which can read the folder `inputs`, and write only in the one that is returned."""
+    settings = step.settings
+    await precompile("duckdb", "chardet", "planloop_workspace.tables.engine", "planloop_workspace.tables.loading.load")
+    scratch = await stack.enter_async_context(scratch_folder())
+    mounts = Mounts(read_only={_INPUTS: inputs}, writable={WORKING_FOLDER: scratch}, packages=PACKAGES)
+    program = await stack.enter_async_context(start("queries", settings, mounts, file_bytes=_MAX_SPILL_FILE_BYTES))
+    limits = {"memory_mib": settings.sandbox_memory_mib, "max_result_bytes": settings.max_result_bytes}
+    reply = await _exchange(
+        program, {**job, **limits, "scratch": str(scratch if sandbox_problem() else WORKING_FOLDER)}
+    )
+    tables = {table.name: table for table in map(Table.model_validate, reply["tables"])}
+    return OpenTables(step, program, tables), Contents.model_validate(reply["contents"]), scratch
+
+
+def _seen(inputs: Path) -> PurePath:
+    """Where the process finds its inputs."""
+    return inputs if sandbox_problem() else _INPUTS
+
+
+def _gather(blobs: Mapping[Path, Path]) -> None:
+    """Puts the files in one folder, since a glob can name more of them than bubblewrap can mount."""
+    for copy, blob in blobs.items():
+        try:
+            os.link(blob, copy)
+        except OSError:
+            shutil.copyfile(blob, copy)
+
+
+async def _exchange(program: Program, request: object) -> Any:
+    try:
+        await program.send(frame(request))
+        reply = json.loads(await program.read_exactly(int.from_bytes(await program.read_exactly(LENGTH_BYTES))))
+    except asyncio.IncompleteReadError:
+        status, errors = await program.wait()
+        raise PlanloopError("sql_error", f"DuckDB ended with status {status}: {errors[-500:]}") from None
+    except asyncio.CancelledError:
+        # Its late reply would pass for the next query's.
+        program.abort(PlanloopError("sql_error", "the tables were closed when a query was cancelled"))
+        raise
+    if "error" in reply:
+        raise PlanloopError(**reply["error"])
+    return reply

@@ -1,0 +1,1 @@
+"""Tools that search texts and answer from them."""
