@@ -12,7 +12,7 @@ from planloop_executor.support.reading import read_bytes
 from planloop_executor.tools.tables.save_table import save_table
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
-from planloop_workspace.documents.formats import MARKUP, is_binary, is_whole_file, kind_of, takes_text
+from planloop_workspace.documents.formats import MARKUP, is_binary, is_whole_file, is_word, kind_of, takes_text
 from planloop_workspace.documents.write import edit_document, make_document
 from planloop_workspace.editing.formula_guard import guarded_csv
 from planloop_workspace.editing.model import EDITED_SUFFIXES
@@ -42,6 +42,30 @@ async def write_text(step: StepContext, path: str, text: str, replace: bool) -> 
     else:
         data = await _document(step, name, decode(data, f"what is to be saved as {name}"), replace)
     step.files.write(name, data)
+    check_workspace(step.files.own, step.settings)
+    return name
+
+
+async def append_text(step: StepContext, path: str, text: str) -> str:
+    """Adds text to an existing file, on a new line, in the file's encoding and line ends. Returns the file's name."""
+    name, encoding = step.files.find(path), step.settings.legacy_encoding
+    old = await step.files.read(name)
+    if is_word(name):
+        before = (await read_bytes(old, name, step.settings)).text
+        return await write_text(step, name, f"{before.rstrip()}\n\n{text}", replace=False)
+    if is_binary(name) or name.lower().endswith(".json"):
+        raise PlanloopError("not_text", f"text cannot be added at the end of {name}, since that would damage it")
+    before = await asyncio.to_thread(decode, old, name, encoding)
+    line_end = "\r\n" if 2 * before.count("\r\n") > before.count("\n") else "\n"
+    added = text.replace("\r\n", "\n").replace("\n", line_end)
+    if before.endswith("\n"):
+        added += line_end * (not added.endswith("\n"))
+    elif before and not added.startswith(line_end):
+        added = line_end + added
+    whole = before + added
+    if name.lower().endswith((".csv", ".tsv")):
+        whole = await asyncio.to_thread(guarded_csv, whole, name, before)
+    step.files.write(name, await asyncio.to_thread(encode_like, whole, old, name, encoding))
     check_workspace(step.files.own, step.settings)
     return name
 
@@ -77,9 +101,7 @@ async def _workbook(step: StepContext, name: str, text: str, replace: bool) -> N
     sheets = _sheets(text) if not before.get(None) else {None: text.strip("\r\n")}
     for title, table in sheets.items():
         if table != before.get(title):
-            said = await save_table.function(step, name, table, sheet=title, replace=replace)
-            if said == table:
-                raise PlanloopError("bad_table", f"{name} was not written, since there is no table: {table[:200]}")
+            await save_table.function(step, name, table, sheet=title, replace=replace)
             replace = False
 
 

@@ -79,3 +79,31 @@ async def test_the_text_of_several_sheets_goes_back_to_them(tmp_path):
     text = (await text_in(step, "a.xlsx")).replace("y,2", "y,3")
     await call(write_file, step, path="a.xlsx", text=text)
     assert await text_in(step, "a.xlsx") == text
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "text", "after"),
+    [
+        ("a.txt", b"one", "two", b"one\ntwo"),
+        ("a.txt", b"one\n", "two", b"one\ntwo\n"),
+        ("a.txt", b"", "two", b"two"),
+        ("a.txt", "Café crème\r\n".encode("cp1252"), "Thé\nEau", "Café crème\r\nThé\r\nEau\r\n".encode("cp1252")),
+        ("a.txt", "one\n".encode("utf-16"), "two\n", "one\ntwo\n".encode("utf-16")),
+        ("a.csv", b"a;b\n1;=A2\n", "2;=cmd()", b"a;b\n1;=A2\n2;'=cmd()\n"),
+    ],
+)
+async def test_appended_text_follows_the_file(tmp_path, name, before, text, after):
+    step = make_step(tmp_path, {name: before})
+    assert await call(write_file, step, path=name, text=text, append=True) == f"Added to {name}"
+    assert await step.files.read(name) == after
+
+
+async def test_append_makes_a_missing_file_extends_word_and_damages_nothing(tmp_path):
+    step = make_step(tmp_path, {"a.docx": documents.word(["Offer"]), "a.json": "[1]", "a.pdf": documents.pdf(["x"])})
+    await call(write_file, step, path="new.txt", text="one", append=True)
+    assert await step.files.read("new.txt") == b"one"
+    await call(write_file, step, path="a.docx", text="Signed", append=True)
+    assert (await text_in(step, "a.docx")).split() == ["Offer", "Signed"]
+    for name in ("a.json", "a.pdf"):
+        with pytest.raises(PlanloopError, match="would damage it"):
+            await call(write_file, step, path=name, text="2", append=True)

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import violation
+from planloop_contracts.tools import Guide
 from planloop_executor.support.reading import read_text
 from planloop_executor.tools.documents.fields import Field, parse_schema
 from planloop_executor.tools.documents.source import Source
@@ -25,7 +26,12 @@ _MAX_CANDIDATES = 100
 _NO_VALUE = ("", "null", "none", "n/a", "-")
 
 
-@tool(effects="none", uses_model=True, uses_files=True)
+@tool(
+    effects="none",
+    uses_model=True,
+    uses_files=True,
+    guide=Guide(title="Extract fields from {path}", listing="never", reads=("path",)),
+)
 async def extract(step: StepContext, path: str, schema: JsonValue) -> dict[str, JsonValue]:
     """Finds the fields of a schema in a document. A field that the document lacks is null."""
     record, json_schema = parse_schema(schema)

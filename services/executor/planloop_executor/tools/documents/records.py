@@ -6,6 +6,7 @@ from contextlib import suppress
 from pydantic import Json, JsonValue
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.save_table import save_table
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
@@ -14,7 +15,7 @@ from planloop_workspace.tables.cells import csv_text
 _NAMED_FILES = 100
 
 
-@tool(effects="workspace")
+@tool(effects="workspace", guide=Guide(title="Save the records as {path}", listing="never", writes=("path",)))
 async def save_records(
     step: StepContext, path: str, files: list[str] | Json[list[str]], records: Json[list[JsonValue]]
 ) -> str:

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace, matching, matching_files, spelled_as_in, workspace_path
+from planloop_contracts.tools import Guide
 from planloop_executor.support.reading import read_text
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
@@ -17,7 +18,17 @@ from planloop_workspace.text import decode, encode_like
 _NAMED_FILES = 10
 
 
-@tool(effects="workspace")
+@tool(
+    effects="workspace",
+    guide=Guide(
+        title="In {path}, replace {old} with {new}",
+        summary="Replaces a piece of text in a file.",
+        listing="standing",
+        needs=("files",),
+        reads=("path",),
+        writes=("path",),
+    ),
+)
 async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere: bool = False) -> str:
     """Replaces a piece of a text or Word file. It must occur exactly once, unless `everywhere`."""
     name = step.files.find(path)
@@ -49,7 +60,18 @@ async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere
     return f"Made {count} replacement{'s' * (count > 1)} in {name}"
 
 
-@tool(effects="workspace")
+@tool(
+    effects="workspace",
+    guide=Guide(
+        title="Move {path} to {to}",
+        summary="Moves or renames a file, folder or glob.",
+        listing="standing",
+        needs=("files",),
+        reads=("path",),
+        writes=("to",),
+        advanced=("overwrite",),
+    ),
+)
 async def move_file(step: StepContext, path: str, to: str, overwrite: bool = False) -> str:
     """Moves or renames a file or a folder, or moves the files of a glob into a folder."""
     files, source = step.files.manifest, step.files.spelled(path)
@@ -78,7 +100,16 @@ async def move_file(step: StepContext, path: str, to: str, overwrite: bool = Fal
     return f"Moved {_listed([f'{name} to {place}' for name, place in moves.items()])}"
 
 
-@tool(effects="workspace")
+@tool(
+    effects="workspace",
+    guide=Guide(
+        title="Delete {path}",
+        summary="Deletes a file, folder or glob.",
+        listing="standing",
+        needs=("files",),
+        reads=("path",),
+    ),
+)
 async def delete_file(step: StepContext, path: str) -> str:
     """Deletes a file, a folder, or the files of a glob."""
     names = _files_to_change(step, path)

@@ -1,6 +1,7 @@
 """Sorts the lines of two files into those that they share and those that differ, which a small model cannot."""
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.files.basic import read_file
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
@@ -11,7 +12,17 @@ from planloop_workspace.tables.formats import format_of
 _SHARED_CHARACTERS = 1200
 
 
-@tool(effects="none", uses_files=True)
+@tool(
+    effects="none",
+    uses_files=True,
+    guide=Guide(
+        title="Compare {first} with {second}",
+        summary="Lists the lines that two files share, and those that differ.",
+        listing="standing",
+        needs=("files",),
+        reads=("first", "second"),
+    ),
+)
 async def compare_files(step: StepContext, first: str, second: str) -> str:
     """Lists the lines that are only in the first file, only in the second, and in both."""
     (header, one), (other_header, other) = await _keyed(step, first, second)

@@ -8,6 +8,7 @@ from contextlib import aclosing
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
 from planloop_executor.support.reading import read_each
 from planloop_executor.tools.files.changes import files_named
 from planloop_runtime.worker.context import StepContext
@@ -20,7 +21,18 @@ _SECONDS_FOR_A_FILE = 10
 _CITED_FILES = 100
 
 
-@tool(effects="none", uses_files=True)
+@tool(
+    effects="none",
+    uses_files=True,
+    guide=Guide(
+        title="Find the lines that match {pattern}",
+        summary="Lists the lines of files that match a pattern.",
+        listing="standing",
+        needs=("files",),
+        reads=("path",),
+        advanced=("ignore_case", "plain"),
+    ),
+)
 async def grep(step: StepContext, pattern: str, path: str = ".", ignore_case: bool = False, plain: bool = False) -> str:
     """Lists the lines that match a regular expression, in all files or in a file, folder or glob."""
     import regex

@@ -1,6 +1,7 @@
 """Tidies a list or a table by code."""
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.sql import conventions_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
@@ -8,9 +9,17 @@ from planloop_runtime.worker.tool import tool
 from planloop_workspace.tables.cells import csv_text
 
 
-@tool(effects="none", uses_files=True)
+@tool(
+    effects="none",
+    uses_files=True,
+    guide=Guide(title="Tidy the rows of {path}", listing="on_request", needs=("tables", "texts"), reads=("path",)),
+)
 async def clean_list(step: StepContext, path: str | list[str], actions: list[str]) -> str:
-    """Trims a list or a table, applies actions such as "dedupe email" or "sort name", and returns it as CSV."""
+    """Gives a list or a table with its cells trimmed and the actions applied. The file is not changed.
+
+    An action is trim, lowercase, uppercase, titlecase, drop_empty, drop_invalid, dedupe, dedupe_keep_last, sort or
+    sort_descending, alone or followed by a column's name: "dedupe email".
+    """
     from planloop_workspace.editing.cleaning import clean
 
     if not (names := list(dict.fromkeys(map(step.files.find, [path] if isinstance(path, str) else path)))):

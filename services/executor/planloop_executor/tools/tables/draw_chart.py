@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.support.replies import NOT_IN_FILES
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.chart_fonts import fonts_for
 from planloop_executor.tools.tables.save_table import save, table_of
 from planloop_runtime.worker.context import StepContext
@@ -32,11 +32,19 @@ _STYLE: dict[Any, Any] = {"text.parse_math": False, "svg.fonttype": "none", "svg
 _ONE_AT_A_TIME = threading.Lock()
 
 
-@tool(effects="workspace")
+@tool(
+    effects="workspace",
+    guide=Guide(
+        title="Draw the chart {path}",
+        summary="Draws a step's table of labels and figures as a chart.",
+        listing="standing",
+        writes=("path",),
+        tables=("table",),
+        advanced=("title",),
+    ),
+)
 async def draw_chart(step: StepContext, path: str, table: str, kind: Kind = "bar", title: str = "") -> str:
     """Draws CSV text as a PNG, SVG, PDF or JPEG chart. Its first column holds the labels, the others the figures."""
-    if table.startswith(NOT_IN_FILES):
-        return table
     if (suffix := PurePosixPath(path).suffix.lower()) not in _FORMATS:
         raise PlanloopError("bad_path", f"a chart cannot be saved as {suffix!r}; end the path in {', '.join(_FORMATS)}")
     picture, remarks = await asyncio.to_thread(_draw, await table_of(step, table), kind, title, suffix[1:])

@@ -5,7 +5,7 @@ import asyncio
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace
 from planloop_contracts.limits import MIB
-from planloop_executor.support.replies import NOT_IN_FILES
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.sql import conventions_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
@@ -20,13 +20,21 @@ _TYPED_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 _MAX_REREAD_BYTES = 16 * MIB
 
 
-@tool(effects="workspace")
+@tool(
+    effects="workspace",
+    guide=Guide(
+        title="Save the table as {path}",
+        summary="Saves a step's table as CSV, Excel, JSON or Markdown.",
+        listing="standing",
+        writes=("path",),
+        tables=("table",),
+        advanced=("keyed", "sheet", "replace"),
+    ),
+)
 async def save_table(
     step: StepContext, path: str, table: str, keyed: bool = False, sheet: str | None = None, replace: bool = False
 ) -> str:
     """Saves a table as a CSV, TSV, Excel, JSON, Markdown, HTML or text file. An existing table is changed in place."""
-    if table.startswith(NOT_IN_FILES):
-        return table
     typed, name = await table_of(step, table), step.files.spelled(path)
     if name in step.files.manifest and not replace:
         data = await _changed(step, name, typed, sheet, keyed)
