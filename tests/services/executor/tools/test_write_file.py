@@ -94,7 +94,7 @@ async def test_the_text_of_several_sheets_goes_back_to_them(tmp_path):
 )
 async def test_appended_text_follows_the_file(tmp_path, name, before, text, after):
     step = make_step(tmp_path, {name: before})
-    assert await call(write_file, step, path=name, text=text, append=True) == f"Added to {name}"
+    assert await call(write_file, step, path=name, text=text, append=True) == f"Added to {name}".encode()
     assert await step.files.read(name) == after
 
 
