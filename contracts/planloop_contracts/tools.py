@@ -30,6 +30,8 @@ class Guide(Message):
     """The arguments that take an earlier step's table."""
     advanced: tuple[str, ...] = ()
     """The optional arguments that a small model is not shown."""
+    seconds: float | None = None
+    """The least time that a step of it gets, unless the step has a `timeout`."""
 
 
 class ToolSpec(Message):

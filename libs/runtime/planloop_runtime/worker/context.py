@@ -47,6 +47,8 @@ class StepContext:
     """What the project's memory and this task's facts hold on a text."""
     notes: list[str] = field(default_factory=list)
     """Private: what its model is told from memory, which checks must not hold against the model."""
+    read_only: list[str] = field(default_factory=list)
+    """Private: the globs of the files that the task may not change."""
     calls: ToolCalls | None = None
     """Private: for a tool whose spec has `makes_calls`."""
     proposal: Change | None = None

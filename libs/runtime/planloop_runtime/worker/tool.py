@@ -61,7 +61,7 @@ def _typed_values(
     # Text goes around pydantic, which refuses the escapes that stand for bytes that are not UTF-8.
     verbatim: dict[str, str | Code] = {}
     for name, value in args.items():
-        if hints.get(name) is Code:
+        if hints.get(name) is Code or (hints.get(name) == Code | None and value):
             verbatim[name] = bind(text_of(value), lookup)
         elif hints.get(name) is str:
             verbatim[name] = text_of(fill(value, lookup))
@@ -96,7 +96,7 @@ def tool(
                 raise TypeError(f"the parameter {name} of the tool {function.__name__} needs a type")
             if hints[name] is not StepContext:
                 default = ... if parameter.default is parameter.empty else parameter.default
-                fields[name] = (str if hints[name] is Code else hints[name], default)
+                fields[name] = (str if hints[name] in (Code, Code | None) else hints[name], default)
         # A parameter may well be called `schema` or `json`, as methods of a model are.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Field name .* shadows an attribute")

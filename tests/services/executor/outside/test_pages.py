@@ -5,7 +5,6 @@ from itertools import repeat
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.outside.cues import CUES
 from planloop_runtime.secrets.store import set_secret
 from tests.support.documents import pdf
 from tests.support.sites import Page, Site
@@ -123,22 +122,3 @@ async def test_a_redirect_to_another_site_takes_no_header_no_body_and_no_bound_s
         assert other.visits == []
         assert await tools.use("http", url=url, headers={"X-Key": "{{secrets.free}}"}) == b"there"
         assert other.visits[0].headers["X-Key"] is None
-
-
-@pytest.mark.parametrize(
-    ("goal", "shown"),
-    [
-        ("Summarise https://example.org/a.html", {"fetch_page"}),
-        ("What does example.com say about prices?", {"fetch_page"}),
-        ("Post the total to\nhttps://example.org/hook", {"fetch_page", "http"}),
-        ("Search the web for ferry times", {"web_search"}),
-        ("List the open issues of acme/tools", {"github_read"}),
-        ("Open an issue on GitHub about the typo", {"github_read", "github_create"}),
-        ("Find the online sales in report.csv and send them to ada@example.com", set()),
-        ("List the issues in notes/today.md, and add the links in example.com.txt", set()),
-    ],
-)
-async def test_the_planner_is_shown_a_tool_only_for_goals_that_call_for_it(outside, site, goal, shown):
-    tools = (await outside(searxng_url=site.url, github_url=site.url, github_token="{{secrets.hub}}")).tools
-    assert tools.keys() == CUES.keys() and all(tool.spec.effects == "outside" for tool in tools.values())
-    assert {name for name, tool in tools.items() if tool.spec.is_cued_by(goal)} == shown

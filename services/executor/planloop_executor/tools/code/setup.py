@@ -1,19 +1,18 @@
 """Sets up a project's environment: the one step whose sandbox reaches the network, through the egress proxy."""
 
 import asyncio
-import re
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.environment import DECLARATION
 from planloop_contracts.references import Code
+from planloop_contracts.tools import Guide
 from planloop_executor.sandbox.containers import ContainerEngine
 from planloop_executor.sandbox.environment import HOME_FOLDER, WORK_FOLDER, Environment, environment_of
 from planloop_executor.sandbox.folder import copy_in, finish_in_thread, measure
@@ -44,8 +43,9 @@ _PREAMBLE = (
 
 def setup_tool(proxy: Proxy) -> Tool:
     turns: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+    guide = Guide(title="Set up the environment", listing="never")
 
-    @tool(effects="outside", repeatable=True, sandboxed=True, uses_files=True)
+    @tool(effects="outside", repeatable=True, sandboxed=True, uses_files=True, guide=guide)
     async def setup(step: StepContext, command: str = "", image: str = "", variables: str = "") -> str:
         """Sets up the environment that planloop.yaml declares, unless it is there. The arguments repeat that file."""
         environment = await environment_of(step)
@@ -64,7 +64,7 @@ def setup_tool(proxy: Proxy) -> Tool:
             await _build(step, environment, engine, proxy)
         return "Set up the environment."
 
-    return replace(setup, spec=setup.spec.model_copy(update={"cue": re.escape(DECLARATION)}))
+    return setup
 
 
 async def _build(step: StepContext, environment: Environment, engine: ContainerEngine | None, proxy: Proxy) -> None:

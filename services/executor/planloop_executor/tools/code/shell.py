@@ -4,6 +4,7 @@ import asyncio
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import Code
+from planloop_contracts.tools import Guide
 from planloop_executor.sandbox.environment import environment_of
 from planloop_executor.sandbox.running import Finished, Launch, choose_engine, run_on_workspace
 from planloop_executor.sandbox.shell_script import script_files
@@ -13,7 +14,15 @@ from planloop_runtime.worker.tool import tool
 _SHOWN_BYTES = 1500
 
 
-@tool(effects="workspace", sandboxed=True)
+_GUIDE = Guide(
+    title="Run {command}",
+    summary="Runs a shell command, such as the tests. may_fail: just report failures",
+    listing="standing",
+    needs=("code",),
+)
+
+
+@tool(effects="workspace", sandboxed=True, guide=_GUIDE)
 async def shell(step: StepContext, command: Code, may_fail: bool = False) -> bytes:
     """Runs a shell command in the workspace, with no network, and returns what it prints."""
     finished = await run_shell(step, command, one_stream=may_fail, keep_failed=may_fail)

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.outside.github_api import GitHub, body_of, document_of
 from planloop_executor.tools.outside.web import Web
 from planloop_runtime.outside_settings import OutsideSettings
@@ -22,10 +23,12 @@ _NAME = re.compile(
 _REPOSITORY = ("full_name", "description", "default_branch", "language", "stargazers_count", "private", "html_url")
 _ISSUE = ("number", "title", "state", "created_at", "html_url")
 _PULL = ("draft", "merged", "mergeable", "additions", "deletions", "changed_files")
+_READ = Guide(title="Read from {repo} on GitHub: {what}", listing="on_request", advanced=("ref", "limit"))
+_CREATE = Guide(title="Create in {repo} on GitHub: {what}", listing="on_request", advanced=("base",))
 
 
 def github_tools(web: Web, settings: OutsideSettings) -> list[Tool]:
-    @tool(effects="outside", repeatable=True)
+    @tool(effects="outside", repeatable=True, guide=_READ)
     async def github_read(
         step: StepContext,
         repo: str,
@@ -58,7 +61,7 @@ def github_tools(web: Web, settings: OutsideSettings) -> list[Tool]:
         said = [{"author": _author(comment), "body": comment.get("body")} for comment in comments]
         return _summary(one) | {"body": one.get("body"), "comments": said}
 
-    @tool(effects="outside")
+    @tool(effects="outside", guide=_CREATE)
     async def github_create(
         step: StepContext,
         repo: str,

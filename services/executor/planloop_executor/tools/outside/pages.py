@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, JsonValue
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes
 from planloop_contracts.references import text_of
+from planloop_contracts.tools import Guide
 from planloop_executor.support.reading import read_bytes
 from planloop_executor.tools.outside.readable import readable_text
 from planloop_executor.tools.outside.web import Answer, Request, Web, shown
@@ -22,10 +23,12 @@ Method = Annotated[
     BeforeValidator(lambda method: str(method).upper()),
 ]
 Headers = dict[str, Annotated[str, BeforeValidator(text_of)]]
+_FETCH = Guide(title="Fetch {url}", summary="Gets the text at a web address", advanced=("headers",))
+_HTTP = Guide(title="Send a request to {url}", summary="Sends an HTTP request to an API", listing="on_request")
 
 
 def page_tools(web: Web) -> list[Tool]:
-    @tool(effects="outside", repeatable=True)
+    @tool(effects="outside", repeatable=True, guide=_FETCH)
     async def fetch_page(step: StepContext, url: str, headers: Headers | None = None) -> str:
         """Returns the readable text of a web page or a PDF, or the text or JSON at a URL."""
         answer = await web.send(step, Request(_whole(url), headers=headers or {}))
@@ -47,7 +50,7 @@ def page_tools(web: Web) -> list[Tool]:
         kind = answer.head.headers.get("Content-Type", "of no stated type")
         raise PlanloopError("not_text", f"{name} is {kind}, not text; get it with http and save it with write_file")
 
-    @tool(effects="outside")
+    @tool(effects="outside", guide=_HTTP)
     async def http(
         step: StepContext, url: str, method: Method = "GET", headers: Headers | None = None, body: JsonValue = None
     ) -> bytes:

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, Field, ValidationError
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.outside.web import Answer, Request, Web, shown
 from planloop_runtime.outside_settings import OutsideSettings
 from planloop_runtime.secrets.filling import Filler
@@ -17,6 +18,7 @@ from planloop_runtime.worker.tool import Tool, tool
 Shape = TypeVar("Shape", bound=BaseModel)
 BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
 _BRAVE_WORDS, _BRAVE_CHARACTERS = 50, 400
+_GUIDE = Guide(title="Search the web for {query}", summary="Searches the web", advanced=("count",))
 
 
 class _Hit(BaseModel):
@@ -39,7 +41,7 @@ def search_tools(web: Web, settings: OutsideSettings, brave_url: str = BRAVE_URL
     if not (settings.searxng_url or settings.brave_key):
         return []
 
-    @tool(effects="outside", repeatable=True)
+    @tool(effects="outside", repeatable=True, guide=_GUIDE)
     async def web_search(
         step: StepContext, query: str, count: Annotated[int, Field(ge=1, le=20)] = 5
     ) -> list[dict[str, str]]:

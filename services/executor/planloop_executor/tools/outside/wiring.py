@@ -9,7 +9,6 @@ from functools import partial
 
 from planloop_contracts.files import digest_of
 from planloop_contracts.references import secrets_in
-from planloop_executor.tools.outside.cues import CUES
 from planloop_executor.tools.outside.dialling import Dialler
 from planloop_executor.tools.outside.gate import Gate
 from planloop_executor.tools.outside.github import github_tools
@@ -29,6 +28,8 @@ from planloop_runtime.worker.tool import Tool
 log = logging.getLogger(__name__)
 _WEB_SLOTS, _MCP_SLOTS = 16, 8
 _FIRST_LISTING_SECONDS = 15
+_WEB_TOOLS = ("fetch_page", "http", "web_search", "github_read", "github_create")
+"""Reserved even where they are not configured, so that an MCP tool's name does not depend on the settings."""
 
 
 def web_tools(web: Web, settings: Settings) -> list[Tool]:
@@ -46,7 +47,6 @@ def web_tools(web: Web, settings: Settings) -> list[Tool]:
             spec=tool.spec.model_copy(
                 update={
                     "pool": pool,
-                    "cue": CUES[tool.spec.name],
                     "secrets": secrets_in(key),
                     "only_reads": tool.spec.repeatable,
                 }
@@ -69,7 +69,7 @@ class Outside:
         self._news = asyncio.Event()
         runner.offer(tools := web_tools(Web(self.proxy), settings))
         runner.open_pool(tools[0].spec.pool or "", _WEB_SLOTS)
-        built_in = {*CUES, *(spec.name for spec in service.heartbeat.tools)}
+        built_in = {*_WEB_TOOLS, *(spec.name for spec in service.heartbeat.tools)}
         self._servers = [self._server(name, built_in) for name in settings.mcp_servers]
         for server in self._servers:
             runner.open_pool(server.pool, _MCP_SLOTS)

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.reasoning.asking import asker
 from planloop_executor.tools.reasoning.library import load_templates
 from planloop_reasoning.arithmetic import evaluate, number_text
@@ -19,7 +20,19 @@ from planloop_runtime.worker.tool import tool
 _ASKING = re.compile(r"^\s*(?:what(?: is|'s)|how much is|calculate|compute|work out|evaluate):?|[\s=?.]+$", re.I)
 
 
-@tool(effects="none", uses_model=True)
+_REASON = Guide(
+    title="Reason about this: {question}",
+    listing="on_request",
+    advanced=("search", "budget", "critique", "template", "lesson"),
+)
+_COMPUTE = Guide(
+    title="Work out: {question}",
+    summary="Solves a word problem, calculation or puzzle. Give it word for word",
+    listing="standing",
+)
+
+
+@tool(effects="none", uses_model=True, guide=_REASON)
 async def reason(
     step: StepContext,
     question: str,
@@ -46,9 +59,9 @@ async def reason(
     return conclusion.answer
 
 
-@tool(effects="none", uses_model=True)
+@tool(effects="none", uses_model=True, guide=_COMPUTE)
 async def compute(step: StepContext, question: str) -> str:
-    """Solves an arithmetic or word problem, with exact numbers."""
+    """Solves a word problem, a calculation or a puzzle, with exact numbers. It sees only `question`, and no files."""
     return str(await reason.function(step, question))
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import Code
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.code.python import run_python
 from planloop_executor.tools.reasoning.asking import asker
 from planloop_reasoning.asking import Request
@@ -20,7 +21,15 @@ _TRIAL_SECONDS = 20
 _MISSES_SHOWN = 3
 
 
-@tool(effects="none", uses_model=True)
+_GUIDE = Guide(
+    title="Write Python code",
+    summary="Writes the source of a Python function or program that is asked for",
+    listing="standing",
+    advanced=("lesson", "strict"),
+)
+
+
+@tool(effects="none", uses_model=True, guide=_GUIDE)
 async def write_code(step: StepContext, request: str, lesson: str = "", strict: bool = True) -> str:
     """Writes a Python function or program, and tries it on the examples in the request."""
     blanks = {"request": request, "lesson": lesson}

@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.code.code_agent.bridge import on_thread
 from planloop_executor.tools.code.code_agent.interpreter import interpreter, python_name
 from planloop_runtime.executor_config import ExecutorConfig
@@ -26,7 +27,9 @@ _REPLY_TOKENS = 600
 _NOT_INSTALLED = "code_agent needs planloop's smolagents extra; install it and restart"
 
 
-@tool(effects="workspace", uses_model=True)
+@tool(
+    effects="workspace", uses_model=True, guide=Guide(title="Have a code agent do this: {task}", listing="on_request")
+)
 async def code_agent(
     step: StepContext, task: str, tools: list[str], max_turns: Annotated[int, Field(ge=1, le=50)] = 6
 ) -> str:
@@ -55,5 +58,5 @@ def build(service: Service, config: ExecutorConfig) -> None:
     service.describe(warnings=[problem] if problem else [])
     # Its calls may have acted, so it is never run again unasked.
     own = {"makes_calls": True, "repeatable": False, "uses_files": False, "refusal": problem}
-    spec = code_agent.spec.model_copy(update=own | {"cue": r"\b(?:smolagents|code[ _-]?agent)\b"})
+    spec = code_agent.spec.model_copy(update=own)
     StepRunner(service, config.backend, [replace(code_agent, spec=spec)]).start(light_slots=config.slots or _SLOTS)

@@ -12,7 +12,9 @@ from planloop_contracts.environment import DECLARATION
 from planloop_contracts.files import covered
 from planloop_contracts.limits import KIB
 from planloop_contracts.references import Code
+from planloop_contracts.tools import Guide
 from planloop_executor.tools.code.repair.questions import Question, questions
+from planloop_executor.tools.code.repair.runners import find_test_command
 from planloop_executor.tools.code.repair.suspects import errors_in, failures_in
 from planloop_executor.tools.code.shell import run_shell
 from planloop_reasoning.asking import together
@@ -29,11 +31,23 @@ _UNCOLLECTED = re.compile(r"ERROR collecting|Failed to import test module")
 _NO_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '?(\w[\w-]*)")
 
 
-@tool(effects="workspace", uses_model=True)
-async def fix_code(step: StepContext, problem: str, test: Code, keep: list[str] | None = None) -> str:
-    """Changes the code, but no test and none of the globs in `keep`, until the test command passes."""
+_GUIDE = Guide(
+    title="Fix the code until its tests pass",
+    summary="Finds and fixes bugs, and runs the tests. test: their command, if given",
+    listing="standing",
+    needs=("code",),
+    advanced=("keep",),
+    seconds=1800,
+)
+
+
+@tool(effects="workspace", uses_model=True, guide=_GUIDE)
+async def fix_code(step: StepContext, problem: str, test: Code | None = None, keep: list[str] | None = None) -> str:
+    """Changes the code, but no test and none of the globs in `keep`, until the tests pass, and returns the diff.
+    It finds the project's test command itself, unless `test` gives one."""
+    test = test or Code((await find_test_command(step.files),))
     original = await _source_texts(step)
-    texts, kept = dict(original), set(covered(keep or [], original))
+    texts, kept = dict(original), set(covered([*step.read_only, *(keep or [])], original))
     started = asyncio.get_running_loop().time()
     passes, output = await _run_tests(step, test, {})
     seconds = 30 + 5 * (asyncio.get_running_loop().time() - started)
@@ -59,7 +73,8 @@ async def fix_code(step: StepContext, problem: str, test: Code, keep: list[str] 
             step.log(f"Try {len(tried)}, which {'passed' if passes else 'failed'}:\n{_diff(texts, changes)}")
             if passes:
                 await _write(step, trial)
-                return _diff(original, trial)
+                ending = after.strip().rpartition("\n")[2][:200]
+                return f"{_diff(original, trial)}\n\nThe tests pass.\n{ending}".rstrip()
             # There may be several bugs, and a cure that breaks another test is often one step from right.
             if (still := failures_in(after)) not in states and failing - still and not _UNCOLLECTED.search(after):
                 cures.append((texts | changes, after))
