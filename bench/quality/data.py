@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -48,6 +48,8 @@ class Item:
     set: str
     row: Mapping[str, Any]
     source: Evaluation | Job
+    reworded: str | None = None
+    """What the solver is asked in place of the goal. The item is still the same one, for grading and comparing."""
 
     @property
     def id(self) -> str:
@@ -55,7 +57,7 @@ class Item:
 
     @property
     def goal(self) -> str:
-        return self.row["goal"]
+        return self.reworded or self.row["goal"]
 
     @property
     def tools(self) -> list[dict[str, Any]]:
@@ -66,6 +68,11 @@ class Item:
         return self.row.get("check", {})
 
     @property
+    def expected(self) -> object:
+        """For a person to compare a wrong answer with."""
+        return self.row.get("answer") or self.check or "see the job's grader"
+
+    @property
     def cluster(self) -> str:
         """Items on the same folder tend to fail together."""
         return self.row.get("folder", self.key)
@@ -73,7 +80,7 @@ class Item:
     @cached_property
     def key(self) -> str:
         """Changes with the goal and the files, so that a stored answer does not count for an item that has changed."""
-        return f"{self.id}@{digest([self.goal, dict(self.row.get('files', {}))])}"
+        return f"{self.id}@{digest([self.row['goal'], dict(self.row.get('files', {}))])}"
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
@@ -93,6 +100,7 @@ def select(
     sealed: bool = False,
     part: slice = slice(None),
     seed: int = 1,
+    ids: Sequence[str] = (),
 ) -> list[Item]:
     """That part of each set that a pattern names. The sets take turns, so a run that stops early has some of each."""
     known = [*(evaluation.sets if evaluation else ()), *(() if sealed else jobs.SETS)]
@@ -101,6 +109,12 @@ def select(
         if not (matches := [name for name in known if fnmatch(name, pattern)]):
             raise PlanloopError("bad_input", f"there is no set {pattern} (there are: {', '.join(known)})")
         names += [name for name in matches if name not in names]
+    if ids:
+        every = (item for name in names for item in _named(evaluation, name, ids, seed))
+        found = {item.id: item for item in islice(every, len(set(ids)))}
+        if unknown := [wanted for wanted in ids if wanted not in found]:
+            raise PlanloopError("bad_input", f"these sets have no work item {', '.join(unknown)}")
+        return [found[wanted] for wanted in ids][part]
     sets = [
         evaluation.items(name, sealed)[part]
         if evaluation and name in evaluation.sets
@@ -108,6 +122,12 @@ def select(
         for name in names
     ]
     return [item for turn in zip_longest(*sets) for item in turn if item]
+
+
+def _named(evaluation: Evaluation | None, name: str, ids: Sequence[str], seed: int) -> list[Item]:
+    if evaluation and name in evaluation.sets:
+        return [item for item in evaluation.items(name, sealed=False) if item.id in ids]
+    return [item for make in jobs.SETS[name] if (item := _generated(name, make, seed)).id in ids]
 
 
 def _shuffled(makers: list[Callable[..., Job]]) -> list[Callable[..., Job]]:

@@ -22,6 +22,13 @@ def report(items: list[Item], run: Run) -> str:
     title = f"{run.label}: {len(done)} of {len(items)} {'sealed' if run.sealed else 'work'} items have been run."
     rows = [[name, *_figures([(item.cluster, scores[item.key]) for item in part])] for name, part in _by_set(done)]
     note = "Tokens and seconds are means for an item. In brackets are 95% intervals."
+    fields = [
+        (item.key, number < counts[0])
+        for item in done
+        if (counts := scores[item.key].fields)
+        for number in range(counts[1])
+    ]
+    note += f" Fields of records that were right: {_share(fields)}." if fields else ""
     return "\n\n".join([title, _table(_COLUMNS, rows), note]) if done else title
 
 

@@ -24,6 +24,15 @@ class Attempt:
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     task: str | None = None
+    outcome: str | None = None
+    """The task's own word on how it ended. A peer has none."""
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    calls: list[dict[str, str]] = field(default_factory=list)
+    """The last message of each model call, and its reply."""
+
+    @property
+    def warned(self) -> bool:
+        return bool(self.warnings or self.error) or self.outcome not in (None, "done")
 
 
 @dataclass(frozen=True)
@@ -32,13 +41,15 @@ class Score:
 
     right: bool
     warned: bool
-    """It came with a warning or an error."""
+    """It came with a warning, an error, or another outcome than `done`."""
     changed_unasked: bool | None = None
     """None if the item has no file that it must leave alone."""
     tokens_read: int = 0
     tokens_uncached: int | None = None
     tokens_written: int = 0
     seconds: float | None = None
+    fields: tuple[int, int] | None = None
+    """How many were right, and of how many, where the item asks for records."""
 
 
 class Run:
@@ -58,13 +69,16 @@ class Run:
         path.write_text(json.dumps(options), "utf-8")
 
     def scores(self, items: list[Item]) -> dict[str, Score]:
+        return {key: Score(**row["score"]) for key, row in self.rows(items).items()}
+
+    def rows(self, items: list[Item]) -> dict[str, dict[str, Any]]:
         """By the key of each of these items that has been run."""
         stored = {}
         for path in {self._path(item) for item in items}:
             for line in path.read_bytes().splitlines() if path.exists() else []:
                 with suppress(ValueError):  # A run that was killed can leave half a line.
                     row = json.loads(line)
-                    stored[row["item"]] = Score(**row["score"])
+                    stored[row["item"]] = row
         return {item.key: stored[self._name(item)] for item in items if self._name(item) in stored}
 
     def add(self, item: Item, score: Score, details: dict[str, Any]) -> None:

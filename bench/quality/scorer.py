@@ -5,10 +5,12 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from bench.quality.data import Evaluation, Item
+from bench.quality.jobs.job import table
 from planloop._stack.programs import BUBBLEWRAP
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import MIB
@@ -42,10 +44,35 @@ def is_right(item: Item, answer: str, workspace: Path) -> bool:
     return bool(item.source.grade.correct(item.row, answer, workspace))
 
 
+def fields_right(item: Item, workspace: Path) -> tuple[int, int] | None:
+    """For an item that asks for records: how many of their fields the saved table has, and of how many."""
+    if not isinstance(item.source, Evaluation) or item.check.get("type") != "records":
+        return None
+    records, path = item.check["records"], workspace / item.check["file"]
+    rows = [row for row in item.source.grade.table(path) if any(row)][1:] if path.is_file() else []
+    return sum(max((_fields_in(row, record, item) for row in rows), default=0) for record in records), 3 * len(records)
+
+
+def _fields_in(row: list[str], record: dict[str, Any], item: Item) -> int:
+    """The evaluation's own rule judges each field, in a row whose other fields are right."""
+    assert isinstance(item.source, Evaluation)
+    grade = item.source.grade
+    right = [record["company"], record["dates"][0], record["total"]]
+    alone = {"id": item.id, "check": {"type": "records", "file": "row.csv", "records": [record]}}
+    with tempfile.TemporaryDirectory() as folder:
+
+        def passes(field: int, cell: str) -> bool:
+            cells = [*right[:field], cell, *right[field + 1 :]]
+            Path(folder, "row.csv").write_text(table("company,date,total", [cells]), "utf-8")
+            return bool(grade.correct(alone, "", folder))
+
+        return sum(any(passes(field, cell) for cell in row) for field in range(len(right)))
+
+
 def files_to_keep(item: Item, workspace: Path) -> dict[str, str | None]:
     """The digest of each file that a right run leaves as it is. Call it before the run."""
     names = [path.relative_to(workspace).as_posix() for path in workspace.rglob("*") if path.is_file()]
-    to_change = _files_to_change(item, workspace)
+    to_change = files_to_change(item, workspace)
     return {name: _digest(workspace / name) for name in names if name not in to_change}
 
 
@@ -53,7 +80,7 @@ def changed_unasked(to_keep: dict[str, str | None], workspace: Path) -> list[str
     return sorted(name for name, digest in to_keep.items() if _digest(workspace / name) != digest)
 
 
-def _files_to_change(item: Item, workspace: Path) -> set[str]:
+def files_to_change(item: Item, workspace: Path) -> set[str]:
     """Those that do not yet satisfy the item's check."""
     if not isinstance(item.source, Evaluation):
         return set()

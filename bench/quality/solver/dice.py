@@ -20,9 +20,9 @@ _RULES_TOKENS, _MOVE_TOKENS, _RATING_TOKENS = 23, 4, 3
 
 @asynccontextmanager
 async def dice(options: argparse.Namespace, _: Run) -> AsyncIterator[Callable[[Item, Path], Awaitable[Attempt]]]:
-    if "budget" not in options.reason:
-        raise PlanloopError("bad_input", "--solver dice needs --reason '{budget: TOKENS}'")
-    yield lambda item, _: _random_search(item, options.reason["budget"])
+    if "budget" not in options.args:
+        raise PlanloopError("bad_input", "--solver dice needs --args '{budget: TOKENS}'")
+    yield lambda item, _: _random_search(item, options.args["budget"])
 
 
 async def _random_search(item: Item, budget: int) -> Attempt:

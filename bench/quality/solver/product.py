@@ -11,21 +11,23 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 from uuid import uuid4
 
 import planloop
 from bench.quality.data import Item
+from bench.quality.plans import plan_for
 from bench.quality.results import Attempt, Run
 from bench.quality.solver.reply_cache import sitecustomize
 from bench.quality.solver.tokens import PrefixCache
 from planloop._stack.control import stack_info, stop_stack
 from planloop._stack.probes import listen
 from planloop_contracts.inference import CallRecord
-from planloop_contracts.references import escape
 from planloop_runtime.settings import load_settings
 
 _EXECUTOR = "item-tools"
+_SLOTS_FOR_AN_ITEM = 4
 
 
 @asynccontextmanager
@@ -34,7 +36,7 @@ async def product(options: argparse.Namespace, run: Run) -> AsyncIterator[Callab
         # A home holds every answer, so that of a sealed run is thrown away.
         home = Path(running.enter_context(tempfile.TemporaryDirectory())) if run.sealed else run.folder / "home"
         home.mkdir(exist_ok=True)
-        (home / "config.yaml").write_text(json.dumps({"executors": [_executor(options)]} | options.config))
+        (home / "config.yaml").write_text(json.dumps(_settings(options) | options.config))
         if options.replies:
             options.replies.mkdir(parents=True, exist_ok=True)
             paths = filter(None, [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")])
@@ -52,10 +54,13 @@ async def product(options: argparse.Namespace, run: Run) -> AsyncIterator[Callab
         yield partial(_solve, client, home, options, PrefixCache())
 
 
-def _executor(options: argparse.Namespace) -> dict[str, str]:
-    if options.url:
-        return {"backend": "openai", "url": options.url, "model": options.model}
-    return {"backend": "llamacpp", "model": options.model}
+def _settings(options: argparse.Namespace) -> dict[str, Any]:
+    if not options.url:
+        return {"executors": [{"backend": "llamacpp", "model": options.model}]}
+    server = {"backend": "openai", "url": options.url, "model": options.model, "context_tokens": options.window}
+    # However slow the server is, only the item's own time limit ends the wait.
+    waits = dict.fromkeys(("step_timeout_seconds", "model_call_seconds", "model_silence_seconds"), options.item_seconds)
+    return {"executors": [server | {"slots": _SLOTS_FOR_AN_ITEM * options.parallel}], **waits}
 
 
 async def _load_model(client: planloop.Client, replies: Path | None) -> None:
@@ -74,9 +79,8 @@ async def _solve(
 ) -> Attempt:
     # In a project of its own, an item learns nothing from the others.
     terms = {"project": uuid4().hex, "deadline": options.item_seconds} | options.goal
-    if options.reason:
-        arguments = {"question": escape(item.goal)} | options.reason
-        terms["plan"] = {"steps": [{"id": "solve", "tool": "reason", "args": arguments}]}
+    if options.plan:
+        terms["plan"] = plan_for(options.plan, item, workspace)
     async with _tools_of(item, home, options.tool_seconds) as calls_made:
         started = time.monotonic()
         task = await client.run(planloop.Goal(goal=item.goal, **terms), workspace, yes=True)
@@ -88,15 +92,33 @@ async def _solve(
         raise planloop.PlanloopError("no_model", f"the model no longer answers: {task.blocker.message}")
     calls = await _model_calls(client, task)
     failure = task.error.message if task.error else f"it stopped as {task.status}"
+    questions = [concern.message for asked in task.requests if asked.kind == "question" for concern in asked.concerns]
+    # What a task says as it is accepted, such as that hidden files are left out, is no doubt about its answer.
+    notices = (await client.get(task.id, at=1)).warnings
+    arguments = {step.id: step.args for step in task.plan.steps} if task.plan else {}
     return Attempt(
-        answer,
+        answer or " ".join(questions),
         tokens_read=sum(call.summary.prompt_tokens for call in calls),
         tokens_uncached=sum(map(prefixes.uncached_tokens, calls)),
         tokens_written=sum(call.summary.reply_tokens for call in calls),
         seconds=None if options.replies else seconds,
-        warnings=task.warnings,
+        warnings=[warning for warning in task.warnings if warning not in notices],
         error=None if task.status == planloop.Status.COMPLETED else failure,
         task=task.id,
+        outcome="question" if questions else getattr(task, "outcome", None),
+        steps=[
+            {
+                "id": s.id,
+                "tool": s.tool,
+                "args": arguments.get(s.id),
+                "result": s.error.message if s.error else s.result,
+            }
+            for s in task.steps
+        ],
+        calls=[
+            {"by": c.summary.step_id or c.summary.role, "message": c.messages[-1].content, "reply": c.reply}
+            for c in calls
+        ],
     )
 
 
