@@ -7,7 +7,7 @@ from planloop_contracts.jobs import PlannerAnswer, PlanRequest
 from planloop_planner import strategies
 from planloop_planner.case import Case
 from planloop_planner.finishing import finished
-from planloop_planner.node_folders import look_into_folders
+from planloop_planner.look.node_folders import look_into_folders
 from planloop_planner.projects import with_setup
 from planloop_planner.remembered import recall_for
 from planloop_runtime.bus.jobs import Job, Worker

@@ -1,0 +1,82 @@
+"""Opens files in the sandbox, and remembers their outlines by content."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import FileEntry
+from planloop_contracts.limits import KIB, MIB
+from planloop_runtime.sandbox.parser import Parser
+from planloop_runtime.settings import Settings
+from planloop_runtime.worker.files import StepFiles
+from planloop_workspace.documents.formats import is_binary, is_picture, kind_by_name
+from planloop_workspace.outline import Outline, outline
+from planloop_workspace.tables.formats import is_table
+from planloop_workspace.tables.model import Conventions
+
+_START_BYTES = 256 * KIB
+_WHOLE_BYTES = 2 * MIB
+_BYTES_FOR_ALL = 6 * MIB
+_MEMORY_MIB = 512
+_SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 10, 20
+_KEPT = 600
+
+
+@dataclass(frozen=True)
+class Opened:
+    outline: Outline = field(default_factory=Outline)
+    scale: float = 1
+    """How many times longer the file is than the part that was read."""
+
+
+_kept: OrderedDict[tuple[str, str, str, bool], Opened] = OrderedDict()
+
+
+async def open_files(
+    files: StepFiles, paths: Iterable[str], typed: Collection[str], settings: Settings
+) -> dict[str, Opened]:
+    """The first of the files that can be read quickly. Bytes decide which, so that a snapshot always looks the same."""
+    conventions = Conventions(**settings.model_dump(include=set(Conventions.model_fields)))
+    keys, room = {}, _BYTES_FOR_ALL
+    for path in paths:
+        if 0 < (size := _bytes_to_read(path, files.manifest[path])) <= room:
+            keys[path] = (path, files.manifest[path].digest, conventions.model_dump_json(), path in typed)
+            room -= size
+    opened = {path: _kept[key] for path, key in keys.items() if key in _kept}
+    located = await files.locate(path for path in keys if path not in opened)
+    limits = settings.model_copy(update={"sandbox_memory_mib": min(_MEMORY_MIB, settings.sandbox_memory_mib)})
+    deadline = time.monotonic() + _SECONDS_FOR_ALL
+    async with Parser(limits, seconds=_SECONDS_FOR_ONE) as parser:
+        for path, location in located.items():
+            if time.monotonic() > deadline:
+                break
+            opened[path], entry = Opened(), files.manifest[path]
+            if data := await asyncio.to_thread(_start_of, location, _bytes_to_read(path, entry)):
+                with suppress(PlanloopError):
+                    cut = len(data) < entry.size
+                    seen = await parser.call(path, outline, path, data, conventions, cut, path in typed)
+                    opened[path] = Opened(seen, entry.size / len(data))
+    for path, each in opened.items():
+        _kept[keys[path]] = each
+        _kept.move_to_end(keys[path])
+    while len(_kept) > _KEPT:
+        _kept.popitem(last=False)
+    return opened
+
+
+def _bytes_to_read(path: str, file: FileEntry) -> int:
+    if file.listed or is_picture(path) or (is_binary(path) and not (kind_by_name(path) or is_table(path))):
+        return 0
+    if is_binary(path) or path.lower().endswith(".json"):
+        return file.size if file.size <= _WHOLE_BYTES else 0
+    return min(file.size, _START_BYTES)
+
+
+def _start_of(location: Path, size: int) -> bytes:
+    with location.open("rb") as file:
+        return file.read(size)
