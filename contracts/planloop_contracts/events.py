@@ -22,11 +22,14 @@ from planloop_contracts.task import (
     Approver,
     Blocker,
     Creator,
+    Deliverable,
+    Evidence,
     Folder,
     PlanReason,
     Rating,
     Source,
     Status,
+    TaskOutcome,
     Usage,
 )
 
@@ -70,7 +73,9 @@ class Origin(Message):
     """The goal's plan is a planner's, which a fork or a rerun goes on with."""
     final: bool = True
     strategy: str | None = None
-    """These two describe that plan."""
+    wanted: list[Deliverable] = []
+    left: list[str] = []
+    """These four describe that plan."""
     reader: str | None = None
     """Who approved, on its parent, the plans that only read."""
     unwatched: bool = False
@@ -129,6 +134,8 @@ class PlanEvent(Event, subject="planning.plan_created", public=True):
     seconds: float = 0.0
     final: bool = True
     strategy: str | None = None
+    wanted: list[Deliverable] = []
+    left: list[str] = []
     alternatives: list[Alternative] = []
     chosen: int | None = None
 
@@ -137,6 +144,10 @@ class AnswerGiven(Event, subject="planning.answer_given"):
     """The planner adds no more steps. With no `answer`, the last step's result is the answer."""
 
     answer: str | None
+    outcome: TaskOutcome = "done"
+    left: list[str] = []
+    dropped: list[str] = []
+    """The steps that will not run now, and those whose changes a person rejected."""
     seconds: float = 0.0
 
 
@@ -360,9 +371,12 @@ class PlanResultEvent(Event, subject="planning.plan_completed", public=True):
 
     answer: str
     answer_ref: BlobRef | None = None
+    outcome: TaskOutcome = "done"
+    left: list[str] = []
     output: JsonValue = None
     files: list[FileChange] = []
     sources: list[Source] = []
+    evidence: list[Evidence] = []
     warnings: list[str] = []
 
 
@@ -371,6 +385,9 @@ class TaskFailed(Event, subject="planning.task_failed", public=True):
 
     error: Problem
     step_id: str | None = None
+    outcome: TaskOutcome = "not_done"
+    """It is `not_in_files` or `question` where such an answer could not pass the goal's check or schema."""
+    left: list[str] = []
 
 
 class TaskCancelled(Event, subject="planning.task_cancelled", public=True):

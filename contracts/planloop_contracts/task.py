@@ -109,6 +109,8 @@ class Alternative(Message):
     plan: Plan
     final: bool
     strategy: str | None
+    wanted: list[Deliverable] = []
+    left: list[str] = []
     seconds: float
     approvals: int
     risk: Literal["low", "medium", "high"]
@@ -179,6 +181,10 @@ class PlanVersion(Message):
     reason: PlanReason
     final: bool = True
     strategy: str | None = None
+    wanted: list[Deliverable] = []
+    """What the goal asks for, as the planner understood it."""
+    left: list[str] = []
+    """For a final plan: the parts of the goal that it does not do."""
     alternatives: list[Alternative] = []
     chosen: int | None = None
 
@@ -215,6 +221,10 @@ class TaskSummary(Message):
     parent: str | None
     created_at: datetime
     updated_at: datetime
+    outcome: TaskOutcome | None = None
+    """How far the goal was met. Null until the task has ended."""
+    left: list[str] = []
+    """The parts of the goal that were not done."""
     unpulled: bool
     """It completed with changes that have not been written back."""
     damage: str | None = None
@@ -226,6 +236,8 @@ class Task(TaskSummary):
     answer_ref: BlobRef | None
     output: JsonValue
     sources: list[Source]
+    evidence: list[Evidence] = []
+    """What the answer rests on."""
     warnings: list[str]
     error: Problem | None
     steps: list[TaskStep]
@@ -239,6 +251,8 @@ class Task(TaskSummary):
     """A model wrote this version of the plan, or an earlier one."""
     strategy: str | None = None
     """The one that wrote this version of the plan."""
+    wanted: list[Deliverable] = []
+    """What the goal asks for, as the planner understood it."""
     alternatives: list[Alternative] = []
     chosen: int | None = None
     held: bool = False

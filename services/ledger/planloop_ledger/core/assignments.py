@@ -11,6 +11,7 @@ from planloop_contracts.jobs import (
     ModelTerms,
     PlanRequest,
     ReviewRequest,
+    StepOutput,
     StepRequest,
 )
 from planloop_contracts.plan import Engine
@@ -22,6 +23,7 @@ from planloop_ledger.core.briefing import conversation_so_far, standard_context
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.progress import final_answer
 from planloop_ledger.core.protection import is_private, protected_paths
+from planloop_ledger.core.questions import is_attended
 from planloop_ledger.core.reach import reach_of
 from planloop_ledger.core.roles import rights_of
 from planloop_ledger.core.state import Job, StepState, TaskState
@@ -109,6 +111,10 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         read_only=state.goal.read_only,
         plan=state.versions[-1].plan if state.versions else None,
         results={step.id: step.output.result for step in finished if step.output},
+        changed={step.id: paths for step in finished if (paths := _changed_by(state, step))},
+        doubts={step.id: doubts for step in finished if (doubts := _doubts_of(state, step))},
+        wanted=state.wanted,
+        attended=is_attended(state),
         failures=state.failures,
         comments=state.comments,
         strategy=state.goal.strategy,
@@ -126,6 +132,18 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         briefing=standard_context(state, context),
         earlier=state.origin.earlier,
     )
+
+
+def _outputs_of(state: TaskState, step: StepState) -> list[StepOutput]:
+    return [part.output for part in (*graph.parts_of(step, state.steps), step) if part.output]
+
+
+def _changed_by(state: TaskState, step: StepState) -> list[str]:
+    return sorted({path for output in _outputs_of(state, step) for path in output.changes})
+
+
+def _doubts_of(state: TaskState, step: StepState) -> list[str]:
+    return list(dict.fromkeys(warning for output in _outputs_of(state, step) for warning in output.warnings))
 
 
 def _colleagues(state: TaskState, context: Context) -> list[Agent]:

@@ -144,6 +144,8 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         planned=fork.plan is None and plan is not None and (source.generated or source.origin.planned),
         final=version is None or version.final,
         strategy=version and version.strategy,
+        wanted=version.wanted if version else [],
+        left=version.left if version else [],
         tools=source.origin.tools,
         given=source.origin.given,
         submitter=fork.submitter,

@@ -79,7 +79,8 @@ def _(event: e.PlanEvent, state: TaskState) -> None:
 
 @apply.register
 def _(event: e.AnswerGiven, state: TaskState) -> None:
-    state.close_jobs(None, "plan")
+    _drop_work(state)
+    graph.drop(state, event.dropped)
     state.answered, state.answer_checked = event, False
     state.planning = state.halted_by = None
     state.rejected_steps.clear()

@@ -169,6 +169,15 @@ def finish(state: TaskState, step: StepState, status: StepStatus) -> None:
             state.to_start[dependent.id] = None
 
 
+def drop(state: TaskState, step_ids: list[str]) -> None:
+    """Skips these steps, which include all that are open, and takes back their changes."""
+    for step in (state.steps[step_id] for step_id in step_ids):
+        step.status, step.output, step.proposal = StepStatus.SKIPPED, None, None
+    writers, state.writers, state.writers_of, state.open_steps = state.writers, {}, {}, 0
+    for writer in writers:
+        accept_changes(state, state.steps[writer])
+
+
 def reopen(state: TaskState, step: StepState) -> None:
     """Puts the step up for its next decision."""
     step.status = StepStatus.RUNNING if step.proposal or step.items is not None else StepStatus.PENDING

@@ -135,6 +135,7 @@ def _(command: c.EditPlan, state: TaskState, context: Context) -> Iterator[Event
         kept=kept,
         final=final,
         strategy=strategy,
+        wanted=state.wanted,
     )
 
 

@@ -10,7 +10,7 @@ from planloop_contracts.validation import validate_plan
 from planloop_ledger.core import graph, voting
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.secrets import refuse_unnamed_secrets
-from planloop_ledger.core.state import TaskState
+from planloop_ledger.core.state import FINISHED, TaskState
 
 
 def events_for(state: TaskState, answer: PlannerAnswer, seconds: float, context: Context) -> list[Event]:
@@ -39,6 +39,8 @@ def _next_version(state: TaskState, planned: Planned, seconds: float, context: C
         seconds=seconds,
         final=planned.final,
         strategy=planned.strategy,
+        wanted=planned.wanted or state.wanted,
+        left=planned.left,
     )
 
 
@@ -52,13 +54,26 @@ def _best_version(state: TaskState, answer: Alternatives, seconds: float, contex
 
 
 def _answer(state: TaskState, answered: Answered, seconds: float, context: Context) -> e.AnswerGiven:
-    if state.open_steps:
-        raise PlanloopError("invalid_plan", "the planner gave an answer while steps were left to run")
+    dropped = _dropped(state)
+    done = (step for step in state.steps.values() if step.status == StepStatus.COMPLETED and not step.is_item)
     if answered.answer is not None:
         context.rules.enforce("max_goal_bytes", len(answered.answer.encode()), "the planner's answer")
-    elif not state.versions or state.answer_step.status != StepStatus.COMPLETED:
+    elif answered.outcome != "not_done" and all(step.id in dropped for step in done):
         raise PlanloopError("invalid_plan", "the planner took the last step's result for the answer, and there is none")
-    return e.AnswerGiven(answer=answered.answer, seconds=seconds)
+    return e.AnswerGiven(
+        answer=answered.answer, outcome=answered.outcome, left=answered.left, dropped=dropped, seconds=seconds
+    )
+
+
+def _dropped(state: TaskState) -> list[str]:
+    """The steps that have not run, and those that made or rest on changes which a person rejected."""
+    dropped = [step for step in state.steps.values() if step.status not in FINISHED]
+    if state.rejected_steps:
+        plan = state.versions[-1].plan
+        kept = graph.reusable_steps(state, plan)
+        for step in (state.steps[step.id] for step in plan.all_steps if step.id not in kept):
+            dropped += [step, *graph.parts_of(step, state.steps)] if step.output else []
+    return list(dict.fromkeys(step.id for step in dropped))
 
 
 def _validate(state: TaskState, plan: Plan, final: bool, context: Context) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from planloop_contracts import events as e
-from planloop_contracts.base import PlanloopError
+from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.events import Event
 from planloop_contracts.files import check_workspace
@@ -49,6 +49,8 @@ def _next_event(state: TaskState, context: Context) -> Event | None:
         return _admit(state) if context.has_room else None
     if state.halted_by:
         return _after_failure(state, state.steps[state.halted_by], context)
+    if state.answered:
+        return None if state.requests else _conclude(state, context)
     if state.held and state.versions:
         return None
     if gate := approvals.screen_plan(state, context):
@@ -59,7 +61,7 @@ def _next_event(state: TaskState, context: Context) -> Event | None:
         return steps.start(state, state.steps[next(iter(state.to_start))], context)
     if state.open_steps or state.requests:
         return None
-    if state.final or state.answered:
+    if state.final:
         return _conclude(state, context)
     problem = budgets.reason_not_to_continue(state, context)
     return e.TaskFailed(error=problem) if problem else e.PlanningRequested(reason="continue")
@@ -79,6 +81,8 @@ def _admit(state: TaskState) -> Event:
         kept=kept,
         final=origin.final,
         strategy=origin.strategy,
+        wanted=origin.wanted,
+        left=origin.left,
     )
 
 
@@ -123,6 +127,9 @@ def _cause_of(state: TaskState, step: StepState) -> StepState:
 
 
 def _conclude(state: TaskState, context: Context) -> Event | None:
+    if (given := state.answered) and given.outcome == "not_done":
+        reason = given.answer or (state.failures[-1].error.message if state.failures else "the goal was not done")
+        return e.TaskFailed(error=Problem(code="not_done", message=reason), left=given.left)
     goal, answer = state.goal, final_answer(state)
     has_results = any(step.output for step in state.steps.values())
     if state.final and (state.answer_step.status == StepStatus.SKIPPED or not has_results):
@@ -143,6 +150,8 @@ def _conclude(state: TaskState, context: Context) -> Event | None:
     return e.PlanResultEvent(
         answer=answer.text,
         answer_ref=answer.ref,
+        outcome=given.outcome if given else "done",
+        left=given.left if given else state.versions[-1].left,
         output=state.output,
         files=state.file_changes(),
         sources=view.sources_of(state),

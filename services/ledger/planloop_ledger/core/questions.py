@@ -9,7 +9,13 @@ from planloop_contracts.references import text_of
 from planloop_contracts.task import ApprovalRequest
 from planloop_ledger.core import approvals
 from planloop_ledger.core.arguments import preview_arguments
+from planloop_ledger.core.notifications import is_unwatched
 from planloop_ledger.core.state import UNATTENDED, StepState, TaskState
+
+
+def is_attended(state: TaskState) -> bool:
+    """Whether a person is expected to answer. Whoever approves everything in advance does not want to be asked."""
+    return not (state.approver or state.autonomy == UNATTENDED or is_unwatched(state))
 
 
 def ask(state: TaskState, step: StepState) -> Event:

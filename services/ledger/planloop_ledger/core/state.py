@@ -20,6 +20,7 @@ from planloop_contracts.task import (
     ApprovalRequest,
     Approver,
     Blocker,
+    Deliverable,
     PlanReason,
     PlanVersion,
     Rating,
@@ -213,7 +214,15 @@ class TaskState:
 
     @property
     def answer_step(self) -> StepState:
-        return self.steps[self.versions[-1].plan.all_steps[-1].id]
+        """The plan's last step. Once the planner has ended the task, it is the last one that completed."""
+        steps = self.versions[-1].plan.all_steps
+        if self.answered:
+            steps = [step for step in steps if self.steps[step.id].status == StepStatus.COMPLETED] or steps
+        return self.steps[steps[-1].id]
+
+    @property
+    def wanted(self) -> list[Deliverable]:
+        return self.versions[-1].wanted if self.versions else []
 
     @property
     def given_answer(self) -> str | None:

@@ -27,6 +27,8 @@ def assess(state: TaskState, option: Planned, context: Context) -> Alternative:
         plan=option.plan,
         final=option.final,
         strategy=option.strategy,
+        wanted=option.wanted,
+        left=option.left,
         seconds=sum(step.expected_seconds or 0 for step in option.plan.all_steps),
         approvals=_approvals(option, concerns, state.autonomy),
         risk=_risk(option, concerns, context),
@@ -58,6 +60,8 @@ def version_of(
         seconds=seconds,
         final=one.final,
         strategy=one.strategy,
+        wanted=one.wanted,
+        left=one.left,
         alternatives=alternatives,
         chosen=chosen,
     )

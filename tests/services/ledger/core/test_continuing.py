@@ -27,12 +27,31 @@ def test_steps_are_appended_until_the_planner_answers_and_none_runs_twice():
     assert (task.view.answer, task.view.final, len(task.events(e.StepEvent))) == ("It is one.", False, 3)
 
 
-def test_an_answer_cannot_stand_in_for_steps_that_have_not_run():
+def test_an_answer_after_a_comment_skips_the_steps_that_have_not_run():
     task = World().submit(autonomy=2)
     task.plan(step("save", "write", path="report.md"))
-    task.reject(comment="shorter")
-    task.do(kind="plan", outcome=Answered(answer="I wrote report.md."))
-    assert (task.view.error.code, task.view.files) == ("invalid_plan", [])
+    task.reject(comment="just tell me")
+    task.do(kind="plan", outcome=Answered(answer="It is 4."))
+    assert (task.view.answer, task.view.files, task.view.steps[0].status) == ("It is 4.", [], "skipped")
+
+
+def test_an_answer_after_rejected_changes_takes_them_back():
+    task = World().submit(autonomy=3, files=["old.txt"])
+    task.plan(step("a", "write", path="old.txt"))
+    task.do("a", output(changes={"old.txt": "new"}))
+    task.reject(comment="leave it")
+    task.do(kind="plan", outcome=Answered(answer="I left it."))
+    assert (task.status, task.view.files) == ("completed", [])
+
+
+def test_an_answer_after_a_failure_is_the_last_result_that_there_is():
+    task = World(reflexion=False).submit()
+    task.plan(step("a", "write", path="new"), step("b"), step("c", text="{{b}}"), final=False)
+    task.do("a", output("one", changes={"new": "x"}))
+    task.do("b", error())
+    told = task.do(kind="plan", outcome=Answered(outcome="partial", left=["the chart"])).request
+    assert (told.changed, told.attended) == ({"a": ["new"]}, False)
+    assert (task.view.answer, task.view.outcome, task.view.left) == ("one", "partial", ["the chart"])
 
 
 def test_the_planners_answer_must_pass_the_goals_check():

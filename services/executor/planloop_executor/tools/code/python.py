@@ -6,6 +6,7 @@ import re
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import Code
+from planloop_contracts.tools import Guide
 from planloop_executor.sandbox.fonts import font_list
 from planloop_executor.sandbox.running import Launch, choose_engine, run_on_workspace
 from planloop_runtime.sandbox.bytecode import precompile
@@ -19,7 +20,14 @@ _MARSHAL_VERSION = 4
 """An image's Python may be older than ours."""
 
 
-@tool(effects="workspace", sandboxed=True)
+_GUIDE = Guide(
+    title="Run Python code",
+    summary="runs Python (pandas, matplotlib) on the files, and returns what it prints",
+    listing="standing",
+)
+
+
+@tool(effects="workspace", sandboxed=True, guide=_GUIDE)
 async def python(step: StepContext, code: Code) -> bytes:
     """Runs Python code (with pandas and matplotlib) in the workspace, and returns what it prints."""
     return await run_python(step, code)
