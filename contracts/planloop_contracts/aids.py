@@ -6,6 +6,7 @@ Aid = Literal[
     "checklist",
     "examples",
     "act_first",
+    "closing",
     "links",
     "values",
     "votes",

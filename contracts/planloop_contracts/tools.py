@@ -28,6 +28,10 @@ class Guide(Message):
     """The arguments that name a file which it makes or changes."""
     tables: tuple[str, ...] = ()
     """The arguments that take an earlier step's table."""
+    explicit: tuple[str, ...] = ()
+    """The arguments that say outright what becomes of an existing file, such as `replace`."""
+    prose: bool = False
+    """Given a whole goal, its result is the answer as a person would want it."""
     advanced: tuple[str, ...] = ()
     """The optional arguments that a small model is not shown."""
     seconds: float | None = None
