@@ -9,7 +9,7 @@ from planloop_contracts.base import Authored, Id, Message
 from planloop_contracts.inference import Role
 from planloop_contracts.plan import EngineName, OneOrMore
 from planloop_contracts.schemas import Shallow
-from planloop_contracts.tools import ToolSpec
+from planloop_contracts.tools import Guide, ToolSpec
 
 AgentRole = Literal["read-only", "read-write", "admin"]
 Kind = Literal["agent", "team", "tool"]
@@ -75,10 +75,9 @@ class MadeTool(Message):
 
     @property
     def spec(self) -> ToolSpec:
-        words = [word for word in self.name.split("_") if len(word) > 3]
-        cue = rf"\b(?:{'|'.join([self.name, *words])})"
+        guide = Guide(title=f"Use the tool {self.name}")
         return ToolSpec(
-            name=self.name, description=self.description, parameters=self.parameters, sandboxed=True, cue=cue
+            name=self.name, description=self.description, parameters=self.parameters, sandboxed=True, guide=guide
         )
 
 

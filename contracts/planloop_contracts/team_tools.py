@@ -3,7 +3,7 @@
 from typing import Any
 
 from planloop_contracts.plan import Step
-from planloop_contracts.tools import ToolSpec
+from planloop_contracts.tools import Guide, ToolSpec
 
 ECHO = "echo"
 DELEGATE, SEND_MESSAGE, ASK_USER = "delegate", "send_message", "ask_user"
@@ -11,8 +11,6 @@ MANAGE_TEAM, CREATE_TOOL = "manage_team", "create_tool"
 ADMIN_TOOLS = (MANAGE_TEAM, CREATE_TOOL)
 MATERIAL = "material"
 """The input under which a child task gets the text that it is to work from."""
-NEVER = "(?!)"
-"""A cue that no goal has. The planner offers such a tool to the agents that can use it."""
 _TEXT = {"type": "string"}
 
 
@@ -28,19 +26,19 @@ LEDGER_TOOLS = {
             description="Has an agent reach an objective, and returns its answer.",
             parameters=_takes("agent", "objective", material=_TEXT),
             effects="workspace",
-            cue=NEVER,
+            guide=Guide(title="Hand to {agent}: {objective}", listing="never"),
         ),
         ToolSpec(
             name=SEND_MESSAGE,
             description="Sends an agent a question or a remark, and returns its reply.",
             parameters=_takes("agent", "text", material=_TEXT),
-            cue=NEVER,
+            guide=Guide(title="Ask {agent}: {text}", listing="never"),
         ),
         ToolSpec(
             name=ASK_USER,
             description="Asks the user a question, and returns their answer.",
             parameters=_takes("question", choices={"type": "array", "items": _TEXT}, default=_TEXT),
-            cue=r"\b(?:ask|(?:check|confirm) with) (?:me|the user)\b",
+            guide=Guide(title="Ask you: {question}", listing="never"),
         ),
     )
 }

@@ -1,8 +1,6 @@
 """`create_tool`: looks for a tool that serves, writes and tests a new one, and proposes it with its analysis."""
 
 import keyword
-import re
-from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,24 +10,30 @@ from planloop_contracts.agents import Analysis, Change, MadeTool, ToolTest
 from planloop_contracts.base import PlanloopError, describe_invalid
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.improvement import LIST_TOOLS
-from planloop_executor.tools.teams.analysis import SERVES, SIMILAR, alike, analysed, require_model
+from planloop_contracts.tools import Guide
+from planloop_executor.tools.teams.analysis import alike, analysed, require_model, serving
 from planloop_executor.tools.teams.functions import failed_test, signature_of
 from planloop_reasoning.programs import code_in
+from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.service import Service
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import Tool, tool
 
-_TEMPERATURES = (0.0, 0.4, 0.8)
 _TRIED_TOOLS = 5
-_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
-_CUE = r"\b(?:create|make|build)(?: me| yourself)? an? (?:\w+ ){0,2}tool\b|\bcreate_tool\b"
+_NAME_LENGTH = 64
+_GUIDE = Guide(
+    title="Make the tool {name}",
+    summary="makes a new tool that later goals can use",
+    listing="on_request",
+    advanced=("code", "tests", "analysis", "anyway"),
+)
 _RISK = "It is Python code. It runs in the sandbox, with no files and no network."
 _TESTS: TypeAdapter[list[ToolTest]] = TypeAdapter(list[ToolTest])
 
 
 def create_tool_tool(service: Service) -> Tool:
-    @tool(effects="none", sandboxed=True)
+    @tool(effects="none", sandboxed=True, guide=_GUIDE)
     async def create_tool(
         step: StepContext,
         name: str,
@@ -40,7 +44,7 @@ def create_tool_tool(service: Service) -> Tool:
         anyway: bool = False,
     ) -> str:
         """Makes a new tool that later goals can use: a Python function that does what the description says."""
-        if not _NAME.fullmatch(name) or keyword.iskeyword(name):
+        if not _is_function_name(name):
             raise PlanloopError("bad_arguments", f"name: {name[:80]!r} cannot name a Python function")
         step.settings.enforce("max_goal_bytes", len(f"{code}{tests}".encode(errors="replace")), "the tool")
         made = {e.name: e.tool for e in (await service.bus.request(GET_REGISTRY, Nothing())).tools if e.tool}
@@ -48,8 +52,8 @@ def create_tool_tool(service: Service) -> Tool:
         described = {spec.name: spec.description for spec in usable} | {n: t.description for n, t in made.items()}
         # Code under a made tool's name is its next version, whatever it resembles.
         is_wanted = anyway or bool(code and name in made)
-        if not is_wanted and (serving := alike(description, described, SERVES)):
-            return _instead(step, serving[0], "it is described in the same words")
+        if not is_wanted and (other := await serving(step, description, described)):
+            return _instead(step, other, "it is described as doing the same")
         if name in described and name not in made:
             raise PlanloopError("name_taken", f"an executor already offers a tool named {name}")
         new = await _built(step, name, description, code, tests)
@@ -59,10 +63,15 @@ def create_tool_tool(service: Service) -> Tool:
                 return _instead(step, old.name, "it passes the same tests")
         described.pop(name, None)
         analysis = await analysed(step, f"Tool {_called(name, new.parameters)}: {description}", analysis, [_RISK])
-        step.proposal = Change(tools=[new], analysis=analysis, similar=alike(description, described, SIMILAR))
+        step.proposal = Change(tools=[new], analysis=analysis, similar=alike(description, described))
         return name
 
-    return replace(create_tool, spec=create_tool.spec.model_copy(update={"cue": _CUE}))
+    return create_tool
+
+
+def _is_function_name(name: str) -> bool:
+    is_plain = name.isascii() and name[:1].isalpha() and len(name) <= _NAME_LENGTH
+    return is_plain and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _instead(step: StepContext, name: str, reason: str) -> str:
@@ -72,47 +81,45 @@ def _instead(step: StepContext, name: str, reason: str) -> str:
 
 async def _built(step: StepContext, name: str, description: str, code: str, tests: list[ToolTest] | None) -> MadeTool:
     """The model writes what was not given, and starts afresh if the tests fail."""
-    fault = ""
-    for attempt, temperature in enumerate(_TEMPERATURES[: 1 if code and tests else None]):
-        options: dict[str, Any] = {"role": "code", "temperature": temperature, "seed": attempt}
+    if code:
+        signature_of(code, name)
+
+    async def write(attempt: Try) -> MadeTool:
+        source = code or await _write_code(step, attempt, f"{name}: {description}")
         try:
-            source = code or await _write_code(step, f"{name}: {description}", fault, options)
             parameters, result = signature_of(source, name)
-            cases = tests or await _write_tests(step, name, description, parameters, result, options)
-            new = MadeTool(name=name, description=description, parameters=parameters, code=source, tests=cases)
+        except PlanloopError as error:
+            raise PlanloopError("bad_output", error.message) from None
+        request = f"{_called(name, parameters)}: {description}"
+        cases = tests or await _write_tests(step, attempt, request, _object(args=parameters, result=result))
+        try:
+            return MadeTool(name=name, description=description, parameters=parameters, code=source, tests=cases)
         except ValidationError as error:
             raise PlanloopError("bad_arguments", describe_invalid(error)) from None
-        except PlanloopError as error:
-            if error.code not in ("bad_tool", "bad_output") or (code and error.code == "bad_tool"):
-                raise
-            fault = error.message
-            continue
-        if not (fault := await failed_test(step, new, new.tests) or ""):
-            return new
-    raise PlanloopError("bad_tool", f"{name} fails its tests: {fault}")
+
+    async def check(new: MadeTool) -> list[Finding]:
+        return [Finding(fault)] if (fault := await failed_test(step, new, new.tests)) else []
+
+    try:
+        return (await ask_checked(step.model, write, check, tries=1 if code and tests else 3)).value
+    except NoSoundReply as error:
+        raise PlanloopError("bad_tool", f"{name} fails its tests: {error.hints[-1]}") from None
 
 
-async def _write_code(step: StepContext, request: str, fault: str, options: dict[str, Any]) -> str:
+async def _write_code(step: StepContext, attempt: Try, request: str) -> str:
     require_model(step, "code")
-    told = f"{request}\nAn earlier attempt failed: {fault[:300]}" if fault else request
-    reply = await step.model.ask(load_prompt(__package__, "tool_code").fill(request=told), max_tokens=700, **options)
-    return code_in(reply.text, "")
+    told = "\n".join([request, *(f"An earlier attempt failed: {hint[:300]}" for hint in attempt.hints[-1:])])
+    prompt = load_prompt(__package__, "tool_code").fill(request=told)
+    options: dict[str, Any] = {"max_tokens": attempt.model.profile.reply_tokens, **attempt.options}
+    return code_in((await attempt.model.ask(prompt, role="code", **options)).text, "")
 
 
-async def _write_tests(
-    step: StepContext,
-    name: str,
-    description: str,
-    parameters: dict[str, Any],
-    result: dict[str, Any],
-    options: dict[str, Any],
-) -> list[ToolTest]:
+async def _write_tests(step: StepContext, attempt: Try, request: str, test: dict[str, Any]) -> list[ToolTest]:
     """It is not shown the code, so that the two are written apart."""
     require_model(step, "tests")
-    test = _object(args=parameters, result=result)
     schema = _object(tests={"type": "array", "items": test, "minItems": 2, "maxItems": 3})
-    prompt = load_prompt(__package__, "tool_tests").fill(request=f"{_called(name, parameters)}: {description}")
-    written = await step.model.ask_json(prompt, schema, max_tokens=400, **options)
+    prompt = load_prompt(__package__, "tool_tests").fill(request=request)
+    written = await attempt.model.ask_json(prompt, schema, role="code", max_tokens=400, **attempt.options)
     assert isinstance(written, dict)
     return _TESTS.validate_python(written["tests"])
 

@@ -1,6 +1,5 @@
 """`manage_team`. It only proposes a change: the ledger checks it against the task's rights, and asks a person."""
 
-from dataclasses import replace
 from typing import Literal, get_args
 
 from pydantic import ValidationError
@@ -13,8 +12,8 @@ from planloop_contracts.files import digest_of
 from planloop_contracts.inference import Reach, Role, tiers_up_to
 from planloop_contracts.outcomes import GET_OUTCOMES
 from planloop_contracts.plan import Engine
-from planloop_contracts.team_tools import NEVER
-from planloop_executor.tools.teams.analysis import SERVES, SIMILAR, alike, analysed
+from planloop_contracts.tools import Guide
+from planloop_executor.tools.teams.analysis import alike, analysed, serving
 from planloop_runtime.inference.breaker import Breaker
 from planloop_runtime.inference.routing import Routing, candidates_among
 from planloop_runtime.service import Service
@@ -23,6 +22,12 @@ from planloop_runtime.worker.tool import Tool, tool
 
 Action = Literal["list", "models", "form", "disband", "create_agent", "update_agent", "delete_agent"]
 _NAME_LENGTH = 64
+_GUIDE = Guide(
+    title="Manage the agents: {action}",
+    summary="lists agents or models; creates, changes or deletes agents and teams",
+    listing="never",
+    advanced=("tools", "model", "capability", "analysis", "anyway"),
+)
 _RISKS: dict[AgentRole, str] = {
     "read-only": "It can read the workspace's files.",
     "read-write": "It can change files, and act outside the workspace with any such tool that it has.",
@@ -31,7 +36,7 @@ _RISKS: dict[AgentRole, str] = {
 
 
 def manage_team_tool(service: Service) -> Tool:
-    @tool(effects="none")
+    @tool(effects="none", guide=_GUIDE)
     async def manage_team(
         step: StepContext,
         action: Action,
@@ -72,7 +77,7 @@ def manage_team_tool(service: Service) -> Tool:
             raise PlanloopError("bad_arguments", describe_invalid(error)) from None
         return name
 
-    return replace(manage_team, spec=manage_team.spec.model_copy(update={"cue": NEVER}))
+    return manage_team
 
 
 def _require(name: str, kind: str, names: list[str]) -> None:
@@ -114,12 +119,9 @@ def _form(step: StepContext, registry: RegistryView, name: str, members: list[st
 
 async def _create(step: StepContext, registry: RegistryView, new: Agent, given: Analysis | None, anyway: bool) -> str:
     able = {agent.name: agent.persona for agent in registry.agents if _can_stand_in(agent, new)}
-    serving = alike(new.persona, able, SERVES) or [
-        name for name in alike(new.persona, able, SIMILAR) if name == new.name
-    ]
-    if serving and not anyway:
-        step.warn(f"The agent {serving[0]} already serves, so none was created. To have one, give `anyway: true`.")
-        return serving[0]
+    if not anyway and (name := await serving(step, new.persona, able)):
+        step.warn(f"The agent {name} already serves, so none was created. To have one, give `anyway: true`.")
+        return name
     if any(agent.name == new.name for agent in registry.agents):
         raise PlanloopError("name_taken", f"another agent is named {new.name}; pick another name, or use update_agent")
     await _propose(step, registry, new, given)
@@ -136,4 +138,4 @@ async def _propose(step: StepContext, registry: RegistryView, agent: Agent, give
     risks = [_RISKS[agent.role], *["Its tools are not limited to a list."] * (agent.tools is None)]
     analysis = await analysed(step, f"Agent {agent.name}: {agent.persona}", given, risks)
     others = {other.name: other.persona for other in registry.agents if other.name != agent.name}
-    step.proposal = Change(agents=[agent], analysis=analysis, similar=alike(agent.persona, others, SIMILAR))
+    step.proposal = Change(agents=[agent], analysis=analysis, similar=alike(agent.persona, others))

@@ -1,16 +1,20 @@
 """Lets a plan look into its project's memory."""
 
-from dataclasses import replace
-
 from planloop_contracts.memory import MemoryKind
+from planloop_contracts.tools import Guide
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 
 _SHOWN = 5
-_CUE = r"\b(?:do you remember|your memory|recall|last time|(?:earlier|previous) (?:tasks?|goals?|runs?)|you learn\w*)\b"
+_GUIDE = Guide(
+    title="Recall earlier work on {subject}",
+    summary="what earlier tasks found or learnt on a subject",
+    listing="on_request",
+    advanced=("kind",),
+)
 
 
-@tool(effects="none")
+@tool(effects="none", guide=_GUIDE)
 async def recall(step: StepContext, subject: str, kind: MemoryKind | None = None) -> str:
     """Finds what is remembered on a subject: results, lessons, episodes (changes of plan) and templates (plans)."""
     found = [memory for memory in await step.recall(subject) if memory.task_id != step.task_id or kind == "working"]
@@ -18,4 +22,4 @@ async def recall(step: StepContext, subject: str, kind: MemoryKind | None = None
     return "\n".join(lines[:_SHOWN]) or f"Nothing is remembered on {subject[:200]!r}."
 
 
-TOOL = replace(recall, spec=recall.spec.model_copy(update={"cue": _CUE}))
+TOOL = recall
