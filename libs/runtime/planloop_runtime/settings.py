@@ -91,6 +91,7 @@ class Settings(
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     ocr_languages: str = Field("eng", pattern=r"^\w[\w/+]*$")
+    search_by_meaning: bool = True
 
     @field_validator("node", mode="before")
     @classmethod
