@@ -160,12 +160,12 @@ def rank(role: Annotated[Role | None, Option(help="Default: all.")] = None, json
         print_json(ranked)
         return
     cells = (
-        *("{0.engine}", "{0.executor}", "{0.tier}", "{0.score:.2f}", "{0.reliability:.0%}", "{1.calls}"),
+        *("{0.engine}", "{0.executor}", "{0.tier}", "{0.profile}", "{0.score:.2f}", "{0.reliability:.0%}", "{1.calls}"),
         *("{1.passed:.0f}/{1.failed:.0f}", "{1.liked:.0f}/{1.disliked:.0f}", "{1.mean_seconds:.1f}", "{0.reason}"),
     )
     rows = [[one.role, str(one.rank or "-"), *(cell.format(one, one.outcomes) for cell in cells)] for one in ranked]
     evidence = ("ANSWERS", "CALLS", "PASS/FAIL", "GOOD/BAD", "SECONDS")
-    print_table(("ROLE", "#", "ENGINE", "EXECUTOR", "TIER", "SCORE", *evidence, "WHY"), rows)
+    print_table(("ROLE", "#", "ENGINE", "EXECUTOR", "TIER", "PROFILE", "SCORE", *evidence, "WHY"), rows)
 
 
 def _built_for_gpu() -> bool:

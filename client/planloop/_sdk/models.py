@@ -11,6 +11,7 @@ from planloop_contracts.outcomes import GET_OUTCOMES, RoleOutcomes
 from planloop_contracts.plan import Engine
 from planloop_runtime.fleet import roll_call
 from planloop_runtime.inference.breaker import Breaker
+from planloop_runtime.inference.profiles import base_profile
 from planloop_runtime.inference.ranking import Candidate
 from planloop_runtime.inference.routing import Routing, candidates_among
 
@@ -26,6 +27,7 @@ class RankedModel(Message):
     tier: Tier
     device: Device | None
     billions: float
+    profile: str
     score: float
     reliability: float
     outcomes: RoleOutcomes
@@ -60,6 +62,7 @@ class Models:
                 tier=candidate.model.tier,
                 device=candidate.model.device,
                 billions=round(candidate.billions, 2),
+                profile=base_profile(candidate, role, settings).name,
                 score=round(routing.score(candidate, role), 3),
                 reliability=round(candidate.reliability, 3),
                 outcomes=candidate.results(role),

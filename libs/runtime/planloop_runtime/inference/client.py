@@ -5,7 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -14,7 +15,7 @@ from pydantic import JsonValue
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.inference import Generation, ModelCall, Role
-from planloop_contracts.jobs import Assignment, ModelTerms
+from planloop_contracts.jobs import Assignment, ModelTerms, ReviewRequest
 from planloop_contracts.outcomes import GET_OUTCOMES, ModelOutcomes
 from planloop_contracts.plan import Engine
 from planloop_runtime.allowance import Allowance
@@ -26,7 +27,7 @@ from planloop_runtime.inference.attempt import Reply as Reply
 from planloop_runtime.inference.breaker import TRANSIENT, Breaker
 from planloop_runtime.inference.failover import Failover
 from planloop_runtime.inference.parse import json_in
-from planloop_runtime.inference.profiles import SMALL, Profile, profile_for
+from planloop_runtime.inference.profiles import SMALL, Profile, has_large_size, profile_for
 from planloop_runtime.inference.ranking import Candidate
 from planloop_runtime.inference.routing import Choice, Routing, candidates_among
 from planloop_runtime.inference.stream import Patience
@@ -42,6 +43,7 @@ _SHORTEST_REPLY = 256
 _TOKENS_TO_REASON_IN = 3072
 _TOKENS_READ_IN_A_SILENCE = 300
 """What a slow machine reads of a prompt in `model_silence_seconds`."""
+_READ_WHILE_ONE_IS_WRITTEN = 3
 
 Send = Callable[[Generation, Role, str, OnText | None], Awaitable[Reply]]
 """Takes a generation, its role, its prompt's version and where its text streams to."""
@@ -88,12 +90,15 @@ class ModelClient:
 
     def for_job(self, assignment: Assignment, clock: Allowance) -> Model:
         calls = _JobCalls(self, assignment, clock)
-        choices = calls.choices("plan" if assignment.job.kind == "plan" else "execute")
-        candidates = [choice.candidate for choice in choices]
-        window = _widest_window(candidates)
-        return Model(
-            calls.send, bool(choices), window, profile_for(next(iter(candidates), None), window, self.settings)
-        )
+        role: Role = "plan" if assignment.job.kind == "plan" else "execute"
+        if not (usual := [choice.candidate for choice in calls.choices(role)]):
+            return Model(calls.send, available=False)
+        window = _widest_window(usual)
+        model = Model(calls.send, True, window, profile_for(usual[0], role, window, self.settings))
+        if (best := calls.choices(role, escalated=True)[0].candidate).key == usual[0].key:
+            return model
+        profile = profile_for(best, role, _window(best), self.settings)
+        return replace(model, stronger=Model(partial(calls.send, escalated=True), True, _window(best), profile))
 
     def routing(self, terms: ModelTerms) -> Routing:
         members, engine = self._fleet.members.values(), Engine.named(terms.engine)
@@ -119,23 +124,32 @@ class _JobCalls:
         self._terms = assignment.terms
         self._clock = clock
         self._tokens_left = assignment.terms.tokens_left
-        self._background = assignment.job.kind == "evaluate"
+        # A person's correction has to be read, even if the model must be loaded for it.
+        rating = assignment.request.rating if isinstance(assignment.request, ReviewRequest) else None
+        self._background = assignment.job.kind == "evaluate" and not (rating and rating.correction)
 
-    def choices(self, role: Role) -> list[Choice]:
-        choices = self._client.routing(self._terms).order_for_call(self._terms.capability or role)
+    def choices(self, role: Role, escalated: bool = False) -> list[Choice]:
+        """An escalated call tries a stronger model first, and fails over to the usual ones."""
+        routing, role = self._client.routing(self._terms), self._terms.capability or role
+        choices = routing.order_for_call(role)
         if self._background:
             return [choice for choice in choices if choice.candidate.loaded and not choice.candidate.calls][:1]
+        if escalated and choices and (stronger := routing.stronger_than(choices[0].candidate, role)):
+            return [stronger, *(choice for choice in choices if choice.candidate.key != stronger.candidate.key)]
         return choices
 
-    async def send(self, generation: Generation, role: Role, prompt_version: str, on_text: OnText | None) -> Reply:
+    async def send(
+        self, generation: Generation, role: Role, prompt_version: str, on_text: OnText | None, escalated: bool = False
+    ) -> Reply:
         failover, client = Failover(self._client.settings.max_models_tried), self._client
         prompt_tokens = estimate_prompt(generation.messages)
         while True:
-            if len(client.routing(self._terms).candidates) > 1:
+            # Outcomes decide among several models, and whether a large one keeps its profile.
+            if len(known := client.routing(self._terms).candidates) > 1 or any(map(has_large_size, known)):
                 with self._clock.paused():
                     await client.refresh_outcomes()
             needed = prompt_tokens + min(generation.max_tokens, _SHORTEST_REPLY)
-            if not (choices := failover.remaining(_roomy_first(self.choices(role), needed))):
+            if not (choices := failover.remaining(_roomy_first(self.choices(role, escalated), needed))):
                 if (failure := failover.error()).code == TRANSIENT and not self._background:
                     with self._clock.paused():
                         await asyncio.sleep(_PAUSE_BEFORE_GIVING_BACK_SECONDS)
@@ -146,11 +160,17 @@ class _JobCalls:
             try:
                 with self._clock.paused():
                     await asyncio.sleep(failover.pause_before(candidate))
-                return await attempt.run(self._clock, self._patience(choices, prompt_tokens), on_text)
+                patience = self._patience(
+                    choices, prompt_tokens + generation.thinking_tokens * _READ_WHILE_ONE_IS_WRITTEN
+                )
+                return await attempt.run(self._clock, patience, on_text)
             except PlanloopError as error:
                 if self._background:
                     raise
-                if error.code == "reasoning_only":
+                if error.code == "reasoning_only" and generation.thinking_tokens:
+                    # A server cannot be made to end the thinking, so the next try goes without.
+                    generation = generation.model_copy(update={"thinking_tokens": 0})
+                elif error.code == "reasoning_only":
                     client.reasoners.add(candidate.key)
                 failover.note(candidate, error)
                 client.forget_outcomes()
@@ -160,7 +180,7 @@ class _JobCalls:
                     self._tokens_left -= attempt.tokens
 
     def _call(self, candidate: Candidate, generation: Generation, role: Role) -> ModelCall:
-        max_tokens = generation.max_tokens
+        max_tokens, thinking = generation.max_tokens, generation.thinking_tokens
         if candidate.key in self._client.reasoners:
             room = _window(candidate) - estimate_prompt(generation.messages)
             max_tokens = max(max_tokens, min(max_tokens + _TOKENS_TO_REASON_IN, room))
@@ -168,15 +188,17 @@ class _JobCalls:
             if self._tokens_left <= 0:
                 raise PlanloopError("budget_exceeded", "the task has used its budget of tokens")
             max_tokens = min(max_tokens, self._tokens_left)
+            thinking = min(thinking, self._tokens_left - max_tokens)
         later_roles: tuple[Role, ...] = ("execute", "code", "judge")
         routing = self._client.routing(self._terms)
+        changes = {"max_tokens": max_tokens, "thinking_tokens": thinking, "priority": self._terms.priority}
         return ModelCall(
             id=uuid4().hex,
             task_id=self._job.task_id,
             step_id=self._job.step_id,
             role=role,
             model=candidate.model.name,
-            generation=generation.model_copy(update={"max_tokens": max_tokens, "priority": self._terms.priority}),
+            generation=generation.model_copy(update=changes),
             background=self._background,
             release=role == "plan" and all(routing.ranking(r)[0].candidate.key != candidate.key for r in later_roles),
             download_bytes=self._terms.reach.download_bytes,

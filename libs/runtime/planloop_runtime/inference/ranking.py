@@ -8,8 +8,10 @@ from planloop_contracts.fleet import Heartbeat
 from planloop_contracts.inference import ModelInfo, Role
 from planloop_contracts.outcomes import Availability, ModelOutcomes, RoleOutcomes
 
-_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
-_UNKNOWN_BILLIONS = 4.0
+# A few millions, as in `qwen-turbo-1m`, are a window and no size.
+_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])e?(?:(\d+)x)?(\d+(?:\.\d+)?(?=b)|\d{3}(?=m))([bm])(?![a-z])", re.IGNORECASE)
+_UNKNOWN_LOCAL_BILLIONS = 4.0
+_UNKNOWN_HOSTED_BILLIONS = 100.0
 _BILLIONS_FOR_EVEN_ODDS = 1.5
 _ANSWERS_ON_CREDIT = 3
 _CALLS_THAT_SIZE_IS_WORTH = 8
@@ -46,9 +48,10 @@ class Candidate:
     def billions(self) -> float:
         if self.model.billions:
             return self.model.billions
+        unknown = _UNKNOWN_LOCAL_BILLIONS if self.model.tier == "local" else _UNKNOWN_HOSTED_BILLIONS
         if not (size := _SIZE_IN_NAME.search(self.model.name)):
-            return _UNKNOWN_BILLIONS
-        return int(size[1] or 1) * float(size[2]) / (1 if size[3] in "bB" else 1000) or _UNKNOWN_BILLIONS
+            return unknown
+        return int(size[1] or 1) * float(size[2]) / (1 if size[3] in "bB" else 1000) or unknown
 
     @property
     def loaded(self) -> bool:

@@ -12,6 +12,7 @@ from planloop_runtime.inference.ranking import Candidate, executor_name
 
 _RELIABLE = 0.8
 _BONUS_FOR_LOADED = 1.03
+_TIMES_AS_LARGE_TO_BE_STRONGER = 2
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,19 @@ class Routing:
             return choices
         sooner = Choice(ready.candidate, f"as good as {best.candidate.model.name}, and ready sooner")
         return [sooner, *(choice for choice in choices if choice is not ready)]
+
+    def stronger_than(self, stuck: Candidate, role: Role) -> Choice | None:
+        """The best model of at least twice its size that is ready to answer. A pinned role stays among the pins."""
+        is_pinned = self._is_pinned(stuck, role)
+        stronger = [
+            each
+            for each in self.candidates
+            if each.billions >= stuck.billions * _TIMES_AS_LARGE_TO_BE_STRONGER
+            and not (each.model.download_bytes or self._rests(each) or each.is_discredited(role))
+            and (not is_pinned or any(self._is_pinned(each, other) for other, _ in self.reach.pins))
+        ]
+        best = min(stronger, key=lambda each: (self._tier(each), -self.score(each, role)), default=None)
+        return Choice(best, f"stronger than {stuck.model.name}, which gave no sound reply") if best else None
 
     def _preferred(self, role: Role, awake: list[Candidate]) -> list[Choice]:
         if pinned := [each for each in awake if self._is_pinned(each, role)]:

@@ -178,6 +178,25 @@ async def test_reasoning_that_the_template_opens_is_closed_before_the_reply(back
     assert b"<think>\n\n</think>\n\n" in b"".join(map(vocabulary.piece, passes[0][0].tokens))
 
 
+async def test_thinking_is_closed_at_its_budget_and_only_the_answer_is_constrained(backend, monkeypatch):
+    await backend.prepare("any")
+    model = backend._offer("any").loading.result()
+    vocabulary = model._engine.vocabulary
+    options = {"json_schema": {"enum": ["Paris", "Zzz"]}, "max_tokens": 6, "thinking_tokens": 8, "stop": [" "]}
+    assert (await ask(backend, CAPITAL, **options))[1].reply_tokens <= 6
+    template = model._engine.chat_template + "{{ '' if enable_thinking else '<think></think>' }}"
+    monkeypatch.setattr(model, "_prompts", PromptWriter(template, vocabulary))
+    text, completion = await ask(backend, CAPITAL, **options)
+    assert json.loads(text) in ("Paris", "Zzz") and completion.finish_reason == "stop"
+    assert 8 < completion.reply_tokens <= 8 + 6 + len(vocabulary.tokenize(b"\n\n</think>\n\n"))
+
+    words = [b"Let me see.", b"</think>", b"Paris it is"]
+    script = iter([token for word in words for token in vocabulary.tokenize(word)])
+    monkeypatch.setattr(Sampler, "choose", lambda *_: next(script))
+    text, completion = await ask(backend, CAPITAL, max_tokens=2, thinking_tokens=50)
+    assert (text, completion.finish_reason) == ("Paris it", "length")
+
+
 @pytest.mark.parametrize(
     "words", [["<think>", "Paris"], ["\n<th", "ink>", "Let me see.", "</think>", "\nParis"], ["Paris"]]
 )

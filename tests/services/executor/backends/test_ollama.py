@@ -55,6 +55,14 @@ async def test_a_call_sets_its_window_and_turns_off_thinking_and_truncation(serv
     assert request["format"] == {"type": "string"}
 
 
+@pytest.mark.parametrize(("stop", "thinks", "cap"), [([], True, 109), (["\n"], False, 9)])
+async def test_a_call_may_think_unless_a_stop_string_would_end_the_thinking(server, stop, thinks, cap):
+    async with connect(server) as backend:
+        await ask(backend, max_tokens=9, thinking_tokens=100, stop=stop)
+    [request] = server.sent("chat")
+    assert (request["think"], request["options"]["num_predict"]) == (thinks, cap)
+
+
 async def test_a_model_that_must_think_thinks_little_within_its_trained_window(server):
     server.held = [{"name": "gpt-oss:20b"}]
     async with connect(server, context_tokens=10**6) as backend:

@@ -57,6 +57,13 @@ async def test_a_request_has_its_services_form(server, profile, token_cap, form,
     assert request == {**common, token_cap: 7, "response_format": form, **thinking_off}
 
 
+async def test_a_call_that_may_think_turns_the_switch_and_gets_the_tokens(server):
+    async with connect(server, "vllm") as backend:
+        await ask(backend, max_tokens=7, thinking_tokens=100)
+    [request] = server.sent("completions")
+    assert (request["max_completion_tokens"], request["chat_template_kwargs"]) == (107, {"enable_thinking": True})
+
+
 async def test_a_refused_schema_goes_in_a_looser_form_for_that_call_only(server):
     server.refusals = [refusal(400, "Invalid schema for response_format 'reply'") for _ in range(2)]
     async with connect(server, "openai") as backend:

@@ -44,7 +44,7 @@ class Batch:
         characters = sum(len(message.content) for message in call.generation.messages)
         if characters > engine.context_tokens * _MOST_CHARACTERS_PER_TOKEN:
             raise self._overflow(f"the prompt of {characters} characters does")
-        prompt = self._prompts.write(call.generation.messages)
+        prompt = self._prompts.write(call.generation.messages, may_think=call.generation.thinking_tokens > 0)
         if len(prompt.tokens) >= engine.context_tokens:
             raise self._overflow(f"the prompt of {len(prompt.tokens)} tokens does")
         reply = Reply(call, prompt, engine.context_tokens, engine.vocabulary, self._grammars)
@@ -175,7 +175,7 @@ class Batch:
             "read %d tokens (%d cached) in %.1f s, wrote %d in %.1f s",
             *(prompt_tokens, reply.cached, began - reply.arrived, reply.written, now - began),
         )
-        if not reply.ended and reply.written < reply.call.generation.max_tokens:
+        if not reply.ended and reply.answered < reply.call.generation.max_tokens:
             reply.call.send(self._overflow(f"the prompt of {prompt_tokens} tokens and its reply do"))
             return
         reply.call.send(

@@ -11,7 +11,7 @@ from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import ChatMessage
-from planloop_executor.backends.llamacpp.reasoning import past_reasoning
+from planloop_executor.backends.llamacpp.reasoning import OPEN, past_reasoning
 from planloop_executor.backends.llamacpp.vocabulary import Vocabulary
 
 # Marks that no message can hold, since they differ in every process.
@@ -29,6 +29,8 @@ class Prompt:
     """How many tokens come before the last user message's text. Other prompts are likely to share them."""
     cut_off_reasoning: bool
     """The template has no switch for reasoning, so the prompt ends it before it begins."""
+    thinks: bool = False
+    """It ends inside the model's thinking."""
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -51,26 +53,37 @@ class PromptWriter:
         except TemplateError as error:
             raise PlanloopError("bad_model", f"its chat template is broken ({error})") from None
         self._vocabulary = vocabulary
+        self._has_thinking_tags = OPEN in template
         specials = "|".join(re.escape(text) for text in [*vocabulary.special_texts(), _THINKING_SWITCH] if text)
         self._start_of_special = re.compile(f"(?={specials}).", re.DOTALL)
 
-    def write(self, messages: list[ChatMessage]) -> Prompt:
+    def write(self, messages: list[ChatMessage], may_think: bool = False) -> Prompt:
         text = self._text(messages)
-        answerable = past_reasoning(text)
-        tokens = self._tokens(answerable)
+        opened = self._into_thinking(messages, text) if may_think else None
+        whole = opened or past_reasoning(text)
+        tokens = self._tokens(whole)
         last = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
-        without_question = self._tokens(self._text([*messages[:last], ChatMessage(role="user", content="")]))
+        without_question = self._tokens(
+            self._text([*messages[:last], ChatMessage(role="user", content="")], bool(opened))
+        )
         stable = min(shared_length(tokens, without_question), len(tokens) - 1)
-        return Prompt(tokens, stable, cut_off_reasoning=answerable != text)
+        return Prompt(tokens, stable, cut_off_reasoning=not opened and whole != text, thinks=bool(opened))
 
-    def _text(self, messages: list[ChatMessage]) -> str:
+    def _into_thinking(self, messages: list[ChatMessage], plain: str) -> str | None:
+        """The prompt, carried on to where thinking begins. None if the template shows that the model does not think."""
+        text = self._text(messages, thinking=True)
+        if text.rstrip().endswith(OPEN):
+            return text
+        return f"{text}{OPEN}\n" if self._has_thinking_tags and text != plain else None
+
+    def _text(self, messages: list[ChatMessage], thinking: bool = False) -> str:
         # Text that spells a special token is broken after its first character, and the parts are tokenised apart.
         turns = [
             {"role": message.role, "content": self._start_of_special.sub(rf"\g<0>{_BREAK}", message.content)}
             for message in messages
         ]
         try:
-            text = self._template(messages=turns, enable_thinking=False).prompt  # type: ignore[arg-type]
+            text = self._template(messages=turns, enable_thinking=thinking).prompt  # type: ignore[arg-type]
         except (TemplateError, ValueError) as error:
             raise PlanloopError("model_error", f"the model's chat template refused the messages: {error}") from None
         # A line with today's date would spoil every cached prefix at midnight.

@@ -12,7 +12,7 @@ from planloop_contracts.inference import Completion, Generation
 from planloop_executor.backends.llamacpp.drafts import Draft, Drafter
 from planloop_executor.backends.llamacpp.engine import Scores
 from planloop_executor.backends.llamacpp.prompt import Prompt
-from planloop_executor.backends.llamacpp.reasoning import CLOSING, ReasoningFilter
+from planloop_executor.backends.llamacpp.reasoning import CLOSE, CLOSING, ReasoningFilter
 from planloop_executor.backends.llamacpp.sampling import Sampler
 from planloop_executor.backends.llamacpp.vocabulary import Vocabulary
 from planloop_executor.backends.reply_text import ReplyText
@@ -37,7 +37,9 @@ class Reply:
         self.priority = generation.priority
         self.tokens = list(prompt.tokens)
         """The prompt, and what has been decided of the reply."""
-        self.limit = min(len(prompt.tokens) + generation.max_tokens, context_tokens)
+        self._closing = vocabulary.tokenize(CLOSING.encode())
+        thinking = generation.thinking_tokens + len(self._closing) if prompt.thinks else 0
+        self.limit = min(len(prompt.tokens) + thinking + generation.max_tokens, context_tokens)
         self.ended = False
         """The model, the schema or a stop string ended it, rather than the limit."""
         self.sequence = -1
@@ -46,16 +48,27 @@ class Reply:
         self.began_writing: float | None = None
         self._vocabulary = vocabulary
         self._sampler = Sampler(generation, grammars)
+        free = generation.model_copy(update={"json_schema": None, "pattern": None})
+        self._thinker = Sampler(free, grammars) if prompt.thinks else None
+        """Chooses the tokens for as long as the model thinks."""
+        self._thought = b""
+        self._answer_starts = len(prompt.tokens)
         self._drafter = Drafter(self.tokens)
         self._text = ReplyText(generation.stop)
         # A grammar leaves no room for reasoning, and its strings may spell the tags.
         self._filter = None if generation.has_grammar else ReasoningFilter(prompt.cut_off_reasoning)
         self._unsent = ""
-        self._add(self._sampler.forced())
+        if not self._thinker:
+            self._add(self._sampler.forced())
 
     @property
     def written(self) -> int:
         return len(self.tokens) - len(self.prompt.tokens)
+
+    @property
+    def answered(self) -> int:
+        """The tokens that count against `max_tokens`."""
+        return len(self.tokens) - self._answer_starts
 
     @property
     def done(self) -> bool:
@@ -64,7 +77,7 @@ class Reply:
     def draft(self) -> Draft:
         draft = self._drafter.draft()
         tokens = draft.tokens[: self.limit - len(self.tokens)]
-        if allowed := self._sampler.allowed_length(tokens):
+        if allowed := (self._thinker or self._sampler).allowed_length(tokens):
             # What the schema refuses can still fill a pass.
             return Draft(tokens[: max(allowed, 3)], draft.matched)
         return Draft(tokens, 0)
@@ -72,13 +85,16 @@ class Reply:
     def choose(self, scores: Scores) -> None:
         """Adds the next token, and those that it leaves no choice about."""
         self.began_writing = self.began_writing or time.monotonic()
+        if self._thinker:
+            self._think(self._thinker.choose(scores))
+            return
         token = self._sampler.choose(scores)
         if self._vocabulary.ends_reply(token):
             self.ended = True
             return
         self._add([token, *self._sampler.forced()])
         if self._filter and self._filter.is_open:
-            self._add(self._vocabulary.tokenize(CLOSING.encode()))
+            self._add(self._closing)
 
     def send_text(self) -> None:
         if self.done:
@@ -89,6 +105,23 @@ class Reply:
         if self._unsent:
             self.call.send(self._unsent)
             self._unsent = ""
+
+    def _think(self, token: int) -> None:
+        """The thinking is closed for a model that tries to end the reply in it, or that would leave too little room."""
+        max_tokens = self.call.generation.max_tokens
+        if self._vocabulary.ends_reply(token) or len(self.tokens) + len(self._closing) + max_tokens >= self.limit:
+            self.tokens += self._closing
+            self._filter = self._filter and ReasoningFilter(cut_off=True)
+        else:
+            self.tokens.append(token)
+            self._thought += self._vocabulary.piece(token)
+            if CLOSE.encode() not in self._thought:
+                return
+            self.tokens += self._vocabulary.tokenize(b"\n\n")
+        del self.tokens[self.limit :]
+        self._thinker, self._answer_starts = None, len(self.tokens)
+        self.limit = min(self.limit, len(self.tokens) + max_tokens)
+        self._add(self._sampler.forced())
 
     def _add(self, tokens: list[int]) -> None:
         kept = tokens[: max(0, self.limit - len(self.tokens))]

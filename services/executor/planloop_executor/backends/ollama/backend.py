@@ -131,4 +131,5 @@ class OllamaBackend(RemoteBackend):
             abilities.always_thinks,
             abilities.billions,
             abilities.chatml_opening,
+            abilities.can_think and not abilities.chatml_opening,
         )

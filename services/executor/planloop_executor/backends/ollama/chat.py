@@ -6,7 +6,7 @@ from typing import Any
 
 from planloop_contracts.base import Message
 from planloop_contracts.inference import Completion, Generation
-from planloop_executor.backends.remote.messages import chat_messages
+from planloop_executor.backends.remote.messages import chat_messages, thinking_allowed
 from planloop_executor.backends.remote.reply import ReplyTally, json_lines
 from planloop_executor.backends.remote.server import Server
 
@@ -19,6 +19,7 @@ class ChatModel:
     always_thinks: bool
     billions: float | None = None
     chatml_opening: str | None = None
+    can_think: bool = False
 
 
 class _Said(Message):
@@ -54,9 +55,10 @@ async def chat(server: Server, model: ChatModel, generation: Generation) -> Asyn
 
 
 def _body(model: ChatModel, generation: Generation) -> dict[str, Any]:
+    thinking = thinking_allowed(generation) if model.can_think else 0
     options: dict[str, Any] = {
         "num_ctx": model.context_tokens,
-        "num_predict": generation.max_tokens,
+        "num_predict": generation.max_tokens + thinking,
         "temperature": generation.temperature,
     }
     if generation.seed is not None:
@@ -73,7 +75,7 @@ def _body(model: ChatModel, generation: Generation) -> dict[str, Any]:
         **asked,
         "options": options,
         # A model that cannot stop thinking ignores false, and takes only a level.
-        "think": "low" if model.always_thinks else False,
+        "think": ("medium" if thinking else "low") if model.always_thinks else bool(thinking),
         # Otherwise Ollama silently drops what does not fit, before and while it generates.
         "truncate": False,
         "shift": False,

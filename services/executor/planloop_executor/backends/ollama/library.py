@@ -37,6 +37,7 @@ class _Shown(Message):
 class Abilities:
     chats: bool = True
     trained_context: int | None = None
+    can_think: bool = False
     always_thinks: bool = False
     billions: float | None = None
     chatml_opening: str | None = None
@@ -69,6 +70,7 @@ class Library:
             self._abilities[entry] = Abilities(
                 chats=shown.capabilities is None or "completion" in shown.capabilities,
                 trained_context=context if isinstance(context, int) else None,
+                can_think="thinking" in (shown.capabilities or ()),
                 always_thinks=architecture in ("gptoss", "gpt-oss"),
                 billions=count / 1e9 if isinstance(count := facts.get("general.parameter_count"), int) else None,
                 chatml_opening=await self._chatml_opening(entry) if shown.lacks_template else None,

@@ -20,6 +20,8 @@ class Profile:
     """It passes calls on to models that may not enforce a schema, so the prompt spells it too."""
     extras: dict[str, Any] = field(default_factory=lambda: _TEMPLATE_SWITCH | _USAGE)
     """They turn thinking off and ask for token counts. A call works without them."""
+    thinking: dict[str, Any] = field(default_factory=lambda: {"chat_template_kwargs": {"enable_thinking": True}})
+    """What replaces some of the extras where a call may think."""
     refusable: tuple[str, ...] = ()
     """Standard fields that some of its models refuse by name."""
     stops_at_full_window: bool = False
@@ -42,19 +44,25 @@ PROFILES: dict[str | None, Profile] = {
         token_cap="max_completion_tokens",
         schema_forms=("strict", "nested", "prompt"),
         extras={"reasoning_effort": "none", **_USAGE},
+        thinking={"reasoning_effort": "low"},
         refusable=("temperature", "stop"),
         complaints=(_NO_QUOTA,),
     ),
     "openrouter": Profile(
         may_ignore_schema=True,
         extras={"reasoning": {"enabled": False}, **_USAGE},
+        thinking={"reasoning": {"effort": "low"}},
         complaints=(
             _no_credit("free-models-per-day", "wait a day, or add credit"),
             _no_credit("key limit exceeded", "raise the key's spending limit"),
             Complaint("moderation|flagged", "model_error", "refused the prompt", "use another model"),
         ),
     ),
-    "deepseek": Profile(schema_forms=("json_object",), extras={"thinking": {"type": "disabled"}, **_USAGE}),
+    "deepseek": Profile(
+        schema_forms=("json_object",),
+        extras={"thinking": {"type": "disabled"}, **_USAGE},
+        thinking={"thinking": {"type": "enabled"}},
+    ),
     "litellm": Profile(
         may_ignore_schema=True,
         refusable=("temperature", "stop", "seed"),

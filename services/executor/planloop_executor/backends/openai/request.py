@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from planloop_contracts.inference import Generation
 from planloop_executor.backends.openai.profiles import Profile, SchemaForm
-from planloop_executor.backends.remote.messages import chat_messages
+from planloop_executor.backends.remote.messages import chat_messages, thinking_allowed
 
 _ABOUT_SCHEMA = re.compile(r"response_format|json[_ ]schema|structured output", re.IGNORECASE)
 
@@ -23,6 +23,7 @@ class Dialect:
     def body(self, model: str, generation: Generation) -> dict[str, Any]:
         form = self.profile.schema_forms[self.refused_forms]
         spell_schema = self.profile.may_ignore_schema or form in ("json_object", "prompt")
+        thinking = thinking_allowed(generation)
         body: dict[str, Any] = {
             "model": model,
             "messages": chat_messages(generation, spell_schema=spell_schema),
@@ -31,8 +32,9 @@ class Dialect:
             "seed": generation.seed,
             "stop": generation.stop or None,
             "response_format": _response_format(form, generation.json_schema),
-            self.token_cap: generation.max_tokens,
+            self.token_cap: generation.max_tokens + thinking,
             **self.profile.extras,
+            **(self.profile.thinking if thinking else {}),
         }
         return {name: value for name, value in body.items() if value is not None and name not in self.dropped}
 

@@ -1,8 +1,13 @@
-"""A generation's messages, as servers take them."""
+"""A generation's messages and limits, as servers take them."""
 
 import json
 
 from planloop_contracts.inference import Generation
+
+
+def thinking_allowed(generation: Generation) -> int:
+    """A server would apply stop strings to the thinking too, and so end the reply before it began."""
+    return 0 if generation.stop else generation.thinking_tokens
 
 
 def chat_messages(generation: Generation, *, spell_schema: bool) -> list[dict[str, str]]:

@@ -26,6 +26,7 @@ _GUIDE = Guide(
     summary="Writes the source of a Python function or program that is asked for",
     listing="standing",
     advanced=("lesson", "strict"),
+    prose=True,
 )
 
 
