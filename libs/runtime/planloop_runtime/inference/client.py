@@ -59,6 +59,8 @@ class Model:
     profile: Profile = SMALL
     stronger: "Model | None" = None
     """A better model that the task may use, for when this one is stuck."""
+    name: str = ""
+    """Of the model that calls go to first."""
 
     async def ask(
         self, prompt: Prompt, *, role: Role = "execute", on_text: OnText | None = None, **options: Any
@@ -94,11 +96,14 @@ class ModelClient:
         if not (usual := [choice.candidate for choice in calls.choices(role)]):
             return Model(calls.send, available=False)
         window = _widest_window(usual)
-        model = Model(calls.send, True, window, profile_for(usual[0], role, window, self.settings))
+        model = Model(
+            calls.send, True, window, profile_for(usual[0], role, window, self.settings), name=usual[0].model.name
+        )
         if (best := calls.choices(role, escalated=True)[0].candidate).key == usual[0].key:
             return model
         profile = profile_for(best, role, _window(best), self.settings)
-        return replace(model, stronger=Model(partial(calls.send, escalated=True), True, _window(best), profile))
+        send = partial(calls.send, escalated=True)
+        return replace(model, stronger=Model(send, True, _window(best), profile, name=best.model.name))
 
     def routing(self, terms: ModelTerms) -> Routing:
         members, engine = self._fleet.members.values(), Engine.named(terms.engine)
