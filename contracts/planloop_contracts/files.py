@@ -78,7 +78,17 @@ class FileEntry(Message):
     holder: Id | None = Field(None, exclude_if=_is_none)
     """For a listed file, the home that uploads it on request."""
     modified_ns: int | None = Field(None, exclude_if=_is_none)
-    """For a listed file, its date."""
+    """Its date in the user's folder. A file that the task wrote has none."""
+
+    def __eq__(self, other: object) -> bool:
+        """The date does not count, so a file that is written back as it was has not changed."""
+        return isinstance(other, FileEntry) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.digest, self.size, self.mode, self.private, self.from_private_task, self.holder
 
     @property
     def listed(self) -> bool:
@@ -87,7 +97,7 @@ class FileEntry(Message):
 
     def stored_as(self, digest: str) -> "FileEntry":
         """The entry of a listed file once it is uploaded."""
-        return FileEntry(digest=digest, size=self.size, mode=self.mode, private=self.private)
+        return self.model_copy(update={"digest": digest, "holder": None})
 
 
 Manifest = dict[WorkspacePath, FileEntry]

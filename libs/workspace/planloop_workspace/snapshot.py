@@ -75,7 +75,8 @@ class Snapshot:
         with (self._root / path).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
             self._paths[digest] = path, file.tell()
-            return FileEntry(digest=digest, size=file.tell(), mode=status.st_mode & 0o777, private=private)
+            mode, date = status.st_mode & 0o777, status.st_mtime_ns
+            return FileEntry(digest=digest, size=file.tell(), mode=mode, private=private, modified_ns=date)
 
 
 def may_hold_text(name: str, size: int) -> bool:

@@ -5,7 +5,7 @@ from unicodedata import normalize
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.files import LARGE_BYTES, digest_of
+from planloop_contracts.files import LARGE_BYTES, compare, digest_of
 from planloop_contracts.limits import Limits
 from planloop_workspace.listing import Listing
 from planloop_workspace.selection import Selection
@@ -125,3 +125,12 @@ def test_a_file_that_changes_after_the_snapshot_is_not_read(tmp_path):
     for read in (lambda: snapshot.read(snapshot.manifest["a"].digest), listed.hashed):
         with pytest.raises(PlanloopError, match="changed"):
             read()
+
+
+def test_a_snapshot_has_dates_which_do_not_count_as_changes(tmp_path):
+    root = make(tmp_path / "folder", {"a.txt": "one"})
+    before = snapshot_of(root).manifest
+    os.utime(root / "a.txt", (1000, 1000))
+    after = snapshot_of(root).manifest
+    assert after["a.txt"].modified_ns == 10**12 != before["a.txt"].modified_ns
+    assert compare(before, after) == []

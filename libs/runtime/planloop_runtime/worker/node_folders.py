@@ -53,7 +53,7 @@ def _listing(name: str, root: Path, settings: Settings) -> Manifest:
         stamp = digest_of(os.fsencode(f"{path} {status.st_size} {status.st_mtime_ns}"))
         with suppress(PlanloopError):
             inside = workspace_path(place_of(name) + path.relative_to(root).as_posix())
-            listed[inside] = FileEntry(digest=stamp, size=status.st_size)
+            listed[inside] = FileEntry(digest=stamp, size=status.st_size, modified_ns=status.st_mtime_ns)
             with suppress(OSError):
                 if holds_key(path.parent, path.name, status.st_size):
                     listed[inside] = FileEntry(digest=stamp, size=status.st_size, private="key")

@@ -48,6 +48,8 @@ async def copy_in(step: StepContext, folder: Path, paths: Iterable[str], spelled
         for name, blob in located.items():
             shutil.copyfile(blob, folder / spelled(name))
             (folder / spelled(name)).chmod(step.files.manifest[name].mode)
+            if (date := step.files.manifest[name].modified_ns) is not None:
+                os.utime(folder / spelled(name), ns=(date, date))
 
     await finish_in_thread(copy)
 
