@@ -45,7 +45,8 @@ class Raw:
 
 def wanted_fields(request):
     """Of the schema that its reply must have."""
-    return request.get("response_format", {}).get("json_schema", {}).get("schema", {}).get("properties", {})
+    schema = request.get("response_format", {}).get("json_schema", {}).get("schema", {})
+    return {name: each for form in schema.get("anyOf", [schema]) for name, each in form.get("properties", {}).items()}
 
 
 class ScriptedModel:

@@ -4,12 +4,10 @@ from planloop_contracts import subjects
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.estimates import GET_HISTORY
 from planloop_contracts.jobs import PlannerAnswer, PlanRequest
-from planloop_planner import strategies
-from planloop_planner.case import Case
-from planloop_planner.finishing import finished
+from planloop_planner import loop
+from planloop_planner.job import PlanJob
 from planloop_planner.look.node_folders import look_into_folders
-from planloop_planner.projects import with_setup
-from planloop_planner.remembered import recall_for
+from planloop_planner.turns.finishing import finished
 from planloop_runtime.bus.jobs import Job, Worker
 from planloop_runtime.service import Service
 
@@ -21,9 +19,10 @@ def build(service: Service) -> None:
         request = job.assignment.request
         assert isinstance(request, PlanRequest)
         folders = await look_into_folders("\n".join([request.goal, *request.comments]), job, service)
-        recalled = await recall_for(job, service)
-        case = Case(recalled.request, job.files, job.model, service.settings, recalled.lessons, recalled.known)
-        answer = await with_setup(await strategies.answer(case), case)
-        return finished(answer, case, await service.bus.request(GET_HISTORY, Nothing()), folders)
+        planning = PlanJob(request, job.files, job.model, service.settings)
+        answer = await loop.next_turn(
+            planning, {"direct": loop.DIRECT, "react": loop.REACT}.get(request.strategy, loop.AUTO)
+        )
+        return await finished(answer, planning, await service.bus.request(GET_HISTORY, Nothing()), folders)
 
     Worker(service).take_jobs([subjects.PLAN_QUEUE], _SLOTS, plan)

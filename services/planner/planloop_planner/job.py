@@ -1,0 +1,63 @@
+"""One plan job, as the loop and every strategy get it."""
+
+from dataclasses import dataclass, field, replace
+
+from planloop_contracts.jobs import Planned, PlanRequest
+from planloop_contracts.plan import MERGE, Step
+from planloop_contracts.references import escape
+from planloop_contracts.team_tools import MATERIAL
+from planloop_contracts.tools import ToolSpec
+from planloop_planner.look import Look, look_at
+from planloop_runtime.inference.client import Model
+from planloop_runtime.settings import Settings
+from planloop_runtime.worker.files import StepFiles
+
+
+@dataclass(frozen=True)
+class PlanJob:
+    request: PlanRequest
+    files: StepFiles
+    model: Model
+    settings: Settings
+    lessons: list[str] = field(default_factory=list)
+    known: Planned | None = None
+    """The plan that reached this very goal before."""
+
+    @property
+    def tools(self) -> dict[str, ToolSpec]:
+        """Those that the task may use."""
+        return {tool.name: tool for tool in self.request.tools if not tool.refusal}
+
+    @property
+    def finished(self) -> list[Step]:
+        """The steps that a new version can keep."""
+        steps = self.request.plan.steps if self.request.plan else []
+        return [step for step in steps if step.id in self.request.results and step.id != MERGE]
+
+    @property
+    def changed(self) -> set[str]:
+        """The paths that the finished steps made, changed or deleted."""
+        return {path for paths in self.request.changed.values() for path in paths}
+
+    @property
+    def goal(self) -> str:
+        """The goal, with the constraints and comments that people have added to it."""
+        return "\n".join([self.request.goal.strip(), *self.request.constraints, *self.request.comments])
+
+    @property
+    def goal_template(self) -> str:
+        """What `{{goal}}` in the model's steps stands for."""
+        if self.request.depth and list(self.request.inputs) == [MATERIAL]:
+            return f"{{{{inputs.{MATERIAL}}}}}\n\n{escape(self.goal)}"
+        return escape(self.goal) + self.inputs_template
+
+    @property
+    def inputs_template(self) -> str:
+        return "".join(f"\n{escape(name)}: {{{{inputs.{name}}}}}" for name in self.request.inputs)
+
+    def without_tool(self, name: str) -> "PlanJob":
+        tools = [tool for tool in self.request.tools if tool.name != name]
+        return replace(self, request=self.request.model_copy(update={"tools": tools}))
+
+    async def look(self) -> Look:
+        return await look_at(self.files, self.goal, self.settings, self.model.profile.look_tokens)

@@ -1,0 +1,90 @@
+"""The loop: look, act, check, answer.
+
+The ledger asks for one turn at a time. The model replies with steps, which the ledger runs before it asks again, or it
+ends the task: with an answer, a question, or the reason why it cannot.
+"""
+
+from dataclasses import dataclass
+
+from planloop_contracts.jobs import Answered, Planned
+from planloop_contracts.plan import Plan, Step
+from planloop_contracts.task import Deliverable
+from planloop_contracts.team_tools import ASK_USER
+from planloop_planner.job import PlanJob
+from planloop_planner.turns import ending
+from planloop_planner.turns.asking import ask_for_turn
+from planloop_planner.turns.replies import ENDINGS, Form, Turn
+from planloop_planner.turns.steps import answers_the_goal, code_step, kept_steps
+
+
+@dataclass(frozen=True)
+class Bounds:
+    strategy: str
+    steps_a_turn: int | None = None
+    one_turn: bool = False
+    """The last step's result is then the answer."""
+
+
+AUTO = Bounds("auto")
+DIRECT = Bounds("direct", one_turn=True)
+REACT = Bounds("react", steps_a_turn=1)
+_NOT_FIXED = "not_fixed"
+"""A repair makes its own further tries, and another turn might replace the tests with ones that pass."""
+
+
+async def next_turn(job: PlanJob, bounds: Bounds = AUTO) -> Planned | Answered:
+    """Returns the next steps, or the task's ending."""
+    if job.request.reason == "failed" and (error := job.request.failures[-1].error).code == _NOT_FIXED:
+        return Answered(answer=error.message, outcome="not_done")
+    forms, remark = _forms(job, bounds), ""
+    if job.model.profile.has("closing") and ending.seems_done(job):
+        turn = await ending.ask_to_close(job, may_go_on="steps" in forms)
+        if turn.form == "answer":
+            return _conclude(job, turn, bounds)
+        remark = f"Still to do: {turn.text}"
+    turn = await ask_for_turn(job, forms, bounds.steps_a_turn, remark)
+    if turn.form == "steps":
+        wanted = turn.wanted or job.request.wanted
+        is_final = bounds.one_turn or (answers_the_goal(turn.steps[-1], job) and _only_tells(wanted))
+        warnings = ending.warnings_on_sources(job, [*job.finished, *turn.steps]) if is_final else []
+        planned = planned_with(job, turn.steps, bounds.strategy, is_final)
+        return planned.model_copy(update={"wanted": turn.wanted, "warnings": [*turn.warnings, *warnings]})
+    if turn.form == "question" and job.request.attended and ASK_USER in job.tools:
+        question = code_step(job, ASK_USER, "Ask you a question", question=turn.text)
+        return planned_with(job, [question], bounds.strategy)
+    return _conclude(job, turn, bounds)
+
+
+def planned_with(job: PlanJob, steps: list[Step], strategy: str, final: bool = False) -> Planned:
+    """The ledger appends to a plan that goes on. After a failure or a comment, it takes a whole new version."""
+    earlier = [] if job.request.reason == "continue" else kept_steps(job)
+    return Planned(plan=Plan(steps=[*earlier, *steps]), final=final, strategy=strategy)
+
+
+def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
+    """What the model may reply now."""
+    request, profile = job.request, job.model.profile
+    if bounds.one_turn:
+        return {"steps", "cannot"}
+    forms: set[Form] = {"steps", *ENDINGS}
+    turns_used = job.settings.max_continuations - request.continuations_left + len(request.failures)
+    if request.reason == "continue" and (request.continuations_left <= 1 or turns_used >= profile.turns):
+        forms -= {"steps", "question"} if request.attended else {"steps"}
+    has_tried = bool(job.finished or request.failures)
+    if has_tried and all(result.nothing for result in request.results.values()):
+        forms.remove("answer")
+    if profile.has("act_first") and (not has_tried or request.reason == "comment"):
+        forms -= {"answer", "not_in_files"}
+    return forms
+
+
+def _only_tells(wanted: list[Deliverable]) -> bool:
+    return all(each.kind == "tell" for each in wanted)
+
+
+def _conclude(job: PlanJob, turn: Turn, bounds: Bounds) -> Planned | Answered:
+    answered = ending.answer_of(job, turn)
+    if step := ending.answer_as_step(job, turn, answered):
+        planned = planned_with(job, [step], bounds.strategy, final=True)
+        return planned.model_copy(update={"left": answered.left, "warnings": answered.warnings})
+    return answered

@@ -1,0 +1,79 @@
+"""Asks the model for its turn, until the reply passes the checks."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import ToolSpec
+from planloop_planner.job import PlanJob
+from planloop_planner.turns.checks import check_steps
+from planloop_planner.turns.ending import check_answer
+from planloop_planner.turns.prompt import engines_named, turn_prompt
+from planloop_planner.turns.replies import Form, Turn, read_turn, turn_schema
+from planloop_planner.turns.steps import brief
+from planloop_planner.turns.tools import offer
+from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
+
+
+async def ask_for_turn(
+    job: PlanJob,
+    forms: Collection[Form],
+    most_steps: int | None = None,
+    remark: str = "",
+    check: Callable[[Turn, PlanJob], Sequence[Finding]] = check_steps,
+) -> Turn:
+    """`remark` ends the prompt, and `check` judges a turn of steps. With no sound reply, it raises `no_plan`."""
+    look, requested = await job.look(), ""
+    is_afresh = not job.request.wanted or job.request.reason == "comment"
+
+    async def ask(attempt: Try) -> Turn:
+        nonlocal requested
+        profile = attempt.model.profile
+        offered = offer(job, look, profile, requested)
+        allowed: list[Form] = [*forms, "tools"] if offered.has_more and "steps" in forms and not requested else [*forms]
+        remarks = [remark, *(f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints)]
+        tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
+        schema = turn_schema(allowed, tools, engines_named(job), most_steps, is_afresh and profile.has("checklist"))
+        reply = await attempt.model.ask(
+            turn_prompt(job, look, offered, profile, [*remarks, _limits(allowed, most_steps)]),
+            role="plan",
+            json_schema=schema,
+            max_tokens=profile.reply_tokens,
+            thinking_tokens=profile.thinking_tokens,
+            on_text=None,
+            **attempt.options,
+        )
+        turn = read_turn(reply, allowed, job)
+        if turn.form == "tools":
+            requested = turn.text
+            return await ask(attempt)
+        if most_steps and len(turn.steps) > most_steps:
+            raise PlanloopError("invalid_plan", f"it may have at most {most_steps} step")
+        return turn
+
+    async def judge(turn: Turn) -> Sequence[Finding]:
+        return check(turn, job) if turn.steps else check_answer(turn, job, look.text, may_go_on="steps" in forms)
+
+    try:
+        checked = await ask_checked(job.model, ask, judge, code="no_plan")
+    except NoSoundReply as error:
+        failures = job.request.failures if job.request.reason == "failed" else []
+        cause = "".join(f"step {each.step.id} failed ({each.error.message}), and " for each in failures[-1:])
+        advice = "Reword the goal, use a stronger model, or supply a plan"
+        raise PlanloopError(error.code, f"{cause}{error.message}. {advice}") from None
+    return replace(checked.value, warnings=checked.warnings)
+
+
+def _with_explicit(tool: ToolSpec, job: PlanJob) -> ToolSpec:
+    """A refusal may name an argument, such as `replace`, that a small model is not shown at first."""
+    explicit = {name: job.tools[tool.name].arguments[name] for name in tool.guide.explicit}
+    return tool.model_copy(update={"parameters": tool.parameters | {"properties": tool.arguments | explicit}})
+
+
+def _limits(forms: Collection[Form], most_steps: int | None) -> str:
+    """For a server that does not hold the model to the schema."""
+    if "steps" not in forms:
+        return "No more steps can run."
+    if "question" not in forms:
+        return "Write all the steps now."
+    return f"Write at most {most_steps} step." if most_steps else ""

@@ -1,0 +1,20 @@
+"""Compares what the model listed as wanted with what the steps have changed."""
+
+from planloop_contracts.task import Deliverable
+from planloop_planner.job import PlanJob
+from planloop_planner.turns.paths import covered_by
+
+
+def undelivered(job: PlanJob) -> list[str]:
+    """Each file that is still to be made or changed, in words."""
+    wanted = [each for each in job.request.wanted if each.kind != "tell"]
+    named = {path for each in wanted for path in covered_by(each.what, job.changed)}
+    # Where the goal names no file, the model may list one name and then save under another.
+    others = job.changed - named
+    lacking = [each for each in wanted if not covered_by(each.what, job.changed)]
+    return [f"{each.kind} {each.what}" for each in lacking if not others or _is_named(each, job)]
+
+
+def _is_named(wanted: Deliverable, job: PlanJob) -> bool:
+    """Whether the goal itself names it as a file to make. A folder to tidy, or a file to copy, need not change."""
+    return wanted.kind == "make" and wanted.what in job.goal and "." in wanted.what

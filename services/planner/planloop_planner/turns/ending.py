@@ -1,0 +1,127 @@
+"""How a task ends: the answer is checked against the results, and the outcome follows from what was done."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.figures import unfounded_figures
+from planloop_contracts.jobs import Answered
+from planloop_contracts.plan import Step
+from planloop_contracts.references import Reference, escape, look_up, parse, text_of
+from planloop_contracts.team_tools import ASK_USER, ECHO
+from planloop_planner.job import PlanJob
+from planloop_planner.turns.checklist import undelivered
+from planloop_planner.turns.prompt import describe_goal, describe_progress
+from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
+from planloop_planner.turns.steps import code_step, has_effects, kept_steps
+from planloop_runtime.inference.checked import Finding, Try, ask_checked
+from planloop_runtime.prompts import load_prompt
+
+
+def seems_done(job: PlanJob) -> bool:
+    """Whether the last turn found something, and no file that is wanted is still to be written."""
+    if job.request.reason != "continue" or not job.finished or job.finished[-1].tool == ASK_USER:
+        return False
+    return not undelivered(job) and not job.request.results[job.finished[-1].id].nothing
+
+
+async def ask_to_close(job: PlanJob, may_go_on: bool) -> Turn:
+    """Shows the model only the goal and what was done. It answers, or says what more is needed."""
+    forms: list[Form] = ["answer", "more"] if may_go_on else ["answer"]
+
+    async def ask(attempt: Try) -> Turn:
+        profile = attempt.model.profile
+        lines = [job.request.briefing, *describe_goal(job, profile), *describe_progress(job, profile)]
+        lines += [f"A reply was refused: {hint}" for hint in attempt.hints]
+        prompt = load_prompt("planloop_planner", "answer").fill(situation="\n".join(lines))
+        schema = {"type": "object", "anyOf": [text_form(form) for form in forms]}
+        options = {"json_schema": schema, "max_tokens": profile.reply_tokens, **attempt.options}
+        return read_turn(await attempt.model.ask(prompt, role="plan", on_text=None, **options), forms, job)
+
+    async def check(turn: Turn) -> list[Finding]:
+        return check_answer(turn, job, "", may_go_on)
+
+    checked = await ask_checked(job.model, ask, check, code="no_plan")
+    return replace(checked.value, warnings=checked.warnings)
+
+
+def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[Finding]:
+    """Doubts an answer that comes too early, or has a figure from nowhere."""
+    if turn.form != "answer":
+        return []
+    request, findings = job.request, []
+    if may_go_on and not turn.left and (lacking := undelivered(job)):
+        findings.append(Finding(f"you have yet to {lacking[0]}", f"Nothing was done to {lacking[0]}."))
+    results = [result.text for result in request.results.values()]
+    # Rows may be counted, and so may the items of a list in the answer.
+    most_lines = max(len(text.splitlines()) for text in (turn.text, *results))
+    counts = [*map(len, request.changed.values()), *(len(text.splitlines()) - n for text in results for n in (0, 1))]
+    counts += range(min(most_lines, 20) + 1) if most_lines > 2 else ()
+    sources = [job.goal, look, text_of(request.inputs), *results, *job.changed, " ".join(map(str, counts))]
+    sources += [text_of(step.args) for step in job.finished]
+    text = "\n".join(part for part in _parts(turn.text, job) if isinstance(part, str))
+    if results and (figures := unfounded_figures(text, sources)):
+        hint = f"{figures[0]} is in no result; give only figures that the results hold"
+        findings.append(Finding(hint, f"The answer gives {figures[0]}, which no step worked out, so check it."))
+    _filled(turn.text, job)
+    return findings
+
+
+def _parts(text: str, job: PlanJob) -> list[str | Reference]:
+    """Braces that name no result are the answer's own text, unless the model was not given them."""
+    parts = parse(text)
+    for part in parts:
+        if isinstance(part, Reference) and part.root not in job.request.results:
+            seen = "".join([job.goal, *(result.text for result in job.request.results.values())]).replace(" ", "")
+            if str(part).replace(" ", "") not in seen:
+                raise PlanloopError("bad_output", f"{part} is the result of no step")
+    return [part if isinstance(part, str) or part.root in job.request.results else str(part) for part in parts]
+
+
+def _filled(text: str, job: PlanJob) -> str:
+    values = {name: result.text.strip() for name, result in job.request.results.items()}
+    try:
+        return "".join(part if isinstance(part, str) else text_of(look_up(part, values)) for part in _parts(text, job))
+    except PlanloopError as error:
+        raise PlanloopError("bad_output", error.message) from None
+
+
+def answer_of(job: PlanJob, turn: Turn) -> Answered:
+    """The ending, with the outcome that the model's reply and the changed files bear out."""
+    if turn.form == "question":
+        return Answered(answer=turn.text, outcome="question")
+    lacking = undelivered(job)
+    if turn.form != "answer":
+        if job.changed:
+            return Answered(answer=turn.text, outcome="partial", left=lacking or [turn.text])
+        return Answered(answer=turn.text, outcome="not_in_files" if turn.form == "not_in_files" else "not_done")
+    if lacking and not job.changed and all(each.kind != "tell" for each in job.request.wanted):
+        return Answered(answer=f"no step was found to {' or to '.join(lacking)}", outcome="not_done")
+    left, last = turn.left or lacking, kept_steps(job)[-1:]
+    is_last_result = job.request.reason == "continue" and _parts(turn.text, job) == [Reference(s.id) for s in last]
+    return Answered(
+        answer=None if is_last_result else _filled(turn.text, job),
+        outcome="partial" if left else "done",
+        left=left,
+        warnings=[*turn.warnings, *warnings_on_sources(job, job.finished)],
+    )
+
+
+def warnings_on_sources(job: PlanJob, steps: Sequence[Step]) -> list[str]:
+    specs = [job.tools.get(step.tool or "") for step in steps]
+    looked = any(not spec or spec.uses_files or spec.effects == "outside" for spec in specs)
+    if looked or not job.files.manifest or job.request.inputs or any(has_effects(step, job) for step in steps):
+        return []
+    return ["No file was opened for this answer, so it rests on the model's own knowledge and the folder's listing."]
+
+
+def answer_as_step(job: PlanJob, turn: Turn, answered: Answered) -> Step | None:
+    """As a step, an answer can quote a result of any length, and fail the goal's check without taking a result down."""
+    if turn.form != "answer" or answered.outcome == "not_done" or ECHO not in job.tools:
+        return None
+    parts = _parts(turn.text, job)
+    quotes_a_blob = any(isinstance(part, Reference) and job.request.results[part.root].ref for part in parts)
+    if not job.request.checked and not (quotes_a_blob and answered.answer):
+        return None
+    text = "".join(escape(part) if isinstance(part, str) else str(part) for part in parts)
+    return code_step(job, ECHO, "Give the answer").model_copy(update={"args": {"text": text}})

@@ -1,0 +1,133 @@
+"""What the model is shown at a turn: the tools, the folder, the goal, and what has been done."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from planloop_contracts.content import Content
+from planloop_contracts.inference import ChatMessage
+from planloop_contracts.plan import Step
+from planloop_contracts.references import text_of
+from planloop_planner.job import PlanJob
+from planloop_planner.look import Look
+from planloop_planner.turns.checklist import undelivered
+from planloop_planner.turns.steps import brief, result_of
+from planloop_planner.turns.tools import Offer
+from planloop_runtime.inference.profiles import Profile
+from planloop_runtime.prompts import Prompt, load_prompt
+from planloop_runtime.signatures import signature
+
+_CHARACTERS_A_TOKEN = 3
+_TOOL = "Tool "
+_NAMED_PATHS = 8
+_SHOWN_FAILURES = 3
+_CHECKLIST = (
+    'Before the first steps, list all that the goal asks for under "wanted": {"tell":WHAT} for something to say or do, '
+    '{"make":PATH} for a new file, {"change":PATH} for a file or folder to change.'
+)
+
+
+def turn_prompt(job: PlanJob, look: Look, offer: Offer, profile: Profile, remarks: Sequence[str]) -> Prompt:
+    """The system message and the examples depend only on the kind of workspace, so a backend can cache them."""
+    lines = [job.request.briefing, look.text, *(_TOOL + signature(tool, profile.terse) for tool in offer.ranked)]
+    if engines := engines_named(job):
+        lines.append(f'Engines: {", ".join(engines)}. Give a step an "engine" only where the goal says so.')
+    if not profile.terse:
+        lines.append(f"Today is {date.today():%A, %Y-%m-%d}.")
+    lines += [*describe_goal(job, profile), *describe_progress(job, profile), *remarks]
+    prompt = load_prompt("planloop_planner", "plan").fill(situation="\n".join(filter(None, lines)))
+    system, *examples, situation = prompt.messages
+    told = [system.content, _CHECKLIST * profile.has("checklist"), "Tools:"]
+    told += [signature(tool, profile.terse) for tool in offer.standing]
+    if offer.has_more:
+        told.append(f'To see more tools, reply {{"tools":WHAT_FOR}}. {", ".join(offer.on_request)}'.strip())
+    system = ChatMessage(role="system", content="\n".join(filter(None, told)))
+    fitting = _fitting(examples, offer, profile) if profile.has("examples") else ()
+    return Prompt(prompt.version, [system, *fitting, situation])
+
+
+def _fitting(examples: list[ChatMessage], offer: Offer, profile: Profile) -> Iterator[ChatMessage]:
+    """The examples that use only tools on offer. One with tools of its own fits where there are ranked tools."""
+    standing = {tool.name for tool in offer.standing}
+    for question, answer in zip(examples[::2], examples[1::2], strict=True):
+        with suppress(ValueError, TypeError, KeyError, AttributeError):
+            reply = json.loads(answer.content)
+            others = {step["tool"] for step in reply.get("steps", [])} - standing
+            if all(offer.ranked and f"{_TOOL}{name}(" in question.content for name in others):
+                shown = {key: value for key, value in reply.items() if key != "wanted" or profile.has("checklist")}
+                yield from (question, ChatMessage(role="assistant", content=_compact(shown)))
+
+
+def engines_named(job: PlanJob) -> list[str]:
+    """Where there is a choice of models, those whose name or backend the goal has."""
+    engines = job.request.engines if len(job.request.engines) > 1 else []
+    names = {engine.partition("/")[2]: engine for engine in engines}
+    names |= {backend: backend for backend in (engine.partition("/")[0] for engine in engines)}
+    return sorted({engine for name, engine in names.items() if name.casefold() in job.goal.casefold()})
+
+
+def describe_goal(job: PlanJob, profile: Profile) -> list[str]:
+    request, room = job.request, profile.result_tokens * _CHARACTERS_A_TOKEN
+    lines = [f"Input {{{{inputs.{name}}}}} = {brief(text_of(v), room // 20)}" for name, v in request.inputs.items()]
+    if request.read_only:
+        lines.append(f"Never change: {', '.join(request.read_only)}")
+    lines += [f"Lesson: {brief(lesson, 240)}" for lesson in job.lessons]
+    goal = request.goal.strip()
+    lines.append(f"Goal: {goal if len(goal) <= 2 * room else brief(goal, 2 * room)}")
+    lines += [f"Constraint: {brief(constraint, 600)}" for constraint in request.constraints]
+    if request.reason == "comment" and request.plan:
+        rejected = [step for step in request.plan.steps if step.id not in request.results]
+        lines += [f"Rejected: {_call(step, job, room // 6)}" for step in rejected]
+    return [*lines, *(f"The user adds: {brief(comment, 600)}" for comment in request.comments)]
+
+
+def describe_progress(job: PlanJob, profile: Profile) -> list[str]:
+    """The finished steps with their results, the latest failures, and what is still to be delivered."""
+    request, room = job.request, profile.result_tokens * _CHARACTERS_A_TOKEN
+    shares = _shares({step.id: len(request.results[step.id].text) for step in job.finished}, room)
+    lines = []
+    for step in job.finished:
+        lines += [f"Did {_call(step, job, room // 10)}", _result(step.id, request.results[step.id], shares[step.id])]
+        if paths := request.changed.get(step.id):
+            more = f" and {len(paths) - _NAMED_PATHS} more" * (len(paths) > _NAMED_PATHS)
+            lines.append(f"Files changed: {', '.join(paths[:_NAMED_PATHS])}{more}")
+        lines += [f"Doubt: {brief(doubt, 300)}" for doubt in request.doubts.get(step.id, []) if not profile.terse]
+    for failure in request.failures[-_SHOWN_FAILURES:]:
+        lines += [f"Failed {_call(failure.step, job, room // 4)}", f"Error: {brief(failure.error.message, room // 5)}"]
+        lines += [f"Lesson: {brief(failure.diagnosis, 300)}"] if failure.diagnosis else []
+    if job.finished and (lacking := undelivered(job)):
+        lines.append(f"Still to do: {'; '.join(lacking)}")
+    return lines
+
+
+def _shares(lengths: dict[str, int], room: int) -> dict[str, int]:
+    """Short results are shown whole, and the long ones share the room that is left."""
+    shares: dict[str, int] = {}
+    for name in sorted(lengths, key=lambda name: lengths[name]):
+        shares[name] = min(lengths[name], max(room // (len(lengths) - len(shares)), 80))
+        room -= shares[name]
+    return shares
+
+
+def _result(step_id: str, result: Content, limit: int) -> str:
+    text = result.text.strip()
+    if len(text) > limit or result.ref:
+        size = f"{result.ref.size:,} bytes" if result.ref else f"{len(text.splitlines()):,} lines"
+        text = f"{text[:limit].rpartition(chr(10))[0] or text[:limit]}\n[cut: the whole has {size}]"
+    return f"{result_of(step_id)} ={chr(10) if chr(10) in text else ' '}{text or '(empty)'}"
+
+
+def _call(step: Step, job: PlanJob, limit: int) -> str:
+    args = {name: _with_goal(value, job) for name, value in step.args.items()}
+    written = _compact(args) if step.tool else step.objective or ""
+    return f"{step.tool or 'objective'} {written if len(written) <= limit else brief(written, limit)}"
+
+
+def _with_goal(value: Any, job: PlanJob) -> Any:
+    return value.replace(job.goal_template, "{{goal}}") if isinstance(value, str) else value
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
