@@ -56,8 +56,10 @@ class PlanJob:
         return "".join(f"\n{escape(name)}: {{{{inputs.{name}}}}}" for name in self.request.inputs)
 
     def without_tool(self, name: str) -> "PlanJob":
-        tools = [tool for tool in self.request.tools if tool.name != name]
-        return replace(self, request=self.request.model_copy(update={"tools": tools}))
+        return self.with_request(tools=[tool for tool in self.request.tools if tool.name != name])
+
+    def with_request(self, **changes: object) -> "PlanJob":
+        return replace(self, request=self.request.model_copy(update=changes))
 
     async def look(self) -> Look:
         return await look_at(self.files, self.goal, self.settings, self.model.profile.look_tokens)
