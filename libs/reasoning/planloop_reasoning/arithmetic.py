@@ -4,30 +4,34 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
-NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
+NUMBERS = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+NUMBER = NUMBERS.pattern
+_NOTATION = re.compile(
+    r"(?P<day>\d{4}-\d\d-\d\d)|(?P<call>(?:gcd|lcm|min|max|comb)\([^()]*)|(?<=[\d)])\s*(?P<times>x)\s*(?=[\d(])"
+    rf"|(?<![\d.])(?P<number>{NUMBER})(?P<sign>!|%(?!\s*[\d(]))?"
+)
+_SIGNS = str.maketrans({"\u00d7": "*", "·": "*", "÷": "/", "\u2212": "-", "^": "**", "$": "", "€": "", "£": ""})
 _MAX_BITS = 12_000
 _MAX_CHARACTERS = 2000
-_SPELLINGS = {
-    r"(?:gcd|lcm|min|max|comb)\([^()]*": lambda call: call[0].replace(",", ", "),
-    r"(\d{4})-(\d\d)-(\d\d)": lambda day: str(date(*map(int, day.groups())).toordinal()),
-    NUMBER: lambda number: re.sub(r"^0+(?=\d)", "", number[0].replace(",", "")),
-    r"[$€£]": "",
-    r"[\u00d7·]|(?<=[\d)])\s*x\s*(?=[\d(])|\btimes\b|\bmultiplied by\b": "*",
-    r"÷|\bdivided by\b": "/",
-    r"\u2212|\bminus\b": "-",
-    r"\bplus\b": "+",
-    r"\^|\bto the power of\b": "**",
-    r"([\d.]+)\s*% of\b": r"(\1/100)*",
-    r"([\d.]+)%(?!\s*[\d(])": r"(\1/100)",
-    r"\bmod\b": "%",
-    r"(\d+)!": r"factorial(\1)",
-}
+
+
+def _as_python(written: re.Match[str]) -> str:
+    if written["day"]:
+        return str(date.fromisoformat(written["day"]).toordinal())
+    if written["call"]:
+        # There a comma parts the arguments, and no thousands.
+        name, _, arguments = written["call"].partition("(")
+        return f"{name}({','.join(_NOTATION.sub(_as_python, each) for each in arguments.split(','))}"
+    if written["times"]:
+        return "*"
+    number = f"{Decimal(written['number'].replace(',', '')):f}"
+    return {"!": f"factorial({number})", "%": f"({number}/100)"}.get(written["sign"], number)
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
@@ -79,14 +83,16 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
 }
 
 
-def evaluate(expression: str, corrections: Mapping[Fraction, Fraction] | None = None) -> Fraction | None:
-    """None unless it is a calculation that has a value. `corrections` replace the numbers in it."""
+def evaluate(expression: str) -> Fraction | None:
+    """None unless it is a calculation that has a value."""
 
     def value_of(node: ast.expr) -> Fraction:
         match node:
             case ast.Constant(value=int() | float()):
-                written = Fraction(ast.get_source_segment(source, node) or "")
-                return (corrections or {}).get(written, written)
+                written = Decimal(ast.get_source_segment(source, node) or "")
+                if abs(written.adjusted()) > _MAX_CHARACTERS:
+                    raise ValueError("too large")
+                return Fraction(written)
             case ast.BinOp(left, sign, right):
                 result = _OPERATIONS[type(sign)](value_of(left), value_of(right))
             case ast.UnaryOp(sign, operand):
@@ -100,13 +106,11 @@ def evaluate(expression: str, corrections: Mapping[Fraction, Fraction] | None = 
             raise ValueError("too large")
         return exact
 
-    if len(expression) > _MAX_CHARACTERS or re.search(r"[\d.][eE][-+]?[\d_]{4}|#", expression):
+    if len(expression) > _MAX_CHARACTERS or "#" in expression:
         return None
     try:
-        source = expression
-        for written, meant in _SPELLINGS.items():
-            source = re.sub(written, meant, source)  # type: ignore[call-overload]
-        tree = ast.parse(source := source.strip(), mode="eval").body
+        source = _NOTATION.sub(_as_python, expression.translate(_SIGNS)).strip()
+        tree = ast.parse(source, mode="eval").body
         return value_of(tree) if isinstance(tree, ast.BinOp | ast.Call) else None
     except (SyntaxError, ValueError, ArithmeticError, KeyError, TypeError, RecursionError, MemoryError):
         return None

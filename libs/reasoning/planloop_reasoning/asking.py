@@ -21,6 +21,9 @@ class Request:
     role: Role = "execute"
     sample: int = 0
     """0 is the model's likeliest reply, and each other number is a draw of its own."""
+    thinking_tokens: int = 0
+    escalated: bool = False
+    """It goes to the stronger model."""
     schema: dict[str, Any] | None = None
     stop: tuple[str, ...] = ()
     cut_short: Callable[[str], object] | None = None

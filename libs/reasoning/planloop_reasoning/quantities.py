@@ -2,25 +2,20 @@
 
 import ast
 import operator
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import combinations, permutations
+from itertools import groupby, permutations
 
-from planloop_reasoning.arithmetic import evaluate, number_text
+from planloop_reasoning.arithmetic import NUMBERS, evaluate, number_text
 from planloop_reasoning.asking import Ask, Request
 from planloop_reasoning.working import numbers_in
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_NODES = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div}
 _MAX_NUMBERS = 12
 _BRANCHES = 3
-_AIM = re.compile(
-    r"(?:=|\b(?:make|get|reach|equal|obtain|give|hit|total|target|result|match|(?:up|sums?|comes?) to)\w*)"
-    r"(?: (?:is|of|to|exactly|the|a|number|payment))*:? [$€£]?(\d[\d,.]*)",
-    re.I,
-)
-_ASKS_AN_AMOUNT = re.compile(r"\b(?:how (?:much|many|long|far|old)|what (?:do|does|did|is|was|will))\b", re.I)
+_SIGN_OF = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _RATINGS = {"sure": 1.0, "likely": 0.7, "unlikely": 0.3}
 
 
@@ -33,50 +28,43 @@ class Rules:
     use_all: bool
 
     def fault_in(self, answer: str) -> str | None:
-        sides = [side.strip() for side in re.findall(r"[-+*/()\d. ]+", answer.replace(" x ", " * "))]
+        runs = groupby(answer.replace(" x ", " * "), key=lambda mark: mark in "+-*/()0123456789. ")
+        sides = ["".join(marks).strip() for is_arithmetic, marks in runs if is_arithmetic]
         expression = max(sides, key=lambda side: len(numbers_in(side)), default="").removesuffix(".")
         if (value := evaluate(expression)) is None:
             return "it gives no calculation"
         used, allowed = Counter(numbers_in(expression)), Counter(self.numbers)
         if used - allowed or (self.use_all and used != allowed):
             return f"{expression} does not use the numbers as asked"
-        signs = set(re.findall(r"[*/]+|[-+]", expression))
-        if signs - set(self.operations) or any(isinstance(node, ast.UnaryOp) for node in ast.walk(_tree(expression))):
+        tree = ast.parse(NUMBERS.sub("1", expression))
+        signs = {type(node) for node in ast.walk(tree) if isinstance(node, ast.operator | ast.unaryop)}
+        if signs - {_NODES[sign] for sign in self.operations}:
             return f"{expression} uses an operation that is not allowed"
         return None if value == self.target else f"{expression} is {number_text(value)}"
 
 
-def _tree(expression: str) -> ast.AST:
-    return ast.parse(re.sub(r"[\d.]+", "1", expression))
-
-
 async def read_rules(ask: Ask, question: str) -> Rules | None:
     """None for any other kind of problem, and for rules whose numbers are not the question's."""
-    given = numbers_in(question)
+    given, blanks = numbers_in(question), {"question": question}
     if not 3 <= len(given) <= 2 * _MAX_NUMBERS:
+        return None
+    # Asked for rules outright, a small model finds some in any word problem.
+    if (await ask(Request("kind", blanks, 8, schema={"enum": ["amount", "way"]}))).value != "way":
         return None
     number = {"enum": [int(value) if value.denominator == 1 else float(value) for value in dict.fromkeys(given)]}
     properties = {
         "numbers": {"type": "array", "items": number, "minItems": 2, "maxItems": _MAX_NUMBERS},
         "target": number,
-        "operations": {"enum": ["".join(signs) for n in range(1, 5) for signs in combinations(_OPERATIONS, n)]},
+        "operations": {"type": "array", "items": {"enum": list(_SIGN_OF)}, "minItems": 1, "maxItems": len(_SIGN_OF)},
         "use_all": {"type": "boolean"},
     }
-    rules = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-    read = (await ask(Request("rules", {"question": question}, 96, schema={"anyOf": [rules, {"type": "null"}]}))).value
-    if not read:
+    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    if not (read := (await ask(Request("rules", blanks, 128, schema=schema))).value):
         return None
     target, *numbers = (Fraction(str(value)) for value in (read["target"], *read["numbers"]))
-    taken = Counter([target, *numbers])
-    if taken - Counter(given):
+    if Counter([target, *numbers]) - Counter(given):
         return None
-    # A small model also finds rules in a word problem, and takes any of its figures for the target.
-    is_aim = any(numbers_in(named) == [target] for named in _AIM.findall(question))
-    if not is_aim and (taken != Counter(given) or _ASKS_AN_AMOUNT.search(question)):
-        return None
-    # A small model drops signs that the question lists.
-    listed = "".join(re.findall(r"(?:[-+*/][ ,]*){2,}", question.replace("**", "")))
-    operations = "".join(sign for sign in _OPERATIONS if sign in read["operations"] + listed)
+    operations = "".join(sign for name, sign in _SIGN_OF.items() if name in read["operations"])
     return Rules(tuple(numbers), target, operations, read["use_all"])
 
 

@@ -1,6 +1,5 @@
 """Advice and worked examples for a domain."""
 
-import re
 from collections.abc import Mapping
 from typing import Annotated, Self
 
@@ -8,6 +7,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError,
 
 from planloop_contracts.base import Authored, PlanloopError, describe_invalid
 from planloop_contracts.plan import OneOrMore
+from planloop_reasoning.words import words_in
 from planloop_reasoning.working import check_working
 
 GENERAL = "general"
@@ -31,7 +31,7 @@ class Example(Authored):
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
         if slips := check_working(self.working, self.question).slips:
-            raise ValueError(slips[0])
+            raise ValueError(str(slips[0]))
         return self
 
 
@@ -62,11 +62,10 @@ def parse_template(document: object, source: str) -> Template:
 
 
 def choose_template(templates: Mapping[str, Template], question: str, name: str | None = None) -> Template:
-    """The named one, or else the one whose words the question has most of. `general` goes with either."""
+    """The named one, or else the one whose `when` phrases the question has most of. `general` goes with either."""
 
     def matches(candidate: str) -> int:
-        phrases = templates[candidate].when
-        return sum(bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", question, re.I)) for phrase in phrases)
+        return sum(_spaced(phrase) in _spaced(question) for phrase in templates[candidate].when)
 
     if name is None:
         name = max(filter(matches, templates), key=matches, default=GENERAL)
@@ -77,4 +76,8 @@ def choose_template(templates: Mapping[str, Template], question: str, name: str 
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d]{3,}", text.casefold()))
+    return {word for word in words_in(text.casefold()) if len(word) > 2 and word.isalpha()}
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(words_in(text.casefold()))} "

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from planloop_reasoning.asking import Ask, Request, together
-from planloop_reasoning.working import check_working
+from planloop_reasoning.working import Slip, check_working
 
 _BRANCHES = 2
 _MAX_STEPS = 10
@@ -26,18 +26,27 @@ class Thoughts:
         self._ask = ask
         self._question = question
         self._drawn: Counter[Thought] = Counter()
+        self._slips: dict[Thought, Slip] = {}
 
     async def propose(self, state: Thought) -> list[Thought]:
+        """A step with a slip is dropped. If no other is left, the model draws again with the right result."""
         if len(state.steps) >= _MAX_STEPS:
             return []
+        return await self._draw(state) or (await self._draw(state) if state in self._slips else [])
+
+    async def _draw(self, state: Thought) -> list[Thought]:
         samples = range(self._drawn[state], self._drawn[state] + _BRANCHES)
         self._drawn[state] += _BRANCHES
         blanks = self._blanks(state.steps)
+        if slip := self._slips.get(state):
+            blanks["question"] += f"\n{slip.hint}"
         requests = [Request("next_step", blanks, _STEP_TOKENS, sample=n, stop=("\n",)) for n in samples]
         children = []
         for response in await together(self._written(request) for request in requests):
             working = check_working(response, self._question)
-            if working.steps and working.steps[0] not in state.steps:
+            if working.slips:
+                self._slips[state] = working.slips[0]
+            elif working.steps and working.steps[0] not in state.steps:
                 children.append(Thought((*state.steps, working.steps[0]), working.answer))
         return children
 

@@ -1,23 +1,21 @@
 """Self-consistency: the answer that most attempts agree on."""
 
-import re
 from collections.abc import Sequence
 
-from planloop_reasoning.arithmetic import evaluate, rounded
+from planloop_reasoning.arithmetic import NUMBERS, evaluate, rounded
 from planloop_reasoning.asking import Attempt
+from planloop_reasoning.words import words_in
 from planloop_reasoning.working import numbers_in
 
 
 def meaning(answer: str) -> object:
-    """Equal for answers that differ only in wording, as "$1,200.00" and "1200 dollars" do."""
-    words = tuple(word for word in re.findall(r"\w+", answer.casefold()) if word not in ("a", "an", "the"))
-    if words[:1] in (("yes",), ("no",)):
-        return words[0]
+    """Equal for answers with the same figure, as "$1,200.00" and "1200 dollars", or else with the same words."""
     value = evaluate(answer)
     if value is None and len(numbers := numbers_in(answer)) == 1:
-        value = -numbers[0] if re.search(r"(?<!\w)[-\u2212][$€£]?\d", answer) else numbers[0]
+        lead = NUMBERS.split(answer)[0].rstrip("$€£").rpartition(" ")[2]
+        value = -numbers[0] if lead in ("-", "\u2212") else numbers[0]
     if value is None:
-        return words
+        return tuple(words_in(answer.casefold()))
     return rounded(value, 2) if abs(value) >= 1 else f"{float(value):.2g}"
 
 

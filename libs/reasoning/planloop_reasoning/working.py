@@ -1,123 +1,131 @@
-"""A model's written working: its steps and its answer are picked out, and code redoes each calculation exactly."""
+"""Reads a model's written working: its steps, its answer, and the calculations in it that are wrong."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from planloop_reasoning.arithmetic import NUMBER, evaluate, number_text, rounded
+from planloop_reasoning.arithmetic import NUMBER, NUMBERS, evaluate, number_text, rounded
 
-_STATED = re.compile(rf"[=\u2248]\s*[$€£]?(-?{NUMBER})(%?)")
-# What follows a number that is only the start of a result: "7.5x", "420 kg + 128 kg", "3 remainder 1", "1 1/2".
-_GOES_ON = re.compile(r"[\w(!]|\s*[*/^\u00d7÷]|[-+:]\S|[^=,;.]*\s[-+*/x\u00d7÷]\s|\s+(?:[^\W\d]+\s+)?(?:and\s+)?\d")
+# The last part refuses a number that only starts a result: "7.5x", "420 kg + 128 kg", "3 remainder 1", "1 1/2".
+_RESULT = re.compile(
+    rf"[=\u2248]\s*[$€£]?(?>(-?{NUMBER})(%?))"
+    r"(?![\w(!]|\s*[*/^]|[-+:]\S|[^=,;.]*\s[-+*/x]\s|\s+(?:[^\W\d]+\s+){0,2}\d)"
+)
 _ANSWER = re.compile(r"(?:^\W*|\. )(?:the )?(?:final )?answer(?: is\b:?|\W*?:|\W*$)\s*(.+)", re.I | re.M)
-_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})+)\}")
-_MARKUP = {
-    r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}": r"\1",
-    r"\{,\}": ",",
-    r"\^\{([^{}]*)\}": r"^(\1)",
-    r"\\sqrt\{([^{}]*)\}": r"sqrt(\1)",
-    r"\\[dt]?frac\{([\d.]+)\}\{([\d.]+)\}": r"(\1/\2)",
-    r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}": r"((\1)/(\2))",
-    r"\\(?:times|cdot)(?![a-z])|\u00d7": "*",
-    r"\\div(?![a-z])|÷": "/",
-    r"\\approx": "\u2248",
-    _BOXED.pattern: r"\1",
-    r"\\(?:left|right|quad|[][(),;!])|\$\$|`|(?<![\d)\s])\*\*|\*\*(?![\d(\s])|^\s*(?:[-*•]|#+)\s+": "",
-    r"\\([$%])": r"\1",
+_LATEX_COMMAND = re.compile(r"\\([a-z]+)\{([^{}]*)\}(?:\{([^{}]*)\})?(?!\{)")
+_BOLD = re.compile(r"(?<![\d)\s])\*\*|\*\*(?![\d(\s])|(?<![\w)] )(?<![\w)])\*\*|\*\*$|(?<=[^\W\d] )\*\*", re.M)
+_SYMBOLS = {
+    "{,}": ",",
+    **dict.fromkeys(("\\times", "\\cdot", "\u00d7"), "*"),
+    **dict.fromkeys(("\\div", "÷"), "/"),
+    "\\approx": "\u2248",
+    **dict.fromkeys(("\\left", "\\right", "\\quad", "\\[", "\\]", "\\(", "\\)", "\\,", "\\;", "\\!", "$$", "`"), ""),
+    "\\$": "$",
+    "\\%": "%",
 }
+_LONGEST_CALCULATION = 60
+"""In words."""
+_RUNAWAY_CHARACTERS = 20
+
+
+@dataclass(frozen=True)
+class Slip:
+    calculation: str
+    right: str
+    stated: str
+
+    @property
+    def hint(self) -> str:
+        return f"Already worked out: {self.calculation} = {self.right}"
+
+    def __str__(self) -> str:
+        return f"{self.calculation} is {self.right}, not {self.stated}"
 
 
 @dataclass(frozen=True)
 class Working:
     steps: list[str]
-    """With each slip put right."""
     answer: str | None
     """None if it never states one."""
-    slips: list[str]
-    answer_changed: bool
-
-
-def plain(text: str) -> str:
-    """Without LaTeX and Markdown."""
-    text = re.sub(r"(?<![\w)])\*\*(?=\S)([^\n]+?)(?<=\S)\*\*(?![\d(])", r"\1", text)
-    for written, meant in _MARKUP.items():
-        text = re.sub(written, meant, text, flags=re.M)
-    return text
+    slips: list[Slip]
+    """A calculation on a wrong result is a slip too, and is given with the right number in it."""
 
 
 def numbers_in(text: str) -> list[Fraction]:
-    return [_value(number) for number in re.findall(NUMBER, text)]
+    return [_value(number) for number in NUMBERS.findall(text)]
 
 
 def check_working(text: str, question: str) -> Working:
-    """Corrects every slip in its calculations, and carries the correction forward to the answer."""
-    given = set(numbers_in(question))
-    corrections: dict[Fraction, Fraction] = {}
-    slips: list[str] = []
-
-    def redone(stated: re.Match[str]) -> str:
-        before, after = stated.string[: stated.start()], stated.string[stated.end() :]
-        carried = {wrong: right for wrong, right in corrections.items() if wrong not in given}
-        calculation = before
-        if unit := re.match(r" (?!dozen|hundred|thousand|[mb]illion)[^\W\d]{2,}", after):
-            calculation = re.sub(rf"(?<=\d){unit[0]}\b", "", before)
-        if _GOES_ON.match(after) or (exact := _calculation_ending(calculation, carried)) is None:
-            return stated[0]
-        said = _value(stated[1])
-        if stated[2] and abs(exact * 100 - said) < abs(exact - said):
-            exact *= 100
-        # Whole buses and boxes are rounded up or down on purpose.
-        is_rounded = "." not in stated[1] and abs(exact - said) < 1
-        corrections[abs(said)] = abs(said if is_rounded else exact)
-        if is_rounded or (written := _written_like(stated[1], exact)) == stated[1].replace(",", ""):
-            return stated[0]
-        slips.append(f"{before.strip()[-80:]} is {written}, not {stated[1]}")
-        return f"= {written}{stated[2]}"
-
-    def corrected(number: re.Match[str]) -> str:
-        return _written_like(number[0], corrections.get(_value(number[0]), _value(number[0])))
-
-    steps = [_STATED.sub(redone, line.strip()) for line in plain(text).splitlines() if re.search(r"\w", line)]
-    if (said := _stated_answer(text)) is None:
-        return Working(steps, None, slips, answer_changed=False)
-    if evaluate(said.partition("=")[0]) is not None and len(numbers_in(said)) > 2:
-        # An expression is the answer as it stands: putting other numbers into it would make it another one.
-        return Working(steps, said, slips, answer_changed=False)
-    answer = re.sub(NUMBER, corrected, said)
-    return Working(steps, answer, slips, answer_changed=numbers_in(answer) != numbers_in(said))
+    """Redoes each calculation exactly. The steps and the answer stay as the model wrote them."""
+    text, boxed = _without_markup(text)
+    steps = [line for line in text.splitlines() if any(map(str.isalnum, line))]
+    stated = boxed or _ANSWER.findall(text)
+    answer = stated[-1].strip(" *:").removesuffix(".") if stated else None
+    return Working(steps, answer or None, list(_slips(steps, set(numbers_in(question)))))
 
 
-def runaway(text: str) -> str | None:
+def runaway(text: str) -> Slip | None:
     """A model that tries to multiply large numbers can write digits without end. Gives that calculation, done."""
-    calculation, _, result = text.rpartition("\n")[2].rpartition("=")
-    if not re.fullmatch(r"[\d,. ]{20,}", result):
+    before, _, result = text.rpartition("\n")[2].rpartition("=")
+    if len(result) < _RUNAWAY_CHARACTERS or result.strip("0123456789,. "):
         return None
-    exact = _calculation_ending(calculation := plain(calculation).strip(), {})
+    exact = evaluate(calculation := _calculation_ending(_without_markup(before)[0]))
     if exact is None or len(result) <= 2 * len(number_text(exact)) + 4:
         return None
-    return f"{calculation} = {number_text(exact)}"
+    return Slip(calculation, number_text(exact), "a number without end")
 
 
-def _stated_answer(text: str) -> str | None:
-    if found := [plain(boxed) for boxed in _BOXED.findall(text)] or _ANSWER.findall(plain(text)):
-        return str(found[-1]).strip(" *:").removesuffix(".") or None
-    return None
+def _without_markup(text: str) -> tuple[str, list[str]]:
+    """The text without LaTeX and Markdown, and what it had in boxes."""
+    boxed = []
+
+    def spelled(command: re.Match[str]) -> str:
+        name, first, second = command.groups()
+        if name.endswith("frac") and second:
+            return f"({'/'.join(part if part.isalnum() else f'({part})' for part in (first, second))})"
+        if name == "boxed":
+            boxed.append(first)
+        return f"sqrt({first})" if name == "sqrt" else first
+
+    for written, meant in _SYMBOLS.items():
+        text = text.replace(written, meant)
+    replaced = 1
+    while replaced:
+        text, replaced = _LATEX_COMMAND.subn(spelled, text)
+    lines = (line.strip().lstrip("#").lstrip() for line in _BOLD.sub("", text).splitlines())
+    return "\n".join(line[2:].lstrip() if line[:2] in ("- ", "* ", "• ") else line for line in lines), boxed
 
 
-def _written_like(said: str, exact: Fraction) -> str:
-    places = len(said.partition(".")[2])
-    if rounded(exact, places) == _value(said):
-        return said.replace(",", "")
-    return number_text(rounded(exact, max(places, 2)) if 10**6 % exact.denominator or places == 2 else exact)
+def _slips(steps: list[str], given: set[Fraction]) -> Iterator[Slip]:
+    right: dict[Fraction, str] = {}
+    for step in steps:
+        for result in _RESULT.finditer(step):
+            before, unit = step[: result.start()], step[result.end() :].strip(" .,;").partition(" ")[0].rstrip(".,;")
+            calculation = _calculation_ending(f"{before} ".replace(f" {unit} ", " ") if unit.isalpha() else before)
+            calculation = NUMBERS.sub(lambda number: right.get(_value(number[0]), number[0]), calculation)
+            if (exact := evaluate(calculation)) is None:
+                continue
+            said, places = _value(result[1]), len(result[1].partition(".")[2])
+            if result[2] and abs(exact * 100 - said) < abs(exact - said):
+                exact *= 100
+            # Rounding either way is no slip: whole buses and boxes are rounded up or down on purpose.
+            if abs(exact - said) < Fraction(1, 10**places):
+                continue
+            written = number_text(rounded(exact, max(places, 4)))
+            if said not in given and exact >= 0:
+                right[said] = written
+            yield Slip(calculation, written + result[2], result[1] + result[2])
 
 
-def _calculation_ending(text: str, corrections: dict[Fraction, Fraction]) -> Fraction | None:
-    """The value of the calculation that ends the text, unless it is only the tail of one that code cannot read."""
-    text = text[-400:]
-    for start in re.finditer(r"(?<!\S)(?![-+]\s)\S", text):
-        if (value := evaluate(text[start.start() :], corrections)) is not None:
-            return None if re.search(r"(?:[-+*/^\u00d7÷\d)%]|\b(?:x|of))\s*$", text[: start.start()]) else value
-    return None
+def _calculation_ending(text: str) -> str:
+    """The calculation that ends the text. Empty if it may be only the tail of one, as in "20% of 50 + 10"."""
+    words = text.split()[-_LONGEST_CALCULATION:]
+    for start, word in enumerate(words):
+        if word not in ("+", "-") and evaluate(calculation := " ".join(words[start:])) is not None:
+            lead = " ".join(words[max(start - 2, 0) : start]).rpartition(":")[2].rpartition("=")[2]
+            return "" if any(mark.isdigit() or mark in "+-*/^%)" for mark in lead) else calculation
+    return ""
 
 
 def _value(number: str) -> Fraction:

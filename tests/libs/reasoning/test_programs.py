@@ -1,6 +1,7 @@
 import pytest
 
-from planloop_reasoning.programs import Case, cases_in, code_in
+from planloop_reasoning.examples import Case, cases_in, is_stated_in
+from planloop_reasoning.programs import code_in
 
 CODE = "def area(width, height):\n    return width * height"
 
@@ -13,11 +14,9 @@ CODE = "def area(width, height):\n    return width * height"
         "assert area(2, 3) == 6",
         "* area(2, 3) => 6  # two by three",
         "area(2, 3) ➞ 6",
-        "so that `area(2, 3)` returns `6`, and no more.",
-        "area(2, 3) should return 6 and never fail",
+        "so that `area(2, 3)` -> `6`, and no more.",
+        "area(2, 3) = 6 and never fail",
         "area(2, 3) # => 6",
-        "Input: width = 2, height = 3\nOutput: 6",
-        "For width = 2, height = 3 the output should be 6.",
     ],
 )
 def test_examples_are_read_as_people_write_them(example):
@@ -26,7 +25,15 @@ def test_examples_are_read_as_people_write_them(example):
 
 
 @pytest.mark.parametrize(
-    "text", ["area(w, h) == 6", "area(2, 3) is large", "area(open('x'), 1) == 6", "area(2, 3)\n7", "area(2, 3) = 2 * 3"]
+    "text",
+    [
+        "area(w, h) == 6",
+        "area(2, 3) >= 5",
+        "area(2, 3) - 1",
+        "area(open('x'), 1) == 6",
+        "area(2, 3)\n7",
+        "area(2, 3) = 2 * 3",
+    ],
 )
 def test_what_is_no_literal_example_is_not_taken_for_one(text):
     assert cases_in(text, CODE) == []
@@ -34,6 +41,13 @@ def test_what_is_no_literal_example_is_not_taken_for_one(text):
 
 def test_brackets_and_stops_inside_strings_do_not_end_an_example():
     assert cases_in("def f(s): ...\nf(':) a') == 'a. b'", "") == [Case("f(':) a')", "'a. b'")]
+
+
+def test_an_example_that_a_model_lists_counts_only_if_the_request_holds_its_values():
+    request = 'Eingabe: words = ["a", "b"], n = 3\nAusgabe: "ab"'
+    assert is_stated_in(Case("f(['a','b'], 3)", "'ab'"), request)
+    assert not is_stated_in(Case("f(['a','b'], 3)", "'ba'"), request)
+    assert not is_stated_in(Case("f(['a','b'], 4)", "'ab'"), request)
 
 
 def test_the_code_gets_the_imports_and_helpers_that_the_request_showed():

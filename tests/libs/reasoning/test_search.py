@@ -95,7 +95,7 @@ def test_rules_judge_an_answer(answer, fault):
 def test_answers_agree_by_meaning():
     assert meaning("$1,200.00") == meaning("She has 1200 dollars") != meaning("-1200")
     assert meaning("1/3") == meaning("0.333") and meaning("0.001") != meaning("0.002")
-    assert meaning("The Nile.") == meaning("nile") and meaning("Yes, both are") == meaning("yes")
+    assert meaning("The Nile.") == meaning("the nile") != meaning("the Rhine")
 
 
 def test_agreement_between_methods_outweighs_as_many_samples_of_one():

@@ -10,20 +10,19 @@ def test_what_is_not_a_calculation_with_a_value_has_none(text):
 
 
 @pytest.mark.parametrize(
-    ("working", "answer"),
+    ("working", "answer", "right"),
     [
-        ("Area: 1234 * 5678 = 7,000,000\nLess 2: 7,000,000 - 2 = 6999998\nAnswer: 6999998 m2", "7006650 m2"),
-        ("Each: 10 / 3 = 3.33\nAll: 3.33 * 300 = 999\nAnswer: $999", "$1000"),
-        ("Sum: 2 * 3 + 4 = 6 + 4 = 11\n**Answer:** 11", "10"),
-        ("It is 4 * 15 miles = 50 miles.\nThe answer is 50 miles.", "60 miles"),
-        ("\\[ \\frac{1}{5} \\times 5{,}000 = 1200 \\]\n**Final Answer:**\n\\[ \\boxed{1200} \\]", "1000"),
-        ("- **Total:** 3 × \\$40 = **\\$130**\n### Answer\n\n**$130**", "$120"),
+        ("Area: 1234 * 5678 = 7,000,000\nLess 2: 7,000,000 - 2 = 6999998\nAnswer: 6999998 m2", "6999998 m2", "7006650"),
+        ("Sum: 2 * 3 + 4 = 6 + 4 = 11\n**Answer:** 11", "11", "10"),
+        ("It is 4 * 15 miles = 50 miles.\nThe answer is 50 miles.", "50 miles", "60"),
+        ("\\[ \\frac{1}{5} \\times 5{,}000 = 1200 \\]\n**Final Answer:**\n\\[ \\boxed{1200} \\]", "1200", "1000"),
+        ("- **Total:** 3 × \\$40 = **\\$130**\n### Answer\n\n**$130**", "$130", "120"),
     ],
 )
-def test_slips_are_corrected_and_carried_forward(working, answer):
+def test_slips_are_found_and_carried_forward_while_the_answer_stays(working, answer, right):
     checked = check_working(working, "")
     assert checked.answer == answer
-    assert checked.slips and checked.answer_changed
+    assert checked.slips[-1].right == right
 
 
 @pytest.mark.parametrize(
@@ -41,6 +40,7 @@ def test_slips_are_corrected_and_carried_forward(working, answer):
         ("3 * 140 + 2 * 64 = 420 pounds + 128 pounds = 548 pounds", "420"),
         ("2 hours + 30 minutes = 150 minutes", "150"),
         ("Power: 2**3 + 2**4 = 24", "24"),
+        ("20% von 50 + 10 = 20", "20"),
         ("Half: 1 - 1/2 = 1/2", "1/2"),
     ],
 )
@@ -51,8 +51,4 @@ def test_sound_working_is_left_alone(step, answer):
 
 def test_a_wrong_result_that_the_question_also_gives_is_not_carried_into_other_steps():
     working = "Pens: 3 * 4 = 10\nChange: 10 - 2 = 8\nAnswer: 8"
-    assert check_working(working, "She pays with 10.").answer == "8"
-
-
-def test_an_expression_given_as_the_answer_is_not_rewritten():
-    assert check_working("2 + 3 = 6\nAnswer: (2 + 3) * 6 = 36", "").answer == "(2 + 3) * 6 = 36"
+    assert list(map(str, check_working(working, "She pays with 10.").slips)) == ["3 * 4 is 12, not 10"]

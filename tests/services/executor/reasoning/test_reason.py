@@ -1,6 +1,5 @@
 import asyncio
 import json
-from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -14,14 +13,19 @@ from tests.support.steps import call, make_step
 
 COWS = "How many legs have 17 cows?"
 PUZZLE = "Make 31 from all of 2, 3, 4 and 9."
-RULES = {"numbers": [2, 3, 4, 9], "target": 31, "operations": "+-*/", "use_all": True}
+RULES = {
+    "numbers": [2, 3, 4, 9],
+    "target": 31,
+    "operations": ["add", "subtract", "multiply", "divide"],
+    "use_all": True,
+}
 
 
 class ByPrompt:
     """Replies for each prompt, by its name: a list whose last repeats, or a function of the generation."""
 
     def __init__(self, **replies):
-        self._replies, self.asked, self.model = replies, [], Model(self._send)
+        self._replies, self.asked, self.model = {"kind": ["way"], **replies}, [], Model(self._send)
         self.running = self.most_running = 0
 
     async def _send(self, generation, role, version, on_text):
@@ -49,12 +53,12 @@ def solve(tmp_path):
 @pytest.mark.parametrize(
     ("question", "answer"),
     [
-        ("What is 48,271 × 93,017?", str(48271 * 93017)),
+        ("48,271 × 93,017 = ?", str(48271 * 93017)),
         ("2^200", str(2**200)),
         ("0.1 + 0.2", "0.3"),
-        ("Calculate 17.5% of 2840.", "497"),
+        ("17.5% * 2840.", "497"),
         ("10 / 3 =", "3.333333"),
-        ("20! divided by 19!", "20"),
+        ("20! ÷ 19!", "20"),
         ("sqrt(144) - 20", "-8"),
         ("2024-03-01 - 2024-02-01", "29"),
         ("gcd(12,180)", "12"),
@@ -70,12 +74,18 @@ async def test_sound_working_costs_one_call_and_goes_to_the_log(solve):
     assert "Legs: 17 * 4 = 68" in step.log_lines[0]
 
 
-async def test_a_corrected_answer_is_warned_of_unless_another_method_confirms_it(solve):
-    script = ByPrompt(cot=["17 * 4 = 64\nAnswer: 64"], split=[[COWS]], part=["Answer: 68 legs"])
+async def test_after_a_slip_the_model_works_again_with_the_right_result(solve):
+    answer, step = await solve(script := Replies("17 * 4 = 64\nAnswer: 64", "17 * 4 = 68\nAnswer: 68"))
+    assert (answer, step.warnings) == ("68", [])
+    assert "17 * 4 = 68" in script.questions[1] and "64" not in script.questions[1]
+
+
+async def test_a_slip_that_is_repeated_stands_with_a_warning_unless_a_stronger_model_mends_it(solve):
+    answer, step = await solve(script := Replies("17 * 4 = 64\nAnswer: 64"), method="cot")
+    assert answer == "64" and "is 68, not 64" in step.warnings[0]
+    script.model = replace(script.model, stronger=Replies("Answer: 68").model)
     answer, step = await solve(script, method="cot")
-    assert answer == "68" and "is 68, not 64" in step.warnings[0]
-    answer, step = await solve(script)
-    assert (answer, step.warnings) == ("68 legs", [])
+    assert (answer, step.warnings) == ("68", [])
 
 
 async def test_a_number_that_never_ends_is_cut_short_and_worked_out_by_code(solve):
@@ -94,19 +104,20 @@ async def test_samples_run_at_once_and_a_split_vote_is_a_warning(solve):
     script = ByPrompt(cot=lambda generation: f"Answer: {68 if generation.seed else 34}")
     answer, step = await solve(script, method="cot", samples=3)
     assert (answer, script.most_running) == ("68", 3)
-    assert step.warnings == ["The attempts disagreed: 68 (cot, cot); 34 (cot)."]
+    assert step.warnings == ["Check the answer, since the model's attempts disagreed and also gave: 34."]
+    assert [(each.agreed, each.candidates) for each in step.evidence] == [(2, 3)]
 
 
 async def test_a_tie_between_methods_is_broken_by_another_sample(solve):
     script = ByPrompt(cot=["Answer: 34", "Answer: 68"], split=[[COWS]], part=["Answer: 68"])
     answer, step = await solve(script, method="vote")
-    assert answer == "68" and "34 (cot)" in step.warnings[0]
+    assert answer == "68" and "gave: 34" in step.warnings[0]
 
 
 async def test_least_to_most_hands_each_checked_answer_to_the_next_part(solve):
-    script = Replies(["How many cows are there?", COWS], "9 + 8 = 16\nAnswer: 16 cows", "17 * 4 = 68\nAnswer: 68")
+    script = Replies(["How many cows are there?", COWS], "9 + 8 = 16\nAnswer: 16 cows", "Answer: 17 cows", "Answer: 68")
     assert (await solve(script, "9 cows join 8. Legs?", method="least-to-most"))[0] == "68"
-    assert "How many cows are there? 17 cows" in script.questions[2]
+    assert "How many cows are there? 17 cows" in script.questions[3]
 
 
 @pytest.mark.parametrize(("revision", "warning"), [("68", "disagreed"), ("34", "Cows have four legs")])
@@ -119,8 +130,10 @@ async def test_an_objection_earns_a_revision(solve, revision, warning):
 @pytest.mark.parametrize("order", ["best", "breadth", "depth"])
 async def test_a_search_of_thoughts_leaves_the_branch_that_is_rated_wrong(solve, order):
     def next_step(generation):
-        if "= 68" in generation.messages[-1].content:
+        if "Legs: 17 * 4 = 68" in generation.messages[-1].content:
             return "Answer: 68"
+        if "Already worked out: 17 * 4 = 68" in generation.messages[-1].content:
+            return "Legs: 17 * 4 = 68"
         return "Legs: 17 * 4 = 66" if generation.seed else "Answer: 34"
 
     script = ByPrompt(next_step=next_step, rate_step=lambda g: "wrong" if "34" in g.messages[-1].content else "right")
@@ -153,21 +166,9 @@ async def test_rules_with_numbers_that_the_question_lacks_are_not_believed(solve
     assert (await solve(script, PUZZLE))[0] == "9"
 
 
-@pytest.mark.parametrize(
-    ("question", "is_puzzle"),
-    [
-        ("Crates cost 12 for the first 10, and then 8. Price an order of 14 crates.", False),
-        ("A crate costs 12, and its lid 8. What do 14 crates cost?", False),
-        ("What is a way to make 14 from 12 and 8? It is for my year 5 class.", True),
-        ("Aus 12 und 8 soll 14 werden.", True),
-    ],
-)
-async def test_rules_that_are_read_into_a_word_problem_are_not_believed(solve, question, is_puzzle):
-    rules = {"numbers": [12, 8], "target": 14, "operations": "*", "use_all": True}
-    script = ByPrompt(rules=[rules], moves=first_moves, next_step=["Answer: 152"], rate_step=["right"])
-    with suppress(PlanloopError):
-        await solve(script, question, method="tot")
-    assert ("moves" in script.asked, "next_step" in script.asked) == (is_puzzle, not is_puzzle)
+async def test_no_rules_are_read_from_a_problem_that_asks_for_an_amount(solve):
+    script = ByPrompt(kind=["amount"], next_step=["Answer: 152"], rate_step=["right"])
+    assert (await solve(script, "A crate costs 12, and its lid 8. What do 14 crates cost?", method="tot"))[0] == "152"
 
 
 async def test_a_retry_draws_afresh(tmp_path):
@@ -185,7 +186,7 @@ def add_template(tmp_path, name, text, encoding="utf-8"):
 async def test_a_users_template_is_chosen_by_its_words_and_can_add_to_a_packaged_one(solve, tmp_path):
     farm = "when: cows\r\nadvice: Café rules.\r\nexamples: [{question: Legs of 2 hens, steps: 2 * 2 = 4, answer: 4}]"
     add_template(tmp_path, "farm.yaml", farm, "utf-16")
-    add_template(tmp_path, "dates.yml", "advice: Weeks start on Monday.")
+    add_template(tmp_path, "dates.yml", "when: what date\nadvice: Weeks start on Monday.")
     script = Replies("Answer: 68")
     for question in (COWS, "What date is next?", "How many hens?"):
         await solve(script, question)

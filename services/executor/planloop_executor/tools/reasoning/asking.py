@@ -32,12 +32,14 @@ def asker(step: StepContext) -> Ask:
                 raise _CutShort
 
         seed = (step.attempt - 1) * _SEEDS_PER_ATTEMPT + request.sample
+        model = step.model.stronger if request.escalated and step.model.stronger else step.model
         try:
-            reply = await step.model.ask(
+            reply = await model.ask(
                 _prompt(request),
                 role=request.role,
                 on_text=watch,
                 max_tokens=request.max_tokens,
+                thinking_tokens=request.thinking_tokens,
                 json_schema=request.schema,
                 stop=list(request.stop),
                 temperature=_SAMPLING_TEMPERATURE if seed else 0.0,

@@ -1,24 +1,21 @@
 """A question, answered by a reasoning method."""
 
-import re
 from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.reasoning.asking import asker
-from planloop_executor.tools.reasoning.library import load_templates
+from planloop_executor.tools.reasoning.solver import Method, Solver
+from planloop_executor.tools.reasoning.template_files import load_templates
 from planloop_reasoning.arithmetic import evaluate, number_text
 from planloop_reasoning.search import Order
-from planloop_reasoning.solver import Method, Solver
 from planloop_reasoning.templates import Template, choose_template
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-
-_ASKING = re.compile(r"^\s*(?:what(?: is|'s)|how much is|calculate|compute|work out|evaluate):?|[\s=?.]+$", re.I)
-
 
 _REASON = Guide(
     title="Reason about this: {question}",
@@ -48,7 +45,7 @@ async def reason(
     """Works out the answer to a problem or puzzle step by step, with checks."""
     if not question.strip():
         raise PlanloopError("bad_arguments", "question: it is empty")
-    if method == "auto" and len(question) < 2000 and (value := evaluate(_ASKING.sub("", question))) is not None:
+    if method == "auto" and (value := evaluate(question.strip().rstrip(" =?."))) is not None:
         return number_text(value)
     solver = replace(solver_for(step, question, context, template), budget=budget, order=search)
     if lesson:
@@ -56,6 +53,8 @@ async def reason(
     conclusion = await solver.solve(method, samples, critique)
     for warning in conclusion.warnings:
         step.warn(warning)
+    if conclusion.attempts > 1:
+        step.evidence.append(Evidence(agreed=conclusion.votes, candidates=conclusion.attempts))
     return conclusion.answer
 
 
@@ -67,4 +66,4 @@ async def compute(step: StepContext, question: str) -> str:
 
 def solver_for(step: StepContext, question: str, context: str, template: str | None = None) -> Solver:
     chosen = choose_template(load_templates(step.settings.home), question, template)
-    return Solver(asker(step), f"{context}\n\n{question}".strip(), step.log, chosen)
+    return Solver(asker(step), step.model, f"{context}\n\n{question}".strip(), step.log, chosen)

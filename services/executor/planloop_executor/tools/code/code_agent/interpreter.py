@@ -1,7 +1,6 @@
 """The sandboxed process that runs an agent's code. Nothing that it says is trusted."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Annotated
@@ -37,7 +36,7 @@ _Said = TypeAdapter[_Call | Turn](_Call | Turn)
 
 
 def python_name(tool: str) -> str:
-    return re.sub(r"-|^(?=\d)", "_", tool)
+    return "_" * tool[0].isdigit() + tool.replace("-", "_")
 
 
 class Interpreter:

@@ -23,7 +23,6 @@ from planloop_runtime.worker.steps import StepRunner
 from planloop_runtime.worker.tool import tool
 
 _SLOTS = 4
-_REPLY_TOKENS = 600
 _NOT_INSTALLED = "code_agent needs planloop's smolagents extra; install it and restart"
 
 
@@ -45,7 +44,9 @@ async def code_agent(
     from planloop_executor.tools.code.code_agent.agent import run_agent
 
     async def ask(prompt: Prompt, stop: list[str]) -> str:
-        reply = await step.model.ask(prompt, role="code", on_text=step.stream, stop=stop, max_tokens=_REPLY_TOKENS)
+        reply = await step.model.ask(
+            prompt, role="code", on_text=step.stream, stop=stop, max_tokens=step.model.profile.reply_tokens
+        )
         step.log(reply.text)
         return reply.text
 

@@ -13,7 +13,7 @@ from planloop_contracts.files import covered
 from planloop_contracts.limits import KIB
 from planloop_contracts.references import Code
 from planloop_contracts.tools import Guide
-from planloop_executor.tools.code.repair.questions import Question, questions
+from planloop_executor.tools.code.repair.repair_prompts import RepairPrompt, repair_prompts
 from planloop_executor.tools.code.repair.runners import find_test_command
 from planloop_executor.tools.code.repair.suspects import errors_in, failures_in
 from planloop_executor.tools.code.shell import run_shell
@@ -26,8 +26,10 @@ from planloop_workspace.text import decode, encode_like
 
 _BUGS = 3
 _SAMPLES = 4
+_FIRST_RUN_SECONDS = 180
+_LEAST_TRIAL_SECONDS = 20
 _MAX_FILE_BYTES = 256 * KIB
-_UNCOLLECTED = re.compile(r"ERROR collecting|Failed to import test module")
+_UNCOLLECTED = ("ERROR collecting", "Failed to import test module")
 _NO_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '?(\w[\w-]*)")
 
 
@@ -48,9 +50,13 @@ async def fix_code(step: StepContext, problem: str, test: Code | None = None, ke
     test = test or Code((await find_test_command(step.files),))
     original = await _source_texts(step)
     texts, kept = dict(original), set(covered([*step.read_only, *(keep or [])], original))
-    started = asyncio.get_running_loop().time()
-    passes, output = await _run_tests(step, test, {})
-    seconds = 30 + 5 * (asyncio.get_running_loop().time() - started)
+    started, seconds = asyncio.get_running_loop().time(), float(_LEAST_TRIAL_SECONDS)
+    try:
+        async with asyncio.timeout(_FIRST_RUN_SECONDS):
+            passes, output = await _run_tests(step, test, {})
+        seconds += 5 * (asyncio.get_running_loop().time() - started)
+    except TimeoutError:
+        passes, output = False, f"The tests did not end in {_FIRST_RUN_SECONDS} seconds, so the code may loop for ever."
     if passes:
         step.warn("The tests passed before the change too, so none of them shows that it fixes the problem.")
         output = ""
@@ -60,8 +66,8 @@ async def fix_code(step: StepContext, problem: str, test: Code | None = None, ke
     for _ in range(_BUGS):
         states.append(failing := failures_in(output))
         cures = []
-        asked = await asyncio.to_thread(questions, texts, kept, output, problem, step.model.context_tokens)
-        async for changes in _proposals(step, asked):
+        asked = await asyncio.to_thread(repair_prompts, texts, kept, output, problem, step.model)
+        async for changes in _proposals(asked):
             if (trial := {path: text for path, text in (texts | changes).items() if text != original[path]}) in tried:
                 continue
             tried.append(trial)
@@ -76,7 +82,8 @@ async def fix_code(step: StepContext, problem: str, test: Code | None = None, ke
                 ending = after.strip().rpartition("\n")[2][:200]
                 return f"{_diff(original, trial)}\n\nThe tests pass.\n{ending}".rstrip()
             # There may be several bugs, and a cure that breaks another test is often one step from right.
-            if (still := failures_in(after)) not in states and failing - still and not _UNCOLLECTED.search(after):
+            ran = after and not any(sign in after for sign in _UNCOLLECTED)
+            if ran and (still := failures_in(after)) not in states and failing - still:
                 cures.append((texts | changes, after))
         if not cures:
             break
@@ -85,17 +92,18 @@ async def fix_code(step: StepContext, problem: str, test: Code | None = None, ke
     raise PlanloopError("not_fixed", f"none of the model's {len(tried)} changes passed the tests, which say: {left}")
 
 
-async def _proposals(step: StepContext, asked: Sequence[Question]) -> AsyncIterator[dict[str, str]]:
-    """The samples of one question are written together, in little more time than one takes."""
+async def _proposals(prompts: Sequence[RepairPrompt]) -> AsyncIterator[dict[str, str]]:
+    """The samples of one prompt are written together, in little more time than one takes."""
 
-    async def sample(question: Question, seed: int) -> dict[str, str]:
-        reply = await step.model.ask(
-            question.prompt, role="code", max_tokens=question.max_tokens, temperature=0.8 * bool(seed), seed=seed
+    async def sample(asked: RepairPrompt, seed: int) -> dict[str, str]:
+        reply = await asked.model.ask(
+            asked.prompt, role="code", max_tokens=asked.max_tokens, temperature=0.8 * bool(seed), seed=seed
         )
-        return question.changes_in(reply.text)
+        return asked.changes_in(reply.text)
 
-    for question in asked:
-        for changes in filter(None, await together(sample(question, seed) for seed in range(_SAMPLES))):
+    for asked in prompts:
+        seeds = range(_SAMPLES if asked.model.profile.has("votes") else 1)
+        for changes in filter(None, await together(sample(asked, seed) for seed in seeds)):
             yield changes
 
 

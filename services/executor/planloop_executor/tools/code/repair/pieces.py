@@ -1,15 +1,16 @@
 """Source files as the pieces that a model is shown and may replace: Python's definitions, and other files whole."""
 
 import ast
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-_BLOCK = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
-_UNPARSABLE = (SyntaxError, ValueError, RecursionError)
+from planloop_reasoning.programs import FENCED, UNREADABLE
+from planloop_reasoning.words import words_in
+
+_NOTE_CHARACTERS = 800
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,12 @@ class Piece:
 
     @cached_property
     def words(self) -> set[str]:
-        return set(re.findall(r"[^\W\d]\w*", self.text))
+        return set(words_in(self.text))
 
 
 def pieces_of(path: str, text: str) -> list[Piece]:
     lines = text.split("\n")
-    with suppress(*_UNPARSABLE):
+    with suppress(*UNREADABLE):
         if path.endswith(".py"):
             return list(_definitions(path, lines, ast.parse(text).body, ""))
     return [Piece(path, 1, len(lines), text)]
@@ -52,11 +53,11 @@ def _definitions(path: str, lines: list[str], body: Sequence[ast.stmt], owner: s
 
 
 def show(pieces: Sequence[Piece], texts: Mapping[str, str]) -> str:
-    """File by file, under its imports."""
+    """File by file, under its docstring and imports."""
     blocks = []
     for path in dict.fromkeys(piece.path for piece in pieces):
         own = sorted((piece for piece in pieces if piece.path == path), key=lambda piece: piece.first)
-        parts, owner = ["\n".join(_imports(texts[path]))] if own[0].name else [], ""
+        parts, owner = [_notes(texts[path]), "\n".join(_imports(texts[path]))] if own[0].name else [], ""
         for piece in own:
             parts.append(f"class {piece.owner}:\n{piece.text}" if piece.owner not in ("", owner) else piece.text)
             owner = piece.owner
@@ -69,21 +70,24 @@ def apply_reply(reply: str, pieces: Sequence[Piece], texts: Mapping[str, str]) -
     """The new text of each file that the reply changes. It can replace only what it was shown."""
     replaced: dict[Piece, str] = {}
     additions: dict[str, list[str]] = {}
-    for block in _BLOCK.finditer(reply):
-        code = textwrap.dedent(block[1]).strip("\n")
+    for block in FENCED.finditer(reply):
+        # A reply that was cut off holds only a part of its code.
+        if not block[0].endswith("```"):
+            break
+        code = textwrap.dedent(block[2]).strip("\n")
         # The file that was named last is the likeliest to be meant.
         nearest = sorted(pieces, key=lambda piece: -reply.rfind(piece.path.rpartition("/")[2], 0, block.end()))
         written = [new for new in pieces_of("reply.py", code) if new.name]
         pairs = [(old, new) for new in written if (old := _replaced_by(new, nearest))]
         changed = [(old, new) for old, new in pairs if not _same_code(old.text, new.text)]
         for old, new in changed:
-            margin = old.text[: len(old.text) - len(old.text.lstrip())]
-            replaced[old] = textwrap.indent(textwrap.dedent(new.text), margin)
+            replaced[old] = textwrap.indent(textwrap.dedent(new.text), margin_of(old.text))
         if changed:
             # What the new code brings along and uses: helpers and constants, and imports.
             used, known = set().union(*(new.words for _, new in changed)), texts[changed[0][0].path]
-            helpers = [n.text for n in written if n.name in used and not n.owner and not _holds(known, n.name)]
-            imports = [line for line in _imports(code) if any(_lacks(known, used, w) for w in re.findall(r"\w+", line))]
+            helpers = [n.text for n in written if n.name in used and not n.owner and n.name not in words_in(known)]
+            lacking = used - {"from", "import", "as", *words_in(" ".join(_imports(known)))}
+            imports = [line for line in _imports(code) if lacking.intersection(words_in(line))]
             additions.setdefault(changed[0][0].path, []).extend([*imports, *(f"\n\n{text}" for text in helpers)])
         elif not pairs and (whole := next((piece for piece in nearest if not piece.name), None)):
             replaced[whole] = f"{code}\n"
@@ -99,14 +103,18 @@ def apply_reply(reply: str, pieces: Sequence[Piece], texts: Mapping[str, str]) -
 
 def replace_line(reply: str, path: str, number: int, texts: Mapping[str, str]) -> dict[str, str]:
     """The file with the reply's first line of code at that number, if it is then other Python than before."""
-    block = _BLOCK.search(reply)
-    written = (block[1] if block else reply).strip().partition("\n")[0].strip("` ")
+    block = FENCED.search(reply)
+    written = (block[2] if block else reply).strip().partition("\n")[0].strip("` ")
     lines = texts[path].split("\n")
-    lines[number - 1] = re.sub(r"\S.*", lambda _: written, lines[number - 1])
-    with suppress(*_UNPARSABLE):
+    lines[number - 1] = margin_of(lines[number - 1]) + written
+    with suppress(*UNREADABLE):
         if written and ast.dump(ast.parse(text := "\n".join(lines))) != ast.dump(ast.parse(texts[path])):
             return {path: text}
     return {}
+
+
+def margin_of(code: str) -> str:
+    return code[: len(code) - len(code.lstrip())]
 
 
 def _replaced_by(new: Piece, pieces: Sequence[Piece]) -> Piece | None:
@@ -115,21 +123,20 @@ def _replaced_by(new: Piece, pieces: Sequence[Piece]) -> Piece | None:
 
 
 def _same_code(old: str, new: str) -> bool:
-    with suppress(*_UNPARSABLE):
+    with suppress(*UNREADABLE):
         return ast.dump(ast.parse(textwrap.dedent(old))) == ast.dump(ast.parse(textwrap.dedent(new)))
     return False
 
 
-def _holds(text: str, word: str) -> bool:
-    return bool(re.search(rf"\b{word}\b", text))
-
-
-def _lacks(text: str, used: set[str], word: str) -> bool:
-    return word in used and word not in ("from", "import", "as") and not _holds("\n".join(_imports(text)), word)
+def _notes(text: str) -> str:
+    """The strings that stand alone at the top level of a Python file, which say what it is meant to do."""
+    strings = [node.value for node in ast.parse(text).body if isinstance(node, ast.Expr)]
+    notes = "\n".join(str(each.value) for each in strings if isinstance(each, ast.Constant))[:_NOTE_CHARACTERS]
+    return "\n".join(f"# {line}" for line in notes.splitlines() if line.strip())
 
 
 def _imports(text: str) -> list[str]:
-    with suppress(*_UNPARSABLE):
+    with suppress(*UNREADABLE):
         return [ast.unparse(node) for node in ast.parse(text).body if isinstance(node, ast.Import | ast.ImportFrom)]
     return []
 

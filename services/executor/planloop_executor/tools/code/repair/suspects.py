@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from planloop_executor.tools.code.repair.pieces import Piece
+from planloop_reasoning.words import words_in
 
-_FAILURE = re.compile(r"^\W*(?:FAILED|FAIL|ERROR|not ok)\b(?! \().*", re.MULTILINE)
+_FAILURE = re.compile(r"^\W*(?:FAILED|FAIL|ERROR|not ok)\b(?! \()\W*((?:\d+ - )?.*?)(?: - .*)?$", re.MULTILINE)
 _ERROR = re.compile(r"^(?:E  .*|\w*(?:Error|Exception)\b.*)", re.MULTILINE)
 _HEADING = re.compile(r"^(?:FAIL: |ERROR: |_{3,} )", re.MULTILINE)
 _PLACE = re.compile(r'([\w./-]+\.\w+)(?:", line |:)(\d+)')
@@ -19,7 +20,7 @@ _ERROR_CHARACTERS = 700
 
 def failures_in(output: str) -> set[str]:
     """The tests that fail, whether by an assertion or an error, and whatever its message."""
-    return {re.sub(r"^\W*(?:FAILED|FAIL|ERROR)\W*|(?<=\D) - .*", "", line) for line in _FAILURE.findall(output)}
+    return set(_FAILURE.findall(output))
 
 
 def errors_in(output: str) -> str:
@@ -35,7 +36,7 @@ def error_of(test: Piece | None, output: str) -> str:
 
 def failing_tests(tests: Sequence[Piece], output: str) -> list[Piece]:
     """By their names, or else, in a language whose files are not cut up, by their files'."""
-    named = set(re.findall(r"\w+", "\n".join(_FAILURE.findall(output))))
+    named = set(words_in(" ".join(failures_in(output))))
     whole = [test for test in tests if not test.name and PurePosixPath(test.path).name in output]
     return [test for test in tests if test.name.startswith("test") and test.name in named] or whole
 
@@ -53,7 +54,7 @@ def rank(code: Sequence[Piece], tests: Sequence[Piece], output: str, problem: st
         Counter(piece for test in group for piece in _reached_from(test, by_name))
         for group in (failing[:_MAX_TESTS], passing)
     )
-    places, words = _PLACE.findall(output), set(re.findall(r"\w{3,}", problem.lower()))
+    places, words = _PLACE.findall(output), {word for word in words_in(problem.lower()) if len(word) > 2}
     raised_at = [place for part in _HEADING.split(output)[1:] for place in _PLACE.findall(part)[-1:]]
 
     def is_among(piece: Piece, lines: list[tuple[str, str]]) -> bool:
@@ -62,7 +63,10 @@ def rank(code: Sequence[Piece], tests: Sequence[Piece], output: str, problem: st
     def score(piece: Piece) -> float:
         uses = in_failing[piece] / math.sqrt(max(len(failing), 1) * max(in_failing[piece] + in_passing[piece], 1))
         traced = is_among(piece, places) + is_among(piece, raised_at) / 2
-        own = set(re.findall(r"[a-z]{3,}", f"{piece.name} {PurePosixPath(piece.path).stem}".lower()))
+        own = {
+            stem := PurePosixPath(piece.path).stem.lower(),
+            *words_in(f"{piece.name.lower()} {stem}".replace("_", " ")),
+        }
         return uses + traced + (piece.name.lower() in words) + 0.2 * len(own & words)
 
     scores = {piece: score(piece) for piece in code}

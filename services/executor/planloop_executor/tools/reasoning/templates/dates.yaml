@@ -1,4 +1,3 @@
-when: [what date, which date, day of the week, days between]
 advice: Write dates as 2020-01-31. To count days, subtract one date from another.
 examples:
   - question: How many days lie between 3 February and 9 March 2021?

@@ -1,4 +1,3 @@
-when: [who is lying, tells the truth, does it follow, logic puzzle, deduce]
 advice: List the possibilities, then strike out each one that a clue contradicts.
 examples:
   - question: Ann, Bo and Cy own a cat, a dog and a fish, one each. Ann's pet has no fur, and Bo's does not bark. Who owns the dog?

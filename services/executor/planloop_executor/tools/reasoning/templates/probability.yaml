@@ -1,4 +1,3 @@
-when: [probability, odds of, in how many ways]
 advice: Count all the outcomes and those that qualify, and mind whether order matters and whether things are put back.
 examples:
   - question: Two socks are drawn from 3 red and 2 blue ones. What is the probability that both are red?

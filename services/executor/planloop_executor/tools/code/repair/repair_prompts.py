@@ -1,19 +1,19 @@
 """What a model is asked so that it mends code: to rewrite the likeliest pieces, and to write one line anew."""
 
 import ast
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.code.repair.pieces import Piece, apply_reply, pieces_of, replace_line, show
+from planloop_executor.tools.code.repair.pieces import Piece, apply_reply, margin_of, pieces_of, replace_line, show
 from planloop_executor.tools.code.repair.suspects import error_of, failing_tests, rank
+from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_workspace.code import is_test
 
-_ROOMS = (1200, 7200)
-"""The characters of code that the first question shows, and the last."""
+_ROOMS = (2, 12)
+"""The characters of code that the first prompt shows, and the last, for each of the profile's `result_tokens`."""
 _TEST_CHARACTERS = 1200
 _SHORT_PIECE = 600
 _LINES = 12
@@ -21,14 +21,17 @@ _GAP = "<MISSING LINE>"
 
 
 @dataclass(frozen=True)
-class Question:
+class RepairPrompt:
+    model: Model
     prompt: Prompt
     max_tokens: int
     changes_in: Callable[[str], dict[str, str]]
     """Takes a reply, and gives the new text of each file that it changes."""
 
 
-def questions(texts: Mapping[str, str], kept: set[str], output: str, problem: str, window: int) -> list[Question]:
+def repair_prompts(
+    texts: Mapping[str, str], kept: set[str], output: str, problem: str, model: Model
+) -> list[RepairPrompt]:
     """A small model copies the bug that it is shown, but often writes the right line where it sees a gap."""
     pieces = [piece for path, text in texts.items() for piece in pieces_of(path, text)]
     tests = [piece for piece in pieces if is_test(piece.path)]
@@ -40,8 +43,11 @@ def questions(texts: Mapping[str, str], kept: set[str], output: str, problem: st
     def test_of(piece: Piece) -> Piece | None:
         return min(failing, key=lambda test: (piece.name not in test.words, len(test.text)), default=None)
 
-    def rewrite(room: int) -> Question:
-        shown, test = _fitting(suspects, min(room, window)), test_of(suspects[0])
+    def rewrite(asked: Model, room: int) -> RepairPrompt:
+        shown, test = (
+            _fitting(suspects, min(room * asked.profile.result_tokens, asked.context_tokens)),
+            test_of(suspects[0]),
+        )
         prompt = load_prompt(__package__, "fix_code").fill(
             code=show(shown[::-1], texts),
             failure=_quoted(test, "It fails this test, which is right") + error_of(test, output),
@@ -49,21 +55,22 @@ def questions(texts: Mapping[str, str], kept: set[str], output: str, problem: st
             unit="function" if shown[0].name else "file, whole and after its name,",
         )
         tokens = 100 + sum(len(piece.text) for piece in shown) // 2
-        return Question(prompt, tokens, partial(apply_reply, pieces=shown, texts=texts))
+        return RepairPrompt(asked, prompt, tokens, partial(apply_reply, pieces=shown, texts=texts))
 
-    def fill(piece: Piece, number: int) -> Question:
+    def fill(piece: Piece, number: int) -> RepairPrompt:
         lines = piece.text.split("\n")
-        lines[number - piece.first] = re.sub(r"\S.*", _GAP, lines[number - piece.first])
+        lines[number - piece.first] = margin_of(lines[number - piece.first]) + _GAP
         used = [other for other in code if other.name in piece.words - {piece.name} and len(other.text) < _SHORT_PIECE]
         prompt = load_prompt(__package__, "fill_line").fill(
             test=_quoted(test_of(piece), "This test must pass") or problem,
             code=show([*used[:3], replace(piece, text="\n".join(lines))], texts),
         )
-        return Question(prompt, 60, partial(replace_line, path=piece.path, number=number, texts=texts))
+        return RepairPrompt(model, prompt, 60, partial(replace_line, path=piece.path, number=number, texts=texts))
 
     gaps = [(piece, number) for piece in suspects[:_LINES] for number in _lines_of(piece, texts[piece.path], output)]
-    narrow, wide = map(rewrite, _ROOMS)
-    return [narrow, *(fill(*gap) for gap in gaps[:_LINES]), *([wide] if wide.prompt != narrow.prompt else [])]
+    narrow, wide = (rewrite(model, room) for room in _ROOMS)
+    prompts = [narrow, *(fill(*gap) for gap in gaps[:_LINES]), *([wide] if wide.prompt != narrow.prompt else [])]
+    return [*prompts, rewrite(model.stronger, _ROOMS[-1])] if model.stronger else prompts
 
 
 def _fitting(suspects: Sequence[Piece], room: int) -> list[Piece]:

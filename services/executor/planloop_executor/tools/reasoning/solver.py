@@ -4,19 +4,20 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.reasoning.chains import Chains
 from planloop_reasoning.asking import Ask, Attempt, Log, TokenBudget, together
-from planloop_reasoning.chains import chain_of_thought, criticise, least_to_most
 from planloop_reasoning.quantities import Quantities, Rules, read_rules
 from planloop_reasoning.search import Order, search
 from planloop_reasoning.templates import Template
 from planloop_reasoning.thoughts import Thought, Thoughts
 from planloop_reasoning.voting import tally
 from planloop_reasoning.working import numbers_in
+from planloop_runtime.inference.client import Model
 
 Method = Literal["auto", "cot", "least-to-most", "tot", "vote"]
 SEARCH_TOKENS = 1000
 _UNBOUNDED = 10**9
-_CHAINS = {"cot": chain_of_thought, "least-to-most": least_to_most}
+_CHAINS = {"cot": Chains.chain_of_thought, "least-to-most": Chains.least_to_most}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Conclusion:
     answer: str
     warnings: list[str]
     votes: int
+    attempts: int
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Solver:
     """For one question. `budget` is the tokens that the model may write for it."""
 
     ask: Ask
+    model: Model
     question: str
     log: Log
     template: Template = field(default_factory=Template)
@@ -61,10 +64,14 @@ class Solver:
         if len(draws) > 1 and self.budget:
             # The samples may spend all that there is.
             await self._read_rules()
-        template = self.template + Template(advice=advice)
-        for attempt in await together(_CHAINS[name](self._ask, self.question, template, n) for name, n in draws):
+        chains = self._chains(advice)
+        for attempt in await together(_CHAINS[name](chains, sample) for name, sample in draws):
             if attempt.steps or not self._ask.spent:
                 self._keep(await self._held_to_rules(attempt))
+
+    def _chains(self, advice: str = "") -> Chains:
+        thinking_tokens = 0 if self.budget else self.model.profile.thinking_tokens
+        return Chains(self._ask, self.model, self.question, self.template + Template(advice=advice), thinking_tokens)
 
     async def _held_to_rules(self, attempt: Attempt) -> Attempt:
         """Reading the rules costs a call, which an answer that is just a newly found figure does not need."""
@@ -102,7 +109,7 @@ class Solver:
         if not (groups := tally(self._attempts)) or self._rules:
             return None
         first = groups[0][0]
-        objection = await criticise(self._ask, self.question, first)
+        objection = await self._chains().criticise(first)
         self.log(f"Critique: {objection or 'no objection'}")
         if objection is None:
             return None
@@ -123,10 +130,10 @@ class Solver:
         chosen = min(groups[0], key=lambda attempt: bool(attempt.doubt))
         warnings = []
         if len(groups) > 1:
-            votes = [f"{group[0].answer} ({', '.join(attempt.method for attempt in group)})" for group in groups]
-            warnings.append(f"The attempts disagreed: {'; '.join(votes)}.")
+            others = "; ".join(str(group[0].answer) for group in groups[1:])
+            warnings.append(f"Check the answer, since the model's attempts disagreed and also gave: {others}.")
         if chosen.doubt:
-            warnings.append(f"The answer is unconfirmed, and {chosen.doubt}.")
+            warnings.append(f"Check the answer, since {chosen.doubt}.")
         if objection:
             warnings.append(f"The model's critique doubts the answer: {objection}")
-        return Conclusion(chosen.answer or "", warnings, len(groups[0]))
+        return Conclusion(chosen.answer or "", warnings, len(groups[0]), len(self._attempts))
