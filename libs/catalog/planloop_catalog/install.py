@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from filelock import Timeout
 
 from planloop_catalog.cache import checksum_file, install_lock, partial_folder, sha256
-from planloop_catalog.models import CatalogModel, first_cached
+from planloop_catalog.models import CatalogModel, EmbeddingModel, first_cached
 from planloop_contracts.base import PlanloopError
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def _install_once(model: CatalogModel, cache: Path, report: Report, download_onl
 
 
 def _download(model: CatalogModel, folder: Path, report: Report) -> "list[RemoteFile]":
-    # This module, like the converter, needs the llamacpp extra, and is slow to import.
+    # This module, like the converters, is slow to import.
     from planloop_catalog.download import download, list_files
 
     report(f"looking up {model.name}")
@@ -94,7 +94,7 @@ def _download(model: CatalogModel, folder: Path, report: Report) -> "list[Remote
     for leftover in set(folder.iterdir()) - {file.path(folder) for file in files}:
         leftover.unlink()
     needed = sum(file.missing_bytes(folder) for file in files)
-    if model.pre_tokenizer:
+    if model.converted_gb:
         needed += int(_CONVERSION_SPACE * sum(file.size for file in files))
     _require_space(model, folder, needed)
     download(model, files, folder, report)
@@ -103,6 +103,12 @@ def _download(model: CatalogModel, folder: Path, report: Report) -> "list[Remote
 
 def _build(model: CatalogModel, files: "list[RemoteFile]", folder: Path, report: Report) -> tuple[Path, str | None]:
     """Returns the finished file, and its SHA-256 if that is known."""
+    if isinstance(model, EmbeddingModel):
+        from planloop_catalog.convert_embedding import convert_embedding
+
+        report(f"converting {model.name}")
+        convert_embedding({file.name: file.path(folder) for file in files}, folder / "converted.onnx")
+        return folder / "converted.onnx", None
     if not model.pre_tokenizer:
         return files[0].path(folder), files[0].checksum
 

@@ -47,6 +47,13 @@ class CatalogModel:
         return self.licence in ("Apache-2.0", "MIT")
 
 
+class EmbeddingModel(CatalogModel):
+    """A BERT sentence encoder, which is converted to ONNX. It ranks texts, and no executor can chat with it."""
+
+    def path(self, cache: Path) -> Path:
+        return cache / "models" / f"{self.name}.{self.quantisation}.onnx"
+
+
 def _published(
     name: str, repository: str, family: str, licence: Licence, gb: float, context: int, token_kib: int, billions: float
 ) -> CatalogModel:
@@ -150,13 +157,28 @@ MODELS = tuple(
 DEFAULTS = (QWEN3_4B, SMOLLM3_3B)
 """What an executor with no `model` runs, best first."""
 
+SEARCH_MODEL = EmbeddingModel(
+    name="multilingual-minilm",
+    repository="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    files=("config.json", "tokenizer.json", "model.safetensors"),
+    quantisation="Q8_0",
+    family="Search",
+    licence="Apache-2.0",
+    download_gb=0.5,
+    converted_gb=0.13,
+    context_tokens=128,
+    token_kib=0,
+    active_billions=0.021,
+)
+INSTALLABLE = (*MODELS, SEARCH_MODEL)
 
-def find_model(name: str) -> CatalogModel:
+
+def find_model(name: str, among: tuple[CatalogModel, ...] = MODELS) -> CatalogModel:
     """Takes a catalog name or a repository id, in any case."""
-    for model in MODELS:
+    for model in among:
         if name.strip().lower() in (model.name, model.repository.lower()):
             return model
-    names = ", ".join(model.name for model in MODELS)
+    names = ", ".join(model.name for model in among)
     raise PlanloopError(
         "unknown_model",
         f"the catalog has no model {name!r}: name one of {names}, or set the executor's `model` to a .gguf file",

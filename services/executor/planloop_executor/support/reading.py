@@ -40,13 +40,14 @@ async def read_bytes(data: bytes, name: str, settings: Settings) -> Document:
 
 
 async def read_each(
-    step: StepContext, names: Collection[str], *, markup: bool = False
+    step: StepContext, names: Collection[str], *, markup: bool = False, beside: int = 0
 ) -> AsyncGenerator[tuple[str, Document], None]:
     """Passes over binary files, pictures among other files, and documents that cannot be read, and names them all.
 
-    With `markup`, HTML is given as it is written, and email with all its headers.
+    With `markup`, HTML is given as it is written, and email with all its headers. `beside` counts the files of the same
+    request that were read already.
     """
-    pictures = [] if all(map(is_picture, names)) else list(filter(is_picture, names))
+    pictures = [] if not beside and all(map(is_picture, names)) else list(filter(is_picture, names))
     wanted, left_behind = step.files.to_scan([n for n in names if not (pictures and is_picture(n))], step.settings)
     failures: dict[str, PlanloopError] = {}
     binary = []
@@ -63,7 +64,7 @@ async def read_each(
             for remark in document.remarks:
                 step.warn(remark)
             yield name, document
-    if failures and len(failures) == len(wanted):
+    if failures and len(failures) == len(wanted) + beside:
         raise next(iter(failures.values()))
     for failure in list(failures.values())[:_EXPLAINED_FAILURES]:
         step.warn(f"Passed over: {failure.message}.")
@@ -83,11 +84,17 @@ def name_unread(step: StepContext, why: str, names: list[str]) -> None:
         step.warn(f"{why}: {', '.join([*names[:_NAMED_FILES], *counted])}.")
 
 
+def reading_options(settings: Settings) -> tuple[Ocr | None, str | None]:
+    """All that decides a file's text, beside its name and content."""
+    program = shutil.which("tesseract")
+    languages, data = settings.ocr_languages, os.environ.get("TESSDATA_PREFIX")
+    ocr = Ocr(program=os.path.realpath(program), languages=languages, data=data) if program else None
+    return ocr, settings.legacy_encoding
+
+
 class _Reader(Parser):
     def __init__(self, settings: Settings) -> None:
-        program = shutil.which("tesseract")
-        languages, data = settings.ocr_languages, os.environ.get("TESSDATA_PREFIX")
-        self._ocr = Ocr(program=os.path.realpath(program), languages=languages, data=data) if program else None
+        self._ocr, _ = reading_options(settings)
         super().__init__(settings, read_only=_files_of(self._ocr) if self._ocr else None)
 
     async def read(self, data: bytes, name: str, markup: bool = False) -> Document:

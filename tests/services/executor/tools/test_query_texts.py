@@ -1,98 +1,112 @@
 import pytest
 
-from planloop_executor.support.replies import NOT_IN_FILES
 from planloop_executor.tools.texts.query_texts import query_texts
-from planloop_runtime.inference.client import Reply
+from planloop_runtime.inference.profiles import LARGE, SMALL
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 
+RAIN = {f"day{n}.txt": "It rained all day, so we stayed in and mended nets." for n in range(60)}
 NOTES = {
-    "heron.md": "# Project Heron\n\nIt is led by Mona Lund.",
+    "heron.md": "# Project Heron\n\nIt began in 2019. It is led by Mona Lund.",
     "egret.md": "# Project Egret\n\nIt is led by Hugo Dunn. Its budget is 900 euros.",
     "mona.md": "# Mona Lund\n\nSits in B204.",
     "hugo.md": "# Hugo Dunn\n\nSits in B377.",
 }
+REPORT = {"report.md": "| | 2024 | 2023 |\n|---|---|---|\n| Sales | 1,250 | 1,000 |\n| Costs | 700 | 640 |\n"}
 
 
-async def answered(tmp_path, question, *replies, files=NOTES):
-    model = Replies(*replies)
+async def answered(tmp_path, question, *replies, files=NOTES | RAIN, profile=SMALL, **args):
+    model = Replies(*replies, profile=profile)
     step = make_step(tmp_path, files, model.model)
-    return (await call(query_texts, step, question=question)).decode(), model, step
+    return (await call(query_texts, step, question=question, **args)).decode(), model, step
 
 
-async def test_a_lead_is_followed_to_a_second_note_and_both_are_cited(tmp_path):
-    reply = "Facts: Mona Lund leads Heron, and sits in B204.\nAnswer: B204"
-    text, model, step = await answered(tmp_path, "Where does the leader of Heron sit?", reply)
-    assert text == "B204" and "B204" in model.questions[0] and "900" not in model.questions[0]
-    assert {source.path for source in step.sources} == {"heron.md", "mona.md"}
+def quoted(step):
+    return [(*each.files, each.place, each.quotation) for each in step.evidence if each.quotation]
 
 
-async def test_what_no_note_mentions_is_said_to_be_missing_with_no_model_call(tmp_path):
-    text, model, _ = await answered(tmp_path, "What is the budget of project Osprey?")
-    assert text.startswith(NOT_IN_FILES) and model.calls == []
+async def test_a_lead_is_followed_to_a_second_note_and_each_fact_is_quoted_as_its_file_has_it(tmp_path):
+    reply = "Facts: Heron is led by Mona Lund. Mona Lund sits in B204.\nAnswer: B204"
+    text, model, step = await answered(tmp_path, "Who leads Heron, and in which room?", reply)
+    assert (text, step.warnings, len(model.calls)) == ("B204", [], 1)
+    assert "B204" in model.questions[0] and "rained" not in model.questions[0]
+    assert quoted(step) == [
+        ("heron.md", "lines 1-3", "It is led by Mona Lund."),
+        ("mona.md", "lines 1-3", "Sits in B204."),
+    ]
+    assert [source.path for source in step.sources] == ["heron.md", "mona.md"]
 
 
-async def test_an_answer_that_the_passages_lack_gets_a_warning(tmp_path):
-    _, _, step = await answered(tmp_path, "What is the budget of project Heron?", "Facts: none\nAnswer: 5000 euros")
-    assert "may not be in the files" in step.warnings[0]
+async def test_what_the_first_round_lacks_is_searched_for_beside_its_facts(tmp_path):
+    notes = {"a.txt": "The ladder is with the caretaker.", "b.txt": "Janitors live at Quay Road."}
+    replies = (
+        "Facts: The ladder is with the caretaker.\nMissing: where janitors live",
+        "Facts: Janitors live at Quay Road.\nAnswer: Quay Road",
+    )
+    text, model, step = await answered(tmp_path, "Ladder?", *replies, files=notes | RAIN)
+    assert (text, step.warnings, step.nothing) == ("Quay Road", [], False)
+    assert [("caretaker" in each, "Quay Road" in each) for each in model.questions] == [(True, False), (True, True)]
 
 
-async def test_code_adds_up_what_is_spread_over_notes(tmp_path):
-    files = {f"day{n}.txt": f"It rained. Paid the plumber ${n}10." for n in range(1, 6)}
-    reply = "Facts: five payments\nAnswer: 110 + 210 + 310 + 410 + 510 = 1500"
-    text, model, _ = await answered(tmp_path, "How much did I pay the plumber in total?", reply, files=files)
-    assert text == "1550" and model.questions[0].count("Paid the plumber") == 5
+async def test_what_is_still_missing_is_marked_as_nothing_with_no_warning(tmp_path):
+    text, model, step = await answered(tmp_path, "Heron's budget?", "Facts: none\nMissing: whether it rained")
+    assert step.nothing and "whether it rained" in text
+    assert (step.warnings, len(model.calls)) == ([], 2)
 
 
-async def test_an_answer_that_its_facts_do_not_bear_out_leads_to_the_notes_on_those_facts(tmp_path):
-    notes = ["Ada Roy looks after the ladder.", "Bo Fox is now at Mill Street.", "Ada Roy has gone to Quay Road."]
-    files = {f"note{n}.txt": text for n, text in enumerate([*notes, *["It rained."] * 9])}
-    replies = (f"Facts: It is with Ada Roy.\nAnswer: {street}" for street in ("Mill Street", "Quay Road"))
-    text, model, _ = await answered(tmp_path, "In which street is the ladder?", *replies, files=files)
-    assert (text, ["Quay Road" in question for question in model.questions]) == ("Quay Road", [False, True])
-
-
-async def test_a_question_on_a_place_reads_the_notes_on_the_name_that_it_first_finds(tmp_path):
-    notes = ["The piano was tuned by Dunn.", "Dunn works out of Leeds.", "Fox works out of Bath."]
-    files = {f"note{n}.txt": text for n, text in enumerate([*notes, *["It rained."] * 9])}
-    replies = ("Facts: It was tuned by Dunn.\nAnswer: Dunn", "Facts: It was Dunn, of Leeds.\nAnswer: Leeds")
-    text, model, _ = await answered(tmp_path, "In which city is the tuner of the piano?", *replies, files=files)
-    assert (text, ["Leeds" in question for question in model.questions]) == ("Leeds", [False, True])
-
-
-async def test_the_largest_of_a_kind_is_looked_for_in_every_note_on_it(tmp_path):
-    files = {f"day{n}.txt": f"It rained. The stall took {n}10 euros." for n in range(1, 8)}
-    _, model, step = await answered(tmp_path, "What is the most that the stall took?", "Answer: 710", files=files)
-    assert (model.questions[0].count("The stall took"), step.warnings) == (7, [])
-
-
-async def test_an_answer_from_a_note_on_another_firm_is_asked_for_again_without_it(tmp_path):
-    firms = {"Ash": 11, "Elm": 22, "Oak": 33}
-    notes = ["The vet is Oak Ltd.", *(f"Code for {firm} Ltd: {code}." for firm, code in firms.items())]
-    files = {f"note{n}.txt": text for n, text in enumerate([*notes, *["It rained."] * 30])}
-    replies = (f"Facts: a code\nAnswer: {code}" for code in (11, 33))
-    text, model, step = await answered(tmp_path, "What is the code for the vet?", *replies, files=files)
-    assert (text, ["Ash" in question for question in model.questions], step.warnings) == ("33", [True, False], [])
-
-
-@pytest.mark.parametrize(("glance", "warnings"), [("10 * 12 + 4 * 8", 0), ("11 * 12 + 3 * 8", 1)])
-async def test_a_rule_is_applied_to_the_questions_quantity_step_by_step(tmp_path, glance, warnings):
-    files = {"delivery.md": "The first 10 crates cost 12 each, and further crates cost 8."}
-    replies = f"Facts: two prices\nAnswer: {glance}", "10 * 12 = 120\n4 * 8 = 32\n120 + 32 = 152\nAnswer: 152"
-    text, model, step = await answered(tmp_path, "What do 14 crates cost?", *replies, files=files)
-    assert (text, len(step.warnings)) == ("152", warnings) and "further crates" in model.questions[1]
+@pytest.mark.parametrize("files", [NOTES | RAIN, {}])
+async def test_the_model_is_not_asked_where_no_passage_matches(tmp_path, files):
+    _, model, step = await answered(tmp_path, "Osprey?", files=files)
+    assert step.nothing and model.calls == []
 
 
 @pytest.mark.parametrize(
-    ("workings", "warning"),
+    ("reply", "warning"),
     [
-        ([Reply("First, we need to", truncated=True)], "unconfirmed"),
-        (["48 * 14 = 672\nAnswer: 672", "40 * 7 + 8 * 14 = 392\nAnswer: 392"], "the other gives '672'"),
-        ([Reply("First", truncated=True), "48 * 14 = 672\nAnswer: 672"], "the other gives '672'"),
+        ("Facts: Heron began in 2019.\nAnswer: 5000 euros", "do not hold 5000"),
+        ("Facts: Heron began in 2019.\nCalculate: 2019 - 1987", "do not hold 1987"),
+        ("Facts: Project Heron is led by Ada Roy.\nAnswer: Ada Roy", 'bears out "Ada Roy"'),
+        ("Facts: Everyone knows that.\nAnswer: yes", 'bears out "yes"'),
     ],
 )
-async def test_a_first_reading_stands_if_working_it_out_again_settles_nothing(tmp_path, workings, warning):
-    files = {"delivery.md": "A delivery costs 40, and 8 more for every crate."}
-    replies = "Facts: two prices\nAnswer: 40 + 8 * 14", *workings
-    text, _, step = await answered(tmp_path, "What do 14 crates cost?", *replies, files=files)
-    assert text == "152" and warning in step.warnings[0]
+async def test_an_answer_that_the_passages_do_not_hold_is_asked_for_again_and_then_warned_of(tmp_path, reply, warning):
+    _, model, step = await answered(tmp_path, "What about Heron?", reply, files=NOTES)
+    assert len(model.calls) == 2 and warning in step.warnings[0]
+
+
+@pytest.mark.parametrize("answer", ["yes", "ja", "2019", "555 - 0134"])
+async def test_an_answer_is_never_changed(tmp_path, answer):
+    files = {"a.txt": "Heron began in 2019. Ring 555 - 0134."}
+    text, _, step = await answered(
+        tmp_path, "Heron?", f"**Facts:** It began in 2019.\n**Answer:** {answer}", files=files
+    )
+    assert (text, step.warnings) == (answer, [])
+
+
+async def test_code_does_the_arithmetic_and_quotes_a_row_under_its_header(tmp_path):
+    facts = "Facts: Sales 2023: 1,000, 2024: 1,250.\n"
+    replies = f"{facts}Answer: 37%", f"{facts}Calculate: (1,250 - 1000) / 1000 * 100 = 37"
+    text, model, step = await answered(tmp_path, "How did sales grow?", *replies, files=REPORT)
+    assert (text, step.warnings) == ("25", []) and "use Calculate" in model.questions[1]
+    assert quoted(step) == [("report.md", "lines 1-4", "| | 2024 | 2023 |\n| Sales | 1,250 | 1,000 |")]
+    assert step.evidence[-1].query == "(1,250 - 1000) / 1000 * 100"
+
+
+@pytest.mark.parametrize(("count", "is_all_read"), [(30, True), (200, False)])
+async def test_notes_that_match_alike_are_read_together_or_else_warned_of(tmp_path, count, is_all_read):
+    files = {f"paid{n:03}.txt": f"It was a dull day in town. Paid the plumber ${n + 100}." for n in range(count)}
+    reply = "Facts: Paid the plumber $100. Paid the plumber $101. Paid the plumber $102.\nCalculate: 100 + 101 + 102"
+    _, model, step = await answered(tmp_path, "What was the plumber paid?", reply, files=files | RAIN)
+    assert (model.questions[0].count("Paid the plumber") == count, step.warnings == []) == (is_all_read, is_all_read)
+
+
+async def test_a_large_model_reads_the_files_whole_with_no_examples_and_may_answer_at_length(tmp_path):
+    reply = "Facts: Heron is led by Mona Lund.\nAnswer: Two projects:\n- Heron\n- Egret"
+    text, model, _ = await answered(tmp_path, "Sum it up", reply, profile=LARGE)
+    assert text == "Two projects:\n- Heron\n- Egret"
+    assert (model.questions[0].count("It rained"), len(model.calls[0].messages)) == (len(RAIN), 2)
+
+
+async def test_only_the_files_of_the_path_are_read(tmp_path):
+    _, model, _ = await answered(tmp_path, "Where?", "Facts: Sits in B204.\nAnswer: B204", path="mo*.md")
+    assert model.questions == ["[mona] # Mona Lund\nSits in B204.\nQuestion: Where?"]

@@ -1,7 +1,7 @@
 import pytest
 
-from planloop_executor.tools.texts.library import open_library
-from planloop_executor.tools.texts.search import find_passages, search
+from planloop_executor.tools.texts.indexing import open_library
+from planloop_executor.tools.texts.search import search
 from tests.support.steps import call, make_step
 
 FILLER = "The weather was mild and nothing much happened in the office that week. " * 4
@@ -26,18 +26,18 @@ async def test_a_passage_stands_under_its_file_and_lines(tmp_path):
     ("query", "text"), [("boilers", "red valve"), ("CAFE", "red valve"), ("spare keys", "the mat"), ("東京", "会議")]
 )
 async def test_the_best_passage_is_short_and_holds_the_answer(tmp_path, query, text):
-    passage, *_ = find_passages(await open_library(make_step(tmp_path, FILES)), query)
+    passage, *_ = (await open_library(make_step(tmp_path, FILES))).ranked(query)
     assert text in passage.text
     assert len(passage.text) <= 600
 
 
 @pytest.mark.parametrize("files", [FILES, {}], ids=["notes", "no files"])
 async def test_no_match_is_said_in_a_sentence(tmp_path, files):
-    found = await call(search, make_step(tmp_path, files), query="the giraffe")
-    assert found == b'No text file in the workspace mentions "the giraffe".'
+    found = await call(search, step := make_step(tmp_path, files), query="the giraffe")
+    assert step.nothing and b'no passage matches "the giraffe"' in found
 
 
 async def test_a_huge_file_is_passed_over_with_a_warning(tmp_path):
-    step = make_step(tmp_path, {"huge.log": "invoice\n" * 1_000_000})
-    assert find_passages(await open_library(step), "invoice") == []
+    step = make_step(tmp_path, {"huge.log": "invoice\n" * 2_200_000})
+    assert (await open_library(step)).passages == []
     assert step.warnings == ["Too large to search: huge.log."]

@@ -1,54 +1,72 @@
 """A prompt, put to the model as it is. One that is too long for the model is shrunk in the open."""
 
-import re
+from dataclasses import replace
 from itertools import pairwise
 
 from pydantic import PositiveInt
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.tools import Guide
+from planloop_executor.tools.texts.passages import sentences_of
+from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.inference.tokens import TOKEN, estimate_prompt, estimate_tokens
 from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 
 _SHORTEST_REPLY = 256
-_LONGEST_REPLY = 2048
+_LONG_REPLY = 2048
 _MAX_PARTS = 24
-_SENTENCE_END = re.compile(r"(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?][\"')]*(?=\s+[^a-z\s]|$)|[。]")
+_GUIDE = Guide(
+    title="Ask the model: {prompt}",
+    summary="writes, rewrites or explains text; sees only what the prompt holds",
+    listing="standing",
+    prose=True,
+    advanced=("sentences",),
+)
 
 
-@tool(effects="none", uses_model=True)
+@tool(effects="none", uses_model=True, guide=_GUIDE)
 async def ask(step: StepContext, prompt: str, sentences: PositiveInt | None = None) -> str:
-    """Puts a prompt to the language model, and returns its reply."""
+    """Puts a prompt to the language model, and returns its reply. The model sees no file but what the prompt holds."""
     template = load_prompt(__package__, "ask")
+    if not step.model.profile.has("examples"):
+        template = replace(template, prefix=template.prefix[:1])
     window = step.model.context_tokens - estimate_prompt(template.prefix)
     if estimate_tokens(prompt) > window - _SHORTEST_REPLY:
         prompt = await _condensed(step, prompt, window - _SHORTEST_REPLY)
-    room = min(_LONGEST_REPLY, window - estimate_tokens(prompt))
+    room = min(max(_LONG_REPLY, step.model.profile.reply_tokens), window - estimate_tokens(prompt))
     if sentences:
         step.stream(text := await _in_sentences(step, template.fill(prompt=prompt), sentences, room))
         return text
     reply = await step.model.ask(template.fill(prompt=prompt), on_text=step.stream, max_tokens=room)
     if reply.truncated:
-        step.warn(f"The reply of step {step.step_id} was cut off at the model's token limit.")
+        step.warn("The reply was cut off at the model's limit, so its end is missing: ask for less at a time.")
     return reply.text
 
 
 async def _in_sentences(step: StepContext, prompt: Prompt, count: int, room: int) -> str:
     """A small model cannot count its sentences, so where it miscounts it is given a blank for each."""
-    reply = await step.model.ask(prompt, max_tokens=room)
-    if len(_SENTENCE_END.findall(reply.text)) != count or reply.truncated:
-        blanks = {f"sentence_{number + 1}": {"type": "string", "minLength": 2} for number in range(min(count, room))}
-        schema = {"type": "object", "properties": blanks, "required": list(blanks), "additionalProperties": False}
-        try:
-            filled = await step.model.ask_json(prompt, schema, max_tokens=room)
-            assert isinstance(filled, dict)
-            return " ".join(re.sub(r"(?<=\w)$", ".", str(filled[blank]).strip()) for blank in blanks)
-        except PlanloopError as error:
-            if error.code != "bad_output":
-                raise
-            step.warn(f"The reply of step {step.step_id} is not the {count} whole sentences that were asked for.")
-    return reply.text
+    blanks = {f"sentence_{number + 1}": {"type": "string", "minLength": 2} for number in range(min(count, room))}
+    schema = {"type": "object", "properties": blanks, "required": list(blanks), "additionalProperties": False}
+
+    async def write(this: Try) -> tuple[str, bool]:
+        if not this.hints:
+            reply = await this.model.ask(prompt, max_tokens=room)
+            return reply.text, len(sentences_of(reply.text)) == count and not reply.truncated
+        filled = await this.model.ask_json(prompt, schema, max_tokens=room)
+        assert isinstance(filled, dict)
+        parts = (str(filled[blank]).strip() for blank in blanks)
+        return " ".join(f"{part}." if part[-1:].isalnum() else part for part in parts), True
+
+    async def check(written: tuple[str, bool]) -> list[Finding]:
+        warning = f"The reply is not the {count} whole sentences that were asked for."
+        return [] if written[1] else [Finding("Fill one blank with each sentence.", warning)]
+
+    checked = await ask_checked(step.model, write, check)
+    for warning in checked.warnings:
+        step.warn(warning)
+    return checked.value[0]
 
 
 async def _condensed(step: StepContext, prompt: str, room: int) -> str:
@@ -78,7 +96,7 @@ async def _condensed(step: StepContext, prompt: str, room: int) -> str:
     if estimate_tokens(condensed) > room + _SHORTEST_REPLY // 2:
         raise too_long
     step.warn(
-        f"The prompt of step {step.step_id} (about {size:,} tokens) was too long for the model's context, so it was "
-        f"read in {len(notes)} parts and answered from notes on them. Details may be lost."
+        f"The text was too long for the model to read at once, so it answered from its notes on {len(notes)} parts, "
+        "and details may be lost."
     )
     return condensed

@@ -1,142 +1,79 @@
-"""The workspace's texts as passages, ranked for a query, with the leads that one passage gives to another."""
+"""The workspace's texts as passages, ranked for a query and by the leads that the best one gives to others."""
 
-import asyncio
-import math
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Collection
+from functools import cache
+from itertools import accumulate
 
-from planloop_contracts.limits import MIB
-from planloop_contracts.words import plain_words
-from planloop_executor.support.reading import name_unread, read_each
-from planloop_executor.tools.texts.passages import split_passages
-from planloop_runtime.worker.context import StepContext
-from planloop_workspace.documents.formats import kind_by_name
-from planloop_workspace.documents.model import Document
+import numpy as np
 
-_MAX_FILE_BYTES = 4 * MIB
-_MAX_TOTAL_BYTES = 32 * MIB
-_BYTES_FOR_A_CHARACTER = 10
-_MOSTLY_PICTURES = ("pdf", "word", "slides", "opendocument", "mail")
-_TITLE_CHARACTERS = 80
-_NAMED_SHARE = 0.7
-_MAX_LEADS = 12
-_CAPITALISED = r"[^\W\d_a-zß-ÿ][\w'&-]*"
-_NAME = re.compile(rf"{_CAPITALISED}(?: (?:(?:of|the|de|van|von) )?{_CAPITALISED})*")
+from planloop_executor.tools.texts.index_cache import IndexedFile
+from planloop_executor.tools.texts.passages import Passage
+from planloop_runtime.search.embedding import Embedder
+from planloop_runtime.search.ranking import Corpus, Scores, terms_of
 
-
-@dataclass(frozen=True)
-class Passage:
-    path: str
-    lines: str
-    """As `step.cite` takes it: `line 3`, `lines 3-7` or `page 2`."""
-    text: str
-    title: str
-    """Of its file: a short first line, or else the file's name."""
-    opens: bool
+_CANDIDATES = 300
+_LEAST_SCORE = 0.1
+_TITLE_IN_QUERY = 0.3
+_TITLE_IN_BEST = 0.5
+_WORD_OF_BEST = 0.3
+_LEAD_TERMS = 120
 
 
 class Library:
-    def __init__(self, passages: list[Passage]) -> None:
-        import bm25s
-        import Stemmer  # type: ignore[import-not-found, unused-ignore]
-        from bm25s.stopwords import STOPWORDS_EN_PLUS
-
-        self._stem = Stemmer.Stemmer("english").stemWords
-        self._common = set(STOPWORDS_EN_PLUS)
-        documents = [
-            self._stem(plain_words(f"{_without_suffix(p)} {p.title * (not p.opens)} {p.text}")) for p in passages
-        ]
-        self.held = {passage: set(document) for passage, document in zip(passages, documents, strict=True)}
-        self._passages = passages
-        self._counts = Counter(term for terms in self.held.values() for term in terms)
-        self._index = bm25s.BM25()
-        if self._counts:
-            self._index.index(documents, show_progress=False)
-
-    def terms(self, text: str) -> set[str]:
-        """The stems of the words that carry meaning."""
-        return set(self._stem([word for word in plain_words(text) if word not in self._common]))
-
-    def has(self, term: str) -> bool:
-        return term in self._counts
-
-    def weight(self, terms: Iterable[str]) -> float:
-        """Rare terms weigh most, and those that no passage has weigh nothing."""
-        return sum(math.log(1 + len(self._passages) / self._counts[term]) for term in terms if self.has(term))
-
-    def is_named(self, passage: Passage, terms: set[str]) -> bool:
-        """Whether these terms name the subject of its file."""
-        title = self.terms(re.sub(r"\(.*\)", "", passage.title))
-        rarest = max(title, key=lambda term: self.weight([term]), default="")
-        is_word = len(title) == 2 and self.weight([rarest]) > 1.5 * self.weight(title - {rarest})
-        return rarest in terms and (is_word or self.weight(title & terms) >= _NAMED_SHARE * self.weight(title))
-
-    def ranked(self, terms: set[str]) -> dict[Passage, float]:
-        """The best first. Each holds one of the terms."""
-        if not any(map(self.has, terms)):
-            return {}
-        scores = self._index.get_scores(sorted(terms))
-        found = {self._passages[place]: float(scores[place]) for place in (-scores).argsort(kind="stable")[:500]}
-        found = {p: score * (1.6 if self.is_named(p, terms) else 1) for p, score in found.items() if score > 0}
-        return dict(sorted(found.items(), key=lambda pair: -pair[1]))
-
-    def names_in(self, text: str) -> list[set[str]]:
-        """The terms of each run of capitalised words, unless only the start of a sentence made it one."""
-        names = (
-            self.terms(name[0])
-            for name in _NAME.finditer(text)
-            if " " in name[0] or not name[0].istitle() or not re.search(r"(?:^|[.?!\n#*-])\s*$", text[: name.start()])
+    def __init__(self, files: Collection[IndexedFile], embedder: Embedder | None) -> None:
+        files = files or [IndexedFile.of([], [])]
+        self.passages = [passage for file in files for passage in file.passages]
+        self.embedder = embedder
+        self._corpus = Corpus(
+            np.concatenate([file.words.terms for file in files]),
+            np.concatenate([file.words.lengths for file in files]),
+            np.concatenate([file.vectors for file in files]) if embedder else None,
         )
-        return [terms for terms in names if terms]
+        self._holders = cache(self._corpus.holders)
 
-    def leads(self, text: str, terms: set[str], seen: Collection[Passage]) -> list[tuple[set[str], Passage]]:
-        """Each name that this text has and the query lacks, with each further passage that holds it."""
-        names = [name for name in self.names_in(text) if not name <= terms][:_MAX_LEADS]
-        return [(name, p) for name in names for p, held in self.held.items() if name <= held and p not in seen]
+    def fits(self, tokens: int) -> bool:
+        return all(total <= tokens for total in accumulate(passage.tokens for passage in self.passages))
 
-    def follow(self, text: str, terms: set[str], seen: Collection[Passage]) -> list[Passage]:
-        """Passages on what this text names and the query does not, the likeliest to hold the rest of it first."""
-        wanted = terms - self.terms(text)
-        scores: dict[Passage, float] = {}
-        for lead, passage in self.leads(text, terms, seen):
-            is_subject, rest = self.is_named(passage, lead), self.weight(wanted & self.held[passage])
-            if (is_subject and passage.opens) or (rest and self.weight(lead) > self.weight(wanted) / len(wanted)):
-                score = self.weight(lead) / len(lead) * (3 if is_subject else 1) + rest
-                scores[passage] = max(score, scores.get(passage, 0))
-        best = sorted(scores, key=lambda passage: -scores[passage])
-        return [passage for passage in best if scores[passage] >= 0.75 * scores[best[0]]]
+    def ranked(self, query: str) -> dict[Passage, float]:
+        """The passages that bear on it, from the best, which scores 1.
 
+        Those that the best one leads to score higher, since a question may need both: it names their document, or it
+        shares a rare word with them.
+        """
+        scores = self._corpus.scores(query, self.embedder)
+        if not scores.size or scores.max() < _LEAST_SCORE:
+            return {}
+        asked, scores = set(terms_of(query)), scores / scores.max()
+        for place in _best_places(scores):
+            scores[place] += _TITLE_IN_QUERY * self._named(place, asked)
+        scores /= scores[first := int(scores.argmax())]
+        told = set(terms_of(self.passages[first].with_headings))
+        leads = _WORD_OF_BEST * self._sharing(sorted(told - asked)[:_LEAD_TERMS])
+        ranked = {}
+        for place in _best_places(scores + leads):
+            if self.passages[place].path != self.passages[first].path:
+                named = self._named(place, told) * (1 - self._named(place, asked))
+                scores[place] += leads[place] + _TITLE_IN_BEST * named
+            ranked[place] = float(scores[place])
+        order = sorted(ranked, key=lambda place: (place != first, -ranked[place]))
+        return {self.passages[place]: min(ranked[place], 1) for place in order if ranked[place] > 0}
 
-async def open_library(step: StepContext, paths: Collection[str] | None = None) -> Library:
-    chosen, passed_over, total = [], [], 0
-    manifest = step.files.manifest
-    for name in sorted(manifest if paths is None else paths, key=lambda name: manifest[name].size):
-        size = manifest[name].size // (_BYTES_FOR_A_CHARACTER if kind_by_name(name) in _MOSTLY_PICTURES else 1)
-        total += size
-        if size <= _MAX_FILE_BYTES and total <= _MAX_TOTAL_BYTES:
-            chosen.append(name)
-        else:
-            passed_over.append(name)
-    name_unread(step, "Too large to search", passed_over)
-    documents = {name: document async for name, document in read_each(step, sorted(chosen))}
-    return await asyncio.to_thread(lambda: Library([p for pair in documents.items() for p in _passages_of(*pair)]))
+    def _named(self, place: int, terms: set[int]) -> float:
+        """From 0 to 1: how surely these terms name the passage's document."""
+        title = set(terms_of(self.passages[place].title))
+        if not title & terms:
+            return 0
+        weights = {term: self._corpus.rarity(len(self._holders(term)[0])) for term in title}
+        return (sum(weights[term] for term in title & terms) / sum(weights.values())) ** 2
 
-
-def _passages_of(name: str, document: Document) -> list[Passage]:
-    opening, _, rest = document.text.strip().partition("\n")
-    is_title = rest and len(opening) <= _TITLE_CHARACTERS and re.match(r"#|.*[^.!?\s]\s*$", opening)
-    title = opening.strip("# \r") if is_title else PurePosixPath(name).stem
-    passages: list[Passage] = []
-    for page, text in enumerate(document.pages, 1):
-        for first, last, part in split_passages(text):
-            lines = f"line {first}" if first == last else f"lines {first}-{last}"
-            place = f"{document.page_name} {page}" if document.is_paged else lines
-            passages.append(Passage(name, place, part, title, not passages))
-    return passages
+    def _sharing(self, terms: list[int]) -> Scores:
+        """From 0 to 1 for each passage, by the rarest of these terms that it has. Only two have the rarest kind."""
+        shares = np.zeros(len(self.passages))
+        for places, _ in map(self._holders, terms):
+            share = min(self._corpus.rarity(len(places)) / self._corpus.rarity(min(2, len(shares))), 1) ** 4
+            shares[places] = np.maximum(shares[places], share)
+        return shares
 
 
-def _without_suffix(passage: Passage) -> str:
-    return str(PurePosixPath(passage.path).with_suffix(""))
+def _best_places(scores: Scores) -> list[int]:
+    return [int(place) for place in np.argsort(-scores, kind="stable")[:_CANDIDATES]]

@@ -1,0 +1,1 @@
+"""Ranks texts for a query, by their words and by their meaning."""
