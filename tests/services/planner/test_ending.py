@@ -1,0 +1,89 @@
+"""How the loop ends a task: the outcome follows from what was done, whatever the model claims."""
+
+import pytest
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.content import Content
+from planloop_planner.loop import next_turn
+from planloop_runtime.inference.profiles import LARGE, SMALL
+from tests.support.planning import after, job_of, step, steps
+from tests.support.replies import Replies
+
+FILES = {"pets.csv": "name,kg\nRex,30\nTom,4\n"}
+QUERY = step("q", "query_table", path="pets.csv", question="{{goal}}")
+SAVE = step("s", "save_table", path="out.csv", table="{{q}}")
+TELL, MAKE = {"kind": "tell", "what": "the mean"}, {"kind": "make", "what": "out.csv"}
+both_profiles = pytest.mark.parametrize("profile", [SMALL, LARGE], ids=lambda profile: profile.name)
+
+
+async def ending(tmp_path, *replies, result="17.3333", profile=SMALL, **fields):
+    scripted = Replies(*replies, profile=profile)
+    job = job_of(tmp_path, "Mean weight? Save it as out.csv", scripted, FILES, **after((QUERY, result)) | fields)
+    return await next_turn(job), scripted
+
+
+@both_profiles
+async def test_an_answer_may_round_and_quote_results(tmp_path, profile):
+    answered, replies = await ending(tmp_path, {"answer": "Im Mittel 17,3 kg ({{q}})."}, profile=profile)
+    assert (answered.answer, answered.outcome, answered.warnings) == ("Im Mittel 17,3 kg (17.3333).", "done", [])
+    assert "{{q}} = 17.3333" in replies.questions[0]
+
+
+@both_profiles
+async def test_a_figure_from_nowhere_is_asked_about_and_then_warned_of(tmp_path, profile):
+    answered, replies = await ending(tmp_path, {"answer": "It is 19 kg."}, profile=profile)
+    assert len(replies.calls) == 2 and "19" in answered.warnings[0]
+    answered, _ = await ending(tmp_path, {"answer": "It is 19 kg."}, {"answer": "It is 17 kg."}, profile=profile)
+    assert (answered.answer, answered.warnings) == ("It is 17 kg.", [])
+
+
+async def test_a_small_model_can_go_on_from_the_closing_question(tmp_path):
+    planned, replies = await ending(tmp_path, {"more": "save it"}, steps(SAVE))
+    assert [each.id for each in planned.plan.steps] == ["s"] and "Still to do: save it" in replies.questions[1]
+
+
+async def test_a_file_that_was_wanted_and_not_made_is_never_plain_done(tmp_path):
+    claim = {"answer": "I saved it."}
+    answered, replies = await ending(tmp_path, claim, wanted=[TELL, MAKE])
+    assert (answered.outcome, answered.left) == ("partial", ["make out.csv"])
+    assert "Still to do: make out.csv" in replies.questions[0]
+    assert (await ending(tmp_path, claim, wanted=[MAKE]))[0].outcome == "not_done"
+    assert (await ending(tmp_path, claim, wanted=[MAKE], changed={"q": ["other.csv"]}))[0].outcome == "partial"
+    assert (await ending(tmp_path, claim, wanted=[MAKE], changed={"q": ["out.csv"]}))[0].outcome == "done"
+
+
+@both_profiles
+async def test_where_nothing_was_found_no_answer_is_taken(tmp_path, profile):
+    nothing = Content(text="The files do not say: no rows match.", nothing=True)
+    replies = {"answer": "It is 0."}, {"not_in_files": "No pet matches."}
+    answered, _ = await ending(tmp_path, *replies, result=nothing, profile=profile)
+    assert (answered.outcome, answered.answer) == ("not_in_files", "No pet matches.")
+
+
+async def test_giving_up_is_not_done_unless_files_have_changed(tmp_path):
+    reply = {"cannot": "There is no mail tool."}
+    assert (await ending(tmp_path, reply, profile=LARGE))[0].outcome == "not_done"
+    answered, _ = await ending(tmp_path, reply, profile=LARGE, changed={"q": ["out.csv"]})
+    assert (answered.outcome, answered.left) == ("partial", ["There is no mail tool."])
+
+
+async def test_a_question_waits_for_a_person_or_else_ends_the_task(tmp_path):
+    planned, _ = await ending(tmp_path, {"question": "Which {{year}}?"}, profile=LARGE)
+    assert [(each.tool, each.args) for each in planned.plan.steps] == [("ask_user", {"question": r"Which \{{year}}?"})]
+    answered, _ = await ending(tmp_path, {"question": "Which year?"}, profile=LARGE, attended=False)
+    assert (answered.outcome, answered.answer) == ("question", "Which year?")
+
+
+async def test_the_last_turn_can_only_end(tmp_path):
+    with pytest.raises(PlanloopError, match="must have one of the keys answer"):
+        await ending(tmp_path, steps(SAVE), profile=LARGE, continuations_left=1)
+
+
+async def test_an_answer_that_must_pass_a_check_is_a_step(tmp_path):
+    planned, _ = await ending(tmp_path, {"answer": "It is {{q}}."}, checked=True)
+    assert planned.final and [(s.tool, s.args) for s in planned.plan.steps] == [("echo", {"text": "It is {{q}}."})]
+
+
+async def test_an_answer_that_opened_no_file_says_so(tmp_path):
+    answered = await next_turn(job_of(tmp_path, "Who is Rex?", Replies({"answer": "A king."}, profile=LARGE), FILES))
+    assert "No file was opened" in answered.warnings[0]
