@@ -8,8 +8,8 @@ from contextlib import suppress
 _FIGURE = re.compile(r"\d+(?:[.,'\u2019]\d+|[ \u00a0\u202f]\d{3}(?!\d))*(?:[eE][-+]?\d{1,3}(?!\d))?")
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
 _SPACERS = str.maketrans("", "", " \u00a0\u202f'\u2019")
-_SCALES = (100, 1e-3, 1e-6, 1e-9)
-"""A share may be told as a percentage, and a large figure in thousands, millions or billions."""
+_SCALES = (1, 1e-3, 1e-6, 1e-9)
+"""A large figure may be told in thousands, millions or billions."""
 _LONGEST = 40
 
 
@@ -56,5 +56,6 @@ def _is_rounding_of(reading: str, known: set[float]) -> bool:
     # 12,300 may stand for 12,345, but 100 not for 140.
     zeros = len(whole) - len(whole.rstrip("0")) if significant > 2 and not fraction else 0
     tolerance = 0.5000001 * 10.0 ** (zeros - len(fraction) + min(int(exponent or 0), 300))
-    scales = (1, *_SCALES) if significant > 1 else (1, 100)
-    return any(abs(each * scale - value) <= tolerance for each in known for scale in scales)
+    told = [each * scale for each in known for scale in (_SCALES if significant > 1 else (1,))]
+    percentages = [100 * each for each in known if each <= 1 or not each.is_integer()]
+    return any(abs(each - value) <= tolerance for each in (*told, *percentages))

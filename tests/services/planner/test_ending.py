@@ -10,7 +10,7 @@ from tests.support.planning import after, job_of, step, steps
 from tests.support.replies import Replies
 
 FILES = {"pets.csv": "name,kg\nRex,30\nTom,4\n"}
-QUERY = step("q", "query_table", path="pets.csv", question="{{goal}}")
+QUERY = step("q", "query_table", path="pets.csv", question="Mean weight?")
 SAVE = step("s", "save_table", path="out.csv", table="{{q}}")
 TELL, MAKE = {"kind": "tell", "what": "the mean"}, {"kind": "make", "what": "out.csv"}
 both_profiles = pytest.mark.parametrize("profile", [SMALL, LARGE], ids=lambda profile: profile.name)
