@@ -16,6 +16,7 @@ from planloop_runtime.search.embedding import Embedder, Vectors
 Scores = NDArray[np.float64]
 _K1, _B = 1.2, 0.75
 _WEIGHT_OF_MEANING = 0.5
+_UNRELATED = 0.15
 
 
 def terms_of(text: str) -> list[int]:
@@ -62,9 +63,11 @@ class Corpus:
         return np.cumsum(self.lengths)
 
     def scores(self, query: str, embedder: Embedder | None) -> Scores:
+        """0 for a text that neither shares a word with the query nor is near it in meaning."""
         scores = self.by_words(terms_of(query))
         if embedder and self.vectors is not None:
-            scores += _WEIGHT_OF_MEANING * np.maximum(self.vectors @ embedder.embed([query])[0], 0)
+            likeness = self.vectors @ embedder.embed([query])[0]
+            scores += _WEIGHT_OF_MEANING * np.maximum(likeness, 0) * ((scores > 0) | (likeness > _UNRELATED))
         return scores
 
 

@@ -33,8 +33,8 @@ async def test_the_best_passage_is_short_and_holds_the_answer(tmp_path, query, t
 
 @pytest.mark.parametrize("files", [FILES, {}], ids=["notes", "no files"])
 async def test_no_match_is_said_in_a_sentence(tmp_path, files):
-    found = await call(search, step := make_step(tmp_path, files), query="the giraffe")
-    assert step.nothing and b'no passage matches "the giraffe"' in found
+    found = await call(search, step := make_step(tmp_path, files), query="giraffes")
+    assert step.nothing and b'no passage matches "giraffes"' in found
 
 
 async def test_a_huge_file_is_passed_over_with_a_warning(tmp_path):

@@ -12,7 +12,6 @@ from planloop_runtime.search.embedding import Embedder
 from planloop_runtime.search.ranking import Corpus, Scores, terms_of
 
 _CANDIDATES = 300
-_LEAST_SCORE = 0.1
 _TITLE_IN_QUERY = 0.3
 _TITLE_IN_BEST = 0.5
 _WORD_OF_BEST = 0.3
@@ -41,7 +40,7 @@ class Library:
         shares a rare word with them.
         """
         scores = self._corpus.scores(query, self.embedder)
-        if not scores.size or scores.max() < _LEAST_SCORE:
+        if not scores.any():
             return {}
         asked, scores = set(terms_of(query)), scores / scores.max()
         for place in _best_places(scores):
