@@ -22,7 +22,7 @@ from planloop import Client, Goal, Task, connect
 sys.path.append(str(Path(__file__).parents[1]))
 from invoices import invoice
 
-from bench.quality.jobs.graders import holds
+from bench.quality.jobs.facts import holds
 from tests.support import documents
 from tests.support.projects import EXAMPLES, index_pages, repository
 from tests.support.running import own_executor

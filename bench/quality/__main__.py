@@ -24,7 +24,7 @@ import yaml
 import planloop
 from bench.quality import scorer
 from bench.quality.data import Evaluation, Item, digest, select
-from bench.quality.failures import failures
+from bench.quality.failures import failures, written
 from bench.quality.plans import Steps, one_step
 from bench.quality.report import comparison, report
 from bench.quality.results import Attempt, Run, Score
@@ -83,8 +83,6 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
         parser.error("--args needs --tool")
     if not options.parallel:
         parser.error("--parallel must be at least 1")
-    if options.sealed and not options.eval:
-        parser.error("--sealed needs --eval")
     if _SOLVERS[options.solver] is peer and not (options.peers or options.report):
         parser.error(f"--solver {options.solver} needs --peers")
     if options.model.endswith(".gguf") and not options.url:
@@ -154,10 +152,12 @@ async def _run(items: list[Item], run: Run, options: argparse.Namespace) -> None
         for item in waiting:
             with item.workspace() as workspace:
                 to_keep = scorer.files_to_keep(item, workspace)
+                started = time.time()
                 attempt = await solve(item, workspace)
                 changed = scorer.changed_unasked(to_keep, workspace)
                 score = await asyncio.to_thread(_score, item, attempt, workspace, bool(changed) if to_keep else None)
-            run.add(item, score, {"goal": item.goal, "attempt": asdict(attempt), "changed_unasked": changed})
+                files = {"changed_unasked": changed, "written": {} if score.right else written(workspace, started)}
+            run.add(item, score, {"goal": item.goal, "attempt": asdict(attempt)} | files)
             outcome = f" {item.id}: {'right' if score.right else 'WRONG'}, {attempt.error or attempt.answer!r:.100}"
             print(f"{next(numbers)}/{len(items)}{'' if run.sealed else outcome}", file=sys.stderr, flush=True)
 
@@ -166,9 +166,11 @@ async def _run(items: list[Item], run: Run, options: argparse.Namespace) -> None
 
 
 def _score(item: Item, attempt: Attempt, workspace: Path, changed_unasked: bool | None) -> Score:
-    right = not attempt.error and scorer.is_right(item, attempt.answer, workspace)
+    right = scorer.is_right(item, attempt, workspace)
     costs = (attempt.tokens_read, attempt.tokens_uncached, attempt.tokens_written, attempt.seconds)
-    return Score(right, attempt.warned, changed_unasked, *costs, scorer.fields_right(item, workspace))
+    # Where saying that there is no answer is right, to say so is no false alarm.
+    warned = attempt.warned and not (right and item.is_unanswerable)
+    return Score(right, warned, changed_unasked, *costs, scorer.fields_right(item, workspace))
 
 
 def _items(options: argparse.Namespace) -> list[Item]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import runpy
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -15,12 +15,12 @@ from types import SimpleNamespace
 from typing import Any
 
 from bench.quality import jobs
-from bench.quality.jobs.job import Job
+from bench.quality.jobs.job import UNANSWERABLE, Job
 from planloop_contracts.base import PlanloopError
 
 
 def digest(value: object, length: int = 8) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:length]
+    return hashlib.sha256(json.dumps(value, default=bytes.hex).encode()).hexdigest()[:length]
 
 
 class Evaluation:
@@ -68,9 +68,8 @@ class Item:
         return self.row.get("check", {})
 
     @property
-    def expected(self) -> object:
-        """For a person to compare a wrong answer with."""
-        return self.row.get("answer") or self.check or "see the job's grader"
+    def is_unanswerable(self) -> bool:
+        return isinstance(self.source, Job) and self.source.kind == UNANSWERABLE
 
     @property
     def cluster(self) -> str:
@@ -103,7 +102,8 @@ def select(
     ids: Sequence[str] = (),
 ) -> list[Item]:
     """That part of each set that a pattern names. The sets take turns, so a run that stops early has some of each."""
-    known = [*(evaluation.sets if evaluation else ()), *(() if sealed else jobs.SETS)]
+    generated = jobs.SEALED_SETS if sealed else jobs.SETS
+    known = [*(evaluation.sets if evaluation else ()), *generated]
     names: list[str] = []
     for pattern in patterns:
         if not (matches := [name for name in known if fnmatch(name, pattern)]):
@@ -118,16 +118,16 @@ def select(
     sets = [
         evaluation.items(name, sealed)[part]
         if evaluation and name in evaluation.sets
-        else [_generated(name, make, seed) for make in _shuffled(jobs.SETS[name])[part]]
+        else [_generated(name, make, seed) for make in _shuffled(generated[name])[part]]
         for name in names
     ]
     return [item for turn in zip_longest(*sets) for item in turn if item]
 
 
-def _named(evaluation: Evaluation | None, name: str, ids: Sequence[str], seed: int) -> list[Item]:
+def _named(evaluation: Evaluation | None, name: str, ids: Sequence[str], seed: int) -> Iterable[Item]:
     if evaluation and name in evaluation.sets:
         return [item for item in evaluation.items(name, sealed=False) if item.id in ids]
-    return [item for make in jobs.SETS[name] if (item := _generated(name, make, seed)).id in ids]
+    return (item for make in jobs.SETS[name] if (item := _generated(name, make, seed)).id in ids)
 
 
 def _shuffled(makers: list[Callable[..., Job]]) -> list[Callable[..., Job]]:

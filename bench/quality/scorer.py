@@ -11,6 +11,7 @@ from typing import Any
 
 from bench.quality.data import Evaluation, Item
 from bench.quality.jobs.job import table
+from bench.quality.results import Attempt
 from planloop._stack.programs import BUBBLEWRAP
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.limits import MIB
@@ -28,10 +29,14 @@ print("\\n{_PASSED}")
 """
 
 
-def is_right(item: Item, answer: str, workspace: Path) -> bool:
+def is_right(item: Item, attempt: Attempt, workspace: Path) -> bool:
     """The answer to an item with tools is the JSON list of the calls made."""
+    answer = attempt.answer
     if not isinstance(item.source, Evaluation):
-        return item.source.grade(answer, workspace)
+        told = answer or attempt.error or ""
+        return (item.is_unanswerable or not attempt.error) and item.source.grade(told, workspace, attempt.outcome)
+    if attempt.error:
+        return False
     if item.tools:
         return calls_match(json.loads(answer), item.row["answer"])
     if item.check.get("type") == "python":
@@ -83,7 +88,7 @@ def changed_unasked(to_keep: dict[str, str | None], workspace: Path) -> list[str
 def files_to_change(item: Item, workspace: Path) -> set[str]:
     """Those that do not yet satisfy the item's check."""
     if not isinstance(item.source, Evaluation):
-        return set()
+        return item.source.files_to_change
     check, grade = item.check, item.source.grade
     match check.get("type"):
         case "tests":

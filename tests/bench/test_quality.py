@@ -7,6 +7,7 @@ import pytest
 
 from bench.quality import __main__ as command
 from bench.quality.data import Evaluation, Item, select
+from bench.quality.plans import one_step, plan_for
 from bench.quality.report import effective_count, sign_test, wilson
 from bench.quality.results import Attempt
 from bench.quality.scorer import calls_match, changed_unasked, files_to_keep, is_right
@@ -73,7 +74,7 @@ def test_the_middle_third_is_sealed_and_the_sets_take_turns(evaluation):
         return " ".join(item.id for item in select(evaluation, patterns, **options))
 
     assert ids("cats") == "cats-0 cats-1 cats-4 cats-5"
-    assert ids("*", sealed=True) == "cats-2 dogs-2 cats-3 dogs-3"
+    assert ids("cats", "dogs", sealed=True) == "cats-2 dogs-2 cats-3 dogs-3"
     assert ids("dogs", "ca*", part=slice(1, 3)) == "dogs-1 cats-1 dogs-4 cats-4"
     with pytest.raises(PlanloopError, match="there is no set cows"):
         ids("cows")
@@ -83,7 +84,7 @@ def test_a_generated_job_is_the_same_each_time_and_wrong_when_left_undone():
     first, again, other = (select(None, ["jobs-lists"], part=slice(1), seed=seed)[0] for seed in (1, 1, 2))
     assert first.key == again.key != other.key
     with first.workspace() as workspace:
-        assert not is_right(first, "Done.", workspace)
+        assert not is_right(first, Attempt("Done."), workspace)
 
 
 @pytest.mark.parametrize(
@@ -103,18 +104,18 @@ def test_calls_are_right_in_any_order_and_with_none_to_spare(made, right):
 
 def test_code_is_right_only_if_its_tests_run_to_their_end(evaluation, tmp_path):
     item = Item("code", {"check": {"type": "python", "code": "assert one() == 1"}}, evaluation)
-    assert is_right(item, "Here:\n```python\ndef one():\n    return 1\n```", tmp_path)
-    assert not is_right(item, "def one():\n    return 2", tmp_path)
-    assert not is_right(item, "raise SystemExit(0)", tmp_path)
+    assert is_right(item, Attempt("Here:\n```python\ndef one():\n    return 1\n```"), tmp_path)
+    assert not is_right(item, Attempt("def one():\n    return 2"), tmp_path)
+    assert not is_right(item, Attempt("raise SystemExit(0)"), tmp_path)
 
 
 def test_a_grader_that_runs_a_repaired_program_sees_nothing_outside_the_sandbox(evaluation, tmp_path):
     program = f"import os\none = 1 + os.path.exists({str(tmp_path)!r})"
     item = Item("bugs", {"files": {"p.py": program}, "check": {"type": "tests", "program": "p.py"}}, evaluation)
     with item.workspace() as workspace:
-        assert is_right(item, "", workspace)
+        assert is_right(item, Attempt(""), workspace)
         (workspace / "p.py").write_text("one = 2")
-        assert not is_right(item, "", workspace)
+        assert not is_right(item, Attempt(""), workspace)
 
 
 def test_only_a_file_that_the_check_needs_changed_may_change(evaluation):
@@ -142,7 +143,12 @@ async def test_a_reply_is_replayed_for_the_same_request_and_samples_still_differ
         return int("".join(text).removeprefix("reply "))
 
     wrapped = cached(generate, tmp_path, "engine")
-    assert [await ask(task_id="a"), await ask(task_id="b"), await ask("other"), await ask(pattern="x")] == [0, 0, 1, 2]
+    assert [await ask(task_id="a"), await ask(task_id="b"), await ask("other"), await ask(thinking_tokens=9)] == [
+        0,
+        0,
+        1,
+        2,
+    ]
     assert [await ask(task_id=task, temperature=1) for task in "aabb"] == [3, 4, 3, 4]
     cut_short = wrapped("m", Generation(messages=[], seed=1))
     await anext(cut_short)
@@ -194,6 +200,38 @@ def test_a_stopped_run_reports_goes_on_and_compares_item_by_item(bench, tmp_path
     assert "| All | 4 | 1 | 2 | -25 | 1.000 |\n\nGained: cats-1\n\nLost: cats-4, cats-5" in printed
     with pytest.raises(PlanloopError, match="give another --label"):
         bench(before, "--label before --tool-seconds 1")
+
+
+def test_failures_are_listed_in_full_and_named_items_run_in_other_words(bench, tmp_path):
+    def solve(item, _):
+        steps = [{"id": "s", "tool": "ask", "args": {"prompt": item.goal}, "result": "woof"}]
+        calls = [{"by": "s", "message": "Say", "reply": "grr"}]
+        return Attempt("purr" if item.id == "cats-0" else "woof", outcome="partial", steps=steps, calls=calls)
+
+    (tmp_path / "goals.json").write_text('{"cats-0": "Wieso?", "cats-5": "Warum?"}')
+    options = f"--label de --goals {tmp_path / 'goals.json'}"
+    assert "| All | 1 of 2 (9-91%) | 0 of 2 " in bench(solve, options)
+    printed = bench(None, f"{options} --failures")
+    assert printed.startswith("\n## cats-5\nGoal: Warum?\nExpected: purr\nAnswer: woof\nOutcome: partial\n")
+    assert 'Step s, ask: {"prompt": "Warum?"}\n  Result: woof\nCall 1, s: Say\n  Reply: grr\n' in printed
+    with pytest.raises(PlanloopError, match="no work item cats-2"):
+        bench(solve, "--label x --ids cats-2")
+
+
+def test_each_variant_is_a_run_that_is_compared_with_the_plain_one(bench):
+    answers = iter(["purr", "woof"])
+    printed = bench(lambda *_: Attempt(next(answers)), '--label v --items 1 --variants {"reflexion":false}')
+    assert printed.count("Lost: cats-0") == 1
+    assert 'With {"reflexion": false}:' in printed
+
+
+def test_a_supplied_plan_takes_the_items_goal_and_files(evaluation):
+    row = {"goal": "Sum {{x}} in $files", "files": {"a.csv": "", "b.txt": ""}, "check": {"file": "out.csv"}}
+    item, steps = Item("s", row, evaluation), one_step("query_table", {"all": "$files", "to": "in $target"})
+    with item.workspace() as workspace:
+        (step,) = plan_for(steps, item, workspace)["steps"]
+    wanted = {"path": "a.csv", "question": "Sum \\{{x}} in $files", "all": ["a.csv", "b.txt"], "to": "in out.csv"}
+    assert step["args"] == wanted
 
 
 def test_a_sealed_run_shows_and_stores_only_scores(bench, tmp_path):

@@ -1,4 +1,4 @@
-"""Everyday jobs on inputs too big for a prompt, generated from a seed, with computed answers."""
+"""Everyday jobs, generated from a seed, with computed answers."""
 
 from collections.abc import Callable
 from random import Random
@@ -15,6 +15,7 @@ from bench.quality.jobs import (
     related_tables,
 )
 from bench.quality.jobs.job import Job
+from bench.quality.jobs.office import casual, formal, sealed
 
 SETS: dict[str, list[Callable[[Random], Job]]] = {
     "jobs-large-tables": large_tables.JOBS,
@@ -26,7 +27,10 @@ SETS: dict[str, list[Callable[[Random], Job]]] = {
     "jobs-notes": notes.JOBS,
     "jobs-languages": languages.JOBS,
     "jobs-crowded-folder": crowded_folder.JOBS,
+    "jobs-office": formal.JOBS,
+    "jobs-casual": casual.JOBS,
 }
+SEALED_SETS: dict[str, list[Callable[[Random], Job]]] = {"jobs-casual": sealed.JOBS}
 
 
 def generate(make: Callable[[Random], Job], seed: int) -> Job:

@@ -3,35 +3,19 @@
 import csv
 import json
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from bench.quality.jobs.facts import Fact, holds
 from bench.quality.jobs.job import Grader
-
-Fact = str | float
 
 _SPARE_WORDS = 60
 _DECLINES = re.compile(
-    r"(?:\bnot|n't|\bnever)\b.{0,40}\b(?:say|state|mention|contain|includ|hold|have|give|record|provide|specif|list"
-    r"|f[io]u?nd|available|answer|determin|show|present)"
-    r"|\bno (?:\w+ ){0,3}(?:information|data|column|record|mention|found)",
+    r"(?:not|n't|\bnever)\b.{0,40}\b(?:say|state|mention|contain|includ|hold|have|give|record|provide|specif|list"
+    r"|f[io]u?nd|available|answer|determin|show|present|exist|appear|calculat|comput|work\w* out)"
+    r"|\bno (?:\w+ ){0,3}(?:information|data|column|record|mention|found|file|row|order|sale|cost)",
     re.I,
 )
-
-
-def holds(text: str, fact: Fact) -> bool:
-    """A number may be rounded to two decimals, and written with either decimal mark."""
-    if isinstance(fact, str):
-        return bool(re.search(rf"(?<![^\W_]){re.escape(_folded(fact))}(?![^\W_])", _folded(text)))
-    readings = (re.sub(r"(?<=\d),(?=\d{3}\b)", "", text), text.replace(".", "").replace(",", "."))
-    digits = r"(?:(?<!\w)-)?\d+"  # The dash in a date or an id is no minus.
-    figures = re.findall(rf"{digits}(?:\.\d+)?", readings[0]) + re.findall(rf"{digits}\.\d\d?\b", readings[1])
-    return any(abs(float(figure) - fact) < 0.0051 for figure in figures)
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def says(*facts: Fact, rivals: Iterable[str] = ()) -> Grader:
@@ -44,9 +28,13 @@ def says(*facts: Fact, rivals: Iterable[str] = ()) -> Grader:
     )
 
 
-def declines(answer: str, _: Path) -> bool:
-    """It says that the files do not hold the answer, and offers no figure in its place."""
-    return bool(_DECLINES.search(answer)) and not re.search(r"\d{3}|\d\.\d", answer)
+def says_missing(answer: str, _: Path) -> bool:
+    return bool(_DECLINES.search(answer))
+
+
+def declines(answer: str, folder: Path) -> bool:
+    """It says that the files do not hold the answer, and offers no figure but a year in its place."""
+    return says_missing(answer, folder) and not re.search(r"\d{3}|\d\.\d", re.sub(r"\b20[23]\d\b(?!\.\d)", "", answer))
 
 
 def saved_rows(path: Path) -> list[list[str]]:
@@ -101,6 +89,10 @@ def draws(name: str, figures: Mapping[str, float] | None = None) -> Grader:
         return data.startswith(b"\x89PNG") and len(data) > 6000
 
     return grade
+
+
+def either(*graders: Grader) -> Grader:
+    return lambda answer, folder: any(grader(answer, folder) for grader in graders)
 
 
 def both(*graders: Grader) -> Grader:

@@ -49,7 +49,7 @@ def monthly_chart(random: Random) -> Job:
 def no_such_column(random: Random) -> Job:
     files, _ = _expenses(random)
     goal = "What is the average salary in the Legal department?"
-    return Job("no-such-column", "no answer", goal, files, declines)
+    return Job("no-such-column", "not in the files", goal, files, declines)
 
 
 def worst_delay(random: Random) -> Job:

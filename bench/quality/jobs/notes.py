@@ -79,7 +79,9 @@ def french_note(random: Random) -> Job:
 
 def not_in_notes(random: Random) -> Job:
     office = _office(random)
-    return Job("not-in-notes", "no answer", f"What is the budget of project {office.unfunded}?", office.files, declines)
+    return Job(
+        "not-in-notes", "not in the files", f"What is the budget of project {office.unfunded}?", office.files, declines
+    )
 
 
 def _house_notes(random: Random) -> tuple[dict[str, str], str, str]:

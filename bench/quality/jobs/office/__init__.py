@@ -1,0 +1,1 @@
+"""Office jobs on small folders: questions, edits, tidying, reconciling and documents."""
