@@ -92,7 +92,7 @@ async def _solve(
         raise planloop.PlanloopError("no_model", f"the model no longer answers: {task.blocker.message}")
     calls = await _model_calls(client, task)
     failure = task.error.message if task.error else f"it stopped as {task.status}"
-    questions = [concern.message for asked in task.requests if asked.kind == "question" for concern in asked.concerns]
+    questions = [str(asked.args["question"]) for asked in task.requests if asked.kind == "question" and asked.args]
     # What a task says as it is accepted, such as that hidden files are left out, is no doubt about its answer.
     notices = (await client.get(task.id, at=1)).warnings
     arguments = {step.id: step.args for step in task.plan.steps} if task.plan else {}
@@ -102,10 +102,10 @@ async def _solve(
         tokens_uncached=sum(map(prefixes.uncached_tokens, calls)),
         tokens_written=sum(call.summary.reply_tokens for call in calls),
         seconds=None if options.replies else seconds,
-        warnings=[warning for warning in task.warnings if warning not in notices],
+        warnings=[warning for warning in task.warnings if warning not in notices] + task.left,
         error=None if task.status == planloop.Status.COMPLETED else failure,
         task=task.id,
-        outcome="question" if questions else getattr(task, "outcome", None),
+        outcome="question" if questions else task.outcome,
         steps=[
             {
                 "id": s.id,

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARK = Path(__file__).parents[3] / "bench" / "chaos.py"
+ROOT = Path(__file__).parents[3]
 
 
 def test_killing_every_kind_of_process_loses_and_repeats_nothing(tmp_path):
@@ -24,7 +24,9 @@ def test_killing_every_kind_of_process_loses_and_repeats_nothing(tmp_path):
         "0",
         "--json",
     ]
-    run = subprocess.run([sys.executable, BENCHMARK, *options], capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-m", "bench.faults.chaos", *options], cwd=ROOT, capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stdout + run.stderr
     report = json.loads(run.stdout)
     assert (report["tasks"], report["kills"]) == (40, 10)

@@ -6,7 +6,6 @@ import hashlib
 import random
 import resource
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -17,8 +16,6 @@ import duckdb
 import psutil
 
 import planloop
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.running import eventually, goal_with, step
 from tests.support.stack import Stack
 

@@ -1,6 +1,6 @@
 """Times `sql` on a large CSV, for the first answer and for later ones, beside DuckDB alone.
 
-    python bench/large_table.py [--megabytes 300] [--style plain|german] [--json]
+    python -m bench.speed.large_table [--megabytes 300] [--style plain|german] [--json]
 
 DuckDB alone reads the file into a table with its own guesses at types, on as many threads as a step has. Each answer
 is a task with one `sql` step, on a stack that is already up, under default settings, with a file never seen before. A
@@ -21,8 +21,8 @@ from pathlib import Path
 
 import duckdb
 import psutil
-from large_folder import planloop
 
+from bench.speed.large_folder import planloop
 from planloop_runtime.settings import Settings
 
 _ROW_BYTES = 85

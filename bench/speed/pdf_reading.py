@@ -1,6 +1,6 @@
 """How long a page of a PDF takes to read with its tables found, beside PDFium's bare text.
 
-Usage: python bench/pdf_reading.py [PAGES]
+Usage: python -m bench.speed.pdf_reading [PAGES]
 """
 
 import io

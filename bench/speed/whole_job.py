@@ -1,6 +1,6 @@
 """Where the time of the README's goal goes, on the real model.
 
-    python bench/whole_job.py --model MODEL.gguf
+    python -m bench.speed.whole_job --model MODEL.gguf
 
 The first run loads the model and fills its caches. Each later one is in a new project, and so reuses no plan.
 """
@@ -10,7 +10,6 @@ import asyncio
 import json
 import shutil
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,12 +17,10 @@ from uuid import uuid4
 
 import planloop
 from planloop_contracts import events
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.stack import Stack
 
 GOAL = "Which region had the highest revenue? Save a two-sentence note on it to summary.md"
-WORKSPACE = Path(__file__).parents[1] / "examples" / "sales"
+WORKSPACE = Path(__file__).parents[2] / "examples" / "sales"
 
 
 async def seconds_at_work(stack: Stack, task_id: str) -> float:

@@ -1,6 +1,6 @@
 """Times a goal on one CSV in a large folder, from the command's start until its first step starts.
 
-    python bench/large_folder.py [--files 50000] [--gigabytes 20] [--csv-megabytes 300] [--json]
+    python -m bench.speed.large_folder [--files 50000] [--gigabytes 20] [--csv-megabytes 300] [--json]
 
 The folder holds sparse files: half of its bytes in five videos, and the rest in small files, a thousand to a folder.
 It uses default settings, on a stack that is already up. A supplied plan with one `sql` step runs twice: on a folder
@@ -18,8 +18,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from chaos_world import World
-
+from bench.faults.chaos.server import World
 from planloop_contracts.events import StepEvent
 
 _GOAL = "What is the total amount in sales.csv?"

@@ -9,13 +9,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import cluster_load
-from cluster_load import Load
-from cluster_network import OWN_ADDRESS, Network
-
+from bench.faults.cluster import load as cluster_load
+from bench.faults.cluster.load import Load
+from bench.faults.cluster.network import OWN_ADDRESS, Network
 from planloop import connect
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.stack import Stack
 
 NODES = ("second", "third")

@@ -11,7 +11,8 @@ from typing import Any
 
 import httpx
 import psutil
-from cluster_network import OWN_ADDRESS, Network
+
+from bench.faults.cluster.network import OWN_ADDRESS, Network
 
 Object = dict[str, Any]
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/sys", "/etc/ssl", "/etc/alternatives", "/etc/ld.so.cache")

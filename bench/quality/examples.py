@@ -1,6 +1,6 @@
 """The examples of agents and tools on a real model, five times each on varied inputs, and invoices into a table.
 
-.venv/bin/python bench/real_work.py    # --help lists the options; docs/measurements.md says what counts as right
+python -m bench.quality.examples    # --help lists the options; docs/measurements.md says what counts as right
 """
 
 import argparse
@@ -17,12 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from planloop import Client, Goal, Task, connect
-
-sys.path.append(str(Path(__file__).parents[1]))
-from invoices import invoice
-
+from bench.quality.invoices import invoice
 from bench.quality.jobs.facts import holds
+from planloop import Client, Goal, Task, connect
 from tests.support import documents
 from tests.support.projects import EXAMPLES, index_pages, repository
 from tests.support.running import own_executor

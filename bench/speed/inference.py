@@ -1,6 +1,6 @@
 """The llamacpp backend beside llama-cpp-python's server, Ollama and a bare llama_decode loop, on one model file.
 
-.venv/bin/python bench/inference.py    # needs the dependency group `bench`; --help lists the options
+python -m bench.speed.inference    # needs the dependency group `bench`; --help lists the options
 """
 
 import argparse
@@ -14,9 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import inference_engines as engines
-from inference_engines import CALLS, Ask
-
+from bench.speed import inference_engines as engines
+from bench.speed.inference_engines import CALLS, Ask
 from planloop_catalog.install import install
 from planloop_catalog.models import find_model
 from planloop_contracts.inference import ChatMessage, Generation

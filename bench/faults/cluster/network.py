@@ -20,7 +20,8 @@ class Network:
                 sys.exit("This needs root, and iproute2.")
             apart = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
             # A shell is the namespace's first process, so that something reaps the orphans.
-            command = ["sh", "-c", 'mount -t tmpfs tmpfs /run && "$@"; exit $?', "sh", sys.executable, *sys.argv]
+            again = [sys.executable, *sys.orig_argv[1:]]
+            command = ["sh", "-c", 'mount -t tmpfs tmpfs /run && "$@"; exit $?', "sh", *again]
             os.execvpe("unshare", [*apart, *command], os.environ | {_INSIDE: "1"})
         self.addresses: dict[str, str] = {}
         _ip("link", "set", "lo", "up")

@@ -1,4 +1,4 @@
-"""The engines that bench/inference.py compares. Each answers a generation and says how many tokens it wrote."""
+"""The engines that bench/speed/inference.py compares. Each answers a generation and says how many tokens it wrote."""
 
 import asyncio
 import hashlib
@@ -19,8 +19,6 @@ from planloop_contracts.inference import Completion, Generation
 from planloop_executor.backends.create import create_backend
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.real_servers import free_port, ollama_program, serving
 
 Ask = Callable[[Generation], Awaitable[int]]

@@ -2,17 +2,12 @@
 
 import argparse
 import asyncio
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
-import cluster_load
-
+from bench.faults.cluster import load as cluster_load
 from planloop import connect
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.running import goal_with, own_executor, step
 from tests.support.stack import Stack
 

@@ -13,9 +13,6 @@ from urllib.parse import urlsplit
 import psutil
 
 from planloop import Client, Task, connect
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
 from tests.support import real_servers
 from tests.support.running import goal_with, step
 from tests.support.stack import Stack

@@ -1,4 +1,4 @@
-"""Times edits of a large workbook in the parser's process: python bench/workbooks.py [ROWS]
+"""Times edits of a large workbook in the parser's process: python -m bench.speed.workbooks [ROWS]
 
 The sheet has eight columns, two of them formulas, and a total under them.
 """

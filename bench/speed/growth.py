@@ -3,18 +3,14 @@
 import argparse
 import asyncio
 import statistics
-import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import psutil
-from goal_events import Publisher, chain, publisher, workspace
 
 import planloop
-
-sys.path.append(str(Path(__file__).parents[1]))
+from bench.speed.goal_events import Publisher, chain, publisher, workspace
 from tests.support.stack import Stack
 
 

@@ -1,6 +1,6 @@
 """How long people wait for planloop itself, with no model: a three-step plan, some commands, and an idle stack.
 
-.venv/bin/python bench/response.py
+python -m bench.speed.latency
 """
 
 import asyncio

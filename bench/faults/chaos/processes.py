@@ -72,7 +72,7 @@ class Rig:
             await asyncio.sleep(0.05)
 
     def _start_own_executor(self) -> None:
-        command = [sys.executable, str(Path(__file__).with_name("chaos_tools.py")), self._world_url]
+        command = [sys.executable, str(Path(__file__).with_name("executor.py")), self._world_url]
         with (self.home / "logs" / f"{OWN_EXECUTOR}.log").open("ab") as log:
             environment = os.environ | {"PLANLOOP_HOME": str(self.home)}
             self._own = subprocess.Popen(command, env=environment, stdout=log, stderr=log)

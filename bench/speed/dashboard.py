@@ -1,12 +1,11 @@
 """How fast pages answer with many stored tasks, and how soon an event shows in a browser.
 
-.venv/bin/python bench/dashboard.py    # --help lists the options
+python -m bench.speed.dashboard    # --help lists the options
 """
 
 import argparse
 import asyncio
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,8 +14,6 @@ from pathlib import Path
 from playwright.sync_api import Page
 
 from planloop import connect
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.browser import chromium
 from tests.support.gateway import GatewayStack, Http
 from tests.support.running import goal_with, step

@@ -1,6 +1,6 @@
 """Runs tasks on a real stack while it kills the stack's processes, and counts what that cost.
 
-    python bench/chaos.py [--tasks 1000] [--kills 100] [--seed 1] [--at-once 1] [--only NAME ...]
+    python -m bench.faults.chaos [--tasks 1000] [--kills 100] [--seed 1] [--at-once 1] [--only NAME ...]
                           [--client-kills 30] [--home DIR] [--json]
 
 It goes in rounds. Each submits its share of the tasks over a second, half of them as goal events, and sends SIGKILL
@@ -23,18 +23,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import chaos_write_back
-from chaos_rig import VICTIMS, WIPE, Rig
-from chaos_world import MODEL_REPLY, World
 from nats.errors import Error as NatsError
 
 import planloop
+from bench.faults.chaos import write_back
+from bench.faults.chaos.processes import VICTIMS, WIPE, Rig
+from bench.faults.chaos.server import MODEL_REPLY, World
 from planloop_contracts import subjects
 from planloop_contracts.events import StepEvent, StepResultEvent
 from planloop_contracts.goal import parse_goal
 from planloop_runtime.bus.connection import Bus, connect
 
-FAULTS = ("lost", "stuck", "wrong", "outside_effects_repeated", "finished_steps_rerun", *chaos_write_back.FAULTS)
+FAULTS = ("lost", "stuck", "wrong", "outside_effects_repeated", "finished_steps_rerun", *write_back.FAULTS)
 _NO_KILL = "no kill"
 _SUBMIT_SECONDS = 1.0
 _STUCK_SECONDS = 90
@@ -190,9 +190,7 @@ async def measure(options: argparse.Namespace, rig: Rig, world: World, nats_url:
             await run.audit()
             with tempfile.TemporaryDirectory(prefix="planloop-chaos-") as folder:
                 kills = options.client_kills
-                run.counts.update(
-                    await chaos_write_back.kill_clients(client, rig.home, Path(folder), kills, options.seed)
-                )
+                run.counts.update(await write_back.kill_clients(client, rig.home, Path(folder), kills, options.seed))
     finally:
         await bus.close()
     recovery = {

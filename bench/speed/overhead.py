@@ -1,6 +1,6 @@
 """What a durable step costs in planloop and in its peers, on one Postgres.
 
-    python bench/overhead.py --peers SCRIPT [--chart docs/overhead.svg]
+    python -m bench.speed.overhead --peers SCRIPT [--chart docs/overhead.svg]
 
 `python SCRIPT langgraph|dbos DSN` must print {"ms_per_step", "steps_per_s"} for the loads that are described here.
 """
@@ -10,17 +10,15 @@ import asyncio
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import asyncpg
-from goal_events import chain, publisher
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from peer_packages import environment
 
-sys.path.append(str(Path(__file__).parents[1]))
+from bench.peer_packages import environment
+from bench.speed.goal_events import chain, publisher
 from tests.support.stack import Stack
 
 CHAIN, TASKS, STEPS = 50, 200, 10

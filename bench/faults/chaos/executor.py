@@ -1,4 +1,4 @@
-"""The user's executor of the chaos benchmark: `python bench/chaos_tools.py URL`. Both tools call that server."""
+"""The executor that a user would write, run with the URL of the server that both of its tools call."""
 
 import json
 import sys

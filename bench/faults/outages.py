@@ -15,12 +15,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import cluster_load
-from cluster_load import Load
-from cluster_network import OWN_ADDRESS, Network
-from cluster_pods import Pods
 from dotenv import dotenv_values
 
+from bench.faults.cluster import load as cluster_load
+from bench.faults.cluster.load import Load
+from bench.faults.cluster.network import OWN_ADDRESS, Network
+from bench.faults.cluster.pods import Pods
 from planloop import Goal, connect
 from planloop._cluster.credentials import write_credentials
 from planloop._stack import programs
@@ -29,8 +29,6 @@ from planloop._stack.layout import Layout
 from planloop._stack.postgres import Postgres
 from planloop_runtime.bus.address import nats_address
 from planloop_runtime.settings import Settings
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.deployment import DEPLOY, built
 from tests.support.stack import Stack
 

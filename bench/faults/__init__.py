@@ -1,0 +1,1 @@
+"""What planloop loses or repeats when processes, servers and networks fail."""

@@ -1,0 +1,1 @@
+"""The chaos benchmark: tasks on a local stack whose processes are killed."""

@@ -1,0 +1,1 @@
+"""A cluster on one machine, and a load to run on it."""

@@ -1,0 +1,1 @@
+"""How fast planloop is, and how much it stores and holds in memory."""
