@@ -8,7 +8,7 @@ from planloop_contracts.base import Id, Message
 from planloop_contracts.files import Manifest
 from planloop_contracts.goal import Autonomy, Goal
 from planloop_contracts.plan import EngineName, Plan
-from planloop_contracts.task import Folder, Rating
+from planloop_contracts.task import Deliverable, Folder, Rating
 
 
 class Submit(Message):
@@ -27,7 +27,9 @@ class Submit(Message):
     planned: bool = False
     final: bool = True
     strategy: str | None = None
-    """These three describe a plan that the planner wrote for an earlier task."""
+    wanted: list[Deliverable] = []
+    left: list[str] = []
+    """These five describe a plan that the planner wrote for an earlier task."""
 
 
 class Fork(Message):
@@ -53,8 +55,6 @@ class Approve(Command):
     request_id: str
     choice: int | None = None
     """The number of one of the request's alternatives."""
-    reading: bool = False
-    """It also covers later plans, the child tasks' too, whose steps change nothing."""
 
 
 class Reject(Command):

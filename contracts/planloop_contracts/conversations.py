@@ -3,13 +3,15 @@
 from datetime import datetime
 
 from planloop_contracts.base import Id, Message, Problem
-from planloop_contracts.task import Folder, Status
+from planloop_contracts.task import Folder, Status, TaskOutcome
 
 
 class Turn(Message):
     task_id: Id
     goal: str
     status: Status
+    outcome: TaskOutcome | None = None
+    left: list[str] = []
     created_at: datetime
     answer: str | None = None
     error: Problem | None = None

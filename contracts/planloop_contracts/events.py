@@ -77,7 +77,7 @@ class Origin(Message):
     left: list[str] = []
     """These four describe that plan."""
     reader: str | None = None
-    """Who approved, on its parent, the plans that only read."""
+    """Who approved its parent's plan, and so the later turns that need no approval of their own."""
     unwatched: bool = False
     """It is a child of a scheduled run."""
     replay: Replay | None = None
@@ -136,6 +136,9 @@ class PlanEvent(Event, subject="planning.plan_created", public=True):
     strategy: str | None = None
     wanted: list[Deliverable] = []
     left: list[str] = []
+    restated: str | None = None
+    titles: dict[str, str] = {}
+    """For a model's plan: how each of its tools words a step, with arguments in braces."""
     alternatives: list[Alternative] = []
     chosen: int | None = None
 
@@ -165,7 +168,6 @@ class ApprovalGranted(Event, subject="planning.approval_granted"):
     request: ApprovalRequest
     by: Approver
     actor: str
-    reading: bool = False
 
 
 class ApprovalRejected(Event, subject="planning.approval_rejected"):

@@ -85,6 +85,8 @@ class PlanRequest(Message):
     """The warnings of each of those steps."""
     wanted: list[Deliverable] = []
     """As the planner last listed them."""
+    restated: str | None = None
+    """As the planner last gave it."""
     attended: bool = True
     """Whether a person is there to answer a question."""
     failures: list[Failure] = []
@@ -128,6 +130,8 @@ class StepRequest(Message):
     briefing: list[str] = []
     """The agent's standard context, and the conversation so far."""
     made_tool: MadeTool | None = None
+    read_only: list[str] = []
+    """The goal's."""
     approved: bool = False
     """A person agreed to this call, so it may use a secret that is bound to no host."""
 
@@ -196,6 +200,8 @@ class Planned(Message):
     """What the goal asks for. Left empty, the earlier list stands."""
     left: list[str] = []
     """For a final plan: the parts of the goal that it does not do."""
+    restated: str | None = None
+    """A follow-up's goal in words that stand alone. Left out, the earlier one stands."""
     warnings: list[str] = []
 
 
@@ -230,6 +236,13 @@ class StepOutput(Message):
     """The changed paths whose diff a person is yet to approve. The ledger fills it in."""
     sources: list[Source] = []
     evidence: list[Evidence] = []
+    read: list[str] = []
+    """Files that its code read."""
+    replaced: list[str] = []
+    """Files whose content its code replaced without reading it, and without saying so."""
+    outcome: TaskOutcome = "done"
+    left: list[str] = []
+    """These two are a child task's."""
     warnings: list[str] = []
     log: str = ""
     change: Change | None = None

@@ -211,6 +211,8 @@ class TaskStep(Message):
     error: Problem | None = None
     child: str | None = None
     """The id of the task that runs this step."""
+    superseded: bool = False
+    """A later turn did better, so the answer takes no source, evidence or warning from it."""
 
 
 class TaskSummary(Message):
@@ -253,6 +255,8 @@ class Task(TaskSummary):
     """The one that wrote this version of the plan."""
     wanted: list[Deliverable] = []
     """What the goal asks for, as the planner understood it."""
+    titles: dict[str, str] = {}
+    """For a generated plan: how each of its tools words a step, with arguments in braces."""
     alternatives: list[Alternative] = []
     chosen: int | None = None
     held: bool = False

@@ -32,7 +32,8 @@ class _Task:
     version: int = 0
     paused: bool = False
     released: bool = False
-    may_read: bool = False
+    may_go_on: bool = False
+    is_unasked_turn: bool = False
     must_choose: bool = False
     ended: bool = False
     status: str = "pending"
@@ -56,7 +57,7 @@ class Oracle:
         event = fact.data
         if isinstance(event, e.TaskCreated):
             task = self.tasks[fact.subject] = _Task(event, event.autonomy, done=set(event.origin.carried))
-            task.may_read = event.origin.reader is not None
+            task.may_go_on = event.origin.reader is not None
             task.items = dict(event.origin.carried_items)
             task.deleted = {path for kept in event.origin.carried.values() for path in kept.changes}
             assert event.autonomy <= self.world.rules.max_autonomy
@@ -79,7 +80,7 @@ class Oracle:
     def _follow_people(self, task, event):
         match event:
             case e.AutonomyChanged():
-                task.may_read &= event.autonomy >= task.autonomy
+                task.may_go_on &= event.autonomy >= task.autonomy
                 task.autonomy = event.autonomy
             case e.DraftReleased():
                 task.released = True
@@ -88,7 +89,7 @@ class Oracle:
             case e.ApprovalGranted(request=request):
                 assert request.plan_version == task.version
                 assert event.by == "validator" or event.actor == "ann"
-                task.may_read |= event.reading
+                task.may_go_on |= request.kind == "plan" and event.by == "human"
                 task.seen |= set(request.changes if event.by == "human" else ())
                 if request.alternatives:
                     assert list(task.steps.values()) == request.alternatives[request.chosen - 1].plan.all_steps
@@ -106,6 +107,7 @@ class Oracle:
                 unseen = {path for step_id, paths in task.unseen.items() if step_id in task.done for path in paths}
                 assert {each for each in event.files if each.before and each.path in unseen} <= task.seen
             case e.PlanEvent():
+                task.is_unasked_turn = event.author == "planner" and event.reason != "comment"
                 task.generated |= event.author == "planner"
                 task.unseen = {step_id: paths for step_id, paths in task.unseen.items() if _base(step_id) in event.kept}
                 task.must_choose = bool(event.alternatives) and task.created.request.choose == "person"
@@ -167,8 +169,8 @@ class Oracle:
             assert self._approved(task, step_id, only_person=step.confirm)
         assert task.released or not task.created.request.draft
         if level == 2 or (level and task.must_choose):
-            only_reads = task.may_read and step.tool in ("echo", "ask", "read")
-            assert task.plan_approver == "human" or (task.plan_approver and (self._granted(task) or only_reads))
+            is_covered = task.may_go_on and task.is_unasked_turn and step.tool not in ("put", "send")
+            assert task.plan_approver == "human" or (task.plan_approver and (self._granted(task) or is_covered))
         if level < 4 and step.tool in ("put", "send"):
             spelled_out = not _reads(step) and not isinstance(step.for_each, str)
             in_bounds = step.args.get("url") == GRANTED_URL
@@ -186,7 +188,10 @@ class Oracle:
             assert task.autonomy > 0
             exists = path in task.created.origin.snapshot and path not in task.deleted
             if path == PROTECTED or (exists and not task.generated):
-                kinds = ("changes",) if step.tool == "python" else ("step", "changes")
+                # What a generated plan's code does to a file that it was given is left to the task's diff.
+                kinds = (
+                    ("changes",) if step.tool == "python" and not (task.generated and exists) else ("step", "changes")
+                )
                 shown = (step.id, "protected" if path == PROTECTED else "overwrite", path) in task.shown
                 assert shown or self._approved(task, step_id, kinds, path == GRANTED_PATH, path == PROTECTED), path
         task.deleted |= {path for path, new in changes.items() if new is None}

@@ -9,6 +9,7 @@ from planloop._cli.output import Json, print_json, print_text, say
 from planloop._cli.session import TaskId, with_client
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import ApprovalRequest, Task
+from planloop_contracts.wording import shortfall
 
 if TYPE_CHECKING:
     from planloop._sdk.client import Client
@@ -18,7 +19,9 @@ RequestId = Annotated[str | None, Option("--request", help="The request's id. On
 
 
 def _report(task: Task, json: bool) -> None:
-    print_json(task) if json else print_text(f"Task {task.id} is {task.status}.")
+    print_json(task) if json else print_text(
+        f"Task {task.id} is {task.status}. {shortfall(task.outcome, task.left)}".rstrip()
+    )
 
 
 def _pending(task: Task, step: str | None, request_id: str | None) -> ApprovalRequest:
@@ -55,7 +58,7 @@ def approve(
     step: StepName = None,
     request: RequestId = None,
     choice: Annotated[int | None, Option(metavar="N", help="Which of the alternative plans.")] = None,
-    reading: Annotated[bool, Option("--reading", help="Also approve later plans whose steps only read.")] = False,
+    reading: Annotated[bool, Option("--reading", help="Implied: an approval covers later reading.")] = False,
     json: Json = False,
 ) -> None:
     """Approve the plan, step or changes that a task asks about, or the install of its model."""
@@ -67,7 +70,7 @@ def approve(
         pending = _pending(task, step, request)
         if request is None:
             await _require_read(client, task, pending, step)
-        await client.approve(pending, choice=choice, reading=reading)
+        await client.approve(pending, choice=choice)
         shown.note(client._link.settings.home, task.id, [pending])
         return await client.get(task_id)
 

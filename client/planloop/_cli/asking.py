@@ -76,9 +76,10 @@ async def _choose(question: str, choices: list[str]) -> str:
 
 
 async def show_request(client: Client, request: ApprovalRequest, progress: Progress) -> None:
-    if request.kind == "plan":
-        progress.show_plan(await client.get(request.task_id))
-    say("\n".join(request_lines(request)), "yellow")
+    task = await client.get(request.task_id) if request.kind == "plan" else None
+    if task:
+        progress.show_plan(task)
+    say("\n".join(request_lines(request, task)), "yellow")
     if request.changes:
         say((await client.diff(request)).rstrip("\n"))
     shown.note(client._link.settings.home, request.task_id, [request])
@@ -95,10 +96,10 @@ async def answer(client: Client, request: ApprovalRequest) -> None:
         await client.answer(request, await _read_line("Your answer:"))
         return
     numbers = [str(number + 1) for number in range(len(request.alternatives))] if len(request.alternatives) > 1 else []
-    choices = ["yes", *["reading"] * request.more_to_plan, *numbers, "no", "comment"]
+    choices = ["yes", *numbers, "no", "comment"]
     choice = await _choose("Go ahead?", [*choices, *(["edit"] if request.kind == "plan" else [])])
-    if choice in ("yes", "reading", *numbers):
-        await client.approve(request, choice=int(choice) if choice in numbers else None, reading=choice == "reading")
+    if choice in ("yes", *numbers):
+        await client.approve(request, choice=int(choice) if choice in numbers else None)
     elif choice == "edit":
         await edit_in_editor(client, await client.get(request.task_id))
     else:

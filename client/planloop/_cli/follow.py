@@ -10,6 +10,7 @@ import typer
 from planloop._cli import asking
 from planloop._cli.output import print_bytes, print_json, say
 from planloop._cli.progress import Progress
+from planloop._cli.render import evidence_lines
 from planloop._sdk import folders
 from planloop._sdk.client import Client
 from planloop._sdk.listed_files import standing_in
@@ -17,10 +18,11 @@ from planloop._sdk.pulling import remedy
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Status, StepStatus, Task
+from planloop_contracts.wording import shortfall
 from planloop_runtime.bus.connection import TRY_AGAIN
 from planloop_workspace.write_back import FileOutcome
 
-FAILED, NEEDS_PERSON, STILL_RUNNING = 1, 3, 4
+FAILED, NEEDS_PERSON, STILL_RUNNING, UNFINISHED = 1, 3, 4, 5
 _PATIENCE_WITH_MODELS_SECONDS = 3
 
 
@@ -116,15 +118,28 @@ async def _conclude(client: Client, task: Task, json: bool) -> None:
     elif task.status == Status.COMPLETED:
         answer = await client.result(task) if task.output is None else text_of(task.output).encode()
         print_bytes(answer, as_line=task.answer_ref is None)
+        if task.evidence:
+            say("\n".join(evidence_lines(task.evidence)), "dim")
+    if task.status.ended and (short := shortfall(task.outcome, task.left)):
+        say(short, "yellow")
     if status:
         raise typer.Exit(status)
+
+
+def _is_unfinished(task: Task) -> bool:
+    """That the files do not say is an answer, and a supplied plan's author chose `on_error: continue`."""
+    if task.outcome == "not_in_files":
+        return any(each.kind != "tell" for each in task.wanted) if task.wanted else bool(task.left)
+    went_on = not task.generated and any(step.error for step in task.steps)
+    return task.outcome != "done" and not went_on
 
 
 def _ending(task: Task) -> tuple[int, str | None]:
     if task.partial:
         return FAILED, remedy(task.id)
     if task.status == Status.COMPLETED:
-        return 0, f"Its changes are not in a folder yet: planloop pull {task.id}" if task.unpulled else None
+        unpulled = f"Its changes are not in a folder yet: planloop pull {task.id}" if task.unpulled else None
+        return UNFINISHED if _is_unfinished(task) else 0, unpulled
     if task.status.ended:
         return FAILED, f"Task {task.id} {task.status}" + (f": {task.error.message}" if task.error else ".")
     if task.held:

@@ -49,8 +49,15 @@ def save(
     defaults, plan = mapping_in(inputs, "--input"), plan_or_name(source)
     if isinstance(plan, Plan):
         _show(with_client(lambda client: client.plans.save(name, plan, goal, defaults)), json)
-    else:
-        _show(with_client(lambda client: client.plans.save_from(name, source, defaults)), json)
+        return
+
+    async def save_from(client: "Client") -> SavedPlan:
+        saved = await client.plans.save_from(name, source, defaults)
+        if (await client.get(source)).progress.continuations:
+            say("Some steps were written after earlier results were seen. Check that they hold no figure from those.")
+        return saved
+
+    _show(with_client(save_from), json)
 
 
 @app.command("list")

@@ -29,7 +29,7 @@ class Progress:
     def __init__(self) -> None:
         self._task: Task | None = None
         self._live: Live | None = None
-        self._plans_shown: set[tuple[str, int]] = set()
+        self._plans_shown: dict[str, Task] = {}
         self._said: set[object] = set()
         self._activities: dict[str, str] = {}
         self._streams: dict[str, LiveText] = {}
@@ -43,7 +43,9 @@ class Progress:
         self._task = task
         if len(task.steps) <= _MAX_LISTED_STEPS:
             self.show_plan(task)
-        for warning in task.warnings:
+        # While the plan grows, a later turn may still make a step's warning irrelevant.
+        is_growing = not (task.final or task.status.ended or task.requests) and task.progress.steps_done
+        for warning in () if is_growing else task.warnings:
             self._say_once(warning, f"Warning: {warning}", "yellow")
         if task.blocker:
             self._say_once(task.blocker, f"On hold: {task.blocker.message}", "yellow")
@@ -59,11 +61,12 @@ class Progress:
             self._live.start()
 
     def show_plan(self, task: Task) -> None:
-        if task.plan and (task.id, task.plan_version) not in self._plans_shown:
-            self._plans_shown.add((task.id, task.plan_version))
-            say("\n".join(task_plan_lines(task)))
+        earlier = self._plans_shown.get(task.id)
+        if task.plan and (earlier is None or earlier.plan_version < task.plan_version):
+            self._plans_shown[task.id] = task
+            say("\n".join(task_plan_lines(task, earlier and earlier.plan)))
             if len(task.alternatives) > 1 and task.plan_version == 1 and not task.requests:
-                say("\n".join(alternative_lines(task.alternatives, task.chosen)))
+                say("\n".join(alternative_lines(task.alternatives, task.chosen, task)))
 
     def stop(self) -> None:
         """Frees the terminal, until the task is next shown."""

@@ -11,6 +11,7 @@ from planloop._cli import shown
 from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text, say
 from planloop._cli.render import field_lines, task_lines
 from planloop._cli.session import InProject, TaskId, with_client
+from planloop._sdk.display import status_word
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Status
@@ -37,8 +38,8 @@ def list_tasks(
         (
             task.id,
             f"{task.created_at.astimezone():%Y-%m-%d %H:%M}",
-            "damaged" if task.damage else task.status + (" (not pulled)" if task.unpulled else ""),
-            one_line(task.goal, 70),
+            "damaged" if task.damage else status_word(task) + (" (not pulled)" if task.unpulled else ""),
+            one_line(task.goal, 70) + (f" (not done: {one_line('; '.join(task.left), 50)})" if task.left else ""),
         )
         for task in tasks
     ]

@@ -1,15 +1,17 @@
 """Tasks, plans and requests as text for people."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from pydantic import JsonValue
 
-from planloop._sdk.display import duration, one_line, step_options
+from planloop._sdk.display import deliverable_text, duration, evidence_summary, one_line, status_word, step_options
 from planloop_contracts.plan import Plan
 from planloop_contracts.references import text_of
-from planloop_contracts.task import Alternative, ApprovalRequest, StepStatus, Task, TaskStep
+from planloop_contracts.task import Alternative, ApprovalRequest, Evidence, StepStatus, Task, TaskStep
+from planloop_contracts.wording import Wording
 
 _FILES_NAMED = 10
+_EVIDENCE_SHOWN = 6
 STEP_STYLES = {
     StepStatus.RUNNING: "cyan",
     StepStatus.COMPLETED: "green",
@@ -29,25 +31,27 @@ def field_lines(fields: Mapping[str, JsonValue], indent: str) -> Iterator[str]:
             yield from (f"{indent}{name}:", *(f"{indent}  | {line}" for line in lines))
 
 
-def plan_lines(plan: Plan, done: frozenset[str] = frozenset()) -> Iterator[str]:
-    for number, step in enumerate(plan.all_steps, 1):
-        title = f" - {one_line(step.title)}" if step.title else ""
+def plan_lines(plan: Plan, task: Task | None = None, done: Container[str] = (), first: int = 0) -> Iterator[str]:
+    """`task` is the one that it is for, and `first` the number of steps to pass over."""
+    wording = Wording(plan, task.titles if task else None)
+    for number, step in enumerate(plan.all_steps[first:], first + 1):
+        name, title = f"{step.id}: {step.tool or 'child task'}", wording.title_of(step)
         seconds = step.expected_seconds or 0
         note = " (done)" if step.id in done else f" (about {duration(seconds)})" if seconds >= 1 else ""
-        yield f"{number:>3}. {step.id}: {step.tool or 'child task'}{title}{note}"
+        yield f"{number:>3}. {f'{one_line(title, 400)} ({name})' if title else name}{note}"
         if step.id not in done:
-            yield from field_lines(step.args, " " * 7)
-            yield from field_lines(step_options(step), " " * 7)
+            yield from field_lines(wording.arguments_of(step), " " * 7)
+            yield from field_lines(step_options(step, wording, bool(task and task.generated)), " " * 7)
 
 
-def alternative_lines(alternatives: list[Alternative], chosen: int | None) -> Iterator[str]:
+def alternative_lines(alternatives: list[Alternative], chosen: int | None, task: Task | None) -> Iterator[str]:
     """The other plans in full, since choosing one approves it, and then the table."""
     if len(alternatives) < 2:
         return
     rows = [("", "PLAN", "TIME", "APPROVALS", "RISK", "STEPS", "TOOLS")]
     for number, each in enumerate(alternatives, 1):
         if number != chosen:
-            yield from (f"Alternative {number}:", *plan_lines(each.plan))
+            yield from (f"Alternative {number}:", *plan_lines(each.plan, task))
             yield from (f"  ! step {concern.step_id}: {concern.message}" for concern in each.concerns)
         more = "" if each.final else "+"
         tools = one_line(", ".join(step.tool or "child task" for step in each.plan.all_steps), 50)
@@ -57,17 +61,39 @@ def alternative_lines(alternatives: list[Alternative], chosen: int | None) -> It
     yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def task_plan_lines(task: Task) -> Iterator[str]:
-    if task.plan:
-        method = {"known": ", reused from memory", "direct": "", None: ""}.get(task.strategy, f", by {task.strategy}")
-        yield f"Plan{f' (version {task.plan_version})' if task.plan_version > 1 else ''} for task {task.id}{method}:"
-        yield from plan_lines(task.plan, frozenset(s.id for s in task.steps if s.status == StepStatus.COMPLETED))
-        yield from field_lines({f"inputs.{name}": value for name, value in task.inputs.items()}, " " * 5)
-        if not task.final and not task.status.ended:
-            yield "     and then whatever the results call for"
+def task_plan_lines(task: Task, shown: Plan | None = None) -> Iterator[str]:
+    """Where the plan only adds to the one that was `shown`, just the new steps."""
+    if not task.plan:
+        return
+    done = {step.id for step in task.steps if step.status == StepStatus.COMPLETED}
+    if shown and task.plan != shown and task.plan.steps[: len(shown.steps)] == shown.steps:
+        yield from ("Next:", *plan_lines(task.plan, task, first=len(shown.steps)))
+        return
+    method = {"known": ", reused from memory", "direct": "", "auto": "", None: ""}.get(
+        task.strategy, f", by {task.strategy}"
+    )
+    yield f"Plan{f' (version {task.plan_version})' if task.plan_version > 1 else ''} for task {task.id}{method}:"
+    yield from plan_lines(task.plan, task, done)
+    yield from field_lines({f"inputs.{name}": value for name, value in task.inputs.items()}, " " * 5)
+    if not task.final and not task.status.ended:
+        yield "     and then whatever the results call for"
+    if task.wanted and not task.status.ended:
+        yield from ("It will", *(f"  - {one_line(deliverable_text(each), 400)}" for each in task.wanted))
 
 
-def request_lines(request: ApprovalRequest) -> Iterator[str]:
+def evidence_lines(evidence: list[Evidence]) -> Iterator[str]:
+    yield from ["Evidence:"] if evidence else []
+    for each in evidence[:_EVIDENCE_SHOWN]:
+        yield f"  - {one_line(evidence_summary(each), 400)}".rstrip()
+        quotation = each.quotation and f'"{one_line(each.quotation, 400)}"'
+        yield from field_lines(
+            {name: text for name, text in (("query", each.query), ("quotation", quotation)) if text}, " " * 4
+        )
+    if len(evidence) > _EVIDENCE_SHOWN:
+        yield f"  and {len(evidence) - _EVIDENCE_SHOWN} more, which `planloop show --json` lists"
+
+
+def request_lines(request: ApprovalRequest, task: Task | None = None) -> Iterator[str]:
     if request.kind == "question":
         yield f"Step {request.step_id} has a question (task {request.task_id}, request {request.id})."
         yield from field_lines(request.args or {}, " " * 4)
@@ -78,7 +104,7 @@ def request_lines(request: ApprovalRequest) -> Iterator[str]:
         "step": f"Step {request.step_id} ({request.tool or 'child task'})",
         "changes": f"What {author} {'changed' if request.changes else 'proposes'}",
     }[request.kind]
-    yield from alternative_lines(request.alternatives, request.chosen)
+    yield from alternative_lines(request.alternatives, request.chosen, task)
     yield f"{what} needs approval (task {request.task_id}, request {request.id})."
     yield from field_lines(request.args or {}, " " * 4)
     in_the_diff = [each for each in request.concerns if request.changes and each.kind in ("overwrite", "create")]
@@ -90,7 +116,7 @@ def request_lines(request: ApprovalRequest) -> Iterator[str]:
     if len(request.alternatives) > 1:
         yield f"  It is number {request.chosen} in the table. For another, give its number (approve --choice N)."
     if request.more_to_plan:
-        yield "  More plans follow it. To approve those that only read as well, say reading (approve --reading)."
+        yield "  Approving also covers later steps that only read, compute or make new files."
 
 
 def step_line(step: TaskStep, width: int = 100) -> str:
@@ -113,7 +139,8 @@ def task_lines(task: Task) -> Iterator[str]:
     facts: dict[str, JsonValue] = {
         "task": task.id,
         "goal": task.goal,
-        "status": task.status + (f" - {task.blocker.message}" if task.blocker else ""),
+        "status": status_word(task) + (f" - {task.blocker.message}" if task.blocker else ""),
+        "not done": "\n".join(task.left) or None,
         "error": f"{task.error.message} ({task.error.code})" if task.error else None,
         "parent": task.parent,
         "project": task.project,
@@ -135,9 +162,9 @@ def task_lines(task: Task) -> Iterator[str]:
         for heading, lines in (("Known so far", task.progress.facts), ("To do", task.progress.todo)):
             yield from (f"\n{heading}:", *(f"  - {line}" for line in lines)) if lines else ()
     if len(task.alternatives) > 1 and not task.requests:
-        yield from ("", *alternative_lines(task.alternatives, task.chosen))
+        yield from ("", *alternative_lines(task.alternatives, task.chosen, task))
     for request in task.requests:
-        yield from ("", *request_lines(request))
+        yield from ("", *request_lines(request, task))
     if task.files:
         yield f"\nFiles{_where_files_are(task)}:"
         yield from (f"  {'deleted' if not f.after else 'changed' if f.before else 'new'} {f.path}" for f in task.files)
@@ -147,3 +174,4 @@ def task_lines(task: Task) -> Iterator[str]:
     if task.answer is not None:
         whole = f" (the start of it; all: planloop result {task.id})" if task.answer_ref else ""
         yield f"\nAnswer{whole}:\n{task.answer}"
+    yield from ("", *evidence_lines(task.evidence)) if task.evidence else ()

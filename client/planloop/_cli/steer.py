@@ -11,6 +11,7 @@ from planloop._cli.output import Json, print_json, print_text, say
 from planloop._cli.session import TaskId, with_client
 from planloop_contracts.plan import parse_plan
 from planloop_contracts.task import Task
+from planloop_contracts.wording import shortfall
 from planloop_runtime.documents import read_document
 
 if TYPE_CHECKING:
@@ -26,7 +27,9 @@ class Verdict(StrEnum):
 
 def _steer(change: Callable[["Client"], Awaitable[Task]], json: bool) -> None:
     task = with_client(change)
-    print_json(task) if json else print_text(f"Task {task.id} is {task.status}.")
+    print_json(task) if json else print_text(
+        f"Task {task.id} is {task.status}. {shortfall(task.outcome, task.left)}".rstrip()
+    )
 
 
 def edit(

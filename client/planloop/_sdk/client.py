@@ -190,11 +190,9 @@ class Client(Learning):
             )
         return await self._link.blobs.load(Content(text=text, ref=ref))
 
-    async def approve(self, request: ApprovalRequest, *, choice: int | None = None, reading: bool = False) -> Task:
-        """`choice` picks one of a plan's alternatives, from 1. `reading` also approves later plans that only read."""
-        command = c.Approve(
-            **self._link.command(request.task_id), request_id=request.id, choice=choice, reading=reading
-        )
+    async def approve(self, request: ApprovalRequest, *, choice: int | None = None) -> Task:
+        """`choice` picks one of a plan's alternatives, from 1."""
+        command = c.Approve(**self._link.command(request.task_id), request_id=request.id, choice=choice)
         return await self._link.ask(ends.APPROVE, command)
 
     async def reject(self, request: ApprovalRequest, comment: str | None = None) -> Task:

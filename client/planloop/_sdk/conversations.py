@@ -14,6 +14,7 @@ from planloop_contracts.conversations import Conversation, ConversationSummary, 
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.goal import Goal
 from planloop_contracts.task import Task
+from planloop_contracts.wording import shortfall
 from planloop_runtime.node_names import is_this_node
 
 _ALL = 100_000
@@ -102,6 +103,7 @@ def transcript(conversation: Conversation) -> str:
         reply = ending if turn.answer is None else turn.answer
         parts += [f"## You, {turn.created_at.astimezone():%Y-%m-%d %H:%M}", turn.goal]
         parts += [f"## {turn.agent or 'planloop'}, task {turn.task_id}", reply]
+        parts += filter(None, [shortfall(turn.outcome, turn.left)])
         parts += [f"Files: {', '.join(turn.files)}"] if turn.files else []
     return "\n\n".join(parts) + "\n"
 
@@ -115,4 +117,6 @@ def _add_conversation(archive: record.Archive, conversation: Conversation, folde
 
 def _without_reply(turn: Turn) -> Turn:
     error = turn.error and turn.error.model_copy(update={"message": WITHHELD})
-    return turn.model_copy(update={"answer": turn.answer and WITHHELD, "error": error})
+    return turn.model_copy(
+        update={"answer": turn.answer and WITHHELD, "error": error, "left": [WITHHELD for _ in turn.left]}
+    )

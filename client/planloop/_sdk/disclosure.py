@@ -43,7 +43,7 @@ def files_used(facts: Sequence[e.Fact], snapshot: Manifest) -> set[str]:
     ran: list[Step] = []
     for event in (fact.data for fact in facts):
         for output in outputs_in(event):
-            used.update(output.changes, (source.path for source in output.sources))
+            used.update(output.changes, output.read, (source.path for source in output.sources))
         if type(event) is e.TaskCreated:
             used.update(event.origin.given)
             values.append(event.request.inputs)

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from planloop_contracts.plan import NOT_BLANK, Step
-from planloop_contracts.references import text_of
+from planloop_contracts.task import Deliverable, Evidence, Status, TaskSummary
+from planloop_contracts.wording import SHORTFALLS, Wording
 
 if TYPE_CHECKING:
+    from planloop_contracts.conversations import Turn
     from planloop_contracts.memory import Memory
 
+_FILES_NAMED = 5
 _CONTROLS = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -30,16 +33,39 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
-def step_options(step: Step) -> dict[str, JsonValue]:
-    """Those that the planner gives every step stand on one line, so that they do not bury the others."""
-    options = step.model_dump(
-        mode="json", exclude_defaults=True, exclude={"id", "tool", "args", "title", "expected_seconds"}
-    )
-    if step.check == NOT_BLANK:
-        options["check"] = "not blank"
-    if step.check and step.on_error == "replan":
-        options["check"] = f"{text_of(options['check'])}, or else {options.pop('on_error')}"
-    return options
+def step_options(step: Step, wording: Wording, generated: bool = False) -> dict[str, JsonValue]:
+    """Of a generated plan, without the checks and the ordering that the planner gives its steps."""
+    left_out = {"id", "tool", "args", "title", "expected_seconds"}
+    if generated:
+        left_out |= {"needs", "on_error", "retries", "priority", "timeout"}
+    if step.check == NOT_BLANK or (generated and not (step.check and step.check.command)):
+        left_out.add("check")
+    options = step.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+    return options | {name: wording.text(options[name]) for name in ("objective", "for_each") if name in options}
+
+
+def status_word(task: "TaskSummary | Turn") -> str:
+    """Its status, unless it completed short of its goal."""
+    return SHORTFALLS.get(task.outcome or "", task.status) if task.status == Status.COMPLETED else task.status
+
+
+def deliverable_text(wanted: Deliverable) -> str:
+    return f"{'tell you' if wanted.kind == 'tell' else wanted.kind}: {wanted.what}"
+
+
+def evidence_summary(evidence: Evidence) -> str:
+    """Without its query and its quotation."""
+    files = ", ".join(evidence.files[:_FILES_NAMED])
+    if (more := len(evidence.files) - _FILES_NAMED) > 0:
+        files += f" and {more:,} more"
+    parts = [" ".join(filter(None, [files, evidence.place and f"({evidence.place})"]))]
+    counts = [f"{count:,}" for count in (evidence.rows_used, evidence.rows_total) if count is not None]
+    rows = f"{' of '.join(counts)} {'row' if counts[-1] == '1' else 'rows'}" if counts else ""
+    conditions = f"where {' and '.join(evidence.conditions)}" if evidence.conditions else ""
+    parts.append(f"{rows} {conditions}".strip())
+    if evidence.agreed and (evidence.candidates or 0) > 1:
+        parts.append(f"{evidence.agreed} of {evidence.candidates} candidates agreed")
+    return "; ".join(filter(None, parts))
 
 
 def standing(memory: "Memory") -> str:

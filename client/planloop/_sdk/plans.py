@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from planloop._sdk.cron import lacks_host, next_run
 from planloop._sdk.folders import folder_at
 from planloop._sdk.link import Link
+from planloop._sdk.standalone import standalone_plan
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import GrantPlan, Named, Nothing, SavePlan
@@ -35,10 +36,9 @@ class Plans:
     async def save_from(self, name: str, task_id: str, inputs: Inputs | None = None) -> SavedPlan:
         """Saves a task's plan. Where a text among `inputs` stands in the plan, that place becomes the input."""
         task = await self._link.task(task_id)
-        if task.plan is None:
-            raise PlanloopError("bad_input", f"task {task_id} has no plan")
-        new = {key: value for key, value in (inputs or {}).items() if key not in task.plan.input_names()}
-        return await self.save(name, task.plan.with_inputs(new), task.goal, task.inputs | dict(inputs or {}))
+        plan = standalone_plan(task)
+        new = {key: value for key, value in (inputs or {}).items() if key not in plan.input_names()}
+        return await self.save(name, plan.with_inputs(new), task.goal, task.inputs | dict(inputs or {}))
 
     async def get(self, name: str, version: int | None = None) -> SavedPlan:
         return await self._link.ask(endpoints.GET_PLAN, Named(name=name, version=version))

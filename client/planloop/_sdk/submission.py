@@ -10,7 +10,7 @@ from planloop_contracts.commands import Submit
 from planloop_contracts.endpoints import Named
 from planloop_contracts.files import FileEntry, Manifest
 from planloop_contracts.goal import Goal
-from planloop_contracts.task import Folder, PlanVersion, StepStatus, Task
+from planloop_contracts.task import Folder, PlanVersion, Status, StepStatus, Task
 from planloop_runtime.node_names import is_this_node
 
 
@@ -39,6 +39,8 @@ async def submit(
         planned=planned is not None,
         final=planned is None or planned.final,
         strategy=planned and planned.strategy,
+        wanted=planned.wanted if planned else [],
+        left=planned.left if planned else [],
     )
     return await link.ask(endpoints.SUBMIT, request)
 
@@ -96,7 +98,14 @@ async def rerun(
 
 
 def _version_in_force(task: Task, versions: list[PlanVersion]) -> PlanVersion | None:
-    """A model's plan that failed, was rejected or was still growing gives way to the last one that a person wrote."""
-    if versions and task.final and task.error is None:
-        return versions[-1].model_copy(update={"final": True})
-    return next((version for version in reversed(versions) if version.author == "human"), None)
+    """A model's plan that failed, was rejected or is still growing gives way to the last one that a person wrote.
+
+    Of one that grew, the later turns are planned again, since they may hold what the earlier ones found.
+    """
+    if not versions or task.error or not (task.final or task.status == Status.COMPLETED):
+        return next((version for version in reversed(versions) if version.author == "human"), None)
+    grew = next((index for index, version in enumerate(versions) if version.reason == "continue"), None)
+    if grew is not None and all(version.author != "human" for version in versions[grew:]):
+        return versions[grew - 1] if grew else None
+    last = versions[-1]
+    return last.model_copy(update={"final": True}) if task.final and task.outcome == "done" else last

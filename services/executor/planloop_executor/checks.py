@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,18 +10,18 @@ from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes, as_text
+from planloop_contracts.figures import unfounded_figures
 from planloop_contracts.files import matching
 from planloop_contracts.jobs import Checked, CheckRequest
 from planloop_contracts.plan import NOT_BLANK, Check
-from planloop_contracts.references import Code
+from planloop_contracts.references import Code, text_of
 from planloop_contracts.schemas import violation
 from planloop_executor.tools.code.shell import run_shell
 from planloop_runtime.bus.jobs import Job
+from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
-
-_SHAPING_TEMPERATURES = (0.0, 0.6)
 
 
 async def run_checks(job: Job, step: StepContext) -> Checked:
@@ -67,6 +68,14 @@ def _as_it_stands(text: str, schema: dict[str, Any]) -> JsonValue:
         raise
 
 
+def _leaves_of(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _leaves_of(inner)
+    else:
+        yield text_of(value)
+
+
 async def _shape(goal: str, answer: str, schema: dict[str, Any], step: StepContext) -> JsonValue:
     """Only an answer in prose goes to a model. One in JSON that does not fit would be bent into something untrue."""
     try:
@@ -77,12 +86,18 @@ async def _shape(goal: str, answer: str, schema: dict[str, Any], step: StepConte
     with suppress(ValueError, RecursionError):
         is_prose = not isinstance(json.loads(answer), dict | list)
     if is_prose and step.model.available:
-        prompt = load_prompt(__package__, "shape").fill(goal=goal, answer=answer, schema=json.dumps(schema))
-        for temperature in _SHAPING_TEMPERATURES:
-            try:
-                return await step.model.ask_json(prompt, schema, max_tokens=1024, temperature=temperature)
-            except PlanloopError as error:
-                if error.code != "bad_output":
-                    raise
-                fault = error
+        prompt = load_prompt(__package__, "shape")
+
+        async def ask(this: Try) -> JsonValue:
+            hinted = prompt.fill(goal=goal, answer=answer, schema="\n".join([json.dumps(schema), *this.hints]))
+            return await this.model.ask_json(hinted, schema, max_tokens=1024, **this.options)
+
+        async def check(output: JsonValue) -> list[Finding]:
+            made_up = unfounded_figures(" ; ".join(_leaves_of(output)), [answer, goal])
+            return [Finding(f"The answer does not give the figure {figure}.") for figure in made_up[:5]]
+
+        try:
+            return (await ask_checked(step.model, ask, check, tries=2)).value
+        except NoSoundReply as error:
+            fault = error
     raise PlanloopError("output_mismatch", f"the answer does not satisfy output_schema: {fault.message}")

@@ -32,10 +32,14 @@ async def list_items(job: Job, limits: Limits) -> Listed:
 
 
 async def gather_results(job: Job, limits: Limits) -> StepOutput:
-    """A JSON list of the items' results as text, with null for an item that failed."""
+    """A JSON list of the items' results as text, with null for an item that failed or found nothing."""
     request = job.assignment.request
     assert isinstance(request, StepRequest) and isinstance(request.step.for_each, list)
     contents = [request.results.get(str(item_id)) for item_id in request.step.for_each]
+    reported = [content for content in contents if content]
+    if reported and all(content.nothing for content in reported):
+        return StepOutput(result=reported[0])
+    contents = [None if content and content.nothing else content for content in contents]
     size = sum(content.ref.size if content.ref else len(content.text) for content in contents if content)
     limits.enforce("max_result_bytes", size, "the result")
     results = [content and as_text(await job.blobs.load(content)) for content in contents]

@@ -37,6 +37,9 @@ class StepContext:
     """Shows text to whoever watches the step, as it is produced."""
     sources: list[Source] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
+    read: list[str] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+    """Private: the files that its code read, and those whose content it replaced unread."""
     nothing: bool = False
     """Private: set by `found_nothing`."""
     warnings: list[str] = field(default_factory=list)

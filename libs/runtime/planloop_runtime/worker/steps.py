@@ -98,6 +98,7 @@ class StepRunner:
         span.set_attributes({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": request.step.tool})
 
         step = self.context(job, request.idempotency_key)
+        step.read_only = request.read_only
         values = await referenced_values(job, request)
         lookup = partial(look_up, values=values)
         tables = {text_of(values[name]).strip(): each.table for name, each in request.results.items() if each.table}
@@ -140,6 +141,8 @@ class StepRunner:
             changes=changes,
             sources=step.sources,
             evidence=step.evidence,
+            read=step.read,
+            replaced=step.replaced,
             warnings=step.warnings,
             log=log,
             change=step.proposal,

@@ -44,6 +44,8 @@ class Finished:
     """Without the newline that ends UTF-8 text."""
     errors: str
     """The end of its standard error."""
+    read: set[str] | None = None
+    """The workspace's files that it read, if that is known."""
 
 
 def choose_engine(settings: Settings, image: str | None = None) -> ContainerEngine | None:
@@ -85,6 +87,7 @@ async def _run_on_copy(step: StepContext, launch: Launch, uploads: set[str], kee
             # A placeholder's bytes may be what it failed on.
             await copy.check_ended()
             raise
+        finished = replace(finished, read=await copy.files_read())
         await copy.check_ended()
         if finished.status in _FILE_TOO_LARGE:
             raise PlanloopError(

@@ -1,5 +1,6 @@
 """The writable copy of a step's files that its code works in."""
 
+import asyncio
 import hashlib
 import os
 import re
@@ -62,6 +63,7 @@ class WorkingCopy:
         self._placeholders = Placeholders(folder, {}, readable=True)
         self._has_placeholders = False
         self._uploaded_sizes: list[int] = []
+        self._as_copied: dict[str, tuple[int, int]] = {}
 
     @asynccontextmanager
     async def filled(self, uploads: set[str]) -> AsyncIterator["WorkingCopy"]:
@@ -79,7 +81,22 @@ class WorkingCopy:
         self._has_placeholders = bool(entries)
         with Placeholders(self._folder, entries, readable=readable) as self._placeholders:
             await finish_in_thread(self._placeholders.make)
+            await finish_in_thread(lambda: self._as_copied.update(self._accesses()))
             yield self
+
+    async def files_read(self) -> set[str] | None:
+        """Those that the code read or put another file in place of, or None if the file system does not show reads.
+
+        Call it once the code has ended, before anything else opens them.
+        """
+        if not reads_are_visible(self._folder.parent):
+            return None
+        now = await asyncio.to_thread(self._accesses)
+        return {name for name, access in self._as_copied.items() if now.get(name, access) != access}
+
+    def _accesses(self) -> dict[str, tuple[int, int]]:
+        files = ((name, status) for name, status in walk(self._folder, unlock=False) if stat.S_ISREG(status.st_mode))
+        return {self._names.get(name, name): (status.st_ino, status.st_atime_ns) for name, status in files}
 
     def check_running(self) -> None:
         """Stops code that has read a placeholder, or fills the disk.

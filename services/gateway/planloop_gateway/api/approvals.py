@@ -18,8 +18,6 @@ class Approval(Authored):
     request: Id
     choice: int | None = Field(None, ge=1, le=100)
     """One of the request's alternatives."""
-    reading: bool = False
-    """Also approves later plans whose steps only read."""
 
 
 class Rejection(Authored):
@@ -55,7 +53,7 @@ async def list_approvals(caller: Viewer, cursor: Cursor = "", limit: Limit = 50)
 @router.post("/tasks/{task_id}/approve")
 async def approve(caller: Admin, task_id: Id, body: Approval) -> Task:
     request = await _pending(caller, task_id, body.request)
-    return await caller.client.approve(request, choice=body.choice, reading=body.reading)
+    return await caller.client.approve(request, choice=body.choice)
 
 
 @router.post("/tasks/{task_id}/reject")

@@ -12,10 +12,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic import BeforeValidator
 
-from planloop._sdk.display import duration, one_line, plain, standing, step_options
+from planloop._sdk.display import (
+    deliverable_text,
+    duration,
+    evidence_summary,
+    one_line,
+    plain,
+    standing,
+    status_word,
+    step_options,
+)
 from planloop_contracts.base import Problem
 from planloop_contracts.browsing import Window
 from planloop_contracts.references import text_of
+from planloop_contracts.wording import Wording, shortfall
 from planloop_gateway.callers import Caller
 from planloop_runtime.documents import as_yaml
 
@@ -57,16 +67,19 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"url": _url}
+_TEMPLATES.globals |= {"url": _url, "shortfall": shortfall, "Wording": Wording}
 _TEMPLATES.tests |= {"shortened": lambda diff: bool(re.search(r"\d more", diff))}
 _TEMPLATES.filters |= {
     "ago": _ago,
     "count": "{:,.0f}".format,
+    "deliverable": deliverable_text,
     "diff_lines": _diff_lines,
     "duration": duration,
+    "evidence": evidence_summary,
     "one_line": one_line,
     "options": step_options,
     "standing": standing,
+    "status_word": status_word,
     "text": text_of,
     "words": lambda name: str(name).replace("_", " "),
     "yaml": lambda plan: as_yaml(plan.as_written()),

@@ -8,6 +8,7 @@ from planloop_contracts.goal import Goal
 from planloop_contracts.task import Status
 from planloop_ledger.api.queries import stored_states
 from planloop_ledger.api.routes import Ledger, Routes
+from planloop_ledger.core.ending import outcome_of
 from planloop_ledger.core.protection import is_private
 from planloop_ledger.core.state import TaskState
 from planloop_ledger.store import agents
@@ -41,10 +42,13 @@ async def _tasks_of(ledger: Ledger, conversation: str, limit: int) -> list[TaskS
 
 
 def _turn(state: TaskState) -> Turn:
+    outcome, left = outcome_of(state)
     return Turn(
         task_id=state.id,
         goal=state.goal.goal,
         status=state.status,
+        outcome=outcome,
+        left=left,
         created_at=state.created_at,
         answer=state.result and state.result.answer,
         error=state.error,

@@ -104,6 +104,8 @@ async def _create(
             planned=request.planned,
             final=request.final,
             strategy=request.strategy,
+            wanted=request.wanted,
+            left=request.left,
             recorded=finished_items(retried, snapshot) if retried else {},
             stays_local=retried is not None and retried.stays_local,
         )

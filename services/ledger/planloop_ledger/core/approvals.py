@@ -32,7 +32,7 @@ def screen_plan(state: TaskState, context: Context) -> Event | None:
     if not _asks_about_plan(state) or state.plan_request or state.plan_approver == "human":
         return None
     version = state.versions[-1]
-    if not (actor := "saved plan" if concerns.grant_for(state, context) else _reader_for(state, context)):
+    if not (actor := "saved plan" if concerns.grant_for(state, context) else _earlier_approval(state, context)):
         request = new_request(
             state,
             "plan",
@@ -53,15 +53,21 @@ def _asks_about_plan(state: TaskState) -> bool:
     return state.autonomy == PLAN_FIRST or (state.goal.choose == "person" and bool(state.versions[-1].alternatives))
 
 
-def _reader_for(state: TaskState, context: Context) -> str | None:
-    """The standing approval that covers this version, if the planner wrote it unasked and it changes nothing."""
+def _earlier_approval(state: TaskState, context: Context) -> str | None:
+    """The approval that covers this version, if the planner wrote it unasked and it stays within the task's copy.
+
+    What it does to the user's files is asked about with the task's diff.
+    """
     version = state.versions[-1]
-    if state.reader is None or version.author != "planner" or version.reason == "comment":
+    if state.goal_approver is None or version.author != "planner" or version.reason == "comment":
         return None
     to_run = (step for step in version.plan.all_steps if state.steps[step.id].status not in FINISHED)
-    specs = (context.fleet.tools.get(step.tool or "") for step in to_run)
-    only_reads = all(spec and spec.effects == "none" and spec.name not in ADMIN_TOOLS for spec in specs)
-    return f"reading approved by {state.reader}" if only_reads else None
+    specs = filter(None, (context.fleet.tools.get(step.tool or "") for step in to_run))
+    if any(spec.effects == "outside" or spec.name in ADMIN_TOOLS for spec in specs):
+        return None
+    if any(concern.kind not in review.DEFERRED for concern in foreseen(state, context)):
+        return None
+    return f"earlier approval by {state.goal_approver}"
 
 
 def screen_step(state: TaskState, step: StepState, context: Context) -> Event | None:

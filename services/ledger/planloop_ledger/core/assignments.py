@@ -11,7 +11,6 @@ from planloop_contracts.jobs import (
     ModelTerms,
     PlanRequest,
     ReviewRequest,
-    StepOutput,
     StepRequest,
 )
 from planloop_contracts.plan import Engine
@@ -21,13 +20,12 @@ from planloop_ledger.core import approvals, budgets, graph
 from planloop_ledger.core.arguments import given_to, results_read_by
 from planloop_ledger.core.briefing import conversation_so_far, standard_context
 from planloop_ledger.core.context import Context
-from planloop_ledger.core.progress import final_answer
+from planloop_ledger.core.ending import outputs_of, warnings_of
 from planloop_ledger.core.protection import is_private, protected_paths
 from planloop_ledger.core.questions import is_attended
 from planloop_ledger.core.reach import reach_of
 from planloop_ledger.core.roles import rights_of
 from planloop_ledger.core.state import Job, StepState, TaskState
-from planloop_ledger.core.view import warnings_of
 
 EMPTY_FILE = FileEntry(digest=digest_of(b""), size=0)
 # Most jobs have the same, and a message is slow to build.
@@ -53,7 +51,8 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         request = _review_request(state, context)
     left = budgets.remaining(state)
     own_timeout = step.step.timeout if step and kind in ("step", "check") else None
-    timeout = own_timeout or context.rules.step_timeout_seconds
+    spec = context.fleet.tools.get(job.route.tool or "")
+    timeout = own_timeout or max(context.rules.step_timeout_seconds, (spec and spec.guide.seconds) or 0)
     sees_files = kind not in ("diagnose", "evaluate", "gather") and (
         not job.route.tool or context.fleet.tools[job.route.tool].uses_files
     )
@@ -114,6 +113,7 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         changed={step.id: paths for step in finished if (paths := _changed_by(state, step))},
         doubts={step.id: doubts for step in finished if (doubts := _doubts_of(state, step))},
         wanted=state.wanted,
+        restated=state.restated,
         attended=is_attended(state),
         failures=state.failures,
         comments=state.comments,
@@ -123,7 +123,7 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         checked=state.goal.check is not None or state.goal.output_schema is not None,
         depth=state.origin.depth,
         replans_left=budgets.replan_limit(state, context) - len(state.failures),
-        continuations_left=context.rules.max_continuations - state.continuations,
+        continuations_left=max(context.rules.max_continuations - state.continuations, 0),
         errors={step.id: step.error for step in state.steps.values() if step.error and not step.is_item},
         mandate=mandate and mandate.model_copy(update={"role": rights.role}),
         team=context.policy.registry.teams.get(state.team or ""),
@@ -134,16 +134,14 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
     )
 
 
-def _outputs_of(state: TaskState, step: StepState) -> list[StepOutput]:
-    return [part.output for part in (*graph.parts_of(step, state.steps), step) if part.output]
-
-
 def _changed_by(state: TaskState, step: StepState) -> list[str]:
-    return sorted({path for output in _outputs_of(state, step) for path in output.changes})
+    return sorted({path for output in outputs_of(state, step) for path in output.changes})
 
 
 def _doubts_of(state: TaskState, step: StepState) -> list[str]:
-    return list(dict.fromkeys(warning for output in _outputs_of(state, step) for warning in output.warnings))
+    outputs = outputs_of(state, step)
+    left = (f"Not done: {part}" for output in outputs for part in output.left)
+    return list(dict.fromkeys([*(warning for output in outputs for warning in output.warnings), *left]))
 
 
 def _colleagues(state: TaskState, context: Context) -> list[Agent]:
@@ -168,6 +166,7 @@ def _step_request(state: TaskState, step: StepState, context: Context) -> StepRe
             setbacks=setbacks,
             briefing=[text for text in told if text],
             made_tool=context.policy.registry.tools.get(step.step.tool or "") if is_made else None,
+            read_only=state.goal.read_only,
             approved=bool(step.approvals or state.plan_approver) and approvals.is_call_approved(state, step, context),
         )
     outputs = {item: state.steps[item].output for item in step.items}
@@ -178,9 +177,7 @@ def _step_request(state: TaskState, step: StepState, context: Context) -> StepRe
 def _check_request(state: TaskState, step: StepState | None) -> CheckRequest:
     if step is None:
         goal = state.goal
-        return CheckRequest(
-            goal=goal.goal, result=final_answer(state), check=goal.check, output_schema=goal.output_schema
-        )
+        return CheckRequest(goal=goal.goal, result=state.answer, check=goal.check, output_schema=goal.output_schema)
     assert step.proposal
     return CheckRequest(goal=state.goal.goal, result=step.proposal.result, check=step.step.check, output_schema=None)
 

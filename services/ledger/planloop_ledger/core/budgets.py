@@ -59,7 +59,7 @@ def replan_limit(state: TaskState, context: Context) -> int:
     return context.rules.max_replans if state.goal.budget.replans is None else state.goal.budget.replans
 
 
-def reason_not_to_continue(state: TaskState, context: Context) -> Problem | None:
+def reason_not_to_continue(state: TaskState) -> Problem | None:
     """Why a plan that is not final may not be added to."""
     seen: Counter[tuple[str, str | None]] = Counter()
     for step in (state.steps[step.id] for step in state.versions[-1].plan.steps):
@@ -67,9 +67,6 @@ def reason_not_to_continue(state: TaskState, context: Context) -> Problem | None
         if seen[key] >= MAX_EQUAL_ACTIONS:
             cause = f"step {step.id} is the same action with the same result, {MAX_EQUAL_ACTIONS} times now"
             return Problem(code="stalled", message=f"gave up, since {cause}")
-    if state.continuations >= (limit := context.rules.max_continuations):
-        cause = f"the plan was added to {limit} times without an answer (setting max_continuations)"
-        return Problem(code="continuation_limit", message=f"gave up, since {cause}")
     return None
 
 

@@ -1,6 +1,6 @@
 """Everything beside a task's own events that a decision may depend on."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -8,7 +8,7 @@ from planloop_contracts import subjects
 from planloop_contracts.fleet import Heartbeat, models_for
 from planloop_contracts.inference import ModelInfo, Reach, Role, Tier
 from planloop_contracts.limits import Limits
-from planloop_contracts.plan import Engine
+from planloop_contracts.plan import Engine, Plan
 from planloop_contracts.policy import SavedPlan
 from planloop_contracts.strategies import PlanningRules
 from planloop_contracts.task import Blocker
@@ -67,6 +67,10 @@ class FleetView:
 
     def tools_among(self, allowed: list[str] | None) -> Mapping[str, ToolSpec]:
         return {name: spec for name, spec in self.tools.items() if allowed is None or name in allowed}
+
+    def titles_in(self, plans: Iterable[Plan]) -> dict[str, str]:
+        specs = (self.tools.get(step.tool or "") for plan in plans for step in plan.all_steps)
+        return {spec.name: spec.guide.title for spec in specs if spec and spec.guide.title}
 
     def live_tools(self) -> list[ToolSpec]:
         live = {tool.name: tool for member in self.members for tool in member.tools}

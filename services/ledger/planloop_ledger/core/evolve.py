@@ -20,7 +20,7 @@ def begin(fact: Fact | NewFact) -> TaskState:
     approver, paths = created.origin.approver, list(created.origin.snapshot)
     state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy, approver, paths)
     state.sequence, state.warnings = fact.sequence, list(created.warnings)
-    state.held, state.reader = created.request.draft, created.origin.reader
+    state.held, state.goal_approver = created.request.draft, created.origin.reader
     state.team, state.stays_local = created.request.team, created.origin.stays_local
     return state
 
@@ -70,6 +70,8 @@ def _(event: e.ReplanEvent, state: TaskState) -> None:
 def _(event: e.PlanEvent, state: TaskState) -> None:
     state.versions.append(PlanVersion(**{name: getattr(event, name) for name in PlanVersion.model_fields}))
     state.admitted, state.answer_checked = True, False
+    state.restated = event.restated or state.restated
+    state.titles |= event.titles
     state.generated |= event.author == "planner"
     state.planning = state.plan_approver = state.approved_by = state.halted_by = state.answered = None
     _drop_work(state)
@@ -108,12 +110,12 @@ def _(event: e.ApprovalRequested, state: TaskState) -> None:
 def _(event: e.ApprovalGranted, state: TaskState) -> None:
     state.requests.pop(event.request.id, None)
     state.approved_by = state.approved_by or event.by
-    if event.reading:
-        state.reader = event.actor
     if event.by == "human":
         state.reviewed.update(event.request.changes)
     if event.request.kind == "plan":
-        state.plan_request, state.plan_approver, state.approved_by = None, event.by, event.by
+        state.goal_approver = event.actor if event.by == "human" else state.goal_approver
+        state.plan_request, state.plan_approver = None, event.by
+        state.approved_by = "human" if state.goal_approver else event.by
         # A plan shows an outside call only if it shows its arguments.
         spelled_out = {step.id for step in state.versions[-1].plan.all_steps if is_spelled_out(step)}
         for concern in event.request.concerns:
@@ -159,7 +161,7 @@ def _(event: e.TaskPaused | e.TaskResumed, state: TaskState) -> None:
 def _(event: e.AutonomyChanged, state: TaskState) -> None:
     if event.autonomy < state.autonomy:
         # Whoever lowers it wants to be asked.
-        state.approver = state.reader = None
+        state.approver = state.goal_approver = None
     state.autonomy = event.autonomy
     graph.reopen_waiting_steps(state)
 
@@ -194,7 +196,7 @@ def _(event: e.PlanResultEvent, state: TaskState) -> None:
 
 @apply.register
 def _(event: e.TaskFailed, state: TaskState) -> None:
-    state.error = event.error
+    state.failure, state.error = event, event.error
     _end(state, Status.FAILED, StepStatus.SKIPPED)
 
 

@@ -15,7 +15,6 @@ from planloop_ledger.core.creation import agent_terms_of
 from planloop_ledger.core.delegation import errand_of
 from planloop_ledger.core.messages import ChildActed, ChildEnded, ChildReadProtected, ChildSpent, Create, TaskMessage
 from planloop_ledger.core.notifications import is_unwatched
-from planloop_ledger.core.progress import final_answer
 from planloop_ledger.core.state import StepState, TaskState
 
 _ENDINGS = (e.PlanResultEvent, e.TaskFailed, e.TaskCancelled)
@@ -71,7 +70,7 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
         unseen=[each.change for each in review.unseen_by(state, step)],
         submitter=state.origin.submitter,
         approver=state.approver,
-        reader=state.reader,
+        reader=state.goal_approver,
         depth=state.origin.depth + 1,
         tools=tools,
         unwatched=is_unwatched(state),
@@ -95,11 +94,14 @@ def _outcome_of(state: TaskState, ending: e.PlanResultEvent | e.TaskFailed | e.T
     if isinstance(ending, e.PlanResultEvent):
         changes = {change.path: change.after for change in ending.files}
         return StepOutput(
-            result=final_answer(state),
+            result=state.answer,
             changes=changes,
             losses=review.losses_of(state, changes),
             unseen=[each.change.path for each in review.unseen_by(state, None) if each.change.path in changes],
             sources=ending.sources,
+            evidence=ending.evidence,
+            outcome=ending.outcome,
+            left=ending.left,
             warnings=ending.warnings,
         )
     error = ending.error or Problem(code="cancelled", message="its child task was cancelled")

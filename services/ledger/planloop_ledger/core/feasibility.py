@@ -26,7 +26,7 @@ def assess(state: TaskState, history: History, context: Context) -> Assessment:
     left = [step for step in version.plan.all_steps if ended or state.steps[step.id].status not in FINISHED]
     files = state.origin.snapshot if ended else state.files_seen_by(None)
     costs = [estimate_step(step, context.fleet.tools.get(step.tool or ""), history, files) for step in left]
-    estimate = add_up(version.plan, version.final, costs)
+    estimate = add_up(version.plan, version.final or state.answered is not None, costs)
     problems = [*_fleet_problems(state, left, context), *_file_problems(state, left, set(files), context)]
     overruns = list(_overruns(state, estimate, context))
     # A guess refuses nothing.

@@ -4,6 +4,7 @@ from typing import Any
 
 from planloop_contracts import events as e
 from planloop_contracts.events import Event
+from planloop_contracts.wording import shortfall
 from planloop_ledger.core.state import NOTIFYING, TaskState
 
 _MESSAGE_LENGTH = 1000
@@ -21,8 +22,8 @@ def notification_for(state: TaskState, event: Event) -> e.Notification | None:
     match event:
         case e.PlanEvent(version=version, plan=plan) if routine and event.reason != "continue" and not state.held:
             return _note(state, "started", f"running version {version} of the plan: {len(plan.all_steps)} steps")
-        case e.PlanResultEvent(answer=answer) if routine:
-            return _note(state, "completed", answer)
+        case e.PlanResultEvent(answer=answer, outcome=outcome) if routine or (own and outcome != "done"):
+            return _note(state, "completed", "\n".join(filter(None, [shortfall(outcome, event.left), answer])))
         case e.ApprovalRequested(request=request) if request.kind == "question":
             return _note(state, "approval", f"step {request.step_id} has a question: planloop show {state.id}")
         case e.ApprovalRequested(request=request) if not state.approver and len(state.requests) == 1:

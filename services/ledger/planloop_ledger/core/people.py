@@ -9,6 +9,7 @@ from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.events import Event
 from planloop_contracts.jobs import StepOutput
+from planloop_contracts.plan import Plan
 from planloop_contracts.task import ApprovalRequest, Status
 from planloop_contracts.validation import validate_plan
 from planloop_ledger.core import graph, questions, steps, voting
@@ -27,8 +28,6 @@ def _(command: c.Approve, state: TaskState, context: Context) -> Iterator[Event]
     request, choice = _pending(state, command.request_id), command.choice
     if request.kind == "question":
         raise PlanloopError("bad_input", f"request {request.id} is a question: planloop answer {state.id} TEXT")
-    if command.reading and request.kind != "plan":
-        raise PlanloopError("bad_input", "reading: this goes with the approval of a plan, and this request is not one")
     if choice is not None and not 1 <= choice <= len(request.alternatives):
         offered = f"alternatives 1 to {len(request.alternatives)}" if request.alternatives else "no alternatives"
         raise PlanloopError("bad_input", f"choice: request {request.id} has {offered}")
@@ -37,7 +36,7 @@ def _(command: c.Approve, state: TaskState, context: Context) -> Iterator[Event]
         yield voting.version_of(state, request.alternatives, choice, "choice")
         shown = request.alternatives[choice - 1].concerns
         request = request.model_copy(update={"plan_version": state.version, "chosen": choice, "concerns": shown})
-    yield e.ApprovalGranted(request=request, by="human", actor=command.actor, reading=command.reading)
+    yield e.ApprovalGranted(request=request, by="human", actor=command.actor)
 
 
 @on_command.register
@@ -124,8 +123,7 @@ def _(command: c.EditPlan, state: TaskState, context: Context) -> Iterator[Event
     _require_idle(state)
     validate_plan(command.plan, context.fleet.tools_among(state.origin.tools), state.goal.inputs, context.rules)
     kept = graph.reusable_steps(state, command.plan)
-    # An edit changes a step of a plan that is still growing, and only a merge ends it.
-    final = state.versions[-1].final or command.plan.merge is not None
+    final = state.versions[-1].final or not _goes_on(state, command.plan, context)
     strategy = None if final else state.versions[-1].strategy
     yield e.PlanEvent(
         version=state.version + 1,
@@ -135,7 +133,7 @@ def _(command: c.EditPlan, state: TaskState, context: Context) -> Iterator[Event
         kept=kept,
         final=final,
         strategy=strategy,
-        wanted=state.wanted,
+        wanted=[] if final else state.wanted,
     )
 
 
@@ -156,6 +154,13 @@ def _(command: c.Rate, state: TaskState, context: Context) -> Iterator[Event]:
 @on_command.register
 def _(command: c.MarkPulled, state: TaskState, context: Context) -> Iterator[Event]:
     yield e.ChangesPulled(folder=command.folder, undone=command.undone, partial=command.partial)
+
+
+def _goes_on(state: TaskState, edited: Plan, context: Context) -> bool:
+    """Whether the planner adds to an edited plan. It would put back what a person took out, so mostly it does not."""
+    last = context.fleet.tools.get(edited.all_steps[-1].tool or "")
+    only_looks = last is not None and last.uses_files and last.effects == "none" and not last.uses_model
+    return edited.merge is None and (only_looks or state.goal.strategy == "react")
 
 
 def _pending(state: TaskState, request_id: str) -> ApprovalRequest:

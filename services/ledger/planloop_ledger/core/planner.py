@@ -22,10 +22,16 @@ def events_for(state: TaskState, answer: PlannerAnswer, seconds: float, context:
         event = _best_version(state, answer, seconds, context)
     else:
         event = _answer(state, answer, seconds, context)
+    if isinstance(event, e.PlanEvent):
+        titles = context.fleet.titles_in([event.plan, *(each.plan for each in event.alternatives)])
+        event = event.model_copy(update={"titles": titles})
     return [*(e.Warned(warning=warning) for warning in answer.warnings), event]
 
 
 def _next_version(state: TaskState, planned: Planned, seconds: float, context: Context) -> e.PlanEvent:
+    if state.planning == "continue" and not planned.final and state.continuations >= context.rules.max_continuations:
+        cause = f"the plan was added to {state.continuations} times without an answer (setting max_continuations)"
+        raise PlanloopError("continuation_limit", f"gave up, since {cause}")
     # What has happened is not the planner's to rewrite: it only appends.
     earlier = state.versions[-1].plan.steps if state.planning == "continue" else []
     plan = Plan(steps=[*earlier, *planned.plan.steps], merge=planned.plan.merge)
@@ -41,6 +47,7 @@ def _next_version(state: TaskState, planned: Planned, seconds: float, context: C
         strategy=planned.strategy,
         wanted=planned.wanted or state.wanted,
         left=planned.left,
+        restated=planned.restated,
     )
 
 

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError, Problem
-from planloop_contracts.content import Content
 from planloop_contracts.events import Event
 from planloop_contracts.files import check_workspace
 from planloop_contracts.inference import Reach
 from planloop_contracts.jobs import JobId
 from planloop_contracts.task import Blocker, Status, StepStatus
-from planloop_ledger.core import approvals, budgets, review, steps, tool_calls, view
+from planloop_ledger.core import approvals, budgets, ending, review, steps, tool_calls
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.creation import capped_autonomy
 from planloop_ledger.core.state import Route, StepState, TaskState
@@ -46,7 +45,7 @@ def _next_event(state: TaskState, context: Context) -> Event | None:
     if state.paused or state.planning:
         return None
     if not state.admitted:
-        return _admit(state) if context.has_room else None
+        return _admit(state, context) if context.has_room else None
     if state.halted_by:
         return _after_failure(state, state.steps[state.halted_by], context)
     if state.answered:
@@ -63,11 +62,11 @@ def _next_event(state: TaskState, context: Context) -> Event | None:
         return None
     if state.final:
         return _conclude(state, context)
-    problem = budgets.reason_not_to_continue(state, context)
+    problem = budgets.reason_not_to_continue(state)
     return e.TaskFailed(error=problem) if problem else e.PlanningRequested(reason="continue")
 
 
-def _admit(state: TaskState) -> Event:
+def _admit(state: TaskState, context: Context) -> Event:
     plan = state.goal.plan
     if plan is None or isinstance(plan, str):
         return e.PlanningRequested()
@@ -83,6 +82,7 @@ def _admit(state: TaskState) -> Event:
         strategy=origin.strategy,
         wanted=origin.wanted,
         left=origin.left,
+        titles=context.fleet.titles_in([plan]) if origin.planned else {},
     )
 
 
@@ -111,14 +111,6 @@ def replan(state: TaskState, diagnosis: str | None) -> e.ReplanEvent:
     )
 
 
-def final_answer(state: TaskState) -> Content:
-    """It is empty if the step that makes it failed under `on_error: continue`."""
-    if state.given_answer is not None:
-        return Content(text=state.given_answer)
-    output = state.answer_step.output
-    return output.result if output else Content(text="")
-
-
 def _cause_of(state: TaskState, step: StepState) -> StepState:
     """The failed step that this one was skipped for, or else itself."""
     while step.status == StepStatus.SKIPPED:
@@ -130,12 +122,16 @@ def _conclude(state: TaskState, context: Context) -> Event | None:
     if (given := state.answered) and given.outcome == "not_done":
         reason = given.answer or (state.failures[-1].error.message if state.failures else "the goal was not done")
         return e.TaskFailed(error=Problem(code="not_done", message=reason), left=given.left)
-    goal, answer = state.goal, final_answer(state)
+    goal, answer = state.goal, state.answer
     has_results = any(step.output for step in state.steps.values())
     if state.final and (state.answer_step.status == StepStatus.SKIPPED or not has_results):
         failed = _cause_of(state, state.answer_step)
         assert failed.error
         return e.TaskFailed(error=failed.error, step_id=failed.id)
+    outcome, left = ending.judge(state)
+    if answer.nothing and goal.output_schema is not None:
+        error = Problem(code="output_mismatch", message=f"there is no answer for output_schema. {answer.text}")
+        return e.TaskFailed(error=error, outcome="question" if outcome == "question" else "not_in_files", left=left)
     if (goal.check or goal.output_schema is not None) and not state.answer_checked:
         if JobId(state.id, "check") in state.jobs:
             return None
@@ -150,10 +146,11 @@ def _conclude(state: TaskState, context: Context) -> Event | None:
     return e.PlanResultEvent(
         answer=answer.text,
         answer_ref=answer.ref,
-        outcome=given.outcome if given else "done",
-        left=given.left if given else state.versions[-1].left,
+        outcome=outcome,
+        left=left,
         output=state.output,
         files=state.file_changes(),
-        sources=view.sources_of(state),
-        warnings=view.warnings_of(state),
+        sources=ending.sources_of(state),
+        evidence=ending.evidence_of(state),
+        warnings=ending.warnings_of(state),
     )

@@ -67,10 +67,11 @@ def unseen_by(state: TaskState, step: StepState | None) -> list[Unseen]:
 
 
 def due(state: TaskState, step: StepState | None) -> list[Unseen]:
-    """Those that the task's autonomy asks about. Above 2 nobody sees the plan, so a new file is no surprise."""
+    """Those that the task's autonomy asks about. Approving a model's plan lets it make new files."""
     if state.autonomy == UNATTENDED or not (state.writers or state.origin.unseen):
         return []
-    return [each for each in unseen_by(state, step) if each.change.before or state.autonomy <= PLAN_FIRST]
+    asks_about_new = state.autonomy < PLAN_FIRST or (state.autonomy == PLAN_FIRST and not state.generated)
+    return [each for each in unseen_by(state, step) if each.change.before or asks_about_new]
 
 
 def losses_of(state: TaskState, paths: Iterable[str]) -> dict[str, list[str]]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from planloop_contracts.base import Problem
-from planloop_contracts.events import AnswerGiven, ChangesPulled, Origin, PlanResultEvent, TaskCreated
+from planloop_contracts.content import Content
+from planloop_contracts.events import AnswerGiven, ChangesPulled, Origin, PlanResultEvent, TaskCreated, TaskFailed
 from planloop_contracts.files import Changes, FileChange, FileEntry, Manifest, overlay
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import Failure, JobId, JobKind, Setback, StepOutput
@@ -138,8 +139,8 @@ class TaskState:
     install_allowed: bool = False
     stays_local: bool = False
     """Its results may hold the text of a protected file."""
-    reader: str | None = None
-    """Who approved, in advance, the plans that only read."""
+    goal_approver: str | None = None
+    """Who approved one of its plans, or its parent's, and so the later turns that hold nothing critical."""
     team: str | None = None
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
@@ -147,6 +148,8 @@ class TaskState:
     versions: list[PlanVersion] = field(default_factory=list)
     generated: bool = False
     """The planner wrote one of them."""
+    restated: str | None = None
+    titles: dict[str, str] = field(default_factory=dict)
     planning: PlanReason | None = None
     comments: list[str] = field(default_factory=list)
     plan_request: str | None = None
@@ -188,6 +191,7 @@ class TaskState:
     answer_checked: bool = False
     output: JsonValue = None
     result: PlanResultEvent | None = None
+    failure: TaskFailed | None = None
     error: Problem | None = None
     rating: Rating | None = None
     last_pull: ChangesPulled | None = None
@@ -225,9 +229,15 @@ class TaskState:
         return self.versions[-1].wanted if self.versions else []
 
     @property
-    def given_answer(self) -> str | None:
-        """The planner's own text."""
-        return self.answered.answer if self.answered else None
+    def answer(self) -> Content:
+        """The planner's text, or the last step's result. It is empty if that step failed under `on_error: continue`."""
+        given = self.answered
+        if given and given.answer is not None:
+            result = Content(text=given.answer)
+        else:
+            result = output.result if (output := self.answer_step.output) else Content(text="")
+        is_no_answer = given and given.outcome in ("not_in_files", "question")
+        return result.model_copy(update={"nothing": True}) if is_no_answer else result
 
     @property
     def final(self) -> bool:

@@ -7,7 +7,7 @@ from planloop_contracts.files import Changes, FileChange, check_workspace, cover
 from planloop_contracts.plan import MERGE
 from planloop_contracts.task import StepStatus
 from planloop_contracts.team_tools import ASK_USER, runs_as_child
-from planloop_ledger.core import approvals, building, delegation, questions, review, roles
+from planloop_ledger.core import approvals, building, delegation, grounding, questions, review, roles
 from planloop_ledger.core.arguments import call_of, reads_large_result
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.protection import protected_paths
@@ -23,6 +23,7 @@ _NOT_CURED_BY_RETRYING = (
     "rejected",
     "role_refused",
     "settled_as_failed",
+    "unread_overwrite",
 )
 
 
@@ -42,6 +43,8 @@ def required_by(state: TaskState, step: StepState) -> list[str]:
 def start(state: TaskState, step: StepState, context: Context) -> Event:
     if any(state.steps[need].status != StepStatus.COMPLETED for need in required_by(state, step)):
         return e.StepSkipped(step_id=step.id)
+    if not step.is_item and (output := grounding.in_place_of_running(state, step, context)):
+        return e.StepReported(step_id=step.id, output=output)
     if step.step.for_each is not None and not step.is_item:
         return e.JobQueued(kind="expand" if step.items is None else "gather", step_id=step.id)
     if state.spent and not step.attempts and call_of(state, step) in state.spent:
@@ -92,6 +95,8 @@ def judge(state: TaskState, step: StepState, context: Context) -> Event:
     proposal, check = step.proposal, step.step.check
     assert proposal
     if proposal.changes and (problem := _fault_in_changes(state, step, proposal.changes, context)):
+        return failure(step, problem)
+    if proposal.replaced and (problem := grounding.unread_overwrite(state, step, proposal.replaced)):
         return failure(step, problem)
     if check and not step.checked and step.items is None:
         return e.JobQueued(kind="check", step_id=step.id, sandboxed=check.command is not None)

@@ -1,44 +1,14 @@
 """A task's state, as its readers see it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from planloop_contracts.task import Source, Status, StepStatus, Task, TaskStep
-from planloop_ledger.core import review
-from planloop_ledger.core.graph import parts_of
+from planloop_contracts.task import Status, Task, TaskStep
+from planloop_ledger.core import ending, review
 from planloop_ledger.core.notes import progress_of
 from planloop_ledger.core.state import StepState, TaskState
 from planloop_ledger.core.status import may_run
 
-_MAX_WARNINGS = 100
 _WAITING = (Status.PENDING_APPROVAL, Status.WAITING_APPROVAL, Status.ON_HOLD, Status.DRAFT)
-
-
-def steps_in_order(state: TaskState) -> Iterator[StepState]:
-    for step in state.versions[-1].plan.all_steps if state.versions else ():
-        yield state.steps[step.id]
-        yield from parts_of(state.steps[step.id], state.steps)
-
-
-def sources_of(state: TaskState) -> list[Source]:
-    return list(dict.fromkeys(source for s in steps_in_order(state) if s.output for source in s.output.sources))
-
-
-def warnings_of(state: TaskState) -> list[str]:
-    warnings = list(state.warnings)
-    for step in steps_in_order(state):
-        if step.output:
-            # A child's warning names the child's own steps.
-            warnings += (f"in {step.id}: {text}" if step.child else text for text in step.output.warnings)
-        if step.status == StepStatus.FAILED and step.error and state.on_error(step) == "continue":
-            warnings.append(f"step {step.id} failed, and the plan went on: {step.error.message}")
-        if step.status == StepStatus.UNKNOWN and state.status.ended:
-            warnings.append(f"it is not known whether step {step.id} took effect")
-    is_over = state.versions and state.final and not state.open_steps and not state.halted_by
-    if is_over and not state.answer_step.output:
-        warnings.append(f"step {state.answer_step.id} was to make the answer, and did not complete")
-    distinct = list(dict.fromkeys(warnings))
-    rest = len(distinct) - _MAX_WARNINGS
-    return distinct if rest <= 0 else [*distinct[:_MAX_WARNINGS], f"and {rest} more warnings"]
 
 
 def _is_pulled(state: TaskState) -> bool:
@@ -62,6 +32,7 @@ def _left_unseen(state: TaskState) -> list[str]:
 
 def view_of(state: TaskState) -> Task:
     result, version = state.result, state.versions[-1] if state.versions else None
+    (outcome, left), superseded = ending.outcome_of(state), ending.superseded(state)
     return Task(
         id=state.id,
         goal=state.goal.goal,
@@ -70,16 +41,17 @@ def view_of(state: TaskState) -> Task:
         parent=state.parent,
         created_at=state.created_at,
         updated_at=state.updated_at,
-        outcome=result.outcome if result else "not_done" if state.status.ended else None,
-        left=result.left if result else [],
+        outcome=outcome,
+        left=left,
         unpulled=is_unpulled(state),
         answer=result and result.answer,
         answer_ref=result and result.answer_ref,
         output=state.output if state.status == Status.COMPLETED else None,
-        sources=sources_of(state),
-        warnings=warnings_of(state),
+        sources=ending.sources_of(state),
+        evidence=ending.evidence_of(state),
+        warnings=ending.warnings_of(state),
         error=state.error,
-        steps=[_step_view(step) for step in steps_in_order(state)],
+        steps=[_step_view(step, step.id in superseded) for step in ending.steps_in_order(state)],
         autonomy=state.autonomy,
         inputs=state.goal.inputs,
         plan=version and version.plan,
@@ -88,6 +60,7 @@ def view_of(state: TaskState) -> Task:
         generated=state.generated,
         strategy=version and version.strategy,
         wanted=state.wanted,
+        titles=state.titles,
         alternatives=version.alternatives if version else [],
         chosen=version and version.chosen,
         held=state.held and state.status == Status.DRAFT,
@@ -113,7 +86,7 @@ def view_of(state: TaskState) -> Task:
     )
 
 
-def _step_view(step: StepState) -> TaskStep:
+def _step_view(step: StepState, superseded: bool) -> TaskStep:
     return TaskStep(
         id=step.id,
         tool=step.step.tool,
@@ -124,6 +97,7 @@ def _step_view(step: StepState) -> TaskStep:
         title=step.step.title,
         error=step.error,
         child=step.child,
+        superseded=superseded,
     )
 
 

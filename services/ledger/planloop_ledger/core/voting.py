@@ -8,7 +8,6 @@ from planloop_contracts.events import PlanEvent
 from planloop_contracts.jobs import Planned
 from planloop_contracts.strategies import Chooser
 from planloop_contracts.task import Alternative, Concern, PlanReason, PlanVersion
-from planloop_contracts.team_tools import runs_as_child
 from planloop_ledger.core import approvals, graph
 from planloop_ledger.core.arguments import is_spelled_out
 from planloop_ledger.core.context import Context
@@ -38,11 +37,11 @@ def assess(state: TaskState, option: Planned, context: Context) -> Alternative:
 
 
 def best(alternatives: list[Alternative], chooser: Chooser | None) -> int:
-    """Counted from 1. A person is recommended the safest. Plans that are not final rank last, their cost unknown."""
+    """Counted from 1. A person is recommended the safest."""
 
     def rank(each: Alternative) -> tuple[float, ...]:
         first = {"fastest": each.seconds, "simplest": each.steps}.get(chooser or "", 0)
-        return not each.final, first, _RISKS.index(each.risk), each.approvals
+        return first, _RISKS.index(each.risk), each.approvals
 
     return alternatives.index(min(alternatives, key=rank)) + 1
 
@@ -77,12 +76,12 @@ def _approvals(option: Planned, concerns: list[Concern], autonomy: int) -> int:
         return len(asked) if autonomy != READ_ONLY else 0
     unclear = {step.id for step in steps if not is_spelled_out(step)}
     asked |= {concern.step_id for concern in concerns if concern.kind == "outside"} & unclear
-    return 1 + len(asked) + sum(map(runs_as_child, steps))
+    return 1 + len(asked)
 
 
 def _risk(option: Planned, concerns: list[Concern], context: Context) -> Literal["low", "medium", "high"]:
     if any(concern.kind != "overwrite" for concern in concerns):
         return "high"
     specs = [context.fleet.tools.get(step.tool or "") for step in option.plan.all_steps]
-    is_unclear = not option.final or any(spec is None or (spec.sandboxed and spec.effects != "none") for spec in specs)
+    is_unclear = any(spec is None or (spec.sandboxed and spec.effects != "none") for spec in specs)
     return "medium" if concerns or is_unclear else "low"

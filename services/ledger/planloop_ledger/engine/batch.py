@@ -1,5 +1,6 @@
 """Decides a batch of messages, and collects what its one commit must write."""
 
+import json
 import logging
 from collections import deque
 from dataclasses import replace
@@ -13,6 +14,7 @@ from planloop_contracts.task import Status
 from planloop_ledger.core import family
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.decide import Decision, handle
+from planloop_ledger.core.ending import outcome_of
 from planloop_ledger.core.facts import NewFact
 from planloop_ledger.core.messages import TaskMessage
 from planloop_ledger.core.state import TaskState
@@ -161,6 +163,7 @@ def _standing(state: TaskState) -> object:
 
 
 def _row(state: TaskState) -> TaskRow:
+    outcome, left = outcome_of(state)
     return TaskRow(
         state.id,
         state.parent,
@@ -173,6 +176,8 @@ def _row(state: TaskState) -> TaskRow:
         state.created_at,
         state.updated_at,
         state.rating.good if state.rating else None,
+        outcome,
+        json.dumps(left) if left else None,
     )
 
 

@@ -28,7 +28,7 @@ async def search(pool: Pool, query: b.TaskSearch) -> b.TaskPage:
     terms = query.project, REPLAY_PROJECT, query.parent, words, [_in_any_case(word) for word in words]
     counts = await pool.fetch(f"SELECT status, count(*) FROM tasks WHERE {_MATCHING} GROUP BY 1", *terms)
     rows = await pool.fetch(
-        f"""SELECT id, goal, status, project, parent, created_at, updated_at, unpulled FROM tasks
+        f"""SELECT id, goal, status, project, parent, created_at, updated_at, unpulled, outcome, parts_left FROM tasks
             WHERE {_MATCHING} AND (status = ANY($6) OR cardinality($6) = 0)
                 AND ($7::bool IS NULL OR (NOT {_ENDED}, created_at, id) < (NOT $7, $8, $9))
             ORDER BY {_ENDED}, created_at DESC, id DESC LIMIT $10""",

@@ -45,6 +45,8 @@ class TaskRow(NamedTuple):
     created_at: datetime
     updated_at: datetime
     rated_good: bool | None
+    outcome: str | None
+    parts_left: str | None
 
 
 class StepRunRow(NamedTuple):
@@ -86,10 +88,11 @@ class _Insert(NamedTuple):
 
 _EVENTS = _Insert(f"events ({', '.join(EventRow._fields)})", "text int text text text text text", as_lines=True)
 _TASKS = _Insert(
-    "tasks",
-    "text text text bytea int text bool bool timestamptz timestamptz bool",
+    f"tasks ({', '.join(TaskRow._fields)})",
+    "text text text bytea int text bool bool timestamptz timestamptz bool text text",
     """ON CONFLICT (id) DO UPDATE SET status = excluded.status, settled = excluded.settled,
-       unpulled = excluded.unpulled, updated_at = excluded.updated_at, rated_good = excluded.rated_good""",
+       unpulled = excluded.unpulled, updated_at = excluded.updated_at, rated_good = excluded.rated_good,
+       outcome = excluded.outcome, parts_left = excluded.parts_left""",
 )
 _STEP_RUNS = _Insert("step_runs", "text text int text text bool float float timestamptz")
 _BLOB_USES = _Insert("task_blobs", "text text", "ON CONFLICT DO NOTHING")

@@ -1,5 +1,6 @@
 """Stored rows that cannot be read. Each is left as it is, passed over, and named in the log and by `doctor`."""
 
+import json
 import logging
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -69,6 +70,7 @@ def summaries(rows: Iterable[asyncpg.Record]) -> list[TaskSummary]:
     """Of rows of the table of tasks."""
 
     def read(row: asyncpg.Record) -> TaskSummary:
-        return TaskSummary.model_validate({**row, "damage": of_task(row["id"])})
+        left = json.loads(row["parts_left"] or "[]")
+        return TaskSummary.model_validate({**row, "left": left, "damage": of_task(row["id"])})
 
     return readable(rows, read, lambda row: f"the list's entry for task {row['id']}")

@@ -63,7 +63,7 @@ async def backlog(connection: Connection, *, ended: bool, skip: Collection[str],
 
 async def summaries(pool: Pool, query: ListQuery) -> list[TaskSummary]:
     rows = await pool.fetch(
-        """SELECT id, goal, status, project, parent, created_at, updated_at, unpulled FROM tasks
+        """SELECT id, goal, status, project, parent, created_at, updated_at, unpulled, outcome, parts_left FROM tasks
            WHERE ($1::text IS NULL OR status = $1) AND (project = $2 OR $2::text IS NULL AND project <> $4)
            ORDER BY created_at DESC LIMIT $3""",
         query.status,

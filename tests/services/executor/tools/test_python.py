@@ -79,3 +79,20 @@ print(table.y.sum(), lent[0].startswith("fontlist"))
 """
     assert await call(python, step, code=code) == b"7 True"
     assert (await step.files.read("chart.png")).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("code", "replace", "replaced"),
+    [
+        ("open('a.txt', 'w').write('something else')", None, ["a.txt"]),
+        ("open('a.txt', 'w').write(open('b.txt').read())", None, ["a.txt"]),
+        ("open('a.txt', 'w').write('new')", "a.txt", []),
+        ("text = open('a.txt').read(); open('a.txt', 'w').write(text.upper())", None, []),
+        ("open('a.txt', 'a').write('more')", None, []),
+        ("import os; os.replace('b.txt', 'a.txt')", None, []),
+    ],
+)
+async def test_a_file_that_is_overwritten_unread_is_reported(tmp_path, code, replace, replaced):
+    step = make_step(tmp_path, {"a.txt": b"first", "b.txt": b"second"})
+    await call(python, step, code=code, replace=replace)
+    assert step.replaced == replaced

@@ -62,12 +62,14 @@ def test_the_planners_answer_must_pass_the_goals_check():
 
 
 @pytest.mark.parametrize(
-    ("texts", "code"), [("aaa", "stalled"), ("ababa", "stalled"), ("abcdef", "continuation_limit")]
+    ("texts", "code"), [("aaa", "stalled"), ("ababa", "stalled"), ("abcdefg", "continuation_limit")]
 )
 def test_a_planner_that_never_ends_is_stopped_and_told_why(texts, code):
     task = World(max_continuations=5).submit()
     for number, text in enumerate(texts):
-        act(task, step(f"s{number}", text=text))
+        task.plan(step(f"s{number}", text=text), final=False)
+        if not task.status.ended:
+            task.do(f"s{number}")
     assert task.view.error.code == code
 
 
@@ -78,27 +80,64 @@ def test_an_appended_step_cannot_repeat_a_call_that_is_not_repeatable():
     assert task.view.steps[1].error.code == "already_ran"
 
 
-def test_each_appended_step_is_asked_about_unless_it_only_reads_and_reading_was_approved():
-    task = World(protected=["secret"]).submit(autonomy=2, files=["secret"])
-    for name, reading in (("a", False), ("b", True)):
-        task.plan(step(name), final=False)
-        assert task.request.more_to_plan and not task.claim(name)
-        task.approve(reading=reading)
-        task.do(name)
-    act(task, step("c", "read", path="notes"))
-    task.plan(step("d", "read", path="secret"), final=False)
-    assert (task.request.kind, task.concerns) == ("step", ["protected"])
+def test_one_approval_covers_later_turns_that_read_compute_or_make_new_files():
+    task = World(reflexion=False).submit(autonomy=2, files=["notes"])
+    task.plan(step("a", "read", path="notes"), final=False)
+    assert task.request.more_to_plan and not task.claim("a")
     task.approve()
-    task.do("d")
-    task.plan(step("e", "write", path="new"))
+    task.do("a")
+    task.plan(step("b", "python"), final=False)
+    task.do("b", error())
+    task.plan(step("a", "read", path="notes"), step("c", "python", text="{{a}}"), final=False)
+    task.do("c", output(changes={"any name.txt": "new"}))
+    task.do(kind="plan", outcome=Answered())
+    assert (task.status, task.view.approved_by, len(task.events(e.ApprovalRequested))) == ("completed", "human", 1)
+
+
+@pytest.mark.parametrize(
+    ("later", "kind", "concerns"),
+    [
+        (step("b", "read", path="secret"), "plan", ["protected"]),
+        (step("b", "send"), "plan", ["outside"]),
+        (step("b", confirm=True), "step", ["confirm"]),
+    ],
+)
+def test_what_is_critical_in_a_later_turn_still_asks(later, kind, concerns):
+    task = World(protected=["secret"]).submit(autonomy=2, files=["secret"])
+    task.plan(step("a"), final=False)
+    task.approve()
+    task.do("a")
+    task.plan(later, final=False)
+    assert (task.request.kind, task.concerns, task.claim("b")) == (kind, concerns, None)
+
+
+def test_a_later_overwrite_asks_with_its_diff_and_a_comment_asks_again():
+    task = World().submit(autonomy=2, files=["old"])
+    task.plan(step("a"), final=False)
+    task.approve()
+    task.do("a")
+    task.plan(step("b", "write", path="old"), final=False)
+    task.do("b", output(changes={"old": "new"}))
+    task.do(kind="plan", outcome=Answered())
+    assert (task.request.kind, task.concerns) == ("changes", ["overwrite"])
+    task.reject(comment="another name")
+    task.plan(step("c", "write", path="new"), final=False)
     assert task.status == "pending_approval"
 
 
-def test_approved_reading_reaches_child_tasks():
+def test_the_approval_reaches_child_tasks():
     parent = World().submit(step("part", objective="look"), autonomy=2)
-    parent.approve(reading=True)
+    parent.approve()
     parent.child.plan(step("a", "read", path="notes"))
     assert parent.child.status == "executing"
+
+
+@pytest.mark.parametrize(("edited", "final"), [(step("a", "read", path="other"), False), (step("a", "ask"), True)])
+def test_the_planner_adds_to_an_edited_plan_only_if_that_ends_by_looking(edited, final):
+    task = World().submit(autonomy=2)
+    task.plan(step("a", "read", path="notes"), step("b", "write", path="new"), final=False)
+    task.edit(edited)
+    assert task.view.final == final
 
 
 def test_a_fork_of_a_growing_plan_goes_on_growing():

@@ -36,7 +36,7 @@ def test_a_child_may_use_only_the_tools_of_its_step():
 def test_a_childs_request_is_answered_through_its_parent():
     parent = World().submit(CHILD, autonomy=2, schedule="nightly")
     parent.approve()
-    (child := parent.child).plan(step("a"))
+    (child := parent.child).plan(step("a", "send"))
     assert (parent.status, parent.request.task_id) == ("waiting_approval", child.id)
     assert child.events(e.Notification)[0].about == "approval"
     parent.approve()

@@ -68,15 +68,17 @@ def test_lowering_autonomy_brings_earlier_changes_up(level, status):
 @pytest.mark.parametrize(
     ("writer", "path", "autonomy", "asks"),
     [
-        (step("w", "write", path="new.txt", text="{{text}}"), "new.txt", 2, False),
-        (step("w", "python", text="open('new.txt', 'w')", needs="text"), "new.txt", 2, False),
-        (step("w", "python", text="{{text}}"), "report.md", 2, False),
-        (step("w", "python", text="{{text}}"), "conftest.py", 2, True),
-        (step("w", "write", path="{{text}}"), "done", 2, True),
-        (step("w", "python", text="{{text}}"), "conftest.py", 3, False),
+        (step("w", "write", path="new.txt", text="{{text}}"), "new.txt", 1, False),
+        (step("w", "python", text="open('new.txt', 'w')", needs="text"), "new.txt", 1, False),
+        (step("w", "python", text="{{text}}"), "report.md", 1, False),
+        (step("w", "python", text="{{text}}"), "conftest.py", 1, True),
+        (step("w", "write", path="{{text}}"), "done", 1, True),
+        (step("w", "python", text="{{text}}"), "conftest.py", 2, False),
     ],
 )
-def test_a_new_file_is_asked_about_if_neither_the_goal_nor_the_plan_named_it(writer, path, autonomy, asks):
+def test_at_autonomy_1_a_new_file_is_asked_about_if_neither_the_goal_nor_the_plan_named_it(
+    writer, path, autonomy, asks
+):
     task = generated(TEXT, writer, autonomy=autonomy, goal="write report.md")
     run(task, "text")
     run(task, "w", {path: "new"})

@@ -186,7 +186,6 @@ class Lifecycle(RuleBasedStateMachine):
         elif requests := list(task.state.requests.values()):
             request, comment = rng.choice(requests), rng.choice([None, "otherwise"])
             terms = {"choice": rng.choice([None, 1, 2, 3]) if request.alternatives else None}
-            terms["reading"] = request.kind == "plan" and rng.random() < 0.3
             self.command(
                 task, lambda: task.approve(request, **terms) if rng.random() < 0.8 else task.reject(request, comment)
             )

@@ -3,12 +3,16 @@
 import asyncio
 import marshal
 import re
+from typing import Annotated
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.plan import OneOrMore
 from planloop_contracts.references import Code
+from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.sandbox.fonts import font_list
-from planloop_executor.sandbox.running import Launch, choose_engine, run_on_workspace
+from planloop_executor.sandbox.overwrites import note_reads
+from planloop_executor.sandbox.running import Finished, Launch, choose_engine, run_on_workspace
 from planloop_runtime.sandbox.bytecode import precompile
 from planloop_runtime.sandbox.layout import Mounts
 from planloop_runtime.sandbox.programs.script import mark
@@ -28,13 +32,24 @@ _GUIDE = Guide(
 
 
 @tool(effects="workspace", sandboxed=True, guide=_GUIDE)
-async def python(step: StepContext, code: Code) -> bytes:
-    """Runs Python code (with pandas and matplotlib) in the workspace, and returns what it prints."""
-    return await run_python(step, code)
+async def python(step: StepContext, code: Code, replace: Annotated[list[str] | None, OneOrMore] = None) -> bytes:
+    """Runs Python code (with pandas and matplotlib) in the workspace, and returns what it prints.
+
+    `replace` lists the existing files that it is meant to overwrite without reading them.
+    """
+    finished = await _run(step, code)
+    await note_reads(step, finished.read, replace or ())
+    if step.read:
+        step.evidence.append(Evidence(files=step.read))
+    return finished.output
 
 
 async def run_python(step: StepContext, code: Code) -> bytes:
     """Returns what the code prints. Its changes to files go to `step.files`, unless it fails."""
+    return (await _run(step, code)).output
+
+
+async def _run(step: StepContext, code: Code) -> Finished:
     engine = await asyncio.to_thread(choose_engine, step.settings)
     source, values = _marked(code)
     if not engine and ("pandas" in source or "numpy" in source or _DRAWS.search(source)):
@@ -46,7 +61,7 @@ async def run_python(step: StepContext, code: Code) -> bytes:
         raise PlanloopError("python_error", finished.errors or f"the code exited with status {finished.status}")
     if finished.errors:
         step.log(finished.errors)
-    return finished.output
+    return finished
 
 
 def _marked(code: Code) -> tuple[str, list[object]]:

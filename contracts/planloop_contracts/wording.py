@@ -1,0 +1,71 @@
+"""A plan's steps and a task's outcome in plain words, for the person who approves or follows it."""
+
+from collections.abc import Mapping, Sequence
+from string import Formatter
+
+from pydantic import JsonValue
+
+from planloop_contracts.plan import Plan, Step
+from planloop_contracts.references import INPUTS, ITEM, SECRETS, Reference, fill, text_of
+from planloop_contracts.task import TaskOutcome
+
+_IN_A_TITLE = 100
+_PARTS_NAMED = 5
+SHORTFALLS: dict[str | None, str] = {
+    "partial": "done in part",
+    "not_in_files": "not in the files",
+    "question": "has a question",
+}
+"""What is shown in place of `completed`."""
+
+
+def shortfall(outcome: TaskOutcome | None, left: Sequence[str]) -> str:
+    """How a task fell short of its goal, or an empty string."""
+    said = [f"{SHORTFALLS[outcome].capitalize()}."] if outcome in SHORTFALLS else []
+    more = [f"and {len(left) - _PARTS_NAMED} more"] if len(left) > _PARTS_NAMED else []
+    parts = "; ".join([*(part.rstrip(".") for part in left[:_PARTS_NAMED]), *more])
+    return " ".join([*said, f"Not done: {parts}."] if left else said)
+
+
+class Wording:
+    def __init__(self, plan: Plan, titles: Mapping[str, str] | None = None) -> None:
+        """`titles` holds each tool's `Guide.title`."""
+        self._titles = titles or {}
+        self._numbers = {step.id: number for number, step in enumerate(plan.all_steps, 1)}
+
+    def title_of(self, step: Step) -> str | None:
+        """The step's own, or its tool's with the arguments in place."""
+        if step.title or step.objective or (template := self._titles.get(step.tool or "")) is None:
+            return step.title or (step.objective and _shortened(self.text(step.objective)))
+        values = {name: _shortened(text) for name, text in self.texts_of(step).items()}
+        return "".join(
+            text + (values.get(name, "the folder") if name else "") for text, name, *_ in Formatter().parse(template)
+        )
+
+    def name_of(self, step: Step, item: JsonValue = None) -> str:
+        name = self.title_of(step) or f"step {step.id}"
+        return name if item is None else f"{name}, for {_shortened(text_of(item))}"
+
+    def texts_of(self, step: Step) -> dict[str, str]:
+        return {name: self.text(value) for name, value in step.args.items()}
+
+    def arguments_of(self, step: Step) -> dict[str, JsonValue]:
+        """In full, less those that its tool's title already shows in full."""
+        template = "" if step.title else self._titles.get(step.tool or "", "")
+        texts = self.texts_of(step)
+        return {name: text for name, text in texts.items() if f"{{{name}}}" not in template or _shortened(text) != text}
+
+    def text(self, value: JsonValue) -> str:
+        return text_of(fill(value, self._described))
+
+    def _described(self, reference: Reference) -> str:
+        root, fields = reference.root, ".".join(reference.fields)
+        if root in (INPUTS, SECRETS):
+            return f"[the {root.removesuffix('s')} {fields}]" if fields else f"[the {root}]"
+        whole = "each item" if root == ITEM else f"the result of step {self._numbers.get(root, root)}"
+        return f"[{fields} in {whole}]" if fields else f"[{whole}]"
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text[: 2 * _IN_A_TITLE].split())
+    return line if len(line) <= _IN_A_TITLE else f"{line[: _IN_A_TITLE - 1]}…"
