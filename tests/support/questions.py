@@ -1,4 +1,4 @@
-"""Questions on tables and texts, with scripted replies and with DuckDB in the test's own process."""
+"""Questions on tables, with scripted replies and with DuckDB in the test's own process."""
 
 import tempfile
 from contextlib import asynccontextmanager
@@ -7,49 +7,54 @@ from pathlib import Path
 from unittest.mock import patch
 
 from planloop_contracts.references import Code
-from planloop_executor.tools.tables import query_table
-from planloop_executor.tools.tables.sql import QueryResult, table_files
+from planloop_executor.tools.tables.questions import sources
+from planloop_executor.tools.tables.questions.tool import query_table
+from planloop_executor.tools.tables.sql import OpenTables, QueryResult
 from planloop_runtime.inference.client import Model, Reply
 from planloop_runtime.inference.profiles import SMALL
+from planloop_workspace.tables import database
+from planloop_workspace.tables.engine import Engine
+from planloop_workspace.tables.model import Conventions
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
-from tests.support.tables import engine_for
+
+_loaded = {}
 
 
-class _Tables:
-    def __init__(self, step, engine):
-        self._step, self._engine = step, engine
-        self.tables = {table.name: table for table in engine.describe()}
+class _Tables(OpenTables):
+    def __init__(self, step, files):
+        connection = database.connect(scratch := Path(tempfile.gettempdir()))
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            contents = database.load(connection, files, Conventions(), Path(folder), for_questions=True)
+        self._engine = Engine(connection, contents)
+        super().__init__(step, None, {table.name: table for table in self._engine.describe()}, contents)
 
     async def query(self, sql, *, quiet=False):
         result = self._engine.query(Code((sql,)), self._step.settings)
-        for warning in () if quiet else result.warnings:
-            self._step.warn(warning)
-        return QueryResult(result.columns, result.rows, result.kinds, result.tables)
+        return QueryResult(result.columns, result.rows, result.kinds, result.tables, result.warnings)
 
 
 @asynccontextmanager
-async def _open_here(step, paths, *, for_questions=False):
-    files = {table: await step.files.locate(table_files(step, path)) for table, path in paths.items()}
-    with tempfile.TemporaryDirectory() as scratch:
-        yield _Tables(step, engine_for(files, Path(scratch), for_questions=for_questions))
+async def _open_here(step, named, *, for_questions):
+    files = {table: await step.files.locate(source.files) for table, source in named.items()}
+    key = str({table: {name: blob.name for name, blob in blobs.items()} for table, blobs in files.items()})
+    if key not in _loaded:
+        _loaded[key] = _Tables(step, files)
+    yield _loaded[key]
 
 
-async def queried(
-    tmp_path, files, question, *scripted, tool=query_table.query_table, reading="", batches=False, told=(), **args
-):
-    """The answer, the replies and the step. `reading` is what the model makes of a short table when it reads it.
-
-    `told` is what memory has for the step.
-    """
-    replies = Replies(*scripted)
+async def queried(tmp_path, files, question, *queries, aids=("links", "values", "transpile"), others=None, **args):
+    """The answer, the model's queries and the step. `others` holds its reply to each other prompt, by name."""
+    replies, others = Replies(*queries), {"has_column": "", "same_value": "no", "reading": ""} | (others or {})
 
     async def send(generation, role, version, on_text):
-        if version.startswith("read_table"):
-            return Reply(reading)
-        return await replies.model.send(generation, role, version, on_text)
+        name = "reading" if generation.pattern else version.partition("@")[0]
+        return Reply(others[name]) if name in others else await replies.model.send(generation, role, version, on_text)
 
-    step = make_step(tmp_path, files, Model(send, profile=replace(SMALL, samples=3 if batches else 1)))
-    step.notes = list(told)
-    with patch.object(query_table, "open_tables", _open_here):
-        return (await call(tool, step, question=question, **args)).decode(), replies, step
+    step = make_step(tmp_path, files, Model(send, profile=replace(SMALL, aids=frozenset(aids))))
+    with patch.object(sources, "open_tables", _open_here):
+        return (
+            (await call(query_table, step, question=question, **{"path": list(files)} | args)).decode(),
+            replies,
+            step,
+        )

@@ -13,6 +13,8 @@ FILE_COLUMN = "source_file"
 HIDDEN = "__"
 PLACE = "__place"
 """The column with each row's line, row or record number in its file."""
+PLACES_OF = "__places_of_"
+"""Starts the name of the table that holds that column, row for row, for a table that questions are asked on."""
 LINK = "__row_of_"
 """Starts the name of a column that ties the rows of a nested list to the record that holds them."""
 

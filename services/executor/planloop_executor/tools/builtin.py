@@ -6,7 +6,8 @@ from planloop_executor.tools.documents import extract, records
 from planloop_executor.tools.files import basic, compare, grep
 from planloop_executor.tools.files import changes as files
 from planloop_executor.tools.reasoning import reason, write_code
-from planloop_executor.tools.tables import clean_list, draw_chart, query_table, save_table, sql
+from planloop_executor.tools.tables import clean_list, draw_chart, save_table, sql
+from planloop_executor.tools.tables.questions.tool import query_table
 from planloop_executor.tools.texts import ask, query_texts, recall, search
 
 TOOLS = (
@@ -18,7 +19,7 @@ TOOLS = (
     search.search,
     recall.TOOL,
     sql.sql,
-    query_table.query_table,
+    query_table,
     query_texts.query_texts,
     clean_list.clean_list,
     save_table.save_table,

@@ -41,7 +41,7 @@ def _open(job: dict[str, Any]) -> "tuple[DuckDBPyConnection, Contents]":
     if "database" in job:
         open_saved(database, Path(job["database"]))
         return database, Contents.model_validate(job["contents"])
-    return database, load(
+    contents = load(
         database,
         {table: {name: Path(path) for name, path in files.items()} for table, files in job["tables"].items()},
         Conventions(**job["conventions"]),
@@ -50,6 +50,12 @@ def _open(job: dict[str, Any]) -> "tuple[DuckDBPyConnection, Contents]":
         is_wanted=lambda part: part in job["also"] or is_named_as_table(part, job["sql"]),
         file=job["save_as"] and scratch / job["save_as"],
     )
+    for name, table in job["given"].items():
+        from planloop_workspace.editing.model import TypedTable
+        from planloop_workspace.tables.given import load_given
+
+        contents.tables[name] = load_given(database, name, TypedTable.model_validate(table))
+    return database, contents
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from planloop_workspace.tables.layout.rows import Layout
 from planloop_workspace.tables.loading.bulk import read_in_bulk
 from planloop_workspace.tables.loading.staging import STAGING, Batch
 from planloop_workspace.tables.loading.tidying import tidy
-from planloop_workspace.tables.model import FILE_COLUMN, Contents, Conventions, Loaded, Remark
+from planloop_workspace.tables.model import FILE_COLUMN, PLACE, PLACES_OF, Contents, Conventions, Loaded, Remark
 from planloop_workspace.tables.parts import open_parts
 from planloop_workspace.tables.quoting import identifier, literal, table_name
 from planloop_workspace.tables.source import Source
@@ -79,6 +79,11 @@ class Loader:
                 made[table] = made[table].model_copy(
                     update={"remarks": tidy(self._database, table, made[table].remarks)}
                 )
+                if stack.batches:
+                    # Among the columns, it would show in `*`, and make every row distinct.
+                    own, places = identifier(table), identifier(PLACES_OF + table)
+                    self._database.execute(f"CREATE TABLE {places} AS SELECT {PLACE} FROM {own}")
+                    self._database.execute(f"ALTER TABLE {own} DROP {PLACE}")
 
     def load_source(self, name: str, source: Source) -> Layout | None:
         """Makes one table, with each row's place, unless the source is empty."""

@@ -4,17 +4,19 @@ import asyncio
 import json
 import os
 import shutil
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from pathlib import Path, PurePath
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching
 from planloop_contracts.limits import MIB
-from planloop_contracts.references import Code
+from planloop_contracts.references import Code, text_of
+from planloop_contracts.tools import Guide
 from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
+from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, evidence_for
 from planloop_executor.tools.tables.table_cache import DATABASE, LEAST_BYTES, CachedTables
 from planloop_runtime.sandbox.bubblewrap import sandbox_problem
 from planloop_runtime.sandbox.bytecode import precompile
@@ -25,13 +27,13 @@ from planloop_runtime.sandbox.programs.queries import LENGTH_BYTES, frame
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import Origin, TypedTable
+from planloop_workspace.editing.values import table_in
 from planloop_workspace.tables.cells import cell_text, csv_text
 from planloop_workspace.tables.formats import format_of, is_table
 from planloop_workspace.tables.model import Cell, Contents, Conventions, ResultKind, Table
-from planloop_workspace.tables.quoting import is_named_as_table
+from planloop_workspace.tables.quoting import is_named_as_table, table_name
 
 _INPUTS = ROOT / "tables"
-_MAX_CITED_FILES = 100
 _MAX_SPILL_FILE_BYTES = 8192 * MIB
 
 
@@ -42,15 +44,27 @@ class QueryResult:
     kinds: list[ResultKind]
     tables: list[str]
     """Those that the query names."""
+    warnings: list[str] = field(default_factory=list)
 
     def typed(self, origin: Origin) -> TypedTable:
         rows = [list(map(cell_text, row)) for row in self.rows]
         return TypedTable(columns=self.columns, kinds=self.kinds, rows=rows, origin=origin)
 
 
+@dataclass(frozen=True)
+class TableSource:
+    """What one table is loaded from: files, or else an earlier step's table."""
+
+    label: str
+    files: list[str]
+    given: TypedTable | None = None
+
+
 class OpenTables:
-    def __init__(self, step: StepContext, program: Program, tables: Mapping[str, Table]) -> None:
+    def __init__(self, step: StepContext, program: Program, tables: Mapping[str, Table], contents: Contents) -> None:
         self.tables = tables
+        self.parts = {name: table.part for name, table in contents.tables.items()}
+        """What a result calls each table: the name of its sheet, or else its own."""
         self._step = step
         self._program = program
         self._turn = asyncio.Lock()
@@ -63,17 +77,35 @@ class OpenTables:
         if not quiet:
             for warning in reply["warnings"]:
                 self._step.warn(warning)
-        return QueryResult(reply["columns"], reply["rows"], reply["kinds"], reply["tables"])
+        return QueryResult(reply["columns"], reply["rows"], reply["kinds"], reply["tables"], reply["warnings"])
+
+    async def rows(self, sql: str) -> list[list[Cell]]:
+        """For code's own queries, whose warnings concern nobody."""
+        return (await self.query(sql, quiet=True)).rows
 
 
-@tool(effects="none", sandboxed=True, uses_files=True)
-async def sql(step: StepContext, path: str, query: Code) -> str:
-    """Runs a DuckDB SELECT on a table file, or a glob of them, as the table t. A sheet is a table too, by its name."""
+_GUIDE = Guide(title="Query {path}", listing="on_request", needs=("tables",), reads=("path",), tables=("path",))
+
+
+@tool(effects="none", sandboxed=True, uses_files=True, guide=_GUIDE)
+async def sql(step: StepContext, path: str | list[str], query: Code) -> str:
+    """Runs a DuckDB SELECT on a table file, a glob of them or an earlier step's table, as the table t.
+
+    With a list of paths, each table is named after its file (orders.csv is orders), and an earlier step's is earlier.
+    A sheet is a table too, by its name.
+    """
     written = "".join(part for part in query.parts if isinstance(part, str))
-    async with open_tables(step, {"t": path}, sql=written) as database:
+    listed = [await source_of(step, each) for each in ([path] if isinstance(path, str) else dict.fromkeys(path))]
+    if not listed:
+        raise PlanloopError("bad_arguments", "path: name at least one table")
+    is_t = isinstance(path, str) or (len(listed) == 1 and is_named_as_table("t", written))
+    files = list(dict.fromkeys(name for source in listed for name in source.files))
+    async with open_tables(step, {"t": listed[0]} if is_t else named_sources(listed), sql=written) as database:
         result = await database.query(query)
-    files = table_files(step, path)
-    for name in files[:_MAX_CITED_FILES]:
+        # A reference's value is no part of the SQL, so a query that has one is shown and not run again.
+        shown = "".join(part if isinstance(part, str) else text_of(part.value)[:80] for part in query.parts)
+        step.evidence.append(await evidence_for(shown, files, database.rows if shown == written else None))
+    for name in files[:MAX_CITED_FILES]:
         step.cite(name)
     step.table = result.typed(Origin(files=files, parts=result.tables))
     return render(result)
@@ -98,15 +130,35 @@ def table_files(step: StepContext, path: str) -> list[str]:
     return list(filter(is_table, matches)) or matches or [step.files.find(path)]
 
 
+async def source_of(step: StepContext, path: str) -> TableSource:
+    """`path` names files, or is the result of an earlier step."""
+    if path not in step.files.manifest:
+        given = await step.table_behind(path)
+        if given or "\n" in path.strip():
+            return TableSource("earlier", [], given or await asyncio.to_thread(table_in, path))
+    return TableSource(path, table_files(step, path))
+
+
+def named_sources(sources: Iterable[TableSource]) -> dict[str, TableSource]:
+    """Each is named after its file or folder, which is how a question speaks of it."""
+    named: dict[str, TableSource] = {}
+    for source in sources:
+        stems = [part.split(".")[0] for part in reversed(PurePosixPath(source.label).parts)]
+        named[table_name(next((stem for stem in stems if any(map(str.isalnum, stem))), ""), named)] = source
+    return named
+
+
 @asynccontextmanager
 async def open_tables(
-    step: StepContext, paths: Mapping[str, str], *, for_questions: bool = False, sql: str = ""
+    step: StepContext, paths: Mapping[str, str | TableSource], *, for_questions: bool = False, sql: str = ""
 ) -> AsyncIterator[OpenTables]:
     """Loads each file or glob under its table's name. The caller cites the files that its result rests on."""
-    files = {table: table_files(step, path) for table, path in paths.items()}
+    sources = {name: await source_of(step, each) if isinstance(each, str) else each for name, each in paths.items()}
+    files = {name: source.files for name, source in sources.items() if not source.given}
+    given = {name: source.given.model_dump() for name, source in sources.items() if source.given}
     _warn_of_logs(step, files)
-    job: dict[str, object] = {"for_questions": for_questions, "sql": sql, "also": []}
-    cached = await _cache_for(step, files, for_questions)
+    job: dict[str, object] = {"for_questions": for_questions, "sql": sql, "also": [], "given": given}
+    cached = None if given else await _cache_for(step, files, for_questions)
     async with AsyncExitStack() as stack:
         opened = None
         if cached and (contents := await asyncio.to_thread(cached.contents)):
@@ -184,7 +236,8 @@ async def _start(
         program, {**job, **limits, "scratch": str(scratch if sandbox_problem() else WORKING_FOLDER)}
     )
     tables = {table.name: table for table in map(Table.model_validate, reply["tables"])}
-    return OpenTables(step, program, tables), Contents.model_validate(reply["contents"]), scratch
+    contents = Contents.model_validate(reply["contents"])
+    return OpenTables(step, program, tables, contents), contents, scratch
 
 
 def _seen(inputs: Path) -> PurePath:

@@ -1,0 +1,182 @@
+"""Draws queries from the model, runs and checks each, and lets their results vote. Effort rises with doubt."""
+
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from sqlglot import exp
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.tables.questions.checks import AbsentValue, absent_values, findings_on, is_empty
+from planloop_executor.tools.tables.questions.context import Context
+from planloop_executor.tools.tables.questions.examples import example_for
+from planloop_executor.tools.tables.questions.judging import Judge
+from planloop_executor.tools.tables.questions.likeness import words_of
+from planloop_executor.tools.tables.questions.mending import mended, unknown_columns
+from planloop_executor.tools.tables.sql import QueryResult
+from planloop_executor.tools.tables.trees import column_in, parse, sql_in
+from planloop_reasoning.asking import together
+from planloop_runtime.inference.checked import Finding, Try
+from planloop_runtime.inference.client import Model, Reply
+from planloop_runtime.prompts import Prompt, load_prompt
+from planloop_runtime.worker.context import StepContext
+from planloop_workspace.tables.cells import cell_text
+from planloop_workspace.tables.quoting import spelled
+
+_SAMPLING_TEMPERATURE = 0.8
+_FURTHER_SAMPLES = 3
+_READ = "Read the rows, with no SQL."
+_READING = r"Rows: .{1,200}\nAnswer: .{1,200}"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    sql: str
+    result: QueryResult | None = None
+    """None if it does not run, or is refused."""
+    tree: exp.Expr | None = None
+    findings: list[Finding] = field(default_factory=list)
+    absent: list[AbsentValue] = field(default_factory=list)
+
+    @property
+    def found_nothing(self) -> bool:
+        return not self.result or is_empty(self.result) or (self.result.rows == [[0]] and bool(self.absent))
+
+
+class Candidates:
+    """All that were drawn for one question. `draw` is the `ask` of `ask_checked`."""
+
+    def __init__(self, step: StepContext, context: Context, question: str, notes: str) -> None:
+        self._step, self._context, self._question, self._notes = step, context, question, notes
+        self.judge = Judge(step.model, context, question)
+        self.drawn: list[Candidate] = []
+        self.reading: str | None = None
+        """The model's answer from the rows of a small table, with no query."""
+        self.absent: list[AbsentValue] = []
+        self.invented: list[str] = []
+        """The columns that a query named and no table has."""
+        self._is_escalated = False
+
+    async def draw(self, attempt: Try) -> Candidate:
+        """The best so far, after the model's own query and what it takes to see whether others agree."""
+        model, profile, seed = attempt.model, attempt.model.profile, 10 * attempt.number
+        example = example_for(self._question) if profile.has("query_examples") else None
+        hints = [*attempt.hints[-3:], *filter(None, [example])]
+        reads = self._context.is_whole and not attempt.number and not self.drawn
+        asks = [self._ask(model, hints, **attempt.options)]
+        if reads:
+            asks.append(model.ask(self._prompt([_READ]), role="code", max_tokens=150, pattern=_READING))
+        elif profile.has("votes"):
+            asks.append(self._ask(model, hints, temperature=_SAMPLING_TEMPERATURE, seed=seed + 1))
+        replies = await together(asks)
+        if reads:
+            self.reading = replies.pop().text.partition("Answer:")[2].strip() or None
+        await self._add(replies)
+        if profile.has("votes") and not (self.best.findings or self._is_escalated) and self.support(self.best) < 2:
+            self._is_escalated = True
+            heats = [{"temperature": _SAMPLING_TEMPERATURE, "seed": seed + 2 + n} for n in range(_FURTHER_SAMPLES)]
+            if profile.thinking_tokens:
+                heats = [{"thinking_tokens": profile.thinking_tokens}]
+            await self._add(await together(self._ask(model, hints, **options) for options in heats))
+        return self.best
+
+    @property
+    def best(self) -> Candidate:
+        """One that runs, finds something and is not doubted; then the one that most agree with, and the earliest."""
+
+        def rank(each: Candidate) -> tuple[int, ...]:
+            is_borne_out = bool(self.reading and each.result and states(self.reading, each.result))
+            return not each.result, each.found_nothing, bool(each.findings), not is_borne_out, -self.support(each)
+
+        # Of those that fail, the latest has the hint that is not yet known.
+        return min(self.drawn if any(each.result for each in self.drawn) else reversed(self.drawn), key=rank)
+
+    def support(self, candidate: Candidate) -> int:
+        """How many gave its result, itself and the reading among them."""
+        if not (result := candidate.result):
+            return 0
+        others = sum(bool(other.result and agree(other.result, result)) for other in self.drawn)
+        return others + bool(self.reading and states(self.reading, result))
+
+    def _prompt(self, hints: list[str]) -> Prompt:
+        tables = self._context.text + (self._notes and f"\nNotes: {self._notes}")
+        hint = "".join(f"\nHint: {hint}" for hint in hints)
+        return load_prompt(__package__, "query").fill(tables=tables, question=self._question, hint=hint)
+
+    async def _ask(self, model: Model, hints: list[str], **options: Any) -> Reply:
+        # A small model goes on to explain its query, or writes the same clause again and again.
+        tokens, stop = (200, [";\n", "\n\n"]) if model.profile.terse else (model.profile.reply_tokens, [])
+        return await model.ask(self._prompt(hints), role="code", max_tokens=tokens, stop=stop, **options)
+
+    async def _add(self, replies: list[Reply]) -> None:
+        for reply in replies:
+            sql = sql_in(reply.text)
+            if reply.truncated:
+                candidate = Candidate(sql, findings=[Finding("Write a short query.")])
+            else:
+                candidate = await self._tried(sql)
+            self.drawn.append(candidate)
+            outcome = str(candidate.result.rows[:3])[:120] if candidate.result else "no result"
+            self._step.log(" | ".join([candidate.sql, outcome, *(finding.hint for finding in candidate.findings)]))
+
+    async def _tried(self, sql: str) -> Candidate:
+        failure = None
+        for each in chain([sql], mended(sql, self._context, self._step.model.profile)):
+            try:
+                result = await self._context.database.query(each, quiet=True)
+            except PlanloopError as error:
+                if error.code != "sql_error":
+                    raise
+                failure = failure or error
+            else:
+                return await self._checked(each, result)
+        assert failure
+        return Candidate(sql, findings=[Finding(self._hint_on(sql, failure))])
+
+    async def _checked(self, sql: str, result: QueryResult) -> Candidate:
+        if not result.tables:
+            return Candidate(sql, findings=[Finding("Select from a table.")])
+        if not (tree := parse(sql)):
+            return Candidate(sql, result)
+        absent = await absent_values(tree, self._context)
+        candidate = Candidate(sql, result, tree, [each.finding for each in absent], absent)
+        if candidate.found_nothing and absent:
+            self.absent += [each for each in absent if each not in self.absent]
+            return candidate
+        if lost := await self.judge.substituted(tree, self.absent):
+            self.absent += [lost] * (lost not in self.absent)
+            return Candidate(sql, findings=[Finding(f"The question is about '{lost.value}'.")])
+        candidate.findings.extend(await findings_on(tree, result, self._context))
+        return candidate
+
+    def _hint_on(self, sql: str, error: PlanloopError) -> str:
+        tree = parse(sql)
+        for column in unknown_columns(tree, self._context) if tree and "Binder" in error.message else ():
+            name = spelled(column.name)
+            if homes := [table.name for table in self._context.shown if column_in(table, column.name)]:
+                return f"{name} is a column of {' and '.join(homes)} only."
+            self.invented.append(column.name)
+            return f"There is no column {name}."
+        return f"Avoid this error: {error.message.splitlines()[0][:160]}"
+
+
+def agree(one: QueryResult, other: QueryResult) -> bool:
+    """Whether they hold the same values in any order, though one may select more columns."""
+
+    def columns(result: QueryResult) -> set[tuple[str, ...]]:
+        texts = ([f"{cell:.9g}" if isinstance(cell, int | float) else str(cell) for cell in row] for row in result.rows)
+        return {tuple(sorted(column)) for column in zip(*texts, strict=True)}
+
+    first, second = columns(one), columns(other)
+    return len(one.rows) == len(other.rows) and (first <= second or second <= first)
+
+
+def states(reading: str, result: QueryResult) -> bool:
+    """Whether the reading gives a column of the result, or the telling part of its one row."""
+
+    def plain(text: str) -> str:
+        return f" {' '.join(words_of(text.replace(',', '').lower()))} "
+
+    read = plain(reading)
+    columns = [[plain(cell_text(cell)) for cell in column] for column in zip(*result.rows[:20], strict=True)]
+    return any(all(cell in read for cell in cells) or (len(cells) == 1 and read in cells[0]) for cells in columns)

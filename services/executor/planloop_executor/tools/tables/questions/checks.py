@@ -1,0 +1,182 @@
+"""What the query's tree and the data have against a result. A check changes nothing."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.tables.questions.context import Context, shown_value, values_like
+from planloop_executor.tools.tables.questions.likeness import is_in, words_of
+from planloop_executor.tools.tables.questions.links import routes_from
+from planloop_executor.tools.tables.sql import QueryResult
+from planloop_executor.tools.tables.trees import conditions_in, over_rows_of, owner_of, parts_of, sources_of, text
+from planloop_runtime.inference.checked import Finding
+from planloop_workspace.tables.model import Column, Table
+from planloop_workspace.tables.quoting import identifier, literal, spelled
+
+_FEW_VALUES = 8
+
+
+@dataclass(frozen=True)
+class AbsentValue:
+    value: str
+    column: str
+    nearest: str | None
+    hint: str
+
+    def __str__(self) -> str:
+        nearest = f" (the nearest is {shown_value(self.nearest)})" if self.nearest else ""
+        return f"no row has {shown_value(self.value)} under {self.column}{nearest}"
+
+    @property
+    def finding(self) -> Finding:
+        return Finding(self.hint, f"N{str(self)[1:]}; check how it is spelled.")
+
+
+def is_empty(result: QueryResult) -> bool:
+    return all(cell is None for row in result.rows for cell in row)
+
+
+def compared_values(tree: exp.Expr, context: Context) -> Iterator[tuple[exp.Expr, str, Table, Column]]:
+    """Each text that a stored column is compared with, after the test that finds the rows which have it."""
+    for node in tree.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike):
+        columns = list(node.this.find_all(exp.Column))
+        if len(columns) != 1 or not (owner := owner_of(columns[0], context.database.tables)) or owner[2].kind != "text":
+            continue
+        left = node.this.transform(lambda part: exp.column(part.this) if isinstance(part, exp.Column) else part)
+        kind = type(node) if isinstance(node, exp.Like | exp.ILike) else exp.EQ
+        for value in node.expressions or [node.expression]:
+            if value and value.is_string and (wanted := value.name if kind is exp.EQ else value.name.strip("%")):
+                yield kind(this=left.copy(), expression=value.copy()), wanted, owner[1], owner[2]
+
+
+async def absent_values(tree: exp.Expr, context: Context) -> list[AbsentValue]:
+    found = []
+    for test, value, table, column in compared_values(tree, context):
+        with suppress(PlanloopError):
+            if not await context.database.rows(f"SELECT 1 FROM {identifier(table.name)} WHERE {text(test)} LIMIT 1"):
+                found.append(await _absent(value, table, column, context))
+    return found
+
+
+async def _absent(value: str, table: Table, column: Column, context: Context) -> AbsentValue:
+    database, name = context.database, identifier(column.name)
+    places = [(table, column), *((t, c) for t in context.shown for c in t.columns if c is not column)]
+    for home, other in (place for place in places if place[1].kind == "text" and not place[1].problem):
+        if held := [each for each in await values_like(database, home, other, words_of(value)) if is_in(value, each)]:
+            where = f"{home.name}.{spelled(other.name)}"
+            hint = f"{where} has {literal(held[0][:100])}."
+            if len(held) > 1 or len(held[0]) > 100 or "\n" in held[0]:
+                hint = f"Use {where} ILIKE {literal('%' + value + '%')}."
+            return AbsentValue(value, column.name, held[0] if other is column else None, hint)
+    likeness = f"jaro_winkler_similarity(lower({name}), lower({literal(value)}))"
+    nearest = await database.rows(
+        f"SELECT {name} FROM {identifier(table.name)} WHERE {likeness} > 0.8 ORDER BY {likeness} DESC LIMIT 1"
+    )
+    some = [str(row[0]) for row in nearest] or list(map(str, column.values))[
+        : _FEW_VALUES if column.distinct < 9 else 3
+    ]
+    hint = f"{spelled(column.name)} is never {literal(value)}. It has values like {', '.join(map(shown_value, some))}."
+    return AbsentValue(value, column.name, some[0] if nearest else None, hint)
+
+
+async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> list[Finding]:
+    found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context)]
+    if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
+        hint = "A query found no rows. Filter only on what the question names."
+        found.append(Finding(hint, "No row meets all the conditions; check that they are the ones you meant."))
+    for select in tree.find_all(exp.Select):
+        # A subquery that refers to the outer row cannot be tested alone.
+        with suppress(PlanloopError):
+            found += [each async for each in _repeated_rows(select, context)]
+        with suppress(PlanloopError):
+            found += [each async for each in _dropped_blanks(select, context)]
+    with suppress(PlanloopError):
+        found += [each async for each in _cut_ties(tree, result, context)]
+    return list(dict.fromkeys(found))
+
+
+def _shares_above_all(tree: exp.Expr, result: QueryResult) -> Iterator[Finding]:
+    for index, selected in enumerate(tree.selects if isinstance(tree, exp.Select) and not tree.is_star else []):
+        is_percentage = selected.find(exp.Div) and any(each.name in ("100", "100.0") for each in selected.walk())
+        totals = [type(each) for each in selected.find_all(exp.AggFunc)]
+        if not is_percentage or selected.find(exp.Sub, exp.Avg) or len(totals) < 2 or index >= len(result.columns):
+            continue
+        if any(isinstance(cell := row[index], int | float) and cell > 100.001 for row in result.rows):
+            hint = "A share came out above 100%. Divide the part by the whole."
+            yield Finding(hint, "A share comes out above 100%; check what it was divided by.")
+
+
+def _joins_off_the_keys(tree: exp.Expr, context: Context) -> Iterator[Finding]:
+    """Ids of different things are equal by chance."""
+    keys = {(link.one, link.key): (link.one, link.key) for link in context.links}
+    keys |= {(link.many, link.column): (link.one, link.key) for link in context.links}
+    for equal in (equal for join in tree.find_all(exp.Join) for equal in join.find_all(exp.EQ)):
+        left, right = (owner_of(side, context.database.tables) for side in (equal.left, equal.right))
+        if not (left and right and left[2].kind == "number"):
+            continue
+        ends = [(table.name, column.name) for _, table, column in (left, right)]
+        route = routes_from(ends[0][0], context.links).get(ends[1][0])
+        is_link = any({(link.many, link.column), (link.one, link.key)} == set(ends) for link in context.links)
+        if route and not is_link and all(end in keys for end in ends) and keys[ends[0]] != keys[ends[1]]:
+            what = " and ".join(f"{column} of {table}" for table, column in ends)
+            hint = f"Join with {' and '.join(map(str, route))}."
+            yield Finding(hint, f"Rows were matched by {what}, which seem to be ids of different things.")
+
+
+async def _repeated_rows(select: exp.Select, context: Context) -> AsyncIterator[Finding]:
+    tables, group = context.database.tables, select.args.get("group")
+    if len(parts_of(select)) < 2:
+        return
+    for total in select.find_all(exp.Sum, exp.Avg, exp.Count):
+        if total.parent_select is not select or total.find(exp.Distinct):
+            continue
+        owners = [owner_of(column, tables) for column in total.find_all(exp.Column)]
+        read = {owner[0]: owner[1] for owner in owners if owner} or sources_of(select, tables)
+        # Counting a table's column within groups is a common way to count the joined rows.
+        is_count = isinstance(total, exp.Count)
+        if not all(owners) or (not owners and len(read) < len(parts_of(select))) or (is_count and owners and group):
+            continue
+        rows = [f"{identifier(alias)}.rowid" for alias in read]
+        repeats = " AND ".join(f"count({row}) > count(DISTINCT {row})" for row in rows)
+        probe = over_rows_of(select, f"{repeats} AS repeats")
+        if group:
+            named = {each.alias or str(n): each.unalias() for n, each in enumerate(select.expressions, 1)}
+            probe = probe.group_by(*(named.get(key.name, key).copy() for key in group.expressions))
+        if await context.database.rows(f"SELECT 1 FROM ({text(probe)}) WHERE repeats LIMIT 1"):
+            name = next(iter(read.values())).name
+            hint = f"A JOIN repeated the rows of {name}. To take each once, use IN (SELECT ...) or DISTINCT."
+            yield Finding(hint, f"Some rows of {name} count several times, once for each match in another table.")
+
+
+async def _dropped_blanks(select: exp.Select, context: Context) -> AsyncIterator[Finding]:
+    """`status <> 'void'` is not true of a row with no status."""
+    where = select.args.get("where")
+    for number, condition in enumerate(conditions_in(where) if where else []):
+        test = condition.this if isinstance(condition, exp.Not) else condition
+        is_negative = isinstance(test, exp.NEQ) or test is not condition or test.args.get("negate")
+        if condition.parent_select is not select or not is_negative or not isinstance(test, exp.Predicate):
+            continue
+        if isinstance(test, exp.Is) or (test.expression and test.expression.is_string and not test.expression.name):
+            continue
+        probe = over_rows_of(select, "count(*)")
+        conditions_in(probe.args["where"])[number].replace(exp.paren(condition.copy()).is_(exp.null()))
+        if count := (await context.database.rows(text(probe)))[0][0]:
+            name = test.this.name or "the value"
+            hint = f"A NULL makes {text(condition)[:80]} drop rows. Use IS DISTINCT FROM, or NOT EXISTS."
+            rows = "1 row was" if count == 1 else f"{count:,} rows were"
+            yield Finding(hint, f"{rows} left out only because of a blank where {name} is compared.")
+
+
+async def _cut_ties(tree: exp.Expr, result: QueryResult, context: Context) -> AsyncIterator[Finding]:
+    limit, order = tree.args.get("limit"), tree.args.get("order")
+    if not (isinstance(tree, exp.Select) and order and limit and limit.text("expression") == "1" and result.rows):
+        return
+    named = {each.alias or str(n): each.unalias() for n, each in enumerate(tree.expressions, 1)}
+    keys = [named.get(key.this.name, key.this).copy() for key in order.expressions]
+    rows = await context.database.rows(text(tree.select(*keys).limit(2)))
+    if len(rows) == 2 and rows[0] != rows[1] and rows[0][-len(keys) :] == rows[1][-len(keys) :]:
+        hint = "Several rows tie for first place. Select all that equal the MAX or MIN."
+        yield Finding(hint, f"There is a tie for first place, with {rows[1][0]}; only one of them is given.")

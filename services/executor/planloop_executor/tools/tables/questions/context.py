@@ -1,0 +1,147 @@
+"""What the model is told about the tables, cut to its budget: columns, values like the question's words, and keys."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from planloop_executor.tools.tables.questions.likeness import share_in, words_of
+from planloop_executor.tools.tables.questions.links import Link, find_links, routes_from
+from planloop_executor.tools.tables.sql import OpenTables
+from planloop_runtime.inference.profiles import Profile
+from planloop_runtime.inference.tokens import estimate_tokens
+from planloop_workspace.tables.cells import cell_text
+from planloop_workspace.tables.model import HIDDEN, Column, Table
+from planloop_workspace.tables.quoting import identifier, literal, spelled
+
+_ALL_VALUES = 8
+_TELLING_CHARACTERS = 6
+_VALUE_CHARACTERS = 48
+_MATCHED = 0.6
+_MAX_STEMS = 40
+_READABLE_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Context:
+    database: OpenTables
+    links: list[Link]
+    shown: list[Table]
+    text: str
+    is_whole: bool
+    """There is one table, and the text holds all its rows."""
+
+
+async def context_for(
+    database: OpenTables, chosen: set[str], related: set[str], question: str, profile: Profile, *, may_read: bool
+) -> Context:
+    links = await find_links(database) if profile.has("links") else []
+    shapes = {name: [column.name for column in table.columns] for name, table in database.tables.items()}
+    # Another month's file or an older copy shares its keys, and is no table to join.
+    twins = {name for name in shapes.keys() - chosen - related if any(shapes[name] == shapes[own] for own in chosen)}
+    links = [link for link in links if not twins & {link.many, link.one}]
+    reached = {name for own in chosen for name in routes_from(own, links)} | related
+    tables = [table for name, table in database.tables.items() if name in reached]
+    if may_read and len(tables) == 1 and (whole := await _whole(database, tables[0], profile.result_tokens)):
+        return Context(database, [], tables, whole, True)
+
+    words = set(words_of(question))
+    alike = {
+        (table.name, column.name): await values_like(database, table, column, words) if profile.has("values") else []
+        for table in tables
+        for column in table.columns
+        if column.kind == "text" and not column.problem
+    }
+
+    def line(table: Table, in_detail: bool) -> str:
+        samples = in_detail * (2 if len(tables) == 1 or not profile.terse else 1)
+        details = (_details(c, alike.get((table.name, c.name), []), words, samples) for c in table.columns)
+        columns = (spelled(c.name) + (each and f" ({each})") for c, each in zip(table.columns, details, strict=True))
+        return f"Table {table.name}: {', '.join(columns)}"
+
+    def relevance(table: Table) -> float:
+        values = (value for (name, _), found in alike.items() if name == table.name for value in found[:1])
+        shares = [share_in(column.name, words) ** 2 for column in table.columns]
+        named = 2 * share_in(table.name, words) + max(shares) + sum(shares) / 4
+        return named + 1.5 * any(_is_matched(value, words) for value in values) + 2 * (table.name in chosen)
+
+    def written(names: Collection[str], detailed: Collection[str]) -> str:
+        joins = [f"Join {link}" for link in links if link.many in names and link.one in names]
+        return "\n".join([*(line(table, table.name in detailed) for table in tables if table.name in names), *joins])
+
+    ranked = [table.name for table in sorted(tables, key=relevance, reverse=True)]
+    routes = routes_from(ranked[0], links)
+    # A few tables that were named are all shown. Of many, the question decides.
+    names, detailed = {ranked[0]} | (chosen if len(chosen) <= 3 else set()), set[str]()
+    for name in ranked:
+        more = names | {name} | {end for link in routes.get(name, []) for end in (link.many, link.one)}
+        if estimate_tokens(written(more, ())) <= profile.look_tokens:
+            names = more
+    for name in ranked:
+        if len(names) == 1 or estimate_tokens(written(names, detailed | {name})) <= profile.look_tokens:
+            detailed.add(name)
+    if estimate_tokens(written(names, detailed)) > 2 * profile.look_tokens:
+        detailed.clear()
+    return Context(database, links, [t for t in tables if t.name in names], written(names, detailed), False)
+
+
+async def _whole(database: OpenTables, table: Table, tokens: int) -> str | None:
+    if table.row_count > _READABLE_ROWS or any(column.problem for column in table.columns):
+        return None
+    rows = await database.rows(f"FROM {identifier(table.name)}")
+    lines = ("|".join(" ".join(cell_text(cell).split()) for cell in row) for row in rows)
+    text = "\n".join([f"Table {table.name}: {', '.join(spelled(column.name) for column in table.columns)}", *lines])
+    return text if estimate_tokens(text) <= tokens else None
+
+
+async def values_like(database: OpenTables, table: Table, column: Column, words: Collection[str]) -> list[str]:
+    """The column's values that share something with these words, the most alike first."""
+    values = list(map(str, column.values))
+    if len(values) < column.distinct and words:
+        stems = sorted(words, key=lambda word: (-len(word), word))[:_MAX_STEMS]
+        held = " + ".join(f"contains(folded, {literal(word[:5])})::INT * {len(word)}" for word in stems)
+        distinct = f"SELECT DISTINCT {identifier(column.name)} AS v FROM {identifier(table.name)}"
+        scored = f"SELECT v, lower(strip_accents(v)) AS folded, {held} AS held FROM ({distinct})"
+        found = await database.rows(
+            f"SELECT v FROM ({scored}) WHERE held > 0 ORDER BY -held / sqrt(len(v)), v LIMIT 30"
+        )
+        values = [str(value) for (value,) in found]
+    weights = {value: share_in(value, words) ** 1.5 * len(value) for value in values}
+    return sorted((value for value in values if weights[value] > 1), key=lambda value: -weights[value])
+
+
+def _is_matched(value: str, words: Collection[str]) -> bool:
+    return len(value) > 2 and share_in(value, words) >= _MATCHED
+
+
+def _details(column: Column, alike: list[str], words: Collection[str], samples: int) -> str:
+    """A number needs none. With no `samples`, only what is like the question is shown."""
+    in_detail = samples > 0
+    blanks = ["NULL"] * (in_detail and column.nulls > 0)
+    if column.kind == "date":
+        return " or ".join(
+            [f"date, {str(column.min)[:10]} to {str(column.max)[:10]}" if in_detail else "date", *blanks]
+        )
+    if column.kind == "number":
+        return "0 or 1" * (column.distinct == 2 and (column.min, column.max) == (0, 1))
+    if column.kind != "text":
+        return column.type.lower()
+    matched = [value for value in alike if _is_matched(value, words)][:3]
+    near = [value for value in alike[:1] if share_in(value, words) * len(value) >= _TELLING_CHARACTERS]
+    values = list(dict.fromkeys([*matched, *near, *map(str, column.values)]))
+    most, characters = (_ALL_VALUES, 100) if in_detail else (3, 16)
+    if column.distinct > most or sum(map(len, values)) > characters:
+        # Values that differ only in their digits show nothing new, unless the question has those.
+        forms = {_form(value, words): value for value in reversed(values)}
+        values = [value for value in values if forms[_form(value, words)] == value]
+        values = values[: max(samples, sum(value in matched for value in values))]
+    if column.name.startswith(HIDDEN) or not values:
+        return ""
+    return ", ".join([*map(shown_value, values), *blanks, *["..."] * (len(values) < column.distinct)])
+
+
+def _form(value: str, words: Collection[str]) -> tuple[str, ...]:
+    return tuple(word for word in words_of(value) if word.isalpha() or word in words)
+
+
+def shown_value(value: str) -> str:
+    line = value.partition("\n")[0][:_VALUE_CHARACTERS]
+    return literal(line if line == value else f"{line}…")

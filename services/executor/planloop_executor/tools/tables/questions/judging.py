@@ -1,0 +1,83 @@
+"""Closed questions to the model, where only the question's meaning can tell whether a query fits it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlglot import exp
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.tables.questions.checks import AbsentValue, compared_values
+from planloop_executor.tools.tables.questions.context import Context
+from planloop_executor.tools.tables.questions.likeness import is_in, resemblance, share_in, words_of
+from planloop_executor.tools.tables.trees import conditions_in, owner_of, text
+from planloop_runtime.inference.client import Model
+from planloop_runtime.prompts import load_prompt
+from planloop_workspace.tables.model import HIDDEN
+
+_LOOKS_ALIKE = 0.75
+_NONE, _COUNT = "none", "count rows"
+
+
+class Judge:
+    def __init__(self, model: Model, context: Context, question: str) -> None:
+        self._model, self._context, self._question = model, context, question
+        self._verdicts: dict[tuple[str, str], bool] = {}
+
+    async def substituted(self, tree: exp.Expr, absent: Sequence[AbsentValue]) -> AbsentValue | None:
+        """What was asked for and no row has, if the query puts something else in its place, or leaves it out."""
+        compared = list(compared_values(tree, self._context))
+        for each in [*absent, *self._look_alikes(tree)]:
+            if any(is_in(each.value, value) or is_in(value, each.value) for _, value, _, _ in compared):
+                continue
+            others = [test for test, value, _, column in compared if column.name == each.column]
+            others = [test for test in others if not is_in(test.text("expression"), self._question)]
+            is_asked = is_in(each.value, self._question)
+            filters = " AND ".join(map(text, others or conditions_in(tree)))
+            if (is_asked or others) and not (filters and await self._selects(filters, each.value)):
+                return each
+        return None
+
+    def _look_alikes(self, tree: exp.Expr) -> list[AbsentValue]:
+        """Words of the question that a value in the query nearly spells, as Australia does Austria."""
+        found, asked = [], self._question.split()
+        for _, value, _, column in compared_values(tree, self._context):
+            if is_in(value, self._question):
+                continue
+            size = len(value.split())
+            phrases = (" ".join(asked[n : n + size]).strip("?!.,;:'\"") for n in range(len(asked)))
+            score, phrase = max(((resemblance(each.lower(), value.lower()), each) for each in phrases), default=(0, ""))
+            if score >= _LOOKS_ALIKE:
+                found.append(AbsentValue(phrase, column.name, value, ""))
+        return found
+
+    async def _selects(self, filters: str, wanted: str) -> bool:
+        if (filters, wanted) not in self._verdicts:
+            prompt = load_prompt(__package__, "same_value").fill(wanted=wanted, filter=filters[:300])
+            reply = await self._model.ask(prompt, role="judge", max_tokens=3)
+            self._verdicts[filters, wanted] = reply.text.strip().lower().startswith("yes")
+        return self._verdicts[filters, wanted]
+
+    async def lacking(self, tree: exp.Expr | None) -> str | None:
+        """What the question asks for, if no column holds it. A selected column that it names does."""
+        words = words_of(self._question)
+        selected = [node for select in (tree.find_all(exp.Select) if tree else ()) for node in select.expressions]
+        read = [owner_of(c, self._context.database.tables) for node in selected for c in node.find_all(exp.Column)]
+        if any(owner and share_in(owner[2].name, words) >= 0.5 for owner in read) or (tree and tree.is_star):
+            return None
+        if tree and not any(read) and conditions_in(tree):
+            return None
+        tables = {t.name: [c.name for c in t.columns if not c.name.startswith(HIDDEN)] for t in self._context.shown}
+        listed = "\n".join(f"{name}: {', '.join(columns)}" for name, columns in tables.items())
+        choices = list(dict.fromkeys([*(column for columns in tables.values() for column in columns), _COUNT, _NONE]))
+        schema = {
+            "type": "object",
+            "properties": {"asks": {"type": "string", "maxLength": 60}, "from": {"enum": choices}},
+            "required": ["asks", "from"],
+            "additionalProperties": False,
+        }
+        prompt = load_prompt(__package__, "has_column").fill(tables=listed, question=self._question)
+        with suppress(PlanloopError):
+            reply = await self._model.ask_json(prompt, schema, role="judge", max_tokens=60)
+            if isinstance(reply, dict) and reply["from"] == _NONE:
+                return str(reply["asks"])
+        return None

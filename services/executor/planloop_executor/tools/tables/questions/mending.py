@@ -1,0 +1,110 @@
+"""Further candidates for a query that does not run. A query that runs never comes here."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from planloop_executor.tools.tables.questions.context import Context
+from planloop_executor.tools.tables.questions.links import routes_from
+from planloop_executor.tools.tables.trees import column_in, is_stored, owner_of, parse, parts_of, sources_of, text
+from planloop_runtime.inference.profiles import Profile
+
+_DIALECTS = ("sqlite", "mysql", "postgres", "tsql")
+
+
+def mended(sql: str, context: Context, profile: Profile) -> Iterator[str]:
+    """The query with its names resolved, as DuckDB's dialect and then as each other one."""
+    seen = {sql}
+    for dialect in ("duckdb", *_DIALECTS * profile.has("transpile")):
+        if tree := parse(sql, dialect):
+            _name_tables(tree, context)
+            for select in list(tree.find_all(exp.Select)):
+                _resolve_columns(select, context)
+                _complete_groups(select, context)
+            if (candidate := text(tree)) not in seen:
+                seen.add(candidate)
+                yield candidate
+
+
+def unknown_columns(tree: exp.Expr, context: Context) -> list[exp.Column]:
+    """Those that neither the tables which the query selects from, nor the query itself, define."""
+    aliases = {node.alias.lower() for node in tree.find_all(exp.Alias)} | {"rowid", "*"}
+    columns = (column for column in tree.find_all(exp.Column) if column.name.lower() not in aliases)
+    return [column for column in columns if not owner_of(column, context.database.tables)]
+
+
+def _name_tables(tree: exp.Expr, context: Context) -> None:
+    """A file's name stands for its table, and so does any name where there is only one."""
+    for node in [node for node in tree.find_all(exp.Table) if is_stored(node)]:
+        written = ".".join(part.name for part in node.parts).lower()
+        meant = [table for table in context.shown if written in map(str.lower, table.files)] or context.shown
+        if written not in context.database.tables and len(meant) == 1 and (written != "t" or len(context.shown) == 1):
+            node.replace(exp.table_(meant[0].name, alias=node.alias_or_name))
+
+
+def _resolve_columns(select: exp.Select, context: Context) -> None:
+    tables = context.database.tables
+    if not (sources := sources_of(select, tables)) or len(sources) < len(parts_of(select)):
+        return
+    unknown = {id(column) for column in unknown_columns(select.root(), context)}
+    columns = [column for column in select.find_all(exp.Column) if column.parent_select is select]
+    for column in columns:
+        holders = [alias for alias, table in sources.items() if column_in(table, column.name)]
+        is_misplaced = (
+            id(column) in unknown and len(holders) == 1 and column.table.lower() not in tables.keys() - sources
+        )
+        is_shared = len(holders) > 1 and not column.table and _is_joined_on(select, column.name)
+        if is_misplaced or is_shared:
+            column.set("table", exp.to_identifier(holders[0]))
+            unknown.discard(id(column))
+    for column in (column for column in columns if id(column) in unknown):
+        is_compared = isinstance(column.parent, exp.Predicate) and column.arg_key != "this"
+        if not _join_for(column, select, context) and is_compared and column.this.quoted and not column.table:
+            column.replace(exp.Literal.string(column.name))
+
+
+def _is_joined_on(select: exp.Select, name: str) -> bool:
+    """Then the column has the same value in both tables."""
+    inner = (join for join in select.args.get("joins", []) if not join.side)
+    return any(
+        eq.left.name.lower() == eq.right.name.lower() == name.lower() for j in inner for eq in j.find_all(exp.EQ)
+    )
+
+
+def _join_for(column: exp.Column, select: exp.Select, context: Context) -> bool:
+    """Joins the one table that has the column, if just one way leads there. It neither drops nor repeats rows."""
+    tables, links = context.database.tables, context.links
+    if owner_of(column, tables):
+        return True
+    sources = sources_of(select, tables)
+    aliases = {table.name: alias for alias, table in sources.items()}
+    routes = {name: way for own in aliases for name, way in routes_from(own, links, both_ways=False).items()}
+    holders = [name for name in routes.keys() - aliases if column_in(tables[name], column.name)]
+    holders = [name for name in holders if name == column.table.lower()] or holders
+    if len(holders) != 1 or select.is_star:
+        return False
+    route = [link for link in routes[holders[0]] if link.one not in aliases]
+    if any(sum((other.many, other.one) == (link.many, link.one) for other in links) > 1 for link in route):
+        return False
+    for other in select.find_all(exp.Column):
+        if not other.table and other.parent_select is select and (owner := owner_of(other, tables)):
+            other.set("table", exp.to_identifier(owner[0]))
+    for link in route:
+        many = exp.column(link.column, aliases.get(link.many, link.many), quoted=True)
+        select.join(link.one, on=many.eq(exp.column(link.key, link.one, quoted=True)), join_type="left", copy=False)
+    column.set("table", exp.to_identifier(holders[0]))
+    return True
+
+
+def _complete_groups(select: exp.Select, context: Context) -> None:
+    """Other dialects let a query select any column of a row whose key it groups by. The groups stay the same."""
+    tables, group = context.database.tables, select.args.get("group")
+    if not group:
+        return
+    keyed = set()
+    for _, table, key in filter(None, (owner_of(node, tables) for node in group.expressions)):
+        keyed |= {link.one for link in context.links if (link.many, link.column) == (table.name, key.name)}
+        keyed |= {table.name} if key.distinct == table.row_count else set()
+    for node in (each.unalias() for each in select.expressions):
+        if (owner := owner_of(node, tables)) and owner[1].name in keyed and node not in group.expressions:
+            group.append("expressions", node.copy())

@@ -1,0 +1,140 @@
+"""Opens the tables, asks for a query, and ends with its result and evidence, or the reason that there is none."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.task import Evidence
+from planloop_contracts.tools import Guide
+from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, evidence_for, places_by_file
+from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
+from planloop_executor.tools.tables.questions.context import Context, context_for
+from planloop_executor.tools.tables.questions.sources import open_sources
+from planloop_executor.tools.tables.sql import QueryResult
+from planloop_executor.tools.tables.trees import column_in
+from planloop_executor.tools.texts.query_texts import answer_from_texts
+from planloop_runtime.inference.checked import Finding, NoSoundReply, ask_checked
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import Origin
+from planloop_workspace.tables.cells import cell_text, csv_text
+from planloop_workspace.tables.model import LINK, Cell
+
+_GUIDE = Guide(
+    title="Look in {path}: {question}",
+    summary="Finds, counts or calculates from tables, logs or JSON; gives a table",
+    listing="standing",
+    needs=("tables",),
+    reads=("path", "related"),
+    tables=("path",),
+    advanced=("csv", "related", "notes", "or_texts"),
+)
+
+
+@tool(effects="none", uses_model=True, uses_files=True, guide=_GUIDE)
+async def query_table(
+    step: StepContext,
+    path: str | list[str],
+    question: str,
+    csv: bool = False,
+    related: list[str] | None = None,
+    notes: str = "",
+    or_texts: bool = False,
+) -> str:
+    """Answers a question on a table, log or JSON file, a glob of them, an earlier step's table, or a list of these."""
+    if not (paths := [path] if isinstance(path, str) else list(dict.fromkeys(path))):
+        raise PlanloopError("bad_arguments", "path: name at least one table")
+    profile = step.model.profile
+    async with AsyncExitStack() as stack:
+        database, chosen, offered = await open_sources(stack, step, paths, related or [])
+        may_read = profile.has("reading") and not (csv or notes)
+        context = await context_for(database, chosen, offered, question, profile, may_read=may_read)
+        candidates = Candidates(step, context, question, notes)
+        try:
+            best = (await ask_checked(step.model, candidates.draw, _findings, code="sql_error")).value
+            failure = None
+        except NoSoundReply as error:
+            best, failure = candidates.best, error
+        lacking = None if best.found_nothing and candidates.absent else await candidates.judge.lacking(best.tree)
+        if not best.found_nothing and not (lacking and candidates.invented):
+            if lacking:
+                step.warn(f"No column seems to hold the {lacking}; check that the one used means the same.")
+            return await _answer(step, context, candidates, best, as_csv=csv)
+    files = list(dict.fromkeys(name for table in context.shown for name in table.files))[:MAX_CITED_FILES]
+    if candidates.reading and not (lacking or candidates.absent):
+        step.warn("This answer was read from the table, and no calculation confirms it.")
+        step.cite(files[0], "the whole table") if files else None
+        step.evidence.append(Evidence(files=files))
+        return candidates.reading
+    if or_texts:
+        told = await answer_from_texts(step, question)
+        if not step.nothing:
+            return told
+    if failure and not (lacking or candidates.absent):
+        raise PlanloopError(
+            "sql_error", f"the model wrote no query that runs; its last was {best.sql}: {failure.hints[-1]}"
+        )
+    step.evidence.append(await evidence_for(best.sql, files, None) if best.result else Evidence(files=files))
+    why = f"they have no column for {lacking}" if lacking else next(map(str, best.absent or candidates.absent), None)
+    return step.found_nothing(why or "no rows match")
+
+
+async def _findings(candidate: Candidate) -> list[Finding]:
+    return candidate.findings
+
+
+async def _answer(step: StepContext, context: Context, candidates: Candidates, best: Candidate, *, as_csv: bool) -> str:
+    assert best.result
+    database, result = context.database, _rounded(best.result, context)
+    for warning in [*result.warnings, *filter(None, (each.warning for each in best.findings))]:
+        step.warn(warning)
+    if not best.findings and (rival := _rival(candidates, best)):
+        step.warn(f"Another way of working it out gave {rival[:100]!r}; check the conditions that were used.")
+    named = {name: table.files for name, table in database.tables.items() if database.parts[name] in result.tables}
+    places = await places_by_file(best.sql, named, database.rows)
+    for name, place in list(places.items())[:MAX_CITED_FILES]:
+        step.cite(name, f"{place}: {best.sql}" if place else best.sql)
+    votes = {"agreed": candidates.support(best), "candidates": len(candidates.drawn) + bool(candidates.reading)}
+    step.evidence.append((await evidence_for(best.sql, list(places), database.rows)).model_copy(update=votes))
+    step.table = result.typed(Origin(files=list(places), parts=result.tables, as_lines=True, tidied=True))
+    return csv_text([result.columns, *result.rows]) if as_csv else _in_words(result)
+
+
+def _rival(candidates: Candidates, best: Candidate) -> str | None:
+    """Another answer that is as well supported, or nearly."""
+    assert best.result
+    sound = [each for each in candidates.drawn if each.result and not each.findings]
+    if candidates.reading and states(candidates.reading, best.result):
+        return None
+    others = [each for each in sound if each.result and not agree(each.result, best.result)]
+    if (
+        others
+        and len(others) >= candidates.support(best) - 1
+        and (result := max(others, key=candidates.support).result)
+    ):
+        return _in_words(result).replace("\n", "; ")
+    return candidates.reading
+
+
+def _rounded(result: QueryResult, context: Context) -> QueryResult:
+    """A figure that stands in a table keeps all its digits. The columns that tie nested lists together are left out."""
+
+    def rounded(cell: Cell, name: str) -> Cell:
+        if not isinstance(cell, float) or not abs(cell) < 1e15 or name in stored:
+            return cell
+        return round(cell, 4) if abs(cell) >= 1 else float(f"{cell:.6g}")
+
+    stored = {name for name in result.columns if any(column_in(t, name) for t in context.database.tables.values())}
+    kept = [n for n, name in enumerate(result.columns) if not name.startswith(LINK)] or range(len(result.columns))
+    rows = [[rounded(row[n], result.columns[n]) for n in kept] for row in result.rows]
+    return replace(result, columns=[result.columns[n] for n in kept], kinds=[result.kinds[n] for n in kept], rows=rows)
+
+
+def _in_words(result: QueryResult) -> str:
+    if len(result.columns) == 1:
+        return "\n".join(cell_text(row[0]) for row in result.rows)
+    if len(result.rows) == 1:
+        return ", ".join(
+            f"{name}: {cell_text(cell)}" for name, cell in zip(result.columns, result.rows[0], strict=True)
+        )
+    return csv_text([result.columns, *result.rows])
