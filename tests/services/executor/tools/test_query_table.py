@@ -15,7 +15,9 @@ from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 
 SHOP = {
-    "customers.csv": "id,name,country,credit\n1,Ada,Australia,100\n2,Bo,Italy,250\n3,Cy,Italy,114\n4,Di,Côte d'Ivoire,120\n",
+    "customers.csv": (
+        "id,name,country,credit\n1,Ada,Australia,100\n2,Bo,Italy,250\n3,Cy,Italy,114\n4,Di,Côte d'Ivoire,120\n"
+    ),
     "orders.csv": (
         "id,customer_id,kind,qty,amount,week,day,status\n"
         "1,1,sale,2,100,11,2025-03-10,paid\n2,1,refund,3,40,12,2025-03-17,paid\n3,2,sale,1,250,12,2025-03-18,void\n"
@@ -48,7 +50,7 @@ RIGHT = [
     ),
     (
         "The mean of the customers' totals",
-        "WITH totals AS (SELECT SUM(amount) AS total FROM orders GROUP BY customer_id) SELECT MEDIAN(total) FROM totals",
+        "WITH totals AS (SELECT SUM(amount) AS n FROM orders GROUP BY customer_id) SELECT MEDIAN(n) FROM totals",
     ),
     ("Big orders", "WITH orders AS (SELECT * FROM main.orders WHERE qty > 3) SELECT id FROM orders"),
     ("A running total", "SELECT day, SUM(amount) OVER (ORDER BY day) FROM orders ORDER BY day"),
