@@ -3,23 +3,26 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import computed_field
+from pydantic import AliasChoices, Field, computed_field
 
 from planloop_contracts.base import Message
 from planloop_contracts.plan import Plan
+from planloop_contracts.task import Deliverable
 
 MemoryKind = Literal["lesson", "episode", "template", "result", "working"]
+KNOWN = "known"
+"""The strategy of a plan that came from memory."""
 _MISSES_TO_RETIRE = 3
 
 
-class Footing(Message):
+class Dependencies(Message):
     """The files that a memory rests on, as they were."""
 
     files: list[str] = []
     shapes: list[str] = []
     """Of each file or glob, in the plan's order. A plan fits other files of the same shapes."""
     rivals: str | None = None
-    """Where the goal left the choice of files to the planner, a digest of what else there was to choose."""
+    """A digest of the names of the other files, which the planner might have chosen instead."""
     created: dict[str, str] = {}
     """The task's new files, with their digests."""
     tools: list[str] = []
@@ -40,13 +43,19 @@ class Memory(Message):
     text: str
     """The advice, the change, the plan's outline or the answer."""
     source: Literal["run", "person", "pattern"] = "run"
+    answer: str | None = None
+    """For a person's correction, its words that give the right answer."""
     cause: str | None = None
     failed: tuple[str, str] | None = None
     """For an episode, the tool and its error's code."""
     cured_by: list[str] = []
     lasts_until: datetime | None = None
     plan: Plan | None = None
-    footing: Footing = Footing()
+    final: bool = True
+    """Whether the plan's last step gives the answer. If not, the planner goes on from its results."""
+    wanted: list[Deliverable] = []
+    dependencies: Dependencies = Field(Dependencies(), validation_alias=AliasChoices("dependencies", "footing"))
+    """Records that earlier releases stored call it `footing`."""
     outcomes: dict[str, bool] = {}
     """The latest tasks that used it, and whether each went well."""
     withdrawn: bool = False

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -99,6 +99,15 @@ def _templates_in(values: Iterable[JsonValue]) -> list[str]:
         elif isinstance(value, list | dict):
             found += _templates_in(value.values() if isinstance(value, dict) else value)
     return found
+
+
+def texts_in(value: JsonValue) -> Iterator[str]:
+    """Each string in a value, however deep."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(inner)
 
 
 def secrets_in(value: JsonValue) -> list[str]:

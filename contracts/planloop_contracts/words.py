@@ -9,13 +9,6 @@ _STEM_LENGTH = 5
 _TEXT_LENGTH = 10_000
 _PIECE = re.compile(rf"([{UNSPACED}]+)|([^\s{UNSPACED}]+)")
 _LATIN_ACCENT = re.compile("[\u0300-\u036f]")
-_FILLERS = frozenset(
-    re.findall(
-        r"\w+",
-        """a an the of in on at to by is it its as be me my we our you your and for are was were what which who how has
-        have had does did do with from that this these those their there can could would should will please""",
-    )
-)
 
 
 def plain_words(text: str, unspaced: int = 1) -> list[str]:
@@ -32,8 +25,8 @@ def plain_words(text: str, unspaced: int = 1) -> list[str]:
 
 
 def words_in(text: str) -> list[str]:
-    """Those of a text's start that are no English fillers."""
-    return [word[:60] for word in plain_words(text[:_TEXT_LENGTH], unspaced=2) if word not in _FILLERS]
+    """The words of a text's start."""
+    return [word[:60] for word in plain_words(text[:_TEXT_LENGTH], unspaced=2)]
 
 
 def terms_in(text: str) -> set[str]:
@@ -42,9 +35,17 @@ def terms_in(text: str) -> set[str]:
 
 
 def share_of(part: str, whole: str) -> float:
-    """How many of the first text's terms the second has, from 0 to 1."""
-    terms = terms_in(part)
-    return len(terms & terms_in(whole)) / len(terms) if terms else float(part.strip() == whole.strip())
+    """How much of the first text the second has, from 0 to 1."""
+    if not (terms := terms_in(part)):
+        return float(part.strip() == whole.strip())
+    return sum(map(_weight, terms & terms_in(whole))) / sum(map(_weight, terms))
+
+
+def _weight(term: str) -> int:
+    """In every language the commonest words are the shortest, and tell the least."""
+    is_whole = term.isdigit() or unicodedata.east_asian_width(term[0]) == "W"
+    length = _STEM_LENGTH if is_whole else len(term)
+    return length * length
 
 
 def likeness(one: str, other: str) -> float:

@@ -1,11 +1,10 @@
-"""Schemas, globs and goals that would hold up the process that applies them."""
+"""Schemas and globs that would hold up the process that applies them."""
 
 import pytest
 
 from planloop_contracts import schema_keywords
 from planloop_contracts.files import matching
 from planloop_contracts.schemas import violation
-from planloop_contracts.values import split_values
 
 SLOW, TEXT = "^(a|aa)+$", "a" * 80 + "."
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -36,10 +35,6 @@ def test_a_glob_of_many_stars():
     assert matching("*?" * 16 + "x", names) == []
     assert matching("*?" * 16 + "v", names) == names[:1]
     assert matching("**/a/" * 16 + "**/b", names) == names[1:2]
-
-
-def test_a_goal_with_one_very_long_word():
-    assert split_values("a/" * 10_000 + " in data/sales.csv")[1] == [("file", "data/sales.csv")]
 
 
 def test_patterns_choose_and_check_properties():

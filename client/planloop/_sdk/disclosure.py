@@ -10,8 +10,8 @@ from planloop_contracts import events as e
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import Manifest, matching, workspace_path
 from planloop_contracts.plan import Step
+from planloop_contracts.references import texts_in
 from planloop_contracts.storage import outputs_in
-from planloop_runtime.footing import texts_in
 
 WITHHELD = "(withheld)"
 _CODE = ("code", "command")

@@ -6,6 +6,7 @@ from pydantic import TypeAdapter
 
 from planloop._stack.control import ensure_stack, for_service, hold_stack
 from planloop_contracts.base import Id
+from planloop_memory.step_memory import StepMemory
 from planloop_runtime.service import Service
 from planloop_runtime.serving import run_until_stopped
 from planloop_runtime.settings import load_settings
@@ -22,7 +23,7 @@ def serve(*tools: Tool, name: str = "custom", slots: int = 32, home: str | Path 
     settings = load_settings(Path(home) if home else None)
 
     def build(service: Service) -> None:
-        StepRunner(service, name, tools).start(light_slots=slots)
+        StepRunner(service, StepMemory, name, tools).start(light_slots=slots)
 
     with hold_stack(settings):
         if not settings.join_url:

@@ -6,7 +6,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.memory import Memory, MemoryKind
 from planloop_contracts.words import share_of
-from planloop_runtime.recall import STORED_KINDS, MemoryStore, working_memory
+from planloop_memory.recall import STORED_KINDS, MemoryStore, working_memory
 from planloop_runtime.records import Records
 
 _RECENT_TASKS = 200

@@ -21,9 +21,9 @@ from planloop_contracts.files import FileEntry, Manifest, digests_in
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.limits import KIB
 from planloop_contracts.protection import protected_among
+from planloop_contracts.references import texts_in
 from planloop_contracts.storage import outputs_in
 from planloop_contracts.task import Task
-from planloop_runtime.footing import texts_in
 
 _PATHS_NAMED = 5
 _LARGEST_KEY_BYTES = 64 * KIB

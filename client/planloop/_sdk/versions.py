@@ -11,9 +11,9 @@ from planloop._sdk.link import Link
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.improvement import LIST_TOOLS, Audit, Version
+from planloop_memory.versions import PACKAGED, VersionStore
 from planloop_runtime.prompts import revise_prompt
 from planloop_runtime.records import Records
-from planloop_runtime.versions import PACKAGED, VersionStore
 
 _DESCRIPTION_LENGTH = 240
 

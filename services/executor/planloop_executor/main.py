@@ -36,6 +36,7 @@ def _build_tools(service: Service) -> None:
     from planloop_executor.tools.teams.create_tool import create_tool_tool
     from planloop_executor.tools.teams.functions import run_made_tool
     from planloop_executor.tools.teams.manage_team import manage_team_tool
+    from planloop_memory.step_memory import StepMemory
     from planloop_runtime.worker.node_folders import offer_folders
     from planloop_runtime.worker.steps import StepRunner
 
@@ -44,7 +45,7 @@ def _build_tools(service: Service) -> None:
         choose_engine(service.settings)
     except PlanloopError as error:
         service.describe(warnings=[error.message])
-    runner = StepRunner(service, "tools", tools, run_made_tool)
+    runner = StepRunner(service, StepMemory, "tools", tools, run_made_tool)
     runner.start(
         {
             "expand": partial(for_each.list_items, limits=service.settings),

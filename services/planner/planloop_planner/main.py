@@ -4,9 +4,10 @@ from planloop_contracts import subjects
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.estimates import GET_HISTORY
 from planloop_contracts.jobs import PlannerAnswer, PlanRequest
-from planloop_planner import loop
+from planloop_planner import strategies
 from planloop_planner.job import PlanJob
 from planloop_planner.look.node_folders import look_into_folders
+from planloop_planner.memory.recall import recall_for
 from planloop_planner.turns.finishing import finished
 from planloop_runtime.bus.jobs import Job, Worker
 from planloop_runtime.service import Service
@@ -19,10 +20,9 @@ def build(service: Service) -> None:
         request = job.assignment.request
         assert isinstance(request, PlanRequest)
         folders = await look_into_folders("\n".join([request.goal, *request.comments]), job, service)
-        planning = PlanJob(request, job.files, job.model, service.settings)
-        answer = await loop.next_turn(
-            planning, {"direct": loop.DIRECT, "react": loop.REACT}.get(request.strategy, loop.AUTO)
-        )
+        recalled = await recall_for(job, service)
+        planning = PlanJob(recalled.request, job.files, job.model, service.settings, recalled.lessons, recalled.known)
+        answer = await strategies.answer(planning)
         return await finished(answer, planning, await service.bus.request(GET_HISTORY, Nothing()), folders)
 
     Worker(service).take_jobs([subjects.PLAN_QUEUE], _SLOTS, plan)

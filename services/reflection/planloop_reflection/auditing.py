@@ -13,12 +13,12 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import ListQuery, Nothing
 from planloop_contracts.improvement import AUDIT_REQUESTED, Audit
 from planloop_contracts.task import Status
+from planloop_memory.versions import VersionStore
 from planloop_reflection.replays import has_used, remove_replays, try_again
 from planloop_reflection.story import Story, read_family
 from planloop_runtime.audits import AuditStore
 from planloop_runtime.records import Records
 from planloop_runtime.service import Service
-from planloop_runtime.versions import VersionStore
 
 log = logging.getLogger(__name__)
 _LOOK_SECONDS = 20

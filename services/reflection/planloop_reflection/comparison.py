@@ -9,12 +9,11 @@ from planloop_contracts.task import Status, Task
 from planloop_contracts.words import figures_in, likeness, terms_in, words_in
 from planloop_reflection.story import Story
 from planloop_runtime.blobs import Blobs
-from planloop_runtime.corrections import split_correction, states
 from planloop_workspace.tables.formats import format_of
 
 Quality = Literal["good", "doubtful", "bad"]
 SCORES: dict[Quality, int] = {"bad": 0, "doubtful": 1, "good": 2}
-_SHORT_WORDS = 12
+_SHORT_WORDS = 20
 _SAME_SUBJECT = 0.2
 _COMPARED_BYTES = 1_000_000
 _PREVIEW = 300
@@ -49,14 +48,20 @@ async def judge_replay(earlier: Story, replay: Story, blobs: Blobs) -> tuple[Qua
     before, after = earlier.task, replay.task
     same = agrees(before.answer or "", after.answer or "", before.goal) and await _files_agree(before, after, blobs)
     if before.rating and not before.rating.good:
-        answers, _ = split_correction(before.rating.correction or "", before.goal)
-        right = [answer for answer in answers if not states(before.answer or "", answer)]
-        if right and all(states(after.answer or "", answer) for answer in right):
+        if is_corrected(after.answer or "", before.rating.correction or "", f"{before.goal} {before.answer}"):
             return "good", "it gives the corrected answer"
         return ("bad", "it repeats what was rated bad") if same else ("doubtful", "it differs from what was rated bad")
     if not same:
         return ("bad", "it differs from what was rated good") if earlier.rated else ("doubtful", "its result differs")
     return ("good", "same result") if earlier.rated or not replay.doubts else ("doubtful", "same result, with warnings")
+
+
+def is_corrected(answer: str, correction: str, earlier: str) -> bool:
+    """Whether the answer has the correction's new figures, or with none, takes all its new words from it."""
+    if figures := figures_in(correction) - figures_in(earlier):
+        return figures <= figures_in(answer)
+    news = terms_in(answer) - terms_in(earlier)
+    return bool(news) and news <= terms_in(correction)
 
 
 def agrees(one: str, other: str, goal: str) -> bool:
@@ -71,7 +76,7 @@ def agrees(one: str, other: str, goal: str) -> bool:
     less, most = sorted(
         ({t for t in terms_in(text) if not t.isdigit()} - terms_in(goal) for text in (one, other)), key=len
     )
-    return bool(fewer or less) and (less <= most or (bool(fewer) and fewer == more and bool(less & most)))
+    return bool(fewer or less) and less <= most
 
 
 async def _files_agree(before: Task, after: Task, blobs: Blobs) -> bool:

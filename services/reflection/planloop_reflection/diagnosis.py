@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.jobs import Failure
 from planloop_contracts.words import likeness
+from planloop_memory.recall import RELEVANT, MemoryStore
 from planloop_reflection.causes import action_of, cause_of, general_advice, known_advice, needs_reading
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
-from planloop_runtime.recall import RELEVANT, MemoryStore
 
 _ADVICE_SCHEMA = {
     "type": "object",

@@ -19,7 +19,7 @@ async def evaluate(request: ReviewRequest, job: Job, service: Service) -> Evalua
         return Evaluated(verdict=verdict)
     learner = Learner(service, request, await read_story(service.bus, job.assignment.job.task_id))
     await learner.learn()
-    lesson: Lesson | None = await learner.from_rating()
+    lesson: Lesson | None = await learner.from_rating(job.model)
     warning = None
     # A rating comes after the lesson of the failure was drawn.
     if error and request.rating is None:

@@ -11,15 +11,16 @@ from planloop_contracts.endpoints import Nothing
 from planloop_contracts.events import ReplanEvent
 from planloop_contracts.improvement import LIST_TOOLS
 from planloop_contracts.jobs import Failure, Lesson, ReviewRequest
-from planloop_contracts.memory import Footing, Memory, MemoryKind
+from planloop_contracts.memory import KNOWN, Dependencies, Memory, MemoryKind
 from planloop_contracts.task import Status
 from planloop_contracts.tools import ToolSpec
+from planloop_memory.corrections import heeds, split_correction
+from planloop_memory.dependencies import dependencies_of
+from planloop_memory.recall import MemoryStore, memory_id, template_id
 from planloop_reflection.causes import cause_of, general_advice, known_advice
 from planloop_reflection.story import Story, action, actions_of, outline_of
-from planloop_reflection.templates import is_reusable
-from planloop_runtime.corrections import heeds, split_correction
-from planloop_runtime.footing import footing_of
-from planloop_runtime.recall import MemoryStore, memory_id, template_id
+from planloop_reflection.templates import reusable_plan
+from planloop_runtime.inference.client import Model
 from planloop_runtime.records import Records
 from planloop_runtime.service import Service
 
@@ -39,9 +40,9 @@ class Learner:
         self._task = story.task
         goal = story.created.request
         self._goal_id = template_id(goal.project, goal.goal, goal.constraints, goal.read_only, goal.inputs)
-        self._footing = Footing()
-        self._went_well = story.task.status == Status.COMPLETED and story.rated is not False
-        self._reused = bool(story.plans) and story.plans[0].strategy == "known"
+        self._dependencies = Dependencies()
+        self._went_well = story.task.outcome == "done" and story.rated is not False
+        self._reused = bool(story.plans) and story.plans[0].strategy == KNOWN
 
     async def learn(self) -> None:
         task = self._task
@@ -49,12 +50,17 @@ class Learner:
         if task.plan:
             created = {each.path: each.after.digest for each in task.files if each.after and not each.before}
             snapshot = self._story.created.origin.snapshot
-            self._footing = await footing_of(self._bus, task.plan, task.goal.strip(), snapshot, created, self._tools)
+            found = await dependencies_of(self._bus, task.plan, task.goal, snapshot, created, self._tools)
+            # A tool may have read files that its step does not name, and one of those may become protected.
+            cited = [source.path for source in task.sources if source.path in snapshot and found.open_ended]
+            self._dependencies = found.model_copy(update={"files": list(dict.fromkeys([*found.files, *cited]))})
         await self._give_credit()
         if self._request.protected:
             return
         await self._keep_episodes()
-        if self._request.planned_by_model and task.status == Status.COMPLETED:
+        # The words of a follow-up mean something else in another conversation.
+        stands_alone = all(plan.restated in (None, task.goal.strip()) for plan in self._story.plans)
+        if self._request.planned_by_model and task.outcome == "done" and stands_alone:
             await self._keep_template()
             await self._keep_result()
 
@@ -68,7 +74,7 @@ class Learner:
         new = self._memory("lesson", memory_id(self._goal_id, "lesson"), advice, cause=cause, failed=failed)
         return await self._keep_lesson(new)
 
-    async def from_rating(self) -> Lesson | None:
+    async def from_rating(self, model: Model) -> Lesson | None:
         if (rating := self._task.rating) is None:
             return None
         task, key, correction = self._task, memory_id(self._task.id, "rating"), (rating.correction or "").strip()
@@ -77,12 +83,17 @@ class Learner:
         await self._store.records.delete("result", project=task.project, key=corrected)
         if self._request.protected:
             return None
-        answers, rules = split_correction(correction[:_TEXT_LENGTH], task.goal)
-        if answers and not self._reaches_outside():
-            await self._put(self._memory("result", corrected, correction, source="person"))
+        correction, parts = correction[:_TEXT_LENGTH], None
+        # A task that brought its own plan and asked no model is not shown to one now.
+        if correction and (self._request.planned_by_model or task.usage.tokens):
+            parts = await split_correction(model, correction, task.goal)
+        # What could not be split holds for this goal on these files alone.
+        if correction and (parts is None or parts.answer) and not self._reaches_outside():
+            answer = parts.answer if parts else None
+            await self._put(self._memory("result", corrected, correction, source="person", answer=answer))
         cause = f"A person rated the result {'good' if rating.good else 'bad'}."
-        if rules:
-            return await self._keep_lesson(self._memory("lesson", key, "; ".join(rules), cause=cause, source="person"))
+        if parts and parts.rule:
+            return await self._keep_lesson(self._memory("lesson", key, parts.rule, cause=cause, source="person"))
         if rating.good or task.plan is None:
             return None
         advice = f"A person found the result of {outline_of(task.plan.all_steps)} wrong. Look for a better way."
@@ -93,7 +104,7 @@ class Learner:
         if task.status == Status.CANCELLED and not (task.error and task.error.code == "rejected"):
             return
         errors = {(failure.step.tool, failure.error.code) for failure in self._request.failures}
-        unchanged = all(plan.reason == "new" for plan in self._story.plans)
+        unchanged = reusable_plan(self._story, self._tools) is not None
 
         def credited(old: Memory | None) -> Memory | None:
             if old is None or (old.kind == "template" and not self._reused):
@@ -126,13 +137,13 @@ class Learner:
                 await self._put(episode(f"A person changed the plan to use {outline_of(steps)}.", source="person"))
 
     async def _keep_template(self) -> None:
-        plan, rated = self._task.plan, self._story.rated
-        ran_as_known = self._reused and len(self._story.plans) == 1
-        if plan is None or not is_reusable(self._story) or (rated is None and (ran_as_known or self._story.doubts)):
+        first, rated = reusable_plan(self._story, self._tools), self._story.rated
+        if first is None or (rated is None and (self._reused or self._story.doubts)):
             return
-        new = self._memory("template", self._goal_id, outline_of(plan.all_steps), plan=plan)
+        turn = {"plan": first.plan, "final": first.final, "wanted": first.wanted}
+        new = self._memory("template", self._goal_id, outline_of(first.plan.all_steps), **turn)
         await self._settle(
-            self._with_outcome(new, self._went_well), lambda old: actions_of(old.plan) == actions_of(plan)
+            self._with_outcome(new, self._went_well), lambda old: actions_of(old.plan) == actions_of(first.plan)
         )
 
     async def _keep_result(self) -> None:
@@ -186,6 +197,6 @@ class Learner:
             task_id=task.id,
             goal=task.goal.strip(),
             text=text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]} [...]",
-            footing=self._footing,
+            dependencies=self._dependencies,
             **details,
         )

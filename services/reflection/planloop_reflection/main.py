@@ -4,15 +4,15 @@ from functools import partial
 
 from planloop_contracts import subjects
 from planloop_contracts.jobs import Diagnosed, Outcome, ReviewRequest
+from planloop_memory.recall import MemoryStore
+from planloop_memory.versions import use_versions
 from planloop_reflection.auditing import Auditor
 from planloop_reflection.diagnosis import examine, known_cure
 from planloop_reflection.evaluation import evaluate
 from planloop_reflection.patterns import review_forever
 from planloop_runtime.bus.jobs import Job, Worker
-from planloop_runtime.recall import MemoryStore
 from planloop_runtime.records import Records
 from planloop_runtime.service import Service
-from planloop_runtime.versions import use_versions
 
 _SLOTS = 32
 
@@ -23,7 +23,7 @@ def build(service: Service) -> None:
     async def review(job: Job) -> Outcome:
         request = job.assignment.request
         assert isinstance(request, ReviewRequest)
-        if request.failures:
+        if request.failures or request.rating:
             await use_versions(records, job.assignment)
         if job.assignment.job.kind == "evaluate":
             return await evaluate(request, job, service)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from functools import partial
 
 from planloop_contracts.memory import Memory
-from planloop_runtime.recall import PATTERN_PREFIX, MemoryStore, memory_id
+from planloop_memory.recall import PATTERN_PREFIX, MemoryStore, memory_id
 from planloop_runtime.records import ALL, Records
 from planloop_runtime.service import Service
 

@@ -12,12 +12,12 @@ from planloop_contracts.endpoints import ListQuery, TaskQuery
 from planloop_contracts.events import ModelCalled
 from planloop_contracts.improvement import REPLAY_PROJECT, START_REPLAY, Audit, Run, StartReplay, Trial
 from planloop_contracts.task import Status
+from planloop_memory.dependencies import fingerprint
 from planloop_reflection.comparison import SCORES, judge_alone, judge_replay, run_of
 from planloop_reflection.story import Story, read_family
 from planloop_runtime.audits import AuditStore
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus.connection import Bus
-from planloop_runtime.footing import fingerprint
 from planloop_runtime.records import Records
 
 _HOLD_SECONDS = 30

@@ -1,36 +1,40 @@
 """Which plans may be kept for reuse."""
 
-from itertools import pairwise
+from collections.abc import Mapping
 
-from planloop_contracts.events import StepResultEvent
-from planloop_contracts.plan import Plan
-from planloop_contracts.words import terms_in
-from planloop_reflection.story import Story, action
-from planloop_runtime.footing import texts_in
-
-
-def is_reusable(story: Story) -> bool:
-    """Only a plan that follows from the goal holds for other contents, and not one that follows from what it found."""
-    plans, task = story.plans, story.task
-    if not (task.plan and task.final and story.created.request.strategy == "auto"):
-        return False
-    if story.created.origin.forked_from or all(step.tool == "echo" for step in task.plan.all_steps):
-        return False
-    if any(plan.author != "planner" or not plan.final or plan.reason == "comment" for plan in plans):
-        return False
-    # A lesson quotes what an attempt gave.
-    if any("lesson" in step.args for step in task.plan.all_steps):
-        return False
-    found = {term for result in story.events(StepResultEvent) for term in terms_in(result.result)}
-    for old, new in pairwise(plans):
-        before = [action(step) for step in old.plan.all_steps]
-        added = Plan.model_construct(steps=[step for step in new.plan.all_steps if action(step) not in before])
-        if new.reason == "failed" and (_terms_of(added) - _terms_of(old.plan) - terms_in(task.goal)) & found:
-            return False
-    return True
+from planloop_contracts.events import PlanEvent
+from planloop_contracts.plan import Step
+from planloop_contracts.references import parse, text_of, texts_in
+from planloop_contracts.team_tools import ASK_USER, ECHO
+from planloop_contracts.tools import ToolSpec
+from planloop_contracts.words import figures_in
+from planloop_reflection.story import Story
 
 
-def _terms_of(plan: Plan) -> set[str]:
-    return {
-        term for step in plan.all_steps for text in texts_in([step.args, step.objective]) for term in terms_in(text)
-    }
+def reusable_plan(story: Story, tools: Mapping[str, ToolSpec]) -> PlanEvent | None:
+    """The task's first turn, if that did all the work and follows from the goal alone. In doubt there is none."""
+    task, created, plans = story.task, story.created, story.plans
+    if not plans or created.request.strategy != "auto" or created.origin.forked_from or task.agent:
+        return None
+    first, *later = plans
+    if (first.author, first.reason) != ("planner", "new") or any(step.error for step in task.steps):
+        return None
+    steps = first.plan.all_steps
+    # A later turn was written with results in view. One that only gives the answer is written anew each time.
+    added = [step for plan in later for step in plan.plan.all_steps[len(steps) :]]
+    if any(plan.reason != "continue" for plan in later) or any(step.tool != ECHO for step in added):
+        return None
+    if all(step.tool == ECHO for step in steps) or any(step.tool == ASK_USER for step in steps):
+        return None
+    return None if any(_may_hold_what_it_saw(step, story, tools) for step in steps) else first
+
+
+def _may_hold_what_it_saw(step: Step, story: Story, tools: Mapping[str, ToolSpec]) -> bool:
+    """The planner is shown the date and the start of some files, and can write what it saw there into a step."""
+    goal, snapshot = story.created.request, story.created.origin.snapshot
+    texts = [text for text in texts_in([step.args, step.objective]) if text not in snapshot]
+    own = " ".join(part for text in texts for part in parse(text) if isinstance(part, str))
+    if figures_in(own) - figures_in(" ".join([goal.goal, *goal.constraints, text_of(goal.inputs)])):
+        return True
+    spec = tools.get(step.tool or "")
+    return bool(snapshot and spec and spec.guide.writes and not spec.guide.reads and not step.steps_read())

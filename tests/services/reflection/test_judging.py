@@ -2,10 +2,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from planloop_contracts.memory import Memory
+from planloop_memory.corrections import split_correction
+from planloop_memory.recall import builds_on
 from planloop_reflection.auditing import due_audit
-from planloop_reflection.comparison import agrees
-from planloop_runtime.corrections import split_correction
-from planloop_runtime.recall import builds_on
+from planloop_reflection.comparison import agrees, is_corrected
+from tests.support.replies import Replies
 
 GOAL = "Which region has the highest revenue?"
 
@@ -17,6 +19,7 @@ GOAL = "Which region has the highest revenue?"
         ("region: North, revenue: 1200.0", "North (1,200)", True),
         ("region: North, revenue: 1200", "region: South, revenue: 1200", False),
         ("North, 1200", "North, 1100", False),
+        ("North leads, with 1200.", "South leads, with 1200.", False),
         ("-5", "5", False),
         ("North", "", False),
         ("42", "The files do not say.", False),
@@ -27,17 +30,28 @@ def test_answers_agree_when_one_says_all_that_the_other_does(one, other, expecte
 
 
 @pytest.mark.parametrize(
-    ("correction", "answers", "rules"),
+    ("answer", "correction", "expected"),
     [
-        ("No, it should be South.", ["it should be South"], []),
-        ("Die Antwort ist 1.204", ["Die Antwort ist 1.204"], []),
-        ("The total is 1,204 because refunds do not count", ["The total is 1,204"], ["refunds do not count"]),
-        ("Use a VAT rate of 19%", [], ["Use a VAT rate of 19%"]),
-        ("Exclude Berlin", [], ["Exclude Berlin"]),
+        ("South", "Nein, South", True),
+        ("West", "No, it should be South", False),
+        ("North made 1,204", "The total is 1204, since refunds do not count", True),
+        ("North made 1,300", "The total is 1204", False),
     ],
 )
-def test_a_correction_is_split_into_answers_and_rules(correction, answers, rules):
-    assert split_correction(correction, GOAL) == (answers, rules)
+def test_a_replay_counts_as_corrected_only_if_what_is_new_in_it_is_the_corrections(answer, correction, expected):
+    assert is_corrected(answer, correction, f"{GOAL} North") == expected
+
+
+async def test_a_correction_is_split_only_into_the_persons_own_words():
+    said, quoted = "Es sind 1.204, Retouren zählen nicht", {"answer": "1.204", "rule": "Retouren zählen nicht"}
+    reworded = quoted | {"rule": "Leave out refunds"}
+    assert await split_correction(Replies(reworded, quoted).model, said, GOAL) == ("1.204", "Retouren zählen nicht")
+    assert await split_correction(Replies(reworded).model, said, GOAL) is None
+
+
+def test_a_memory_that_an_earlier_release_stored_keeps_its_files():
+    stored = {"id": "a", "kind": "result", "project": "p", "task_id": "t", "goal": GOAL, "text": "North"}
+    assert Memory.model_validate(stored | {"footing": {"files": ["sales.csv"]}}).dependencies.files == ["sales.csv"]
 
 
 def test_a_result_serves_a_goal_that_goes_further_and_not_one_that_asks_nearly_the_same():

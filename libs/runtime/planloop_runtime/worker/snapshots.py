@@ -2,12 +2,20 @@
 
 import asyncio
 
+from planloop_contracts.endpoints import TaskQuery
+from planloop_contracts.events import GET_FACTS, TaskCreated
 from planloop_contracts.files import Manifest, overlay
 from planloop_contracts.jobs import Assignment
 from planloop_runtime.bus.connection import Bus
-from planloop_runtime.footing import creation_of
 
 _MOST_TASKS, _MOST_FILES = 1000, 100_000
+
+
+async def creation_of(bus: Bus, task_id: str) -> TaskCreated:
+    """A task's first event, which holds its goal and its snapshot."""
+    (fact,) = (await bus.request(GET_FACTS, TaskQuery(task_id=task_id, at=1))).facts
+    assert isinstance(fact.data, TaskCreated)
+    return fact.data
 
 
 class Snapshots:

@@ -11,17 +11,15 @@ from planloop_contracts import subjects
 from planloop_contracts.agents import MadeTool
 from planloop_contracts.content import Content, as_text
 from planloop_contracts.files import check_workspace, digest_of, digests_in
-from planloop_contracts.jobs import CheckRequest, JobKind, Outcome, StepOutput, StepRequest
+from planloop_contracts.jobs import Assignment, CheckRequest, JobKind, Outcome, StepOutput, StepRequest
 from planloop_contracts.references import Lookup, look_up, text_of
 from planloop_runtime.bus.jobs import Handler, Job, Worker
-from planloop_runtime.records import Records
 from planloop_runtime.secrets.filling import refuse_unbound
 from planloop_runtime.service import Service
-from planloop_runtime.versions import use_versions
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.inspection import inspect_changes
 from planloop_runtime.worker.node_folders import mount_folders
-from planloop_runtime.worker.notes import StepMemory, note_on, unheeded, with_notes
+from planloop_runtime.worker.notes import JobMemory, with_notes
 from planloop_runtime.worker.tool import Tool
 from planloop_runtime.worker.tool_calls import ToolCalls
 from planloop_workspace.editing.model import TypedTable
@@ -42,8 +40,16 @@ async def _table_behind(job: Job, tables: Mapping[str, Content], text: str) -> T
 
 
 class StepRunner:
-    def __init__(self, service: Service, backend: str, tools: Sequence[Tool], run_made: RunMade | None = None) -> None:
+    def __init__(
+        self,
+        service: Service,
+        memory: Callable[[Service, Assignment], JobMemory],
+        backend: str,
+        tools: Sequence[Tool],
+        run_made: RunMade | None = None,
+    ) -> None:
         self._service = service
+        self._memory = partial(memory, service)
         self._run_made = run_made
         self._backend = backend
         self._tools = {tool.spec.name: tool for tool in tools}
@@ -74,20 +80,17 @@ class StepRunner:
     def context(self, job: Job, idempotency_key: str = "") -> StepContext:
         task_id, step_id, attempt = job.assignment.job.task_id, job.assignment.job.step_id or "", job.assignment.attempt
 
-        settings, recall = self._service.settings, self._memory(job).recall
+        settings, recall = self._service.settings, self._memory(job.assignment).recall
         return StepContext(
             task_id, step_id, attempt, idempotency_key, settings, job.files, job.model, job.stream, recall=recall
         )
-
-    def _memory(self, job: Job) -> StepMemory:
-        return StepMemory(self._service.bus, self._service.settings, job.assignment)
 
     async def _handle(self, job: Job, handler: Handler) -> Outcome:
         request = job.assignment.request
         await mount_folders(job.assignment.folders, job.files, self._service.settings)
         if isinstance(request, CheckRequest) and request.output_schema is not None:
             with job.clock.paused():
-                await use_versions(Records(self._service.bus), job.assignment)
+                await self._memory(job.assignment).use_versions()
         return await handler(job)
 
     async def _run_step(self, job: Job) -> Outcome:
@@ -109,15 +112,14 @@ class StepRunner:
             tool, step.calls = self._tools[request.step.tool], ToolCalls(self._service, job)
             if tool.meets_secrets and not request.approved:
                 refuse_unbound(limits.home, request.step.args)
-            memories = []
+            memory = self._memory(job.assignment)
             if tool.spec.uses_model:
                 with job.clock.paused():
-                    await use_versions(Records(self._service.bus), job.assignment)
-                    memories = await self._memory(job).for_step(request, tool.spec.uses_files)
-                step.notes = [note_on(memory) for memory in memories]
+                    await memory.use_versions()
+                    step.notes = await memory.notes_for(request, tool.spec.uses_files)
                 step.model = with_notes(job.model, [*request.briefing, *step.notes], request, step.attempt)
             result = await tool.call(step, request.step.args, lookup)
-            for warning in unheeded(memories, request, result):
+            for warning in memory.warnings_on(request, result):
                 step.warn(warning)
 
         limits.enforce("max_result_bytes", len(result), "the result")

@@ -25,9 +25,9 @@ from planloop_ledger.api.queries import stored_state
 from planloop_ledger.api.routes import Handler, Ledger, on_active_ledger
 from planloop_ledger.core.state import Job, TaskState
 from planloop_ledger.engine.leader import Leader
-from planloop_runtime.recall import STORED_KINDS
+from planloop_memory.recall import STORED_KINDS
+from planloop_memory.versions import VERSION_KINDS
 from planloop_runtime.service import Service
-from planloop_runtime.versions import VERSION_KINDS
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.code.code_agent.bridge import on_thread
 from planloop_executor.tools.code.code_agent.interpreter import interpreter, python_name
+from planloop_memory.step_memory import StepMemory
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.sandbox.bubblewrap import sandbox_problem
@@ -60,4 +61,6 @@ def build(service: Service, config: ExecutorConfig) -> None:
     # Its calls may have acted, so it is never run again unasked.
     own = {"makes_calls": True, "repeatable": False, "uses_files": False, "refusal": problem}
     spec = code_agent.spec.model_copy(update=own)
-    StepRunner(service, config.backend, [replace(code_agent, spec=spec)]).start(light_slots=config.slots or _SLOTS)
+    StepRunner(service, StepMemory, config.backend, [replace(code_agent, spec=spec)]).start(
+        light_slots=config.slots or _SLOTS
+    )

@@ -15,9 +15,8 @@ from planloop_contracts.jobs import JobId
 from planloop_contracts.memory import Memory
 from planloop_contracts.protection import protected_among
 from planloop_contracts.task import Task
-from planloop_contracts.values import split_values
-from planloop_contracts.words import share_of
-from planloop_runtime.footing import contents_of, fingerprint
+from planloop_contracts.words import figures_in, share_of
+from planloop_memory.dependencies import contents_of, fingerprint
 from planloop_runtime.records import ALL, Records
 
 log = logging.getLogger(__name__)
@@ -37,10 +36,7 @@ def memory_id(*parts: object) -> str:
 def template_id(
     project: str, goal: str, constraints: Sequence[str], read_only: Sequence[str], inputs: Mapping[str, JsonValue]
 ) -> str:
-    """Its first half is the same for goals that differ only in their values."""
-    frame, _ = split_values(goal.strip())
-    terms = [project, constraints, read_only, inputs]
-    return fingerprint([*terms, frame])[:8] + fingerprint([*terms, goal.strip()])[:8]
+    return fingerprint([project, constraints, read_only, inputs, goal.strip()])
 
 
 class MemoryStore:
@@ -98,17 +94,16 @@ def working_memory(task: Task) -> list[Memory]:
 
 def is_usable(memory: Memory, protected: Sequence[str]) -> bool:
     expired = memory.lasts_until is not None and memory.lasts_until < datetime.now(UTC)
-    return not (memory.retired or expired or protected_among(protected, dict.fromkeys(memory.footing.files)))
+    return not (memory.retired or expired or protected_among(protected, dict.fromkeys(memory.dependencies.files)))
 
 
 def is_fresh(result: Memory, snapshot: Manifest) -> bool:
-    return contents_of(result.footing, snapshot) == result.footing.contents
+    return contents_of(result.dependencies, snapshot) == result.dependencies.contents
 
 
 def builds_on(goal: str, earlier: str) -> bool:
     """The answer to an earlier goal helps one that goes further, and would mislead one that asks much the same."""
-    values = [{value.text for value in split_values(text)[1] if value.kind != "file"} for text in (earlier, goal)]
-    return share_of(earlier, goal) >= RELEVANT > share_of(goal, earlier) and values[0] <= values[1]
+    return share_of(earlier, goal) >= RELEVANT > share_of(goal, earlier) and figures_in(earlier) <= figures_in(goal)
 
 
 def _memory(record: Record) -> Memory:

@@ -1,0 +1,1 @@
+"""What a project remembers: lessons, plans, results, corrections, and versions of prompts and tools."""

@@ -1,0 +1,53 @@
+"""Chooses the strategy that answers a plan job."""
+
+from planloop_contracts.jobs import Alternatives, Answered, Planned, PlannerAnswer
+from planloop_contracts.memory import KNOWN
+from planloop_planner.job import PlanJob
+from planloop_planner.loop import AUTO, DIRECT, REACT, Bounds, next_turn
+from planloop_planner.memory.follow_ups import restated_goal
+from planloop_planner.memory.known_plans import passes_checks
+from planloop_planner.strategies import coordinator, escalation, hierarchical, reasoning
+from planloop_planner.strategies.agent_tools import with_agent_tools
+from planloop_planner.strategies.alternatives import alternatives_to
+
+
+async def answer(job: PlanJob) -> PlannerAnswer:
+    restated = await restated_goal(job)
+    # A known plan was written for the goal's own words.
+    if job.known and restated in (None, job.request.goal.strip()) and passes_checks(job.known, job):
+        return _keeping(job.known, restated)
+    job = with_agent_tools(job.with_request(goal=restated or job.request.goal))
+    first = await _by_strategy(job)
+    if isinstance(first, Answered):
+        return first
+    if job.request.alternatives > 1 and job.request.plan is None:
+        found = await alternatives_to(first, job)
+        return Alternatives(options=[_keeping(each, restated) for each in found.options], warnings=found.warnings)
+    return _keeping(first, restated)
+
+
+async def _by_strategy(job: PlanJob) -> Planned | Answered:
+    request = job.request
+    if coordinator.is_wanted(job):
+        return await coordinator.coordinate(job)
+    if request.reason == "failed":
+        return await escalation.after_failure(job, _bounds(job))
+    if request.reason != "continue":
+        # A part of a goal is not split again.
+        if request.strategy == hierarchical.NAME and not request.depth:
+            return await hierarchical.split(job)
+        if request.strategy in reasoning.METHODS:
+            return await reasoning.gather_and_reason(job, request.strategy)
+    return await next_turn(job, _bounds(job))
+
+
+def _bounds(job: PlanJob) -> Bounds:
+    """A task goes on as it began. A person's plan is replaced whole, so that its result stays bare."""
+    name = job.request.planned_by or (DIRECT.strategy if job.request.plan else job.request.strategy)
+    if name in (DIRECT.strategy, REACT.strategy):
+        return DIRECT if name == DIRECT.strategy else REACT
+    return AUTO if job.request.planned_by in (None, KNOWN) else Bounds(name)
+
+
+def _keeping(planned: Planned, restated: str | None) -> Planned:
+    return planned.model_copy(update={"restated": restated})
