@@ -7,19 +7,23 @@ import zipfile
 import pytest
 
 from planloop import Agent, Goal, PlanloopError, connect
+from tests.support.planning import last_result
 from tests.support.projects import EXAMPLES
 from tests.support.running import goal_with, step
 from tests.support.scripted_model import wanted_fields
 from tests.support.stack import Stack
 
 ANALYSIS = dict.fromkeys(("inputs", "outputs", "preconditions", "postconditions", "benefit", "risks"), "As asked.")
+ALONE = {"uses_earlier": False, "writes_files": False}
 
 
 def answer_by_form(model, otherwise="An answer.", **replies):
     """A reply with a schema is chosen by a field that it wants. One may be a function of the prompt."""
 
     def reply(request):
-        found = next((replies[name] for name in wanted_fields(request) if name in replies), otherwise)
+        wanted = wanted_fields(request)
+        unscripted = last_result(request) if "answer" in wanted else otherwise
+        found = next((replies[name] for name in wanted if name in replies), unscripted)
         found = found(request["messages"][-1]["content"]) if callable(found) else found
         return found if isinstance(found, str) else json.dumps(found)
 
@@ -30,17 +34,27 @@ async def test_the_example_team_writes_a_report(stack, client, model, tmp_path):
     assert stack.cli("agents", "apply", EXAMPLES / "team" / "agents.yaml").returncode == 0
     folder = shutil.copytree(EXAMPLES / "team" / "documents", tmp_path / "documents")
     parts = [
-        {"agent": "researcher", "objective": "List the problems in roof.md", "uses_earlier": False},
-        {"agent": "writer", "objective": "Write a short report to report.md", "uses_earlier": True},
+        {"agent": "researcher", "objective": "List the problems in roof.md", **ALONE},
+        {
+            "agent": "writer",
+            "objective": "Write a short report to report.md",
+            "uses_earlier": True,
+            "writes_files": True,
+        },
     ]
 
     def work(prompt):
         return "Report: it leaks." if "You are writer" in prompt and "It leaks." in prompt else "It leaks."
 
     reading = [step("roof", "read_file", path="roof.md"), step("list", "ask", prompt="List {{roof}}")]
-    answer_by_form(model, work, parts={"parts": parts}, steps={"steps": reading})
+    writing = [step("text", "ask", prompt="{{goal}}"), step("save", "write_file", path="report.md", text="{{text}}")]
+
+    def plan(prompt):
+        return {"steps": writing if "You are writer" in prompt else reading}
+
+    answer_by_form(model, work, parts={"wanted": [{"make": "report.md"}], "parts": parts}, steps=plan)
     task = await client.run(Goal(goal="Write a report on the problems to report.md", team="desk"), folder, yes=True)
-    assert (task.status, task.agent) == ("completed", "coordinator"), task.error
+    assert (task.outcome, task.agent) == ("done", "coordinator"), task.error
     assert (folder / "report.md").read_text().strip() == "Report: it leaks."
     told = " ".join(request["messages"][-1]["content"] for request in model.requests)
     assert "You are researcher, a read-only agent" in told and "Your team: desk, with researcher" in told
@@ -64,9 +78,11 @@ async def test_agents_are_versioned_held_to_their_role_and_shown_in_error(stack,
 
 
 async def test_the_coordinator_asks_for_an_agent_once_and_lists_the_models(client, model):
-    part = {"new_agent": "poet", "persona": "Composes rhyming verse.", "objective": "Rhyme", "uses_earlier": False}
+    part = {"new_agent": "poet", "persona": "Composes rhyming verse.", "objective": "Rhyme", **ALONE}
     plan = {"steps": [step("verse", "ask", prompt="Rhyme")]}
-    answer_by_form(model, "Roses are red.", parts={"parts": [part]}, benefit=ANALYSIS, steps=plan)
+    answer_by_form(
+        model, "Roses are red.", parts={"wanted": [{"tell": "a verse"}], "parts": [part]}, benefit=ANALYSIS, steps=plan
+    )
     task = await client.run(Goal(goal="Compose a verse on roses", agent="coordinator", autonomy=3))
     (request,) = task.requests
     assert request.args["benefit"] == "As asked." and "poet" not in [each.name for each in await client.agents.all()]
@@ -102,7 +118,7 @@ async def test_a_question_is_answered_from_the_command_line(stack, client):
 
 
 async def test_a_conversation_and_its_team_outlive_a_restart(tmp_path, model_server):
-    plan = {"steps": [step("say", "ask", prompt="Name the capital of Spain")]}
+    plan = {"steps": [step("say", "ask", prompt="{{goal}}")]}
     alone = {"request": "What is the capital of Spain?"}
     answer_by_form(model_server, lambda prompt: "Madrid" if "Paris" in prompt else "No", request=alone, steps=plan)
     with Stack(tmp_path / "home", {"executors": [{"backend": "openai", "url": model_server.url}]}) as stack:

@@ -79,7 +79,7 @@ async def test_a_tools_description_has_versions_too(project, client):
     assert (await client.audits.wait((await client.tools.promote("ask", project=project.name)).id)).promoted
     try:
         await project.run("Greet the guests", ASK)
-        assert "Consults the oracle." in project.planning[0]
+        assert "Consults the oracle." in json.dumps(project.model.requests)
     finally:
         await client.tools.roll_back("ask")
 

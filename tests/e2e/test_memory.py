@@ -39,16 +39,33 @@ async def test_a_goal_about_earlier_work_can_be_planned_with_recall(project):
     await project.run("Name the mascot of the bakery", ASK)
     looking = [step("seen", "recall", subject="bakery mascot", kind="result")]
     task = await project.run("What did you say last time on the mascot?", looking)
-    assert "episodes" in project.planning[0] and task.answer.endswith("bakery': An answer.")
+    assert task.answer.endswith("bakery': An answer.")
 
 
-async def test_other_values_adapt_a_plan_and_other_words_make_it_an_example(project):
-    files = {"memo.md": "Monday", "plan.md": "Tuesday"}
+async def test_a_goal_that_is_only_alike_gets_the_plan_as_an_example(project):
+    files = {"memo.md": "Monday"}
     await project.run("Translate memo.md into Italian", reading("memo.md"), files=files)
-    await project.run("Translate plan.md into German", files=files)
-    assert project.planning == [] and "Tuesday" in project.asked[0] and "Italian" not in project.asked[0]
     await project.run("Translate memo.md into rhyming Italian", reading("memo.md"), files=files)
     assert "read_file(memo.md), then ask" in project.planning[0]
+
+
+async def test_the_answer_of_a_known_plan_is_worded_from_todays_results(project):
+    await project.run("Show the day", reading("memo.md")[:1], files={"memo.md": "Monday"})
+    again = await project.run("Show the day", files={"memo.md": "Tuesday"})
+    assert (again.strategy, again.answer, project.planning) == ("known", "Tuesday", [])
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [[step("sum", "ask", prompt="{{goal}} It is 41.")]],
+        [[step("save", "write_file", path="day.md", text="Monday")]],
+        [[step("found", "search", query="zebra")], reading("memo.md")],
+    ],
+)
+async def test_a_plan_that_may_hold_what_the_model_saw_is_not_kept(project, turns):
+    task = await project.run("Note the day", *turns, files={"memo.md": "Monday, 41"})
+    assert task.outcome == "done" and await project.memories("template") == []
 
 
 @pytest.mark.parametrize("change", [{"stock.csv": "sku,price\na,1\n"}, {"stock_new.csv": "item,count\nb,2\n"}])
@@ -60,26 +77,13 @@ async def test_a_plan_is_not_reused_when_its_table_changed_shape_or_has_a_rival(
     assert project.planning
 
 
-async def test_a_plan_is_not_reused_when_another_file_now_speaks_of_its_goal(project):
-    goal, files = "Describe the {} stock in stock.csv", {"stock.csv": "item,count\na,1\n", "old.md": "Rome is shut."}
-    await project.run(goal.format("Oslo"), reading("stock.csv"), files=files)
-    await project.run(goal.format("Bern"), files=files | {"menu.md": "Soup"})
+async def test_a_plan_that_made_a_file_does_not_replace_it(project):
+    saving = [*ASK, step("save", "write_file", path="list.md", text="{{answer}}")]
+    await project.run("Add milk to list.md", saving)
+    await project.run("Add milk to list.md")
     assert project.planning == []
-    for city, more in (("Rome", {}), ("Oslo", {"rule.md": "The stock of Oslo counts double."})):
-        await project.run(goal.format(city), reading("stock.csv"), files=files | more)
-        assert project.planning
-
-
-async def test_a_plan_that_made_a_file_does_not_replace_one_that_the_goal_adds_to(project):
-    def saving(path):
-        return [*ASK, step("save", "write_file", path=path, text="{{answer}}")]
-
-    await project.run("Write a poem and save it to poem.md", saving("poem.md"))
-    await project.run("Write a poem and save it to poem.md", files={"poem.md": "Roses"})
-    assert project.planning == []
-    await project.run('Add "milk" to list.md', saving("list.md"))
-    await project.run('Add "eggs" to list.md', [*reading("list.md"), saving("list.md")[1]], files={"list.md": "milk"})
-    assert project.planning and "milk" in project.asked[0]
+    await project.run("Add milk to list.md", [*reading("list.md"), saving[1]], files={"list.md": "eggs"})
+    assert project.planning and "eggs" in project.asked[0]
 
 
 async def test_a_reused_plan_that_fails_is_replanned_and_loses_its_standing(project):
@@ -98,6 +102,7 @@ async def test_a_reused_plan_that_fails_is_replanned_and_loses_its_standing(proj
 async def test_a_bad_rating_withdraws_plan_and_result_and_its_correction_is_recalled(project, stack):
     goal, files = "Add up the costs in memo.md", {"memo.md": "10 and 20"}
     task = await project.run(goal, reading("memo.md"), files=files)
+    project.correction = {"answer": "36", "rule": "prices exclude sales tax"}
     rated = stack.cli("rate", task.id, "bad", "--correction", "It should be 36, because prices exclude sales tax")
     assert rated.returncode == 0, rated.stderr
     assert {each.kind for each in await project.memories() if each.withdrawn} == {"template", "result"}
@@ -112,14 +117,13 @@ async def test_a_bad_rating_withdraws_plan_and_result_and_its_correction_is_reca
 
 async def test_an_answer_that_goes_against_a_correction_gets_a_warning(project):
     goal = "How many legs do nine spiders have?"
-    whole = [step("legs", "ask", prompt=goal)]
-    project.answer = lambda _: "54"
-    await project.client.rate((await project.run(goal, whole)).id, good=False, correction="It is 72")
+    project.answer, project.correction = lambda _: "54", {"answer": "72", "rule": ""}
+    await project.client.rate((await project.run(goal, ASK)).id, good=False, correction="It is 72")
     for _ in range(4):
-        (warning,) = (await project.run(goal, whole)).warnings
+        (warning,) = (await project.run(goal, ASK)).warnings
         assert warning.endswith("differs from your correction: It is 72")
     project.answer = lambda _: "They have 72 legs."
-    assert (await project.run(goal, whole)).warnings == []
+    assert (await project.run(goal, ASK)).warnings == []
     (corrected,) = [each for each in await project.memories() if each.is_corrected_answer]
     assert list(corrected.outcomes.values()) == [False] * 4 + [True]
 

@@ -4,6 +4,7 @@ import json
 from uuid import uuid4
 
 from planloop import Goal
+from tests.support.planning import last_result
 from tests.support.running import eventually
 from tests.support.scripted_model import wanted_fields
 
@@ -15,6 +16,8 @@ class Project:
         self.name = f"remembering-{uuid4().hex[:8]}"
         self.client, self.model = client, model
         self.plans, self.answer = [], lambda _: "An answer."
+        self.correction = {"answer": "", "rule": ""}
+        """How the model splits a person's correction."""
         self.planning, self.asked, self.advising = [], [], []
         """The last message of each call that the latest run made."""
         model.reply = self._reply
@@ -40,6 +43,10 @@ class Project:
         if "steps" in wanted:
             self.planning.append(question)
             return json.dumps({"steps": self.plans.pop(0) if len(self.plans) > 1 else self.plans[0]})
+        if "rule" in wanted:
+            return json.dumps(self.correction)
+        if "answer" in wanted:
+            return json.dumps(last_result(request))
         if "advice" in wanted:
             self.advising.append(question)
             return '{"advice": "Ask the model instead."}'

@@ -38,12 +38,14 @@ def judge_alone(story: Story) -> tuple[Quality, str]:
         return "bad", f"it failed: {story.task.error.code if story.task.error else story.task.status}"
     if story.rated is not None:
         return ("good", "rated good") if story.rated else ("bad", "rated bad")
+    if story.task.outcome != "done":
+        return "doubtful", f"its outcome is {story.task.outcome}"
     return ("doubtful", "it has warnings") if story.doubts else ("good", "it completed")
 
 
 async def judge_replay(earlier: Story, replay: Story, blobs: Blobs) -> tuple[Quality, str]:
     alone = judge_alone(replay)
-    if earlier.task.status != Status.COMPLETED or replay.task.status != Status.COMPLETED:
+    if earlier.task.outcome != replay.task.outcome or replay.task.status != Status.COMPLETED:
         return alone
     before, after = earlier.task, replay.task
     same = agrees(before.answer or "", after.answer or "", before.goal) and await _files_agree(before, after, blobs)
