@@ -83,7 +83,7 @@ def _news_in(fact: e.Fact, task: Task) -> tuple[str, dict[str, Any]] | None:
         case e.StatusChanged(blocker=blocker) if blocker and blocker == task.blocker:
             return "blocked", {"code": blocker.code}
         case ending if isinstance(ending, _ENDINGS) and task.parent is None:
-            return task.status, {"code": task.error and task.error.code}
+            return task.status, {"code": task.error and task.error.code, "outcome": task.outcome}
     return None
 
 
