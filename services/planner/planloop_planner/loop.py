@@ -68,7 +68,7 @@ def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
         return {"steps", "cannot"}
     forms: set[Form] = {"steps", *ENDINGS}
     turns_used = job.settings.max_continuations - request.continuations_left + len(request.failures)
-    if request.reason == "continue" and (request.continuations_left <= 1 or turns_used >= profile.turns):
+    if request.reason == "continue" and (not request.continuations_left or turns_used >= profile.turns):
         forms -= {"steps", "question"} if request.attended else {"steps"}
     has_tried = bool(job.finished or request.failures)
     if has_tried and all(result.nothing for result in request.results.values()):

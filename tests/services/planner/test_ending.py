@@ -76,7 +76,7 @@ async def test_a_question_waits_for_a_person_or_else_ends_the_task(tmp_path):
 
 async def test_the_last_turn_can_only_end(tmp_path):
     with pytest.raises(PlanloopError, match="must have one of the keys answer"):
-        await ending(tmp_path, steps(SAVE), profile=LARGE, continuations_left=1)
+        await ending(tmp_path, steps(SAVE), profile=LARGE, continuations_left=0)
 
 
 async def test_an_answer_that_must_pass_a_check_is_a_step(tmp_path):

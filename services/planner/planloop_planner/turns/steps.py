@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterable
 from itertools import count
-from string import Formatter
 
 from pydantic import JsonValue
 
 from planloop_contracts.plan import MERGE, Step, parse_plan
-from planloop_contracts.references import INPUTS, ITEM, SECRETS, Reference, escape, parse, text_of
+from planloop_contracts.references import INPUTS, ITEM, SECRETS, Reference, escape, parse
 from planloop_planner.job import PlanJob
 
 GOAL = "goal"
 """The model writes `{{goal}}`, and so need not copy the goal out."""
 _RESERVED = (GOAL, INPUTS, ITEM, MERGE, SECRETS)
-_TITLE_CHARACTERS = 160
 
 
 def read_steps(written: JsonValue, job: PlanJob) -> list[Step]:
-    """Gives each an id of its own, a title, and the earlier steps whose effects it must come after."""
+    """Gives each an id of its own, and the earlier steps whose effects it must come after."""
     earlier = kept_steps(job)
     ids = {step.id: step.id for step in earlier}
     steps: list[Step] = []
@@ -35,8 +33,7 @@ def read_steps(written: JsonValue, job: PlanJob) -> list[Step]:
         step = rewrite(step, resolve)
         needs = [*(ids.get(need, need) for need in step.needs), *_last_to_act(before, job)]
         ids[step.id] = fresh_id(step.id, [*_RESERVED, *(each.id for each in before)])
-        fields = {"id": ids[step.id], "needs": list(dict.fromkeys(needs)), "title": step.title or _title(step, job)}
-        steps.append(step.model_copy(update=fields))
+        steps.append(step.model_copy(update={"id": ids[step.id], "needs": list(dict.fromkeys(needs))}))
     return steps
 
 
@@ -68,20 +65,6 @@ def answers_the_goal(step: Step, job: PlanJob) -> bool:
     """Whether it is handed the whole goal, and gives what a person would want as the answer."""
     spec = job.tools.get(step.tool or "")
     return bool(spec and spec.guide.prose) and any(job.goal_template in str(value) for value in step.args.values())
-
-
-def _title(step: Step, job: PlanJob) -> str | None:
-    if not (spec := job.tools.get(step.tool or "")) or not spec.guide.title:
-        return None
-    pieces = Formatter().parse(spec.guide.title)
-    title = "".join(text + (_in_words(step.args.get(name, "")) if name else "") for text, name, _, _ in pieces)
-    return brief(title, _TITLE_CHARACTERS)
-
-
-def _in_words(value: JsonValue) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_in_words, value))
-    return "".join(part if isinstance(part, str) else "an earlier result" for part in parse(text_of(value)))
 
 
 def paths_in(step: Step, arguments: Iterable[str]) -> list[str]:
