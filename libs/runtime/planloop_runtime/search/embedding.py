@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 Vectors = NDArray[np.float32]
 DIMENSIONS = 384
 _MAX_TOKENS = 160
+_COMMON_TOKENS = 1000
 _MAX_CHARACTERS = 2000
 _WAIT_SECONDS = 45
 _RETRY_SECONDS = 600
@@ -44,6 +45,11 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> Vectors:
         """A row of length 1 for each text, from its start."""
         return np.array(list(self._cores.map(self._vector, texts)), np.float32).reshape(-1, DIMENSIONS)
+
+    def is_common(self, word: str) -> bool:
+        """Whether it is among the commonest words of any language, which come first in the model's vocabulary."""
+        ids = self._tokenizer.encode(word, add_special_tokens=False).ids
+        return len(ids) == 1 and ids[0] < _COMMON_TOKENS and not word.isdigit()
 
     def _vector(self, text: str) -> Vectors:
         ids = self._tokenizer.encode(text[:_MAX_CHARACTERS].encode(errors="replace").decode()).ids

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,8 @@ from planloop_runtime.search.embedding import Embedder, Vectors
 Scores = NDArray[np.float64]
 _K1, _B = 1.2, 0.75
 _WEIGHT_OF_MEANING = 0.5
-_UNRELATED = 0.15
+_WEIGHT_OF_A_COMMON_WORD = 0.05
+_UNRELATED, _RELATED = 0.08, 0.2
 
 
 def terms_of(text: str) -> list[int]:
@@ -48,14 +49,15 @@ class Corpus:
     def rarity(self, holders: int) -> float:
         return math.log(1 + (len(self.lengths) - holders + 0.5) / (holders + 0.5))
 
-    def by_words(self, terms: Iterable[int]) -> Scores:
+    def by_words(self, terms: Iterable[int], common: Container[int] = ()) -> Scores:
         """BM25, scaled so that an average text that has every term once gets 1."""
         scores, most = np.zeros(len(self.lengths)), 0.0
         if len(self.terms):
             damping = _K1 * (1 - _B + _B * self.lengths / self.lengths.mean())
-            for texts, counts in map(self.holders, sorted(set(terms))):
-                most += (rarity := self.rarity(len(texts)))
-                scores[texts] += rarity * counts * (_K1 + 1) / (counts + damping[texts])
+            for term in sorted(set(terms)):
+                texts, counts = self.holders(term)
+                most += (weight := self.rarity(len(texts)) * (_WEIGHT_OF_A_COMMON_WORD if term in common else 1))
+                scores[texts] += weight * counts * (_K1 + 1) / (counts + damping[texts])
         return scores / (most or 1)
 
     @cached_property
@@ -64,10 +66,14 @@ class Corpus:
 
     def scores(self, query: str, embedder: Embedder | None) -> Scores:
         """0 for a text that neither shares a word with the query nor is near it in meaning."""
-        scores = self.by_words(terms_of(query))
-        if embedder and self.vectors is not None:
-            likeness = self.vectors @ embedder.embed([query])[0]
-            scores += _WEIGHT_OF_MEANING * np.maximum(likeness, 0) * ((scores > 0) | (likeness > _UNRELATED))
+        if embedder is None or self.vectors is None:
+            return self.by_words(terms_of(query))
+        # A word such as "my" can be rare in the texts, and still says nothing.
+        common = terms_of(" ".join(filter(embedder.is_common, set(plain_words(query)))))
+        scores = self.by_words(terms_of(query), set(common))
+        likeness = np.maximum(self.vectors @ embedder.embed([query])[0], 0)
+        likeness *= (scores > 0) | (likeness > _UNRELATED)
+        scores += _WEIGHT_OF_MEANING * likeness / likeness.max(initial=_RELATED)
         return scores
 
 

@@ -41,3 +41,12 @@ async def test_a_huge_file_is_passed_over_with_a_warning(tmp_path):
     step = make_step(tmp_path, {"huge.log": "invoice\n" * 2_200_000})
     assert (await open_library(step)).passages == []
     assert step.warnings == ["Too large to search: huge.log."]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+async def test_a_row_of_a_long_table_comes_under_the_whole_header(tmp_path, newline):
+    rows = [f"| Depot {number}x | {number}00 | {number}50 |" for number in range(200)]
+    lines = ["# Report", "", "| | Sales | Sales |", "|---|---|---|", "|  | 2023 | 2024 |", *rows]
+    found = await call(search, make_step(tmp_path, {"report.md": newline.join(lines)}), query="150x")
+    assert found.decode().split("\n")[1:3] == ["| | Sales | Sales |", "| | 2023 | 2024 |"]
+    assert b"| Depot 150x | 15000 | 15050 |" in found
