@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from planloop._stack import control
-from planloop_catalog.models import MODELS, find_model
+from planloop_catalog.models import INSTALLABLE, find_model
 from planloop_contracts.base import PlanloopError
 from planloop_runtime.settings import Settings
 
@@ -59,7 +59,7 @@ def executor_findings(settings: Settings) -> Iterator[Finding]:
 def cache_findings(settings: Settings, report: Callable[[str], None]) -> Iterator[Finding]:
     from planloop_catalog.cache import state_of
 
-    for model in MODELS:
+    for model in INSTALLABLE:
         state, command = state_of(model, settings.cache), f"`planloop models install {model.name}`"
         if state == "installed":
             yield _file_finding(model.name, model.path(settings.cache), f"{command} replaces it", report)

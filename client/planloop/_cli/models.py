@@ -18,7 +18,7 @@ from planloop._cli.model_health import (
 )
 from planloop._cli.output import Json, console, plain, print_json, print_table, print_text, say
 from planloop._cli.session import with_client
-from planloop_catalog.models import MODELS, CatalogModel, find_model
+from planloop_catalog.models import INSTALLABLE, SEARCH_MODEL, CatalogModel, find_model
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import Role
 from planloop_runtime.settings import Settings, load_settings
@@ -31,7 +31,7 @@ Name = Annotated[str, Argument(help="A name from `models list`, or its repositor
 def list_models(json: Json = False) -> None:
     """List the catalog with what is installed, and what running executors offer. Starts nothing."""
     settings = load_settings()
-    catalog, offered = [_entry(model, settings) for model in MODELS], _offered(settings)
+    catalog, offered = [_entry(model, settings) for model in INSTALLABLE], _offered(settings)
     if json:
         print_json({"catalog": catalog, "offered": offered})
         return
@@ -51,8 +51,8 @@ def install(
     from planloop_catalog.install import install as fetch
     from planloop_catalog.recommend import require_memory
 
-    settings, model = load_settings(), find_model(name)
-    if not has_extra():
+    settings, model = load_settings(), find_model(name, INSTALLABLE)
+    if model != SEARCH_MODEL and not has_extra():
         raise PlanloopError("no_model", f"to install and run {model.name}, first {GET_EXTRA}")
     path = model.path(settings.cache)
     present = path.is_file()
@@ -74,7 +74,8 @@ def install(
         print_json(_entry(model, settings))
     else:
         print_text(f"{model.name} is {'already ' if present else ''}installed, at {path}")
-        _print_config(model, settings)
+        if model != SEARCH_MODEL:
+            _print_config(model, settings)
 
 
 @app.command()
@@ -82,7 +83,7 @@ def remove(name: Name, json: Json = False) -> None:
     """Delete a model from the cache, with its partial download and its cached prompt states."""
     from planloop_catalog import cache
 
-    model = find_model(name)
+    model = find_model(name, INSTALLABLE)
     freed = cache.remove(model, load_settings().cache)
     if json:
         print_json({"name": model.name, "removed": freed is not None, "freed_bytes": freed or 0})
