@@ -37,6 +37,8 @@ async def product(options: argparse.Namespace, run: Run) -> AsyncIterator[Callab
         home = Path(running.enter_context(tempfile.TemporaryDirectory())) if run.sealed else run.folder / "home"
         home.mkdir(exist_ok=True)
         (home / "config.yaml").write_text(json.dumps(_settings(options) | options.config))
+        # Or, in a clone with no compiled files, each of the stack's processes would compile the product anew.
+        running.enter_context(patch.dict(os.environ, PYTHONDONTWRITEBYTECODE=""))
         if options.replies:
             options.replies.mkdir(parents=True, exist_ok=True)
             paths = filter(None, [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")])
