@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 from planloop_contracts.base import Message
 from planloop_workspace.tables.model import ResultKind
@@ -55,6 +56,29 @@ class TypedTable(Message):
         return self.rows if self.spelled is None else self.spelled
 
 
+class ColumnCells(NamedTuple):
+    """In a formula: a column's cell in the formula's own row, or with `whole` all of its data."""
+
+    column: int
+    whole: bool = False
+
+
+FormulaParts = tuple[str | ColumnCells, ...]
+
+
+class CellFormat(NamedTuple):
+    """What is None stays as it is. A colour is six hexadecimal digits."""
+
+    bold: bool | None = None
+    italic: bool | None = None
+    color: str | None = None
+    fill: str | None = None
+    number_format: str | None = None
+
+    def overlaid(self, other: "CellFormat") -> "CellFormat":
+        return self._replace(**{name: value for name, value in other._asdict().items() if value is not None})
+
+
 @dataclass(frozen=True)
 class TableEdit:
     """Rows are numbered from 1 and columns from 0, by their places in the sheet or file as it is."""
@@ -73,7 +97,14 @@ class TableEdit:
     """The headings of new and renamed columns, by their index in `new_columns`."""
     cells: dict[tuple[int, int], Value] = field(default_factory=dict)
     """Changed cells, and all those of new rows and columns, by their indexes in `new_rows` and `new_columns`."""
+    formulas: dict[tuple[int, int], FormulaParts] = field(default_factory=dict)
+    """For a sheet: those of `cells` that get a formula, which must give their value."""
+    formats: dict[tuple[int | None, int], CellFormat] = field(default_factory=dict)
+    """For a sheet. The header's row is None."""
+    frozen: bool = False
+    """For a sheet: its header is to stay in view."""
 
     @property
     def changes_nothing(self) -> bool:
-        return self.new_rows == self.rows and self.new_columns == self.columns and not (self.names or self.cells)
+        is_still = self.new_rows == self.rows and self.new_columns == self.columns
+        return is_still and not (self.names or self.cells or self.formats or self.frozen)

@@ -14,7 +14,7 @@ from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable
 
 
-def plan_edit(name: str, old: FileTable, new: TypedTable, places: Sequence[int | None] | None = None) -> TableEdit:
+def plan_edit(old: FileTable, new: TypedTable, places: Sequence[int | None] | None = None) -> TableEdit:
     """`places` holds each row's place in this file, where that is known. Otherwise the rows are matched by content."""
     columns = _match_columns(old, new)
     keys = {column: _keys(old, index, new, column) for column, index in enumerate(columns) if index is not None}
@@ -40,7 +40,7 @@ def plan_edit(name: str, old: FileTable, new: TypedTable, places: Sequence[int |
         for column, index in enumerate(columns)
         if index is None or (_has_names(old) and old.columns[index] != new.columns[column])
     }
-    edit = TableEdit(
+    return TableEdit(
         header_rows=old.header_rows,
         rows=old.places,
         columns=old.positions,
@@ -49,8 +49,6 @@ def plan_edit(name: str, old: FileTable, new: TypedTable, places: Sequence[int |
         names=names,
         cells=cells,
     )
-    _require_sections_kept(name, old, edit)
-    return edit
 
 
 def shared_columns(old: FileTable, new: TypedTable) -> int:
@@ -108,7 +106,7 @@ def _keys(old: FileTable, index: int, new: TypedTable, column: int) -> tuple[lis
     return values, [known[text] if text in known else cell_text(value_of(text, kind)) for text in after]
 
 
-def _require_sections_kept(name: str, old: FileTable, edit: TableEdit) -> None:
+def require_sections_kept(name: str, old: FileTable, edit: TableEdit) -> None:
     """A subtotal or a heading among the rows speaks of the rows next to it."""
     marks = sorted(place for place in old.skipped if old.places and old.places[0] < place < old.places[-1])
     sections = [bisect(marks, place) for place in edit.new_rows if place is not None]

@@ -13,7 +13,7 @@ from planloop_workspace.editing.json_records import edit_json, shape_of
 from planloop_workspace.editing.model import EDITED_SUFFIXES, Origin, TableEdit, TypedTable
 from planloop_workspace.editing.new_files import SUFFIXES, new_file
 from planloop_workspace.editing.pages import save_onto_page
-from planloop_workspace.editing.planning import plan_edit, shared_columns
+from planloop_workspace.editing.planning import plan_edit, require_sections_kept, shared_columns
 from planloop_workspace.editing.spacing import with_spacing_tidied
 from planloop_workspace.editing.spelling import spelled_for_sheet
 from planloop_workspace.editing.totals import calculated_rows, stale_totals, with_totals_matched
@@ -62,12 +62,28 @@ def save_onto(
         old = _without_lists(old, table)
     calculated = calculated_rows(name, data, old)
     old, table = with_totals_matched(old, table, calculated)
-    edit = plan_edit(name, old, table, _places(name, data, table.origin or origin))
+    edit = plan_edit(old, table, _places(name, data, table.origin or origin))
     if is_source:
         edit = with_spacing_tidied(data, name, old, table, edit, conventions)
     if edit.changes_nothing:
         return Saved(data)
-    warnings += [*_warnings(name, old, table, edit), *stale_totals(name, old, edit, calculated)]
+    saved = apply_edit(name, data, old, edit, conventions, calculated)
+    return Saved(saved.data, [*warnings, *_warnings(name, old, table, edit), *saved.warnings])
+
+
+def apply_edit(
+    name: str,
+    data: bytes,
+    old: FileTable,
+    edit: TableEdit,
+    conventions: Conventions,
+    calculated: set[int] | None = None,
+) -> Saved:
+    """`calculated` are the rows around the table that hold a formula, if the caller knows them."""
+    require_sections_kept(name, old, edit)
+    warnings = list(
+        stale_totals(name, old, edit, calculated_rows(name, data, old) if calculated is None else calculated)
+    )
     if old.format == "spreadsheet":
         from planloop_workspace.workbooks.editing import edit_sheet
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -56,6 +57,13 @@ def value_of(text: str, kind: ResultKind) -> Value:
                 clock = timedelta(hours=int(hours or 0), minutes=int(minutes or 0), seconds=float(seconds or 0))
                 return timedelta(days=int(days or 0)) + (-clock if sign else clock)
     return text
+
+
+def typed_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> TypedTable:
+    """A column whose values are not all of one kind is text."""
+    found = [{KINDS.get(type(row[at]), "text") for row in rows if row[at] is not None} for at in range(len(columns))]
+    kinds: list[ResultKind] = [each.pop() if len(each) == 1 else "text" for each in found]
+    return TypedTable(columns=list(columns), kinds=kinds, rows=[list(map(cell_text, row)) for row in rows])
 
 
 def values_of(table: TypedTable) -> list[list[Value]]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.editing.model import TableEdit, Value
-from planloop_workspace.workbooks.areas import MAX_COLUMN, Area, Place
+from planloop_workspace.editing.model import ColumnCells, TableEdit, Value
+from planloop_workspace.workbooks.areas import MAX_COLUMN, Area, Place, column_letters
 from planloop_workspace.workbooks.book import Book, CellError, Spot, opened
 from planloop_workspace.workbooks.calculating.dependencies import within
 from planloop_workspace.workbooks.charts import refresh_charts
-from planloop_workspace.workbooks.formulas import functions_in
+from planloop_workspace.workbooks.formatting import formatted, freeze_rows
+from planloop_workspace.workbooks.formulas import functions_in, parse_formula
 from planloop_workspace.workbooks.moving.apply import Mover
 from planloop_workspace.workbooks.moving.move import Move
 from planloop_workspace.workbooks.moving.reach import column_reach, row_reach
@@ -19,7 +21,7 @@ from planloop_workspace.workbooks.recalculation import Recalculation
 from planloop_workspace.workbooks.refusals import cannot_keep, listed
 from planloop_workspace.workbooks.sheets import Cell, Sheet
 from planloop_workspace.workbooks.styles import Styles
-from planloop_workspace.workbooks.values import width_for
+from planloop_workspace.workbooks.values import hold, width_for
 from planloop_workspace.workbooks.writing import Writer, is_same
 
 
@@ -63,6 +65,8 @@ class _Edit:
         # Like Excel, it leaves one empty row, for the ranges and the formats to hold on to.
         self._new_rows = self._new_rows or [None]
         self._added_rows: set[int] = set()
+        self._written: set[Place] = set()
+        """The cells that get a new formula."""
 
     def apply(self) -> list[str]:
         book, sheet, edit, mover = self._book, self._sheet, self._edit, self._mover
@@ -74,7 +78,9 @@ class _Edit:
         if edit.header_rows:
             values |= {(edit.header_rows[-1], self._columns[index]): name for index, name in edit.names.items()}
         writer = Writer(book, sheet, self._styles, self._rows)
+        self._write_formulas(writer, values)
         recalculation = self._write(writer, writer.unmerged(values, self._added_rows))
+        self._format()
         has_moved = edit.new_rows != edit.rows or edit.new_columns != edit.columns
         keeps_cells = {*edit.new_rows} == {*edit.rows} and all(edit.new_columns[c] is None for _, c in edit.cells)
         remarks = recalculation.save(only_moved=keeps_cells and not mover.has_running_columns)
@@ -130,6 +136,41 @@ class _Edit:
         self._mover.move_rows(move, self._columns, self._edit.header_rows, fills=bool(self._edit.new_rows))
         self._rows, self._added_rows = move.positions, set(move.models)
 
+    def _write_formulas(self, writer: Writer, values: dict[Place, Value]) -> None:
+        """A whole column is its rows down to the first new one that sums a column up."""
+        formulas = self._edit.formulas
+        sums = (r for (r, _), parts in formulas.items() if any(not isinstance(p, str) and p.whole for p in parts))
+        last = self._rows[min((row for row in sums if self._rows[row] in self._added_rows), default=0) - 1]
+
+        def text(part: str | ColumnCells, row: int) -> str:
+            if isinstance(part, str):
+                return part
+            letters = column_letters(self._columns[part.column])
+            return f"{letters}${self._rows[0]}:{letters}${last}" if part.whole else f"{letters}{row}"
+
+        for (index, column), parts in formulas.items():
+            place = self._rows[index], self._columns[column]
+            writer.write(*place, values[place])
+            cell = self._sheet.cell(*place)
+            cell.formula = parse_formula("".join(text(part, place[0]) for part in parts))
+            hold(cell, None)
+            self._mover.stale.add(cell)
+            self._mover.filled.discard(place)
+            self._sheet.may_refer_to_cells = True
+            # A sheet takes an empty cell for 0, where SQL gives no value.
+            if values[place] is None:
+                del values[place]
+            self._written.add(place)
+
+    def _format(self) -> None:
+        edit, restyled = self._edit, cache(partial(formatted, self._styles))
+        for (index, column), wanted in edit.formats.items():
+            for row in edit.header_rows if index is None else [self._rows[index]]:
+                cell = self._sheet.cell(row, self._columns[column])
+                cell.style, self._sheet.changed = restyled(cell.style, wanted), True
+        if edit.frozen:
+            freeze_rows(self._sheet, max(edit.header_rows, default=1))
+
     def _write(self, writer: Writer, values: Mapping[Place, Value]) -> Recalculation:
         """A formula stays where it gives the value that its cell is to have."""
         sheet, mover = self._sheet, self._mover
@@ -156,6 +197,8 @@ class _Edit:
             cell = sheet.cell(at.row, at.column)
             formula = f"the formula in {at}" + (f" (={cell.formula})" if cell.formula else "")
             value = "an empty cell" if expected[at] is None else expected[at]
+            if at[1:] in self._written:
+                raise cannot_keep(formula, f"would not give {value}, as the SQL does; write values instead")
             raise cannot_keep(formula, f"would be replaced by {value}; change the cells that it reads instead")
         if typed:
             mover.remarks.append(f"{listed(typed)} got the value that was given, and not the formula of its column.")

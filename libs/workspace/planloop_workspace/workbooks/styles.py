@@ -1,7 +1,9 @@
 """The styles of cells: what their number formats mean, and copies of them with another format."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
+from typing import Literal
 
 from planloop_workspace.tables.sheets.number_formats import NumberFormat, built_in_format, parse_format
 from planloop_workspace.workbooks.book import Book
@@ -50,6 +52,16 @@ class Styles:
     def with_format_of(self, style: str, model: str) -> str:
         return self._derive(style, self._number(model), False)
 
+    def with_part(self, style: str, kind: Literal["font", "fill"], change: Callable[[Element], None]) -> str:
+        """With a changed copy of its font or fill."""
+        if int(style) >= len(self._styles):
+            raise cannot_keep("the workbook", "has no styles to format cells with; save it again from Excel")
+        wanted = copy.deepcopy(self._styles[int(style)])
+        parts = self._package.tree(self._parts[0]).findall(f"{{*}}{kind}s/{{*}}{kind}")
+        change(part := copy.deepcopy(parts[int(wanted.get(f"{kind}Id", 0))]))
+        wanted.attrib.update({f"{kind}Id": _index_among(parts, part), f"apply{kind.title()}": "1"})
+        return _index_among(self._styles, wanted)
+
     def _add_format(self, code: str) -> str:
         root = self._package.tree(self._parts[0])
         if (listing := root.find("{*}numFmts")) is None:
@@ -70,14 +82,19 @@ class Styles:
                 wanted.attrib.update({"numFmtId": number, "applyNumberFormat": "1"})
             for alignment in wanted.iterfind("{*}alignment") if unaligned else ():
                 alignment.attrib.pop("horizontal", None)
-            known = [_content(each) for each in self._styles]
-            if _content(wanted) not in known:
-                known.append(_content(wanted))
-                self._styles[-1].addnext(wanted)
-                self._styles.append(wanted)
-                recount(wanted.getparent())
-            self._derived[key] = str(known.index(_content(wanted)))
+            self._derived[key] = _index_among(self._styles, wanted)
         return self._derived.get(key, style)
+
+
+def _index_among(listed: list[Element], wanted: Element) -> str:
+    """Adds it, unless its like is there."""
+    known = list(map(_content, listed))
+    if _content(wanted) not in known:
+        known.append(_content(wanted))
+        listed[-1].addnext(wanted)
+        listed.append(wanted)
+        recount(wanted.getparent())
+    return str(known.index(_content(wanted)))
 
 
 def _content(style: Element) -> list[tuple[str, dict[str, str]]]:

@@ -3,10 +3,11 @@
 from planloop_executor.tools.code import python, shell
 from planloop_executor.tools.code.repair import fix_code
 from planloop_executor.tools.documents import extract, records
-from planloop_executor.tools.files import basic, compare, grep
+from planloop_executor.tools.files import basic, compare, grep, tidy
 from planloop_executor.tools.files import changes as files
 from planloop_executor.tools.reasoning import reason, write_code
 from planloop_executor.tools.tables import clean_list, draw_chart, save_table, sql
+from planloop_executor.tools.tables.changes.tool import change_table
 from planloop_executor.tools.tables.questions.tool import query_table
 from planloop_executor.tools.texts import ask, query_texts, recall, search
 
@@ -23,6 +24,7 @@ TOOLS = (
     query_texts.query_texts,
     clean_list.clean_list,
     save_table.save_table,
+    change_table,
     draw_chart.draw_chart,
     python.python,
     reason.compute,
@@ -32,6 +34,7 @@ TOOLS = (
     files.edit_file,
     files.move_file,
     files.delete_file,
+    tidy.tidy_files,
     grep.grep,
     shell.shell,
     extract.extract,

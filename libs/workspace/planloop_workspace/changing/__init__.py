@@ -1,0 +1,1 @@
+"""Changes the tables of a file by SQL statements."""

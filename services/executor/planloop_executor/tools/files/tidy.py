@@ -1,0 +1,170 @@
+"""`tidy_files`: moves, copies or deletes the files that a query selects."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, get_args
+
+from sqlglot import exp
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import check_workspace
+from planloop_contracts.references import Code
+from planloop_contracts.task import Evidence
+from planloop_contracts.tools import Guide
+from planloop_executor.tools.files.file_table import FILES, file_table, overview
+from planloop_executor.tools.tables.sql import TableSource, open_tables
+from planloop_executor.tools.tables.trees import sql_in
+from planloop_runtime.inference.checked import Finding, Try, ask_checked
+from planloop_runtime.prompts import load_prompt
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.changing.statements import condition_of, parse_statements, refused, sql_of
+from planloop_workspace.diffs.wording import counted
+from planloop_workspace.tables.model import Cell
+
+Action = Literal["move", "copy", "delete"]
+_DONE = {"move": "Moved", "copy": "Copied", "delete": "Deleted"}
+_LISTED = 20
+
+
+@dataclass(frozen=True)
+class _Tidying:
+    action: Action
+    query: exp.Expr
+    pairs: list[tuple[str, str]]
+    """Old and new paths. A file that is deleted has an empty new one."""
+
+
+@tool(
+    effects="workspace",
+    sandboxed=True,
+    uses_model=True,
+    guide=Guide(
+        title="Tidy the files",
+        summary="Moves, renames, copies or deletes files by name, type, size, date or content.",
+        listing="standing",
+        needs=("files",),
+        advanced=("action", "query"),
+    ),
+)
+async def tidy_files(
+    step: StepContext, request: str = "", action: Action | None = None, query: Code | None = None
+) -> str:
+    """Moves, renames, copies or deletes many files. Give a request in words, or an action and a query.
+
+    The query is a DuckDB SELECT of each file's path and, unless it is deleted, its new path, from the table files
+    (path, folder, name, stem, suffix, size, date, digest, content). A new path that ends in / is a folder.
+    """
+    if query and action:
+        tidying = await _selected(step, action, query)
+    elif request.strip() and not query:
+        tidying = await _asked(step, request, action)
+    else:
+        raise PlanloopError("bad_arguments", "give a request in words, or an action and a query in SQL")
+    condition, count = condition_of(tidying.query), len(tidying.pairs)
+    conditions, sql = [condition] if condition else [], sql_of(tidying.query)
+    step.evidence.append(Evidence(rows_used=count, rows_total=len(step.files.own), conditions=conditions, query=sql))
+    if not count:
+        step.found_nothing("no file matches")
+        return f"Nothing was changed: no file that could be {_DONE[tidying.action].lower()} matches {condition or sql}."
+    await _apply(step, tidying)
+    lines = [f"{old} to {new}" if new else old for old, new in tidying.pairs[:_LISTED]]
+    more = [f"and {count - _LISTED:,} more"] * (count > _LISTED)
+    return "\n".join([f"{_DONE[tidying.action]} {counted(count, 'file')}:", *lines, *more])
+
+
+async def _asked(step: StepContext, request: str, wanted: Action | None) -> _Tidying:
+    shown = overview(step.files.own, request, step.model.profile.look_tokens // 2)
+
+    async def ask(attempt: Try) -> _Tidying:
+        hints = [*([f"The action is {wanted}."] if wanted else []), *attempt.hints]
+        hint = "".join(f"\nHint: {hint}" for hint in hints)
+        prompt = load_prompt(__package__, "tidy_files").fill(files=shown, request=request, hint=hint)
+        reply = await attempt.model.ask(prompt, max_tokens=attempt.model.profile.reply_tokens // 3, **attempt.options)
+        step.log(f"{reply.text}\n")
+        word, _, sql = reply.text.partition(":")
+        action = next((each for each in get_args(Action) if each == word.strip("`*\n ").lower()), None)
+        if not action or action != (wanted or action) or reply.truncated:
+            raise PlanloopError("bad_output", "Reply with move, copy or delete, a colon, and one short SELECT.")
+        try:
+            return await _selected(step, action, Code((sql_in(sql),)))
+        except PlanloopError as error:
+            if error.code not in ("sql_error", "file_exists", "file_not_found"):
+                raise
+            raise PlanloopError("bad_output", " ".join(error.message.splitlines()[:2])[:300]) from None
+
+    async def check(tidying: _Tidying) -> list[Finding]:
+        where, count = condition_of(tidying.query) or "the query", len(tidying.pairs)
+        if not count:
+            hint = f"{where[:200]} matched 0 files. Use only the conditions that the request names."
+            return [Finding(hint, "No file was changed; check that the folder and the names are as you meant.")]
+        if count == len(step.files.own) > 1 and (tidying.action == "delete" or tidying.query.args.get("where")):
+            hint = f"{where[:200]} matched all {count:,} files. Choose only those that the request names."
+            return [
+                Finding(hint, f"All {count:,} files were {_DONE[tidying.action].lower()}; check that you meant that.")
+            ]
+        return []
+
+    checked = await ask_checked(step.model, ask, check, code="sql_error")
+    for warning in checked.warnings:
+        step.warn(warning)
+    return checked.value
+
+
+async def _selected(step: StepContext, action: Action, code: Code) -> _Tidying:
+    query, *others = parse_statements(code, datetime.now().astimezone())
+    if others or not isinstance(query, exp.Query):
+        raise refused("the query must be one SELECT")
+    table = await file_table(step, {column.name.lower() for column in query.find_all(exp.Column)})
+    async with open_tables(step, {FILES: TableSource(FILES, [], table)}) as database:
+        result = await database.query(sql_of(query))
+    if action != "delete" and len(result.columns) != 2:
+        raise refused(f"to {action} files, select two columns: the path, and the new path")
+    if unknown := [row[0] for row in result.rows if row[0] not in step.files.own]:
+        raise PlanloopError("file_not_found", f"{unknown[0]} is no file's path; select the column path first")
+    if action == "delete":
+        return _Tidying(action, query, sorted({(str(row[0]), "") for row in result.rows}))
+    return _Tidying(action, query, _pairs(step, action, result.rows))
+
+
+def _pairs(step: StepContext, action: Action, rows: list[list[Cell]]) -> list[tuple[str, str]]:
+    """Refuses new paths that would collide with each other, or with a file that stays."""
+    files = step.files.own
+    folders = {path[:at] for path in files for at, letter in enumerate(path) if letter == "/"} | {"."}
+    pairs = set()
+    for old, new in ((str(old), new) for old, new in rows):
+        if not isinstance(new, str) or not new:
+            raise refused(f"{old} would get no new path; leave such files out with WHERE")
+        is_folder = new.endswith("/") or new in folders
+        if (new := step.files.spelled(f"{new}/{old.rpartition('/')[2]}" if is_folder else new)) != old:
+            pairs.add((old, new))
+    leaving = {old for old, _ in pairs} if action == "move" else set()
+    if action == "move" and len(leaving) < len(pairs):
+        raise refused("a file would be moved to two places; give each file one row")
+    # Many file systems take two names that differ in case for one.
+    taken = {path.casefold(): path for path in files.keys() - leaving}
+    arriving: dict[str, str] = {}
+    for old, new in sorted(pairs):
+        if new.casefold() in taken:
+            raise PlanloopError("file_exists", f"{old} cannot become {new}, which exists already")
+        if (other := arriving.setdefault(new.casefold(), old)) != old:
+            raise PlanloopError("file_exists", f"{other} and {old} would both become {new}; give them different names")
+    check_workspace(
+        {path: files[path] for path in taken.values()} | {new: files[old] for old, new in pairs}, step.settings
+    )
+    return sorted(pairs)
+
+
+async def _apply(step: StepContext, tidying: _Tidying) -> None:
+    files = step.files
+    arriving = {new: files.manifest[old] for old, new in tidying.pairs if new}
+    if tidying.action == "copy":
+        # A listed file stays in the user's folder, so a copy of it needs its content.
+        for old, new in tidying.pairs:
+            if arriving[new].listed:
+                files.write(new, await files.read(old), arriving.pop(new).mode)
+    else:
+        for old, _ in tidying.pairs:
+            files.delete(old)
+    files.manifest.update(arriving)
+    check_workspace(files.own, step.settings)

@@ -1,0 +1,178 @@
+"""`change_table`: SQL statements, given or written by the model, applied to a file in place."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from sqlglot import exp
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import check_workspace, composed
+from planloop_contracts.references import Code
+from planloop_contracts.task import Evidence
+from planloop_contracts.tools import Guide
+from planloop_executor.tools.tables.changes.checks import absent_in, findings_on
+from planloop_executor.tools.tables.questions.context import context_for
+from planloop_executor.tools.tables.save_table import table_of
+from planloop_executor.tools.tables.sql import TableSource, conventions_of, open_tables
+from planloop_executor.tools.tables.trees import sql_in
+from planloop_runtime.inference.checked import Finding, Try, ask_checked
+from planloop_runtime.prompts import load_prompt
+from planloop_runtime.sandbox.parser import parse
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.changing.model import Inputs, Outcome
+from planloop_workspace.changing.statements import parse_statements, sql_of, tables_named
+from planloop_workspace.tables.formats import is_table
+from planloop_workspace.tables.quoting import table_name
+
+_GIVEN = "earlier"
+_OTHER_TABLES = 8
+_FAULTS_OF_THE_SQL = ("sql_error", "file_exists", "bad_path", "bad_arguments", "cannot_keep")
+
+
+@dataclass(frozen=True)
+class _Change:
+    trees: list[exp.Expr]
+    inputs: Inputs
+    outcome: Outcome
+
+
+@tool(
+    effects="workspace",
+    sandboxed=True,
+    uses_model=True,
+    guide=Guide(
+        title="Change {path}",
+        summary="Edits a table file: adds, changes, deletes, sorts, formats or splits rows and columns.",
+        listing="standing",
+        needs=("tables",),
+        reads=("path", "sources"),
+        writes=("path",),
+        tables=("table",),
+        advanced=("statement", "sources", "table"),
+    ),
+)
+async def change_table(
+    step: StepContext,
+    path: str,
+    request: str = "",
+    statement: Code | None = None,
+    sources: list[str] | None = None,
+    table: str = "",
+) -> str:
+    """Changes a CSV, JSON or Excel table in place, and nothing else in it. Give a request in words, or a statement.
+
+    A statement is DuckDB SQL on the table t, several joined by semicolons: UPDATE, INSERT, DELETE, ALTER TABLE, CREATE
+    OR REPLACE TABLE t AS SELECT (to sort), CREATE TABLE name AS SELECT (a new sheet) or COPY (SELECT ...) TO
+    'name.xlsx' (new files; 'out/{column}.csv' splits). rowid counts rows from 1. formula(a * b) writes a live formula.
+    SET header.bold = true, header.frozen = true, row.fill = 'yellow' or price.format = '0.00' formats cells. Other
+    sheets and table files are read by their names, and `table`, an earlier step's, is earlier.
+    """
+    if not (statement or request.strip()):
+        raise PlanloopError("bad_arguments", "give a request in words, or a statement in SQL")
+    name = step.files.find(path)
+    given = {_GIVEN: await table_of(step, table)} if table else {}
+    inputs = Inputs(name, await step.files.read(name), conventions_of(step), given=given)
+    others = _other_tables(step, name, [step.files.find(source) for source in sources or ()])
+    if statement:
+        change, doubts = await _tried(step, inputs, others, statement), []
+    else:
+        shown = _likely(others, request, len(sources or ()))
+        change, doubts = await _asked(step, await _reading(step, inputs, others, shown), others, request)
+    return _applied(step, change, doubts)
+
+
+def _other_tables(step: StepContext, name: str, sources: list[str]) -> dict[str, str]:
+    """Each path by its name in SQL. Of two files with one name, a source comes first, and then a neighbour."""
+    folder = name.rpartition("/")[0]
+    paths = sorted(filter(is_table, step.files.manifest), key=lambda path: (path.rpartition("/")[0] != folder, path))
+    named: dict[str, str] = {}
+    for path in dict.fromkeys(path for path in (*sources, *paths) if path != name):
+        named.setdefault(table_name(PurePosixPath(path).stem, named if path in sources else ()), path)
+    return named
+
+
+def _likely(others: dict[str, str], request: str, sources: int) -> list[str]:
+    """The sources, and the tables whose names occur in the request."""
+    said = composed(request).casefold().replace("_", " ")
+    named = (name for name in others if len(name) > 2 and composed(name).replace("_", " ") in said)
+    return list(dict.fromkeys([*list(others)[:sources], *named]))[: max(sources, _OTHER_TABLES)]
+
+
+async def _reading(step: StepContext, inputs: Inputs, others: dict[str, str], names: list[str]) -> Inputs:
+    """With those of the names that are other tables, by their names in SQL or their paths."""
+    own = table_name(PurePosixPath(inputs.name).stem, ())
+    paths = {name: others.get(name.lower(), name) for name in names if name.lower() not in (own, *inputs.others)}
+    read = {name: (path, await step.files.read(path)) for name, path in paths.items() if path in step.files.manifest}
+    return replace(inputs, others=inputs.others | read)
+
+
+async def _tried(step: StepContext, inputs: Inputs, others: dict[str, str], code: Code) -> _Change:
+    """Works the change out, and writes nothing."""
+    from planloop_workspace.changing.change import change
+
+    trees = parse_statements(code, datetime.now().astimezone())
+    inputs = await _reading(step, inputs, others, sorted(tables_named(trees)))
+    outcome = await parse(step.settings, inputs.name, change, inputs, trees)
+    for path in outcome.files.keys() - {inputs.name}:
+        if step.files.spelled(path) in step.files.manifest:
+            raise PlanloopError("file_exists", f"{path} exists already, and COPY only makes new files")
+    return _Change(trees, inputs, outcome)
+
+
+async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], request: str) -> tuple[_Change, list[str]]:
+    from planloop_workspace.changing.change import tables_of
+
+    own, readable = await parse(step.settings, inputs.name, tables_of, inputs)
+    sources = {name: TableSource(name, [], table) for name, table in (own | readable).items()}
+    async with open_tables(step, sources, for_questions=True) as database:
+        context = await context_for(database, set(own), set(readable), request, step.model.profile, may_read=False)
+        blanks = {"tables": context.text, "file": inputs.name, "request": request}
+
+        async def ask(attempt: Try) -> _Change:
+            hint = "".join(f"\nHint: {hint}" for hint in attempt.hints)
+            prompt = load_prompt(__package__, "change_table").fill(**blanks, hint=hint)
+            reply = await attempt.model.ask(
+                prompt, max_tokens=attempt.model.profile.reply_tokens // 3, **attempt.options
+            )
+            step.log(f"{reply.text}\n")
+            if reply.truncated:
+                raise PlanloopError("bad_output", "The SQL was too long. Write it shorter.")
+            try:
+                return await _tried(step, inputs, others, Code((sql_in(reply.text),)))
+            except PlanloopError as error:
+                if error.code not in _FAULTS_OF_THE_SQL:
+                    raise
+                raise PlanloopError("bad_output", error.message) from None
+
+        async def check(change: _Change) -> list[Finding]:
+            return [*await absent_in(change.trees, context), *findings_on(inputs.name, change.outcome)]
+
+        checked = await ask_checked(step.model, ask, check, code="sql_error")
+    return checked.value, checked.warnings
+
+
+def _applied(step: StepContext, change: _Change, doubts: list[str]) -> str:
+    name, outcome = change.inputs.name, change.outcome
+    read = [name, *(path for table, (path, _) in change.inputs.others.items() if table in tables_named(change.trees))]
+    for path in read:
+        step.cite(path)
+    for tree, effect in zip(change.trees, outcome.effects, strict=True):
+        counts = (effect.matched, effect.total) if effect.verb in ("update", "delete") else (None, None)
+        conditions = [effect.condition] if effect.condition else []
+        step.evidence.append(
+            Evidence(files=read, rows_used=counts[0], rows_total=counts[1], conditions=conditions, query=sql_of(tree))
+        )
+    for warning in (*doubts, *outcome.warnings):
+        step.warn(warning)
+    if not outcome.files:
+        if not any(effect.matched for effect in outcome.effects):
+            conditions = [effect.condition for effect in outcome.effects if effect.condition]
+            step.found_nothing("no row matches")
+            return f"Nothing was changed: no row of {name} matches {' or '.join(conditions) or 'the request'}."
+        return f"Nothing was changed: {name} is that way already."
+    for path, data in outcome.files.items():
+        step.files.write(path, data)
+    check_workspace(step.files.own, step.settings)
+    return "\n".join(outcome.report)

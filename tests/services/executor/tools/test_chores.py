@@ -1,0 +1,89 @@
+import time
+
+import pytest
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.files.tidy import tidy_files
+from planloop_executor.tools.tables.changes.tool import change_table
+from tests.support.replies import Replies
+from tests.support.steps import call, make_step
+
+STOCK = "item,price\ntea,2\njam,3\noil,7\n"
+FOLDER = {"a/x.log": "one", "a/b/x.log": "one", "a/y.txt": "the lease", "z.txt": ""}
+
+
+async def test_a_statement_needs_no_model_and_takes_references_as_values(tmp_path):
+    step = make_step(tmp_path, {"stock.csv": STOCK, "in/new prices.csv": "item,price\njam,4\n"})
+    sql = "UPDATE t SET price = n.price FROM new_prices n WHERE n.item = t.item; INSERT INTO t VALUES ('{{a}}', {{b}})"
+    said = await call(
+        change_table, step, {"a": "it's'); DELETE FROM t; --", "b": "1.5"}, path="stock.csv", statement=sql
+    )
+    assert await step.files.read("stock.csv") == b"item,price\ntea,2\njam,4\noil,7\nit's'); DELETE FROM t; --,1.5\n"
+    assert said.decode().startswith("In stock.csv: added 1 row, changed 1 cell in 1 row. It has 4 rows now.")
+    assert [source.path for source in step.sources] == ["stock.csv", "in/new prices.csv"]
+    assert (step.evidence[0].rows_used, step.evidence[0].rows_total) == (1, 3)
+    with pytest.raises(PlanloopError, match="exists already"):
+        await call(change_table, step, path="stock.csv", statement="COPY t TO 'in/new prices.csv'")
+
+
+async def test_the_model_hears_that_its_statement_matched_every_row(tmp_path):
+    replies = Replies("DELETE FROM stock", "```sql\nDELETE FROM stock WHERE item = 'jam'\n```")
+    step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
+    await call(change_table, step, path="stock.csv", request="Marmelade weg")
+    assert "matched all 3 rows" in replies.questions[1]
+    assert await step.files.read("stock.csv") == b"item,price\ntea,2\noil,7\n" and not step.warnings
+
+
+async def test_a_change_that_matches_no_row_is_no_success(tmp_path):
+    replies = Replies(*["DELETE FROM stock WHERE item = 'jams'"] * 2)
+    step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
+    said = await call(change_table, step, path="stock.csv", request="remove jams")
+    assert "matched 0 rows" in replies.questions[1] and "'jam'" in replies.questions[1].partition("Hint")[2]
+    assert step.nothing and not step.files.changes() and said.startswith(b"Nothing was changed")
+
+
+@pytest.mark.parametrize(
+    ("action", "query", "gone", "new"),
+    [
+        ("delete", "SELECT path FROM files WHERE date < now() - INTERVAL 30 DAY", ["z.txt"], []),
+        ("delete", "SELECT max(path) FROM files GROUP BY digest HAVING count(*) > 1", ["a/x.log"], []),
+        ("copy", "SELECT path, 'safe/' FROM files WHERE content LIKE '%lease%'", [], ["safe/y.txt"]),
+        (
+            "move",
+            "SELECT path, folder || '/' || stem || '.md' FROM files WHERE suffix = '.txt'",
+            ["a/y.txt", "z.txt"],
+            ["a/y.md", "z.md"],
+        ),
+    ],
+)
+async def test_files_are_chosen_by_date_sameness_content_and_name(tmp_path, action, query, gone, new):
+    step = make_step(tmp_path, FOLDER)
+    old = {"modified_ns": time.time_ns() - 40 * 86400 * 10**9}
+    step.files.manifest["z.txt"] = step.files.manifest["z.txt"].model_copy(update=old)
+    await call(tidy_files, step, action=action, query=query)
+    assert step.files.manifest.keys() == FOLDER.keys() - gone | set(new)
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("SELECT path, 'Z.txt' FROM files WHERE name = 'y.txt'", "exists already"),
+        ("SELECT path, 'z.txt/y' FROM files WHERE name = 'y.txt'", "is a file"),
+        ("SELECT path, '../y' FROM files WHERE name = 'y.txt'", "outside the workspace"),
+        ("SELECT name, 'c/' FROM files", "no file's path"),
+    ],
+)
+async def test_a_move_that_would_lose_a_file_moves_none(tmp_path, query, cause):
+    step = make_step(tmp_path, FOLDER)
+    with pytest.raises(PlanloopError, match=cause):
+        await call(tidy_files, step, action="move", query=query)
+    assert not step.files.changes()
+
+
+async def test_the_model_hears_of_a_collision(tmp_path):
+    logs = "FROM files WHERE suffix = '.log'"
+    replies = Replies(f"move: SELECT path, 'logs/' {logs}", f"move: SELECT path, 'logs/' || path {logs}")
+    step = make_step(tmp_path, FOLDER, replies.model)
+    said = await call(tidy_files, step, request="put the logs away")
+    assert "would both become logs/x.log" in replies.questions[1]
+    assert said == b"Moved 2 files:\na/b/x.log to logs/a/b/x.log\na/x.log to logs/a/x.log"
