@@ -8,6 +8,7 @@ from uuid import uuid4
 import jsonschema
 import pytest
 
+from tests.support.planning import planner
 from tests.support.running import eventually, plain_nats, step
 
 ROOT = Path(__file__).parents[2]
@@ -156,9 +157,7 @@ async def test_a_failed_task_gets_the_three_reflection_facts(bus):
 
 
 async def test_one_trace_spans_every_service(bus, model, collector):
-    model.reply = lambda request: (
-        json.dumps({"steps": [step("a", "ask", prompt="Greet me")]}) if "response_format" in request else "Hello."
-    )
+    model.reply = planner([step("a", "ask", prompt="Greet me")], otherwise="Hello.")
     trace = uuid4().hex
     headers = {"traceparent": f"00-{trace}-00f067aa0ba902b7-01"}
     facts = await facts_for(bus, {"goal": "Greet me", "autonomy": 4}, headers=headers)

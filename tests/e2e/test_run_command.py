@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.planning import planner
 from tests.support.running import eventually, plan_file, step, until
 from tests.support.terminal import Terminal
 
@@ -51,7 +52,7 @@ def test_with_no_terminal_it_exits_3_and_approve_then_wait_finish_the_job(stack,
     asked = stack.cli("run", "Shout", "--plan", plan_file(tmp_path, *SHOUT), "--workspace", folder, "--json")
     task = json.loads(asked.stdout)
     assert (asked.returncode, task["status"]) == (3, "pending_approval")
-    assert "print({{read}}.upper())" in asked.stderr and f"planloop approve {task['id']}" in asked.stderr
+    assert "print([the result of step 1].upper())" in asked.stderr and f"planloop approve {task['id']}" in asked.stderr
     assert {s["attempts"] for s in task["steps"]} == {0}
     assert stack.cli("approve", task["id"], "--request", "0123456789").returncode == 2
     assert stack.cli("approve", task["id"]).returncode == 0
@@ -61,6 +62,29 @@ def test_with_no_terminal_it_exits_3_and_approve_then_wait_finish_the_job(stack,
     assert [(each["id"], each["status"]) for each in listed] == [(task["id"], "completed")]
     assert "HELLO" in stack.cli("show", task["id"]).stdout
     assert "approval_granted" in stack.cli("events", task["id"]).stdout
+
+
+def test_a_goal_asks_once_and_ends_with_its_evidence_and_the_part_that_is_left(stack, model, folder):
+    model.reply = planner(
+        [step("guess", "python", code="open('in.txt', 'w').write('HI')")],
+        [step("count", "python", code="print(len(open('in.txt').read()))")],
+        {"answer": "It has {{count}} letters.", "left": ["the chart"]},
+    )
+    with Terminal(
+        stack, "run", "Count the letters in in.txt, and draw them", "--id", "in-part", cwd=folder
+    ) as terminal:
+        terminal.expect("1. Run Python code")
+        terminal.expect("Go ahead?")
+        terminal.type("y")
+        terminal.expect("without reading it")
+        terminal.expect("It has 5 letters.")
+        terminal.expect("- in.txt")
+        terminal.expect("Done in part. Not done: the chart.")
+        assert terminal.finish() == 5
+    assert (folder / "in.txt").read_text() == "hello"
+    listed = stack.cli("list", "--project", folder).stdout
+    assert "done in part" in listed and "not done: the chart" in listed
+    print(terminal.text)
 
 
 @pytest.mark.parametrize(("typed", "status", "written"), [("y", 0, True), ("n", 1, False)])

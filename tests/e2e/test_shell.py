@@ -1,10 +1,10 @@
-from tests.e2e.test_planning import script
+from tests.support.planning import planner
 from tests.support.running import step
 from tests.support.terminal import Terminal
 
 
 def test_the_shell_plans_asks_streams_completes_and_remembers(stack, model, tmp_path):
-    script(model, [step("joke", "ask", prompt="Tell a joke")], otherwise="Knock knock.")
+    model.reply = planner([step("joke", "ask", prompt="Tell a joke")], otherwise="Knock knock.")
     with Terminal(stack, cwd=tmp_path, PROMPT_TOOLKIT_NO_CPR="1") as terminal:
         terminal.expect("planloop>")
         terminal.type("/plan Tell me a joke, won't you?")

@@ -147,8 +147,11 @@ async def test_the_output_satisfies_its_schema_or_the_task_fails(client, model):
     assert (await client.run(saying('{"name": "Oslo", "people": 7}'))).output_as(City) == City(name="Oslo", people=7)
     assert (await client.run(saying('{"name": "Oslo"}'))).error.code == "output_mismatch"
     assert model.requests == []
-    model.reply = lambda _: '```json\n{"name": "Bern", "people": 3}\n```'
+    shaped = '```json\n{"name": "Bern", "people": 3}\n```'
+    model.reply = lambda request: shaped if "response_format" in request else "3 people live in Bern."
     assert (await client.run(saying("Three people live in Bern."))).output == {"name": "Bern", "people": 3}
+    model.reply = lambda request: shaped if "response_format" in request else "People live in Bern."
+    assert "figure 3" in (await client.run(saying("People live in Bern."))).error.message
     model.reply = lambda _: "I would rather not."
     assert (await client.run(saying("Three people live in Bern."))).error.code == "output_mismatch"
 

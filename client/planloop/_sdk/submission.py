@@ -106,6 +106,7 @@ def _version_in_force(task: Task, versions: list[PlanVersion]) -> PlanVersion | 
         return next((version for version in reversed(versions) if version.author == "human"), None)
     grew = next((index for index, version in enumerate(versions) if version.reason == "continue"), None)
     if grew is not None and all(version.author != "human" for version in versions[grew:]):
-        return versions[grew - 1] if grew else None
+        # A failure or a comment may have put the first turn aside.
+        return versions[grew - 1] if grew and all(each.reason == "continue" for each in versions[grew:]) else None
     last = versions[-1]
     return last.model_copy(update={"final": True}) if task.final and task.outcome == "done" else last

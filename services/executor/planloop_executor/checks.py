@@ -19,6 +19,7 @@ from planloop_contracts.schemas import violation
 from planloop_executor.tools.code.shell import run_shell
 from planloop_runtime.bus.jobs import Job
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
+from planloop_runtime.inference.client import Model
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
@@ -76,6 +77,14 @@ def _leaves_of(value: JsonValue) -> Iterator[str]:
         yield text_of(value)
 
 
+async def _figures_lacking(output: JsonValue, answer: str, goal: str, model: Model) -> list[str]:
+    """Numbers in words are spelled in digits by a call that sees no schema, and so has no blank to fill."""
+    if not (lacking := unfounded_figures(" ; ".join(_leaves_of(output)), [answer, goal])):
+        return []
+    in_digits = await model.ask(load_prompt(__package__, "digits").fill(text=answer), max_tokens=1024)
+    return unfounded_figures(" ; ".join(lacking), [in_digits.text])
+
+
 async def _shape(goal: str, answer: str, schema: dict[str, Any], step: StepContext) -> JsonValue:
     """Only an answer in prose goes to a model. One in JSON that does not fit would be bent into something untrue."""
     try:
@@ -93,7 +102,7 @@ async def _shape(goal: str, answer: str, schema: dict[str, Any], step: StepConte
             return await this.model.ask_json(hinted, schema, max_tokens=1024, **this.options)
 
         async def check(output: JsonValue) -> list[Finding]:
-            made_up = unfounded_figures(" ; ".join(_leaves_of(output)), [answer, goal])
+            made_up = await _figures_lacking(output, answer, goal, step.model)
             return [Finding(f"The answer does not give the figure {figure}.") for figure in made_up[:5]]
 
         try:

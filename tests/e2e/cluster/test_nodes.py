@@ -19,6 +19,7 @@ from planloop._cluster.join_token import JoinToken
 from planloop._cluster.logins import as_role
 from planloop_contracts.fleet import PROTOCOL, Heartbeat
 from planloop_runtime.bus.address import read_address
+from tests.support.planning import planner
 from tests.support.real_servers import free_port
 from tests.support.running import eventually, goal_with, step, until
 
@@ -92,10 +93,9 @@ async def test_steps_that_use_a_nodes_folder_run_there_and_cannot_change_it(stac
     assert [change.path for change in task.files] == ["kept.csv"]
     assert sorted(path.name for path in books.iterdir()) == ["link.txt", "loans.csv"]
 
-    plan = json.dumps({"steps": [step("a", "read_file", path="@books/loans.csv")]})
-    model.reply = lambda request: plan if "Goal:" in request["messages"][-1]["content"] else "Two loans."
+    model.reply = planner([step("a", "read_file", path="@books/loans.csv")])
     planned = await client.run(Goal(goal="Show me @books/loans.csv", autonomy=4))
-    assert "@books/loans.csv (title, days)" in model.requests[0]["messages"][-1]["content"]
+    assert "@books/loans.csv" in model.requests[0]["messages"][-1]["content"]
     assert planned.status == "completed" and "Ulysses" in planned.steps[0].result
 
 

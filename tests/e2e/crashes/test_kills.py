@@ -22,6 +22,7 @@ from tests.e2e.crashes.harness import (
     stored_facts,
     supervisor,
 )
+from tests.support.planning import planner
 from tests.support.running import eventually, goal_with, plain_nats, step, until
 
 pytestmark = pytest.mark.usefixtures("executor")
@@ -117,8 +118,8 @@ async def test_a_reply_is_whole_though_the_model_executor_dies_in_the_middle_of_
 
 
 async def test_a_killed_planners_goal_is_planned_again(stack, client, model):
-    plan = json.dumps({"steps": [{"id": "answer", "tool": "ask", "args": {"prompt": "{{goal}}"}}]})
-    streaming = stall_once(model, lambda request: plan if request.get("response_format") else "Scattering.")
+    turn = [step("answer", "ask", prompt="{{goal}}")]
+    streaming = stall_once(model, planner(turn, turn, otherwise="Scattering."))
     task = await client.submit("Why is the sky blue?", yes=True)
     await eventually(streaming.is_set)
     await kill(stack, "planner")

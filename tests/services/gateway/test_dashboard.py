@@ -9,9 +9,9 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from tests.e2e.test_planning import script
 from tests.support.browser import press
 from tests.support.gateway import wait_for
+from tests.support.planning import planner
 from tests.support.running import step
 
 MARKUP = "<img src=x onerror=alert(1)> <b>{{7*7}}</b> \x1b[31m"
@@ -19,21 +19,20 @@ MARKUP = "<img src=x onerror=alert(1)> <b>{{7*7}}</b> \x1b[31m"
 
 def test_a_goal_is_submitted_approved_watched_and_rated(page, model):
     go_on = threading.Event()
-    script(
-        model, [step("poem", "ask", prompt="Write on {{notes}}"), step("notes", "read_file", path="notes.txt")][::-1]
-    )
-    planning = model.reply
 
-    def verse():
+    def verse(_):
         yield "Roses are red, "
         go_on.wait(60)
         yield "violets are blue."
 
-    model.reply = lambda request: planning(request) if "response_format" in request else verse()
+    steps = [step("notes", "read_file", path="notes.txt"), step("poem", "ask", prompt="Write on {{notes}}")]
+    model.reply = planner(steps, otherwise=verse)
     page.get_by_label("Goal").fill("Write a poem on notes.txt")
     page.get_by_label("Files").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Roses"})
     press(page, "Add task")
-    expect(page.locator(".request")).to_contain_text("read_file")
+    expect(page.locator(".request")).to_contain_text(
+        re.compile(r"Read notes.txt.*Write on \[the result of step 1]", re.S)
+    )
     expect(approve := page.get_by_role("button", name="Approve", exact=True)).to_be_enabled()
     approve.press("Enter")
     expect(page.locator("#stream-poem")).to_have_text("Roses are red,")
@@ -103,8 +102,7 @@ def test_an_approval_from_a_stale_page_is_refused(page, api):
 
 
 def test_one_of_the_alternative_plans_is_chosen(page, api, model):
-    plans = {"steps": [step("sum", "ask", prompt="Greet")]}
-    model.reply = lambda request: json.dumps(plans) if "response_format" in request else "Answer: Hello"
+    model.reply = planner(*[[step("sum", "ask", prompt="Greet")]] * 2, otherwise="Answer: Hello")
     task = api.submit(goal="Greet me", alternatives=2, choose="person")
     page.goto(f"/tasks/{task['id']}")
     press(page, "Approve 2")
@@ -112,8 +110,10 @@ def test_one_of_the_alternative_plans_is_chosen(page, api, model):
 
 
 def test_a_chat_goes_on_with_an_agent_made_on_the_page(page, model):
-    plan = {"steps": [step("say", "ask", prompt="Greet")], "request": "Greet me once more"}
-    model.reply = lambda request: json.dumps(plan) if "response_format" in request else "Hello."
+    def otherwise(request):
+        return json.dumps({"request": "Greet me once more"}) if "response_format" in request else "Hello."
+
+    model.reply = planner(*[[step("say", "ask", prompt="Greet")]] * 2, otherwise=otherwise)
     page.goto("/agents")
     page.get_by_text("Add or replace an agent").click()
     page.locator("#agent").get_by_label("Name").fill("greeter")
@@ -132,7 +132,11 @@ def test_a_chat_goes_on_with_an_agent_made_on_the_page(page, model):
 def test_every_page_shows_text_as_text_and_fits_a_phone(page, api):
     chart = step("chart", "draw_chart", path="chart.svg", table="name,n\n<script>,2")
     say = step("say", "echo", {"title": MARKUP}, text=MARKUP.replace("{{", r"\{{"))
-    task = api.run(chart, say, goal=MARKUP, project=MARKUP, conversation="marked")
+    read = step("read", "python", code="import glob; open(glob.glob('*.txt')[0]).read()")
+    broken = step("broken", "read_file", {"title": MARKUP, "on_error": "continue"}, path="gone")
+    task = api.run(
+        chart, read, broken, say, files={"<b>a.txt": "a"}, goal=MARKUP, project=MARKUP, conversation="marked"
+    )
     api.call("POST", f"/api/tasks/{task['id']}/rating", good=False, correction=f"Always say {MARKUP}")
     audit = api.call("POST", "/api/audits", project=MARKUP)
     page.set_viewport_size({"width": 375, "height": 700})
@@ -145,6 +149,9 @@ def test_every_page_shows_text_as_text_and_fits_a_phone(page, api):
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
         assert page.locator("main b, img[src=x]").count() == 0, path
     expect(page.locator("#answer")).to_have_text(MARKUP.replace("\x1b", r"\x1b"))
+    expect(page.locator("#status")).to_have_text("done in part")
+    expect(page.locator("#left")).to_contain_text("Not done: <img src=x")
+    expect(page.locator("#evidence")).to_contain_text("<b>a.txt")
     assert page.locator("figure img").evaluate("image => image.naturalWidth") > 0
 
 

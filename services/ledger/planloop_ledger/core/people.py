@@ -11,6 +11,7 @@ from planloop_contracts.events import Event
 from planloop_contracts.jobs import StepOutput
 from planloop_contracts.plan import Plan
 from planloop_contracts.task import ApprovalRequest, Status
+from planloop_contracts.team_tools import runs_as_child
 from planloop_contracts.validation import validate_plan
 from planloop_ledger.core import graph, questions, steps, voting
 from planloop_ledger.core.context import Context
@@ -160,7 +161,8 @@ def _goes_on(state: TaskState, edited: Plan, context: Context) -> bool:
     """Whether the planner adds to an edited plan. It would put back what a person took out, so mostly it does not."""
     last = context.fleet.tools.get(edited.all_steps[-1].tool or "")
     only_looks = last is not None and last.uses_files and last.effects == "none" and not last.uses_model
-    return edited.merge is None and (only_looks or state.goal.strategy == "react")
+    has_parts = runs_as_child(edited.steps[-1])
+    return edited.merge is None and (only_looks or has_parts or state.goal.strategy == "react")
 
 
 def _pending(state: TaskState, request_id: str) -> ApprovalRequest:

@@ -1,0 +1,40 @@
+"""Saving and rerunning a task whose plan the planner built turn by turn."""
+
+from planloop._sdk.standalone import standalone_plan
+from planloop._sdk.submission import _version_in_force
+from planloop_contracts.jobs import Answered
+from tests.support.core import World, error, step
+
+
+def grown(*turns, answer=None):
+    task = World().submit()
+    for action in turns:
+        task.plan(action, final=False)
+        task.do(action["id"], error() if action.get("on_error") else None)
+    task.do(kind="plan", outcome=Answered(answer=answer))
+    return task
+
+
+def test_a_saved_plan_drops_dead_ends_and_gives_every_result_that_the_planner_told():
+    task = grown(step("a", on_error="continue"), step("b", text="b"), step("c", text="c"), answer="Both are done.")
+    plan = standalone_plan(task.view)
+    assert ([each.id for each in plan.steps], plan.merge.args) == (["b", "c"], {"text": "{{b}}\n\n{{c}}"})
+
+
+def test_a_saved_plan_does_not_repeat_the_answer_that_the_planner_wrote_out():
+    task = World().submit()
+    task.plan(step("a", "ask"), final=False)
+    task.do("a")
+    task.plan(step("echo", text="It is 4."))
+    task.do("echo")
+    assert [each.id for each in standalone_plan(task.view).all_steps] == ["a"]
+
+
+def test_a_rerun_plans_anew_whatever_was_written_after_a_result():
+    def rerun_of(task):
+        version = _version_in_force(task.view, task.state.versions)
+        return [each.id for each in version.plan.steps], version.final
+
+    assert rerun_of(grown(step("a"))) == (["a"], True)
+    assert rerun_of(grown(step("a"), answer="It is done.")) == (["a"], False)
+    assert rerun_of(grown(step("a"), step("b", text="a figure that a found"))) == (["a"], False)
