@@ -74,7 +74,7 @@ async def tidy_files(
 
 
 async def _asked(step: StepContext, request: str, wanted: Action | None) -> _Tidying:
-    shown = overview(step.files.own, request, step.model.profile.look_tokens // 2)
+    shown = overview(step.files.own, request, step.model.profile.look_tokens // 3)
 
     async def ask(attempt: Try) -> _Tidying:
         hints = [*([f"The action is {wanted}."] if wanted else []), *attempt.hints]
