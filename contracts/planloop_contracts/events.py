@@ -168,6 +168,8 @@ class ApprovalGranted(Event, subject="planning.approval_granted"):
     request: ApprovalRequest
     by: Approver
     actor: str
+    reading: bool = False
+    """Only stored events have it set, from when an approval covered later reading only on request."""
 
 
 class ApprovalRejected(Event, subject="planning.approval_rejected"):
