@@ -89,7 +89,7 @@ async def test_the_coordinator_asks_for_an_agent_once_and_lists_the_models(clien
     await client.approve(request)
     assert (await client.wait(task.id)).answer == "Roses are red."
 
-    again = step("new", "manage_team", action="create_agent", name="bard", persona="Composes rhyming verse.")
+    again = step("new", "manage_team", action="create_agent", name="bard", persona=part["persona"], role="read-only")
     task = await client.run(goal_with(again, step("models", "manage_team", action="models"), autonomy=3))
     assert task.steps[0].result == "poet" and "plan 1. openai/scripted" in task.answer
 
