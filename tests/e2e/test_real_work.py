@@ -8,6 +8,7 @@ import pytest
 
 from planloop import Goal
 from tests.support import documents
+from tests.support.planning import planner
 from tests.support.projects import index_pages, repository
 from tests.support.running import goal_with, statuses, step
 from tests.support.scripted_model import wanted_fields
@@ -17,6 +18,8 @@ WRONG_REWRITE = """```python
 def newest(releases):
     return max(releases, key=len, default=None)
 ```"""
+COMMAND = "python -m unittest discover -s tests"
+FIX = [{"id": "fix", "tool": "fix_code", "args": {"problem": "The tests fail"}}]
 
 
 @pytest.fixture
@@ -48,12 +51,12 @@ async def test_a_folder_becomes_a_table_and_only_failed_files_are_run_again(clie
     assert list(totals().values()) == ["12", "34", "56"] and len(await client.calls(again.id)) == 1
 
 
-async def test_the_example_repository_is_set_up_tested_repaired_and_tested_again(client, model, project, package_index):
+async def test_the_example_repository_is_set_up_and_repaired(client, model, project, package_index):
     def reply(request):
         is_gap = "MISSING LINE" in request["messages"][-1]["content"]
         return "return max(stable, key=Version, default=None)" if is_gap else WRONG_REWRITE
 
-    model.reply = reply
+    model.reply = planner(FIX, otherwise=reply)
     tests = (project / "tests" / "test_report.py").read_bytes()
     task = await client.run(Goal(goal="Fix the bug that makes the tests fail", read_only=["tests/"]), project)
     assert "pip install" in task.plan.steps[0].args["command"] and package_index.visits == []
@@ -63,13 +66,13 @@ async def test_the_example_repository_is_set_up_tested_repaired_and_tested_again
     assert "key=Version" in await client.diff(request)
     await client.approve(request)
     task = await client.wait(task.id)
-    results = {each.id: each.result for each in task.steps}
-    assert "FAILED (failures=1)" in results["before"] and set(statuses(task).values()) == {"completed"}
+    assert "The tests pass." in task.answer and set(statuses(task).values()) == {"completed"}
     assert [change.path for change in task.files] == ["releases/versions.py"]
     assert (project / "tests" / "test_report.py").read_bytes() == tests
 
     assert package_index.visits[-1].target.endswith(".whl")
     package_index.visits.clear()
+    model.reply = planner([{"id": "tests", "tool": "shell", "args": {"command": COMMAND, "may_fail": True}}])
     assert (await client.run("Run the tests", project, yes=True)).answer.endswith("OK\nExit status 0")
     assert package_index.visits == []
     cheat = goal_with(step("cheat", "shell", command="rm tests/*.py"), read_only=["tests/"])
@@ -84,7 +87,7 @@ async def test_a_cure_that_breaks_another_test_is_mended_in_its_turn(client, mod
         guarded = "return max(filter(is_stable, releases), key=Version) if releases else None"
         return f"```python\ndef newest(releases):\n    {guarded}\n```" if "ValueError" in asked else "It is right."
 
-    model.reply = reply
+    model.reply = planner(FIX, otherwise=reply)
     task = await client.run(Goal(goal="Fix the bug that makes the tests fail", read_only=["tests/"]), project, yes=True)
     assert task.error is None
     assert "if releases else None" in (project / "releases" / "versions.py").read_text()

@@ -216,3 +216,12 @@ async def test_a_stopped_server_is_passed_over_and_ranks_last(fleet, client):
     fleet.first.__exit__()
     assert (await client.run(asking())).answer == "From second."
     assert (await ranking(client))[0] == "second"
+
+
+async def test_a_stronger_model_has_the_last_try_and_the_record_says_why(fleet, client):
+    fleet.first.reply = lambda _: "17 * 4 = 64\nAnswer: 64"
+    fleet.free.reply = lambda _: "17 * 4 = 68\nAnswer: 68"
+    task = await client.run(goal_with(step("a", "compute", question="How many legs have 17 cows?")))
+    calls = [call.summary for call in await client.calls(task.id) if call.summary.step_id == "a"]
+    assert (task.answer, [call.model for call in calls]) == ("68", ["first", "first", "free"])
+    assert calls[-1].reason == "stronger than first, which gave no sound reply"

@@ -19,7 +19,7 @@ async def find_test_command(files: StepFiles) -> str:
     if not tests:
         if command := next((line for name, line in _BY_MANIFEST.items() if name in files.manifest), None):
             return command
-        raise PlanloopError("not_fixed", f"found no tests to judge a fix by; name their command in {DECLARATION}")
+        raise PlanloopError("bad_arguments", f"found no tests to judge a fix by; name their command in {DECLARATION}")
     first, folder = await files.read(str(tests[0])), tests[0].parent
     if b"import unittest" not in first or b"pytest" in first:
         return "python -m pytest -q"
