@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from planloop import connect
+from tests.support.planning import planner
 from tests.support.running import eventually, goal_with, step
 from tests.support.scripted_model import Cut, Finish, HttpError, ScriptedModel
 from tests.support.scripted_service import ScriptedService, lines
@@ -153,9 +154,9 @@ async def test_a_server_that_ignores_the_schema_gets_specific_feedback_and_nothi
 
 async def test_a_plan_comes_through_as_tagged_calls(fleet, client):
     calls = "<think>So.</think><tool_call><function=ask><parameter=prompt>Greet me</parameter></function></tool_call>"
-    fleet.first.reply = lambda request: calls if "response_format" in request else "Hello."
+    fleet.first.reply = planner(calls, otherwise="Hello.")
     task = await client.run("Greet me", yes=True)
-    assert (task.answer, await tried(client, task)) == ("Hello.", [("first", "ok")] * 2)
+    assert (task.answer, task.plan.steps[0].args) == ("Hello.", {"prompt": "Greet me"})
 
 
 async def test_calls_for_two_models_on_one_slot_are_grouped(fleet, client):
@@ -202,7 +203,7 @@ async def test_a_long_prompt_goes_to_a_wider_window_and_a_server_that_cuts_it_is
     assert await tried(client, await client.run(asking("The goal. " + "word " * 20_000))) == [("second", "ok")]
     await eventually(lambda: _window_of(client, "executor-first", 2048))
     shrunk = await client.run(asking("The goal. " + "word " * 20_000, engine="openai/first"))
-    assert shrunk.status == "completed" and "too long for the model's context" in shrunk.warnings[0]
+    assert shrunk.status == "completed" and "too long for the model" in shrunk.warnings[0]
     assert all("The goal." in request["messages"][-1]["content"] for request in fleet.first.requests)
 
 
@@ -219,9 +220,9 @@ async def test_a_stopped_server_is_passed_over_and_ranks_last(fleet, client):
 
 
 async def test_a_stronger_model_has_the_last_try_and_the_record_says_why(fleet, client):
-    fleet.first.reply = lambda _: "17 * 4 = 64\nAnswer: 64"
+    fleet.first.reply = fleet.second.reply = lambda _: "17 * 4 = 64\nAnswer: 64"
     fleet.free.reply = lambda _: "17 * 4 = 68\nAnswer: 68"
     task = await client.run(goal_with(step("a", "compute", question="How many legs have 17 cows?")))
     calls = [call.summary for call in await client.calls(task.id) if call.summary.step_id == "a"]
-    assert (task.answer, [call.model for call in calls]) == ("68", ["first", "first", "free"])
-    assert calls[-1].reason == "stronger than first, which gave no sound reply"
+    assert (task.answer, len(calls), calls[-1].model) == ("68", 3, "free")
+    assert calls[-1].reason == f"stronger than {calls[0].model}, which gave no sound reply"

@@ -1,11 +1,14 @@
 """Shell commands, run in the sandbox on a copy of the workspace, in the environment that the project declares."""
 
 import asyncio
+from typing import Annotated
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.plan import OneOrMore
 from planloop_contracts.references import Code
 from planloop_contracts.tools import Guide
 from planloop_executor.sandbox.environment import environment_of
+from planloop_executor.sandbox.overwrites import note_reads
 from planloop_executor.sandbox.running import Finished, Launch, choose_engine, run_on_workspace
 from planloop_executor.sandbox.shell_script import script_files
 from planloop_runtime.worker.context import StepContext
@@ -19,13 +22,20 @@ _GUIDE = Guide(
     summary="Runs a shell command, such as the tests. may_fail: just report failures",
     listing="standing",
     needs=("code",),
+    advanced=("replace",),
 )
 
 
 @tool(effects="workspace", sandboxed=True, guide=_GUIDE)
-async def shell(step: StepContext, command: Code, may_fail: bool = False) -> bytes:
-    """Runs a shell command in the workspace, with no network, and returns what it prints."""
+async def shell(
+    step: StepContext, command: Code, may_fail: bool = False, replace: Annotated[list[str] | None, OneOrMore] = None
+) -> bytes:
+    """Runs a shell command in the workspace, with no network, and returns what it prints.
+
+    `replace` lists the existing files that it is meant to overwrite without reading them.
+    """
     finished = await run_shell(step, command, one_stream=may_fail, keep_failed=may_fail)
+    await note_reads(step, finished.read, replace or ())
     if may_fail:
         return (finished.output + f"\nExit status {finished.status}".encode()).lstrip(b"\n")
     if finished.status != 0:
