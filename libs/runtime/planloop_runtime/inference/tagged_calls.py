@@ -31,7 +31,13 @@ def from_tagged_calls(text: str, schema: Schema) -> JsonValue:
     """None unless the text holds calls of tools that the schema names, and they satisfy it."""
     calls = _calls_in(text[:_LONGEST_TEXT], _names_in(schema))
     value = _holding(calls, schema) if calls else None
-    return value if value is not None and not violation(value, schema) else None
+    return value if value is not None and not violation(value, _requiring_nothing(schema)) else None
+
+
+def _requiring_nothing(schema: Schema) -> Schema:
+    """Tags hold only the calls, so what else the reply should have is left for the caller to miss."""
+    branches = {key: [*map(_requiring_nothing, schema[key])] for key in ("anyOf", "oneOf") if key in schema}
+    return schema | branches | {"required": []}
 
 
 def _calls_in(text: str, tools: set[str]) -> list[_Call]:
@@ -79,7 +85,8 @@ def _holding(calls: list[_Call], schema: Schema, number: int = 1) -> JsonValue:
         return None if None in values else values
     properties: Schema = schema.get("properties", {})
     # Models that write tags give no ids or remarks.
-    filled: dict[str, JsonValue] = dict.fromkeys(schema.get("required", ()), f"step{number}")
+    texts = [key for key in schema.get("required", ()) if properties.get(key, {}).get("type", "string") == "string"]
+    filled: dict[str, JsonValue] = dict.fromkeys(texts, f"step{number}")
     call, arguments = calls[0], _arguments_key(properties)
     if arguments and (key := next((key for key, each in properties.items() if call.name in _choices(each)), None)):
         shapes = properties[arguments].get("properties", {})
