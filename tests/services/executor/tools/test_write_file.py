@@ -4,6 +4,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_text
 from planloop_executor.tools.files.basic import read_file, write_file
 from planloop_executor.tools.files.grep import grep
+from planloop_executor.tools.tables.save_table import save_table
 from planloop_workspace.documents.read import read_document
 from tests.support import documents
 from tests.support.steps import call, make_step
@@ -107,3 +108,12 @@ async def test_append_makes_a_missing_file_extends_word_and_damages_nothing(tmp_
     for name in ("a.json", "a.pdf"):
         with pytest.raises(PlanloopError, match="would damage it"):
             await call(write_file, step, path=name, text="2", append=True)
+
+
+async def test_a_new_sheet_never_takes_the_place_of_an_old_one(tmp_path):
+    step = make_step(tmp_path)
+    await call(save_table, step, path="a.xlsx", table="a\n1", new_sheet="First")
+    await call(save_table, step, path="a.xlsx", table="b\n2", new_sheet="Second")
+    with pytest.raises(PlanloopError, match="no new sheet 'first'"):
+        await call(save_table, step, path="a.xlsx", table="a\n3", new_sheet="first")
+    assert (await text_in(step, "a.xlsx")).split() == ["#", "First", "a", "1", "#", "Second", "b", "2"]

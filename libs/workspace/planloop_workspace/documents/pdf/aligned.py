@@ -21,7 +21,7 @@ _COLUMN_LINES = 8
 
 def aligned_tables(words: list[Word], rules: list[Rule], before: list[Column] | None) -> Iterator[PageTable]:
     """`before` has the columns of a table that ended the page before, and may go on."""
-    for flow in _flows(words):
+    for flow in flows(words):
         lines = [_with_list_mark_joined(line) for line in lines_of(flow)]
         start = done = 0
         while start < len(lines):
@@ -46,7 +46,7 @@ def _tops(above: list[Line], first: Line) -> list[Line]:
     return tops
 
 
-def _flows(words: list[Word]) -> Iterator[list[Word]]:
+def flows(words: list[Word]) -> Iterator[list[Word]]:
     """Parts the columns of a page of prose, so that a table in one takes no words from the next."""
     start = 0
     for at, (last, word) in enumerate(pairwise(words), 1):

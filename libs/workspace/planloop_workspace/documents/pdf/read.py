@@ -60,13 +60,19 @@ def pdf_tables(data: bytes, name: str) -> list[Table]:
 
 
 def _pages(data: bytes, name: str, finder: TableFinder) -> Iterator[tuple[Any, str]]:
+    for page in filled_pages(data, name):
+        text_page = page.get_textpage()
+        text = text_page.get_text_range()
+        yield page, finder.read(measure(page, text_page, text), text, tidy)
+
+
+def filled_pages(data: bytes, name: str) -> Iterator[Any]:
+    """Each page, with its form fields as text. It is closed when the next is taken."""
     with open_pdf(data, name) as pdf:
         pdf.init_forms()
         for number in range(len(pdf)):
             page = _with_fields_filled_in(pdf, number)
-            text_page = page.get_textpage()
-            text = text_page.get_text_range()
-            yield page, finder.read(measure(page, text_page, text), text, _tidy)
+            yield page
             page.close()
 
 
@@ -80,7 +86,7 @@ def _with_fields_filled_in(pdf: Any, number: int) -> Any:
     return page
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     # PDFium marks a hyphen at a line's end with one of these, and has already joined the word.
     text = re.sub("[\x02\ufffe]", "-", text.replace("\r\n", "\n"))
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)

@@ -1,1 +1,1 @@
-"""Fields from documents. The model points at each value, and code finds it in the source."""
+"""Fields and labels from many documents or rows. The model judges one at a time, and code does the rest."""

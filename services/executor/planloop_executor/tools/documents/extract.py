@@ -1,29 +1,29 @@
-"""The tool `extract`."""
+"""The tools that extract fields: `extract` from one document, and `extract_table` from many."""
 
-import asyncio
-import re
-from dataclasses import replace
+from dataclasses import asdict
 from typing import Any
 
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import violation
+from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
-from planloop_executor.support.reading import read_text
-from planloop_executor.tools.documents.fields import Field, parse_schema
-from planloop_executor.tools.documents.source import Source
-from planloop_executor.tools.texts.passages import split_passages
-from planloop_runtime.inference.parse import json_in
-from planloop_runtime.prompts import load_prompt
+from planloop_executor.tools.documents.batches import LONGEST_SECONDS, judge_each
+from planloop_executor.tools.documents.fields import Field, Type, parse_schema
+from planloop_executor.tools.documents.finding import Cells, find_fields, with_kinds
+from planloop_executor.tools.documents.items import Items, items_in, read_documents
+from planloop_executor.tools.documents.source import Cell, Source
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.documents.model import Document
+from planloop_workspace.editing.values import value_of
+from planloop_workspace.tables.cells import cell_text, csv_text
+from planloop_workspace.tables.model import ResultKind
 
-_MAX_PARTS = 6
-_LONGEST_PART_CHARACTERS = 24_000
-_TOKENS_FOR_A_FIELD, _TOKENS_FOR_A_LIST = 60, 1500
-_MAX_CANDIDATES = 100
-_NO_VALUE = ("", "null", "none", "n/a", "-")
+_MAX_COLUMNS = 40
+_MAX_QUOTATIONS = 200
+_NAMED_ROWS = 5
 
 
 @tool(
@@ -35,98 +35,127 @@ _NO_VALUE = ("", "null", "none", "n/a", "-")
 async def extract(step: StepContext, path: str, schema: JsonValue) -> dict[str, JsonValue]:
     """Finds the fields of a schema in a document. A field that the document lacks is null."""
     record, json_schema = parse_schema(schema)
-    name = step.files.find(path)
-    source = Source(name, (await read_text(step, name)).text, step.settings)
-    size = min(step.model.context_tokens, _LONGEST_PART_CHARACTERS)
-    parts = await asyncio.to_thread(_parts, source.text, size, record)
-    values: dict[str, JsonValue] = dict.fromkeys(field.name for field in record.parts)
-    for part in parts[:_MAX_PARTS]:
-        # A list may go on in any part.
-        if wanted := tuple(field for field in record.parts if values[field.name] is None or field.kind == "list"):
-            for key, value in (await _found_in(step, source, part, replace(record, parts=wanted))).items():
-                earlier = values[key]
-                values[key] = earlier + value if isinstance(earlier, list) and isinstance(value, list) else value
+    ((name, document),) = (await read_documents(step, [step.files.find(path)])).items()
+    cells = await find_fields(step, Source(document, step.settings), await with_kinds(step, record))
+    values = {field: cell.value for field, cell in cells.items()}
     missing = [field for field in record.parts if values[field.name] in (None, [])]
-    if len(parts) > _MAX_PARTS and (missing or any(field.kind == "list" for field in record.parts)):
-        step.warn(f"{name}: only the {_MAX_PARTS} likeliest of its {len(parts)} parts were read.")
-    needed = missing if len(missing) == len(values) else [field for field in missing if field.required]
-    if needed:
-        raise PlanloopError("not_found", f"found no {_names(needed)} in {name}")
+    if needed := missing if len(missing) == len(values) else [field for field in missing if field.required]:
+        raise PlanloopError("not_found", f"found no {', '.join(field.name for field in needed)} in {name}")
     if json_schema and (fault := violation(_without_nulls(values), json_schema)):
         raise PlanloopError("output_mismatch", f"what {name} holds does not satisfy the schema: {fault}")
-    for warning in [*source.doubts, *[f"Found no {_names(missing)} in {name}."] * bool(missing)]:
-        step.warn(warning)
+    if review := _review(cells):
+        step.warn(f"{name}: {review}.")
     step.cite(name)
+    step.evidence += _evidence([name], cells)
     return values
 
 
-async def _found_in(step: StepContext, source: Source, text: str, record: Field) -> dict[str, JsonValue]:
-    """A value that is not in the source is asked for once more; a date or a number, from among those that are."""
-    given = await _ask(step, text, record, record.reply_schema(), "")
-    values = {f.name: await asyncio.to_thread(_grounded, given.get(f.name), f, source) for f in record.parts}
-    invented = tuple(f for f in record.parts if values[f.name] is None and not _is_blank(given.get(f.name)))
-    if invented:
-        again = replace(record, parts=invented)
-        schema = again.reply_schema()
-        for field in invented:
-            if 0 < len(candidates := source.candidates(field.kind)) <= _MAX_CANDIDATES:
-                schema["properties"][field.name] = {"enum": [*candidates, None]}
-        refused = ", ".join(repr(given[field.name])[:80] for field in invented)
-        given = await _ask(step, text, again, schema, f"The document does not hold {refused}. Copy, or give null.")
-        values |= {f.name: await asyncio.to_thread(_grounded, given.get(f.name), f, source) for f in invented}
-    return {name: value for name, value in values.items() if value is not None}
+@tool(
+    effects="none",
+    uses_model=True,
+    uses_files=True,
+    guide=Guide(
+        title="Extract {columns} from each of {path}",
+        summary="Reads the named fields from each document into a table, a row each.",
+        listing="standing",
+        needs=("texts",),
+        reads=("path",),
+        tables=("path",),
+        seconds=LONGEST_SECONDS,
+        advanced=("types", "quotations"),
+    ),
+)
+async def extract_table(
+    step: StepContext,
+    path: str | list[str],
+    columns: list[str],
+    types: dict[str, Type] | None = None,
+    quotations: bool = False,
+) -> str:
+    """Reads the named fields from each document of a folder, glob or list, and gives a table with a row for each.
+
+    Given a table, it reads them from the text of each row. `quotations` adds where each value stands.
+    """
+    names, types = list(dict.fromkeys(filter(None, map(str.strip, columns)))), types or {}
+    if not 0 < len(names) <= _MAX_COLUMNS or types.keys() - names:
+        raise PlanloopError("bad_arguments", f"columns: name 1 to {_MAX_COLUMNS} fields, and give types only for those")
+    items = await items_in(step, path, lines=False)
+    known = set(map(str.casefold, items.table.columns))
+    fields = tuple(Field(n, types.get(n, "text"), is_typed=n in types) for n in names if n.casefold() not in known)
+    record = await with_kinds(step, Field("", "record", parts=fields))
+    rows = await _find_in_each(step, items, record)
+    if not (used := sum(any(cell.value is not None for cell in row.values()) or not fields for row in rows)):
+        return step.found_nothing(f"no {items.noun} holds {', '.join(names)}")
+    added = [_column(field, [row[field.name] for row in rows]) for field in record.parts]
+    for field in fields if quotations else ():
+        added.append((f"{field.name} source", "text", [_source_of(row[field.name], items) for row in rows]))
+    if any(reviews := list(map(_review, rows))):
+        added.append(("review", "text", reviews))
+        _warn_of(step, items, reviews)
+    step.table = items.with_columns(added)
+    step.evidence.append(items.evidence(used))
+    for index, row in enumerate(rows[: _MAX_QUOTATIONS // len(names)]):
+        place = items.name(index) if items.are_rows else None
+        step.evidence += _evidence(items.files[:1] if place else [items.files[index]], row, place)
+    return csv_text([step.table.columns, *step.table.shown])
 
 
-async def _ask(step: StepContext, text: str, record: Field, schema: dict[str, Any], remark: str) -> dict[str, Any]:
-    prompt = load_prompt(__package__, "extract").fill(document=text, fields=record.describe(), remark=remark)
-    tokens = sum(_TOKENS_FOR_A_LIST if field.parts else _TOKENS_FOR_A_FIELD for field in record.parts)
-    reply = await step.model.ask(prompt, json_schema=schema, max_tokens=tokens + _TOKENS_FOR_A_FIELD, temperature=0)
-    if reply.truncated:
-        raise PlanloopError("bad_output", "the model's reply was cut off at its token limit")
-    # Each value is checked against the source, so one of the wrong JSON type does no harm.
-    given = json_in(reply.text, {"type": "object"})
-    assert isinstance(given, dict)
-    return given
+async def _find_in_each(step: StepContext, items: Items, record: Field) -> list[Cells]:
+    async def judge(batch: list[str]) -> list[Any]:
+        cells = await find_fields(step, Source(Document.model_validate_json(batch[0]), step.settings), record)
+        return [{name: asdict(cell) for name, cell in cells.items()}]
+
+    def cells_of(answer: Any) -> Cells:
+        if isinstance(answer, PlanloopError):
+            return {field.name: Cell(doubt="could not be read by the model") for field in record.parts}
+        return {name: Cell(**cell) for name, cell in answer.items()}
+
+    job = [asdict(record), step.settings.date_order, step.settings.decimal_mark]
+    texts = [document.model_dump_json(exclude={"remarks"}) for document in items.documents]
+    answers = await judge_each(step, job, texts, judge)
+    if answers and all(isinstance(answer, PlanloopError) for answer in answers):
+        raise answers[0]
+    return list(map(cells_of, answers))
 
 
-def _grounded(given: Any, field: Field, source: Source) -> JsonValue:
-    if field.kind == "list":
-        items = (_grounded(item, field.parts[0], source) for item in (given if isinstance(given, list) else ()))
-        return [item for item in items if item is not None]
-    if _is_blank(given) or isinstance(given, list) or isinstance(given, dict) != (field.kind == "record"):
-        return None
-    if field.kind == "record":
-        values = {part.name: _grounded(given.get(part.name), part, source) for part in field.parts}
-        return values if any(value not in (None, []) for value in values.values()) else None
-    return {"text": source.find_text, "number": source.find_number, "date": source.find_date}[field.kind](str(given))
+def _column(field: Field, cells: list[Cell]) -> tuple[str, ResultKind, list[str]]:
+    """A column with a date that is kept as written is text."""
+    texts = [cell_text(cell.value) for cell in cells]
+    if field.kind == "date" and not any(isinstance(value_of(text, "date"), str) for text in texts):
+        return field.name, "date", texts
+    return field.name, "number" if field.kind == "number" else "text", texts
 
 
-def _is_blank(given: Any) -> bool:
-    if isinstance(given, dict):
-        return all(map(_is_blank, given.values()))
-    return given == [] or str(given).strip().lower() in _NO_VALUE
+def _review(cells: Cells) -> str:
+    """What a person should look at, with the fields that share a doubt named together."""
+    doubted: dict[str, list[str]] = {}
+    for name, cell in cells.items():
+        if doubt := cell.doubt or ("not found" if cell.value in (None, []) else None):
+            doubted.setdefault(doubt, []).append(name)
+    return "; ".join(f"{', '.join(names)} {doubt}" for doubt, names in doubted.items())
 
 
-def _parts(text: str, size: int, record: Field) -> list[str]:
-    """Of a text too long to read whole: its start, its end, and those that have most of the fields' words, in order."""
-    if len(text) <= size:
-        return [text]
-    parts = [""]
-    for *_, passage in split_passages(text):
-        if len(parts[-1]) + len(passage) > size:
-            parts.append("")
-        parts[-1] += f"{passage}\n"
-    words = set(re.findall(r"[^\W_]{3,}", record.describe().lower()))
-    scores = [sum(word in lowered for word in words) for lowered in map(str.lower, parts)]
-    ranked = sorted(range(len(parts)), key=lambda place: (0 < place < len(parts) - 1, -scores[place]))
-    return [parts[place] for place in (*sorted(ranked[:_MAX_PARTS]), *ranked[_MAX_PARTS:])]
+def _warn_of(step: StepContext, items: Items, reviews: list[str]) -> None:
+    doubted = [f"{items.name(index)} ({review})" for index, review in enumerate(reviews) if review]
+    more = f" and {len(doubted) - _NAMED_ROWS:,} more" * (len(doubted) > _NAMED_ROWS)
+    step.warn(f'Check what is marked in the column "review": {", ".join(doubted[:_NAMED_ROWS])}{more}.')
+
+
+def _source_of(cell: Cell, items: Items) -> str:
+    if not cell.quotation:
+        return ""
+    return f"{cell.place}: " * (not items.are_rows) + cell.quotation + f" ({cell.calculation})" * bool(cell.calculation)
+
+
+def _evidence(files: list[str], cells: Cells, place: str | None = None) -> list[Evidence]:
+    return [
+        Evidence(files=files, place=place or cell.place, quotation=cell.quotation, query=cell.calculation)
+        for cell in cells.values()
+        if cell.quotation
+    ]
 
 
 def _without_nulls(value: JsonValue) -> JsonValue:
     if isinstance(value, dict):
         return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
-
-
-def _names(fields: list[Field]) -> str:
-    return ", ".join(field.name for field in fields)

@@ -1,7 +1,6 @@
-"""The fields that `extract` is asked for, however the schema spells them."""
+"""The fields that are to be extracted, however a schema spells them."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,8 +9,14 @@ from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 
-Kind = Literal["text", "number", "date", "list", "record"]
-_TYPES: dict[str, Kind] = {"string": "text", "text": "text", "number": "number", "integer": "number", "date": "date"}
+Type = Literal["text", "number", "date", "currency"]
+Kind = Literal[Type, "issuer", "recipient", "list", "record"]
+"""`issuer` and `recipient` are text: the names of those whom a document is from and to."""
+_TYPES: dict[str, Kind] = {
+    "string": "text", "text": "text", "number": "number", "integer": "number",
+    "date": "date", "currency": "currency",
+}
+_DESCRIPTIONS = {"text": "", "issuer": "the name of its issuer", "recipient": "the name of its recipient"}
 _MAX_DEPTH = 6
 _MAX_ITEMS = 200
 
@@ -24,12 +29,14 @@ class Field:
     required: bool = False
     parts: tuple["Field", ...] = ()
     """A record's fields, or a list's one kind of item."""
+    is_typed: bool = True
+    """If not, it is text until the model has said what it is."""
 
     def describe(self) -> str:
         inner = ", ".join(part.describe() for part in self.parts)
         if not self.name:
             return inner or self.kind
-        kind = {"text": "", "list": f"list of {inner}", "record": inner}.get(self.kind, self.kind)
+        kind = (_DESCRIPTIONS | {"list": f"list of {inner}", "record": inner}).get(self.kind, self.kind)
         remarks = "; ".join(filter(None, [kind, self.about]))
         return f"{self.name} ({remarks})" if remarks else self.name
 
@@ -38,14 +45,13 @@ class Field:
         if self.kind == "list":
             return {"type": "array", "items": self.parts[0].reply_schema(), "maxItems": _MAX_ITEMS}
         if self.kind == "record":
-            properties = {part.name: part.reply_schema() for part in self.parts}
-            return {
-                "type": "object",
-                "properties": properties,
-                "required": list(properties),
-                "additionalProperties": False,
-            }
+            return object_of({part.name: part.reply_schema() for part in self.parts})
         return {"type": ["string", "null"]}
+
+
+def object_of(properties: dict[str, Any]) -> dict[str, Any]:
+    """The JSON Schema of an object with just these properties."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def parse_schema(schema: JsonValue) -> tuple[Field, dict[str, Any] | None]:
@@ -68,7 +74,7 @@ def _field(name: str, node: Any, root: dict[str, Any], required: bool, depth: in
     if node is None or isinstance(node, str):
         if node in ("boolean", "object", "array"):
             return _field(name, {"type": node}, root, required, depth)
-        return Field(name, _TYPES[node]) if node in _TYPES else Field(name, _kind_by_name(name), node or "")
+        return Field(name, _TYPES[node]) if node in _TYPES else Field(name, "text", node or "", is_typed=False)
     if not isinstance(node, dict) or depth > _MAX_DEPTH:
         raise PlanloopError("bad_arguments", f"schema: {name or 'an item'} is not a type, or is nested too deeply")
     about = " ".join(str(node.get("description", "")).split())
@@ -91,12 +97,5 @@ def _field(name: str, node: Any, root: dict[str, Any], required: bool, depth: in
         )
     if "enum" in node:
         about = f"{about} one of {', '.join(map(str, node['enum']))}".strip()
-    kind = "date" if node.get("format") == "date" else _TYPES[named] if named else _kind_by_name(name)
-    return Field(name, kind, about, required)
-
-
-def _kind_by_name(name: str) -> Kind:
-    last = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)[-1:]
-    if re.search(r"(?<![a-z])date(?![a-z])|Date", name):
-        return "date"
-    return "number" if "".join(last).lower() in ("total", "subtotal", "amount", "price", "tax", "quantity") else "text"
+    kind = "date" if node.get("format") == "date" else _TYPES[named or "text"]
+    return Field(name, kind, about, required, is_typed=bool(named) or kind == "date")

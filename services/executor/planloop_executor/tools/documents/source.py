@@ -3,142 +3,186 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import date
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
-from planloop_runtime.settings import Settings
+from pydantic import JsonValue
 
-_DIGITS = r"(?<![\d.,])\d(?:[\d.,'\u2019]*\d)?"
-_SPACED = r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u202f\u2009]\d{3})+(?:[.,]\d+)?(?!\d)"
+from planloop_executor.tools.documents import values
+from planloop_executor.tools.documents.values import DATES, WORD, days, numbers_in, readings
+from planloop_runtime.settings import Settings
+from planloop_workspace.documents.model import Document
+
 _MINUS_BEFORE = re.compile(r"(?<![\w-])[-\u2212\u2013](?:[$€£] ?)?$")
-_BRACKET_BEFORE = re.compile(r"\([$€£]?$")
-_MONTH = r"[^\W\d_]{3,10}\.?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th|er|\.)?"
-_NUMERIC_DATE = re.compile(r"(\d{4}|\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})")
-_DATES = re.compile(
-    rf"(?<!\d)(?:{_NUMERIC_DATE.pattern}|{_DAY}[-/\s](?:(?:de|of)\s)?{_MONTH}(?:[-/]\d\d(?:\d\d)?|,?\s(?:de\s)?\d{{4}})"
-    rf"|\b{_MONTH}\s{_DAY},?\s\d{{4}})(?!\d)"
-)
-_LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl", "pl", "sv", "da", "cs", "tr", "ru"]
+_SHARED_SIGNS = ("$", "¥", "kr", "kr.")
 _MAX_DATES = 200
+_QUOTED_CHARACTERS = 100
+"""On each side of a value."""
+_LETTERS_FOR_A_SLIP = 12
+_MAX_SLIPS = 3
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: JsonValue = None
+    place: str | None = None
+    quotation: str | None = None
+    calculation: str | None = None
+    doubt: str | None = None
+    """Why a person should look at it: the end of a sentence that starts with the field's name."""
 
 
 class Source:
-    def __init__(self, name: str, text: str, settings: Settings) -> None:
-        self.name = name
-        self.text = text
-        self.doubts: list[str] = []
+    def __init__(self, document: Document, settings: Settings) -> None:
+        self.text = document.text
+        self.country: str | None = None
+        """Where its issuer is, once that is known."""
+        self.needs_country = False
+        """A value was met that only the country can settle."""
+        self._document = document
         self._settings = settings
 
-    def find_text(self, given: str) -> str | None:
-        """As the source spells it. Case, spacing and the punctuation between words may differ."""
-        words = re.findall(r"\w+", given)
-        for pattern in (r"\s+".join(map(re.escape, given.split())), r"\W{1,8}".join(map(re.escape, words))):
+    def find_text(self, given: str) -> Cell | None:
+        """As the source spells it. Case, spacing and punctuation may differ, and in a long text a letter or two."""
+        import regex
+
+        words = WORD.findall(given)
+        exact = r"\s+".join(map(re.escape, given.split()))
+        slips = 0 if any(map(str.isdigit, given)) else min(len(given) // _LETTERS_FOR_A_SLIP, _MAX_SLIPS)
+        for pattern in (exact, r"\W{1,8}".join(map(re.escape, words)), f"(?:{exact}){{e<={slips}}}" * bool(slips)):
             # Chinese and Japanese put nothing between words.
-            bounded = rf"(?<![0-9A-Za-z\u00c0-\u052f]){pattern}(?![0-9A-Za-z\u00c0-\u052f])"
-            if pattern and (found := re.search(bounded if words else pattern, self.text, re.IGNORECASE)):
-                return " ".join(found[0].split())
+            letter = "[0-9A-Za-z\u00c0-\u052f]"
+            bounded = f"(?<!{letter}){pattern}(?!{letter})" if words else pattern
+            if pattern and (found := regex.search(bounded, self.text, regex.IGNORECASE | regex.ENHANCEMATCH)):
+                return self._cell(" ".join(found[0].split()), found.start())
         return None
 
-    def find_number(self, given: str) -> int | float | None:
-        written = max(re.findall(f"{_SPACED}|{_DIGITS}", given), key=len, default="")
-        meant = _readings(written).values()
-        same = [number for number in self._numbers if number[0].split() == written.split()]
-        for number in same or self._numbers:
-            readings = _readings(number[0])
-            mark = self._decimal_mark(number[0], doubt=bool(same)) if len(set(readings.values())) > 1 else None
-            if readings and (value := readings[mark] if mark else min(readings.values())) in meant:
-                before, after = self.text[max(0, number.start() - 4) : number.start()], self.text[number.end() :][:1]
-                in_brackets = _BRACKET_BEFORE.search(before) and after == ")" and value.as_tuple().exponent == -2
-                value = -value if _MINUS_BEFORE.search(before) or in_brackets else value
-                return int(value) if value == int(value) else float(value)
-        return None
+    def find_number(self, given: str, label: str = "") -> Cell | None:
+        """Written in digits or in words, or calculated from figures that are."""
+        quoted = {written: self._figure(written) for written in (found[0] for found in numbers_in(given))}
+        if len(quoted) > 1 or any(sign in given for sign in "*+"):
+            figures = {written: abs(Decimal(str(cell.value))) for written, cell in quoted.items() if cell}
+            if (result := values.calculate(given, figures.get)) is not None and not days(given):
+                cells = [cell for cell in quoted.values() if cell]
+                lines = " … ".join(dict.fromkeys(cell.quotation or "" for cell in cells))
+                return Cell(_json_number(result), cells[0].place, lines, given)
+            if any(sign in given for sign in ("*", "+", " - ", " / ")):
+                return None
+        if quoted:
+            return self._figure(max(quoted, key=len), label)
+        spelled = [value for _, value in values.numbers_in_words(given)]
+        return self._figure(str(max(spelled)), label, digits=False) if spelled else None
 
-    def find_date(self, given: str) -> str | None:
+    def find_date(self, given: str) -> Cell | None:
         """As YYYY-MM-DD, or as it is written where that could mean two days or is no single day."""
-        written = (found[0] if (found := _DATES.search(given)) else given).strip()
+        written = (found[0] if (found := DATES.search(given)) else given).strip()
         copied = [each for each in self._dates if each.casefold().split() == written.casefold().split()]
-        meant = set(_days(written).values())
+        meant = set(days(written).values())
         for each in copied or (self._dates if meant else ()):
-            if meant & set((days := _days(each)).values()):
-                if len(set(days.values())) == 1:
-                    return min(days.values()).isoformat()
-                if order := self._date_order or ("dmy" if "." in each else None):
-                    return days[order].isoformat()
-                self.doubts.append(
-                    f"{self.name}: {each} is kept as it is written, since nothing shows whether the day or the month "
-                    "comes first; set date_order to dmy or mdy."
-                )
-                return each
-        return self.find_text(given) if re.search(r"\d{4}", given) else None
+            if meant & set((its := days(each)).values()):
+                if len(set(its.values())) == 1:
+                    return self._cell(min(its.values()).isoformat(), self._dates[each])
+                if order := self._date_order or ("dmy" if "." in each else values.date_order_in(self._country())):
+                    return self._cell(its[order].isoformat(), self._dates[each])
+                doubt = "is kept as written, since the day or the month may come first (set date_order to dmy or mdy)"
+                return self._cell(each, self._dates[each], doubt)
+        has_year = any(len(number[0]) >= 4 and number[0].isdecimal() for number in numbers_in(given))
+        return self.find_text(given) if has_year else None
+
+    def find_currency(self, given: str) -> Cell | None:
+        """As its ISO code. A sign that several currencies share is read by the issuer's country."""
+        code = given.upper() if values.is_currency_code(given.upper()) else None
+        for written in (given, *(values.currency_spellings(code) if code else ())):
+            # A sign may touch its figure.
+            if found := re.search(rf"(?<![^\W\d]){re.escape(written)}(?![^\W\d])", self.text, re.IGNORECASE):
+                break
+        else:
+            return None
+        usual = code or values.currency_with_sign(written)
+        if usual and written.lower() not in _SHARED_SIGNS:
+            return self._cell(usual, found.start())
+        local = values.currency_in(self._country())
+        if local and any(written.casefold() in each.casefold() for each in values.currency_spellings(local)):
+            return self._cell(local, found.start())
+        return self._cell(usual or written, found.start(), f"is not certain, since the document only says {written}")
 
     def candidates(self, kind: str) -> list[str]:
         """Every date, or every number that is no part of one, as it is written."""
-        undated = _DATES.sub(" ", self.text)
-        numbers = (number[0] for number in _numbers_in(undated) if _readings(number[0]))
-        return self._dates if kind == "date" else list(dict.fromkeys(numbers)) if kind == "number" else []
+        if kind == "date":
+            return [each for each in self._dates if days(each)]
+        return list(dict.fromkeys(each[0] for each in numbers_in(DATES.sub(" ", self.text)))) * (kind == "number")
+
+    def _figure(self, written: str, label: str = "", digits: bool = True) -> Cell | None:
+        """Of several places that hold it, the first after its label."""
+        cells = list(self._in_digits(written)) if digits else []
+        if not cells:
+            meant = readings(written).values()
+            cells = [(at, self._cell(value, at)) for at, value in self._spelled_numbers if value in meant]
+        after = self.text.find(label)
+        return min(cells, key=lambda each: each[0] < after)[1] if cells else None
+
+    def _in_digits(self, written: str) -> Iterator[tuple[int, Cell]]:
+        meant = readings(written).values()
+        same = [number for number in self._numbers if number[0].split() == written.split()]
+        for number in same or self._numbers:
+            its, (start, end) = readings(number[0]), number.span()
+            is_open = len(set(its.values())) > 1
+            if (value := its[self._decimal_mark or "."] if is_open else min(its.values())) in meant:
+                before = self.text[max(0, start - 4) : start]
+                in_brackets = before.rstrip("$€£").endswith("(") and self.text[end : end + 1] == ")"
+                if _MINUS_BEFORE.search(before) or (in_brackets and value.as_tuple().exponent == -2):
+                    value = -value
+                doubt = f"{number[0]} was read with a decimal point (the setting decimal_mark overrides that)"
+                yield (
+                    start,
+                    self._cell(_json_number(value), start, doubt if is_open > bool(self._decimal_mark) else None),
+                )
+
+    def _cell(self, value: JsonValue, offset: int, doubt: str | None = None) -> Cell:
+        start = self.text.rfind("\n", 0, offset) + 1
+        line = self.text[max(start, offset - _QUOTED_CHARACTERS) : offset + _QUOTED_CHARACTERS].partition("\n")[0]
+        return Cell(value, self._place(offset), " ".join(line.split()), doubt=doubt)
+
+    def _place(self, offset: int) -> str:
+        end = 0
+        for number, page in enumerate(self._document.pages if self._document.is_paged else (), 1):
+            if offset < (end := end + (len(page) + 2 if page else 0)):
+                return f"{self._document.page_name} {number}"
+        return f"line {self.text.count(chr(10), 0, offset) + 1}"
+
+    def _country(self) -> str:
+        self.needs_country = self.country is None
+        return self.country or ""
 
     @cached_property
     def _numbers(self) -> list[re.Match[str]]:
-        return list(_numbers_in(self.text))
+        return numbers_in(self.text)
 
     @cached_property
-    def _dates(self) -> list[str]:
-        return list(dict.fromkeys(found[0] for found in _DATES.finditer(self.text)))[:_MAX_DATES]
+    def _spelled_numbers(self) -> list[tuple[int, int]]:
+        return list(values.numbers_in_words(self.text))
+
+    @cached_property
+    def _dates(self) -> dict[str, int]:
+        """Each with its first offset."""
+        found: dict[str, int] = {}
+        for each in DATES.finditer(self.text):
+            if len(found) < _MAX_DATES:
+                found.setdefault(each[0], each.start())
+        return found
 
     @cached_property
     def _date_order(self) -> str | None:
-        readings = (_days(each) for each in self._dates if _NUMERIC_DATE.fullmatch(each))
-        shown = {min(days) for days in readings if len(days) == 1} - {""}
+        numeric = (days(each) for each in self._dates if not any(map(str.isalpha, each)))
+        shown = {min(its) for its in numeric if len(its) == 1} - {""}
         return self._settings.date_order or (min(shown) if len(shown) == 1 else None)
 
     @cached_property
-    def _shown_mark(self) -> str | None:
-        readings = (_readings(number[0]) for number in self._numbers)
-        shown = Counter(min(each) for each in readings if len(each) == 1)
+    def _decimal_mark(self) -> str | None:
+        shown = Counter(min(its) for number in self._numbers if len(its := readings(number[0])) == 1)
         return self._settings.decimal_mark or (shown.most_common(1)[0][0] if shown else None)
 
-    def _decimal_mark(self, written: str, doubt: bool) -> str:
-        if not self._shown_mark and doubt:
-            self.doubts.append(
-                f"{self.name}: {written} was read with a decimal point, though nothing shows which mark it has; "
-                "the setting decimal_mark overrides that."
-            )
-        return self._shown_mark or "."
 
-
-def _numbers_in(text: str) -> Iterator[re.Match[str]]:
-    """A space may group the digits of one number, or part two, so both are given."""
-    yield from re.finditer(_SPACED, text)
-    yield from re.finditer(_DIGITS, text)
-
-
-def _readings(written: str) -> dict[str, Decimal]:
-    """Its value under each decimal mark that fits."""
-    bare, readings = re.sub(r"[\s'\u2019]", "", written), {}
-    for mark, group in (".,", ",."):
-        if re.fullmatch(rf"(?:\d{{1,30}}|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}})(?:[{mark}]\d+)?", bare):
-            readings[mark] = Decimal(bare.replace(group, "").replace(mark, "."))
-    return readings
-
-
-def _days(written: str) -> dict[str, date]:
-    """The day that it is under each order that fits. A date that has only one order is under the empty name."""
-    if numeric := _NUMERIC_DATE.fullmatch(written):
-        first, second, last = int(numeric[1]), int(numeric[3]), int(numeric[4])
-        year = last if len(numeric[4]) == 4 else last + (2000 if last < 69 else 1900)
-        orders = {"dmy": (year, second, first), "mdy": (year, first, second)}
-        days = {}
-        for order, parts in ({"": (first, second, last)} if len(numeric[1]) == 4 else orders).items():
-            with suppress(ValueError):
-                days[order] = date(*parts)
-        return days
-    if not _DATES.fullmatch(written):
-        return {}
-    import dateparser
-
-    rules = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": "DMY"}
-    moment = dateparser.parse(" ".join(written.split()), languages=_LANGUAGES, settings=rules)
-    return {"": moment.date()} if moment else {}
+def _json_number(value: Decimal) -> int | float:
+    return int(value) if value == int(value) else float(value)

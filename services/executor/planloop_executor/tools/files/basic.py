@@ -67,6 +67,7 @@ async def read_file(step: StepContext, path: str, raw: bool = False) -> str | by
         listing="standing",
         writes=("path",),
         advanced=("replace",),
+        explicit=("replace", "append"),
     ),
 )
 async def write_file(step: StepContext, path: str, text: str, replace: bool = False, append: bool = False) -> str:

@@ -6,6 +6,7 @@ import re
 import threading
 import warnings
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal
 from math import fsum, isnan, nan
 from pathlib import PurePosixPath
@@ -47,11 +48,21 @@ async def draw_chart(step: StepContext, path: str, table: str, kind: Kind = "bar
     """Draws CSV text as a PNG, SVG, PDF or JPEG chart. Its first column holds the labels, the others the figures."""
     if (suffix := PurePosixPath(path).suffix.lower()) not in _FORMATS:
         raise PlanloopError("bad_path", f"a chart cannot be saved as {suffix!r}; end the path in {', '.join(_FORMATS)}")
-    picture, remarks = await asyncio.to_thread(_draw, await table_of(step, table), kind, title, suffix[1:])
+    picture, remarks = await asyncio.to_thread(_draw, await _shown_table(step, table), kind, title, suffix[1:])
     save(step, path, picture)
     for remark in remarks:
         step.warn(remark)
     return f"Drew {path}"
+
+
+async def _shown_table(step: StepContext, text: str) -> TypedTable:
+    """A result that shows counts in place of its rows is drawn as it is shown."""
+    table = await table_of(step, text)
+    with suppress(PlanloopError):
+        shown = await asyncio.to_thread(table_in, text)
+        if shown.kinds[1:] == ["number"] and shown.columns[0] in table.columns and shown.columns != table.columns:
+            return shown
+    return table
 
 
 def _series(table: TypedTable, kind: Kind, remarks: list[str]) -> tuple[int, list[str], Series]:

@@ -12,7 +12,7 @@ from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.editing.new_files import new_file
-from planloop_workspace.editing.values import table_in
+from planloop_workspace.editing.values import table_in, values_of
 from planloop_workspace.tables.cells import csv_text
 
 _PREVIEW_ROWS = 20
@@ -28,15 +28,31 @@ _MAX_REREAD_BYTES = 16 * MIB
         listing="standing",
         writes=("path",),
         tables=("table",),
-        advanced=("keyed", "sheet", "replace"),
+        advanced=("keyed", "sheet", "replace", "new_sheet"),
+        explicit=("replace", "new_sheet"),
     ),
 )
 async def save_table(
-    step: StepContext, path: str, table: str, keyed: bool = False, sheet: str | None = None, replace: bool = False
+    step: StepContext,
+    path: str,
+    table: str,
+    keyed: bool = False,
+    sheet: str | None = None,
+    replace: bool = False,
+    new_sheet: str | None = None,
 ) -> str:
-    """Saves a table as a CSV, TSV, Excel, JSON, Markdown, HTML or text file. An existing table is changed in place."""
+    """Saves a table as a CSV, TSV, Excel, JSON, Markdown, HTML or text file. An existing table is changed in place.
+
+    `new_sheet` adds it to a workbook under that name, and changes nothing else.
+    """
     typed, name = await table_of(step, table), step.files.spelled(path)
-    if name in step.files.manifest and not replace:
+    if new_sheet:
+        if sheet or replace or not name.lower().endswith((".xlsx", ".xlsm")):
+            raise PlanloopError("bad_arguments", "new_sheet: it needs an .xlsx path, and neither sheet nor replace")
+        sheet = new_sheet
+    if new_sheet and name in step.files.manifest:
+        data = await _with_sheet(step, name, typed, new_sheet)
+    elif name in step.files.manifest and not replace:
         data = await _changed(step, name, typed, sheet, keyed)
     else:
         data = await asyncio.to_thread(new_file, name, await _with_codes(step, name, typed), keyed, sheet)
@@ -68,6 +84,18 @@ async def _with_codes(step: StepContext, name: str, table: TypedTable) -> TypedT
     data = await step.files.read(source)
     codes = await parse(step.settings, source, code_columns, data, source, table, conventions_of(step))
     return table.model_copy(update={"kinds": ["text" if c in codes else kind for c, kind in enumerate(table.kinds)]})
+
+
+async def _with_sheet(step: StepContext, name: str, table: TypedTable, title: str) -> bytes:
+    from planloop_workspace.workbooks.adding import add_table
+
+    data = await step.files.read(name)
+    try:
+        return (await parse(step.settings, name, add_table, data, name, title, table.columns, values_of(table))).data
+    except PlanloopError as error:
+        if error.code != "cannot_keep":
+            raise
+        raise PlanloopError(error.code, f"no new sheet {title!r} can be added: {error.message}") from None
 
 
 async def _changed(step: StepContext, name: str, table: TypedTable, sheet: str | None, keyed: bool) -> bytes:

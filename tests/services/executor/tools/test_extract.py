@@ -1,0 +1,187 @@
+import io
+import json
+from dataclasses import replace
+
+import pytest
+from reportlab.pdfgen.canvas import Canvas
+
+from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.documents.extract import extract, extract_table
+from planloop_executor.tools.documents.source import Source
+from planloop_runtime.inference.profiles import LARGE, SMALL
+from planloop_runtime.settings import Settings
+from planloop_runtime.task_caches import remove_files_of
+from planloop_workspace.documents.model import Document
+from planloop_workspace.documents.pdf.layout import laid_out
+from tests.support.replies import Replies
+from tests.support.steps import call, make_step
+
+INVOICE = "Müller  GmbH\nRechnung R-0042 vom 3. März 2026\nNetto 1.000,00 €\nGesamt 1.190,00 €"
+SCHEMA = {"vendor": "text", "date": "date", "total": "number"}
+ISSUER = {"vendor": "issuer"}
+READ_ONCE = replace(SMALL, aids=frozenset())
+
+
+async def extracted(tmp_path, *replies, text=INVOICE, schema=SCHEMA, profile=LARGE):
+    model = Replies(*replies, profile=profile)
+    step = make_step(tmp_path, {"in.txt": text}, model.model)
+    return json.loads(await call(extract, step, path="in.txt", schema=schema)), step, model
+
+
+async def tabled(tmp_path, files, *replies, name="small", **args):
+    model = Replies(*replies, profile=READ_ONCE)
+    step = make_step(tmp_path, files, replace(model.model, name=name))
+    return (await call(extract_table, step, **args)).decode(), step, model
+
+
+async def test_values_are_read_as_the_source_has_them(tmp_path):
+    reply = {"vendor": "müller gmbh", "date": "2026-03-03", "total": "1.190,00 €"}
+    found, step, _ = await extracted(tmp_path, ISSUER, reply)
+    assert (found, step.warnings) == ({"vendor": "Müller GmbH", "date": "2026-03-03", "total": 1190}, [])
+    assert (step.evidence[2].place, step.evidence[2].quotation) == ("line 4", "Gesamt 1.190,00 €")
+
+
+async def test_a_made_up_value_is_asked_for_again_and_then_left_out(tmp_path):
+    first = {"vendor": "Acme", "date": "3. März 2026", "total": "1200"}
+    found, step, model = await extracted(tmp_path, ISSUER, first, {"vendor": "Acme", "total": "1.190,00"})
+    assert found == {"vendor": None, "date": "2026-03-03", "total": 1190}
+    assert step.warnings == ["in.txt: vendor not found."]
+    assert "1.190,00" in model.calls[2].json_schema["properties"]["total"]["enum"]
+
+
+@pytest.mark.parametrize(
+    ("place", "day"),
+    [
+        ({"town": "Leeds", "country": "GB"}, "2026-04-03"),
+        ({"town": "Leeds", "country": "US"}, "2026-03-04"),
+        ({"town": "Paris", "country": "FR"}, "03/04/2026"),
+        ({"town": "Leeds", "country": "England"}, "03/04/2026"),
+        ("no JSON", "03/04/2026"),
+    ],
+)
+async def test_a_date_with_two_readings_follows_the_issuers_country_or_stays_as_written(tmp_path, place, day):
+    replies = {"date": "date"}, {"date": "03/04/2026"}, place
+    found, step, _ = await extracted(tmp_path, *replies, text="Leeds, 03/04/2026", schema=["date"])
+    assert found == {"date": day} and ("date_order" in str(step.warnings)) == ("/" in day)
+
+
+async def test_a_json_schema_can_hold_lists_and_require_fields(tmp_path):
+    amounts = {"type": "array", "items": {"type": "number"}}
+    schema = {"properties": {"amounts": amounts, "iban": {"type": "string"}}}
+    replies = {"iban": "text"}, {"amounts": ["1.000,00", "7", "1.190,00"], "iban": None}
+    assert (await extracted(tmp_path, *replies, schema=schema))[0] == {"amounts": [1000, 1190], "iban": None}
+    with pytest.raises(PlanloopError, match=r"found no iban in in\.txt"):
+        await extracted(tmp_path, replies[1], schema=schema | {"required": ["iban"]})
+
+
+@pytest.mark.parametrize(
+    ("mistake", "doubt"),
+    [({"vendor": "TAX INVOICE"}, "heading"), ({"vendor": "Birch Ltd"}, "recipient")],
+)
+async def test_a_heading_or_the_customer_as_the_vendor_is_asked_again_and_then_doubted(tmp_path, mistake, doubt):
+    first = {"kind of document": "Tax invoice", "addressed to": "Birch Ltd"} | mistake
+    document = {"text": "TAX INVOICE\nBill to: Birch Ltd\nAlder & Co", "schema": ["vendor"]}
+    _, step, _ = await extracted(tmp_path, ISSUER, first, mistake, **document)
+    assert step.warnings == [f"in.txt: vendor may be the document's {doubt}."]
+    found, step, _ = await extracted(tmp_path, first, {"vendor": "Alder & Co"}, **document)
+    assert (found, step.warnings) == ({"vendor": "Alder & Co"}, [])
+
+
+async def test_a_small_model_reads_figures_twice_and_a_difference_is_doubted(tmp_path):
+    replies = {"total": "1.000,00"}, {"total": ["Gesamt", "1.190,00"]}
+    _, step, _ = await extracted(tmp_path, *replies, schema={"total": "number"}, profile=SMALL)
+    assert step.warnings == ['in.txt: total may be 1190, from "Gesamt 1.190,00 €".']
+
+
+@pytest.mark.parametrize(
+    ("find", "text", "given", "value"),
+    [
+        ("number", "Notice is sixty days.", "sixty", 60),
+        ("number", "Notice is Sixty days.", "60", 60),
+        ("number", "Frist: sechzig Tage", "sechzig Tage", 60),
+        ("number", "one hundred and twenty-five seats", "125", 125),
+        ("number", "Notice is sixty days.", "6", None),
+        ("number", "$1,250.50 a month for twelve months", "1,250.50 * 12", 15006),
+        ("number", "Net 200.00, tax 19%", "200.00 * 19%", 38),
+        ("number", "Net 200.00, rebate -15.00", "200.00 - 15.00", 185),
+        ("number", "$850 a month", "850 * 12", None),
+        ("number", "850 and 0", "850 / 0", None),
+        ("number", "Total Rs.450.00", "Rs.450.00", 450),
+        ("number", "Balance ($1,200.00)", "1,200.00", -1200),
+        ("number", "Summe 12 500,00", "12 500,00", 12500),
+        ("date", "05 MAR 18 10:15", "05 MAR 18", "2018-03-05"),
+        ("date", "on the 1st of May 2026", "2026-05-01", "2026-05-01"),
+        ("date", "03/04/2026, due 20/04/2026", "03/04/2026", "2026-04-03"),
+        ("date", "03/04/2026", "2026-05-04", None),
+        ("text", "Northern Tai1oring House", "Northern Tailoring House", "Northern Tai1oring House"),
+        ("text", "Ref INV-2026-000417", "INV-2026-000418", None),
+        ("currency", "Total 5,00€", "€", "EUR"),
+        ("currency", "Total £5", "GBP", "GBP"),
+        ("currency", "Total 5 euros", "EUR", "EUR"),
+        ("currency", "Total £5", "EUR", None),
+    ],
+)
+def test_a_value_counts_only_if_the_source_holds_it(find, text, given, value):
+    cell = getattr(Source(Document(pages=[text]), Settings()), f"find_{find}")(given)
+    assert (cell and (cell.value, cell.doubt)) == (value and (value, None))
+
+
+@pytest.mark.parametrize(("country", "code", "is_doubted"), [("CA", "CAD", False), ("", "USD", True)])
+def test_a_shared_sign_is_read_by_the_country(country, code, is_doubted):
+    source = Source(Document(pages=["Total $5"]), Settings())
+    source.country = country
+    cell = source.find_currency("$")
+    assert (cell.value, bool(cell.doubt)) == (code, is_doubted)
+
+
+def test_a_label_stays_beside_its_value_in_whatever_order_they_were_drawn():
+    canvas = Canvas(data := io.BytesIO())
+    for x, texts in ((50, ["Invoice no:", "Order no:"]), (300, ["A-17", "PO-9", "(by phone)"])):
+        for row, text in enumerate(texts):
+            canvas.drawString(x, 700 - 16 * row, text)
+    canvas.save()
+    assert laid_out(data.getvalue(), "a.pdf") == ["Invoice no: | A-17\nOrder no: | PO-9\n| (by phone)"]
+
+
+async def test_a_folder_gives_a_typed_table_and_names_what_went_wrong(tmp_path):
+    files = {"in/a.txt": "Paid 9.50 on 2026-01-05", "in/b.txt": "Paid 7", "in/c.pdf": b"%PDF-1", "in/d.txt": "Odd"}
+    kinds, a, b = {"day": "date", "sum": "number"}, {"day": "2026-01-05", "sum": "9.50"}, {"day": None, "sum": "7"}
+    text, step, _ = await tabled(tmp_path, files, kinds, a, b, "no JSON", path="in", columns=["File", "day", "sum"])
+    assert text.splitlines() == [
+        "file,day,sum,review",
+        "in/a.txt,2026-01-05,9.5,",
+        "in/b.txt,,7,day not found",
+        'in/d.txt,,,"day, sum could not be read by the model"',
+    ]
+    assert step.table.kinds == ["text", "date", "number", "text"]
+    assert "in/c.pdf" in step.warnings[0] and "in/b.txt (day not found)" in step.warnings[1]
+    assert (step.evidence[0].rows_used, step.evidence[0].rows_total) == (2, 4)
+
+
+async def test_only_changed_documents_are_read_again_until_the_model_changes_or_the_task_is_deleted(tmp_path):
+    args = {"path": "*.txt", "columns": ["n"], "types": {"n": "number"}}
+    await tabled(tmp_path, {"a.txt": "1 egg", "b.txt": "2 eggs"}, {"n": "1"}, {"n": "2"}, **args)
+    files = {"renamed.txt": "1 egg", "b.txt": "3 eggs"}
+    text, step, model = await tabled(tmp_path, files, {"n": "3"}, quotations=True, **args)
+    assert text.split() == [
+        "file,n,n",
+        "source",
+        "b.txt,3,line",
+        "1:",
+        "3",
+        "eggs",
+        "renamed.txt,1,line",
+        "1:",
+        "1",
+        "egg",
+    ]
+    assert len(model.calls) == 1
+    assert len((await tabled(tmp_path, files, {"n": "3"}, {"n": "1"}, name="large", **args))[2].calls) == 2
+    remove_files_of(step.settings, step.task_id)
+    assert not list((step.settings.cache / "answers").iterdir())
+
+
+async def test_documents_that_hold_none_of_the_fields_give_no_table(tmp_path):
+    args = {"path": ["a.txt"], "columns": ["n"], "types": {"n": "number"}}
+    _, step, _ = await tabled(tmp_path, {"a.txt": "No eggs"}, {"n": None}, **args)
+    assert step.nothing and step.table is None
