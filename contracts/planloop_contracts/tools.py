@@ -50,8 +50,6 @@ class ToolSpec(Message):
     """It runs code, so it takes one of the slots that there is a core for."""
     uses_model: bool = False
     uses_files: bool = False
-    long_running: bool = False
-    """It asks the model about any number of items, so a step with no `timeout` gets a day."""
     makes_calls: bool = False
     """While it runs, it has the tools in its argument `tools` called for it, each call as a step."""
     only_reads: bool = False

@@ -80,7 +80,6 @@ def tool(
     sandboxed: bool = False,
     uses_model: bool = False,
     uses_files: bool = False,
-    long_running: bool = False,
     guide: Guide | None = None,
 ) -> Callable[[Callable[..., Any]], Tool]:
     """Makes a tool of a function, named and described as the function is.
@@ -111,7 +110,6 @@ def tool(
             sandboxed=sandboxed,
             uses_model=uses_model,
             uses_files=uses_files or effects == "workspace",
-            long_running=long_running,
             guide=guide or Guide(),
         )
         return Tool(spec, function, partial(_typed_values, hints, arguments), meets_secrets=effects == "outside")

@@ -2,7 +2,7 @@
 
 from planloop_executor.tools.code import python, shell
 from planloop_executor.tools.code.repair import fix_code
-from planloop_executor.tools.documents import extract, records
+from planloop_executor.tools.documents import extract, label_rows, records
 from planloop_executor.tools.files import basic, compare, grep, tidy
 from planloop_executor.tools.files import changes as files
 from planloop_executor.tools.reasoning import reason, write_code
@@ -38,6 +38,8 @@ TOOLS = (
     grep.grep,
     shell.shell,
     extract.extract,
+    extract.extract_table,
+    label_rows.label_rows,
     records.save_records,
     fix_code.fix_code,
 )
