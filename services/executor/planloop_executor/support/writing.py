@@ -56,8 +56,7 @@ async def append_text(step: StepContext, path: str, text: str) -> str:
     if is_binary(name) or name.lower().endswith(".json"):
         raise PlanloopError("not_text", f"text cannot be added at the end of {name}, since that would damage it")
     before = await asyncio.to_thread(decode, old, name, encoding)
-    line_end = "\r\n" if 2 * before.count("\r\n") > before.count("\n") else "\n"
-    added = text.replace("\r\n", "\n").replace("\n", line_end)
+    line_end, added = with_line_ends_of(before, "\n"), with_line_ends_of(before, text)
     if before.endswith("\n"):
         added += line_end * (not added.endswith("\n"))
     elif before and not added.startswith(line_end):
@@ -68,6 +67,11 @@ async def append_text(step: StepContext, path: str, text: str) -> str:
     step.files.write(name, await asyncio.to_thread(encode_like, whole, old, name, encoding))
     check_workspace(step.files.own, step.settings)
     return name
+
+
+def with_line_ends_of(other: str, text: str) -> str:
+    """The text, with the line ends that most of the other text's lines have."""
+    return text.replace("\r\n", "\n").replace("\n", "\r\n" if 2 * other.count("\r\n") > other.count("\n") else "\n")
 
 
 async def _is_own_table(step: StepContext, name: str, text: str) -> bool:

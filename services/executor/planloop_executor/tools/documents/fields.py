@@ -13,8 +13,12 @@ Type = Literal["text", "number", "date", "currency"]
 Kind = Literal[Type, "issuer", "recipient", "list", "record"]
 """`issuer` and `recipient` are text: the names of those whom a document is from and to."""
 _TYPES: dict[str, Kind] = {
-    "string": "text", "text": "text", "number": "number", "integer": "number",
-    "date": "date", "currency": "currency",
+    "string": "text",
+    "text": "text",
+    "number": "number",
+    "integer": "number",
+    "date": "date",
+    "currency": "currency",
 }
 _DESCRIPTIONS = {"text": "", "issuer": "the name of its issuer", "recipient": "the name of its recipient"}
 _MAX_DEPTH = 6

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -14,7 +15,8 @@ from planloop_executor.tools.documents.values import DATES, WORD, days, numbers_
 from planloop_runtime.settings import Settings
 from planloop_workspace.documents.model import Document
 
-_MINUS_BEFORE = re.compile(r"(?<![\w-])[-\u2212\u2013](?:[$€£] ?)?$")
+_LETTERS = "A-Za-z\u00c0-\u052f"
+"""Of the scripts that put spaces between words, as Chinese and Japanese do not."""
 _SHARED_SIGNS = ("$", "¥", "kr", "kr.")
 _MAX_DATES = 200
 _QUOTED_CHARACTERS = 100
@@ -45,16 +47,10 @@ class Source:
 
     def find_text(self, given: str) -> Cell | None:
         """As the source spells it. Case, spacing and punctuation may differ, and in a long text a letter or two."""
-        import regex
-
-        words = WORD.findall(given)
-        exact = r"\s+".join(map(re.escape, given.split()))
+        exact, loose = r"\s+".join(map(re.escape, given.split())), r"\W{1,8}".join(WORD.findall(given))
         slips = 0 if any(map(str.isdigit, given)) else min(len(given) // _LETTERS_FOR_A_SLIP, _MAX_SLIPS)
-        for pattern in (exact, r"\W{1,8}".join(map(re.escape, words)), f"(?:{exact}){{e<={slips}}}" * bool(slips)):
-            # Chinese and Japanese put nothing between words.
-            letter = "[0-9A-Za-z\u00c0-\u052f]"
-            bounded = f"(?<!{letter}){pattern}(?!{letter})" if words else pattern
-            if pattern and (found := regex.search(bounded, self.text, regex.IGNORECASE | regex.ENHANCEMATCH)):
+        for pattern in filter(None, (exact, loose, f"({exact}){{e<={slips}}}" * bool(slips))):
+            if found := self._search(pattern, f"0-9{_LETTERS}" if loose else "\0"):
                 return self._cell(" ".join(found[0].split()), found.start())
         return None
 
@@ -95,7 +91,7 @@ class Source:
         code = given.upper() if values.is_currency_code(given.upper()) else None
         for written in (given, *(values.currency_spellings(code) if code else ())):
             # A sign may touch its figure.
-            if found := re.search(rf"(?<![^\W\d]){re.escape(written)}(?![^\W\d])", self.text, re.IGNORECASE):
+            if found := self._search(re.escape(written), _LETTERS):
                 break
         else:
             return None
@@ -112,6 +108,12 @@ class Source:
         if kind == "date":
             return [each for each in self._dates if days(each)]
         return list(dict.fromkeys(each[0] for each in numbers_in(DATES.sub(" ", self.text)))) * (kind == "number")
+
+    def _search(self, pattern: str, not_beside: str) -> Any:
+        import regex
+
+        flags = regex.IGNORECASE | regex.ENHANCEMATCH
+        return regex.search(f"(?<![{not_beside}]){pattern}(?![{not_beside}])", self.text, flags)
 
     def _figure(self, written: str, label: str = "", digits: bool = True) -> Cell | None:
         """Of several places that hold it, the first after its label."""
@@ -131,7 +133,7 @@ class Source:
             if (value := its[self._decimal_mark or "."] if is_open else min(its.values())) in meant:
                 before = self.text[max(0, start - 4) : start]
                 in_brackets = before.rstrip("$€£").endswith("(") and self.text[end : end + 1] == ")"
-                if _MINUS_BEFORE.search(before) or (in_brackets and value.as_tuple().exponent == -2):
+                if _ends_in_minus(before) or (in_brackets and value.as_tuple().exponent == -2):
                     value = -value
                 doubt = f"{number[0]} was read with a decimal point (the setting decimal_mark overrides that)"
                 yield (
@@ -182,6 +184,12 @@ class Source:
     def _decimal_mark(self) -> str | None:
         shown = Counter(min(its) for number in self._numbers if len(its := readings(number[0])) == 1)
         return self._settings.decimal_mark or (shown.most_common(1)[0][0] if shown else None)
+
+
+def _ends_in_minus(text: str) -> bool:
+    """A currency sign may follow it. A dash after a word or another dash is none."""
+    bare = text.rstrip(" ")[:-1] if text.rstrip(" ").endswith(("$", "€", "£")) else text
+    return bare.endswith(("-", "\u2212", "\u2013")) and not (bare[-2:-1].isalnum() or bare[-2:-1] == "-")
 
 
 def _json_number(value: Decimal) -> int | float:

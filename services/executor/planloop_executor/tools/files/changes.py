@@ -8,6 +8,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace, matching, matching_files, spelled_as_in, workspace_path
 from planloop_contracts.tools import Guide
 from planloop_executor.support.reading import read_text
+from planloop_executor.support.writing import with_line_ends_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
@@ -39,8 +40,8 @@ async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere
     data, legacy_encoding = await step.files.read(name), step.settings.legacy_encoding
     text = (await read_text(step, name)).text if is_word(name) else decode(data, name, legacy_encoding)
     # Line ends match whichever way they are written, and new ones follow the file's.
-    pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old))))
-    new = re.sub(r"\r?\n", "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n", new)
+    pattern = re.compile(r"\r?\n".join(map(re.escape, old.replace("\r\n", "\n").split("\n"))))
+    new = with_line_ends_of(text, new)
     edited, count = pattern.subn(lambda _: new, text)
     if not count:
         lines = [line.strip() for line in text.splitlines()[:5000] if len(line) < 500]

@@ -1,7 +1,7 @@
 """Finds the lines of the workspace's files that match a pattern."""
 
 import asyncio
-import re
+import io
 import time
 from collections.abc import Iterator
 from contextlib import aclosing
@@ -60,7 +60,8 @@ async def grep(step: StepContext, pattern: str, path: str = ".", ignore_case: bo
 def _matches(pattern: Any, name: str, document: Document) -> Iterator[str]:
     deadline = time.monotonic() + _SECONDS_FOR_A_FILE
     for page, text in enumerate(document.pages, 1):
-        for number, line in enumerate(re.split(r"\r\n?|\n", text.removesuffix("\n")), 1):
+        for number, ended in enumerate(io.StringIO(text, newline=None), 1):
+            line = ended.removesuffix("\n")
             try:
                 # Unlike `re`, this module can be stopped, and lets the executor's other steps go on meanwhile.
                 found = pattern.search(line, timeout=max(deadline - time.monotonic(), 0.1), concurrent=True)

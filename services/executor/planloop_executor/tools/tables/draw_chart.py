@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import re
 import threading
 import warnings
 from collections import Counter
@@ -139,7 +138,8 @@ def _draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[
     is_spread = kind == "histogram" and len(header) == 1
     title = title or (figure_name if is_spread else f"{figure_name} by {header[place].replace('_', ' ')}")
     with _ONE_AT_A_TIME, rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        for start in ("Glyph ", "Matplotlib currently does not support"):
+            warnings.filterwarnings("ignore", start)
         families, missing = fonts_for("".join([title, header[place], header[-1], *labels, *series]))
         # An SVG holds text, which its viewer draws with fonts of its own.
         if missing and file_format != "svg":
@@ -165,7 +165,7 @@ def _draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[
 
 def _plot(axes: Any, kind: Kind, labels: list[str], series: Series) -> None:
     places = range(len(labels))
-    is_numbered = all(re.fullmatch(r"-?\d+(?:\.\d+)?", label) for label in labels)
+    is_numbered = all(isinstance(value_of(label, "number"), int | Decimal) for label in labels)
     if kind == "pie":
         axes.pie([*series.values()][-1], labels=labels, autopct="%1.1f%%")
     elif _is_spread(kind, labels):
