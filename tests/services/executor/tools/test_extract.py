@@ -8,7 +8,6 @@ from reportlab.pdfgen.canvas import Canvas
 from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.documents.extract import extract, extract_table
 from planloop_executor.tools.documents.source import Source
-from planloop_runtime.inference.profiles import LARGE, SMALL
 from planloop_runtime.settings import Settings
 from planloop_runtime.task_caches import remove_files_of
 from planloop_workspace.documents.model import Document
@@ -19,17 +18,16 @@ from tests.support.steps import call, make_step
 INVOICE = "Müller  GmbH\nRechnung R-0042 vom 3. März 2026\nNetto 1.000,00 €\nGesamt 1.190,00 €"
 SCHEMA = {"vendor": "text", "date": "date", "total": "number"}
 ISSUER = {"vendor": "issuer"}
-READ_ONCE = replace(SMALL, aids=frozenset())
 
 
-async def extracted(tmp_path, *replies, text=INVOICE, schema=SCHEMA, profile=LARGE):
-    model = Replies(*replies, profile=profile)
+async def extracted(tmp_path, *replies, text=INVOICE, schema=SCHEMA):
+    model = Replies(*replies)
     step = make_step(tmp_path, {"in.txt": text}, model.model)
     return json.loads(await call(extract, step, path="in.txt", schema=schema)), step, model
 
 
 async def tabled(tmp_path, files, *replies, name="small", **args):
-    model = Replies(*replies, profile=READ_ONCE)
+    model = Replies(*replies)
     step = make_step(tmp_path, files, replace(model.model, name=name))
     return (await call(extract_table, step, **args)).decode(), step, model
 
@@ -85,12 +83,6 @@ async def test_a_heading_or_the_customer_as_the_vendor_is_asked_again_and_then_d
     assert step.warnings == [f"in.txt: vendor may be the document's {doubt}."]
     found, step, _ = await extracted(tmp_path, first, {"vendor": "Alder & Co"}, **document)
     assert (found, step.warnings) == ({"vendor": "Alder & Co"}, [])
-
-
-async def test_a_small_model_reads_figures_twice_and_a_difference_is_doubted(tmp_path):
-    replies = {"total": "1.000,00"}, {"total": ["Gesamt", "1.190,00"]}
-    _, step, _ = await extracted(tmp_path, *replies, schema={"total": "number"}, profile=SMALL)
-    assert step.warnings == ['in.txt: total may be 1190, from "Gesamt 1.190,00 €".']
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Finds a record's fields in one document. The model points at each value, and code finds it in the source."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -81,10 +82,7 @@ class _Reading:
         self._contrasts = [field for field in contrasts if field.name not in names]
 
     async def cells(self) -> Cells:
-        cells = (await ask_checked(self._step.model, self._read, self._check, tries=2)).value
-        if self._step.model.profile.has("votes"):
-            await self._read_by_labels(cells)
-        return cells
+        return (await ask_checked(self._step.model, self._read, self._check, tries=2)).value
 
     async def _read(self, this: Try) -> Cells:
         """A second try asks only for what was unsound, and for a date or a number among those that are there."""
@@ -93,7 +91,7 @@ class _Reading:
         for field in self._unsound:
             if 0 < len(candidates := await asyncio.to_thread(self._source.candidates, field.kind)) <= _MAX_CANDIDATES:
                 schemas[field.name] = {"enum": [*candidates, None]}
-        self._given |= await self._ask(this, "Fields", fields, schemas)
+        self._given |= await self._ask(this, fields, schemas)
         for field in self._fields:
             self._cells[field.name] = await self._cell(field, self._given.get(field.name))
         return {field.name: self._with_confusion(field) for field in self._fields}
@@ -121,58 +119,42 @@ class _Reading:
                     )
         return cell
 
-    async def _read_by_labels(self, cells: Cells) -> None:
-        """Asks in another way for each date and number that has rivals, and doubts it if the answer differs."""
-        found = (field for field in self._fields if cells[field.name].place and not cells[field.name].calculation)
-        if not (fields := [field for field in found if len(self._source.candidates(field.kind)) > 1]):
-            return
-        pair = {"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 2}
-        request, schemas = "Fields, each as its label and its value", {field.name: pair for field in fields}
-        given = await self._ask(Try(self._step.model), request, fields, schemas, or_nothing=True)
-        for field in fields:
-            match given.get(field.name):
-                case [str(label), str(value)]:
-                    first, second = cells[field.name], await self._cell(field, value, label)
-                    if second.value == first.value:
-                        cells[field.name] = second
-                    elif second.value is not None:
-                        cells[field.name] = replace(first, doubt=f'may be {second.value}, from "{second.quotation}"')
-
-    async def _cell(self, field: Field, given: Any, label: str = "") -> Cell:
+    async def _cell(self, field: Field, given: Any) -> Cell:
         source = self._source
-        cell = await asyncio.to_thread(_grounded, given, field, source, label)
+        cell = await asyncio.to_thread(_grounded, given, field, source)
         if source.needs_country and source.country is None:
-            schemas = {each.name: each.reply_schema() for each in _WHEREABOUTS}
-            said = await self._ask(Try(self._step.model), "Fields", list(_WHEREABOUTS), schemas, or_nothing=True)
-            is_shown = not _is_blank(said.get("town")) and source.find_text(str(said["town"]))
-            source.country = str(said.get("country")).upper() if is_shown else ""
-            cell = await asyncio.to_thread(_grounded, given, field, source, label)
+            source.country = await self._country()
+            cell = await asyncio.to_thread(_grounded, given, field, source)
         return cell
 
-    async def _ask(
-        self, this: Try, request: str, fields: list[Field], schemas: dict[str, Any], or_nothing: bool = False
-    ) -> dict[str, Any]:
-        """With `or_nothing`, a reply that is not JSON is an empty one."""
-        described = ", ".join(field.describe() for field in fields)
-        template = load_prompt(__package__, "extract")
-        prompt = template.fill(document=self._text, request=request, fields=described, remark=" ".join(this.hints))
+    async def _country(self) -> str:
+        """Empty unless the model names a town that the document holds."""
+        try:
+            said = await self._ask(
+                Try(self._step.model), _WHEREABOUTS, {f.name: f.reply_schema() for f in _WHEREABOUTS}
+            )
+        except PlanloopError as error:
+            if error.code != "bad_output":
+                raise
+            return ""
+        town = await asyncio.to_thread(_grounded, said.get("town"), _WHEREABOUTS[0], self._source)
+        return str(said.get("country")).upper() if town.value else ""
+
+    async def _ask(self, this: Try, fields: Sequence[Field], schemas: dict[str, Any]) -> dict[str, Any]:
+        described, remark = ", ".join(field.describe() for field in fields), " ".join(this.hints)
+        prompt = load_prompt(__package__, "extract").fill(document=self._text, fields=described, remark=remark)
         tokens = sum(_TOKENS_FOR_A_LIST if field.parts else _TOKENS_FOR_A_FIELD for field in fields)
         options: dict[str, Any] = {"max_tokens": tokens + _TOKENS_FOR_A_FIELD, **this.options}
         reply = await this.model.ask(prompt, json_schema=object_of(schemas), **options)
-        try:
-            if reply.truncated:
-                raise PlanloopError("bad_output", "the model's reply was cut off at its token limit")
-            # Each value is checked against the source, so one of the wrong JSON type does no harm.
-            given = json_in(reply.text, {"type": "object"})
-        except PlanloopError:
-            if or_nothing:
-                return {}
-            raise
+        if reply.truncated:
+            raise PlanloopError("bad_output", "the model's reply was cut off at its token limit")
+        # Each value is checked against the source, so one of the wrong JSON type does no harm.
+        given = json_in(reply.text, {"type": "object"})
         assert isinstance(given, dict)
         return {name: value for name, value in given.items() if name in schemas}
 
 
-def _grounded(given: Any, field: Field, source: Source, label: str = "") -> Cell:
+def _grounded(given: Any, field: Field, source: Source) -> Cell:
     if field.kind == "list":
         items = [_grounded(item, field.parts[0], source) for item in (given if isinstance(given, list) else ())]
         return Cell([item.value for item in items if item.value is not None], doubt=_first_doubt(items))
@@ -184,7 +166,7 @@ def _grounded(given: Any, field: Field, source: Source, label: str = "") -> Cell
         is_empty = all(value in (None, []) for value in values.values())
         return Cell() if is_empty else Cell(values, doubt=_first_doubt(list(cells.values())))
     if field.kind == "number":
-        return source.find_number(str(given), label) or Cell()
+        return source.find_number(str(given), field.name) or Cell()
     find = {"date": source.find_date, "currency": source.find_currency}.get(field.kind, source.find_text)
     return find(str(given).strip()) or Cell()
 

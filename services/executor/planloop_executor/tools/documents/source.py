@@ -116,15 +116,15 @@ class Source:
         return regex.search(f"(?<![{not_beside}]){pattern}(?![{not_beside}])", self.text, flags)
 
     def _figure(self, written: str, label: str = "", digits: bool = True) -> Cell | None:
-        """Of several places that hold it, the first after its label."""
+        """Of several places that hold it, the first whose line has most of the label's words."""
         cells = list(self._in_digits(written)) if digits else []
         if not cells:
             meant = readings(written).values()
-            cells = [(at, self._cell(value, at)) for at, value in self._spelled_numbers if value in meant]
-        after = self.text.find(label)
-        return min(cells, key=lambda each: each[0] < after)[1] if cells else None
+            cells = [self._cell(value, at) for at, value in self._spelled_numbers if value in meant]
+        words = WORD.findall(label.casefold().replace("_", " "))
+        return max(cells, key=lambda cell: sum(word in str(cell.quotation).casefold() for word in words), default=None)
 
-    def _in_digits(self, written: str) -> Iterator[tuple[int, Cell]]:
+    def _in_digits(self, written: str) -> Iterator[Cell]:
         meant = readings(written).values()
         same = [number for number in self._numbers if number[0].split() == written.split()]
         for number in same or self._numbers:
@@ -135,11 +135,8 @@ class Source:
                 in_brackets = before.rstrip("$€£").endswith("(") and self.text[end : end + 1] == ")"
                 if _ends_in_minus(before) or (in_brackets and value.as_tuple().exponent == -2):
                     value = -value
-                doubt = f"{number[0]} was read with a decimal point (the setting decimal_mark overrides that)"
-                yield (
-                    start,
-                    self._cell(_json_number(value), start, doubt if is_open > bool(self._decimal_mark) else None),
-                )
+                doubt = f"was read from {number[0]} with a decimal point (the setting decimal_mark overrides that)"
+                yield self._cell(_json_number(value), start, doubt if is_open and not self._decimal_mark else None)
 
     def _cell(self, value: JsonValue, offset: int, doubt: str | None = None) -> Cell:
         start = self.text.rfind("\n", 0, offset) + 1
