@@ -1,6 +1,5 @@
 """What the planner and the ledger know about a tool."""
 
-import re
 from typing import Any, Literal
 
 from planloop_contracts.base import Id, Message
@@ -57,8 +56,6 @@ class ToolSpec(Message):
     secrets: list[str] = []
     """The names of those that its configuration uses."""
     guide: Guide = Guide()
-    cue: str | None = None
-    """A regular expression. The planner is shown the tool only for a goal that matches it."""
     pool: str | None = None
     """Where it has slots of its own, so that it cannot use up those of its executor's other tools."""
     refusal: str | None = None
@@ -68,6 +65,3 @@ class ToolSpec(Message):
     def arguments(self) -> dict[str, dict[str, Any]]:
         """The schema of each."""
         return {name: each for name, each in self.parameters.get("properties", {}).items() if isinstance(each, dict)}
-
-    def is_cued_by(self, goal: str) -> bool:
-        return self.cue is None or bool(re.search(self.cue, goal, re.IGNORECASE))
