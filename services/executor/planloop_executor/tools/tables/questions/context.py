@@ -44,6 +44,9 @@ async def context_for(
         return Context(database, [], tables, whole, True)
 
     words = set(words_of(question))
+    # A word that names a table or a column is seldom meant as a value too.
+    names_used = {word for table in tables for each in (table, *table.columns) for word in words_of(each.name)}
+    rest = {word for word in words if not (len(word) > 3 and share_in(word, names_used))}
     alike = {
         (table.name, column.name): await values_like(database, table, column, words) if profile.has("values") else []
         for table in tables
@@ -53,7 +56,7 @@ async def context_for(
 
     def line(table: Table, in_detail: bool) -> str:
         samples = in_detail * (2 if len(tables) == 1 or not profile.terse else 1)
-        details = (_details(c, alike.get((table.name, c.name), []), words, samples) for c in table.columns)
+        details = (_details(c, alike.get((table.name, c.name), []), words, rest, samples) for c in table.columns)
         columns = (spelled(c.name) + (each and f" ({each})") for c, each in zip(table.columns, details, strict=True))
         return f"Table {table.name}: {', '.join(columns)}"
 
@@ -112,20 +115,25 @@ def _is_matched(value: str, words: Collection[str]) -> bool:
     return len(value) > 2 and share_in(value, words) >= _MATCHED
 
 
-def _details(column: Column, alike: list[str], words: Collection[str], samples: int) -> str:
+def _details(column: Column, alike: list[str], words: Collection[str], rest: Collection[str], samples: int) -> str:
     """A number needs none. With no `samples`, only what is like the question is shown."""
     in_detail = samples > 0
     blanks = ["NULL"] * (in_detail and column.nulls > 0)
     if column.kind == "date":
+        kind = "date" if column.type == "DATE" else "timestamp"
         return " or ".join(
-            [f"date, {str(column.min)[:10]} to {str(column.max)[:10]}" if in_detail else "date", *blanks]
+            [f"{kind}, {str(column.min)[:10]} to {str(column.max)[:10]}" if in_detail else kind, *blanks]
         )
     if column.kind == "number":
         return "0 or 1" * (column.distinct == 2 and (column.min, column.max) == (0, 1))
     if column.kind != "text":
         return column.type.lower()
-    matched = [value for value in alike if _is_matched(value, words)][:3]
-    near = [value for value in alike[:1] if share_in(value, words) * len(value) >= _TELLING_CHARACTERS]
+    matched = [value for value in alike if _is_matched(value, rest) or share_in(value, words) == 1][:3]
+    long = sorted(word for word in rest if len(word) > 3)
+    near = [value for value in alike[:1] if share_in(value, long) * len(value) >= _TELLING_CHARACTERS]
+    # A word that few values have picks them out, as a first name does an address.
+    holders = ([value for value in alike if word in words_of(value)[:5]] for word in long)
+    matched = list(dict.fromkeys([*matched, *(value for few in holders if len(few) <= 2 for value in few)]))[:3]
     values = list(dict.fromkeys([*matched, *near, *map(str, column.values)]))
     most, characters = (_ALL_VALUES, 100) if in_detail else (3, 16)
     if column.distinct > most or sum(map(len, values)) > characters:
