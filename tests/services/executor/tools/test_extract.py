@@ -101,6 +101,9 @@ async def test_a_heading_or_the_customer_as_the_vendor_is_asked_again_and_then_d
         ("number", "Total Rs.450.00", "Rs.450.00", 450),
         ("number", "Balance ($1,200.00)", "1,200.00", -1200),
         ("number", "Summe 12 500,00", "12 500,00", 12500),
+        ("number", "A loan of $1.5 million.", "1.5", 1_500_000),
+        ("number", "Kredit: 1,5 Millionen Euro", "1500000", 1_500_000),
+        ("text", "Cafe\u0301 Rene\u0301", "Café René", "Café René"),
         ("date", "05 MAR 18 10:15", "05 MAR 18", "2018-03-05"),
         ("date", "on the 1st of May 2026", "2026-05-01", "2026-05-01"),
         ("date", "03/04/2026, due 20/04/2026", "03/04/2026", "2026-04-03"),
@@ -124,6 +127,13 @@ def test_a_shared_sign_is_read_by_the_country(country, code, is_doubted):
     source.country = country
     cell = source.find_currency("$")
     assert (cell.value, bool(cell.doubt)) == (code, is_doubted)
+
+
+def test_a_range_is_doubted_and_an_open_decimal_mark_follows_the_country():
+    source = Source(Document(pages=["10-15 days, for 1.200"]), Settings())
+    assert source.find_number("10-15").doubt and source.find_number("1.200").doubt and source.needs_country
+    source.country = "DE"
+    assert (source.find_number("1.200").value, source.find_number("1.200").doubt) == (1200, None)
 
 
 def test_a_label_stays_beside_its_value_in_whatever_order_they_were_drawn():

@@ -1,11 +1,13 @@
 """A document's text, in which each value that the model gives must be found, and by whose habits it is read."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from pydantic import JsonValue
@@ -23,6 +25,9 @@ _QUOTED_CHARACTERS = 100
 """On each side of a value."""
 _LETTERS_FOR_A_SLIP = 12
 _MAX_SLIPS = 3
+_LONGEST_TEXT_FOR_SLIPS = 100_000
+_MAX_PLACES = 20
+_SCALE_CHARACTERS = 16
 
 
 @dataclass(frozen=True)
@@ -37,18 +42,20 @@ class Cell:
 
 class Source:
     def __init__(self, document: Document, settings: Settings) -> None:
-        self.text = document.text
+        pages = (page.replace("\r\n", "\n").replace("\r", "\n") for page in document.pages)
+        self._document = document.model_copy(update={"pages": [unicodedata.normalize("NFC", page) for page in pages]})
+        self.text = self._document.text
         self.country: str | None = None
         """Where its issuer is, once that is known."""
         self.needs_country = False
         """A value was met that only the country can settle."""
-        self._document = document
         self._settings = settings
 
     def find_text(self, given: str) -> Cell | None:
         """As the source spells it. Case, spacing and punctuation may differ, and in a long text a letter or two."""
         exact, loose = r"\s+".join(map(re.escape, given.split())), r"\W{1,8}".join(WORD.findall(given))
-        slips = 0 if any(map(str.isdigit, given)) else min(len(given) // _LETTERS_FOR_A_SLIP, _MAX_SLIPS)
+        is_strict = any(map(str.isdigit, given)) or len(self.text) > _LONGEST_TEXT_FOR_SLIPS
+        slips = 0 if is_strict else min(len(given) // _LETTERS_FOR_A_SLIP, _MAX_SLIPS)
         for pattern in filter(None, (exact, loose, f"({exact}){{e<={slips}}}" * bool(slips))):
             if found := self._search(pattern, f"0-9{_LETTERS}" if loose else "\0"):
                 return self._cell(" ".join(found[0].split()), found.start())
@@ -59,14 +66,23 @@ class Source:
         quoted = {written: self._figure(written) for written in (found[0] for found in numbers_in(given))}
         if len(quoted) > 1 or any(sign in given for sign in "*+"):
             figures = {written: abs(Decimal(str(cell.value))) for written, cell in quoted.items() if cell}
-            if (result := values.calculate(given, figures.get)) is not None and not days(given):
+            # What stands so in the document, such as the range 10-15, is no calculation.
+            if given not in self.text and (result := values.calculate(given, figures.get)) is not None:
                 cells = [cell for cell in quoted.values() if cell]
                 lines = " … ".join(dict.fromkeys(cell.quotation or "" for cell in cells))
-                return Cell(_json_number(result), cells[0].place, lines, given)
-            if any(sign in given for sign in ("*", "+", " - ", " / ")):
+                return Cell(
+                    _json_number(result),
+                    cells[0].place,
+                    lines,
+                    given,
+                    next(filter(None, (c.doubt for c in cells)), None),
+                )
+            if given not in self.text and any(sign in given for sign in ("*", "+", " - ", " / ")):
                 return None
         if quoted:
-            return self._figure(max(quoted, key=len), label)
+            cell = self._figure(longest := max(quoted, key=len), label)
+            is_one = all(written in longest for written in quoted)
+            return cell if is_one or not cell else replace(cell, doubt=f'is one of the figures in "{given[:80]}"')
         spelled = [value for _, value in values.numbers_in_words(given)]
         return self._figure(str(max(spelled)), label, digits=False) if spelled else None
 
@@ -117,7 +133,7 @@ class Source:
 
     def _figure(self, written: str, label: str = "", digits: bool = True) -> Cell | None:
         """Of several places that hold it, the first whose line has most of the label's words."""
-        cells = list(self._in_digits(written)) if digits else []
+        cells = list(islice(self._in_digits(written), _MAX_PLACES)) if digits else []
         if not cells:
             meant = readings(written).values()
             cells = [self._cell(value, at) for at, value in self._spelled_numbers if value in meant]
@@ -125,18 +141,24 @@ class Source:
         return max(cells, key=lambda cell: sum(word in str(cell.quotation).casefold() for word in words), default=None)
 
     def _in_digits(self, written: str) -> Iterator[Cell]:
-        meant = readings(written).values()
+        meant = set(readings(written).values())
         same = [number for number in self._numbers if number[0].split() == written.split()]
         for number in same or self._numbers:
-            its, (start, end) = readings(number[0]), number.span()
-            is_open = len(set(its.values())) > 1
-            if (value := its[self._decimal_mark or "."] if is_open else min(its.values())) in meant:
+            (start, end), doubt = number.span(), None
+            its, scale = readings(number[0]), values.scale_of(self.text[end : end + _SCALE_CHARACTERS])
+            if not meant & (possible := {value * factor for value in its.values() for factor in (1, scale)}):
+                continue
+            value = min(possible)
+            if len(set(its.values())) > 1:
+                if not (mark := self._decimal_mark or values.decimal_mark_in(self._country())):
+                    doubt = f"was read from {number[0]} with a decimal point (the setting decimal_mark overrides that)"
+                value = its[mark or "."]
+            if meant & {value, value * scale}:
                 before = self.text[max(0, start - 4) : start]
                 in_brackets = before.rstrip("$€£").endswith("(") and self.text[end : end + 1] == ")"
                 if _ends_in_minus(before) or (in_brackets and value.as_tuple().exponent == -2):
                     value = -value
-                doubt = f"was read from {number[0]} with a decimal point (the setting decimal_mark overrides that)"
-                yield self._cell(_json_number(value), start, doubt if is_open and not self._decimal_mark else None)
+                yield self._cell(_json_number(value * scale), start, doubt)
 
     def _cell(self, value: JsonValue, offset: int, doubt: str | None = None) -> Cell:
         start = self.text.rfind("\n", 0, offset) + 1

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ DATES = re.compile(
 )
 WORD = re.compile(r"\w+")
 _DATE_LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl", "pl", "sv", "da", "cs", "tr", "ru"]
-_NUMBER_LANGUAGES = ("en", "de", "fr", "es", "pt")
+_NUMBER_LANGUAGES = {"en": "two", "de": "zwei", "fr": "deux", "es": "dos", "pt": "dois"}
+"""Each with a number to put before a word of scale, which is none by itself."""
 _MAX_NUMBER_WORDS = 10
 _MAX_CALCULATION = 300
 _OPERATORS: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
@@ -68,6 +70,23 @@ def numbers_in_words(text: str) -> Iterator[tuple[int, int]]:
                         break
             if value is not None and word[0].isalpha():
                 yield word.start(), value
+
+
+def scale_of(after: str) -> int:
+    """What the word at the start of this text multiplies a figure by, as in 1.5 million."""
+    word = after[1:].partition("\n")[0].partition(" ")[0] if after.startswith((" ", "\u00a0")) else ""
+    return _scale(word.rstrip(".,;:)").lower())
+
+
+@lru_cache(maxsize=1024)
+def _scale(word: str) -> int:
+    from text_to_num import text2num
+
+    for language, two in _NUMBER_LANGUAGES.items():
+        with suppress(ValueError):
+            if word and (scale := text2num(f"{two} {word}", language) // 2) in (10**3, 10**6, 10**9, 10**12):
+                return int(scale)
+    return 1
 
 
 def calculate(written: str, value_of: Callable[[str], Decimal | None]) -> Decimal | None:
@@ -117,6 +136,13 @@ def date_order_in(country: str) -> str | None:
     locale = _locale_of(country)
     letters = dict.fromkeys(filter(str.isalpha, locale.date_formats["short"].pattern.lower())) if locale else {}
     return order if (order := "".join(letters)) in ("dmy", "mdy") else None
+
+
+def decimal_mark_in(country: str) -> str | None:
+    from babel.numbers import get_decimal_symbol
+
+    locale = _locale_of(country)
+    return mark if locale and (mark := get_decimal_symbol(locale)) in (".", ",") else None
 
 
 def currency_in(country: str) -> str | None:
