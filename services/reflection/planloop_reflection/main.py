@@ -23,7 +23,7 @@ def build(service: Service) -> None:
     async def review(job: Job) -> Outcome:
         request = job.assignment.request
         assert isinstance(request, ReviewRequest)
-        if request.failures or request.rating:
+        if request.failures:
             await use_versions(records, job.assignment)
         if job.assignment.job.kind == "evaluate":
             return await evaluate(request, job, service)
