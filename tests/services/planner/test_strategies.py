@@ -105,15 +105,14 @@ async def test_a_file_that_fails_its_check_twice_goes_to_a_stronger_model(plan):
 
 
 @pytest.mark.parametrize("reflexion", [True, False])
-async def test_code_is_retried_with_its_lesson_or_sampled_afresh_and_at_last_not_strictly(plan, reflexion):
-    answer, fields, strict = await plan("Add", steps(step("c", "write_code", request="{{goal}}"))), {"failures": []}, []
-    for _ in range(3):
+async def test_code_is_retried_twice_with_its_lesson_or_sampled_afresh_and_then_planned_anew(plan, reflexion):
+    answer, fields = await plan("Add", steps(step("c", "write_code", request="{{goal}}"))), {"failures": []}
+    for _ in range(2):
         fields = failing(answer, fields["failures"], "examples_failed")
         answer = await plan("Add", reflexion=reflexion, **fields)
-        strict.append(answer.plan.steps[0].args["strict"])
-    (code,) = answer.plan.steps
-    assert strict == [True, True, False] and answer.final
-    assert ("lesson" in code.args, code.retries) == ((True, 0) if reflexion else (False, 1))
+        (code,) = answer.plan.steps
+        assert answer.final and ("lesson" in code.args, code.retries) == ((True, 0) if reflexion else (False, 1))
+    assert tools_of(await plan("Add", steps(ASK), **failing(answer, fields["failures"], "examples_failed"))) == ["ask"]
 
 
 async def test_a_reasoning_strategy_gathers_with_tools_that_only_read(plan):

@@ -14,7 +14,7 @@ from planloop_planner.turns.steps import answers_the_goal, brief
 
 _FAILED_CHECKS = ("check_failed", "output_mismatch", "no_answer")
 _LADDER = ("cot", "least-to-most", "tot")
-_TRIES_WITH_A_LESSON = 3
+_TRIES_WITH_A_LESSON = 2
 
 
 async def after_failure(job: PlanJob, bounds: Bounds) -> Planned | Answered:
@@ -44,18 +44,14 @@ def _dearer(job: PlanJob, failed_checks: int) -> Step | None:
 
 
 def _with_lesson(job: PlanJob) -> Step | None:
-    """The failed step again, if its tool can be told what went wrong. Its last try is not `strict`."""
-    request = job.request
-    failure = request.failures[-1]
+    """The failed step again, if its tool can be told what went wrong, and that has not been tried in vain."""
+    *earlier, failure = job.request.failures
     spec = job.tools.get(failure.step.tool or "")
-    if spec is None or "lesson" not in spec.arguments or failure.step.args.get("strict") is False:
-        return None
     # The ledger would take one more such failure for a stall.
-    errors = [past.error for past in request.failures]
-    is_last = len(errors) >= _TRIES_WITH_A_LESSON or errors.count(failure.error) > 1 or request.replans_left < 1
-    if is_last and "strict" not in spec.arguments:
+    is_stuck = len(earlier) >= _TRIES_WITH_A_LESSON or any(past.error == failure.error for past in earlier)
+    if spec is None or "lesson" not in spec.arguments or is_stuck:
         return None
-    args = failure.step.args | _lesson(job) | ({"strict": not is_last} if "strict" in spec.arguments else {})
+    args = failure.step.args | _lesson(job)
     # With no lesson to change its prompt, only a retry samples afresh.
     return failure.step.model_copy(update={"args": args, "retries": 0 if job.settings.reflexion else 1})
 
