@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from planloop_executor.tools.texts.query_texts import query_texts
@@ -63,7 +65,7 @@ async def test_the_model_is_not_asked_where_no_passage_matches(tmp_path, files):
 @pytest.mark.parametrize(
     ("reply", "warning"),
     [
-        ("Facts: Heron began in 2019.\nAnswer: 5000 euros", "do not hold 5000"),
+        ("Facts: Heron began in 2019.\nAnswer: 500 euros", "do not hold 500"),
         ("Facts: Heron began in 2019.\nCalculate: 2019 - 1987", "do not hold 1987"),
         ("Facts: Project Heron is led by Ada Roy.\nAnswer: Ada Roy", 'bears out "Ada Roy"'),
         ("Facts: Everyone knows that.\nAnswer: yes", 'bears out "yes"'),
@@ -105,6 +107,19 @@ async def test_a_large_model_reads_the_files_whole_with_no_examples_and_may_answ
     text, model, _ = await answered(tmp_path, "Sum it up", reply, profile=LARGE)
     assert text == "Two projects:\n- Heron\n- Egret"
     assert (model.questions[0].count("It rained"), len(model.calls[0].messages)) == (len(RAIN), 2)
+
+
+@pytest.mark.parametrize(
+    ("endings", "result", "agreed"),
+    [
+        (["Answer: 700", "Answer: 1,250 euros", "Answer: 1250"], "1,250 euros", 2),
+        (["Calculate: 1000 - 1250", "Calculate: 1250 - 1000", "Missing: sales"], "-250", 1),
+    ],
+)
+async def test_samples_vote_and_a_split_is_warned_of(tmp_path, endings, result, agreed):
+    replies = (f"Facts: Sales 1,250.\n{ending}" for ending in endings)
+    text, _, step = await answered(tmp_path, "Sales?", *replies, files=REPORT, profile=replace(SMALL, samples=3))
+    assert (text, step.evidence[-1].agreed, len(step.warnings)) == (result, agreed, 2 - agreed)
 
 
 async def test_only_the_files_of_the_path_are_read(tmp_path):

@@ -1,9 +1,8 @@
 """A model's reply to a question on passages: its parts, its checks, and the quotations that it rests on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from planloop_contracts.base import PlanloopError
 from planloop_contracts.figures import unfounded_figures
 from planloop_executor.tools.texts.passages import Passage, sentences_of
 from planloop_reasoning.arithmetic import evaluate, number_text
@@ -11,8 +10,10 @@ from planloop_runtime.inference.checked import Finding
 from planloop_runtime.search.ranking import Corpus, terms_of
 
 _ENDINGS = ("Answer", "Calculate", "Missing")
-_CONSTANTS = " ".join(map(str, [*range(13), 24, 52, 60, 100, 365, 1000]))
-"""Figures that a calculation or a count may bring of its own."""
+_COUNTS = {str(count) for count in range(13)}
+_CONSTANTS = _COUNTS | {"24", "52", "60", "100", "365", "1000"}
+"""Figures that a calculation may bring of its own."""
+_WORDS_OF_A_SHORT_ANSWER = 8
 _LEAST_SHARE_OF_A_FACT = 0.4
 _MAX_QUOTATIONS = 60
 
@@ -25,10 +26,13 @@ class Answer:
     ending: str
     """The label of the reply's last part."""
     text: str
+    agreed: int = 1
+    """How many of the `candidates` gave it."""
+    candidates: int = 1
 
     @classmethod
-    def parse(cls, reply: str, passages: Sequence[Passage]) -> "Answer":
-        """The first line that has the label of an ending ends the facts."""
+    def parse(cls, reply: str, passages: Sequence[Passage]) -> "Answer | None":
+        """The first line that has the label of an ending ends the facts. None if there is no such line."""
         lines = reply.strip().split("\n")
         for number, line in enumerate(lines):
             label, _, rest = line.partition(":")
@@ -38,7 +42,7 @@ class Answer:
                 facts = "\n".join(lines[:number]).replace("Facts:", "", 1).strip("*\n ")
                 if text.strip():
                     return cls(passages, facts, ending, text.strip())
-        raise PlanloopError("bad_output", "End with a line that starts with Answer:, Calculate: or Missing:.")
+        return None
 
     @property
     def is_missing(self) -> bool:
@@ -54,12 +58,27 @@ class Answer:
         value = evaluate(f"({self.calculation}) + 0") if self.calculation else None
         return self.text if value is None else number_text(value)
 
+    @property
+    def is_short(self) -> bool:
+        return len(self.result.split()) <= _WORDS_OF_A_SHORT_ANSWER
+
+    def agrees_with(self, other: "Answer") -> bool:
+        """One may have more words than the other, such as a unit."""
+        if self.is_missing or other.is_missing:
+            return self.is_missing and other.is_missing
+        if self.calculation and other.calculation:
+            return self.result == other.result
+        ours, theirs = (set(terms_of(each.result.replace(",", ""))) for each in (self, other))
+        return ours <= theirs or theirs <= ours
+
     def findings(self, given: str) -> list[Finding]:
         """`given` is what else the model was told, such as the question."""
         sources = [given, *(f"{passage.name} {passage.with_headings}" for passage in self.passages)]
         if self.calculation is not None and evaluate(f"({self.calculation}) + 0") is None:
             return [Finding("After Calculate:, write only numbers, brackets and + - * /. Words go after Answer:.")]
-        if figures := ", ".join(unfounded_figures(self.calculation or self.text, [*sources, _CONSTANTS])[:3]):
+        own = _CONSTANTS if self.calculation else _COUNTS
+        unfounded = [each for each in unfounded_figures(self.calculation or self.text, sources) if each not in own]
+        if figures := ", ".join(unfounded[:3]):
             hint = f"The notes do not have {figures}. Copy their figures, and use Calculate: for any arithmetic."
             return [Finding(hint, f"The passages that were read do not hold {figures[:80]}, so check the answer.")]
         # An answer may be in other words, such as a yes, but the facts that it repeats must come from the passages.
@@ -85,6 +104,14 @@ class Answer:
             quoted = [*found.get(passage, []), _header(passage, sentence), sentence]
             found[passage] = list(dict.fromkeys(filter(None, quoted)))
         return found
+
+
+def most_agreed(answers: Sequence[Answer]) -> Answer:
+    """The first, unless more agree on another. Long answers cannot be compared, so there is no vote on them."""
+    if not all(answer.is_short or answer.is_missing for answer in answers):
+        return answers[0]
+    counted = [replace(each, agreed=sum(map(each.agrees_with, answers)), candidates=len(answers)) for each in answers]
+    return max(counted, key=lambda answer: answer.agreed)
 
 
 def _header(passage: Passage, sentence: str) -> str:

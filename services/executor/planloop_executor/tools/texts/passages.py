@@ -13,6 +13,7 @@ from planloop_workspace.documents.model import Document
 _ENOUGH_CHARACTERS = 250
 _MAX_CHARACTERS = 600
 _MAX_TABLE_CHARACTERS = 1400
+_MAX_SKIPPED = 6
 _MAX_HEADER_ROWS = 4
 _TITLE_CHARACTERS = 80
 _BETWEEN_SENTENCES = re.compile(
@@ -64,12 +65,15 @@ def passages_of(path: str, document: Document) -> list[Passage]:
 
 
 def within(passages: Iterable[Passage], tokens: int) -> list[Passage]:
-    """The first, and each later one that there is still room for."""
+    """The first, and each later one that there is still room for, until several in all have been too long."""
     chosen: list[Passage] = []
+    skipped = 0
     for passage in passages:
         if (size := passage.tokens) <= tokens or not chosen:
             chosen.append(passage)
             tokens -= size
+        elif (skipped := skipped + 1) == _MAX_SKIPPED:
+            break
     return chosen
 
 

@@ -1,22 +1,25 @@
 """Reads passages to answer a question. Where the first round leaves something open, a second searches for that."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
-from planloop_executor.tools.texts.answers import Answer
+from planloop_executor.tools.texts.answers import Answer, most_agreed
 from planloop_executor.tools.texts.library import Library
 from planloop_executor.tools.texts.passages import Passage, within
 from planloop_executor.tools.texts.search import LEAST_SHARE, WORDS_ONLY, nothing_found
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
-from planloop_runtime.inference.client import Model
+from planloop_runtime.inference.client import Model, Reply
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 
 _AS_GOOD = 0.8
 """Passages within this share of the best score may each hold a part of a total or a list."""
+_SAMPLING = 0.7
 _MANY = 4
 _ROOM_FOR_MANY = 3
 
@@ -72,10 +75,15 @@ class Rounds:
         prompt = template.fill(
             notes="\n".join(notes), question=self._question, hints=" ".join(filter(None, this.hints))
         )
-        reply = await this.model.ask(prompt, max_tokens=profile.reply_tokens // 2, **this.options)
-        if reply.truncated:
-            raise PlanloopError("bad_output", "Keep the facts and the answer short.")
-        return Answer.parse(reply.text, in_order)
+        samples = [{"temperature": _SAMPLING, "seed": seed} for seed in range(1, 1 if this.number else profile.samples)]
+        ask: Callable[..., Awaitable[Reply]] = partial(this.model.ask, prompt, max_tokens=profile.reply_tokens // 2)
+        answers = []
+        for reply in await asyncio.gather(*(ask(**options) for options in [this.options, *samples])):
+            if not reply.truncated and (answer := Answer.parse(reply.text, in_order)):
+                answers.append(answer)
+        if not answers:
+            raise PlanloopError("bad_output", "Be brief, and end with a line of Answer:, Calculate: or Missing:.")
+        return most_agreed(answers)
 
     async def _check(self, answer: Answer) -> list[Finding]:
         if answer.is_missing:
@@ -100,8 +108,12 @@ class Rounds:
             step.cite(passage.path, passage.place)
         for passage, sentences in quotations.items():
             step.evidence.append(Evidence(files=[passage.path], place=passage.place, quotation="\n".join(sentences)))
-        if answer.calculation or self._by_words_only:
-            step.evidence.append(Evidence(query=answer.calculation, conditions=[WORDS_ONLY] * self._by_words_only))
+        votes = {"agreed": answer.agreed, "candidates": answer.candidates} if answer.candidates > 1 else {}
+        method = Evidence(query=answer.calculation, conditions=[WORDS_ONLY] * self._by_words_only)
+        if (method := method.model_copy(update=votes)) != Evidence():
+            step.evidence.append(method)
+        if answer.agreed == 1 < answer.candidates:
+            step.warn("The model answered differently each time that it read the passages, so check the quotations.")
         unread = set(self._as_good) - set(answer.passages)
         if unread and len(self._as_good) > _MANY and len(quotations) > 2:
             step.warn(
