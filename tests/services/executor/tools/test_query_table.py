@@ -140,6 +140,17 @@ async def test_a_value_that_no_row_has_is_not_replaced_or_dropped(tmp_path, quer
     assert text == "The files do not say: no row has 'Austria' under country (the nearest is 'Australia')."
 
 
+@pytest.mark.parametrize("queries", [["Nigeria"], ["Niger", "Nigeria"], ["Niger", "South Niger"]])
+async def test_a_longer_name_is_another_name(tmp_path, queries):
+    files = {"customers.csv": "country,credit\nNigeria,1\nSouth Niger,2\n"}
+    assert (await queried(tmp_path, files, "The total for Niger?", *total_for(*queries)))[2].nothing
+
+
+async def test_a_condition_that_is_dropped_to_find_rows_gets_a_warning(tmp_path):
+    queries = "SELECT name FROM customers WHERE credit > 900", "SELECT name FROM customers"
+    assert "'900'" in (await queried(tmp_path, SHOP, "Who has over 900?", *queries))[2].warnings[0]
+
+
 @pytest.mark.parametrize(("written", "same"), [("italy", "no"), ("Itlay", "yes")])
 async def test_the_model_is_told_how_the_table_spells_a_value(tmp_path, written, same):
     queries = total_for(written, "Italy")

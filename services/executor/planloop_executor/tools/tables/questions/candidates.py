@@ -7,14 +7,14 @@ from typing import Any
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.tables.questions.checks import AbsentValue, absent_values, findings_on, is_empty
+from planloop_executor.tools.tables.questions.checks import NO_ROWS, AbsentValue, absent_values, findings_on, is_empty
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.questions.examples import example_for
 from planloop_executor.tools.tables.questions.judging import Judge
-from planloop_executor.tools.tables.questions.likeness import words_of
+from planloop_executor.tools.tables.questions.likeness import is_in, words_of
 from planloop_executor.tools.tables.questions.mending import mended, unknown_columns
 from planloop_executor.tools.tables.sql import QueryResult
-from planloop_executor.tools.tables.trees import column_in, parse, sql_in
+from planloop_executor.tools.tables.trees import column_in, conditions_in, parse, sql_in
 from planloop_reasoning.asking import together
 from planloop_runtime.inference.checked import Finding, Try
 from planloop_runtime.inference.client import Model, Reply
@@ -55,6 +55,8 @@ class Candidates:
         self.absent: list[AbsentValue] = []
         self.invented: list[str] = []
         """The columns that a query named and no table has."""
+        self._asked_for: set[str] = set()
+        """The question's own values in the conditions of queries that found no rows."""
         self._is_escalated = False
 
     async def draw(self, attempt: Try) -> Candidate:
@@ -125,7 +127,8 @@ class Candidates:
             try:
                 result = await self._context.database.query(each, quiet=True)
             except PlanloopError as error:
-                if error.code != "sql_error":
+                # A further candidate that is too large, or names an unreadable column, must not fail the step.
+                if error.code != "sql_error" and not any(other.result for other in self.drawn):
                     raise
                 failure = failure or error
             else:
@@ -140,13 +143,20 @@ class Candidates:
             return Candidate(sql, result)
         absent = await absent_values(tree, self._context)
         candidate = Candidate(sql, result, tree, [each.finding for each in absent], absent)
+        self.absent += [each for each in absent if each not in self.absent]
         if candidate.found_nothing and absent:
-            self.absent += [each for each in absent if each not in self.absent]
             return candidate
         if lost := await self.judge.substituted(tree, self.absent):
             self.absent += [lost] * (lost not in self.absent)
             return Candidate(sql, findings=[Finding(f"The question is about '{lost.value}'.")])
         candidate.findings.extend(await findings_on(tree, result, self._context))
+        if NO_ROWS in candidate.findings:
+            values = (each.name for condition in conditions_in(tree) for each in condition.find_all(exp.Literal))
+            self._asked_for |= {value for value in values if is_in(value, self._question)}
+        elif dropped := sorted(value for value in self._asked_for if not is_in(value, sql)):
+            # That would cure an empty result with a wrong one.
+            warning = f"No rows matched with {dropped[0]!r} among the conditions, so this answer goes without it."
+            candidate.findings.append(Finding(f"The question is about {dropped[0]}.", warning))
         return candidate
 
     def _hint_on(self, sql: str, error: PlanloopError) -> str:

@@ -16,6 +16,10 @@ from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.model import Column, Table
 from planloop_workspace.tables.quoting import identifier, literal, spelled
 
+NO_ROWS = Finding(
+    "A query found no rows. Filter only on what the question names.",
+    "No row meets all the conditions; check that they are the ones you meant.",
+)
 _FEW_VALUES = 8
 
 
@@ -85,8 +89,7 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
 async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> list[Finding]:
     found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context)]
     if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
-        hint = "A query found no rows. Filter only on what the question names."
-        found.append(Finding(hint, "No row meets all the conditions; check that they are the ones you meant."))
+        found.append(NO_ROWS)
     for select in tree.find_all(exp.Select):
         # A subquery that refers to the outer row cannot be tested alone.
         with suppress(PlanloopError):

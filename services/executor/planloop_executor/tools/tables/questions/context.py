@@ -45,7 +45,7 @@ async def context_for(
 
     words = set(words_of(question))
     # A word that names a table or a column is seldom meant as a value too.
-    names_used = {word for table in tables for each in (table, *table.columns) for word in words_of(each.name)}
+    names_used = {word for t in tables for name in (t.name, *shapes[t.name]) for word in words_of(name)}
     rest = {word for word in words if not (len(word) > 3 and share_in(word, names_used))}
     alike = {
         (table.name, column.name): await values_like(database, table, column, words) if profile.has("values") else []

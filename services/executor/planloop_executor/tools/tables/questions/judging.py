@@ -6,6 +6,7 @@ from contextlib import suppress
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.tables.questions.checks import AbsentValue, compared_values
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.questions.likeness import is_in, resemblance, share_in, words_of
@@ -21,40 +22,45 @@ _NONE, _COUNT = "none", "count rows"
 class Judge:
     def __init__(self, model: Model, context: Context, question: str) -> None:
         self._model, self._context, self._question = model, context, question
-        self._verdicts: dict[tuple[str, str], bool] = {}
+        self._verdicts: dict[tuple[str, str], str] = {}
 
     async def substituted(self, tree: exp.Expr, absent: Sequence[AbsentValue]) -> AbsentValue | None:
         """What was asked for and no row has, if the query puts something else in its place, or leaves it out."""
         compared = list(compared_values(tree, self._context))
-        for each in [*absent, *self._look_alikes(tree)]:
-            if any(is_in(each.value, value) or is_in(value, each.value) for _, value, _, _ in compared):
+        for each in absent:
+            if any(_spells(value, each.value) and _spells(each.value, value) for _, value, _, _ in compared):
                 continue
-            others = [test for test, value, _, column in compared if column.name == each.column]
-            others = [test for test in others if not is_in(test.text("expression"), self._question)]
-            is_asked = is_in(each.value, self._question)
+            others = [
+                test
+                for test, value, _, column in compared
+                if column.name == each.column and not _spells(self._question, value)
+            ]
             filters = " AND ".join(map(text, others or conditions_in(tree)))
-            if (is_asked or others) and not (filters and await self._selects(filters, each.value)):
+            is_at_stake = others or _spells(self._question, each.value)
+            if is_at_stake and not (filters and (await self._selects(filters, each.value)).startswith("yes")):
                 return each
+        for test, value, _, column in compared:
+            if (name := self._look_alike(value)) and (await self._selects(text(test), name)).startswith("no"):
+                return AbsentValue(name, column.name, value, "")
         return None
 
-    def _look_alikes(self, tree: exp.Expr) -> list[AbsentValue]:
-        """Words of the question that a value in the query nearly spells, as Australia does Austria."""
-        found, asked = [], self._question.split()
-        for _, value, _, column in compared_values(tree, self._context):
-            if is_in(value, self._question):
-                continue
-            size = len(value.split())
-            phrases = (" ".join(asked[n : n + size]).strip("?!.,;:'\"") for n in range(len(asked)))
-            score, phrase = max(((resemblance(each.lower(), value.lower()), each) for each in phrases), default=(0, ""))
-            if score >= _LOOKS_ALIKE:
-                found.append(AbsentValue(phrase, column.name, value, ""))
-        return found
+    def _look_alike(self, value: str) -> str | None:
+        """The words of the question that a name in the query nearly spells, as Australia does Austria."""
+        if value.islower() or _spells(self._question, value):
+            return None
+        asked, size = self._question.split(), len(value.split())
+        phrases = (" ".join(asked[n : n + size]).strip("?!.,;:'\"") for n in range(len(asked)))
+        # A common word with another ending is the same word.
+        alike = (each for each in phrases if each[:2].lower() == value[:2].lower())
+        others = (each for each in alike if not (each.islower() and is_in(value, each)))
+        score, phrase = max(((resemblance(each.lower(), value.lower()), each) for each in others), default=(0, ""))
+        return phrase if score >= _LOOKS_ALIKE else None
 
-    async def _selects(self, filters: str, wanted: str) -> bool:
+    async def _selects(self, filters: str, wanted: str) -> str:
         if (filters, wanted) not in self._verdicts:
             prompt = load_prompt(__package__, "same_value").fill(wanted=wanted, filter=filters[:300])
             reply = await self._model.ask(prompt, role="judge", max_tokens=3)
-            self._verdicts[filters, wanted] = reply.text.strip().lower().startswith("yes")
+            self._verdicts[filters, wanted] = reply.text.strip().lower()
         return self._verdicts[filters, wanted]
 
     async def lacking(self, tree: exp.Expr | None) -> str | None:
@@ -81,3 +87,8 @@ class Judge:
             if isinstance(reply, dict) and reply["from"] == _NONE:
                 return str(reply["asks"])
         return None
+
+
+def _spells(whole: str, part: str) -> bool:
+    """Whether it has these very words, whatever their case, accents and punctuation."""
+    return set(plain_words(part)) <= set(plain_words(whole))

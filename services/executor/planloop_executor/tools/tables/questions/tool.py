@@ -3,6 +3,8 @@
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from sqlglot import exp
+
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
@@ -63,7 +65,8 @@ async def query_table(
     files = list(dict.fromkeys(name for table in context.shown for name in table.files))[:MAX_CITED_FILES]
     if candidates.reading and not (lacking or candidates.absent):
         step.warn("This answer was read from the table, and no calculation confirms it.")
-        step.cite(files[0], "the whole table") if files else None
+        for name in files:
+            step.cite(name, "the whole table")
         step.evidence.append(Evidence(files=files))
         return candidates.reading
     if or_texts:
@@ -91,6 +94,9 @@ async def _answer(step: StepContext, context: Context, candidates: Candidates, b
     if not best.findings and (rival := _rival(candidates, best)):
         step.warn(f"Another way of working it out gave {rival[:100]!r}; check the conditions that were used.")
     named = {name: table.files for name, table in database.tables.items() if database.parts[name] in result.tables}
+    if best.tree:
+        selected = {node.name.lower() for node in best.tree.find_all(exp.Table)}
+        named = {name: files for name, files in named.items() if name in selected}
     places = await places_by_file(best.sql, named, database.rows)
     for name, place in list(places.items())[:MAX_CITED_FILES]:
         step.cite(name, f"{place}: {best.sql}" if place else best.sql)
