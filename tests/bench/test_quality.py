@@ -10,7 +10,7 @@ from bench.quality.data import Evaluation, Item, select
 from bench.quality.plans import one_step, plan_for
 from bench.quality.report import effective_count, sign_test, wilson
 from bench.quality.results import Attempt
-from bench.quality.scorer import calls_match, changed_unasked, files_to_keep, is_right
+from bench.quality.scorer import calls_match, changed_unasked, fields_right, files_to_keep, is_right
 from bench.quality.solver.reply_cache.sitecustomize import cached
 from bench.quality.solver.tokens import PrefixCache
 from planloop_contracts.base import PlanloopError
@@ -24,8 +24,14 @@ def lay_out(item, base, workspace):
     for name, text in item["files"].items():
         Path(workspace, name).write_text(text)
 
+def table(path):
+    return [line.split(",") for line in path.read_text().splitlines()]
+
 def correct(item, answer, workspace):
     check = item.get("check", {})
+    if "records" in check:
+        wanted = [[record["company"], *record["dates"], record["total"]] for record in check["records"]]
+        return table(Path(workspace, check["file"]))[1:] == wanted
     if "program" in check:
         return runpy.run_path(str(Path(workspace, check["program"])))["one"] == 1
     if "tables" in check:
@@ -127,6 +133,14 @@ def test_only_a_file_that_the_check_needs_changed_may_change(evaluation):
             (workspace / name).write_text("new")
         (workspace / "c").unlink()
         assert changed_unasked(to_keep, workspace) == ["b", "c"]
+
+
+def test_each_field_of_a_record_counts_by_itself(evaluation, tmp_path):
+    records = [{"company": name, "dates": [f"{name}-day"], "total": f"{name}-sum"} for name in "ab"]
+    item = Item("receipts", {"id": "r", "check": {"type": "records", "file": "r.csv", "records": records}}, evaluation)
+    assert fields_right(item, tmp_path) == (0, 6)
+    (tmp_path / "r.csv").write_text("sum,who,when\nb-sum,b,b-day\na-sum,x,a-day\n")
+    assert fields_right(item, tmp_path) == (5, 6)
 
 
 async def test_a_reply_is_replayed_for_the_same_request_and_samples_still_differ(tmp_path):
