@@ -14,7 +14,7 @@ from tests.support.scripted_model import wanted_fields
 from tests.support.stack import Stack
 
 ANALYSIS = dict.fromkeys(("inputs", "outputs", "preconditions", "postconditions", "benefit", "risks"), "As asked.")
-ALONE = {"uses_earlier": False, "writes_files": False}
+ALONE = {"uses_earlier": False, "writes": ""}
 
 
 def answer_by_form(model, otherwise="An answer.", **replies):
@@ -39,7 +39,7 @@ async def test_the_example_team_writes_a_report(stack, client, model, tmp_path):
             "agent": "writer",
             "objective": "Write a short report to report.md",
             "uses_earlier": True,
-            "writes_files": True,
+            "writes": "report.md",
         },
     ]
 

@@ -15,8 +15,8 @@ READER = Agent(name="reader", persona="Reads.", role="read-only")
 WRITER = Agent(name="writer", persona="Writes.", tools=["write_file"])
 LEADING = {"mandate": Mandate(agent=COORDINATOR, version=1, role="admin")}
 DESK = LEADING | {"team": Team(name="desk", members=["reader", "writer"])}
-READ = {"agent": "reader", "objective": "In a.md, list the faults", "uses_earlier": False, "writes_files": False}
-WRITE = {"agent": "writer", "objective": "Write report.md", "uses_earlier": False, "writes_files": True}
+READ = {"agent": "reader", "objective": "In a.md, list the faults", "uses_earlier": False, "writes": ""}
+WRITE = {"agent": "writer", "objective": "Write it up", "uses_earlier": False, "writes": "report.md"}
 
 
 def parts(*written):
@@ -37,6 +37,7 @@ async def test_parts_go_out_as_written_and_an_agent_that_reads_no_file_gets_the_
     answer = await plan(parts(READ, WRITE), **DESK)
     reading, writing = answer.plan.steps
     assert reading.args == {"agent": "reader", "objective": READ["objective"]}
+    assert writing.args["objective"] == "Write it up\nThe file to write: report.md"
     assert writing.args["agent"] == "writer" and "{{part1}}" in writing.args["material"]
     assert (answer.final, answer.wanted[0].what) == (False, "report.md")
     assert "reader (reads files)" in plan.replies.questions[0] and "writer (writes files)" in plan.replies.questions[0]
@@ -56,14 +57,14 @@ async def test_a_failed_part_is_given_anew_and_a_finished_one_is_kept(plan):
     assert kept == first.steps[0] and new.steps_read() == ["part1"] and "repeats" in plan.replies.questions[1]
 
 
-@pytest.mark.parametrize(("writes", "role"), [(True, "read-write"), (False, "read-only")])
+@pytest.mark.parametrize(("writes", "role"), [("poem.md", "read-write"), ("", "read-only")])
 async def test_a_new_agent_may_write_only_if_its_part_does(plan, writes, role):
     new = {
         "new_agent": "poet",
         "persona": "Rhymes.",
         "objective": "Rhyme",
         "uses_earlier": True,
-        "writes_files": writes,
+        "writes": writes,
     }
     hiring, forming, _, rhyming = (await plan(parts(READ, new), **LEADING)).plan.steps
     assert (hiring.args["role"], forming.args["members"]) == (role, ["reader", "{{new_poet}}"])

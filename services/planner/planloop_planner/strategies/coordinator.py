@@ -78,7 +78,7 @@ class _Team:
         return lines or ["No agents."]
 
     def schema(self) -> Schema:
-        rest: Schema = {"objective": _TEXT, "uses_earlier": _FLAG, "writes_files": _FLAG}
+        rest: Schema = {"objective": _TEXT, "uses_earlier": _FLAG, "writes": {"type": "string"}}
         kinds = [object_of(agent={"enum": list(self.agents)}, **rest)] if self.agents else []
         if self.may_hire:
             name = {"type": "string", "pattern": "^[a-z][a-z_]{2,23}$"}
@@ -95,7 +95,7 @@ class _Team:
                 hints.append("no objective or persona may be blank")
             elif part.get("new_agent") in known:
                 hints.append(f"there is an agent {part['new_agent']} already")
-            elif "agent" in part and part["writes_files"] and not self._writes(known[part["agent"]]):
+            elif "agent" in part and part["writes"] and not self._writes(known[part["agent"]]):
                 hints.append(f"{part['agent']} cannot write files; results are passed on as text")
         if "parts" in reply and not hints:
             new, failed = self.steps(reply).new, [failure.step for failure in self.job.request.failures]
@@ -115,7 +115,10 @@ class _Team:
             name = part.get("agent") or part["new_agent"]
             # An agent that can read no file has nothing else to work from.
             uses_earlier = part["uses_earlier"] or (name in self.agents and not self._reads(self.agents[name]))
-            args = {"agent": names[name], "objective": escape(part["objective"])}
+            objective = part["objective"]
+            if part["writes"] not in objective:
+                objective += f"\nThe file to write: {part['writes']}"
+            args = {"agent": names[name], "objective": escape(objective)}
             if material := "\n\n".join([self.job.inputs_template, *notes * uses_earlier]).strip():
                 args["material"] = material
             title = brief(f"{name}: {part['objective']}", 160)
@@ -127,7 +130,7 @@ class _Team:
         """Adds a request for each new agent. Its result names one that serves, which may be another."""
         names = {}
         for name, part in {part["new_agent"]: part for part in parts if "new_agent" in part}.items():
-            writes = any(each["writes_files"] for each in parts if each.get("new_agent") == name)
+            writes = any(each["writes"] for each in parts if each.get("new_agent") == name)
             args: dict[str, JsonValue] = {"action": "create_agent", "name": name, "persona": escape(part["persona"])}
             args["role"] = "read-write" if writes else "read-only"
             step = Step(id=f"new_{name}", tool=MANAGE_TEAM, args=args, title=f"Ask for a new agent, {name}")
