@@ -302,6 +302,8 @@ class StepSettled(Event, subject="planning.step_settled"):
 
 class Warned(Event, subject="planning.warned"):
     warning: str
+    about_failure: bool = False
+    """It matters only if the task fails in the end."""
 
 
 class ReplanEvent(Event, subject="planning.replan_triggered", public=True):

@@ -84,7 +84,7 @@ def test_a_goal_asks_once_and_ends_with_its_evidence_and_the_part_that_is_left(s
     assert (folder / "in.txt").read_text() == "hello"
     listed = stack.cli("list", "--project", folder).stdout
     assert "done in part" in listed and "not done: the chart" in listed
-    print(terminal.text)
+    assert "Warning" not in terminal.text
 
 
 @pytest.mark.parametrize(("typed", "status", "written"), [("y", 0, True), ("n", 1, False)])

@@ -64,7 +64,7 @@ class Progress:
         earlier = self._plans_shown.get(task.id)
         if task.plan and (earlier is None or earlier.plan_version < task.plan_version):
             self._plans_shown[task.id] = task
-            say("\n".join(task_plan_lines(task, earlier and earlier.plan)))
+            say("\n".join(task_plan_lines(task, earlier.plan if earlier else None)))
             if len(task.alternatives) > 1 and task.plan_version == 1 and not task.requests:
                 say("\n".join(alternative_lines(task.alternatives, task.chosen, task)))
 

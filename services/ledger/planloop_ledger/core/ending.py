@@ -121,7 +121,7 @@ def evidence_of(state: TaskState) -> list[Evidence]:
 
 
 def warnings_of(state: TaskState) -> list[str]:
-    warnings = list(state.warnings)
+    warnings = [*state.warnings, *(state.failure_warnings if state.failure else ())]
     for step in _counting(state):
         if step.output:
             # A child's warning may name the child's own steps.

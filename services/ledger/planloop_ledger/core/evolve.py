@@ -185,7 +185,7 @@ def _(event: e.ModelCalled, state: TaskState) -> None:
 
 @apply.register
 def _(event: e.Warned, state: TaskState) -> None:
-    state.warnings.append(event.warning)
+    (state.failure_warnings if event.about_failure else state.warnings).append(event.warning)
 
 
 @apply.register

@@ -144,6 +144,7 @@ class TaskState:
     team: str | None = None
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
+    failure_warnings: list[str] = field(default_factory=list)
 
     versions: list[PlanVersion] = field(default_factory=list)
     generated: bool = False

@@ -96,7 +96,7 @@ def on_report(state: TaskState, report: Report, context: Context) -> Iterator[Ev
         case "check", Checked(output=value):
             yield e.CheckPassed(step_id=step_id, output=value)
         case "diagnose", Diagnosed(diagnosis=diagnosis, warning=warning):
-            yield from [e.Warned(warning=warning)] if warning else []
+            yield from [e.Warned(warning=warning, about_failure=True)] if warning else []
             yield replan(state, diagnosis)
         case "evaluate", Evaluated() as evaluated:
             yield from _on_evaluation(evaluated)
