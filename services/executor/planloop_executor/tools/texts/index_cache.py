@@ -6,9 +6,11 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
@@ -62,7 +64,11 @@ class IndexCache:
 
     def keep(self, name: str, file: IndexedFile) -> None:
         texts = json.dumps([[passage[1:] for passage in file.passages], file.remarks]).encode()
-        arrays = {"terms": file.words.terms, "lengths": file.words.lengths, "vectors": file.vectors}
+        arrays: dict[str, NDArray[Any]] = {
+            "terms": file.words.terms,
+            "lengths": file.words.lengths,
+            "vectors": file.vectors,
+        }
         draft = self._folder / uuid4().hex
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -107,6 +113,6 @@ def _read(path: Path, name: str) -> IndexedFile | None:
 @functools.cache
 def _code_version() -> str:
     """Changes with any line that reads, cuts or embeds, so that no one has to remember to raise a number."""
-    files = [__file__, passages.__file__, ranking.__file__, embedding.__file__]
+    files = [Path(file) for file in (__file__, passages.__file__, ranking.__file__, embedding.__file__)]
     readers = sorted(Path(planloop_workspace.__path__[0]).rglob("*.py"))
-    return digest_of(b"\0".join(Path(file).read_bytes() for file in [*files, *readers]))
+    return digest_of(b"\0".join(file.read_bytes() for file in [*files, *readers]))

@@ -44,10 +44,12 @@ async def open_library(step: StepContext, paths: Collection[str] | None = None, 
 
 
 def _small_enough(step: StepContext, paths: Collection[str]) -> list[str]:
-    chosen, passed_over, total = [], [], 0
     manifest = step.files.manifest
     if sum(manifest[name].size for name in paths) <= _MAX_FILE_BYTES:
         return sorted(paths)
+    chosen: list[str] = []
+    passed_over: list[str] = []
+    total = 0
     for name in sorted(paths, key=lambda name: manifest[name].size):
         size = manifest[name].size // (_BYTES_FOR_A_CHARACTER if kind_by_name(name) in _MOSTLY_PICTURES else 1)
         total += size
