@@ -40,14 +40,14 @@ async def read_bytes(data: bytes, name: str, settings: Settings) -> Document:
 
 
 async def read_each(
-    step: StepContext, names: Collection[str], *, markup: bool = False, beside: int = 0
+    step: StepContext, names: Collection[str], *, markup: bool = False, beside: Collection[str] = ()
 ) -> AsyncGenerator[tuple[str, Document], None]:
     """Passes over binary files, pictures among other files, and documents that cannot be read, and names them all.
 
-    With `markup`, HTML is given as it is written, and email with all its headers. `beside` counts the files of the same
+    With `markup`, HTML is given as it is written, and email with all its headers. `beside` are the files of the same
     request that were read already.
     """
-    pictures = [] if not beside and all(map(is_picture, names)) else list(filter(is_picture, names))
+    pictures = [] if all(map(is_picture, [*names, *beside])) else list(filter(is_picture, names))
     wanted, left_behind = step.files.to_scan([n for n in names if not (pictures and is_picture(n))], step.settings)
     failures: dict[str, PlanloopError] = {}
     binary = []
@@ -64,7 +64,7 @@ async def read_each(
             for remark in document.remarks:
                 step.warn(remark)
             yield name, document
-    if failures and len(failures) == len(wanted) + beside:
+    if failures and len(failures) == len(wanted) + len(beside):
         raise next(iter(failures.values()))
     for failure in list(failures.values())[:_EXPLAINED_FAILURES]:
         step.warn(f"Passed over: {failure.message}.")

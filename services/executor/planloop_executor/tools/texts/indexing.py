@@ -33,7 +33,7 @@ async def open_library(step: StepContext, paths: Collection[str] | None = None, 
     files = {name: file for name, file in kept.items() if file}
     for remark in (remark for file in files.values() for remark in file.remarks):
         step.warn(remark)
-    async for name, document in read_each(step, [name for name in names if name not in files], beside=len(files)):
+    async for name, document in read_each(step, [name for name in names if name not in files], beside=list(files)):
         files[name] = await asyncio.to_thread(_index, cache, name, document)
     files = dict(sorted(files.items()))
     library = Library(files.values(), None)
