@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from planloop_contracts.base import PlanloopError
 from planloop_runtime.inference.client import Model
@@ -31,7 +31,7 @@ class Try:
     hints: list[str] = field(default_factory=list)
 
     @property
-    def options(self) -> dict[str, float | int]:
+    def options(self) -> dict[str, Any]:
         """For `Model.ask`."""
         return {"temperature": _TEMPERATURES[min(self.number, len(_TEMPERATURES) - 1)], "seed": self.number}
 
