@@ -76,11 +76,15 @@ class Solver:
     async def _held_to_rules(self, attempt: Attempt) -> Attempt:
         """Reading the rules costs a call, which an answer that is just a newly found figure does not need."""
         figures = numbers_in(attempt.answer or "")
-        if len(figures) > 2 or set(figures) <= set(numbers_in(self.question)):
+        given = numbers_in(self.question)
+        if len(figures) > 2 or set(figures) <= set(given):
             await self._read_rules()
-        if self._rules and attempt.answer:
-            return replace(attempt, doubt=None, fault=self._rules.fault_in(attempt.answer))
-        return attempt
+        if not (rules := self._rules) or not attempt.answer:
+            return attempt
+        # A lone figure stands, unless it only repeats the target of rules that account for the whole question.
+        if len(figures) == 1 and (figures[0] != rules.target or len(rules.numbers) + 1 < len(given)):
+            return attempt
+        return replace(attempt, doubt=None, fault=rules.fault_in(attempt.answer))
 
     async def _read_rules(self) -> None:
         if not self._rules_are_read:
