@@ -45,6 +45,7 @@ def book(sql, data=None, **options):
         ("INSERT INTO t VALUES ('010', '=1+1', 1, 0.5)", [HEAD, TEA, JAM, OIL, "010,'=1+1,1.00,0.5"]),
         ("INSERT INTO t SELECT * FROM t ORDER BY qty LIMIT 1", [HEAD, TEA, JAM, OIL, JAM]),
         ("CREATE OR REPLACE TABLE t AS SELECT * FROM t ORDER BY item", [HEAD, JAM, OIL, TEA]),
+        ("CREATE OR REPLACE TABLE t AS FROM t ORDER BY item; DELETE FROM t WHERE rowid = 1", [HEAD, OIL, TEA]),
         (
             "ALTER TABLE t DROP COLUMN qty; ALTER TABLE t RENAME COLUMN price TO cost; UPDATE t SET cost = cost * 2",
             ["code,item,cost", "007,tea,5.00", "008,jam,6.00", "009,oil,14.50"],

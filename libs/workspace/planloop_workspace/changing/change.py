@@ -1,12 +1,11 @@
 """Applies SQL statements to the tables of a file, and keeps the rest of the file as it was."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-import duckdb
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
@@ -14,7 +13,7 @@ from planloop_workspace.changing.draft import Draft
 from planloop_workspace.changing.model import Inputs, Outcome
 from planloop_workspace.changing.report import report
 from planloop_workspace.changing.session import Session
-from planloop_workspace.changing.statements import refused
+from planloop_workspace.changing.statements import refused, tables_named
 from planloop_workspace.diffs.wording import counted
 from planloop_workspace.editing.model import EDITED_SUFFIXES, TableEdit, TypedTable, Value
 from planloop_workspace.editing.new_files import new_file
@@ -23,7 +22,7 @@ from planloop_workspace.editing.values import typed_table, values_of
 from planloop_workspace.tables.database import connect
 from planloop_workspace.tables.given import load_given
 from planloop_workspace.tables.located import FileTable, read_tables
-from planloop_workspace.tables.quoting import identifier, table_name
+from planloop_workspace.tables.quoting import table_name
 
 _NAMED_FILES = 10
 
@@ -32,7 +31,12 @@ def tables_of(inputs: Inputs) -> tuple[dict[str, TypedTable], dict[str, TypedTab
     """The tables that statements can change, and those that they can only read, by their names in SQL."""
     with TemporaryDirectory() as scratch:
         own = _own_tables(inputs, Path(scratch))
-        return {name: _typed(table) for name, table in own.items()}, _other_tables(inputs, Path(scratch), own)
+        readable = {}
+        for name in (name for name in inputs.others if name not in own):
+            # One that cannot be read matters only to a statement that names it.
+            with suppress(PlanloopError):
+                readable |= _other_tables(inputs, Path(scratch), [name])
+        return {name: _typed(table) for name, table in own.items()}, readable | inputs.given
 
 
 def change(inputs: Inputs, trees: Sequence[exp.Expr]) -> Outcome:
@@ -40,7 +44,7 @@ def change(inputs: Inputs, trees: Sequence[exp.Expr]) -> Outcome:
     name, data = inputs.name, inputs.data
     lines: list[str] = []
     warnings: list[str] = []
-    with _loaded(inputs) as (session, drafts):
+    with _loaded(inputs, tables_named(trees)) as (session, drafts):
         effects = list(map(session.run, trees))
         edited = set()
         for draft in drafts:
@@ -72,19 +76,14 @@ def change(inputs: Inputs, trees: Sequence[exp.Expr]) -> Outcome:
 
 
 @contextmanager
-def _loaded(inputs: Inputs) -> Iterator[tuple[Session, list[Draft]]]:
+def _loaded(inputs: Inputs, named: set[str]) -> Iterator[tuple[Session, list[Draft]]]:
     with TemporaryDirectory() as folder, connect(scratch := Path(folder)) as database:
         own = _own_tables(inputs, scratch)
-        for name, table in ({n: _typed(t) for n, t in own.items()} | _other_tables(inputs, scratch, own)).items():
-            _load(database, name, table)
+        others = _other_tables(inputs, scratch, {name for name in named if name not in own}) | inputs.given
+        for name, table in (others | {name: _typed(table) for name, table in own.items()}).items():
+            load_given(database, name, table)
         drafts = [Draft(database, name, table) for name, table in own.items()]
         yield Session(database, inputs.name, drafts), drafts
-
-
-def _load(database: duckdb.DuckDBPyConnection, name: str, table: TypedTable) -> None:
-    """DuckDB counts rowid from 0 and people from 1, so a first row is put in and deleted."""
-    load_given(database, name, table.model_copy(update={"rows": [[""] * len(table.columns), *table.rows]}))
-    database.execute(f"DELETE FROM {identifier(name)} WHERE rowid = 0")
 
 
 def _own_tables(inputs: Inputs, scratch: Path) -> dict[str, FileTable]:
@@ -97,19 +96,17 @@ def _own_tables(inputs: Inputs, scratch: Path) -> dict[str, FileTable]:
         )
     named: dict[str, FileTable] = {}
     for table in tables:
-        if any(column.lower() == "rowid" for column in table.columns):
-            raise PlanloopError("bad_table", f"{name} has a column rowid, which is the name of a row's number here")
         named[table_name(table.part or path.stem if len(tables) > 1 else path.stem, named)] = table
     return named
 
 
-def _other_tables(inputs: Inputs, scratch: Path, own: dict[str, FileTable]) -> dict[str, TypedTable]:
-    read = {
+def _other_tables(inputs: Inputs, scratch: Path, names: Collection[str]) -> dict[str, TypedTable]:
+    return {
         name: _typed(table)
         for name, (file, data) in inputs.others.items()
+        if name in names
         for table in read_tables(file, data, inputs.conventions, scratch, lines=True)[:1]
     }
-    return {name: table for name, table in (read | inputs.given).items() if name.lower() not in own}
 
 
 def _typed(table: FileTable) -> TypedTable:

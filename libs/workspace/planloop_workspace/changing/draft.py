@@ -10,7 +10,7 @@ from math import isclose, isfinite
 
 import duckdb
 
-from planloop_workspace.changing.statements import refused
+from planloop_workspace.changing.statements import ROW_NUMBER, refused
 from planloop_workspace.editing.model import CellFormat, ColumnCells, FormulaParts, TableEdit, Value
 from planloop_workspace.editing.row_matching import match_rows
 from planloop_workspace.editing.values import KINDS, value_of
@@ -41,6 +41,7 @@ class Draft:
 
     def __post_init__(self) -> None:
         self._keys = count(max(len(self.old.places), len(self.old.columns)))
+        self._count_from_one()
         self.rows = dict(zip(self._rowids(), count()))
         self.columns = dict(zip(self.old.columns, count()))
         self._loaded = self.values()
@@ -53,6 +54,8 @@ class Draft:
 
     def types(self) -> dict[str, str]:
         described = self.database.execute(f"DESCRIBE {identifier(self.name)}").fetchall()
+        if any(column.lower() == ROW_NUMBER for column, *_ in described):
+            raise refused(f"{self.name} cannot have a column {ROW_NUMBER}, which is the name of a row's position")
         return {column: kind for column, kind, *_ in described}
 
     def follow_rows(self) -> list[int]:
@@ -83,6 +86,7 @@ class Draft:
         before = self._texts()
         row_keys, free = list(self.rows.values()), {name.lower(): key for name, key in self.columns.items()}
         yield
+        self._count_from_one()
         found = {name: free.pop(name.lower(), None) for name in self.types()}
         self.rows = dict.fromkeys(self._rowids(), 0)
         self.columns = {name: next(self._keys) if key is None else key for name, key in found.items()}
@@ -148,6 +152,16 @@ class Draft:
         if part.column not in columns:
             raise refused("a formula reads a column that a later statement drops")
         return part._replace(column=columns[part.column])
+
+    def _count_from_one(self) -> None:
+        """DuckDB counts rowid from 0 and people from 1, so a first row is put in and deleted."""
+        self.types()
+        table = identifier(self.name)
+        self.database.execute(
+            f"ALTER TABLE {table} RENAME TO __rows; CREATE TABLE {table} AS FROM __rows LIMIT 0;"
+            f"INSERT INTO {table} DEFAULT VALUES; INSERT INTO {table} FROM __rows; DROP TABLE __rows;"
+            f"DELETE FROM {table} WHERE rowid = 0"
+        )
 
     def _rowids(self) -> list[int]:
         fetched = self.database.execute(f"SELECT rowid FROM {identifier(self.name)} ORDER BY 1").fetchall()

@@ -59,7 +59,7 @@ class Session:
 
     def _require_one_reading(self, tree: exp.Expr) -> None:
         named = {column.name.lower() for column in tree.find_all(exp.Column)}
-        for name in self._drafts.keys() & map(str.lower, trees.tables_named([tree])):
+        for name in self._drafts.keys() & trees.tables_named([tree]):
             for remark in self._drafts[name].old.remarks:
                 if remark.blocking and (remark.column or "").lower() in named:
                     raise PlanloopError("ambiguous_table", remark.text)

@@ -45,7 +45,7 @@ def parse_statements(code: Code, now: datetime) -> list[exp.Expr]:
 
 
 def tables_named(trees: Sequence[exp.Expr]) -> set[str]:
-    return {table.name for tree in trees for table in tree.find_all(exp.Table) if table.name}
+    return {table.name.lower() for tree in trees for table in tree.find_all(exp.Table) if table.name}
 
 
 def target_of(tree: exp.Expr) -> exp.Table:

@@ -120,7 +120,7 @@ async def _selected(step: StepContext, action: Action, code: Code) -> _Tidying:
         result = await database.query(sql_of(query))
     if action != "delete" and len(result.columns) != 2:
         raise refused(f"to {action} files, select two columns: the path, and the new path")
-    if unknown := [row[0] for row in result.rows if row[0] not in step.files.own]:
+    if unknown := sorted({str(row[0]) for row in result.rows} - step.files.own.keys()):
         raise PlanloopError("file_not_found", f"{unknown[0]} is no file's path; select the column path first")
     if action == "delete":
         return _Tidying(action, query, sorted({(str(row[0]), "") for row in result.rows}))

@@ -103,8 +103,9 @@ def _likely(others: dict[str, str], request: str, sources: int) -> list[str]:
 async def _reading(step: StepContext, inputs: Inputs, others: dict[str, str], names: list[str]) -> Inputs:
     """With those of the names that are other tables, by their names in SQL or their paths."""
     own = table_name(PurePosixPath(inputs.name).stem, ())
-    paths = {name: others.get(name.lower(), name) for name in names if name.lower() not in (own, *inputs.others)}
-    read = {name: (path, await step.files.read(path)) for name, path in paths.items() if path in step.files.manifest}
+    known = {path.lower(): path for path in step.files.manifest} | others
+    wanted = (name for name in names if name in known and name not in (own, *inputs.others))
+    read = {name: (known[name], await step.files.read(known[name])) for name in wanted}
     return replace(inputs, others=inputs.others | read)
 
 
