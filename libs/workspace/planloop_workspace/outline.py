@@ -34,8 +34,8 @@ class TableOutline(Message):
 class Outline(Message):
     text: str = ""
     tables: list[TableOutline] = []
-    is_list: bool = False
-    """A text of short lines, or of fields, which can be queried as a table too."""
+    can_be_queried: bool = False
+    """The text is a list, or a document with a table."""
 
 
 def outline(name: str, data: bytes, conventions: Conventions, cut: bool, typed: bool) -> Outline:
@@ -52,11 +52,14 @@ def outline(name: str, data: bytes, conventions: Conventions, cut: bool, typed: 
     if kind is None and is_plain_text(name):
         text = decode(data, name, conventions.legacy_encoding)
         if not (is_log(text) or (is_table(name) and has_columns(text))):
-            return Outline(text=text[:_TEXT_CHARS], is_list=is_table(name) and _is_list(text))
+            return Outline(text=text[:_TEXT_CHARS], can_be_queried=is_table(name) and _is_list(text))
     elif kind not in (None, "database") and not is_table(name):
+        from planloop_workspace.documents.markdown import TABLE_RULE
         from planloop_workspace.documents.read import read_document
 
-        return Outline(text=read_document(data, name, conventions.legacy_encoding).text[:_TEXT_CHARS])
+        text = read_document(data, name, conventions.legacy_encoding).text
+        has_table = kind != "mail" and any(map(TABLE_RULE.fullmatch, text.splitlines())) and "|" in text
+        return Outline(text=text[:_TEXT_CHARS], can_be_queried=has_table)
     sources = open_sources(name, data, conventions.legacy_encoding)[:_TABLES]
     return Outline(tables=[table for source in sources if (table := _table(source, conventions, typed))])
 

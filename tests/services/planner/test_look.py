@@ -50,6 +50,12 @@ async def test_each_kind_of_file_has_its_line(tmp_path):
     assert "notes.md" not in seen.tables and not seen.whole
 
 
+async def test_a_scan_may_hold_text_and_a_page_a_table(tmp_path):
+    page = "<p>Prices</p><table><tr><th>item</th><th>eur</th></tr><tr><td>tea</td><td>2</td></tr></table>"
+    assert (await look(tmp_path, {"scan.png": b"\x89PNG\0"})).holds == {"files", "texts"}
+    assert (await look(tmp_path, {"page.html": page})).holds == {"files", "texts", "tables"}
+
+
 async def test_with_room_it_shows_types_titles_and_every_name(tmp_path):
     seen = await look(tmp_path, OFFICE, "sales.csv", tokens=5000)
     assert "  types: DATE, VARCHAR, BIGINT\n  the header is in row 3\n  row 1 is not data: Sales report" in seen.text

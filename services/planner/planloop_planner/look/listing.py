@@ -15,13 +15,13 @@ from planloop_planner.look.ranking import is_named, scores
 from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
+from planloop_workspace.documents.formats import is_picture
 
 _OPENED_FILES = 80
 _TYPED_FILES = 12
 _SMALLEST_GROUP = 5
 _TOKENS_FOR_A_SAMPLE = 200
 _TOKENS_FOR_THE_REST = 40
-_NEEDS: dict[Kind, Need] = {"table": "tables", "text": "texts", "code": "code", "other": "files"}
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,18 @@ def _look(manifest: Manifest, by_name: list[str], opened: Mapping[str, Opened], 
         more = _more(sorted(rest))
         lines.append(more.text)
         paths = {folder: [path for path in rest if path.startswith(folder)] for folder in more.paths} | paths
-    lists = {path for path, each in opened.items() if each.outline.is_list}
-    tables = lists | {path for path, kind in kinds.items() if kind == "table"}
+    tables = {path for path, each in opened.items() if each.outline.can_be_queried}
+    tables |= {path for path, kind in kinds.items() if kind == "table"}
+    held: dict[Need, object] = {
+        "files": True,
+        "tables": tables,
+        # A picture may be a scan.
+        "texts": "text" in kinds.values() or any(map(is_picture, kinds)),
+        "code": "code" in kinds.values(),
+    }
     return Look(
         text="\n".join(lines),
-        holds=frozenset({"files", *map(_NEEDS.__getitem__, {*kinds.values(), *(["table"] if lists else [])})}),
+        holds=frozenset(need for need, is_held in held.items() if is_held),
         paths=sorted(paths),
         tables=sorted(p for p, inside in paths.items() if tables.issuperset([p] if p in manifest else inside)),
         whole=manifest.keys() <= paths.keys(),

@@ -27,7 +27,7 @@ async def test_a_statement_needs_no_model_and_takes_references_as_values(tmp_pat
 
 
 async def test_the_model_hears_that_its_statement_matched_every_row(tmp_path):
-    replies = Replies("DELETE FROM stock", "```sql\nDELETE FROM stock WHERE item = 'jam'\n```")
+    replies = Replies("DELETE FROM stock", "/* it's a delete */ DELETE FROM stock WHERE item = 'jam';")
     step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
     await call(change_table, step, path="stock.csv", request="Marmelade weg")
     assert "matched all 3 rows" in replies.questions[1]

@@ -25,6 +25,8 @@ from planloop_workspace.tables.model import Cell
 Action = Literal["move", "copy", "delete"]
 _DONE = {"move": "Moved", "copy": "Copied", "delete": "Deleted"}
 _LISTED = 20
+_ONE_LINE = r"(move|copy|delete): SELECT [^\n]+"
+"""A small model that goes on after its line only corrects itself into errors."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ async def _asked(step: StepContext, request: str, wanted: Action | None) -> _Tid
         hints = [*([f"The action is {wanted}."] if wanted else []), *attempt.hints]
         hint = "".join(f"\nHint: {hint}" for hint in hints)
         prompt = load_prompt(__package__, "tidy_files").fill(files=shown, request=request, hint=hint)
-        reply = await attempt.model.ask(prompt, max_tokens=attempt.model.profile.reply_tokens // 3, **attempt.options)
+        profile = attempt.model.profile
+        tokens, pattern = profile.reply_tokens // 4, _ONE_LINE if profile.terse else None
+        reply = await attempt.model.ask(prompt, role="code", max_tokens=tokens, pattern=pattern, **attempt.options)
         step.log(f"{reply.text}\n")
         word, _, sql = reply.text.partition(":")
         action = next((each for each in get_args(Action) if each == word.strip("`*\n ").lower()), None)

@@ -29,6 +29,8 @@ from planloop_workspace.tables.quoting import table_name
 _GIVEN = "earlier"
 _OTHER_TABLES = 8
 _FAULTS_OF_THE_SQL = ("sql_error", "file_exists", "bad_path", "bad_arguments", "cannot_keep")
+_ONE_LINE = r"/\* [a-z, ]+ \*/ [^\n]+"
+"""A small model that goes on after its line only corrects itself into errors."""
 
 
 @dataclass(frozen=True)
@@ -134,9 +136,9 @@ async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], requ
         async def ask(attempt: Try) -> _Change:
             hint = "".join(f"\nHint: {hint}" for hint in attempt.hints)
             prompt = load_prompt(__package__, "change_table").fill(**blanks, hint=hint)
-            reply = await attempt.model.ask(
-                prompt, max_tokens=attempt.model.profile.reply_tokens // 3, **attempt.options
-            )
+            profile = attempt.model.profile
+            tokens, pattern = profile.reply_tokens // 4, _ONE_LINE if profile.terse else None
+            reply = await attempt.model.ask(prompt, role="code", max_tokens=tokens, pattern=pattern, **attempt.options)
             step.log(f"{reply.text}\n")
             if reply.truncated:
                 raise PlanloopError("bad_output", "The SQL was too long. Write it shorter.")
