@@ -31,7 +31,7 @@ def tables_of(inputs: Inputs) -> tuple[dict[str, TypedTable], dict[str, TypedTab
     """The tables that statements can change, and those that they can only read, by their names in SQL."""
     with TemporaryDirectory() as scratch:
         own = _own_tables(inputs, Path(scratch))
-        readable = {}
+        readable: dict[str, TypedTable] = {}
         for name in (name for name in inputs.others if name not in own):
             # One that cannot be read matters only to a statement that names it.
             with suppress(PlanloopError):

@@ -13,7 +13,7 @@ _WIDER = {**dict.fromkeys(("BIGINT", "HUGEINT", "INTEGER", "FLOAT", "DECIMAL"), 
 
 def widen(draft: Draft, query: str, columns: Mapping[str, int]) -> dict[str, str]:
     """`columns` says which of the query's each column gets. Returns a text for each column that had none before."""
-    database, mistyped = draft.database, {}
+    database, mistyped = draft.database, dict[str, str]()
     types = {draft.column(name): kind for name, kind in draft.types().items()}
     for name, index in columns.items():
         kind = types[key := draft.column(name)]

@@ -57,7 +57,7 @@ def overview(files: Manifest, request: str, tokens: int) -> str:
     said, folders = request.casefold(), sorted({path.rpartition("/")[0] for path in files} - {""})
     folders.sort(key=lambda folder: (folder.casefold() not in said, folder.rpartition("/")[2].casefold() not in said))
     named = tuple(f"{folder}/" for folder in folders if folder.casefold() in said)
-    turns, order = Counter[str](), {}
+    turns, order = Counter[str](), dict[str, tuple[bool, bool, int]]()
     for path in sorted(files, key=lambda path: (-sum(map(path.startswith, named[:20])), path)):
         turns[suffix := path.rpartition(".")[2]] += 1
         order[path] = (path.rpartition("/")[2].casefold() not in said, turns[suffix] > 2, len(order))

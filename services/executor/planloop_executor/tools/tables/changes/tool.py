@@ -78,11 +78,9 @@ async def change_table(
     inputs = Inputs(name, await step.files.read(name), conventions_of(step), given=given)
     others = _other_tables(step, name, [step.files.find(source) for source in sources or ()])
     if statement:
-        change, doubts = await _tried(step, inputs, others, statement), []
-    else:
-        shown = _likely(others, request, len(sources or ()))
-        change, doubts = await _asked(step, await _reading(step, inputs, others, shown), others, request)
-    return _applied(step, change, doubts)
+        return _applied(step, await _tried(step, inputs, others, statement), [])
+    inputs = await _reading(step, inputs, others, _likely(others, request, len(sources or ())))
+    return _applied(step, *await _asked(step, inputs, others, request))
 
 
 def _other_tables(step: StepContext, name: str, sources: list[str]) -> dict[str, str]:
