@@ -53,11 +53,16 @@ async def context_for(
         for column in table.columns
         if column.kind == "text" and not column.problem
     }
+    keys = {end for link in links for end in ((link.many, link.column), (link.one, link.key))}
 
     def line(table: Table, in_detail: bool) -> str:
-        samples = in_detail * (2 if len(tables) == 1 or not profile.terse else 1)
-        details = (_details(c, alike.get((table.name, c.name), []), words, rest, samples) for c in table.columns)
-        columns = (spelled(c.name) + (each and f" ({each})") for c, each in zip(table.columns, details, strict=True))
+        columns = []
+        for column in table.columns:
+            # Shown a key's value, a small model filters on that in place of joining.
+            is_key = (table.name, column.name) in keys and column.distinct > _ALL_VALUES
+            samples = 0 if is_key or not in_detail else 2 if len(tables) == 1 or not profile.terse else 1
+            details = _details(column, alike.get((table.name, column.name), []), words, rest, samples)
+            columns.append(spelled(column.name) + (details and f" ({details})"))
         return f"Table {table.name}: {', '.join(columns)}"
 
     def relevance(table: Table) -> float:

@@ -39,7 +39,8 @@ def _name_tables(tree: exp.Expr, context: Context) -> None:
         written = ".".join(part.name for part in node.parts).lower()
         meant = [table for table in context.shown if written in map(str.lower, table.files)] or context.shown
         if written not in context.database.tables and len(meant) == 1 and (written != "t" or len(context.shown) == 1):
-            node.replace(exp.table_(meant[0].name, alias=node.alias_or_name))
+            is_used = any(column.table == node.name for column in tree.find_all(exp.Column))
+            node.replace(exp.table_(meant[0].name, alias=node.alias or (node.name if is_used else None)))
 
 
 def _resolve_columns(select: exp.Select, context: Context) -> None:
