@@ -245,6 +245,22 @@ async def test_linked_tables_of_the_folder_are_offered_and_others_are_not(tmp_pa
     assert model.questions[0].count("Table ") == 2
 
 
+async def test_related_tables_and_notes_are_shown_and_a_missing_one_is_left_out(tmp_path):
+    args = {"path": "customers.csv", "related": ["airports.csv", "gone.csv"], "notes": "Credit is in euros."}
+    _, model, _ = await queried(tmp_path, SHOP, "credit", *total_for("Italy"), aids=(), **args)
+    assert model.questions[0].count("Table ") == 2 and "Notes: Credit is in euros." in model.questions[0]
+
+
+@pytest.mark.parametrize("texts_answer", [True, False])
+async def test_what_the_tables_lack_goes_on_to_the_texts(tmp_path, monkeypatch, texts_answer):
+    async def from_texts(step, question):
+        return f"On {question}" if texts_answer else step.found_nothing("no text has it")
+
+    monkeypatch.setattr("planloop_executor.tools.tables.questions.tool.answer_from_texts", from_texts)
+    text, _, step = await queried(tmp_path, SHOP, "Peru", *total_for("Peru"), or_texts=True)
+    assert (text == "On Peru", step.nothing) == (texts_answer, not texts_answer)
+
+
 async def test_values_like_the_question_are_shown_in_any_script(tmp_path):
     towns = [*(f"Town {number}" for number in range(60)), "Новосибирск", "Zürich"]
     files = {"towns.csv": "town,people\n" + "".join(f"{town},1\n" for town in towns)}
