@@ -43,6 +43,9 @@ def texts_in(folder):
 @pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
 async def test_an_old_home_opens_whole_and_goes_on(archive, tmp_path, monkeypatch):
     expected = relocated(archive, tmp_path / "all.zip", tmp_path)
+    for memory in expected["stored"]["memories"].values():
+        # The field was renamed, and must hold what it held.
+        memory["dependencies"] = memory.pop("footing", memory.get("dependencies"))
     names, folder = expected["names"], tmp_path / "folder"
     for name, text in expected["after"].items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
