@@ -33,7 +33,11 @@ async def test_an_audit_reports_what_changed_and_leaves_no_trace(project, client
 
     audit = await client.audits.run(project.name)
     (trial,) = audit.trials
-    assert (trial.task_id, trial.change, trial.before.answer, trial.after.answer) == (task.id, "worse", "42", "41")
+    assert (trial.task_id, trial.change, trial.after.reason) == (
+        task.id,
+        "worse",
+        "it differs from what was rated good",
+    )
     assert trial.after.tokens > 0 and "1 passed over" in audit.verdict and secret.status == "completed"
     assert (await project.memories(), await client.tasks(), await client.trust()) == before
     assert list(tmp_path.iterdir()) == await client.tasks(project=REPLAY_PROJECT) == []
