@@ -191,6 +191,7 @@ async def test_an_empty_result_is_nothing(tmp_path):
         (f"SELECT o.name {JOINED} WHERE o.qty = 4", "Cy"),
         (f"SELECT c.name {JOINED} GROUP BY o.customer_id HAVING SUM(qty) = 6", "Bo"),
         ("SELECT COUNT(*) FROM orders.csv", "5"),
+        ("SELECT COUNT(*) FROM orders WHERE day LIKE '2025-03%'", "4"),
     ],
 )
 async def test_a_query_that_does_not_run_gets_further_candidates(tmp_path, query, expected):
@@ -202,6 +203,11 @@ async def test_no_join_is_guessed_where_two_keys_lead_to_a_table(tmp_path):
     with pytest.raises(PlanloopError, match="land is a column of airports only") as raised:
         await queried(tmp_path, SHOP, "?", "SELECT COUNT(*) FROM flights WHERE land = 'Italy'")
     assert raised.value.code == "sql_error"
+
+
+async def test_a_quoted_column_that_is_not_there_is_not_selected_as_a_text(tmp_path):
+    with pytest.raises(PlanloopError, match="There is no column"):
+        await queried(tmp_path, SHOP, "?", 'SELECT "Home Town" FROM customers')
 
 
 async def test_a_column_that_is_not_there_gives_no_figure_in_its_place(tmp_path):

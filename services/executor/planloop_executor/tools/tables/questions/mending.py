@@ -16,11 +16,14 @@ def mended(sql: str, context: Context, profile: Profile) -> Iterator[str]:
     """The query with its names resolved, as DuckDB's dialect and then as each other one."""
     seen = {sql}
     for dialect in ("duckdb", *_DIALECTS * profile.has("transpile")):
-        if tree := parse(sql, dialect):
+        # MySQL would read a column that is not there as a text, and select that.
+        if not (dialect == "mysql" and '"' in sql) and (tree := parse(sql, dialect)):
             _name_tables(tree, context)
             for select in list(tree.find_all(exp.Select)):
                 _resolve_columns(select, context)
                 _complete_groups(select, context)
+            if dialect != "duckdb":
+                _match_as_text(tree, context)
             if (candidate := text(tree)) not in seen:
                 seen.add(candidate)
                 yield candidate
@@ -41,6 +44,13 @@ def _name_tables(tree: exp.Expr, context: Context) -> None:
         if written not in context.database.tables and len(meant) == 1 and (written != "t" or len(context.shown) == 1):
             is_used = any(column.table == node.name for column in tree.find_all(exp.Column))
             node.replace(exp.table_(meant[0].name, alias=node.alias or (node.name if is_used else None)))
+
+
+def _match_as_text(tree: exp.Expr, context: Context) -> None:
+    """Other dialects let LIKE read a date or a number as its text."""
+    for like in list(tree.find_all(exp.Like, exp.ILike)):
+        if (owner := owner_of(like.this, context.database.tables)) and owner[2].kind != "text":
+            like.set("this", exp.cast(like.this, "text"))
 
 
 def _resolve_columns(select: exp.Select, context: Context) -> None:
