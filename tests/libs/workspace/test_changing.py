@@ -157,3 +157,9 @@ def test_a_table_is_split_into_files_that_stay_in_their_folder():
 def test_what_cannot_be_done_is_refused_with_its_cause(sql, cause):
     with pytest.raises(PlanloopError, match=cause):
         run(sql, prices="item,new\noil,8\n")
+
+
+def test_an_error_names_the_cell_that_keeps_a_column_from_being_numbers():
+    rows = "".join(f"item {number},{number}\n" for number in range(20))
+    with pytest.raises(PlanloopError, match="ask Bo"):
+        run("UPDATE t SET price = price + 1", f"item,price\n{rows}oil,ask Bo\n")

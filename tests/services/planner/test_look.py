@@ -56,6 +56,11 @@ async def test_a_scan_may_hold_text_and_a_page_a_table(tmp_path):
     assert (await look(tmp_path, {"page.html": page})).holds == {"files", "texts", "tables"}
 
 
+async def test_tables_with_no_header_are_a_family_only_if_their_names_are_a_series(tmp_path):
+    files = {f"{name}.csv": "1,2\n3,4\n" for name in ("ages", "bids", "cars", "run/1", "run/2", "run/3")}
+    assert [path for path in (await look(tmp_path, files)).paths if "*" in path] == ["run/*.csv"]
+
+
 async def test_with_room_it_shows_types_titles_and_every_name(tmp_path):
     seen = await look(tmp_path, OFFICE, "sales.csv", tokens=5000)
     assert "  types: DATE, VARCHAR, BIGINT\n  the header is in row 3\n  row 1 is not data: Sales report" in seen.text

@@ -7,7 +7,7 @@ from planloop_workspace.editing.model import TableEdit, Value
 from planloop_workspace.tables.cells import cell_text, csv_text
 from planloop_workspace.tables.located import FileTable
 
-_SHOWN_ROWS = 3
+_SHOWN_ROWS = 5
 _SHOWN_CHARACTERS = 120
 
 
@@ -27,6 +27,8 @@ def report(place: str, old: FileTable, edit: TableEdit, values: Sequence[Sequenc
         texts, index = old.texts[indexes[edit.new_rows[row] or 0]], old.positions.index(edit.new_columns[column] or 0)
         change = f"from {texts[index] or 'empty'} to {cell_text(values[row][column]) or 'empty'}"
         details.append(f"Changed: {old.columns[index]} of {texts[0]} {change}")
+    if more := len(deleted) + len(added) + len(changed) - len(details):
+        details.append(f"And {more:,} more.")
     summary = f"In {place}: {', '.join([*rows, *_others(old, edit)])}. It has {counted(len(values), 'row')} now."
     return [summary, *(" ".join(line.splitlines())[:_SHOWN_CHARACTERS] for line in details)]
 

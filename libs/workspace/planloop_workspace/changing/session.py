@@ -16,6 +16,7 @@ from planloop_workspace.changing.statements import ROW_NUMBER, refused, sql_of
 from planloop_workspace.changing.widening import widen
 from planloop_workspace.editing.model import CellFormat, TypedTable
 from planloop_workspace.editing.values import typed_table
+from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.quoting import identifier
 
 _MAX_NEW_FILES = 1000
@@ -36,7 +37,9 @@ class Session:
         if not isinstance(tree, exp.Update | exp.Delete | exp.Insert | exp.Alter | exp.Create | exp.Copy):
             raise refused("each statement must be an UPDATE, INSERT, DELETE, ALTER TABLE, CREATE TABLE or COPY")
         tree = trees.renamed(tree, "t", next(iter(self._drafts)))
-        self._require_one_reading(tree)
+        remarks = self._remarks_on(tree)
+        if blocker := next((remark for remark in remarks if remark.blocking), None):
+            raise PlanloopError("ambiguous_table", blocker.text)
         try:
             if isinstance(tree, exp.Copy):
                 return self._copy(tree)
@@ -52,17 +55,17 @@ class Session:
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
         except duckdb.Error as error:
-            raise refused(" ".join(str(error).partition("\n\nLINE")[0].splitlines()[:2])[:400]) from None
+            cause = " ".join(str(error).partition("\n\nLINE")[0].splitlines()[:2])[:400]
+            raise refused(" ".join([*(remark.text for remark in remarks[:2]), cause])) from None
 
     def sheets(self) -> dict[str, TypedTable]:
         return {title: self._table(f"FROM {identifier(name)}") for name, title in self._made.items() if title}
 
-    def _require_one_reading(self, tree: exp.Expr) -> None:
+    def _remarks_on(self, tree: exp.Expr) -> list[Remark]:
+        """What the reader said of the columns that the statement names."""
         named = {column.name.lower() for column in tree.find_all(exp.Column)}
-        for name in self._drafts.keys() & trees.tables_named([tree]):
-            for remark in self._drafts[name].old.remarks:
-                if remark.blocking and (remark.column or "").lower() in named:
-                    raise PlanloopError("ambiguous_table", remark.text)
+        drafts = (draft for name, draft in self._drafts.items() if name in trees.tables_named([tree]))
+        return [remark for draft in drafts for remark in draft.old.remarks if (remark.column or "").lower() in named]
 
     def _execute(self, tree: exp.Expr) -> duckdb.DuckDBPyConnection:
         return self._database.execute(sql_of(tree))

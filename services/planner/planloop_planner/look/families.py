@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from planloop_contracts.files import matching_files
+from planloop_contracts.files import Manifest, matching_files
 from planloop_planner.look.opening import Opened
 from planloop_workspace.tables.formats import format_of
 
 _SMALLEST = 3
 
 
-def families(opened: Mapping[str, Opened], paths: Collection[str]) -> dict[str, list[str]]:
+def families(opened: Mapping[str, Opened], paths: Manifest) -> dict[str, list[str]]:
     """Each glob with its files. It takes in no file that is known to have another shape."""
     shapes: dict[object, list[str]] = defaultdict(list)
     for path, each in sorted(opened.items()):
@@ -20,21 +20,25 @@ def families(opened: Mapping[str, Opened], paths: Collection[str]) -> dict[str, 
             columns = [column.lower() for column in tables[0].columns]
             # Records leave fields out, so they count as one shape if they begin alike.
             shape = frozenset(columns[:1] if format_of(path) in ("json", "log") else columns)
-            shapes[format_of(path), shape].append(path)
+            # With no header, only names that differ in their numbers show that files belong together.
+            is_bare = format_of(path) in ("delimited", "spreadsheet") and tables[0].header_row is None
+            series = "".join(letter for letter in path if not letter.isdigit()) * is_bare
+            shapes[format_of(path), shape, series].append(path)
+    known = {*opened, *(path for path, entry in paths.items() if not entry.size and format_of(path) != "log")}
     found: dict[str, list[str]] = {}
     for members in shapes.values():
         by_folder: dict[str, list[str]] = defaultdict(list)
         for path in members:
             by_folder[path.rpartition("/")[0]].append(path)
-        parts = (_family(part, opened, paths) for part in by_folder.values())
-        found |= _family(members, opened, paths) or {glob: files for part in parts for glob, files in part.items()}
+        parts = (_family(part, known, paths) for part in by_folder.values())
+        found |= _family(members, known, paths) or {glob: files for part in parts for glob, files in part.items()}
     return found
 
 
-def _family(members: list[str], opened: Collection[str], paths: Collection[str]) -> dict[str, list[str]]:
+def _family(members: list[str], known: Collection[str], paths: Collection[str]) -> dict[str, list[str]]:
     if len(members) >= (2 if format_of(members[0]) == "log" else _SMALLEST):
         for glob in _globs(members):
-            if matching_files(glob, opened) == members:
+            if matching_files(glob, known) == members:
                 start = glob.partition("*")[0]
                 return {glob: matching_files(glob, (path for path in paths if path.startswith(start)))}
     return {}

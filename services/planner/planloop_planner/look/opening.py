@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,7 +22,7 @@ _START_BYTES = 256 * KIB
 _WHOLE_BYTES = 2 * MIB
 _BYTES_FOR_ALL = 6 * MIB
 _MEMORY_MIB = 512
-_SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 10, 20
+_SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 30, 60
 _KEPT = 600
 
 
@@ -57,10 +56,14 @@ async def open_files(
                 break
             opened[path], entry = Opened(), files.manifest[path]
             if data := await asyncio.to_thread(_start_of, location, _bytes_to_read(path, entry)):
-                with suppress(PlanloopError):
+                try:
                     cut = len(data) < entry.size
                     seen = await parser.call(path, outline, path, data, conventions, cut, path in typed)
                     opened[path] = Opened(seen, entry.size / len(data))
+                except PlanloopError as error:
+                    # The machine may only have been busy, so this is not remembered.
+                    if error.code == "timeout":
+                        del opened[path]
     for path, each in opened.items():
         _kept[keys[path]] = each
         _kept.move_to_end(keys[path])

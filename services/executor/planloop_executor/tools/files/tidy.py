@@ -55,7 +55,8 @@ async def tidy_files(
     """Moves, renames, copies or deletes many files. Give a request in words, or an action and a query.
 
     The query is a DuckDB SELECT of each file's path and, unless it is deleted, its new path, from the table files
-    (path, folder, name, stem, suffix, size, date, digest, content). A new path that ends in / is a folder.
+    (path, folder, name, stem, suffix, size, date, digest, content). suffix is like '.pdf', in lower case, size is in
+    bytes, date is a TIMESTAMP, and folder is '.' at the top. A new path that ends in / is a folder.
     """
     if query and action:
         tidying = await _selected(step, action, query)
