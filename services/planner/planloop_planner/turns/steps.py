@@ -53,7 +53,9 @@ def code_step(job: PlanJob, tool: str, title: str, **texts: str) -> Step:
 
 def _last_to_act(steps: list[Step], job: PlanJob) -> list[str]:
     """A step sees only the files of the steps that it needs, and a model expects its steps to run in order."""
-    return [step.id for step in steps if has_effects(step, job)][-1:]
+    acting = [step for step in steps if has_effects(step, job)]
+    followed = {name for step in acting for name in (*step.needs, *step.steps_read())}
+    return [step.id for step in acting if step.id not in followed]
 
 
 def has_effects(step: Step, job: PlanJob) -> bool:
