@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.tables.cells import csv_text
 from planloop_workspace.tables.layout.blocks import tables_of
+from planloop_workspace.tables.layout.rows import Layout
 from planloop_workspace.tables.sheets.merging import fill_merged
 from planloop_workspace.tables.sheets.model import Sheet
 from planloop_workspace.tables.source import Row, Source
@@ -60,10 +61,22 @@ def workbook_sources(name: str, data: bytes) -> list[Source]:
     if not sources:
         return [Source(name, "spreadsheet", [], "row")]
     sources.insert(0, sources.pop(next((at for at, source in enumerate(sources) if not source.is_minor), 0)))
-    if others := [repr(title) for title in titles if title != sources[0].sheet]:
-        remark = f"{name}: read the sheet {sources[0].sheet!r}, and not {', '.join(others)}."
-        sources[0].remarks_as_first = [remark]
+    first = sources[0]
+    if others := [source for source in sources if source.sheet != first.sheet]:
+        # A query that was meant for a sheet with other columns fails, and its error lists the sheets.
+        columns = _columns_of(first)
+        if alike := dict.fromkeys(
+            repr(each.sheet) for each in others if 2 * len(columns & _columns_of(each)) > len(columns)
+        ):
+            first.remarks_as_first = [f"Only the sheet {first.sheet!r} of {name} was read, and not {', '.join(alike)}."]
     return sources
+
+
+def _columns_of(source: Source) -> set[str]:
+    try:
+        return {column.casefold() for column in Layout(source).columns}
+    except PlanloopError:
+        return set()
 
 
 def _source(name: str, sheet: Sheet) -> Source:

@@ -43,7 +43,7 @@ SKIPPING = {
     "bare total": (CLEAN + ",,1221.25\n", "as a total"),
     "subtotal": (CLEAN.replace("2024-02-03", ",January total,1214.25\n2024-02-03"), "as a total"),
     "footnote": (CLEAN + "\nSource: the till,,\n", "as a note"),
-    "sheets": ({"t.xlsx": workbook(Cover=[["Report"]], Sales=[["Title"], [], *SHEET])}, "not 'Cover'"),
+    "sheets": ({"t.xlsx": workbook(Cover=[["Report"]], Sales=[["Title"], [], *SHEET], Old=SHEET)}, "not 'Old'."),
 }
 
 
