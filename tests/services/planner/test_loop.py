@@ -219,3 +219,12 @@ async def test_every_example_is_shown_somewhere_and_fits_the_schema(tmp_path):
     assert len(call.messages) == len(load_prompt("planloop_planner", "plan").prefix) + 1
     for question, answer in zip(call.messages[1:-1:2], call.messages[2::2], strict=True):
         assert "\nTool " in question.content or violation(json.loads(answer.content), call.json_schema) is None
+
+
+async def test_fewer_calls_than_things_wanted_are_asked_for_again_with_room_for_all(tmp_path):
+    wanted = {"wanted": [{"tell": "parcel 7"}, {"tell": "parcel 8"}]}
+    calls = [step("a", "track_parcel", number=7), step("b", "track_parcel", number=8)]
+    replies = Replies(wanted | steps(calls[0]), wanted | steps(*calls))
+    planned = await next_turn(job_of(tmp_path, "Track 7 and 8", replies, own_tools=[own_tool("track", "parcel")]))
+    assert (actions(planned), planned.warnings) == (calls, [])
+    assert violation(wanted | steps(calls[0]), replies.calls[1].json_schema)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
+from planloop_planner.turns.checklist import calls_wanted
 from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.prompt import engines_named, turn_prompt
@@ -13,6 +14,8 @@ from planloop_planner.turns.replies import Form, Turn, read_turn, turn_schema
 from planloop_planner.turns.steps import brief
 from planloop_planner.turns.tools import offer
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
+
+_MOST_STEPS = 12
 
 
 async def ask_for_turn(
@@ -24,6 +27,7 @@ async def ask_for_turn(
 ) -> Turn:
     """`remark` ends the prompt, and `check` judges a turn of steps. With no sound reply, it raises `no_plan`."""
     look, requested = await job.look(), ""
+    sizes = range(1, (most_steps or _MOST_STEPS) + 1)
     is_afresh = not job.request.wanted or job.request.reason == "comment"
 
     async def ask(attempt: Try) -> Turn:
@@ -33,7 +37,7 @@ async def ask_for_turn(
         allowed: list[Form] = [*forms, "tools"] if offered.has_more and "steps" in forms and not requested else [*forms]
         remarks = [remark, *(f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints)]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
-        schema = turn_schema(allowed, tools, engines_named(job), most_steps, is_afresh and profile.has("checklist"))
+        schema = turn_schema(allowed, tools, engines_named(job), sizes, is_afresh and profile.has("checklist"))
         reply = await attempt.model.ask(
             turn_prompt(job, look, offered, profile, [*remarks, _limits(allowed, most_steps)]),
             role="plan",
@@ -52,7 +56,16 @@ async def ask_for_turn(
         return turn
 
     async def judge(turn: Turn) -> Sequence[Finding]:
-        return check(turn, job) if turn.steps else check_answer(turn, job, look.text, may_go_on="steps" in forms)
+        nonlocal sizes
+        if not turn.steps:
+            return check_answer(turn, job, look.text, may_go_on="steps" in forms)
+        findings = [*check(turn, job)]
+        if len(turn.steps) < (calls := calls_wanted(turn, job)) <= sizes[-1]:
+            # Told so in words, a small model stops at the same place again.
+            sizes = range(calls, sizes.stop)
+            warning = "The plan makes fewer calls than the goal seems to ask for, so check that none is left out."
+            findings.append(Finding("it needs a step for each thing that is wanted", warning))
+        return findings
 
     try:
         checked = await ask_checked(job.model, ask, judge, code="no_plan")

@@ -3,6 +3,7 @@
 from planloop_contracts.task import Deliverable
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
+from planloop_planner.turns.replies import Turn
 
 
 def undelivered(job: PlanJob) -> list[str]:
@@ -13,6 +14,13 @@ def undelivered(job: PlanJob) -> list[str]:
     others = job.changed - named
     lacking = [each for each in wanted if not covered_by(each.what, job.changed)]
     return [f"{each.kind} {each.what}" for each in lacking if not others or _is_named(each, job)]
+
+
+def calls_wanted(turn: Turn, job: PlanJob) -> int:
+    """Where a turn only calls the user's own tools, each thing that is wanted takes a call. Otherwise 0."""
+    specs = [job.tools.get(step.tool or "") for step in turn.steps]
+    is_only_calls = all(spec and spec.guide.listing == "ranked" for spec in specs)
+    return len(turn.wanted) if is_only_calls and not job.finished else 0
 
 
 def _is_named(wanted: Deliverable, job: PlanJob) -> bool:

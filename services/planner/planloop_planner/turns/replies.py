@@ -22,7 +22,6 @@ Form = Literal["steps", "answer", "not_in_files", "question", "cannot", "tools",
 """Each is the key that a reply of that form has. `tools` asks to see more tools, and `more` for another turn."""
 ENDINGS: tuple[Form, ...] = ("answer", "not_in_files", "question", "cannot")
 _KINDS = get_args(Deliverable.model_fields["kind"].annotation)
-_MOST_STEPS = 12
 _MOST_DELIVERABLES = 8
 _TEXT = {"type": "string", "minLength": 1}
 _REFERENCE = {"type": "string", "pattern": r"^\{\{[A-Za-z0-9_.-]+\}\}$"}
@@ -54,14 +53,14 @@ def text_form(form: Form) -> Schema:
 
 
 def turn_schema(
-    forms: Collection[Form], tools: Sequence[ToolSpec], engines: Sequence[str], most_steps: int | None, lists: bool
+    forms: Collection[Form], tools: Sequence[ToolSpec], engines: Sequence[str], sizes: range, lists: bool
 ) -> Schema:
-    """With `lists`, steps come after a list of what the goal wants delivered."""
+    """`sizes` bounds the number of steps. With `lists`, they come after a list of what the goal wants delivered."""
     choices: list[Schema] = []
     definitions: Schema = {}
     if "steps" in forms:
         items = [_step_schema(tool, engines, definitions) for tool in tools]
-        steps = {"type": "array", "items": {"anyOf": items}, "minItems": 1, "maxItems": most_steps or _MOST_STEPS}
+        steps = {"type": "array", "items": {"anyOf": items}, "minItems": sizes[0], "maxItems": sizes[-1]}
         choices.append(object_of(wanted=WANTED, steps=steps) if lists else object_of(steps=steps))
     if "answer" in forms:
         choices.append(object_of(["answer"], answer=_TEXT, left={"type": "array", "items": _TEXT}))
