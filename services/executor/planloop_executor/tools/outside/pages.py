@@ -23,7 +23,7 @@ Method = Annotated[
     BeforeValidator(lambda method: str(method).upper()),
 ]
 Headers = dict[str, Annotated[str, BeforeValidator(text_of)]]
-_FETCH = Guide(title="Fetch {url}", summary="Gets the text at a web address", advanced=("headers",))
+_FETCH = Guide(title="Fetch {url}", summary="Gets the text at a web address", listing="standing", advanced=("headers",))
 _HTTP = Guide(title="Send a request to {url}", summary="Sends an HTTP request to an API", listing="on_request")
 
 

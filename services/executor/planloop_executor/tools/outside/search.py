@@ -18,7 +18,7 @@ from planloop_runtime.worker.tool import Tool, tool
 Shape = TypeVar("Shape", bound=BaseModel)
 BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
 _BRAVE_WORDS, _BRAVE_CHARACTERS = 50, 400
-_GUIDE = Guide(title="Search the web for {query}", summary="Searches the web", advanced=("count",))
+_GUIDE = Guide(title="Search the web for {query}", summary="Searches the web", listing="standing", advanced=("count",))
 
 
 class _Hit(BaseModel):
