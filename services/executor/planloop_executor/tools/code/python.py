@@ -28,13 +28,16 @@ _GUIDE = Guide(
     title="Run Python code",
     summary="runs Python (pandas, matplotlib) on the files, and returns what it prints",
     listing="standing",
+    advanced=("replace",),
+    explicit=("replace",),
 )
 
 
 @tool(effects="workspace", sandboxed=True, guide=_GUIDE)
 async def python(step: StepContext, code: Code, replace: Annotated[list[str] | None, OneOrMore] = None) -> bytes:
-    """Runs Python code (with pandas and matplotlib) in the workspace, and returns what it prints.
+    """Runs Python code in the workspace, and returns what it prints.
 
+    It can import pandas, numpy, matplotlib, openpyxl and docx (python-docx), but not scipy.
     `replace` lists the existing files that it is meant to overwrite without reading them.
     """
     finished = await _run(step, code)
