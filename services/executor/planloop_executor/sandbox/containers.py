@@ -21,7 +21,7 @@ from planloop_runtime.sandbox.process import Program, running
 from planloop_runtime.settings import Settings
 from planloop_workspace.tables.cells import csv_text
 
-_RECIPE = "FROM python:3.13-slim\nRUN pip install --no-cache-dir pandas matplotlib openpyxl\n"
+_RECIPE = "FROM python:3.13-slim\nRUN pip install --no-cache-dir pandas matplotlib openpyxl python-docx\n"
 _OWN_IMAGE = f"planloop-sandbox:{digest_of(_RECIPE.encode())[:12]}"
 _ISOLATION = (
     "--rm --interactive --pull never --network none --read-only --cap-drop ALL --hostname sandbox --log-driver none "
