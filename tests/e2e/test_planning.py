@@ -1,9 +1,9 @@
 """The planner, reflection and the ledger together, on a scripted model."""
 
 import json
-from itertools import count
 
 from planloop import Goal, connect
+from tests.support.planning import planner
 from tests.support.running import eventually, goal_with, step, until
 from tests.support.scripted_model import wanted_fields
 from tests.support.stack import Stack
@@ -13,16 +13,7 @@ APPEND = "open('log.txt', 'a').write('line\\n')"
 
 def script(model, *plans, advice='{"advice": "Try another way."}', otherwise="An answer."):
     """Answers the planner with these plans in turn."""
-    remaining = iter(plans[0] if len(plans) == 1 and not isinstance(plans[0], list | str) else plans)
-
-    def reply(request):
-        wanted = wanted_fields(request)
-        if "steps" in wanted:
-            plan = next(remaining)
-            return plan if isinstance(plan, str) else json.dumps({"steps": plan})
-        return advice if "advice" in wanted else otherwise
-
-    model.reply = reply
+    model.reply = planner(*plans, otherwise=lambda request: advice if "advice" in wanted_fields(request) else otherwise)
 
 
 def last_prompt(model):
@@ -36,12 +27,13 @@ async def test_a_goal_is_planned_shown_and_run(client, model, tmp_path):
     task = await client.run("Write a poem and save it to poem.md", tmp_path)
     assert (task.status, len(model.requests)) == ("pending_approval", 1)
     await client.approve(task.requests[0])
-    assert (await client.wait(task.id)).answer == "An answer."
+    task = await client.wait(task.id)
+    assert (task.outcome, task.answer) == ("done", "Wrote poem.md")
     assert (tmp_path / "poem.md").read_text().strip() == "An answer."
 
 
 async def test_a_model_that_never_writes_a_sound_plan_fails_the_task_with_nothing_run(client, model):
-    script(model, ("Sure! Here is what I would do." for _ in count()))
+    model.reply = lambda _: "Sure! Here is what I would do."
     task = await client.run("Greet me", yes=True)
     assert (task.error.code, task.steps) == ("no_plan", []) and len(model.requests) <= 5
 
@@ -103,7 +95,7 @@ async def test_junk_from_reflection_costs_a_warning_and_not_the_result(client, m
 
 
 async def test_a_task_that_keeps_failing_gives_up_says_why_and_keeps_its_results(client, model):
-    script(model, ([step("again", "python", code=f"raise ValueError({n})")] for n in count()))
+    script(model, *([step("again", "python", code=f"raise ValueError({n})")] for n in range(9)))
     steps = (
         step("good", "echo", text="kept"),
         step("bad", "python", {"on_error": "replan", "needs": "good"}, code="1/0"),
