@@ -60,6 +60,8 @@ class StepContext:
     """Private: the table that its result shows."""
     table_behind: Callable[[str], Awaitable[TypedTable | None]] = _no_table
     """Private: the table of the earlier result that has this text, among those that the step refers to."""
+    table_results: list[str] = field(default_factory=list)
+    """Private: the texts that `table_behind` knows."""
 
     @property
     def proxy(self) -> str:

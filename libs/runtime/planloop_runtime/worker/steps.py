@@ -105,7 +105,7 @@ class StepRunner:
         values = await referenced_values(job, request)
         lookup = partial(look_up, values=values)
         tables = {text_of(values[name]).strip(): each.table for name, each in request.results.items() if each.table}
-        step.table_behind = partial(_table_behind, job, tables)
+        step.table_behind, step.table_results = partial(_table_behind, job, tables), list(tables)
         if request.made_tool and self._run_made:
             result = await self._run_made(request.made_tool, step, request.step.args, lookup)
         else:

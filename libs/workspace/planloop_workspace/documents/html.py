@@ -20,7 +20,8 @@ _LIST_STYLE = re.compile(rf"list-style(?:-type)?\s*:[^;]*?({'|'.join(_CSS_NUMERA
 _BREAKS = ("br", "p", "div", "li", "tr", "td", "th", "h1", "h2", "h3", "h4", "h5", "h6")
 
 
-def read_html(data: bytes | str, name: str, legacy_encoding: str | None) -> str:
+def read_html(data: bytes | str, name: str, legacy_encoding: str | None, styled: bool = False) -> str:
+    """With `styled`, it keeps links, emphasis and pictures."""
     from markdownify import MarkdownConverter
 
     class Converter(MarkdownConverter):
@@ -35,8 +36,8 @@ def read_html(data: bytes | str, name: str, legacy_encoding: str | None) -> str:
         _repeat_merged_cells(page, table)
     converter = Converter(
         heading_style="atx",
-        strip=["a", "b", "strong", "i", "em", "img"],
-        escape_asterisks=False,
+        strip=[] if styled else ["a", "b", "strong", "i", "em", "img"],
+        escape_asterisks=styled,
         escape_underscores=False,
         table_infer_header=True,
     )

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -91,6 +91,32 @@ def with_strikes(letters: list[Letter]) -> list[Letter]:
 def split_row(line: str) -> list[str]:
     """The cells of a row as the reader of documents writes it."""
     return [cell.strip() for cell in re.split(r"(?<!\S)\|(?!\S)", line)]
+
+
+def escaped(text: str) -> str:
+    """So that Markdown takes none of it for emphasis, code or a link."""
+    return re.sub(r"[*`]|(?<![^\W_])_|_(?![^\W_])|\](?=\()", r"\\\g<0>", text)
+
+
+def markdown_table(rows: Sequence[Sequence[str]], escape: bool = True) -> str:
+    """The first row is the header."""
+    cells = [[" ".join((escaped(c) if escape else c).split()).replace("|", "\\|") for c in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * len(cells[0]), *cells[1:]))
+
+
+def with_ruled_tables(text: str) -> str:
+    """With each table that is written as the reader of documents does it made into one of Markdown."""
+    lines, at, is_code = text.split("\n"), 0, False
+    written = []
+    while at < len(lines):
+        is_code ^= lines[at].startswith("```")
+        rows = _table_at(lines[at:]) if "|" in lines[at] and not is_code else []
+        if rows and not TABLE_RULE.fullmatch(rows[1]):
+            written += ["", markdown_table(table_cells(rows), escape=False), ""]
+        else:
+            written += [*rows, ""] if rows else [lines[at]]
+        at += len(rows) or 1
+    return "\n".join(written)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Saves text as the kind of file that its name asks for."""
 
 import asyncio
+import functools
 import re
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -8,11 +9,14 @@ from pathlib import PurePosixPath
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes, as_text
 from planloop_contracts.files import check_workspace, digest_of
+from planloop_executor.support.illustrating import pictures_named, with_tables
 from planloop_executor.support.reading import read_bytes
 from planloop_executor.tools.tables.save_table import save_table
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_workspace.documents.formats import MARKUP, is_binary, is_whole_file, is_word, kind_of, takes_text
+from planloop_workspace.documents.markdown import TABLE_RULE
+from planloop_workspace.documents.web_page import make_page, with_pictures
 from planloop_workspace.documents.write import edit_document, make_document
 from planloop_workspace.editing.formula_guard import guarded_csv
 from planloop_workspace.editing.model import EDITED_SUFFIXES
@@ -33,6 +37,8 @@ async def write_text(step: StepContext, path: str, text: str, replace: bool) -> 
             own = as_text(await _existing(step, name, replace=False))
             data = as_bytes(await asyncio.to_thread(guarded_csv, text, name, own))
         data = await _text_file(step, name, data, replace)
+        if suffix in (".html", ".htm") and (page := await _page(step, name, text)) != text:
+            data = await _text_file(step, name, as_bytes(page), replace)
     elif not takes_text(name):
         message = f"text cannot be saved as {name}; end the path in .docx, .pdf, .xlsx, or a text format such as .md"
         raise PlanloopError("bad_path", message)
@@ -91,10 +97,24 @@ async def _existing(step: StepContext, name: str, replace: bool) -> bytes:
 
 
 async def _document(step: StepContext, name: str, text: str, replace: bool) -> bytes:
-    old = await _existing(step, name, replace)
+    old, text = await _existing(step, name, replace), await with_tables(step, text)
+    pictures = await pictures_named(step, text, name)
     if b"\0" in old or b"%PDF-" in old[:1024]:
-        return await parse(step.settings, name, edit_document, name, old, text)
-    return await parse(step.settings, name, make_document, name, text)
+        return await parse(step.settings, name, edit_document, name, old, text, pictures)
+    return await parse(step.settings, name, make_document, name, text, pictures)
+
+
+async def _page(step: StepContext, name: str, text: str) -> str:
+    """HTML gets the pictures and tables that it names. Markdown that has those, or a heading, becomes a page."""
+    bare = functools.reduce(lambda rest, result: rest.replace(result, ""), step.table_results, text)
+    is_html = _has_tags(bare) or ("</" in bare and not bare.startswith("# "))
+    filled, pictures = await with_tables(step, text, is_html), await pictures_named(step, bare, name)
+    if is_html:
+        return await asyncio.to_thread(with_pictures, filled, pictures)
+    lines = filled.splitlines()
+    if pictures or any(line.startswith(("# ", "## ")) or TABLE_RULE.fullmatch(line) for line in lines):
+        return await parse(step.settings, name, make_page, name, filled, pictures)
+    return text
 
 
 async def _workbook(step: StepContext, name: str, text: str, replace: bool) -> None:

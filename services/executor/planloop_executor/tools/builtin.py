@@ -2,12 +2,13 @@
 
 from planloop_executor.tools.code import python, shell
 from planloop_executor.tools.code.repair import fix_code
-from planloop_executor.tools.documents import extract, label_rows, records
+from planloop_executor.tools.documents import extract, label_rows, making, records, report
 from planloop_executor.tools.files import basic, compare, grep, tidy
 from planloop_executor.tools.files import changes as files
 from planloop_executor.tools.reasoning import reason, write_code
 from planloop_executor.tools.tables import clean_list, draw_chart, save_table, sql
 from planloop_executor.tools.tables.changes.tool import change_table
+from planloop_executor.tools.tables.compare_tables import compare_tables
 from planloop_executor.tools.tables.questions.tool import query_table
 from planloop_executor.tools.texts import ask, query_texts, recall, search
 
@@ -25,7 +26,11 @@ TOOLS = (
     clean_list.clean_list,
     save_table.save_table,
     change_table,
+    compare_tables,
     draw_chart.draw_chart,
+    making.fill_template,
+    making.convert_file,
+    report.write_report,
     python.python,
     reason.compute,
     reason.reason,

@@ -13,6 +13,7 @@ from typing import Any
 
 from planloop_contracts.base import PlanloopError
 from planloop_workspace.documents.markdown import Grid, Letter, Line, Look, plain, runs
+from planloop_workspace.documents.pictures import Marks
 
 _FONTS = {
     f"DejaVuSans{family}{f'-{style}' if style else ''}": (bool(family), "Bold" in style, "Oblique" in style)
@@ -29,7 +30,7 @@ _SEAL = re.compile(rb"planloop (plain|style) ([0-9a-f]{64})")
 _UNSEALED = b"0" * 64
 
 
-def make_pdf(name: str, blocks: list[Line | Grid]) -> bytes:
+def make_pdf(name: str, blocks: list[Line | Grid], marks: Marks) -> bytes:
     from reportlab.lib.pagesizes import A4, landscape
     from reportlab.platypus import SimpleDocTemplate, Spacer
     from reportlab.platypus.doctemplate import LayoutError
@@ -47,7 +48,8 @@ def make_pdf(name: str, blocks: list[Line | Grid]) -> bytes:
         creator=f"planloop {'style' if is_styled(blocks) else 'plain'} {_UNSEALED.decode()}",
         invariant=True,
     )
-    parts = [part for block in blocks for part in _parts(block, name, size[0] - 2 * _MARGIN)]
+    room = size[0] - 2 * _MARGIN, 0.8 * (size[1] - 2 * _MARGIN)
+    parts = [part for block in blocks for part in _illustrated(block, name, marks, *room)]
     try:
         document.build(parts or [Spacer(1, 1)])
     except LayoutError:
@@ -115,6 +117,19 @@ def _paragraph(letters: list[Letter], name: str, is_bold: bool, size: float, lab
     body = _font("DejaVuSans").fontName
     shape = ParagraphStyle("", fontName=body, bulletFontName=body, fontSize=size, leading=1.35 * size, **style)
     return Paragraph(markup or "\u00a0", shape, bulletText=label or None)
+
+
+def _illustrated(block: Line | Grid, name: str, marks: Marks, width: float, height: float) -> list[Any]:
+    """Its pictures come below a line or a table."""
+    from reportlab.platypus import Image, Spacer
+
+    pictures = []
+    for letters in [cell for row in block.rows for cell in row] if isinstance(block, Grid) else [block.letters]:
+        pictures += [marks[letter] for letter, _ in letters if letter in marks]
+        letters[:] = [each for each in letters if each[0] not in marks]
+    is_bare = pictures and isinstance(block, Line) and not plain(block.letters).strip()
+    images = (Image(*picture.fitted(width, height), hAlign="LEFT") for picture in pictures)
+    return [*([] if is_bare else _parts(block, name, width)), *(p for image in images for p in (image, Spacer(1, 7)))]
 
 
 def _parts(block: Line | Grid, name: str, width: float) -> list[Any]:

@@ -9,6 +9,8 @@ from copy import deepcopy
 from typing import Any
 
 from planloop_workspace.documents.markdown import Grid, Letter, Line, plain, runs
+from planloop_workspace.documents.pictures import Marks
+from planloop_workspace.documents.word.pictures import place_pictures
 from planloop_workspace.documents.word.styles import W, find
 
 _DECLARED = f'xmlns:w="{W[1:-1]}"'
@@ -20,7 +22,7 @@ _SEAL = b"planloop "
 _SEAL_BYTES = len(_SEAL) + 64
 
 
-def make_word(blocks: list[Line | Grid]) -> bytes:
+def make_word(blocks: list[Line | Grid], marks: Marks) -> bytes:
     import docx
     from docx.shared import Cm
 
@@ -33,12 +35,17 @@ def make_word(blocks: list[Line | Grid]) -> bytes:
     for block in blocks or [Line()]:
         for each in writer.elements(block):
             document.element.body.sectPr.addprevious(each)
-    # The same text gives the same bytes, so a task that is run again changes nothing.
+    place_pictures(document, marks)
+    return _sealed(packed(saved_parts(document), bytes(_SEAL_BYTES)))
+
+
+def packed(parts: dict[str, bytes], comment: bytes = b"") -> bytes:
+    """The same parts give the same bytes, so a task that is run again changes nothing."""
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        for name, content in saved_parts(document).items():
+        for name, content in parts.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-        archive.comment = bytes(_SEAL_BYTES)
-    return _sealed(data.getvalue())
+        archive.comment = comment
+    return data.getvalue()
 
 
 def is_as_made(data: bytes) -> bool:

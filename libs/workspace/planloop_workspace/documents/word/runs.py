@@ -102,7 +102,7 @@ class Rewriter:
             if kind == "equal":
                 self._restyle(old[start:end], added)
             else:
-                self._replace(old, start, end, added, paragraph)
+                self.replace(old, start, end, added, paragraph)
 
     def finish(self) -> None:
         for source, (span, places) in self._texts.items():
@@ -121,7 +121,8 @@ class Rewriter:
                 place = self._place(shown)
                 place[-1] = (place[-1][0], look)
 
-    def _replace(self, old: list[Shown], start: int, end: int, added: list[Letter], paragraph: Any) -> None:
+    def replace(self, old: list[Shown], start: int, end: int, added: list[Letter], paragraph: Any) -> None:
+        """The new letters take the formatting of the first that they replace."""
         for shown in old[start:end]:
             if _is_text(shown):
                 self._place(shown).clear()

@@ -1,0 +1,112 @@
+"""Fills a template once for each row of a table, and names the files."""
+
+import html
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from planloop_contracts.base import PlanloopError
+from planloop_workspace.documents.convert import convert, form_of
+from planloop_workspace.documents.formats import is_binary, is_word, kind_by_name
+from planloop_workspace.documents.markdown import escaped
+from planloop_workspace.documents.placeholders import Values, name_key, sort_placeholders
+from planloop_workspace.documents.read import opening
+from planloop_workspace.documents.word.filling import fill_word, word_texts
+from planloop_workspace.editing.model import TypedTable
+from planloop_workspace.tables.located import read_tables
+from planloop_workspace.tables.model import Conventions
+from planloop_workspace.tables.sheets.display import displayed_rows
+from planloop_workspace.text import decode
+
+MAX_FILES = 1000
+_NAMED = 10
+_NOT_IN_NAMES = dict.fromkeys((*map(ord, '/\\:*?"<>|'), *range(32)), "-")
+_NAME_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Filled:
+    files: dict[str, bytes]
+    rows: int
+    warnings: list[str]
+
+
+def fill(
+    template: tuple[str, bytes],
+    pictures: dict[str, bytes],
+    path: str,
+    table: tuple[str, bytes | TypedTable] | None,
+    values: dict[str, str],
+    conventions: Conventions,
+) -> Filled:
+    """`values` hold for every row. `pictures` are those that a Markdown template names."""
+    name, data = template
+    if is_binary(name) and not is_word(name):
+        raise PlanloopError("bad_document", f"{name} cannot be a template; use a .docx, Markdown, HTML or text file")
+    columns, rows, warnings = _rows_of(*table, conventions) if table else ([], [[]], [])
+    if len(rows) > MAX_FILES:
+        raise PlanloopError("limit_exceeded", f"{len(rows):,} rows would make more than {MAX_FILES:,} files")
+    names = [*columns, *values]
+    records = [dict(zip(map(name_key, names), (*row, *values.values()), strict=True)) for row in rows]
+    text = "" if is_word(name) else decode(data, name, conventions.legacy_encoding)
+    with opening("word", data, name):
+        known, lacking, others = sort_placeholders(word_texts(data, name) if is_word(name) else [text], names)
+    has = f"the columns and values are {', '.join(names)}" if names else "give a table or values"
+    if lacking := lacking + sort_placeholders([path], names)[1]:
+        raise PlanloopError("no_match", f"nothing fills {', '.join(lacking[:_NAMED])}; {has}")
+    if not known:
+        raise PlanloopError("no_match", f"{name} has no placeholder, such as {{name}} or [Name]; {has}")
+    if others:
+        warnings.append(f"{', '.join(others[:_NAMED])} in {name} matches no column, and was left as it is.")
+    files = {}
+    for target, record in zip(_file_names(name, path, records), records, strict=True):
+        is_converted = PurePosixPath(target).suffix.lower() != PurePosixPath(name).suffix.lower()
+        if is_word(name):
+            made = fill_word(data, name, Values(record))
+        else:
+            is_markdown = is_converted and form_of(target) != "text"
+            escape = html.escape if kind_by_name(name) == "html" else escaped if is_markdown else str
+            made = Values({key: escape(value) for key, value in record.items()}).fill(text).encode()
+        converted, remarks = convert(name, made, target, pictures) if is_converted else ({target: made}, [])
+        files |= converted
+        warnings += remarks
+    for placeholder in known:
+        if empty := [str(n) for n, record in enumerate(records, 1) if not Values(record).fill(placeholder)]:
+            more = " and more" * (len(empty) > _NAMED)
+            warnings.append(f"{placeholder} was left blank for row {', '.join(empty[:_NAMED])}{more}.")
+    return Filled(files, len(rows), list(dict.fromkeys(warnings)))
+
+
+def _rows_of(
+    name: str, source: bytes | TypedTable, conventions: Conventions
+) -> tuple[list[str], list[list[str]], list[str]]:
+    """The columns, the cells as the table shows them, and warnings."""
+    if isinstance(source, TypedTable):
+        return source.columns, source.shown, []
+    with tempfile.TemporaryDirectory() as scratch:
+        if not (tables := read_tables(name, source, conventions, Path(scratch), lines=True)):
+            raise PlanloopError("empty_table", f"{name} is empty")
+    table = tables[0]
+    warnings = [remark.text for remark in table.remarks if not remark.column]
+    warnings += [f"{name} holds {len(tables)} tables, and only the first was used."] * (len(tables) > 1)
+    return table.columns, displayed_rows(name, source, table), warnings
+
+
+def _file_names(template: str, path: str, records: list[dict[str, str]]) -> list[str]:
+    """A path with no ending is a folder. Rows that would share a name are numbered."""
+    model = PurePosixPath(template)
+    is_named = bool(sort_placeholders([path], records[0])[0]) if records else False
+    if path.endswith("/") or not (PurePosixPath(path).suffix or is_named):
+        path = str(PurePosixPath(path) / model.name)
+    elif not PurePosixPath(path).suffix:
+        path += model.suffix
+    names: dict[str, str] = {}
+    for number, record in enumerate(records, 1):
+        safe = {key: v.translate(_NOT_IN_NAMES)[:_NAME_CHARACTERS].strip(" .") or "blank" for key, v in record.items()}
+        name = PurePosixPath(Values(safe).fill(path))
+        if records[1:] and not is_named:
+            name = name.with_stem(f"{name.stem}-{number:0{len(str(len(records)))}}")
+        copies = (str(name.with_stem(f"{name.stem}-{n}") if n > 1 else name) for n in range(1, len(records) + 2))
+        free = next(copy for copy in copies if copy.casefold() not in names)
+        names[free.casefold()] = free
+    return list(names.values())
