@@ -82,7 +82,7 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
 
 def _changes(state: TaskState, job: Job, step: StepState | None, context: Context) -> Changes:
     """A protected file reaches only a step that was approved for it. Planning and listing see just its name."""
-    changes = state.changes_seen_by(step)
+    changes = _unrejected_changes(state) if state.rejected_steps else state.changes_seen_by(step)
     if protected := protected_paths(state, context):
         # The goal's check tests what the steps did, and may need what they had.
         spared = "excluded" if job.id.kind == "check" and step is None and state.stays_local else None
@@ -90,6 +90,14 @@ def _changes(state: TaskState, job: Job, step: StepState | None, context: Contex
             if protected[path] != spared and state.file_seen_by(step, path):
                 changes[path] = EMPTY_FILE if job.id.kind in ("plan", "expand") else None
     return changes | step.proposal.changes if step and step.proposal else changes
+
+
+def _unrejected_changes(state: TaskState) -> Changes:
+    """The next plan starts from these, so the planner must not see the others."""
+    kept = (state.steps[step_id] for step_id in graph.reusable_steps(state, state.versions[-1].plan))
+    standing = {part.id for step in kept for part in (step, *graph.parts_of(step, state.steps))}
+    writers = (writer for writer in state.writers if writer in standing)
+    return {path: entry for writer in writers for path, entry in state.changes_of(writer).items()}
 
 
 def _plan_request(state: TaskState, context: Context) -> PlanRequest:

@@ -116,6 +116,13 @@ def test_a_comment_drops_the_rejected_changes_and_keeps_the_other_results():
     assert task.replayed() == task.state
 
 
+def test_after_a_comment_the_planner_sees_the_files_without_the_rejected_changes():
+    task = generated(WRITE_A | {"args": {"path": "a.txt"}})
+    run(task, "a", {"a.txt": None, "moved/a.txt": "old"})
+    task.reject(comment="move it elsewhere")
+    assert task.plan(step("b", "write", path="b.txt")).changes == {}
+
+
 def test_a_change_that_a_replan_keeps_is_still_asked_about():
     task = generated(step("a", "write", path="a.txt"), step("bad", needs="a"))
     run(task, "a", {"a.txt": "new"})
