@@ -91,7 +91,8 @@ class Prompts(Versions):
 
     async def _packaged(self) -> Mapping[str, str]:
         packages = {service.module.partition(".")[0] for service in entry_points(group="planloop.services")}
-        folders = [Path(spec.origin).parent for spec in map(find_spec, packages) if spec and spec.origin]
+        specs = map(find_spec, [*packages, "planloop_memory"])
+        folders = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
         return {path.stem: path.read_text("utf-8") for folder in folders for path in folder.rglob("prompts/*.toml")}
 
     def _checked(self, name: str, packaged: str, content: str) -> str:
