@@ -7,7 +7,7 @@ import re
 import stat
 import unicodedata
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from posixpath import splitext
 
@@ -15,9 +15,11 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import LARGE_BYTES, check_stored, composed, workspace_path
 from planloop_executor.sandbox.folder import copy_in, finish_in_thread, walk
 from planloop_executor.sandbox.placeholders import Placeholders, reads_are_visible
+from planloop_runtime.sandbox.programs.script import READ_LIST
 from planloop_runtime.worker.context import StepContext
 
 _WHAT = "the workspace, with what the code wrote,"
+_READ_LIST_BYTES = 2**24
 _CACHE = re.compile(r"(?:^|/)(?:__pycache__|\.\w*_?cache|\.hypothesis)/")
 
 
@@ -85,13 +87,18 @@ class WorkingCopy:
             yield self
 
     async def files_read(self) -> set[str] | None:
-        """Those that the code read or put another file in place of, or None if the file system does not show reads.
+        """Python code lists them itself. Of a command, they are those that it accessed or put another in place of.
 
-        Call it once the code has ended, before anything else opens them.
+        It returns None if the file system keeps no access times. Call it once the code has ended, before anything else
+        opens them.
         """
+        now = await asyncio.to_thread(self._accesses)
+        if READ_LIST in now:
+            with suppress(OSError), (self._folder / READ_LIST).open("rb") as file:
+                listed = os.fsdecode(file.read(_READ_LIST_BYTES)).split("\0")
+                return {self._names.get(name, name) for name in listed} & self._as_copied.keys()
         if not reads_are_visible(self._folder.parent):
             return None
-        now = await asyncio.to_thread(self._accesses)
         return {name for name, access in self._as_copied.items() if now.get(name, access) != access}
 
     def _accesses(self) -> dict[str, tuple[int, int]]:

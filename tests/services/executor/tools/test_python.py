@@ -86,13 +86,19 @@ print(table.y.sum(), lent[0].startswith("fontlist"))
     [
         ("open('a.txt', 'w').write('something else')", None, ["a.txt"]),
         ("open('a.txt', 'w').write(open('b.txt').read())", None, ["a.txt"]),
+        ("open('a.txt', 'w').write('new'); print(open('a.txt').read())", None, ["a.txt"]),
+        ("import os; open('new', 'w').write('new'); os.replace('new', 'a.txt')", None, ["a.txt"]),
+        ("import os; os.remove('a.txt'); open('a.txt', 'a').write('new'); open('a.txt')", None, ["a.txt"]),
+        ("from pathlib import Path; p = Path('a.txt').resolve(); p.write_text(p.read_text()[1:]); exit()", None, []),
         ("open('a.txt', 'w').write('new')", "a.txt", []),
         ("text = open('a.txt').read(); open('a.txt', 'w').write(text.upper())", None, []),
         ("open('a.txt', 'a').write('more')", None, []),
         ("import os; os.replace('b.txt', 'a.txt')", None, []),
     ],
 )
-async def test_a_file_that_is_overwritten_unread_is_reported(tmp_path, code, replace, replaced):
+async def test_a_file_that_is_overwritten_unread_is_reported(tmp_path, monkeypatch, code, replace, replaced):
+    monkeypatch.setattr("planloop_executor.sandbox.working_copy.reads_are_visible", lambda _: False)
     step = make_step(tmp_path, {"a.txt": b"first", "b.txt": b"second"})
     await call(python, step, code=code, replace=replace)
     assert step.replaced == replaced
+    assert step.files.changes().keys() <= {"a.txt", "b.txt"}

@@ -1,6 +1,7 @@
 """Runs a step's Python code, with the values of its references bound and not pasted."""
 
 import ast
+import atexit
 import builtins
 import errno
 import marshal
@@ -9,9 +10,13 @@ import re
 import site
 import sys
 import types
+from contextlib import suppress
+from typing import Any
 
 from planloop_runtime.sandbox.programs.limits import OUT_OF_MEMORY, OUT_OF_SPACE, restrict
 
+READ_LIST = ".planloop_cache/read"
+"""Where it leaves the paths of the files that the code read, parted by NUL. No cache goes back to the workspace."""
 _FILE_NAME = "<code>"
 _MARK = re.compile(r"__reference_(\d+)__")
 _FILL = "__fill_references__"
@@ -77,6 +82,35 @@ def _bind(values: list[object]) -> None:
     vars(builtins).update({mark(index): value for index, value in enumerate(values)} | {_FILL: fill})
 
 
+def _list_reads() -> None:
+    """A file counts as read if the code opens it for reading, or moves it, while it still holds what it came with."""
+    root = os.getcwd() + os.sep  # noqa: PTH109
+    was_read: dict[str, bool] = {}
+
+    def note(path: str | bytes | int, is_read: bool) -> None:
+        if not isinstance(path, int) and (name := os.path.abspath(os.fsdecode(path))).startswith(root):  # noqa: PTH100
+            was_read.setdefault(name.removeprefix(root), is_read)
+
+    def hear(event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and (args[2] & (os.O_TRUNC | os.O_EXCL) or not args[2] & os.O_WRONLY):
+            note(args[0], not args[2] & (os.O_TRUNC | os.O_EXCL))
+        elif event == "os.rename":
+            note(args[0], True)
+            note(args[1], False)
+        elif event in ("os.remove", "os.truncate", "sqlite3.connect"):
+            note(args[0], event == "sqlite3.connect")
+
+    def save() -> None:
+        listed = os.fsencode("\0".join(name for name, is_read in was_read.items() if is_read))
+        with suppress(OSError):
+            os.makedirs(root + READ_LIST.rpartition("/")[0], exist_ok=True)  # noqa: PTH103
+            with open(root + READ_LIST, "wb") as file:  # noqa: PTH123
+                file.write(listed)
+
+    sys.addaudithook(hear)
+    atexit.register(save)
+
+
 def _report(error: BaseException, source: str) -> None:
     """Prints the traceback as the code's author knows it: their lines, and none of this file's or a library's."""
     import traceback
@@ -104,6 +138,7 @@ def main() -> None:
         sys.path.insert(0, "")
         module = sys.modules["__main__"] = types.ModuleType("__main__")
         module.__file__ = f"{os.getcwd()}/{_FILE_NAME}"  # noqa: PTH109 (pathlib is slow to import)
+        _list_reads()
         exec(compile(tree, _FILE_NAME, "exec"), vars(module))
     except MemoryError:
         sys.exit(OUT_OF_MEMORY)
