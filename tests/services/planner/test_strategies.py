@@ -115,6 +115,14 @@ async def test_code_is_retried_twice_with_its_lesson_or_sampled_afresh_and_then_
     assert tools_of(await plan("Add", steps(ASK), **failing(answer, fields["failures"], "examples_failed"))) == ["ask"]
 
 
+async def test_a_retried_step_does_not_end_a_plan_that_had_more_steps(plan):
+    code, saving = step("c", "write_code", request="{{goal}}"), step("w", "write_file", path="a.py", text="{{c}}")
+    first = await plan("Write add() to a.py", steps(code, saving))
+    failure = Failure(step=first.plan.steps[0], error=Problem(code="examples_failed", message="wrong"))
+    answer = await plan("Write add() to a.py", **failing(first) | {"failures": [failure]})
+    assert (tools_of(answer), answer.final) == (["write_code"], False)
+
+
 async def test_a_reasoning_strategy_gathers_with_tools_that_only_read(plan):
     answer = await plan("Who keeps birds?", steps(READ), files=NOTE, strategy="tot-depth")
     args = answer.plan.steps[-1].args

@@ -26,7 +26,9 @@ async def after_failure(job: PlanJob, bounds: Bounds) -> Planned | Answered:
     if step := _with_lesson(job):
         if bounds.one_turn:
             return replanning.with_replacement(job, [step])
-        return planned_with(job, [step], bounds.strategy, final=only_tells and answers_the_goal(step, job))
+        # The steps that were to follow it are not in the new version, so the loop must go on to write them again.
+        was_last = request.plan is not None and request.plan.steps[-1].id == step.id
+        return planned_with(job, [step], bounds.strategy, final=was_last and only_tells and answers_the_goal(step, job))
     if failed_checks > 1 and job.model.stronger:
         job = replace(job, model=job.model.stronger)
     return await (next_turn(job, bounds) if request.planned_by else replanning.replace_failed_step(job))
