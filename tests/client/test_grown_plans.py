@@ -1,9 +1,11 @@
 """Saving and rerunning a task whose plan the planner built turn by turn."""
 
+import pytest
+
 from planloop._sdk.standalone import standalone_plan
 from planloop._sdk.submission import _version_in_force
 from planloop_contracts.jobs import Answered
-from tests.support.core import World, error, step
+from tests.support.core import World, error, fleet, step
 
 
 def grown(*turns, answer=None):
@@ -21,11 +23,12 @@ def test_a_saved_plan_drops_dead_ends_and_gives_every_result_that_the_planner_to
     assert ([each.id for each in plan.steps], plan.merge.args) == (["b", "c"], {"text": "{{b}}\n\n{{c}}"})
 
 
-def test_a_saved_plan_does_not_repeat_the_answer_that_the_planner_wrote_out():
+@pytest.mark.parametrize("text", ["It is 4.", "There are 4: {{a}}"])
+def test_a_saved_plan_does_not_repeat_the_answer_that_the_planner_wrote_out(text):
     task = World().submit()
     task.plan(step("a", "ask"), final=False)
     task.do("a")
-    task.plan(step("echo", text="It is 4."))
+    task.plan(step("echo", text=text), strategy="auto")
     task.do("echo")
     assert [each.id for each in standalone_plan(task.view).all_steps] == ["a"]
 
@@ -38,3 +41,23 @@ def test_a_rerun_plans_anew_whatever_was_written_after_a_result():
     assert rerun_of(grown(step("a"))) == (["a"], True)
     assert rerun_of(grown(step("a"), answer="It is done.")) == (["a"], False)
     assert rerun_of(grown(step("a"), step("b", text="a figure that a found"))) == (["a"], False)
+
+
+def test_a_rerun_does_not_repeat_what_the_planner_wrote_after_a_failure():
+    world = World()
+    world.fleet = fleet(without=["reflection"])
+    task = world.submit()
+    task.plan(step("a", "ask"), step("bad", needs="a"), final=False, strategy="auto")
+    task.do("a")
+    task.do("bad", error())
+    task.plan(step("a", "ask"), step("b", "write", path="b.txt", text="It is 4."), final=False, strategy="auto")
+    task.do("b")
+    task.do(kind="plan", outcome=Answered(answer="Saved."))
+    assert task.status == "completed" and _version_in_force(task.view, task.state.versions) is None
+
+
+def test_a_rerun_does_not_repeat_an_answer_that_needed_no_step():
+    task = World().submit()
+    task.plan(step("echo", text="The folder has 4 files."), strategy="auto")
+    task.do("echo")
+    assert task.status == "completed" and _version_in_force(task.view, task.state.versions) is None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from planloop._sdk import folders
 from planloop._sdk.link import Link, new_id
+from planloop._sdk.standalone import ends_with_written_answer
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Submit
@@ -109,4 +110,7 @@ def _version_in_force(task: Task, versions: list[PlanVersion]) -> PlanVersion | 
         # A failure or a comment may have put the first turn aside.
         return versions[grew - 1] if grew and all(each.reason == "continue" for each in versions[grew:]) else None
     last = versions[-1]
+    # A turn after a failure has seen results too, unless it only replaced a step of a person's plan.
+    if ends_with_written_answer(task) or (last.reason == "failed" and last.strategy):
+        return None
     return last.model_copy(update={"final": True}) if task.final and task.outcome == "done" else last
