@@ -83,3 +83,12 @@ def test_equal_candidates_are_doubtful():
 def test_a_key_that_is_no_column_is_refused_with_the_columns():
     with pytest.raises(PlanloopError, match=r"no column 'ref' \(a has invoice, customer"):
         rows(INVOICES, BANK, "ref")
+
+
+def test_serial_numbers_are_not_paired_with_small_figures():
+    found = rows("id,name\n1,tea\n2,jam\n3,oil", "item,shelf\ntea,2\noil,3")
+    assert found == [("only in first", "", "2"), ("matched", "", "1"), ("matched", "", "3")]
+
+
+def test_a_key_that_lost_its_leading_zeros_is_the_same():
+    assert rows("code,n\n007,1\n008,2", "code,n\n7,1\n8,3") == [("changed", "n: 2 → 3", "008"), ("matched", "", "007")]

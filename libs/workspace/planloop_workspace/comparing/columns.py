@@ -63,7 +63,8 @@ def lay_out(first: Side, second: Side, key: str | None) -> Layout:
     pairs = pair_equal(*([column.heading for column in side.columns] for side in (first, second)))
     links = [Link(first.columns[i], second.columns[j]) for i, j in sorted(pairs.items())]
     narrower, wider = sorted((len(first.columns), len(second.columns)))
-    layout = Layout(first, second, links, [], len(links) == narrower or 4 * len(links) >= 3 * wider or wider == 1)
+    are_versions = len(links) == narrower > wider / 2 or 4 * len(links) >= 3 * wider or wider == 1
+    layout = Layout(first, second, links, [], are_versions)
     others = [link for link in map(Link._make, product(first.columns, second.columns)) if _is_free(link, links)]
     for overlap, link in sorted(((link.overlap, link) for link in others), key=lambda each: -each[0]):
         if (overlap >= _LEAST_OVERLAP or wider == 1) and _is_free(link, links):
@@ -73,6 +74,8 @@ def lay_out(first: Side, second: Side, key: str | None) -> Layout:
             _add_key(layout, name.strip())
     else:
         layout.key = _found_key(layout)
+    # Serial numbers overlap with any small figures by chance.
+    layout.links = [link for link in layout.links if link in layout.key or not _is_serial(layout, link)]
     return layout
 
 
@@ -83,6 +86,12 @@ def keys_of(links: list[Link], side: int) -> list[tuple[str, ...]]:
 
 def _is_free(link: Link, links: list[Link]) -> bool:
     return not any(link.first is other.first or link.second is other.second for other in links)
+
+
+def _is_serial(layout: Layout, link: Link) -> bool:
+    is_leading = link.first is layout.first.columns[0] or link.second is layout.second.columns[0]
+    is_whole = link.holds_amounts and not any("." in cell for column in link for cell in column.plain)
+    return is_leading and is_whole and not link.is_namesake
 
 
 def _add_key(layout: Layout, name: str) -> None:
@@ -127,5 +136,5 @@ def _found_key(layout: Layout) -> list[Link]:
     if layout.are_versions:
         groups += [list(group) for size in (2, 3) for group in combinations(candidates[:_KEY_CANDIDATES], size)]
     else:
-        groups.sort(key=lambda group: -min(column.variety for column in group[0]))
+        groups.sort(key=lambda group: (_is_serial(layout, group[0]), -min(column.variety for column in group[0])))
     return next(filter(is_key, groups), [])

@@ -127,10 +127,14 @@ def _paired_row(layout: Layout, pair: Pair, differences: dict[Link, dict[Pair, s
 def _side_by_side(layout: Layout, rows: list[_Row]) -> TypedTable:
     """Two columns of one name become one where no pair of rows differs in them."""
     pairs = [(row.first, row.second) for row in rows if row.first is not None and row.second is not None]
+
+    def is_same(link: Link, i: int, j: int) -> bool:
+        return link.first.folded[i] == link.second.folded[j] if link in layout.key else _are_equal(link, i, j)
+
     merged = {
         link.first: link.second
         for link in layout.links
-        if (link.is_namesake or len(layout.first.columns) == 1) and all(_are_equal(link, *pair) for pair in pairs)
+        if (link.is_namesake or len(layout.first.columns) == 1) and all(is_same(link, *pair) for pair in pairs)
     }
     sources: list[tuple[Column | None, Column | None]] = [(each, merged.get(each)) for each in layout.first.columns]
     sources += [(None, each) for each in layout.second.columns if each not in merged.values()]
@@ -143,7 +147,8 @@ def _side_by_side(layout: Layout, rows: list[_Row]) -> TypedTable:
         ending = "_both" if one and other else "_first" if one else "_second"
         names.append(title + ending * (taken[heading_of(title)] > 1))
         own = {column.kind for column in (one, other) if column and any(column.plain)}
-        kinds.append(kind := own.pop() if len(own) == 1 else "text")
+        kind: ResultKind = own.pop() if len(own) == 1 else "text"
+        kinds.append(kind)
         for row, line in zip(rows, cells, strict=True):
             column, at = (one, row.first) if one and row.first is not None else (other, row.second)
             line.append((column.shown if kind == "text" else column.plain)[at] if column and at is not None else "")

@@ -7,7 +7,7 @@ from itertools import groupby
 from planloop_contracts.words import plain_words
 
 SAME, INSIDE, NEAR, PARTLY, UNLIKE = 4, 3, 2, 1, 0
-_NEAR_RATIO = 0.75
+_NEAR_RATIO, _SLIP_RATIO = 0.75, 0.66
 _LEAST_LETTERS = 4
 _REFERENCE_PIECES = 6
 _MAX_CHARACTERS = 300
@@ -41,6 +41,7 @@ def likeness(one: str, other: str) -> int:
         is_short_form = len(left) == len(right) and all(
             a.startswith(b) or b.startswith(a) for a, b in zip(left, right, strict=True)
         )
-        if (shared and is_short_form) or SequenceMatcher(None, "".join(left), "".join(right)).ratio() >= _NEAR_RATIO:
+        least = _SLIP_RATIO if shared and left[0][0] == right[0][0] else _NEAR_RATIO
+        if (shared and is_short_form) or SequenceMatcher(None, "".join(left), "".join(right)).ratio() >= least:
             return NEAR
     return PARTLY if shared >= _LEAST_LETTERS else UNLIKE

@@ -38,7 +38,9 @@ def pair_rows(layout: Layout) -> list[Pair]:
     if not (layout.are_versions and layout.key and any(link.overlap for link in layout.key)):
         pairing.by_reference()
     pairing.by_likeness()
-    if layout.are_versions and not layout.key:
+    # A name may have been changed, where a new number is a new row.
+    is_numbered = any(any(map(str.isdigit, cell)) for link in layout.key for cell in link.first.plain)
+    if layout.are_versions and len(layout.key) < 2 and not is_numbered:
         pairing.by_shared_cells()
     return sorted(pairing.pairs)
 
@@ -83,9 +85,9 @@ class _Pairing:
     def by_reference(self) -> None:
         layout = self._layout
         for side, (own, other) in enumerate(((layout.first, layout.second), (layout.second, layout.first))):
-            given = [layout.reference] if layout.reference else [link[side] for link in layout.key]
-            for column in own.columns:
-                if column in given or (not given and _holds_references(column, column is own.columns[0])):
+            found = [column for column in own.columns if _holds_references(column, column is own.columns[0])]
+            for column in [layout.reference] if layout.reference else [*found, *(link[side] for link in layout.key)]:
+                if column in own.columns:
                     for text in (each for each in other.columns if each.holds_text):
                         self._find_references(side, column, text)
 
@@ -100,8 +102,8 @@ class _Pairing:
             longest = [one for one in found if not any(one != each and each[: len(one)] == one for each in found)]
             for phrase, index in ((each, row) for each in sorted(longest) for row in holders[each][:_CANDIDATES]):
                 i, j = (other, index) if side else (index, other)
-                # Bare digits may be any figure in the text.
-                is_weak = "".join(phrase).isdigit() and not self._amounts_agree(i, j)
+                # Bare digits may be any figure in the text, and bare words any mention.
+                is_weak = len(set(map(str.isdigit, phrase))) == 1 and not self._amounts_agree(i, j)
                 self._add(Pair(i, j, f"{column.name} inside {text.name}", is_weak or len(holders[phrase]) > 1))
 
     def by_likeness(self) -> None:
@@ -112,7 +114,8 @@ class _Pairing:
         else:
             sides = (filter(_holds_names, side.columns) for side in (layout.first, layout.second))
             names = list(map(Link._make, product(*sides)))
-        amount, ranked = None if is_keyed else self._amount, []
+        amount = None if is_keyed else self._amount
+        ranked: list[tuple[tuple[bool, bool, int], int, int, int]] = []
         rest_of_key = [link for link in layout.key if link not in names] if is_keyed else []
         for i, j in self._candidates(names, amount):
             if any(link.first.folded[i] != link.second.folded[j] for link in rest_of_key):

@@ -41,7 +41,8 @@ class Column:
 
     @cached_property
     def folded(self) -> list[str]:
-        return [cell.casefold() for cell in self.plain]
+        """As keys are compared: without case, or the leading zeros that a spreadsheet drops."""
+        return [cell.lstrip("0") or "0" if cell.isdigit() else cell.casefold() for cell in self.plain]
 
     @cached_property
     def amounts(self) -> list[Decimal | None]:

@@ -12,11 +12,12 @@ from planloop_workspace.documents.markdown import escaped
 from planloop_workspace.documents.placeholders import Values, name_key, sort_placeholders
 from planloop_workspace.documents.read import opening
 from planloop_workspace.documents.word.filling import fill_word, word_texts
+from planloop_workspace.editing.formula_guard import guarded_csv
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.located import read_tables
 from planloop_workspace.tables.model import Conventions
 from planloop_workspace.tables.sheets.display import displayed_rows
-from planloop_workspace.text import decode
+from planloop_workspace.text import decode, encode_like
 
 MAX_FILES = 1000
 _NAMED = 10
@@ -64,10 +65,10 @@ def fill(
         if is_word(name):
             made = fill_word(data, name, Values(record))
         else:
-            is_markdown = is_converted and form_of(target) != "text"
-            escape = html.escape if kind_by_name(name) == "html" else escaped if is_markdown else str
-            made = Values({key: escape(value) for key, value in record.items()}).fill(text).encode()
-        converted, remarks = convert(name, made, target, pictures) if is_converted else ({target: made}, [])
+            made = _filled_text(name, data, text, record, is_converted and form_of(target) != "text", conventions)
+        converted, remarks = (
+            convert(name, made, target, pictures, conventions.legacy_encoding) if is_converted else ({target: made}, [])
+        )
         files |= converted
         warnings += remarks
     for placeholder in known:
@@ -75,6 +76,23 @@ def fill(
             more = " and more" * (len(empty) > _NAMED)
             warnings.append(f"{placeholder} was left blank for row {', '.join(empty[:_NAMED])}{more}.")
     return Filled(files, len(rows), list(dict.fromkeys(warnings)))
+
+
+def _filled_text(
+    name: str, data: bytes, text: str, record: dict[str, str], is_markdown: bool, conventions: Conventions
+) -> bytes:
+    """In the template's encoding. Where that lacks a letter, in UTF-8 with a mark, which overrules a page's own."""
+    if kind_by_name(name) == "html":
+        record = {key: html.escape(value) for key, value in record.items()}
+    elif is_markdown:
+        record = {key: escaped(value) for key, value in record.items()}
+    filled = Values(record).fill(text)
+    if name.lower().endswith((".csv", ".tsv")):
+        filled = guarded_csv(filled, name, text)
+    try:
+        return encode_like(filled, data, name, conventions.legacy_encoding)
+    except PlanloopError:
+        return filled.encode("utf-8-sig")
 
 
 def _rows_of(

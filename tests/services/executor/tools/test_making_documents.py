@@ -144,3 +144,8 @@ async def test_a_file_is_compared_with_an_earlier_table(tmp_path):
     text = (await call(compare_tables, step, first="old.csv", second=SALES)).decode()
     assert "0 changed, 1 only in first (removed), 1 only in second (added), 0 doubtful, 1 matched." in text
     assert step.table.kinds == ["text", "text", "text", "number"] and step.evidence[0].files == ["old.csv"]
+
+
+def test_a_text_template_keeps_its_encoding_and_line_ends():
+    made = filled("Grüße, {x}\r\n".encode("utf-16"), "a.txt", None, "t.txt", x="Zoë").files["a.txt"]
+    assert made == "Grüße, Zoë\r\n".encode("utf-16")
