@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from planloop_contracts.jobs import Planned, PlanRequest
 from planloop_contracts.plan import MERGE, Step
 from planloop_contracts.references import escape
-from planloop_contracts.team_tools import MATERIAL
+from planloop_contracts.team_tools import ASK_USER, MATERIAL
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.look import Look, look_at
 from planloop_runtime.inference.client import Model
@@ -41,8 +41,10 @@ class PlanJob:
 
     @property
     def goal(self) -> str:
-        """The goal, with the constraints and comments that people have added to it."""
-        return "\n".join([self.request.goal.strip(), *self.request.constraints, *self.request.comments])
+        """The goal, with the constraints, comments and replies to questions that people have added to it."""
+        request, asked = self.request, (step for step in self.finished if step.tool == ASK_USER)
+        replies = [f"{step.args.get('question')} {request.results[step.id].text}" for step in asked]
+        return "\n".join([request.goal.strip(), *request.constraints, *request.comments, *replies])
 
     @property
     def goal_template(self) -> str:

@@ -4,6 +4,7 @@ The ledger asks for one turn at a time. The model replies with steps, which the 
 ends the task: with an answer, a question, or the reason why it cannot.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from planloop_contracts.jobs import Answered, Planned
@@ -15,6 +16,7 @@ from planloop_planner.turns import ending
 from planloop_planner.turns.asking import ask_for_turn
 from planloop_planner.turns.replies import ENDINGS, Form, Turn
 from planloop_planner.turns.steps import answers_the_goal, code_step, kept_steps
+from planloop_runtime.inference.checked import NoSoundReply
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,15 @@ async def next_turn(job: PlanJob, bounds: Bounds = AUTO) -> Planned | Answered:
         return Answered(answer=error.message, outcome="not_done")
     forms, remark = _forms(job, bounds), ""
     if job.model.profile.has("closing") and ending.seems_done(job):
-        turn = await ending.ask_to_close(job, may_go_on="steps" in forms)
-        if turn.form == "answer":
-            return _conclude(job, turn, bounds)
-        remark = f"Still to do: {turn.text}"
+        with suppress(NoSoundReply):
+            turn = await ending.ask_to_close(job, may_go_on="steps" in forms)
+            if turn.form == "answer":
+                return _conclude(job, turn, bounds)
+            remark = f"Still to do: {turn.text}"
     turn = await ask_for_turn(job, forms, bounds.steps_a_turn, remark)
     if turn.form == "steps":
         wanted = turn.wanted or job.request.wanted
-        is_final = bounds.one_turn or (answers_the_goal(turn.steps[-1], job) and _only_tells(wanted))
+        is_final = bounds.one_turn or is_all_that_is_wanted(turn.steps[-1], wanted, job)
         warnings = ending.warnings_on_sources(job, [*job.finished, *turn.steps]) if is_final else []
         planned = planned_with(job, turn.steps, bounds.strategy, is_final)
         return planned.model_copy(update={"wanted": turn.wanted, "warnings": [*turn.warnings, *warnings]})
@@ -78,8 +81,10 @@ def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
     return forms
 
 
-def _only_tells(wanted: list[Deliverable]) -> bool:
-    return all(each.kind == "tell" for each in wanted)
+def is_all_that_is_wanted(step: Step, wanted: list[Deliverable], job: PlanJob) -> bool:
+    """Whether its result can end the task. Only a checklist shows that the goal wants no more than an answer."""
+    only_tells = job.model.profile.has("checklist") and all(each.kind == "tell" for each in wanted)
+    return only_tells and answers_the_goal(step, job)
 
 
 def _conclude(job: PlanJob, turn: Turn, bounds: Bounds) -> Planned | Answered:

@@ -4,6 +4,7 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import Content
+from planloop_contracts.jobs import Failure
 from planloop_planner.loop import next_turn
 from planloop_runtime.inference.profiles import LARGE, SMALL
 from tests.support.planning import after, job_of, step, steps
@@ -87,3 +88,26 @@ async def test_an_answer_that_must_pass_a_check_is_a_step(tmp_path):
 async def test_an_answer_that_opened_no_file_says_so(tmp_path):
     answered = await next_turn(job_of(tmp_path, "Who is Rex?", Replies({"answer": "A king."}, profile=LARGE), FILES))
     assert "No file was opened" in answered.warnings[0]
+
+
+async def test_an_answer_straight_after_a_failure_is_doubted(tmp_path):
+    failure = Failure(step=SAVE, error={"code": "http_error", "message": "503"})
+    answered, _ = await ending(tmp_path, {"answer": "Sent."}, reason="failed", failures=[failure])
+    assert "A step failed" in answered.warnings[0]
+
+
+async def test_a_file_that_was_saved_as_it_already_stood_is_delivered(tmp_path):
+    fields = after((QUERY, "17"), (SAVE, "Saved")) | {"wanted": [MAKE]}
+    job = job_of(tmp_path, "Save out.csv", Replies({"answer": "Saved."}), FILES | {"out.csv": "17"}, **fields)
+    assert (await next_turn(job)).outcome == "done"
+
+
+async def test_a_persons_reply_becomes_part_of_the_goal(tmp_path):
+    fields = after((step("u", "ask_user", question="Which kind?"), "Cats"))
+    job = job_of(tmp_path, "Mean weight?", Replies(steps(step("a", "ask", prompt="{{goal}}"))), **fields)
+    assert (await next_turn(job)).plan.steps[0].args == {"prompt": "Mean weight?\nWhich kind? Cats"}
+
+
+async def test_a_last_step_that_gets_the_goal_without_the_results_is_doubted(tmp_path):
+    planned, _ = await ending(tmp_path, {"more": "explain it"}, steps(step("a", "ask", prompt="{{goal}}")))
+    assert "made up" in planned.warnings[0]

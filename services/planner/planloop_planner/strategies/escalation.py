@@ -8,9 +8,9 @@ from planloop_contracts.jobs import Answered, Planned
 from planloop_contracts.plan import Step
 from planloop_contracts.references import escape
 from planloop_planner.job import PlanJob
-from planloop_planner.loop import Bounds, next_turn, planned_with
+from planloop_planner.loop import Bounds, is_all_that_is_wanted, next_turn, planned_with
 from planloop_planner.strategies import reasoning, replanning
-from planloop_planner.turns.steps import answers_the_goal, brief
+from planloop_planner.turns.steps import brief
 
 _FAILED_CHECKS = ("check_failed", "output_mismatch", "no_answer")
 _LADDER = ("cot", "least-to-most", "tot")
@@ -28,7 +28,9 @@ async def after_failure(job: PlanJob, bounds: Bounds) -> Planned | Answered:
             return replanning.with_replacement(job, [step])
         # The steps that were to follow it are not in the new version, so the loop must go on to write them again.
         was_last = request.plan is not None and request.plan.steps[-1].id == step.id
-        return planned_with(job, [step], bounds.strategy, final=was_last and only_tells and answers_the_goal(step, job))
+        return planned_with(
+            job, [step], bounds.strategy, final=was_last and is_all_that_is_wanted(step, request.wanted, job)
+        )
     if failed_checks > 1 and job.model.stronger:
         job = replace(job, model=job.model.stronger)
     return await (next_turn(job, bounds) if request.planned_by else replanning.replace_failed_step(job))

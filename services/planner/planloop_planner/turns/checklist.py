@@ -4,16 +4,26 @@ from planloop_contracts.task import Deliverable
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
+from planloop_planner.turns.steps import paths_in
 
 
 def undelivered(job: PlanJob) -> list[str]:
     """Each file that is still to be made or changed, in words."""
     wanted = [each for each in job.request.wanted if each.kind != "tell"]
-    named = {path for each in wanted for path in covered_by(each.what, job.changed)}
+    written = job.changed | _written(job)
+    named = {path for each in wanted for path in covered_by(each.what, written)}
     # Where the goal names no file, the model may list one name and then save under another.
-    others = job.changed - named
-    lacking = [each for each in wanted if not covered_by(each.what, job.changed)]
+    others = written - named
+    lacking = [each for each in wanted if not covered_by(each.what, written)]
     return [f"{each.kind} {each.what}" for each in lacking if not others or _is_named(each, job)]
+
+
+def _written(job: PlanJob) -> set[str]:
+    """The files that steps saved. One that held the same already is not among the changed."""
+    found = (step for step in job.finished if step.tool in job.tools and not job.request.results[step.id].nothing)
+    guides = ((step, job.tools[step.tool or ""].guide) for step in found)
+    paths = (path for step, guide in guides for path in paths_in(step, set(guide.writes) - set(guide.reads)))
+    return {name for path in paths for name in covered_by(path, job.files.manifest)}
 
 
 def calls_wanted(turn: Turn, job: PlanJob) -> int:

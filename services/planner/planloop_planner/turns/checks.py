@@ -12,7 +12,7 @@ from planloop_contracts.validation import validate_plan
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.steps import has_effects, kept_steps, paths_in, result_of, same_action
+from planloop_planner.turns.steps import answers_the_goal, has_effects, kept_steps, paths_in, result_of, same_action
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
@@ -112,14 +112,22 @@ def _reads(step: Step, path: str, job: PlanJob) -> bool:
 def _unused_results(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     """A step that has only its own words to go on, after a reading that nothing uses, would make things up."""
     used = {name for step in turn.steps for name in step.steps_read()}
-    unused = None
+    readings = [step for step in job.finished if _only_reads_files(step, job) and step.id not in used]
+    unused = next((step.id for step in readings[-1:] if not job.request.results[step.id].nothing), None)
+    # A model may write from a result that it has seen, but a step that gets just the goal has not seen it.
+    unused = unused if answers_the_goal(turn.steps[-1], job) else None
     for step in turn.steps:
         spec, guide = job.tools.get(step.tool or ""), _guide(step, job)
         if spec and unused and not step.steps_read() and (guide.prose or (_made(step, job) and not guide.reads)):
             warning = "A step was written without the result before it, so check that its text is not made up."
             yield Finding(f"step {step.id} does not see {result_of(unused)} unless it has it in its arguments", warning)
-        if spec and spec.uses_files and spec.effects == "none" and step.id not in used:
+        if _only_reads_files(step, job) and step.id not in used:
             unused = step.id
+
+
+def _only_reads_files(step: Step, job: PlanJob) -> bool:
+    spec = job.tools.get(step.tool or "")
+    return bool(spec and spec.uses_files and spec.effects == "none")
 
 
 def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:

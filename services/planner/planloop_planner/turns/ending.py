@@ -52,6 +52,9 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     request, findings = job.request, []
     if may_go_on and not turn.left and (lacking := undelivered(job)):
         findings.append(Finding(f"you have yet to {lacking[0]}", f"Nothing was done to {lacking[0]}."))
+    if request.reason == "failed" and not turn.left:
+        hint = "a step failed; do it in another way, or list that part under left"
+        findings.append(Finding(hint, "A step failed and was not done in another way, so a part may be missing."))
     results = [result.text for result in request.results.values()]
     # Rows may be counted, and so may the items of a list in the answer.
     most_lines = max(len(text.splitlines()) for text in (turn.text, *results))
@@ -121,7 +124,8 @@ def answer_as_step(job: PlanJob, turn: Turn, answered: Answered) -> Step | None:
         return None
     parts = _parts(turn.text, job)
     quotes_a_blob = any(isinstance(part, Reference) and job.request.results[part.root].ref for part in parts)
-    if not job.request.checked and not (quotes_a_blob and answered.answer):
+    is_long = answered.answer and (quotes_a_blob or len(answered.answer.encode()) > job.settings.max_goal_bytes)
+    if not (job.request.checked or is_long):
         return None
     text = "".join(escape(part) if isinstance(part, str) else str(part) for part in parts)
     return code_step(job, ECHO, "Give the answer").model_copy(update={"args": {"text": text}})

@@ -82,7 +82,7 @@ def same_action(step: Step, other: Step) -> bool:
 
 
 def rewrite(step: Step, replace: Callable[[Reference], str]) -> Step:
-    """The step with each reference in its arguments replaced by a piece of template."""
+    """The step with each of its references replaced by a piece of template."""
 
     def visit(value: JsonValue) -> JsonValue:
         if isinstance(value, list):
@@ -93,7 +93,7 @@ def rewrite(step: Step, replace: Callable[[Reference], str]) -> Step:
             return "".join(escape(part) if isinstance(part, str) else replace(part) for part in parse(value))
         return value
 
-    return step.model_copy(update={"args": {name: visit(value) for name, value in step.args.items()}})
+    return step.model_copy(update={name: visit(getattr(step, name)) for name in ("args", "objective", "for_each")})
 
 
 def result_of(step_id: str) -> str:

@@ -23,6 +23,7 @@ _GUIDE = Guide(
     listing="standing",
     needs=("code",),
     advanced=("replace",),
+    explicit=("replace",),
 )
 
 
