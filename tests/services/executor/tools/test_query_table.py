@@ -199,6 +199,13 @@ async def test_a_query_that_does_not_run_gets_further_candidates(tmp_path, query
     assert (text, len(model.calls)) == (expected, 1)
 
 
+@pytest.mark.parametrize("name", ["Net Pay (EUR)", "net_pay_eur"])
+async def test_a_name_gets_the_quotes_that_it_needs(tmp_path, name):
+    files = {"table.csv": "who,Net Pay (EUR)\nNet Pay (EUR),4\nBo,5\n"}
+    query = f"SELECT SUM({name}) FROM table.csv WHERE who = 'Net Pay (EUR)'"
+    assert (await queried(tmp_path, files, "?", query))[0] == "4"
+
+
 async def test_no_join_is_guessed_where_two_keys_lead_to_a_table(tmp_path):
     with pytest.raises(PlanloopError, match="land is a column of airports only") as raised:
         await queried(tmp_path, SHOP, "?", "SELECT COUNT(*) FROM flights WHERE land = 'Italy'")

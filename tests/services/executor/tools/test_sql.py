@@ -36,6 +36,13 @@ async def test_open_tables_answer_after_a_failed_query(tmp_path):
         assert render(await database.query("SELECT head FROM sales JOIN people USING (region)")) == "Ann"
 
 
+async def test_a_sheet_may_have_the_name_of_its_file_or_of_another(tmp_path):
+    book = workbook(Prices=[["item", "old"], ["tea", 1]], Stock=[["item", "held"], ["tea", 4]])
+    step = make_step(tmp_path, {"stock.xlsx": book, "prices.csv": "item,price\ntea,3\n"})
+    query = "SELECT held * price FROM stock JOIN prices USING (item)"
+    assert await call(sql, step, path=["stock.xlsx", "prices.csv"], query=query) == b"12"
+
+
 async def test_a_missing_file_suggests_the_nearest(tmp_path):
     with pytest.raises(PlanloopError, match=r"did you mean sales/jan\.csv"):
         await call(sql, make_step(tmp_path, FILES), path="sales/jann.csv", query="SELECT 1")

@@ -47,7 +47,10 @@ def _open(job: dict[str, Any]) -> "tuple[DuckDBPyConnection, Contents]":
         Conventions(**job["conventions"]),
         scratch,
         for_questions=job["for_questions"],
-        is_wanted=lambda part: part in job["also"] or is_named_as_table(part, job["sql"]),
+        is_wanted=lambda part: (
+            part.lower() not in {*job["tables"], *job["given"]}
+            and (part in job["also"] or is_named_as_table(part, job["sql"]))
+        ),
         file=job["save_as"] and scratch / job["save_as"],
     )
     for name, table in job["given"].items():

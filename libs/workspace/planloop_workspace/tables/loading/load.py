@@ -52,10 +52,14 @@ class Loader:
         with self._staging():
             for file, data in self._opened(files, stacks[name]):
                 sources = open_sources(file, data, self._conventions.legacy_encoding)
-                self._gather(stacks[name], sources[0].as_first())
+                # Where a table is named after its file, a sheet of that name is what a query means by it.
+                namesakes = [each for each in sources if name != "t" and each.part.lower() == name]
+                self._gather(stacks[name], namesakes[0].by_name() if namesakes else sources[0].as_first())
                 for source in sources:
                     for alias in dict.fromkeys(filter(None, (source.part, source.title))):
                         if (alias := self._listed(alias)) != name and is_wanted(alias):
+                            if alias in self.contents.tables:
+                                raise PlanloopError("sql_error", f"two files have a table {alias}; query one at a time")
                             self._gather(stacks.setdefault(alias, _Stack(source.part)), source.by_name())
             _require_rows(stacks.values(), files)
             for table, stack in stacks.items():

@@ -23,7 +23,7 @@ from planloop_runtime.worker.context import StepContext
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.quoting import spelled
 
-_SAMPLING_TEMPERATURE = 0.8
+_SAMPLING_TEMPERATURE = 0.6
 _FURTHER_SAMPLES = 3
 _READ = "Read the rows, with no SQL."
 _READING = r"Rows: .{1,200}\nAnswer: .{1,200}"
@@ -57,7 +57,6 @@ class Candidates:
         """The columns that a query named and no table has."""
         self._asked_for: set[str] = set()
         """The question's own values in the conditions of queries that found no rows."""
-        self._is_escalated = False
 
     async def draw(self, attempt: Try) -> Candidate:
         """The best so far, after the model's own query and what it takes to see whether others agree."""
@@ -74,8 +73,7 @@ class Candidates:
         if reads:
             self.reading = replies.pop().text.partition("Answer:")[2].strip() or None
         await self._add(replies)
-        if profile.has("votes") and not (self.best.findings or self._is_escalated) and self.support(self.best) < 2:
-            self._is_escalated = True
+        if profile.has("votes") and not (attempt.number or self.best.findings) and self.support(self.best) < 2:
             heats = [{"temperature": _SAMPLING_TEMPERATURE, "seed": seed + 2 + n} for n in range(_FURTHER_SAMPLES)]
             if profile.thinking_tokens:
                 heats = [{"thinking_tokens": profile.thinking_tokens}]
@@ -122,7 +120,7 @@ class Candidates:
             self._step.log(" | ".join([candidate.sql, outcome, *(finding.hint for finding in candidate.findings)]))
 
     async def _tried(self, sql: str) -> Candidate:
-        failure = None
+        failures: list[tuple[str, PlanloopError]] = []
         for each in chain([sql], mended(sql, self._context, self._step.model.profile)):
             try:
                 result = await self._context.database.query(each, quiet=True)
@@ -130,11 +128,11 @@ class Candidates:
                 # A further candidate that is too large, or names an unreadable column, must not fail the step.
                 if error.code != "sql_error" and not any(other.result for other in self.drawn):
                     raise
-                failure = failure or error
+                failures.append((each, error))
             else:
                 return await self._checked(each, result)
-        assert failure
-        return Candidate(sql, findings=[Finding(self._hint_on(sql, failure))])
+        # With its names resolved, the query shows the fault that is the model's to mend.
+        return Candidate(sql, findings=[Finding(self._hint_on(*failures[:2][-1]))])
 
     async def _checked(self, sql: str, result: QueryResult) -> Candidate:
         if not result.tables:

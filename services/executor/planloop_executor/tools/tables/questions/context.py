@@ -125,10 +125,10 @@ def _details(column: Column, alike: list[str], words: Collection[str], rest: Col
     in_detail = samples > 0
     blanks = ["NULL"] * (in_detail and column.nulls > 0)
     if column.kind == "date":
+        # Only the years, since a small model copies whole dates into a filter.
+        years = " to ".join(dict.fromkeys(str(end)[:4] for end in (column.min, column.max)))
         kind = "date" if column.type == "DATE" else "timestamp"
-        return " or ".join(
-            [f"{kind}, {str(column.min)[:10]} to {str(column.max)[:10]}" if in_detail else kind, *blanks]
-        )
+        return " or ".join([f"{kind}, {years}" if in_detail else kind, *blanks])
     if column.kind == "number":
         return "0 or 1" * (column.distinct == 2 and (column.min, column.max) == (0, 1))
     if column.kind != "text":

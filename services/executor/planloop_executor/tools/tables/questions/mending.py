@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 
-from sqlglot import exp
+import sqlglot
+from sqlglot import TokenType, exp
 
 from planloop_executor.tools.tables.questions.context import Context
+from planloop_executor.tools.tables.questions.likeness import words_of
 from planloop_executor.tools.tables.questions.links import routes_from
 from planloop_executor.tools.tables.trees import column_in, is_stored, owner_of, parse, parts_of, sources_of, text
 from planloop_runtime.inference.profiles import Profile
+from planloop_workspace.tables.quoting import identifier, spelled
 
 _DIALECTS = ("sqlite", "mysql", "postgres", "tsql")
 
 
 def mended(sql: str, context: Context, profile: Profile) -> Iterator[str]:
     """The query with its names resolved, as DuckDB's dialect and then as each other one."""
-    seen = {sql}
+    seen, sql = {sql}, _with_names_quoted(sql, context)
     for dialect in ("duckdb", *_DIALECTS * profile.has("transpile")):
         # MySQL would read a column that is not there as a text, and select that.
         if not (dialect == "mysql" and '"' in sql) and (tree := parse(sql, dialect)):
@@ -34,6 +37,26 @@ def unknown_columns(tree: exp.Expr, context: Context) -> list[exp.Column]:
     aliases = {node.alias.lower() for node in tree.find_all(exp.Alias)} | {"rowid", "*"}
     columns = (column for column in tree.find_all(exp.Column) if column.name.lower() not in aliases)
     return [column for column in columns if not owner_of(column, context.database.tables)]
+
+
+def _with_names_quoted(sql: str, context: Context) -> str:
+    """`Start Date` cannot be parsed until it is in quotes."""
+    names = {c.name.lower(): c.name for table in context.shown for c in table.columns if spelled(c.name) != c.name}
+    try:
+        tokens = sqlglot.tokenize(sql, "duckdb")
+    except sqlglot.errors.TokenError:
+        return sql
+    bare = [token for token in tokens if token.token_type not in (TokenType.STRING, TokenType.IDENTIFIER)]
+    parts, done = [], 0
+    for number, first in enumerate(bare):
+        # A name of one token is a keyword or a number, which may well be meant as such.
+        ends = [
+            last.end + 1 for last in bare[number + 1 : number + 9] if sql[first.start : last.end + 1].lower() in names
+        ]
+        if ends and first.start >= done:
+            parts += [sql[done : first.start], identifier(names[sql[first.start : ends[-1]].lower()])]
+            done = ends[-1]
+    return "".join([*parts, sql[done:]])
 
 
 def _name_tables(tree: exp.Expr, context: Context) -> None:
@@ -60,6 +83,10 @@ def _resolve_columns(select: exp.Select, context: Context) -> None:
     unknown = {id(column) for column in unknown_columns(select.root(), context)}
     columns = [column for column in select.find_all(exp.Column) if column.parent_select is select]
     for column in columns:
+        own = {each.name for table in sources.values() for each in table.columns}
+        respelled = [name for name in own if id(column) in unknown and words_of(name) == words_of(column.name)]
+        if len(respelled) == 1:
+            column.set("this", exp.to_identifier(respelled[0], quoted=True))
         holders = [alias for alias, table in sources.items() if column_in(table, column.name)]
         is_misplaced = (
             id(column) in unknown and len(holders) == 1 and column.table.lower() not in tables.keys() - sources

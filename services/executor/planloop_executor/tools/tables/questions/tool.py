@@ -11,6 +11,7 @@ from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, evidence_for, places_by_file
 from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
 from planloop_executor.tools.tables.questions.context import Context, context_for
+from planloop_executor.tools.tables.questions.likeness import is_in
 from planloop_executor.tools.tables.questions.sources import open_sources
 from planloop_executor.tools.tables.sql import QueryResult
 from planloop_executor.tools.tables.trees import column_in
@@ -58,7 +59,8 @@ async def query_table(
         except NoSoundReply as error:
             best, failure = candidates.best, error
         lacking = None if best.found_nothing and candidates.absent else await candidates.judge.lacking(best.tree)
-        if not best.found_nothing and not (lacking and candidates.invented):
+        is_lacking = lacking and any(is_in(name, f"{lacking} {question}") for name in candidates.invented)
+        if not (best.found_nothing or is_lacking):
             if lacking:
                 step.warn(f"No column seems to hold the {lacking}; check that the one used means the same.")
             return await _answer(step, context, candidates, best, as_csv=csv)
@@ -93,6 +95,8 @@ async def _answer(step: StepContext, context: Context, candidates: Candidates, b
         step.warn(warning)
     if not best.findings and (rival := _rival(candidates, best)):
         step.warn(f"Another way of working it out gave {rival[:100]!r}; check the conditions that were used.")
+    elif not best.findings and step.model.profile.has("votes") and candidates.support(best) < 2:
+        step.warn("No second way of working it out confirmed this answer; check the conditions that were used.")
     named = {name: table.files for name, table in database.tables.items() if database.parts[name] in result.tables}
     if best.tree:
         selected = {node.name.lower() for node in best.tree.find_all(exp.Table)}
