@@ -20,6 +20,7 @@ _OTHER = "other"
 _MAX_LABELS, _MAX_PROPOSED = 100, 8
 _SMALL_BATCH, _LARGE_BATCH = 8, 40
 _SAMPLED_ITEMS, _SAMPLED_CHARACTERS = 200, 300
+_ITEMS_FOR_A_LABEL = 3
 _NAMED_ITEMS = 10
 
 
@@ -86,14 +87,17 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
     """The sample is spread evenly, since a file may be sorted."""
     short = [text[:_SAMPLED_CHARACTERS] for text in dict.fromkeys(texts) if text]
     short = short[:: len(short) // _SAMPLED_ITEMS + 1]
-    sample = _numbered(short[:: sum(map(estimate_tokens, short)) // step.model.profile.result_tokens + 1])
+    short = short[:: sum(map(estimate_tokens, short)) // step.model.profile.result_tokens + 1]
+    # Given the room, a small model makes a label for each item.
+    sample, most = _numbered(short), min(max(len(short) // _ITEMS_FOR_A_LABEL, _ITEMS_FOR_A_LABEL), _MAX_PROPOSED)
     prompt = load_prompt(__package__, "propose_labels").fill(question=question, items=sample)
     label = {"type": "string", "minLength": 1, "maxLength": 40}
-    schema = object_of({"labels": {"type": "array", "items": label, "minItems": 2, "maxItems": _MAX_PROPOSED}})
+    schema = object_of({"labels": {"type": "array", "items": label, "minItems": 2, "maxItems": most}})
 
     async def ask(this: Try) -> list[str]:
         reply: Any = await this.model.ask_json(prompt, schema, max_tokens=200, **this.options)
-        return _distinct(reply["labels"])
+        # In the order of the items that suggested them, they would be copied out one after the other.
+        return sorted(_distinct(reply["labels"]), key=str.casefold)
 
     async def check(labels: list[str]) -> list[Finding]:
         return [Finding("fewer than two labels differ")] * (len(labels) < 2)
