@@ -19,6 +19,10 @@ def newest(releases):
     return max(releases, key=len, default=None)
 ```"""
 COMMAND = "python -m unittest discover -s tests"
+EXTRACT = [
+    {"id": "found", "tool": "extract_table", "args": {"path": "invoices/", "columns": ["total"]}},
+    {"id": "save", "tool": "save_table", "args": {"path": "totals.csv", "table": "{{found}}"}},
+]
 FIX = [{"id": "fix", "tool": "fix_code", "args": {"problem": "The tests fail"}}]
 
 
@@ -28,27 +32,30 @@ def project(tmp_path, package_index):
     return repository(tmp_path / "project", package_index.url)
 
 
-async def test_a_folder_becomes_a_table_and_only_failed_files_are_run_again(client, model, tmp_path):
+async def test_a_folder_becomes_a_table_and_only_a_mended_file_is_read_again(client, model, tmp_path):
+    read = []
+
     def reply(request):
-        if "columns" in wanted_fields(request):
-            return json.dumps({"columns": [{"name": "total", "type": "number"}]})
-        return json.dumps({"total": re.search(r"Total\W+(\d+)", request["messages"][-1]["content"])[1]})
+        if "enum" in wanted_fields(request)["total"]:
+            return json.dumps({"total": "number"})
+        read.append(re.search(r"Total\W+(\d+)", request["messages"][-1]["content"])[1])
+        return json.dumps({"total": read[-1]})
 
     def totals():
         return {row["file"]: row["total"] for row in csv.DictReader((tmp_path / "totals.csv").open())}
 
-    model.reply = reply
+    model.reply = planner(EXTRACT, otherwise=reply)
     (folder := tmp_path / "invoices").mkdir()
     (folder / "a.pdf").write_bytes(documents.pdf(["Total\t12"]))
     (folder / "b.docx").write_bytes(documents.word(["Total\t34"]))
     (folder / "c.pdf").write_bytes(documents.pdf(["Total\t56"])[:200])
     task = await client.run("Put each invoice's total in totals.csv", tmp_path, yes=True)
     assert totals() == {"invoices/a.pdf": "12", "invoices/b.docx": "34"}
-    assert "1 of 3 files failed: invoices/c.pdf" in task.answer and "damaged" in " ".join(task.warnings)
+    assert any("invoices/c.pdf" in warning and "damaged" in warning for warning in task.warnings)
 
     (folder / "c.pdf").write_bytes(documents.pdf(["Total\t56"]))
-    again = await client.wait((await client.rerun(task.id, failed=True, yes=True)).id)
-    assert list(totals().values()) == ["12", "34", "56"] and len(await client.calls(again.id)) == 1
+    await client.wait((await client.rerun(task.id, yes=True)).id)
+    assert list(totals().values()) == ["12", "34", "56"] and read == ["12", "34", "56"]
 
 
 async def test_the_example_repository_is_set_up_and_repaired(client, model, project, package_index):

@@ -94,7 +94,8 @@ class _AnswerCache:
 
     def __init__(self, step: StepContext, job: object) -> None:
         model, prompts = step.model, sorted(revisions.get({}).items())
-        key = [job, model.name, model.profile.name, sorted(model.profile.aids), step.notes, prompts, _code_version()]
+        # Homes share the cache, and may mean different models by one name.
+        key = [job, str(step.settings.home), model.name, model.profile.name, step.notes, prompts, _code_version()]
         self._step = step
         self._file = step.settings.cache / "answers" / f"{digest_of(json.dumps(key).encode())}.jsonl"
 
