@@ -49,7 +49,7 @@ async def read_rules(ask: Ask, question: str) -> Rules | None:
     if not 3 <= len(given) <= 2 * _MAX_NUMBERS:
         return None
     # Asked for rules outright, a small model finds some in any word problem.
-    if (await ask(Request("kind", blanks, 8, schema={"enum": ["unknown", "given"]}))).value != "given":
+    if (await ask(Request("kind", blanks, 8, schema={"enum": ["amount", "way"]}))).value != "way":
         return None
     number = {"enum": [int(value) if value.denominator == 1 else float(value) for value in dict.fromkeys(given)]}
     properties = {

@@ -25,7 +25,7 @@ class ByPrompt:
     """Replies for each prompt, by its name: a list whose last repeats, or a function of the generation."""
 
     def __init__(self, **replies):
-        self._replies, self.asked, self.model = {"kind": ["given"], **replies}, [], Model(self._send)
+        self._replies, self.asked, self.model = {"kind": ["way"], **replies}, [], Model(self._send)
         self.running = self.most_running = 0
 
     async def _send(self, generation, role, version, on_text):
@@ -171,9 +171,11 @@ async def test_a_figure_stands_against_rules_that_were_read_into_a_word_problem(
     assert (await solve(script, "Of 20 crates, 12 are full and hold 8 jars. How many are not?"))[0] == "8"
 
 
-async def test_no_rules_are_read_from_a_problem_that_asks_for_an_amount(solve):
-    script = ByPrompt(kind=["unknown"], next_step=["Answer: 152"], rate_step=["right"])
-    assert (await solve(script, "A crate costs 12, and its lid 8. What do 14 crates cost?", method="tot"))[0] == "152"
+@pytest.mark.parametrize("kind", ["amount", "way"])
+async def test_a_word_problem_is_not_searched_as_a_puzzle(solve, kind):
+    rules = RULES | {"numbers": [12, 8], "target": 14}
+    script = ByPrompt(kind=[kind], rules=[rules], next_step=["Answer: 152"], rate_step=["right"])
+    assert (await solve(script, "A crate costs 12, and 2 lids 8. What do 14 crates cost?", method="tot"))[0] == "152"
 
 
 async def test_a_retry_draws_afresh(tmp_path):

@@ -76,15 +76,17 @@ class Solver:
     async def _held_to_rules(self, attempt: Attempt) -> Attempt:
         """Reading the rules costs a call, which an answer that is just a newly found figure does not need."""
         figures = numbers_in(attempt.answer or "")
-        given = numbers_in(self.question)
-        if len(figures) > 2 or set(figures) <= set(given):
+        if len(figures) > 2 or set(figures) <= set(numbers_in(self.question)):
             await self._read_rules()
         if not (rules := self._rules) or not attempt.answer:
             return attempt
         # A lone figure stands, unless it only repeats the target of rules that account for the whole question.
-        if len(figures) == 1 and (figures[0] != rules.target or len(rules.numbers) + 1 < len(given)):
+        if len(figures) == 1 and (figures[0] != rules.target or not self._covers_question(rules)):
             return attempt
         return replace(attempt, doubt=None, fault=rules.fault_in(attempt.answer))
+
+    def _covers_question(self, rules: Rules) -> bool:
+        return len(rules.numbers) + 1 == len(numbers_in(self.question))
 
     async def _read_rules(self) -> None:
         if not self._rules_are_read:
@@ -97,7 +99,9 @@ class Solver:
         await self._read_rules()
         ask = self._ask if self.budget else TokenBudget(self._ask, SEARCH_TOKENS)
         attempt = None
-        if self._rules:
+        # Rules that leave figures out may have been read into a word problem, unless the model answered as to a puzzle.
+        tried_a_way = any(len(numbers_in(each.answer or "")) > 1 for each in self._attempts)
+        if self._rules and (tried_a_way or self._covers_question(self._rules)):
             space = Quantities(ask, self._rules)
             if stock := await search(space, space.start, self.order, lambda: ask.spent, self.log):
                 attempt = Attempt("tot", space.answer(stock), list(stock.moves))
