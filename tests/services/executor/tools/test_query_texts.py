@@ -122,6 +122,12 @@ async def test_samples_vote_and_a_split_is_warned_of(tmp_path, endings, result, 
     assert (text, step.evidence[-1].agreed, len(step.warnings)) == (result, agreed, 2 - agreed)
 
 
+@pytest.mark.parametrize(("other", "warnings"), [("700", 0), ("640", 1)])
+async def test_every_figure_is_quoted_and_two_that_share_no_row_or_column_are_doubted(tmp_path, other, warnings):
+    _, _, step = await answered(tmp_path, "Profit?", f"Facts: Sales 1,250.\nCalculate: 1250 - {other}", files=REPORT)
+    assert len(step.warnings) == warnings and "| Costs | 700 | 640 |" in quoted(step)[0][2]
+
+
 async def test_only_the_files_of_the_path_are_read(tmp_path):
     _, model, _ = await answered(tmp_path, "Where?", "Facts: Sits in B204.\nAnswer: B204", path="mo*.md")
     assert model.questions == ["[mona] # Mona Lund\nSits in B204.\nQuestion: Where?"]

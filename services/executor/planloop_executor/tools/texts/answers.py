@@ -10,6 +10,7 @@ from planloop_runtime.inference.checked import Finding
 from planloop_runtime.search.ranking import Corpus, terms_of
 
 _ENDINGS = ("Answer", "Calculate", "Missing")
+FORM = r"Facts: [^\n]+\n(Answer: (.|\n)+|(Calculate|Missing): [^\n]+)"
 _COUNTS = {str(count) for count in range(13)}
 _CONSTANTS = _COUNTS | {"24", "52", "60", "100", "365", "1000"}
 """Figures that a calculation may bring of its own."""
@@ -81,6 +82,11 @@ class Answer:
         if figures := ", ".join(unfounded[:3]):
             hint = f"The notes do not have {figures}. Copy their figures, and use Calculate: for any arithmetic."
             return [Finding(hint, f"The passages that were read do not hold {figures[:80]}, so check the answer.")]
+        if rows := self._rows_crossed():
+            warning = "The two figures come from different rows and different columns, so check the quotations."
+            return [
+                Finding(f"Take each figure from the row that is asked about. You mixed {' and '.join(rows)}", warning)
+            ]
         # An answer may be in other words, such as a yes, but the facts that it repeats must come from the passages.
         claimed = set(terms_of(self.text)) & set(terms_of(self.facts))
         invented = claimed.difference(*map(terms_of, sources))
@@ -89,8 +95,19 @@ class Answer:
             return [Finding("Copy the facts from the notes, and use nothing else.", warning)]
         return []
 
+    def _rows_crossed(self) -> list[str]:
+        """Two figures of a table belong together if they share a row or a column. If not, these are their rows."""
+        figures = [each for each in unfounded_figures(self.calculation or "", []) if each not in _CONSTANTS]
+        for passage in self.passages if len(figures) == 2 else ():
+            rows = [line for line in passage.text.split("\n") if line.startswith("|")]
+            cells = [(row, column, cell) for row in rows for column, cell in enumerate(row.split("|"))]
+            ours, theirs = ([(row, column) for row, column, cell in cells if _holds(cell, each)] for each in figures)
+            if ours and theirs and all(a[0] != b[0] and a[1] != b[1] for a in ours for b in theirs):
+                return [ours[0][0], theirs[0][0]]
+        return []
+
     def quotations(self) -> dict[Passage, list[str]]:
-        """For each fact, the sentence or row that is most like it, as the file has it. A row comes with its header."""
+        """For each fact and figure, the sentence or row most like it, as the file has it. Rows bring their header."""
         sentences = [(passage, each) for passage in self.passages for each in sentences_of(passage.text)]
         corpus = Corpus.of([f"{passage.name} {passage.title} {_header(passage, s)} {s}" for passage, s in sentences])
         own = Corpus.of([sentence for _, sentence in sentences])
@@ -99,6 +116,11 @@ class Answer:
             terms = [term for term in terms_of(fact) if len(corpus.holders(term)[0])]
             if terms and len(terms) >= _LEAST_SHARE_OF_A_FACT * len(terms_of(fact)):
                 chosen.add(int((corpus.by_words(terms) + own.by_words(terms)).argmax()))
+        for figure in unfounded_figures(self.calculation or self.text, []):
+            if figure not in _CONSTANTS and not any(_holds(sentences[place][1], figure) for place in chosen):
+                likeness = corpus.by_words(terms_of(self.facts))
+                holders = [place for place, (_, sentence) in enumerate(sentences) if _holds(sentence, figure)]
+                chosen.update(sorted(holders, key=lambda place: -likeness[place])[:1])
         found: dict[Passage, list[str]] = {}
         for passage, sentence in (sentences[place] for place in sorted(chosen)[:_MAX_QUOTATIONS]):
             quoted = [*found.get(passage, []), _header(passage, sentence), sentence]
@@ -112,6 +134,10 @@ def most_agreed(answers: Sequence[Answer]) -> Answer:
         return answers[0]
     counted = [replace(each, agreed=sum(map(each.agrees_with, answers)), candidates=len(answers)) for each in answers]
     return max(counted, key=lambda answer: answer.agreed)
+
+
+def _holds(text: str, figure: str) -> bool:
+    return not unfounded_figures(figure, [text])
 
 
 def _header(passage: Passage, sentence: str) -> str:

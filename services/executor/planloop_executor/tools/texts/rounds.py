@@ -8,7 +8,7 @@ from itertools import groupby
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
-from planloop_executor.tools.texts.answers import Answer, most_agreed
+from planloop_executor.tools.texts.answers import FORM, Answer, most_agreed
 from planloop_executor.tools.texts.library import Library
 from planloop_executor.tools.texts.passages import Passage, within
 from planloop_executor.tools.texts.search import LEAST_SHARE, WORDS_ONLY, nothing_found
@@ -76,7 +76,9 @@ class Rounds:
             notes="\n".join(notes), question=self._question, hints=" ".join(filter(None, this.hints))
         )
         samples = [{"temperature": _SAMPLING, "seed": seed} for seed in range(1, 1 if this.number else profile.samples)]
-        ask: Callable[..., Awaitable[Reply]] = partial(this.model.ask, prompt, max_tokens=profile.reply_tokens // 2)
+        ask: Callable[..., Awaitable[Reply]] = partial(
+            this.model.ask, prompt, max_tokens=profile.reply_tokens // 2, pattern=FORM if profile.terse else None
+        )
         answers = []
         for reply in await asyncio.gather(*(ask(**options) for options in [this.options, *samples])):
             if not reply.truncated and (answer := Answer.parse(reply.text, in_order)):
