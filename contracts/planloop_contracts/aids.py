@@ -6,6 +6,7 @@ Aid = Literal[
     "checklist",
     "examples",
     "act_first",
+    "whole_goal",
     "closing",
     "links",
     "values",

@@ -27,6 +27,8 @@ class Guide(Message):
     """The arguments that name a file which it makes or changes."""
     tables: tuple[str, ...] = ()
     """The arguments that take an earlier step's table."""
+    request: str | None = None
+    """The argument that takes a request in words, which may be the whole goal."""
     explicit: tuple[str, ...] = ()
     """The arguments that say outright what becomes of an existing file, such as `replace`."""
     prose: bool = False

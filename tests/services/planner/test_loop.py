@@ -228,3 +228,11 @@ async def test_fewer_calls_than_things_wanted_are_asked_for_again_with_room_for_
     planned = await next_turn(job_of(tmp_path, "Track 7 and 8", replies, own_tools=[own_tool("track", "parcel")]))
     assert (actions(planned), planned.warnings) == (calls, [])
     assert violation(wanted | steps(calls[0]), replies.calls[1].json_schema)
+
+
+async def test_a_small_model_hands_a_goal_with_one_part_on_word_for_word(tmp_path):
+    await next_turn(job_of(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), FILES))
+    schema, whole = replies.calls[0].json_schema, step("q", "query_table", path="pets.csv", question="{{goal}}")
+    one, two = {"wanted": [{"tell": "the pet"}]}, {"wanted": [{"tell": "the pet"}, {"make": "pet.txt"}]}
+    assert violation(one | steps(QUERY), schema)
+    assert not (violation(one | steps(whole, QUERY), schema) or violation(two | steps(QUERY), schema))

@@ -37,7 +37,7 @@ async def ask_for_turn(
         allowed: list[Form] = [*forms, "tools"] if offered.has_more and "steps" in forms and not requested else [*forms]
         remarks = [remark, *(f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints)]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
-        schema = turn_schema(allowed, tools, engines_named(job), sizes, is_afresh and profile.has("checklist"))
+        schema = turn_schema(allowed, tools, engines_named(job), sizes, profile.aids if is_afresh else ())
         reply = await attempt.model.ask(
             turn_prompt(job, look, offered, profile, [*remarks, _limits(allowed, most_steps)]),
             role="plan",

@@ -7,13 +7,14 @@ from typing import Any, Literal, get_args
 
 from pydantic import JsonValue
 
+from planloop_contracts.aids import Aid
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.steps import read_steps
+from planloop_planner.turns.steps import GOAL, read_steps, result_of
 from planloop_runtime.inference.client import Reply
 from planloop_runtime.inference.parse import json_in
 
@@ -44,8 +45,12 @@ def object_of(required: Collection[str] | None = None, /, **properties: Schema) 
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-_DELIVERABLE = {"anyOf": [object_of(**{kind: _TEXT | {"maxLength": 120}}) for kind in _KINDS]}
-WANTED = {"type": "array", "items": _DELIVERABLE, "minItems": 1, "maxItems": _MOST_DELIVERABLES}
+def _listing(kinds: Collection[str], fewest: int, most: int) -> Schema:
+    items = {"anyOf": [object_of(**{kind: _TEXT | {"maxLength": 120}}) for kind in kinds]}
+    return {"type": "array", "items": items, "minItems": fewest, "maxItems": most}
+
+
+WANTED = _listing(_KINDS, 1, _MOST_DELIVERABLES)
 
 
 def text_form(form: Form) -> Schema:
@@ -53,19 +58,35 @@ def text_form(form: Form) -> Schema:
 
 
 def turn_schema(
-    forms: Collection[Form], tools: Sequence[ToolSpec], engines: Sequence[str], sizes: range, lists: bool
+    forms: Collection[Form], tools: Sequence[ToolSpec], engines: Sequence[str], sizes: range, aids: Collection[Aid]
 ) -> Schema:
-    """`sizes` bounds the number of steps. With `lists`, they come after a list of what the goal wants delivered."""
+    """`sizes` bounds the number of steps."""
     choices: list[Schema] = []
     definitions: Schema = {}
     if "steps" in forms:
-        items = [_step_schema(tool, engines, definitions) for tool in tools]
-        steps = {"type": "array", "items": {"anyOf": items}, "minItems": sizes[0], "maxItems": sizes[-1]}
-        choices.append(object_of(wanted=WANTED, steps=steps) if lists else object_of(steps=steps))
+        definitions["step"] = {"anyOf": [_step_schema(tool, engines, definitions) for tool in tools]}
+        steps = {"type": "array", "items": {"$ref": "#/$defs/step"}, "minItems": sizes[0], "maxItems": sizes[-1]}
+        if "checklist" not in aids:
+            choices.append(object_of(steps=steps))
+        elif "whole_goal" not in aids:
+            choices.append(object_of(wanted=WANTED, steps=steps))
+        else:
+            first = {"anyOf": [_step_schema(_taking_the_goal(tool), engines, definitions) for tool in tools]}
+            choices.append(object_of(wanted=_listing(("tell", "change"), 1, 1), steps=steps | {"prefixItems": [first]}))
+            others = [_listing(("make",), 1, 1), _listing(_KINDS, 2, _MOST_DELIVERABLES)]
+            choices.append(object_of(wanted={"anyOf": others}, steps=steps))
     if "answer" in forms:
         choices.append(object_of(["answer"], answer=_TEXT, left={"type": "array", "items": _TEXT}))
     choices += [text_form(form) for form in get_args(Form) if form in forms and form not in ("steps", "answer")]
     return {"type": "object", "anyOf": choices} | ({"$defs": definitions} if definitions else {})
+
+
+def _taking_the_goal(tool: ToolSpec) -> ToolSpec:
+    if not (name := tool.guide.request):
+        return tool
+    required = list(dict.fromkeys([*tool.parameters.get("required", []), name]))
+    changes = {"properties": tool.arguments | {name: {"const": result_of(GOAL)}}, "required": required}
+    return tool.model_copy(update={"parameters": tool.parameters | changes})
 
 
 def _step_schema(tool: ToolSpec, engines: Sequence[str], definitions: Schema) -> Schema:
@@ -88,7 +109,7 @@ def _or_reference(schema: Schema) -> Schema:
         return schema
     bare = {key: value for key, value in schema.items() if key not in ("title", "description", "default")}
     is_free_text = bare.get("type") == "string" and not {"enum", "pattern", "format"} & bare.keys()
-    return bare if is_free_text else {"anyOf": [bare, _REFERENCE]}
+    return bare if is_free_text or "const" in bare else {"anyOf": [bare, _REFERENCE]}
 
 
 def read_turn(reply: Reply, forms: Collection[Form], job: PlanJob) -> Turn:

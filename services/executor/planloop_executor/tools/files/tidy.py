@@ -45,6 +45,7 @@ class _Tidying:
         title="Tidy the files",
         summary="Moves, renames, copies or deletes files by name, type, size, date or content.",
         listing="standing",
+        request="request",
         needs=("files",),
         advanced=("action", "query"),
     ),

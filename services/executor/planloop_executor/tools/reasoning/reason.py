@@ -26,6 +26,7 @@ _COMPUTE = Guide(
     title="Work out: {question}",
     summary="Solves a word problem, calculation or puzzle. Give it word for word",
     listing="standing",
+    request="question",
 )
 
 

@@ -23,6 +23,7 @@ _GUIDE = Guide(
     title="Write Python code",
     summary="Writes the source of a Python function or program that is asked for",
     listing="standing",
+    request="request",
     advanced=("lesson", "strict"),
     prose=True,
 )

@@ -21,6 +21,7 @@ _GUIDE = Guide(
     title="Ask the model: {prompt}",
     summary="writes, rewrites or explains text; sees only what the prompt holds",
     listing="standing",
+    request="prompt",
     prose=True,
     advanced=("sentences",),
 )

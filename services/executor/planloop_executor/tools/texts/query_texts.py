@@ -10,6 +10,7 @@ _GUIDE = Guide(
     title="Answer from the texts: {question}",
     summary="answers a question from notes and documents, with any arithmetic",
     listing="standing",
+    request="question",
     needs=("texts",),
     reads=("path",),
     advanced=("path",),

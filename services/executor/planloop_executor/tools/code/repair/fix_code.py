@@ -37,6 +37,7 @@ _GUIDE = Guide(
     title="Fix the code until its tests pass",
     summary="Finds and fixes bugs, and runs the tests. test: their command, if given",
     listing="standing",
+    request="problem",
     needs=("code",),
     advanced=("keep",),
     seconds=1800,

@@ -48,6 +48,7 @@ class _Change:
         title="Change {path}",
         summary="Edits a table file: adds, changes, deletes, sorts, formats or splits rows and columns.",
         listing="standing",
+        request="request",
         needs=("tables",),
         reads=("path", "sources"),
         writes=("path",),

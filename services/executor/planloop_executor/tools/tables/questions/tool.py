@@ -27,6 +27,7 @@ _GUIDE = Guide(
     title="Look in {path}: {question}",
     summary="Finds, counts or calculates from tables, logs or JSON; gives a table",
     listing="standing",
+    request="question",
     needs=("tables",),
     reads=("path", "related"),
     tables=("path",),
