@@ -146,6 +146,7 @@ def test_a_table_is_split_into_files_that_stay_in_their_folder():
         ("DELETE FROM t WHERE (", "syntax"),
         ("DELETE FROM prices", "only stock can"),
         ("UPDATE t SET cost = 1", "has no column cost"),
+        ("INSERT INTO t (qty) VALUES (SUM(qty))", r"write INSERT INTO .* SELECT SUM\(qty\) FROM"),
         ("INSERT INTO t VALUES (1)", "1 values for the 4 columns"),
         ("INSERT INTO t FROM read_csv('absent.csv')", "disabled"),
         ("UPDATE t SET row.fill = 'shiny'", "no colour"),

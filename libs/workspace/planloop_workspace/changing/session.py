@@ -119,6 +119,10 @@ class Session:
     def _insert(self, tree: exp.Expr, draft: Draft) -> Effect:
         if not (source := tree.expression):
             raise refused("INSERT needs VALUES or a SELECT")
+        for row in source.expressions if isinstance(source, exp.Values) else ():
+            if any(not total.parent_select for total in row.find_all(exp.AggFunc)):
+                select = sql_of(exp.select(*row.expressions).from_(trees.target_of(tree)))
+                raise refused(f"VALUES cannot read the table; write INSERT INTO {sql_of(tree.this)} {select}")
         query = exp.select("*").from_(exp.Subquery(this=source.copy()))
         if common := tree.args.get("with_"):
             query.set("with_", common.copy())

@@ -87,3 +87,9 @@ async def test_the_model_hears_of_a_collision(tmp_path):
     said = await call(tidy_files, step, request="put the logs away")
     assert "would both become logs/x.log" in replies.questions[1]
     assert said == b"Moved 2 files:\na/b/x.log to logs/a/b/x.log\na/x.log to logs/a/x.log"
+
+
+async def test_a_renaming_that_drops_the_folder_is_doubted(tmp_path):
+    replies = Replies(*(f"move: SELECT path, {new} FROM files WHERE name = 'y.txt'" for new in ("'w'", "'a/w'")))
+    step = make_step(tmp_path, FOLDER, replies.model)
+    assert await call(tidy_files, step, request="call y w") == b"Moved 1 file:\na/y.txt to a/w"

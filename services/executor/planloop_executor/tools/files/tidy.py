@@ -109,6 +109,10 @@ async def _asked(step: StepContext, request: str, wanted: Action | None) -> _Tid
             return [
                 Finding(hint, f"All {count:,} files were {_DONE[tidying.action].lower()}; check that you meant that.")
             ]
+        for old, new in tidying.pairs:
+            if tidying.action == "move" and "/" in old and "/" not in new and new != old.rpartition("/")[2]:
+                hint = f"{old} would leave its folder. To rename it there, start the new path with folder || '/'."
+                return [Finding(hint, "The renamed files also left their folders; check that you meant that.")]
         return []
 
     checked = await ask_checked(step.model, ask, check, code="sql_error")
