@@ -191,6 +191,8 @@ async def test_an_empty_result_is_nothing(tmp_path):
         (f"SELECT o.name {JOINED} WHERE o.qty = 4", "Cy"),
         (f"SELECT c.name {JOINED} GROUP BY o.customer_id HAVING SUM(qty) = 6", "Bo"),
         ("SELECT COUNT(*) FROM orders.csv", "5"),
+        (f"SELECT COUNT(*) {JOINED} JOIN orders o ON o.customer_id = c.id", "5"),
+        ("SELECT SUM(qty) FROM orders WHERE customer_id = (SELECT id FROM customers WHERE country = 'Italy')", "10"),
         ("SELECT COUNT(*) FROM orders WHERE day LIKE '2025-03%'", "4"),
     ],
 )

@@ -18,6 +18,8 @@ _VALUE_CHARACTERS = 48
 _MATCHED = 0.6
 _MAX_STEMS = 40
 _READABLE_ROWS = 40
+_ORDERED_ROWS = 300
+"""In a list this short, a question may be about what comes first or next."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ async def context_for(
             samples = 0 if is_key or not in_detail else 2 if len(tables) == 1 or not profile.terse else 1
             details = _details(column, alike.get((table.name, column.name), []), words, rest, samples)
             columns.append(spelled(column.name) + (details and f" ({details})"))
+        if len(tables) == 1 and table.row_count <= _ORDERED_ROWS:
+            columns.append("rowid (the order of the rows)")
         return f"Table {table.name}: {', '.join(columns)}"
 
     def relevance(table: Table) -> float:

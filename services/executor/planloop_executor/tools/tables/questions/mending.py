@@ -23,8 +23,12 @@ def mended(sql: str, context: Context, profile: Profile) -> Iterator[str]:
         if not (dialect == "mysql" and '"' in sql) and (tree := parse(sql, dialect)):
             _name_tables(tree, context)
             for select in list(tree.find_all(exp.Select)):
+                _drop_repeated_joins(select)
                 _resolve_columns(select, context)
                 _complete_groups(select, context)
+            for equal in [node for node in tree.find_all(exp.EQ) if isinstance(node.right, exp.Subquery)]:
+                # The same where the subquery gives one row, and it runs where that gives several.
+                equal.replace(exp.In(this=equal.left, query=equal.right))
             if dialect != "duckdb":
                 _match_as_text(tree, context)
             if (candidate := text(tree)) not in seen:
@@ -74,6 +78,15 @@ def _match_as_text(tree: exp.Expr, context: Context) -> None:
     for like in list(tree.find_all(exp.Like, exp.ILike)):
         if (owner := owner_of(like.this, context.database.tables)) and owner[2].kind != "text":
             like.set("this", exp.cast(like.this, "text"))
+
+
+def _drop_repeated_joins(select: exp.Select) -> None:
+    """A table that is joined again under the same name, on no new condition, adds nothing."""
+    for join in list(select.args.get("joins", [])):
+        others = [other.args.get("on") for other in select.args["joins"] if other is not join]
+        is_repeated = sum(part == join.this for part in parts_of(select)) > 1
+        if is_repeated and join.args.get("on") in (None, *others):
+            select.set("joins", [other for other in select.args["joins"] if other is not join])
 
 
 def _resolve_columns(select: exp.Select, context: Context) -> None:
