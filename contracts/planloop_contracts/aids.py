@@ -13,6 +13,5 @@ Aid = Literal[
     "votes",
     "transpile",
     "reading",
-    "query_examples",
     "thinking",
 ]

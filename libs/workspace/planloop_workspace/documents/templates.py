@@ -59,7 +59,7 @@ def fill(
         raise PlanloopError("no_match", f"{name} has no placeholder, such as {{name}} or [Name]; {has}")
     if others:
         warnings.append(f"{', '.join(others[:_NAMED])} in {name} matches no column, and was left as it is.")
-    files = {}
+    files: dict[str, bytes] = {}
     for target, record in zip(_file_names(name, path, records), records, strict=True):
         is_converted = PurePosixPath(target).suffix.lower() != PurePosixPath(name).suffix.lower()
         if is_word(name):

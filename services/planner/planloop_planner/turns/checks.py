@@ -135,6 +135,8 @@ def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     if wanted and all(each.kind == "tell" for each in wanted):
         for step in turn.steps:
             spec = job.tools.get(step.tool or "")
-            if spec and spec.effects == "workspace" and spec.guide.listing == "standing" and not spec.sandboxed:
+            # Code may be run just to work something out.
+            may_only_compute = spec and spec.sandboxed and not spec.guide.writes
+            if spec and spec.effects == "workspace" and spec.guide.listing == "standing" and not may_only_compute:
                 warning = "The plan changes files, though the goal seems to ask only for an answer."
                 yield Finding(f"step {step.id} changes files, and nothing wanted says so", warning)

@@ -93,7 +93,7 @@ def _step_schema(tool: ToolSpec, engines: Sequence[str], definitions: Schema) ->
     own = json.loads(json.dumps(tool.parameters).replace('"#/$defs/', f'"#/$defs/{tool.name}-'))
     definitions |= {f"{tool.name}-{name}": schema for name, schema in own.get("$defs", {}).items()}
     arguments = {name: _or_reference(schema) for name, schema in own.get("properties", {}).items()}
-    fields = {
+    fields: dict[str, Schema] = {
         "id": {"type": "string", "pattern": "^[a-z][a-z0-9_]{0,23}$"},
         "tool": {"enum": [tool.name]},
         "args": object_of(own.get("required", []), **arguments),
@@ -119,7 +119,7 @@ def read_turn(reply: Reply, forms: Collection[Form], job: PlanJob) -> Turn:
     written = json_in(reply.text, {"type": "object"})
     assert isinstance(written, dict)
     form = next((each for each in get_args(Form) if written.get(each)), None)
-    if form not in forms:
+    if form is None or form not in forms:
         allowed = ", ".join(each for each in get_args(Form) if each in forms)
         raise PlanloopError("bad_output", f"it must have one of the keys {allowed}")
     if form == "steps":

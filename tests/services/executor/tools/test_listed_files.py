@@ -4,6 +4,7 @@ from functools import partial
 from unicodedata import normalize
 
 import pytest
+from planloop_planner.wording import read_goal
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import LARGE_BYTES, FileEntry, covered, digest_of
@@ -12,7 +13,6 @@ from planloop_executor.tools.code.shell import shell
 from planloop_executor.tools.files.basic import read_file, write_file
 from planloop_executor.tools.files.changes import delete_file, move_file
 from planloop_executor.tools.files.grep import grep
-from planloop_planner.wording import read_goal
 from planloop_runtime.worker.files import StepFiles
 from tests.support.steps import FolderBlobs, call, make_step
 

@@ -5,7 +5,6 @@ import duckdb
 import pytest
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.tables.questions.examples import example_for, examples
 from planloop_executor.tools.tables.questions.tool import query_table
 from planloop_executor.tools.tables.sql import sql
 from planloop_runtime.inference.profiles import LARGE
@@ -86,7 +85,7 @@ def plain_duckdb(tmp_path_factory):
 
 @pytest.mark.parametrize(("question", "query"), RIGHT)
 async def test_a_right_query_gives_duckdbs_own_rows_with_no_warning(tmp_path, plain_duckdb, question, query):
-    _, _, step = await queried(tmp_path, SHOP, question, query, aids=(*VOTING, "transpile", "query_examples"))
+    _, _, step = await queried(tmp_path, SHOP, question, query, aids=(*VOTING, "transpile"))
     assert step.table.rows == [list(map(cell_text, row)) for row in plain_duckdb.execute(query).fetchall()]
     assert (step.warnings, step.evidence[0].query) == ([], query.removesuffix(";"))
 
@@ -294,14 +293,6 @@ async def test_nested_lists_are_joined_by_columns_that_no_result_shows(tmp_path)
     query = "SELECT * FROM vans WHERE __row_of_ IN (SELECT __row_of_ FROM repairs WHERE cost > 6)"
     text, model, _ = await queried(tmp_path, {"vans.json": json.dumps(vans)}, "?", query)
     assert text == "A" and "Join repairs.__row_of_ = vans.__row_of_" in model.questions[0]
-
-
-def test_every_example_runs_and_is_retrieved_only_where_it_fits():
-    database = duckdb.connect()
-    database.execute("CREATE TABLE milk AS SELECT DATE '2025-01-01' AS day, 'Old' AS barn, 1 AS litres, 2 AS feed")
-    for names, query in examples():
-        assert database.execute(query).description and query in example_for(f"Give me {names[1]}, please")
-    assert example_for("How many orders did each customer place with us?") is None
 
 
 async def test_work_goes_in_stages_with_types_kept(tmp_path):

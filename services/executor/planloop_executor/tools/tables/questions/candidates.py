@@ -9,7 +9,6 @@ from sqlglot import exp
 from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.tables.questions.checks import NO_ROWS, AbsentValue, absent_values, findings_on, is_empty
 from planloop_executor.tools.tables.questions.context import Context
-from planloop_executor.tools.tables.questions.examples import example_for
 from planloop_executor.tools.tables.questions.judging import Judge
 from planloop_executor.tools.tables.questions.likeness import is_in, words_of
 from planloop_executor.tools.tables.questions.mending import mended, unknown_columns
@@ -61,8 +60,7 @@ class Candidates:
     async def draw(self, attempt: Try) -> Candidate:
         """The best so far, after the model's own query and what it takes to see whether others agree."""
         model, profile, seed = attempt.model, attempt.model.profile, 10 * attempt.number
-        example = example_for(self._question) if profile.has("query_examples") else None
-        hints = [*attempt.hints[-3:], *filter(None, [example])]
+        hints = attempt.hints[-3:]
         reads = self._context.is_whole and not attempt.number and not self.drawn
         asks = [self._ask(model, hints, **attempt.options)]
         if reads:
