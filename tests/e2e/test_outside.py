@@ -84,7 +84,7 @@ async def test_a_secret_reaches_its_site_and_no_prompt_event_or_log(stack, clien
     assert f"task={task.id} step=get GET {LISTED}:{site.port}" in logs
     assert KEY not in f"{await client.events(task.id)} {json.dumps(model.requests)} {logs}"
 
-    script(model, ([get] for _ in repeat(None)))
+    script(model, *[[get]] * 3)
     task = await client.run(f"Call the API at {site.url}/orders", yes=True)
     assert "only you can name" in task.error.message and len(site.visits) == 1
 
@@ -101,7 +101,7 @@ async def test_a_disabled_tool_is_neither_shown_nor_run(client, model, tmp_path)
     with pytest.raises(PlanloopError, match=r"list_files is disabled \(setting disabled\)"):
         await client.submit(goal_with(step("all", "list_files")))
     (tmp_path / "a.txt").write_text("A")
-    script(model, ([step("all", "list_files")] for _ in repeat(None)))
+    script(model, *[[step("all", "list_files")]] * 3)
     task = await client.run("Which files are in this folder?", tmp_path, yes=True)
     assert (task.error.code, task.steps) == ("no_plan", [])
     assert "list_files" not in json.dumps(model.requests[0]["response_format"])

@@ -79,19 +79,17 @@ async def test_a_failure_is_diagnosed_and_replanned_and_finished_steps_stay_fini
     task = await client.run(goal_with(*steps, autonomy=2))
     await client.approve(task.requests[0])
     task = await client.wait(task.id)
-    assert (task.status, task.plan_version, task.steps[0].status) == ("pending_approval", 2, "completed")
+    assert (task.status, task.plan_version) == ("completed", 2)
     assert "Divide by something else." in last_prompt(model)["content"]
-    await client.approve(task.requests[0])
-    task = await client.wait(task.id)
     assert (task.answer, task.steps[0].attempts, task.files[0].after.size) == ("2", 1, len("line\n"))
     (replan,) = [fact.data for fact in await client.events(task.id) if fact.type == "planning.replan_triggered"]
     assert (replan.step_id, replan.diagnosis) == ("sum", "Divide by something else.")
 
 
-async def test_junk_from_reflection_costs_a_warning_and_not_the_result(client, model):
+async def test_junk_from_reflection_does_not_spoil_the_result(client, model):
     script(model, [step("fixed", "python", code="print(2)")], advice="%%%")
     task = await client.run(goal_with(step("sum", "python", {"on_error": "replan"}, code="4/0")))
-    assert task.answer == "2" and "reflection" in task.warnings[0]
+    assert (task.answer, task.warnings) == ("2", [])
 
 
 async def test_a_task_that_keeps_failing_gives_up_says_why_and_keeps_its_results(client, model):
@@ -138,7 +136,8 @@ async def _has_fact(client, task_id, kind):
 
 
 async def test_an_objective_runs_as_a_child_whose_requests_and_files_reach_the_parent(client, stack, model):
-    script(model, [step("t", "ask", prompt="Write it"), step("w", "write_file", path="part.md", text="{{t}}")])
+    write = step("w", "write_file", {"confirm": True}, path="part.md", text="{{t}}")
+    script(model, [step("t", "ask", prompt="Write it"), write])
     part = {
         "id": "part",
         "objective": "Write a line on {{topic}} and save it to part.md",
@@ -168,7 +167,7 @@ async def test_an_objective_runs_as_a_child_whose_requests_and_files_reach_the_p
 
 
 async def test_cancelling_a_parent_cancels_its_child(client, model):
-    script(model, [step("a", "ask", prompt="Greet me")])
+    script(model, [step("a", "ask", {"confirm": True}, prompt="Greet me")])
     parent = await client.run(goal_with({"id": "part", "objective": "Greet me"}, autonomy=2))
     await client.approve(parent.requests[0])
     child = (await client.wait(parent.id)).steps[0].child

@@ -30,7 +30,7 @@ class _Call:
 def from_tagged_calls(text: str, schema: Schema) -> JsonValue:
     """None unless the text holds calls of tools that the schema names, and they satisfy it."""
     calls = _calls_in(text[:_LONGEST_TEXT], _names_in(schema))
-    value = _holding(calls, schema) if calls else None
+    value = _holding(calls, schema, schema.get("$defs", {})) if calls else None
     return value if value is not None and not violation(value, _requiring_nothing(schema)) else None
 
 
@@ -77,11 +77,17 @@ def _names_in(node: object) -> set[str]:
     return inner | {str(name) for each in properties.values() for name in _choices(each)}
 
 
-def _holding(calls: list[_Call], schema: Schema, number: int = 1) -> JsonValue:
+def _holding(calls: list[_Call], schema: Schema, definitions: Schema, number: int = 1) -> JsonValue:
+    if (name := str(schema.get("$ref", "")).rpartition("/")[2]) in definitions:
+        # Each is followed once, since a definition may refer to itself.
+        return _holding(
+            calls, definitions[name], {key: definitions[key] for key in definitions.keys() - {name}}, number
+        )
     if branches := schema.get("anyOf") or schema.get("oneOf"):
-        return next((value for each in branches if (value := _holding(calls, each, number)) is not None), None)
+        held = (_holding(calls, each, definitions, number) for each in branches)
+        return next((value for value in held if value is not None), None)
     if isinstance(items := schema.get("items"), dict):
-        values = [_holding([call], items, place) for place, call in enumerate(calls, 1)]
+        values = [_holding([call], items, definitions, place) for place, call in enumerate(calls, 1)]
         return None if None in values else values
     properties: Schema = schema.get("properties", {})
     # Models that write tags give no ids or remarks.
@@ -93,7 +99,7 @@ def _holding(calls: list[_Call], schema: Schema, number: int = 1) -> JsonValue:
         typed = {name: _typed(value, shapes.get(name, {})) for name, value in call.arguments.items()}
         return filled | {key: call.name, arguments: typed}
     for key, inner in properties.items():
-        if isinstance(inner, dict) and (value := _holding(calls, inner, number)) is not None:
+        if isinstance(inner, dict) and (value := _holding(calls, inner, definitions, number)) is not None:
             return filled | {key: value}
     return None
 

@@ -45,7 +45,7 @@ async def test_write_file_refuses_a_path_that_cannot_be_a_file(tmp_path, path):
 
 def test_importing_the_tools_loads_no_heavy_library():
     code = (
-        "import sys; from planloop_executor.tools import basic, python, search, sql;"
+        "import sys, planloop_executor.tools.builtin;"
         "print({'pandas', 'numpy', 'duckdb', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

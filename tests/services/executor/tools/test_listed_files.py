@@ -4,7 +4,6 @@ from functools import partial
 from unicodedata import normalize
 
 import pytest
-from planloop_planner.wording import read_goal
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import LARGE_BYTES, FileEntry, covered, digest_of
@@ -13,6 +12,7 @@ from planloop_executor.tools.code.shell import shell
 from planloop_executor.tools.files.basic import read_file, write_file
 from planloop_executor.tools.files.changes import delete_file, move_file
 from planloop_executor.tools.files.grep import grep
+from planloop_planner.turns.paths import covered_by
 from planloop_runtime.worker.files import StepFiles
 from tests.support.steps import FolderBlobs, call, make_step
 
@@ -97,7 +97,7 @@ async def test_a_glob_deletes_folders_only_if_it_says_so(tmp_path):
 async def test_names_match_in_either_unicode_form(tmp_path):
     stored = decomposed("Büro/März.txt")
     step = make_step(tmp_path, {stored: "old", "März.txt": "other"})
-    assert read_goal("Summarise Büro/März.txt", step.files.manifest).named == [stored]
+    assert covered_by("Büro/März.txt", step.files.manifest) == [stored]
     assert await call(read_file, step, path="Büro/März.txt") == b"old"
     assert await call(shell, step, command="cat Büro/März.txt; echo newer > Büro/März.txt") == b"old"
     await call(write_file, step, path="Büro/März.txt", text="new")
