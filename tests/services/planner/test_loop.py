@@ -236,3 +236,10 @@ async def test_a_small_model_hands_a_goal_with_one_part_on_word_for_word(tmp_pat
     one, two = {"wanted": [{"tell": "the pet"}]}, {"wanted": [{"tell": "the pet"}, {"make": "pet.txt"}]}
     assert violation(one | steps(QUERY), schema)
     assert not (violation(one | steps(whole, QUERY), schema) or violation(two | steps(QUERY), schema))
+
+
+async def test_a_result_that_is_saved_over_its_own_table_is_doubted(tmp_path):
+    over = steps(QUERY, step("s", "save_table", path="pets.csv", table="{{q}}"))
+    change = step("c", "change_table", path="pets.csv", request="Add the total")
+    planned = await next_turn(job_of(tmp_path, "Add the total", replies := Replies(over, steps(change)), FILES))
+    assert actions(planned) == [change] and "use only change_table" in replies.questions[1]

@@ -14,6 +14,7 @@ from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.steps import answers_the_goal, has_effects, kept_steps, paths_in, result_of, same_action
 from planloop_runtime.inference.checked import Finding
+from planloop_workspace.tables.formats import format_of
 
 _COMPARED_NAMES = 2000
 
@@ -22,8 +23,8 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
     """Raises `invalid_plan` for steps that the ledger would refuse, and `no_plan` for a goal that no plan can reach."""
     tools = {tool.name: tool for tool in job.request.tools}
     validate_plan(Plan(steps=[*kept_steps(job), *turn.steps]), tools, job.request.inputs, job.settings)
-    checks = (_repeats, _missing_files, _forbidden_writes, _unread_overwrites, _unused_results, _unwanted_changes)
-    return [finding for check in checks for finding in check(turn, job)]
+    on_files = (_missing_files, _forbidden_writes, _results_over_tables, _unread_overwrites, _unwanted_changes)
+    return [finding for check in (_repeats, *on_files, _unused_results) for finding in check(turn, job)]
 
 
 def _guide(step: Step, job: PlanJob) -> Guide:
@@ -82,20 +83,43 @@ def _forbidden_writes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
             yield Finding(f"step {step.id}: {path} is read-only")
 
 
+def _results_over_tables(turn: Turn, job: PlanJob) -> Iterator[Finding]:
+    """A model that is to add to a table may save just the new figures over it."""
+    editors = [
+        name
+        for name, tool in job.tools.items()
+        if tool.guide.needs == ("tables",) and set(tool.guide.reads) & set(tool.guide.writes)
+    ]
+    asked = {
+        step.id for step in (*job.finished, *turn.steps) if getattr(job.tools.get(step.tool or ""), "uses_model", False)
+    }
+    for step in turn.steps:
+        if editors and asked.intersection(step.steps_read()):
+            for path in (path for path in _overwritten(step, job) if format_of(path) and not path.endswith(".txt")):
+                hint = f"{path} exists already; to change it, list it under change and use only {' or '.join(editors)}"
+                yield Finding(hint, f"The plan saves a result over the table {path}, so check that no rows are lost.")
+
+
+def _overwritten(step: Step, job: PlanJob) -> list[str]:
+    """The user's files that it writes over, without saying outright what becomes of them."""
+    if any(step.args.get(name) for name in _guide(step, job).explicit):
+        return []
+    paths = map(job.files.spelled, _made(step, job))
+    return [path for path in paths if path in job.files.manifest and path not in job.changed]
+
+
 def _unread_overwrites(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     """What is written over a file must derive from a reading of it, unless the step says outright what it does."""
     by_id = {step.id: step for step in turn.steps}
     for step in turn.steps:
-        if any(step.args.get(name) for name in _guide(step, job).explicit):
-            continue
         # The model has seen the finished steps' results, so it may write from them with no reference.
         sources, unvisited = list(job.finished), step.steps_read()
         while unvisited:
             if (source := by_id.get(unvisited.pop())) and source not in sources:
                 sources.append(source)
                 unvisited += source.steps_read()
-        for path in map(job.files.spelled, _made(step, job)):
-            if path in job.files.manifest.keys() - job.changed and not any(_reads(s, path, job) for s in sources):
+        for path in _overwritten(step, job):
+            if not any(_reads(source, path, job) for source in sources):
                 yield Finding(
                     f"step {step.id} would overwrite {path} without reading it; read it first, or use a new name. "
                     "Set replace only if the goal asks for a new file of this very name"

@@ -20,7 +20,7 @@ from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.signatures import signature
 
 _CHARACTERS_A_TOKEN = 3
-_TOOL = "Tool "
+_TOOL, _DID = "Tool ", "Did "
 _NAMED_PATHS = 8
 _SHOWN_FAILURES = 3
 _CHECKLIST = (
@@ -54,7 +54,8 @@ def _fitting(examples: list[ChatMessage], offer: Offer, profile: Profile) -> Ite
     for question, answer in zip(examples[::2], examples[1::2], strict=True):
         with suppress(ValueError, TypeError, KeyError, AttributeError):
             reply = json.loads(answer.content)
-            others = {step["tool"] for step in reply.get("steps", [])} - standing
+            done = [line.split()[1] for line in question.content.splitlines() if line.startswith(_DID)]
+            others = {*done, *(step["tool"] for step in reply.get("steps", []))} - standing
             if all(offer.ranked and f"{_TOOL}{name}(" in question.content for name in others):
                 shown = {key: value for key, value in reply.items() if key != "wanted" or profile.has("checklist")}
                 yield from (question, ChatMessage(role="assistant", content=_compact(shown)))
@@ -89,7 +90,7 @@ def describe_progress(job: PlanJob, profile: Profile) -> list[str]:
     shares = _shares({step.id: len(request.results[step.id].text) for step in job.finished}, room)
     lines = []
     for step in job.finished:
-        lines += [f"Did {_call(step, job, room // 10)}", _result(step.id, request.results[step.id], shares[step.id])]
+        lines += [_DID + _call(step, job, room // 10), _result(step.id, request.results[step.id], shares[step.id])]
         if paths := request.changed.get(step.id):
             more = f" and {len(paths) - _NAMED_PATHS} more" * (len(paths) > _NAMED_PATHS)
             lines.append(f"Files changed: {', '.join(paths[:_NAMED_PATHS])}{more}")

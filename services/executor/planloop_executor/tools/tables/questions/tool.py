@@ -124,7 +124,9 @@ def _rival(candidates: Candidates, best: Candidate) -> str | None:
         and (result := max(others, key=candidates.support).result)
     ):
         return _in_words(result).replace("\n", "; ")
-    return candidates.reading
+    # A model that reads rows cannot count or add them up, so it is no rival to queries that agree on that.
+    calculates = best.tree is not None and best.tree.find(exp.Count, exp.Sum, exp.Avg) is not None
+    return None if calculates and candidates.support(best) > 1 else candidates.reading
 
 
 def _rounded(result: QueryResult, context: Context) -> QueryResult:
