@@ -14,6 +14,7 @@ from planloop_contracts.team_tools import ASK_USER
 from planloop_planner.job import PlanJob
 from planloop_planner.turns import ending
 from planloop_planner.turns.asking import ask_for_turn
+from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.replies import ENDINGS, Form, Turn
 from planloop_planner.turns.steps import answers_the_goal, code_step, kept_steps
 from planloop_runtime.inference.checked import NoSoundReply
@@ -76,6 +77,8 @@ def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
     has_tried = bool(job.finished or request.failures)
     if has_tried and all(result.nothing for result in request.results.values()):
         forms.remove("answer")
+    if undelivered(job) and profile.has("act_first") and not any(result.nothing for result in request.results.values()):
+        forms.remove("not_in_files")
     if profile.has("act_first") and (not has_tried or request.reason == "comment"):
         forms -= {"answer", "not_in_files"}
     return forms

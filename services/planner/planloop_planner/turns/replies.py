@@ -71,8 +71,11 @@ def turn_schema(
         elif "whole_goal" not in aids:
             choices.append(object_of(wanted=WANTED, steps=steps))
         else:
-            first = {"anyOf": [_step_schema(_taking_the_goal(tool), engines, definitions) for tool in tools]}
-            choices.append(object_of(wanted=_listing(("tell", "change"), 1, 1), steps=steps | {"prefixItems": [first]}))
+            # A tool that only answers can do nothing with a request for a change.
+            changers = [tool for tool in tools if tool.effects != "none" or not tool.uses_model]
+            for kind, fitting in (("tell", tools), ("change", changers or tools)):
+                first = {"anyOf": [_step_schema(_taking_the_goal(tool), engines, definitions) for tool in fitting]}
+                choices.append(object_of(wanted=_listing((kind,), 1, 1), steps=steps | {"prefixItems": [first]}))
             others = [_listing(("make",), 1, 1), _listing(_KINDS, 2, _MOST_DELIVERABLES)]
             choices.append(object_of(wanted={"anyOf": others}, steps=steps))
     if "answer" in forms:

@@ -8,6 +8,7 @@ from sqlglot import exp
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, evidence_for, places_by_file
 from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
 from planloop_executor.tools.tables.questions.context import Context, context_for
@@ -66,7 +67,9 @@ async def query_table(
                 step.warn(f"No column seems to hold the {lacking}; check that the one used means the same.")
             return await _answer(step, context, candidates, best, as_csv=csv)
     files = list(dict.fromkeys(name for table in context.shown for name in table.files))[:MAX_CITED_FILES]
-    if candidates.reading and not (lacking or candidates.absent):
+    # A value that the table only spells otherwise is no sign that the files lack it.
+    absent = [each for each in candidates.absent if plain_words(each.value) != plain_words(each.nearest or "")]
+    if candidates.reading and not (lacking or absent):
         step.warn("This answer was read from the table, and no calculation confirms it.")
         for name in files:
             step.cite(name, "the whole table")
@@ -76,7 +79,7 @@ async def query_table(
         told = await answer_from_texts(step, question)
         if not step.nothing:
             return told
-    if failure and not (lacking or candidates.absent):
+    if failure and not (lacking or absent):
         raise PlanloopError(
             "sql_error", f"the model wrote no query that runs; its last was {best.sql}: {failure.hints[-1]}"
         )
