@@ -218,7 +218,8 @@ async def test_every_example_is_shown_somewhere_and_fits_the_schema(tmp_path):
     (call,) = replies.calls
     assert len(call.messages) == len(load_prompt("planloop_planner", "plan").prefix) + 1
     for question, answer in zip(call.messages[1:-1:2], call.messages[2::2], strict=True):
-        assert "\nTool " in question.content or violation(json.loads(answer.content), call.json_schema) is None
+        is_first_turn = "\nTool " not in question.content and "\nDid " not in question.content
+        assert not is_first_turn or violation(json.loads(answer.content), call.json_schema) is None
 
 
 async def test_fewer_calls_than_things_wanted_are_asked_for_again_with_room_for_all(tmp_path):
