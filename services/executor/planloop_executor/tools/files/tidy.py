@@ -43,7 +43,7 @@ class _Tidying:
     uses_model=True,
     guide=Guide(
         title="Tidy the files",
-        summary="Moves, renames, copies or deletes files by name, type, size, date or content.",
+        summary="Moves, renames, copies or deletes whole files, never rows, by name, type, size or date.",
         listing="standing",
         request="request",
         needs=("files",),

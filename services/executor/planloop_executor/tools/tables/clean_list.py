@@ -12,7 +12,14 @@ from planloop_workspace.tables.cells import csv_text
 @tool(
     effects="none",
     uses_files=True,
-    guide=Guide(title="Tidy the rows of {path}", listing="on_request", needs=("tables", "texts"), reads=("path",)),
+    guide=Guide(
+        title="Tidy the rows of {path}",
+        summary="Cleans the rows of lists; gives a table. Actions, each with a column or none: lowercase, uppercase, "
+        "titlecase, drop_empty, drop_invalid, dedupe, sort, sort_descending",
+        listing="standing",
+        needs=("tables",),
+        reads=("path",),
+    ),
 )
 async def clean_list(step: StepContext, path: str | list[str], actions: list[str]) -> str:
     """Gives a list or a table with its cells trimmed and the actions applied. The file is not changed.
