@@ -235,8 +235,8 @@ async def test_a_small_model_hands_a_goal_with_one_part_on_word_for_word(tmp_pat
     await next_turn(job_of(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), FILES))
     schema, whole = replies.calls[0].json_schema, step("q", "query_table", path="pets.csv", question="{{goal}}")
     one, two = {"wanted": [{"tell": "the pet"}]}, {"wanted": [{"tell": "the pet"}, {"make": "pet.txt"}]}
-    assert violation(one | steps(QUERY), schema)
-    assert not (violation(one | steps(whole, QUERY), schema) or violation(two | steps(QUERY), schema))
+    assert violation(one | steps(QUERY), schema) and violation(one | steps(whole, QUERY), schema)
+    assert not (violation(one | steps(whole), schema) or violation(two | steps(QUERY), schema))
 
 
 async def test_a_result_that_is_saved_over_its_own_table_is_doubted(tmp_path):

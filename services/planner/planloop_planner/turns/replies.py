@@ -74,8 +74,8 @@ def turn_schema(
             # A tool that only answers can do nothing with a request for a change.
             changers = [tool for tool in tools if tool.effects != "none" or not tool.uses_model]
             for kind, fitting in (("tell", tools), ("change", changers or tools)):
-                first = {"anyOf": [_step_schema(_taking_the_goal(tool), engines, definitions) for tool in fitting]}
-                choices.append(object_of(wanted=_listing((kind,), 1, 1), steps=steps | {"prefixItems": [first]}))
+                ways = _ways_to_one_thing(fitting, steps, engines, definitions)
+                choices.append(object_of(wanted=_listing((kind,), 1, 1), steps={"anyOf": ways}))
             others = [_listing(("make",), 1, 1), _listing(_KINDS, 2, _MOST_DELIVERABLES)]
             choices.append(object_of(wanted={"anyOf": others}, steps=steps))
     if "answer" in forms:
@@ -84,9 +84,18 @@ def turn_schema(
     return {"type": "object", "anyOf": choices} | ({"$defs": definitions} if definitions else {})
 
 
+def _ways_to_one_thing(
+    tools: Sequence[ToolSpec], steps: Schema, engines: Sequence[str], definitions: Schema
+) -> list[Schema]:
+    """A tool that takes a request gets the whole goal, and then no other step has anything to do."""
+    whole = [_step_schema(_taking_the_goal(tool), engines, definitions) for tool in tools if tool.guide.request]
+    others = [_step_schema(tool, engines, definitions) for tool in tools if not tool.guide.request]
+    ways = [{"type": "array", "items": {"anyOf": whole}, "minItems": 1, "maxItems": 1}] if whole else []
+    return ways + ([steps | {"prefixItems": [{"anyOf": others}]}] if others else [])
+
+
 def _taking_the_goal(tool: ToolSpec) -> ToolSpec:
-    if not (name := tool.guide.request):
-        return tool
+    name = tool.guide.request or ""
     required = list(dict.fromkeys([*tool.parameters.get("required", []), name]))
     changes = {"properties": tool.arguments | {name: {"const": result_of(GOAL)}}, "required": required}
     return tool.model_copy(update={"parameters": tool.parameters | changes})
