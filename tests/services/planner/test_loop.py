@@ -244,3 +244,9 @@ async def test_a_result_that_is_saved_over_its_own_table_is_doubted(tmp_path):
     change = step("c", "change_table", path="pets.csv", request="Add the total")
     planned = await next_turn(job_of(tmp_path, "Add the total", replies := Replies(over, steps(change)), FILES))
     assert actions(planned) == [change] and "use only change_table" in replies.questions[1]
+
+
+async def test_editing_the_source_where_only_a_new_file_is_wanted_is_doubted(tmp_path):
+    written = {"wanted": [{"make": "dogs.csv"}]} | steps(step("c", "change_table", path="pets.csv", request="Dogs"))
+    planned = await next_turn(job_of(tmp_path, "Go", replies := Replies(written), FILES))
+    assert "pets.csv is to stay" in replies.questions[1] and "may change pets.csv" in planned.warnings[0]

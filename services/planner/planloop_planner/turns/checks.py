@@ -155,12 +155,16 @@ def _only_reads_files(step: Step, job: PlanJob) -> bool:
 
 
 def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
-    wanted = turn.wanted or job.request.wanted
-    if wanted and all(each.kind == "tell" for each in wanted):
-        for step in turn.steps:
-            spec = job.tools.get(step.tool or "")
-            # Code may be run just to work something out.
-            may_only_compute = spec and spec.sandboxed and not spec.guide.writes
-            if spec and spec.effects == "workspace" and spec.guide.listing == "standing" and not may_only_compute:
-                warning = "The plan changes files, though the goal seems to ask only for an answer."
-                yield Finding(f"step {step.id} changes files, and nothing wanted says so", warning)
+    """Steps that change files in a way that the model's own list does not call for."""
+    kinds = {each.kind for each in turn.wanted or job.request.wanted}
+    for step in turn.steps if kinds and "change" not in kinds else ():
+        if not (spec := job.tools.get(step.tool or "")) or spec.guide.listing != "standing":
+            continue
+        edited = paths_in(step, set(spec.guide.reads) & set(spec.guide.writes))
+        if own := [path for path in edited if path in job.files.manifest and path not in job.changed]:
+            hint = f"{own[0]} is to stay as it is, so get a result with another tool than {spec.name}"
+            yield Finding(hint, f"The plan may change {own[0]}, which the goal does not seem to ask for.")
+        # Code may be run just to work something out.
+        elif kinds == {"tell"} and spec.effects == "workspace" and not spec.sandboxed:
+            warning = "The plan changes files, though the goal seems to ask only for an answer."
+            yield Finding(f"step {step.id} changes files, and nothing wanted says so", warning)
