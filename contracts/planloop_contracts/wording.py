@@ -38,6 +38,8 @@ class Wording:
         if step.title or step.objective or (template := self._titles.get(step.tool or "")) is None:
             return step.title or (step.objective and _shortened(self.text(step.objective)))
         values = {name: _shortened(text) for name, text in self.texts_of(step).items()}
+        lists = {name: value for name, value in step.args.items() if isinstance(value, list)}
+        values |= {name: _shortened(", ".join(map(self.text, value))) for name, value in lists.items()}
         return "".join(
             text + (values.get(name, "the folder") if name else "") for text, name, *_ in Formatter().parse(template)
         )

@@ -250,3 +250,10 @@ async def test_editing_the_source_where_only_a_new_file_is_wanted_is_doubted(tmp
     written = {"wanted": [{"make": "dogs.csv"}]} | steps(step("c", "change_table", path="pets.csv", request="Dogs"))
     planned = await next_turn(job_of(tmp_path, "Go", replies := Replies(written), FILES))
     assert "pets.csv is to stay" in replies.questions[1] and "may change pets.csv" in planned.warnings[0]
+
+
+async def test_a_plan_with_no_step_for_a_wanted_file_is_asked_for_again_with_one_more(tmp_path):
+    wanted, save = {"wanted": [{"make": "top.csv"}]}, step("s", "save_table", path="top.csv", table="{{q}}")
+    replies = Replies(wanted | steps(QUERY), wanted | steps(QUERY, save))
+    assert actions(await next_turn(job_of(tmp_path, "Go", replies, FILES))) == [QUERY, save]
+    assert violation(wanted | steps(QUERY), replies.calls[1].json_schema)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.checklist import calls_wanted
+from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.prompt import engines_named, turn_prompt
@@ -60,11 +60,13 @@ async def ask_for_turn(
         if not turn.steps:
             return check_answer(turn, job, look.text, may_go_on="steps" in forms)
         findings = [*check(turn, job)]
-        if len(turn.steps) < (calls := calls_wanted(turn, job)) <= sizes[-1]:
+        if len(turn.steps) < (needed := len(turn.steps) + steps_lacking(turn, job)) <= sizes[-1]:
             # Told so in words, a small model stops at the same place again.
-            sizes = range(calls, sizes.stop)
-            warning = "The plan makes fewer calls than the goal seems to ask for, so check that none is left out."
-            findings.append(Finding("it needs a step for each thing that is wanted", warning))
+            sizes = range(needed, sizes.stop)
+            warning = "The first plan had too few steps for all that the goal asks, so check that no part is left out."
+            findings.append(
+                Finding("it needs a step for each thing that is wanted, and one that saves each file", warning)
+            )
         return findings
 
     try:

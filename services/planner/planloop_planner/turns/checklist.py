@@ -26,11 +26,18 @@ def _written(job: PlanJob) -> set[str]:
     return {name for path in paths for name in covered_by(path, job.files.manifest)}
 
 
-def calls_wanted(turn: Turn, job: PlanJob) -> int:
-    """Where a turn only calls the user's own tools, each thing that is wanted takes a call. Otherwise 0."""
-    specs = [job.tools.get(step.tool or "") for step in turn.steps]
-    is_only_calls = all(spec and spec.guide.listing == "ranked" for spec in specs)
-    return len(turn.wanted) if is_only_calls and not job.finished else 0
+def steps_lacking(turn: Turn, job: PlanJob) -> int:
+    """How many steps a turn has too few for the list that it came with, as far as code can tell."""
+    specs = [spec for step in turn.steps if (spec := job.tools.get(step.tool or ""))]
+    if job.finished or len(specs) < len(turn.steps):
+        return 0
+    # Each thing that is wanted of the user's own tools takes a call, and each new file a step that saves one.
+    if all(spec.guide.listing == "ranked" for spec in specs):
+        return max(len(turn.wanted) - len(specs), 0)
+    writers = [spec for spec in specs if spec.effects != "none" and not spec.only_reads]
+    if any(not set(spec.guide.writes) - set(spec.guide.reads) for spec in writers):
+        return 0
+    return max(sum(each.kind == "make" for each in turn.wanted) - len(writers), 0)
 
 
 def _is_named(wanted: Deliverable, job: PlanJob) -> bool:

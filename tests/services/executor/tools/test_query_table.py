@@ -176,6 +176,12 @@ async def test_a_doubt_earns_one_more_try_and_then_a_warning(tmp_path, query, re
     assert len(step.warnings) == 1 and warning in step.warnings[0]
 
 
+async def test_groups_ranked_by_their_largest_row_are_doubted(tmp_path):
+    query = "SELECT kind, MAX(amount) AS most FROM orders GROUP BY kind ORDER BY most DESC LIMIT 1"
+    _, model, step = await queried(tmp_path, SHOP, "Top kind?", query)
+    assert "SUM" in model.questions[1] and "largest single amount" in step.warnings[0]
+
+
 async def test_an_empty_result_is_nothing(tmp_path):
     text, _, step = await queried(tmp_path, SHOP, "Who?", "SELECT name FROM customers WHERE credit > 900", csv=True)
     assert step.nothing and text.endswith("no rows match.") and step.evidence[0].conditions == ["credit > 900"]

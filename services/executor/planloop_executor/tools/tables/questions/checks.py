@@ -87,7 +87,7 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
 
 
 async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> list[Finding]:
-    found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context)]
+    found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context), *_groups_ranked_by_a_row(tree)]
     if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
         found.append(NO_ROWS)
     for select in tree.find_all(exp.Select):
@@ -110,6 +110,17 @@ def _shares_above_all(tree: exp.Expr, result: QueryResult) -> Iterator[Finding]:
         if any(isinstance(cell := row[index], int | float) and cell > 100.001 for row in result.rows):
             hint = "A share came out above 100%. Divide the part by the whole."
             yield Finding(hint, "A share comes out above 100%; check what it was divided by.")
+
+
+def _groups_ranked_by_a_row(tree: exp.Expr) -> Iterator[Finding]:
+    """The top group by its largest row is just the top row, so the grouping may have been meant for a total."""
+    if not (isinstance(tree, exp.Select) and all(map(tree.args.get, ("group", "order", "limit")))):
+        return
+    first = tree.args["order"].expressions[0]
+    key = next((each.unalias() for each in tree.selects if each.alias and each.alias == first.this.name), first.this)
+    if first.args.get("desc") and isinstance(key, exp.Max) and isinstance(key.this, exp.Column):
+        hint = f"MAX ranks single rows. If {key.this.name} is an amount that adds up, rank by its SUM."
+        yield Finding(hint, f"This ranks by the largest single {key.this.name}, and not by a total.")
 
 
 def _joins_off_the_keys(tree: exp.Expr, context: Context) -> Iterator[Finding]:
