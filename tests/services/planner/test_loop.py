@@ -11,6 +11,7 @@ from planloop_contracts.jobs import Failure
 from planloop_contracts.plan import parse_plan
 from planloop_contracts.references import fill
 from planloop_contracts.schemas import violation
+from planloop_executor.tools.builtin import TOOLS
 from planloop_planner.loop import DIRECT, REACT, next_turn
 from planloop_runtime.inference.client import Reply
 from planloop_runtime.inference.profiles import LARGE, SMALL
@@ -257,3 +258,7 @@ async def test_a_plan_with_no_step_for_a_wanted_file_is_asked_for_again_with_one
     replies = Replies(wanted | steps(QUERY), wanted | steps(QUERY, save))
     assert actions(await next_turn(job_of(tmp_path, "Go", replies, FILES))) == [QUERY, save]
     assert violation(wanted | steps(QUERY), replies.calls[1].json_schema)
+
+
+def test_no_built_in_tool_stands_beside_the_goal_where_it_would_draw_a_small_model():
+    assert [each.spec.name for each in TOOLS if each.spec.guide.listing == "ranked"] == []

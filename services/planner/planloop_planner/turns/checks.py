@@ -138,8 +138,8 @@ def _unused_results(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     used = {name for step in turn.steps for name in step.steps_read()}
     readings = [step for step in job.finished if _only_reads_files(step, job) and step.id not in used]
     unused = next((step.id for step in readings[-1:] if not job.request.results[step.id].nothing), None)
-    # A model may write from a result that it has seen, but a step that gets just the goal has not seen it.
-    unused = unused if answers_the_goal(turn.steps[-1], job) else None
+    # A large model may write from a result that it has seen, but a step that gets just the goal has not seen it.
+    unused = unused if job.model.profile.terse or answers_the_goal(turn.steps[-1], job) else None
     for step in turn.steps:
         spec, guide = job.tools.get(step.tool or ""), _guide(step, job)
         if spec and unused and not step.steps_read() and (guide.prose or (_made(step, job) and not guide.reads)):

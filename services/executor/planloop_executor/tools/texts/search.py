@@ -14,7 +14,10 @@ LEAST_SHARE = 0.4
 """Of the best passage's score, for another to be worth reading."""
 WORDS_ONLY = "searched by words only, not by meaning"
 _GUIDE = Guide(
-    title="Search the texts for {query}", summary="the passages on a subject, word for word", needs=("texts",)
+    title="Search the texts for {query}",
+    summary="the passages on a subject, word for word",
+    listing="on_request",
+    needs=("texts",),
 )
 
 
