@@ -111,3 +111,9 @@ async def test_a_persons_reply_becomes_part_of_the_goal(tmp_path):
 async def test_a_last_step_that_gets_the_goal_without_the_results_is_doubted(tmp_path):
     planned, _ = await ending(tmp_path, {"more": "explain it"}, steps(step("a", "ask", prompt="{{goal}}")))
     assert "made up" in planned.warnings[0]
+
+
+async def test_a_saved_text_for_which_no_file_was_opened_says_so(tmp_path):
+    done = (step("t", "ask", prompt="A note"), "Hi"), (step("w", "write_file", path="a.md", text="{{t}}"), "Wrote")
+    answered = await next_turn(job_of(tmp_path, "A note", Replies({"answer": "Saved."}), FILES, **after(*done)))
+    assert "No file was opened" in answered.warnings[0]

@@ -262,3 +262,9 @@ async def test_a_plan_with_no_step_for_a_wanted_file_is_asked_for_again_with_one
 
 def test_no_built_in_tool_stands_beside_the_goal_where_it_would_draw_a_small_model():
     assert [each.spec.name for each in TOOLS if each.spec.guide.listing == "ranked"] == []
+
+
+async def test_a_table_that_a_model_writes_with_no_file_read_is_doubted(tmp_path):
+    written = steps(ASK, step("w", "write_file", path="totals.csv", text="{{a}}"))
+    planned = await next_turn(job_of(tmp_path, "List the totals", replies := Replies(written), FILES))
+    assert "would be made up" in replies.questions[1] and "none of your files" in planned.warnings[0]

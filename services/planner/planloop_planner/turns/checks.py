@@ -12,7 +12,15 @@ from planloop_contracts.validation import validate_plan
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.steps import answers_the_goal, has_effects, kept_steps, paths_in, result_of, same_action
+from planloop_planner.turns.steps import (
+    answers_the_goal,
+    has_effects,
+    kept_steps,
+    paths_in,
+    rests_on_nothing,
+    result_of,
+    same_action,
+)
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of
 
@@ -24,7 +32,9 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
     tools = {tool.name: tool for tool in job.request.tools}
     validate_plan(Plan(steps=[*kept_steps(job), *turn.steps]), tools, job.request.inputs, job.settings)
     on_files = (_missing_files, _forbidden_writes, _results_over_tables, _unread_overwrites, _unwanted_changes)
-    return [finding for check in (_repeats, *on_files, _unused_results) for finding in check(turn, job)]
+    return [
+        finding for check in (_repeats, *on_files, _unused_results, _invented_tables) for finding in check(turn, job)
+    ]
 
 
 def _guide(step: Step, job: PlanJob) -> Guide:
@@ -95,7 +105,7 @@ def _results_over_tables(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     }
     for step in turn.steps:
         if editors and asked.intersection(step.steps_read()):
-            for path in (path for path in _overwritten(step, job) if format_of(path) and not path.endswith(".txt")):
+            for path in filter(_is_table, _overwritten(step, job)):
                 hint = f"{path} exists already; to change it, list it under change and use only {' or '.join(editors)}"
                 yield Finding(hint, f"The plan saves a result over the table {path}, so check that no rows are lost.")
 
@@ -147,6 +157,22 @@ def _unused_results(turn: Turn, job: PlanJob) -> Iterator[Finding]:
             yield Finding(f"step {step.id} does not see {result_of(unused)} unless it has it in its arguments", warning)
         if _only_reads_files(step, job) and step.id not in used:
             unused = step.id
+
+
+def _invented_tables(turn: Turn, job: PlanJob) -> Iterator[Finding]:
+    """Asked for a table with no file in view, a model makes its rows up."""
+    steps = [*job.finished, *turn.steps]
+    asked = {step.id for step in steps if (spec := job.tools.get(step.tool or "")) and spec.guide.prose}
+    for step in turn.steps if rests_on_nothing(steps, job) else ():
+        for path in filter(_is_table, _made(step, job) if asked.intersection(step.steps_read()) else ()):
+            hint = (
+                f"no step reads the folder's files, so the rows of {path} would be made up; use a tool that reads them"
+            )
+            yield Finding(hint, f"The rows of {path} come from the model, and from none of your files.")
+
+
+def _is_table(path: str) -> bool:
+    return bool(format_of(path)) and not path.endswith(".txt")
 
 
 def _only_reads_files(step: Step, job: PlanJob) -> bool:

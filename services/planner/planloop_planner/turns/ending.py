@@ -13,7 +13,7 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.prompt import describe_goal, describe_progress
 from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
-from planloop_planner.turns.steps import code_step, has_effects, kept_steps
+from planloop_planner.turns.steps import code_step, kept_steps, rests_on_nothing
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
 
@@ -111,11 +111,11 @@ def answer_of(job: PlanJob, turn: Turn) -> Answered:
 
 
 def warnings_on_sources(job: PlanJob, steps: Sequence[Step]) -> list[str]:
-    specs = [job.tools.get(step.tool or "") for step in steps]
-    looked = any(not spec or spec.uses_files or spec.effects == "outside" for spec in specs)
-    if looked or not job.files.manifest or job.request.inputs or any(has_effects(step, job) for step in steps):
-        return []
-    return ["No file was opened for this answer, so it rests on the model's own knowledge and the folder's listing."]
+    # Saving the user's own words needs no source.
+    is_the_models = not steps or any(spec.uses_model for step in steps if (spec := job.tools.get(step.tool or "")))
+    if is_the_models and rests_on_nothing(steps, job):
+        return ["No file was opened for this, so it rests on the model's own knowledge and the folder's listing."]
+    return []
 
 
 def answer_as_step(job: PlanJob, turn: Turn, answered: Answered) -> Step | None:

@@ -63,6 +63,18 @@ def has_effects(step: Step, job: PlanJob) -> bool:
     return spec is None or (spec.effects != "none" and not spec.only_reads)
 
 
+def rests_on_nothing(steps: Iterable[Step], job: PlanJob) -> bool:
+    """Whether the folder has files, and yet no step reads one or gets anything from elsewhere."""
+
+    def has_a_source(step: Step) -> bool:
+        if (spec := job.tools.get(step.tool or "")) is None or spec.effects == "outside" or spec.sandboxed:
+            return True
+        return spec.uses_files and bool(spec.guide.reads or not spec.guide.writes)
+
+    has_files = bool(job.files.manifest.keys() - job.changed)
+    return has_files and not job.request.inputs and not any(map(has_a_source, steps))
+
+
 def answers_the_goal(step: Step, job: PlanJob) -> bool:
     """Whether it is handed the whole goal, and gives what a person would want as the answer."""
     spec = job.tools.get(step.tool or "")
