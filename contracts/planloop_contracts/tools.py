@@ -37,6 +37,18 @@ class Guide(Message):
     """The optional arguments that a small model is not shown."""
     seconds: float | None = None
     """The least time that a step of it gets, unless the step has a `timeout`."""
+    final_errors: tuple[str, ...] = ()
+    """The codes of its errors that end the task, since the planner must not look for another way."""
+
+    @property
+    def makes(self) -> set[str]:
+        """The arguments that name a file which it writes without reading."""
+        return set(self.writes) - set(self.reads)
+
+    @property
+    def edits(self) -> set[str]:
+        """The arguments that name a file which it reads and changes."""
+        return set(self.writes) & set(self.reads)
 
 
 class ToolSpec(Message):

@@ -31,14 +31,15 @@ class Bounds:
 AUTO = Bounds("auto")
 DIRECT = Bounds("direct", one_turn=True)
 REACT = Bounds("react", steps_a_turn=1)
-_NOT_FIXED = "not_fixed"
-"""A repair makes its own further tries, and another turn might replace the tests with ones that pass."""
 
 
 async def next_turn(job: PlanJob, bounds: Bounds = AUTO) -> Planned | Answered:
     """Returns the next steps, or the task's ending."""
-    if job.request.reason == "failed" and (error := job.request.failures[-1].error).code == _NOT_FIXED:
-        return Answered(answer=error.message, outcome="not_done")
+    if job.request.reason == "failed":
+        # It may come from a child task, whose step names no tool.
+        error = job.request.failures[-1].error
+        if any(error.code in tool.guide.final_errors for tool in job.tools.values()):
+            return Answered(answer=error.message, outcome="not_done")
     forms, remark = _forms(job, bounds), ""
     if job.model.profile.has("closing") and ending.seems_done(job):
         with suppress(NoSoundReply):

@@ -29,7 +29,7 @@ async def look(tmp_path, files, goal="", tokens=400):
 
 async def test_an_empty_workspace(tmp_path):
     seen = await look(tmp_path, {})
-    assert (seen.text, seen.holds, seen.paths, seen.whole) == ("No files.", frozenset(), [], True)
+    assert (seen.text, seen.holds) == ("No files.", frozenset())
 
 
 async def test_each_kind_of_file_has_its_line(tmp_path):
@@ -46,8 +46,6 @@ async def test_each_kind_of_file_has_its_line(tmp_path):
     } <= set(seen.text.splitlines())
     assert "Documents letters/ (20 .md files): 00.md, 01.md, 02.md" in seen.text
     assert seen.holds == {"files", "tables", "texts", "code"}
-    assert {"book.xlsx", "days/*.csv", "names.txt", "sales.csv"} <= set(seen.tables) < set(seen.paths)
-    assert "notes.md" not in seen.tables and not seen.whole
 
 
 async def test_a_scan_may_hold_text_and_a_page_a_table(tmp_path):
@@ -58,13 +56,13 @@ async def test_a_scan_may_hold_text_and_a_page_a_table(tmp_path):
 
 async def test_tables_with_no_header_are_a_family_only_if_their_names_are_a_series(tmp_path):
     files = {f"{name}.csv": "1,2\n3,4\n" for name in ("ages", "bids", "cars", "run/1", "run/2", "run/3")}
-    assert [path for path in (await look(tmp_path, files)).paths if "*" in path] == ["run/*.csv"]
+    assert [word for word in (await look(tmp_path, files)).text.split() if "*" in word] == ["run/*.csv"]
 
 
 async def test_with_room_it_shows_types_titles_and_every_name(tmp_path):
     seen = await look(tmp_path, OFFICE, "sales.csv", tokens=5000)
     assert "  types: DATE, VARCHAR, BIGINT\n  the header is in row 3\n  row 1 is not data: Sales report" in seen.text
-    assert seen.whole
+    assert all(path.rpartition("/")[2] in seen.text for path in OFFICE)
 
 
 async def test_a_new_file_adds_a_line_and_moves_none(tmp_path):
@@ -95,6 +93,6 @@ class TestInTheSandbox:
         files = {"a.xlsx": data.getvalue(), "cut.xlsx": data.getvalue()[:900], ".env": "", "b.csv": "x,y\n1,2\n"}
         seen = await look(tmp_path, files, tokens=5000)
         assert "item, price" in seen.text and "types: BIGINT, BIGINT" in seen.text
-        assert seen.paths == sorted(files)
+        assert all(path in seen.text for path in files)
         monkeypatch.delattr(Parser, "call")
         assert await look(tmp_path, files, tokens=5000) == seen

@@ -178,6 +178,14 @@ async def test_after_a_failure_finished_steps_stay_and_the_failed_one_is_not_rep
     assert actions(planned) == [QUERY, good] and "ZeroDivisionError" in replies.questions[0]
 
 
+async def test_an_error_that_a_guide_calls_final_ends_the_task_with_no_further_turn(tmp_path):
+    plan = parse_plan(steps(step("f", "fix_code", problem="It fails")))
+    failure = Failure(step=plan.steps[0], error={"code": "not_fixed", "message": "no change passed"})
+    job = job_of(tmp_path, "Go", replies := Replies(steps(READ)), FILES, reason="failed", plan=plan, failures=[failure])
+    ended = await next_turn(job)
+    assert (ended.outcome, ended.answer, replies.calls) == ("not_done", "no change passed", [])
+
+
 class Address(BaseModel):
     city: str
 

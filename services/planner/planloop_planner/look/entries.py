@@ -17,17 +17,12 @@ _FIRST_NAMES = 3
 
 
 @dataclass(frozen=True)
-class Wording:
-    text: str
-    paths: Sequence[str]
-    """The files, folders and globs that it names."""
-
-
-@dataclass(frozen=True)
 class Entry:
+    name: str
+    """The file, folder or glob that it describes."""
     files: Sequence[str]
-    short: Wording
-    longer: Wording | None = None
+    short: str
+    longer: str = ""
     """With the names of more of its files."""
     sample: str = ""
     """Further lines, with some of its content."""
@@ -61,21 +56,20 @@ class Writer:
         if tables := seen.outline.tables:
             lines = [self._table(shown, table, seen.scale) for table in tables]
             samples = [self._first_rows(table, named=len(tables) > 1) for table in tables[: self._rows]]
-            return Entry([path], Wording("\n".join(lines), [path]), sample="\n".join(filter(None, samples)))
+            return Entry(path, [path], "\n".join(lines), sample="\n".join(filter(None, samples)))
         text = seen.outline.text
         if kind != "text" or not text.strip():
             label = "Other:" if kind == "other" else kind.title()
             sample = _indented(text[: self._sample].splitlines()) if self.is_roomy else ""
-            return Entry([path], Wording(f"{label} {shown}", [path]), sample=sample)
+            return Entry(path, [path], f"{label} {shown}", sample=sample)
         flat = " / ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
-        short, longer = (Wording(f"Text {shown}: {_cut(flat, most)}", [path]) for most in (self._opening, self._sample))
-        return Entry([path], short, longer)
+        short, longer = (f"Text {shown}: {_cut(flat, most)}" for most in (self._opening, self._sample))
+        return Entry(path, [path], short, longer)
 
     def tables(self, glob: str, files: Sequence[str], table: TableOutline) -> Entry:
         line = f"Tables {glob} ({len(files):,} files): {_some(table.columns, self._columns)}"
-        names = files[: self._names if len(files) <= self._names else _FIRST_NAMES]
-        longer = Wording(f"{line}\n  files: {_some(files, len(names))}", [glob, *names])
-        return Entry(files, Wording(line, [glob]), longer, self._first_rows(table, named=False))
+        longer = f"{line}\n  files: {_some(files, self._names if len(files) <= self._names else _FIRST_NAMES)}"
+        return Entry(glob, files, line, longer, self._first_rows(table, named=False))
 
     def group(self, kind: Kind, folder: str, suffix: str, files: Sequence[str], first: Opened | None) -> Entry:
         """Files of one folder and type, with the likeliest first."""
@@ -83,11 +77,9 @@ class Writer:
         label = {"table": "Tables", "text": "Documents", "code": "Code", "other": "Other:"}[kind]
         names = [path.rpartition("/")[2] for path in files[: self._names + 1]]
         start = f"{label} {place} ({len(files):,} {f'{suffix} ' * bool(suffix)}files): "
-        short, longer = (
-            Wording(start + _some(names, most), [place, *files[:most]]) for most in (_FIRST_NAMES, self._names)
-        )
+        short, longer = (start + _some(names, most) for most in (_FIRST_NAMES, self._names))
         opening = " ".join(first.outline.text.split()) if first and kind == "text" else ""
-        return Entry(files, short, longer, opening and f"  {names[0]}: {_cut(opening, self._sample)}")
+        return Entry(place, files, short, longer, opening and f"  {names[0]}: {_cut(opening, self._sample)}")
 
     def _table(self, shown: str, table: TableOutline, scale: float) -> str:
         rows = f"{table.row_count:,}" if scale == 1 else f"about {float(f'{table.row_count * scale:.2g}'):,.0f}"

@@ -8,7 +8,7 @@ from os.path import splitext
 
 from planloop_contracts.files import Manifest
 from planloop_contracts.tools import Need
-from planloop_planner.look.entries import Entry, Kind, Wording, Writer, kind_of
+from planloop_planner.look.entries import Entry, Kind, Writer, kind_of
 from planloop_planner.look.families import families
 from planloop_planner.look.opening import Opened, open_files
 from planloop_planner.look.ranking import is_named, scores
@@ -29,17 +29,11 @@ class Look:
     text: str
     holds: frozenset[Need]
     """Of the whole workspace."""
-    paths: list[str]
-    """The files, folders and globs that the text names."""
-    tables: list[str]
-    """Those of them that are tables."""
-    whole: bool
-    """Every file is among `paths`."""
 
 
 async def look_at(files: StepFiles, goal: str, settings: Settings, tokens: int) -> Look:
     if not files.manifest:
-        return Look("No files.", frozenset(), [], [], whole=True)
+        return Look("No files.", frozenset())
     by_name = await asyncio.to_thread(_opening_order, files.manifest, goal)
     typed = by_name[: _TYPED_FILES * Writer(tokens).is_roomy]
     opened = await open_files(files, by_name[:_OPENED_FILES], typed, settings)
@@ -65,28 +59,17 @@ def _look(manifest: Manifest, by_name: list[str], opened: Mapping[str, Opened], 
     entries = list(_entries(manifest, kinds, named, opened, tokens))
     entries.sort(key=lambda entry: (min(map(rank.__getitem__, entry.files)), len(entry.files)))
     chosen = _fitted(entries, tokens)
-    lines = [wording.text for _, wording in sorted(chosen, key=lambda pair: pair[1].paths[0])]
-    paths = {path: entry.files for entry, wording in chosen for path in wording.paths}
+    lines = [text for _, text in sorted(chosen, key=lambda pair: pair[0].name)]
     if rest := manifest.keys() - {path for entry, _ in chosen for path in entry.files}:
-        more = _more(sorted(rest))
-        lines.append(more.text)
-        paths = {folder: [path for path in rest if path.startswith(folder)] for folder in more.paths} | paths
-    tables = {path for path, each in opened.items() if each.outline.can_be_queried}
-    tables |= {path for path, kind in kinds.items() if kind == "table"}
+        lines.append(_more(sorted(rest)))
     held: dict[Need, object] = {
         "files": True,
-        "tables": tables,
+        "tables": "table" in kinds.values() or any(each.outline.can_be_queried for each in opened.values()),
         # A picture may be a scan.
         "texts": "text" in kinds.values() or any(map(is_picture, kinds)),
         "code": "code" in kinds.values(),
     }
-    return Look(
-        text="\n".join(lines),
-        holds=frozenset(need for need, is_held in held.items() if is_held),
-        paths=sorted(paths),
-        tables=sorted(p for p, inside in paths.items() if tables.issuperset([p] if p in manifest else inside)),
-        whole=manifest.keys() <= paths.keys(),
-    )
+    return Look("\n".join(lines), frozenset(need for need, is_held in held.items() if is_held))
 
 
 def _entries(
@@ -113,11 +96,11 @@ def _entries(
             )
 
 
-def _fitted(entries: Sequence[Entry], tokens: int) -> list[tuple[Entry, Wording]]:
+def _fitted(entries: Sequence[Entry], tokens: int) -> list[tuple[Entry, str]]:
     """First a line for as many as fit, then more names, then samples of the likeliest."""
     room, chosen = tokens - _TOKENS_FOR_THE_REST, []
     for entry in entries[:tokens]:
-        if (cost := estimate_tokens(entry.short.text) + 1) <= room:
+        if (cost := estimate_tokens(entry.short) + 1) <= room:
             chosen.append((entry, entry.short))
             room -= cost
     sampled = max(1, tokens // _TOKENS_FOR_A_SAMPLE)
@@ -125,20 +108,20 @@ def _fitted(entries: Sequence[Entry], tokens: int) -> list[tuple[Entry, Wording]
     for at in groups_first:
         entry = chosen[at][0]
         longer = entry.longer if len(entry.files) > 1 or at < sampled else None
-        if longer and (cost := estimate_tokens(longer.text) - estimate_tokens(entry.short.text)) <= room:
+        if longer and (cost := estimate_tokens(longer) - estimate_tokens(entry.short)) <= room:
             chosen[at], room = (entry, longer), room - cost
-    for at, (entry, wording) in enumerate(chosen[:sampled]):
+    for at, (entry, text) in enumerate(chosen[:sampled]):
         if entry.sample and (cost := estimate_tokens(entry.sample) + 1) <= room:
-            chosen[at], room = (entry, Wording(f"{wording.text}\n{entry.sample}", wording.paths)), room - cost
+            chosen[at], room = (entry, f"{text}\n{entry.sample}"), room - cost
     return chosen
 
 
-def _more(paths: Sequence[str]) -> Wording:
+def _more(paths: Sequence[str]) -> str:
     start = f"And {len(paths):,} more file{'s' * (len(paths) > 1)}"
     crowded = [top for top, _ in Counter(f"{p.partition('/')[0]}/" for p in paths if "/" in p).most_common(6)]
     while crowded and estimate_tokens(f"{start} in: {', '.join(crowded)}") >= _TOKENS_FOR_THE_REST:
         crowded.pop()
-    return Wording(f"{start} in: {', '.join(sorted(crowded))}" if crowded else f"{start}.", crowded)
+    return f"{start} in: {', '.join(sorted(crowded))}" if crowded else f"{start}."
 
 
 def _place(path: str) -> tuple[str, str]:

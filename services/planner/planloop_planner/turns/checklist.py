@@ -22,7 +22,7 @@ def _written(job: PlanJob) -> set[str]:
     """The files that steps saved. One that held the same already is not among the changed."""
     found = (step for step in job.finished if step.tool in job.tools and not job.request.results[step.id].nothing)
     guides = ((step, job.tools[step.tool or ""].guide) for step in found)
-    paths = (path for step, guide in guides for path in paths_in(step, set(guide.writes) - set(guide.reads)))
+    paths = (path for step, guide in guides for path in paths_in(step, guide.makes))
     return {name for path in paths for name in covered_by(path, job.files.manifest)}
 
 
@@ -35,7 +35,7 @@ def steps_lacking(turn: Turn, job: PlanJob) -> int:
     if all(spec.guide.listing == "ranked" for spec in specs):
         return max(len(turn.wanted) - len(specs), 0)
     writers = [spec for spec in specs if spec.effects != "none" and not spec.only_reads]
-    if any(not set(spec.guide.writes) - set(spec.guide.reads) for spec in writers):
+    if any(not spec.guide.makes for spec in writers):
         return 0
     return max(sum(each.kind == "make" for each in turn.wanted) - len(writers), 0)
 

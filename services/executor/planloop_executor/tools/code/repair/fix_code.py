@@ -41,6 +41,8 @@ _GUIDE = Guide(
     needs=("code",),
     advanced=("keep",),
     seconds=1800,
+    # It makes its own further tries, and another turn might replace the tests with ones that pass.
+    final_errors=("not_fixed",),
 )
 
 
