@@ -1,16 +1,32 @@
-"""Finds the figures of a text that its sources do not hold, however either writes or rounds them."""
+"""Finds the figures in a text, and those that its sources do not hold, however either writes or rounds them."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
 
+NUMBER = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+"""With a decimal point, and perhaps commas between thousands, so that it has one value."""
+_SIGNED = re.compile(rf"(?:(?<![\w-])-)?{NUMBER.pattern}")
 _FIGURE = re.compile(r"\d+(?:[.,'\u2019]\d+|[ \u00a0\u202f]\d{3}(?!\d))*(?:[eE][-+]?\d{1,3}(?!\d))?")
+"""In any country's spelling, so that it may have two values."""
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
 _SPACERS = str.maketrans("", "", " \u00a0\u202f'\u2019")
 _SCALES = (1, 1e-3, 1e-6, 1e-9)
 """A large figure may be told in thousands, millions or billions."""
 _LONGEST = 40
+
+
+def numbers_in(text: str) -> list[Fraction]:
+    """Exact and in order, without their signs."""
+    return [Fraction(Decimal(number.replace(",", ""))) for number in NUMBER.findall(text)]
+
+
+def figures_in(text: str) -> set[float]:
+    """With their signs, and to two decimals, for comparing texts."""
+    return {round(float(figure.replace(",", "")), 2) for figure in _SIGNED.findall(text)}
 
 
 def unfounded_figures(text: str, sources: Iterable[str]) -> list[str]:

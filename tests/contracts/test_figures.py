@@ -1,6 +1,6 @@
 import pytest
 
-from planloop_contracts.figures import unfounded_figures
+from planloop_contracts.figures import figures_in, numbers_in, unfounded_figures
 
 SOURCES = ["region,total,share\nNorth,1234567.891,0.1372\n12,345,2024-03-05", "p = 3.2e-05"]
 
@@ -22,6 +22,11 @@ SOURCES = ["region,total,share\nNorth,1234567.891,0.1372\n12,345,2024-03-05", "p
 )
 def test_a_figure_may_be_spelled_and_rounded_in_any_usual_way(text):
     assert unfounded_figures(text, SOURCES) == []
+
+
+def test_numbers_are_found_with_or_without_their_signs():
+    text = "From 1,200.50 take -3 on 1-2, then 4,5"
+    assert (numbers_in(text), figures_in(text)) == ([1200.5, 3, 1, 2, 4, 5], {1200.5, -3, 1, 2, 4, 5})
 
 
 @pytest.mark.parametrize("figure", ["1,234,567.98", "13.9", "346", "300", "2023", "1,000,000"])

@@ -10,28 +10,34 @@ from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
-NUMBERS = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
-NUMBER = NUMBERS.pattern
+from planloop_contracts.figures import NUMBER
+
+_DAY = r"\d{4}-\d\d-\d\d"
 _NOTATION = re.compile(
-    r"(?P<day>\d{4}-\d\d-\d\d)|(?P<call>(?:gcd|lcm|min|max|comb)\([^()]*)|(?<=[\d)])\s*(?P<times>x)\s*(?=[\d(])"
-    rf"|(?<![\d.])(?P<number>{NUMBER})(?P<sign>!|%(?!\s*[\d(]))?"
+    rf"(?P<day>{_DAY})(?:\s*-\s*(?P<earlier>{_DAY}))?|(?P<call>(?:gcd|lcm|min|max|comb)\([^()]*)"
+    r"|(?<=[\d)])(?<!\b0(?=x))(?P<times>\s*x\s*)(?=[\d(])"
+    rf"|(?<![\d._])(?P<number>{NUMBER.pattern})(?P<sign>!|%(?!\s*[\d(]))?"
 )
-_SIGNS = str.maketrans({"\u00d7": "*", "·": "*", "÷": "/", "\u2212": "-", "^": "**", "$": "", "€": "", "£": ""})
+_CURRENCIES = "$€£"
+_SIGNS = str.maketrans({"\u00d7": "*", "·": "*", "÷": "/", "\u2212": "-", "^": "**", **dict.fromkeys(_CURRENCIES, "")})
 _MAX_BITS = 12_000
 _MAX_CHARACTERS = 2000
 
 
 def _as_python(written: re.Match[str]) -> str:
     if written["day"]:
-        return str(date.fromisoformat(written["day"]).toordinal())
+        if not written["earlier"]:
+            raise ValueError("a date has a value only in a difference of two")
+        return f"({(date.fromisoformat(written['day']) - date.fromisoformat(written['earlier'])).days} + 0)"
     if written["call"]:
-        # There a comma parts the arguments, and no thousands.
+        # There a comma parts the arguments, unless a comma with a space does.
         name, _, arguments = written["call"].partition("(")
-        return f"{name}({','.join(_NOTATION.sub(_as_python, each) for each in arguments.split(','))}"
+        parts = arguments.split(", " if ", " in arguments else ",")
+        return f"{name}({','.join(_NOTATION.sub(_as_python, each) for each in parts)}"
     if written["times"]:
         return "*"
     number = f"{Decimal(written['number'].replace(',', '')):f}"
-    return {"!": f"factorial({number})", "%": f"({number}/100)"}.get(written["sign"], number)
+    return {"!": f"factorial({number})", "%": f"percent({number})"}.get(written["sign"], number)
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
@@ -70,6 +76,7 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
     ast.Pow: _power,
     ast.USub: operator.neg,
     "sqrt": _root,
+    "percent": lambda value: value / 100,
     "abs": abs,
     "min": min,
     "max": max,
@@ -83,8 +90,18 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
 }
 
 
+def _is_share(node: ast.expr) -> bool:
+    """Whether it is 1, a percentage, or a sum of those."""
+    match node:
+        case ast.Constant(1) | ast.Call(ast.Name("percent")):
+            return True
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+            return _is_share(left) and _is_share(right)
+    return False
+
+
 def evaluate(expression: str) -> Fraction | None:
-    """None unless it is a calculation that has a value."""
+    """None unless it is a calculation that has a value, and can be read in only one way."""
 
     def value_of(node: ast.expr) -> Fraction:
         match node:
@@ -93,6 +110,8 @@ def evaluate(expression: str) -> Fraction | None:
                 if abs(written.adjusted()) > _MAX_CHARACTERS:
                     raise ValueError("too large")
                 return Fraction(written)
+            case ast.BinOp(left, ast.Add() | ast.Sub(), ast.Call(ast.Name("percent"))) if not _is_share(left):
+                raise ValueError("200 + 15% may be 230")
             case ast.BinOp(left, sign, right):
                 result = _OPERATIONS[type(sign)](value_of(left), value_of(right))
             case ast.UnaryOp(sign, operand):
@@ -106,7 +125,7 @@ def evaluate(expression: str) -> Fraction | None:
             raise ValueError("too large")
         return exact
 
-    if len(expression) > _MAX_CHARACTERS or "#" in expression:
+    if len(expression) > _MAX_CHARACTERS or "#" in expression or len(set(expression) & set(_CURRENCIES)) > 1:
         return None
     try:
         source = _NOTATION.sub(_as_python, expression.translate(_SIGNS)).strip()

@@ -1,17 +1,15 @@
 """The examples in a request for code, and a script that tries the code on them."""
 
 import ast
-import re
+import builtins
 from contextlib import suppress
 from dataclasses import astuple, dataclass
+from itertools import pairwise
 
 from planloop_reasoning.programs import UNREADABLE, definitions
 
-_CALL = re.compile(r"(?<![\w.])[A-Za-z_]\w*\(")
-_ARROW = "=->➞→⇒"
-_FILLER = " \t`#"
 _JSON_CONSTANTS = {"true": "True", "false": "False", "null": "None"}
-_LONGEST_VALUE = 1000
+_NEAR_CHARACTERS = 200
 _TRIAL = """
 import contextlib, io, json, math
 def same(got, wanted):
@@ -42,26 +40,15 @@ class Case:
     expected: str
 
 
-def cases_in(request: str, code: str) -> list[Case]:
-    """Calls with literal arguments and a literal result, as doctests, asserts or arrows give them."""
-    calls = [(name, request[: name.start()].rpartition("\n")[2].strip()) for name in _CALL.finditer(request)]
-    shown = [name[0][:-1] for name, lead in calls if lead.endswith("def")]
-    functions, cases = shown or definitions(code), []
-    for name, lead in calls:
-        is_doctest = lead == ">>>"
-        if name[0][:-1] not in functions and (shown or not (is_doctest or "_" in name[0])):
-            continue
-        text = request[name.start() : name.start() + 2 * _LONGEST_VALUE]
-        ends = (place + 1 for place, mark in enumerate(text) if mark == ")")
-        if end := next((end for end in ends if _is_literal_call(text[:end])), 0):
-            rest = text[end:].lstrip(f"{_FILLER}\r\n")
-            # One sign alone, other than "=", may be a minus or a comparison.
-            arrow = rest[: len(rest) - len(rest.lstrip(_ARROW))].rstrip("-")
-            if arrow in (">", ">=") or not (arrow or is_doctest):
-                continue
-            if expected := _literal_opening(rest[len(arrow) :].lstrip(f"{_FILLER}\r\n").partition("\n")[0]):
-                cases.append(Case(text[:end], expected))
-    return list(dict.fromkeys(cases))
+def cases_in(text: str, code: str) -> list[Case]:
+    """The lines that are Python and compare a call with a literal: doctests, asserts and bare comparisons."""
+    cases = []
+    for line, following in pairwise(line.strip().removesuffix('"""') for line in [*text.splitlines(), ""]):
+        statement = line.removeprefix(">>>").strip()
+        shown = _case(f"{statement} == {following}") if line.startswith(">>>") else None
+        cases.append(shown or (_case(statement) if following != "False" else None))
+    foreign = set(dir(builtins)) - set(definitions(code))
+    return [case for case in dict.fromkeys(cases) if case and case.call.partition("(")[0] not in foreign]
 
 
 def is_stated_in(case: Case, request: str) -> bool:
@@ -72,7 +59,7 @@ def is_stated_in(case: Case, request: str) -> bool:
     text = _bare(request)
     for start in range(len(text)):
         if arguments and text.startswith(arguments[0], start):
-            near = text[start : start + len("".join(arguments) + result) + _LONGEST_VALUE // 5]
+            near = text[start : start + len("".join(arguments) + result) + _NEAR_CHARACTERS]
             for argument in arguments:
                 near = near.partition(argument)[2]
             if result in near:
@@ -85,25 +72,23 @@ def trial_script(code: str, cases: list[Case]) -> str:
     return f"code, examples = {code!r}, {[astuple(case) for case in cases]!r}\n{_TRIAL}"
 
 
-def _literal_opening(line: str) -> str | None:
-    """The value that opens the line, unless a calculation goes on from it."""
-    line = line[:_LONGEST_VALUE].rstrip()
-    for end in range(1, len(line) + 1):
-        text, rest = line[:end], line[end:]
-        is_aside = rest[:1] == " " and (rest.lstrip()[0].isalpha() or rest.lstrip()[0] == "(")
-        if is_aside or rest[:2].rstrip() in ("", ".", ",", ";") or rest.lstrip().startswith(("#", "`", '"""', "'''")):
-            with suppress(*UNREADABLE):
-                return repr(ast.literal_eval(_JSON_CONSTANTS.get(text, text)))
+def _case(source: str) -> Case | None:
+    with suppress(*UNREADABLE):
+        match ast.parse(source).body:
+            case [ast.Assert(test) | ast.Expr(test)]:
+                return _compared(test, source)
     return None
 
 
-def _is_literal_call(text: str) -> bool:
-    with suppress(*UNREADABLE):
-        if isinstance(call := ast.parse(text, mode="eval").body, ast.Call) and isinstance(call.func, ast.Name):
+def _compared(test: ast.expr, source: str) -> Case | None:
+    """Raises unless the arguments and the result are literals."""
+    match test:
+        case ast.Compare(ast.Call(ast.Name()) as call, [ast.Eq()], [result]):
             for argument in _arguments(call):
                 ast.literal_eval(argument)
-            return True
-    return False
+            expected = ast.literal_eval(_JSON_CONSTANTS.get(ast.unparse(result), result))
+            return Case(ast.get_source_segment(source, call) or "", repr(expected))
+    return None
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:

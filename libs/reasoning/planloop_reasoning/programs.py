@@ -42,6 +42,11 @@ def _statements(code: str) -> list[ast.stmt]:
     return [] if syntax_fault(code) else ast.parse(code).body
 
 
+def names_in(text: str) -> list[str]:
+    """Each word that could be a name in a program, with its case and underscores."""
+    return re.findall(r"\w+", text)
+
+
 def definitions(code: str) -> list[str]:
     """The names of its functions and classes."""
     return [node.name for node in _statements(code) if isinstance(node, ast.FunctionDef | ast.ClassDef)]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import groupby, permutations
 
-from planloop_reasoning.arithmetic import NUMBERS, evaluate, number_text
+from planloop_contracts.figures import NUMBER, numbers_in
+from planloop_reasoning.arithmetic import evaluate, number_text
 from planloop_reasoning.asking import Ask, Request
-from planloop_reasoning.working import numbers_in
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _NODES = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div}
@@ -36,7 +36,7 @@ class Rules:
         used, allowed = Counter(numbers_in(expression)), Counter(self.numbers)
         if used - allowed or (self.use_all and used != allowed):
             return f"{expression} does not use the numbers as asked"
-        tree = ast.parse(NUMBERS.sub("1", expression))
+        tree = ast.parse(NUMBER.sub("1", expression))
         signs = {type(node) for node in ast.walk(tree) if isinstance(node, ast.operator | ast.unaryop)}
         if signs - {_NODES[sign] for sign in self.operations}:
             return f"{expression} uses an operation that is not allowed"

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError,
 
 from planloop_contracts.base import Authored, PlanloopError, describe_invalid
 from planloop_contracts.plan import OneOrMore
-from planloop_reasoning.words import words_in
+from planloop_contracts.words import plain_words
 from planloop_reasoning.working import check_working
 
 GENERAL = "general"
@@ -76,8 +76,8 @@ def choose_template(templates: Mapping[str, Template], question: str, name: str 
 
 
 def _words(text: str) -> set[str]:
-    return {word for word in words_in(text.casefold()) if len(word) > 2 and word.isalpha()}
+    return {word for word in plain_words(text) if len(word) > 2 and word.isalpha()}
 
 
 def _spaced(text: str) -> str:
-    return f" {' '.join(words_in(text.casefold()))} "
+    return f" {' '.join(plain_words(text))} "

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from planloop_reasoning.arithmetic import NUMBERS, evaluate, rounded
+from planloop_contracts.figures import NUMBER, numbers_in
+from planloop_contracts.words import plain_words
+from planloop_reasoning.arithmetic import evaluate, rounded
 from planloop_reasoning.asking import Attempt
-from planloop_reasoning.words import words_in
-from planloop_reasoning.working import numbers_in
 
 
 def meaning(answer: str) -> object:
     """Equal for answers with the same figure, as "$1,200.00" and "1200 dollars", or else with the same words."""
     value = evaluate(answer)
     if value is None and len(numbers := numbers_in(answer)) == 1:
-        lead = NUMBERS.split(answer)[0].rstrip("$€£").rpartition(" ")[2]
+        lead = NUMBER.split(answer)[0].rstrip("$€£").rpartition(" ")[2]
         value = -numbers[0] if lead in ("-", "\u2212") else numbers[0]
     if value is None:
-        return tuple(words_in(answer.casefold()))
+        return tuple(plain_words(answer))
     return rounded(value, 2) if abs(value) >= 1 else f"{float(value):.2g}"
 
 

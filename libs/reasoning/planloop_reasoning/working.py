@@ -5,22 +5,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from planloop_reasoning.arithmetic import NUMBER, NUMBERS, evaluate, number_text, rounded
+from planloop_contracts.figures import NUMBER, numbers_in
+from planloop_reasoning.arithmetic import evaluate, number_text, rounded
 
 # The last part refuses a number that only starts a result: "7.5x", "420 kg + 128 kg", "3 remainder 1", "1 1/2".
 _RESULT = re.compile(
-    rf"[=\u2248]\s*[$€£]?(?>(-?{NUMBER})(%?))"
+    rf"[=\u2248]\s*[$€£]?(?>(-?{NUMBER.pattern})(%?))"
     r"(?![\w(!]|\s*[*/^]|[-+:]\S|[^=,;.]*\s[-+*/x]\s|\s+(?:[^\W\d]+\s+){0,2}\d)"
 )
 _ANSWER = re.compile(r"(?:^\W*|\. )(?:the )?(?:final )?answer(?: is\b:?|\W*?:|\W*$)\s*(.+)", re.I | re.M)
-_LATEX_COMMAND = re.compile(r"\\([a-z]+)\{([^{}]*)\}(?:\{([^{}]*)\})?(?!\{)")
-_BOLD = re.compile(r"(?<![\d)\s])\*\*|\*\*(?![\d(\s])|(?<![\w)] )(?<![\w)])\*\*|\*\*$|(?<=[^\W\d] )\*\*", re.M)
+# Only markup whose meaning plain text can keep. Any other stays as the model wrote it.
+_LATEX_COMMAND = re.compile(r"\\(?:[dt]?frac\{([^{}]*)\}|(sqrt|boxed|text(?:bf|it)?|math(?:bf|rm)))\{([^{}]*)\}")
+_BOLD = re.compile(r"(?<![\w)\]])\*\*(?=\S)(.{1,500}?)(?:(?<=:)\*\*|(?<=\S)\*\*(?![\w(]))", re.ASCII)
+_SYMBOL = re.compile(r"\\(?:[a-z]+|.)|\{,\}|\$\$|[`\u00d7÷]")
 _SYMBOLS = {
     "{,}": ",",
     **dict.fromkeys(("\\times", "\\cdot", "\u00d7"), "*"),
     **dict.fromkeys(("\\div", "÷"), "/"),
     "\\approx": "\u2248",
-    **dict.fromkeys(("\\left", "\\right", "\\quad", "\\[", "\\]", "\\(", "\\)", "\\,", "\\;", "\\!", "$$", "`"), ""),
+    **dict.fromkeys(("\\left", "\\right", "\\[", "\\]", "\\(", "\\)", "\\,", "\\!", "$$", "`"), ""),
+    **dict.fromkeys(("\\quad", "\\;"), " "),
     "\\$": "$",
     "\\%": "%",
 }
@@ -52,12 +56,8 @@ class Working:
     """A calculation on a wrong result is a slip too, and is given with the right number in it."""
 
 
-def numbers_in(text: str) -> list[Fraction]:
-    return [_value(number) for number in NUMBERS.findall(text)]
-
-
 def check_working(text: str, question: str) -> Working:
-    """Redoes each calculation exactly. The steps and the answer stay as the model wrote them."""
+    """Redoes each calculation exactly. The steps and the answer lose their markup, and nothing else."""
     text, boxed = _without_markup(text)
     steps = [line for line in text.splitlines() if any(map(str.isalnum, line))]
     stated = boxed or _ANSWER.findall(text)
@@ -81,19 +81,20 @@ def _without_markup(text: str) -> tuple[str, list[str]]:
     boxed = []
 
     def spelled(command: re.Match[str]) -> str:
-        name, first, second = command.groups()
-        if name.endswith("frac") and second:
-            return f"({'/'.join(part if part.isalnum() else f'({part})' for part in (first, second))})"
+        numerator, name, last = command.groups()
+        if not name:
+            # A space keeps the mixed number 2 (1/2) from reading as a product.
+            space = " " * command.string[: command.start()][-1:].isdigit()
+            return f"{space}({'/'.join(part if part.isalnum() else f'({part})' for part in (numerator, last))})"
         if name == "boxed":
-            boxed.append(first)
-        return f"sqrt({first})" if name == "sqrt" else first
+            boxed.append(last)
+        return f"sqrt({last})" if name == "sqrt" else last
 
-    for written, meant in _SYMBOLS.items():
-        text = text.replace(written, meant)
+    text = _SYMBOL.sub(lambda symbol: _SYMBOLS.get(symbol[0], symbol[0]), text)
     replaced = 1
     while replaced:
         text, replaced = _LATEX_COMMAND.subn(spelled, text)
-    lines = (line.strip().lstrip("#").lstrip() for line in _BOLD.sub("", text).splitlines())
+    lines = (line.strip().lstrip("#").lstrip() for line in _BOLD.sub(r"\1", text).splitlines())
     return "\n".join(line[2:].lstrip() if line[:2] in ("- ", "* ", "• ") else line for line in lines), boxed
 
 
@@ -103,7 +104,7 @@ def _slips(steps: list[str], given: set[Fraction]) -> Iterator[Slip]:
         for result in _RESULT.finditer(step):
             before, unit = step[: result.start()], step[result.end() :].strip(" .,;").partition(" ")[0].rstrip(".,;")
             calculation = _calculation_ending(f"{before} ".replace(f" {unit} ", " ") if unit.isalpha() else before)
-            calculation = NUMBERS.sub(lambda number: right.get(_value(number[0]), number[0]), calculation)
+            calculation = NUMBER.sub(lambda number: right.get(_value(number[0]), number[0]), calculation)
             if (exact := evaluate(calculation)) is None:
                 continue
             said, places = _value(result[1]), len(result[1].partition(".")[2])

@@ -12,14 +12,11 @@ CODE = "def area(width, height):\n    return width * height"
         ">>> area(2, 3)\n    6\n",
         ">>> area(2, 3)\r\n6\r\n",
         "assert area(2, 3) == 6",
-        "* area(2, 3) => 6  # two by three",
-        "area(2, 3) ➞ 6",
-        "so that `area(2, 3)` -> `6`, and no more.",
-        "area(2, 3) = 6 and never fail",
-        "area(2, 3) # => 6",
+        ">>> area(2, 3) == 6\nTrue",
+        "    area(2, 3) == 6  # two by three",
     ],
 )
-def test_examples_are_read_as_people_write_them(example):
+def test_examples_are_read_from_lines_of_python(example):
     ((call, expected),) = [(case.call, case.expected) for case in cases_in(f"Write a function.\n{example}", CODE)]
     assert (call.replace(" ", ""), expected) == ("area(2,3)", "6")
 
@@ -32,7 +29,10 @@ def test_examples_are_read_as_people_write_them(example):
         "area(2, 3) - 1",
         "area(open('x'), 1) == 6",
         "area(2, 3)\n7",
-        "area(2, 3) = 2 * 3",
+        "area(2, 3) == 2 * 3",
+        "Today area(2, 3) == 5, which is wrong.",
+        ">>> area(2, 3) == 5\nFalse",
+        ">>> print(5)\n5",
     ],
 )
 def test_what_is_no_literal_example_is_not_taken_for_one(text):

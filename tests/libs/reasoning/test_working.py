@@ -9,6 +9,40 @@ def test_what_is_not_a_calculation_with_a_value_has_none(text):
     assert evaluate(text) is None
 
 
+@pytest.mark.parametrize("text", ["200 + 15%", "2024-03-01 + 30", "5000-12-10 + 1", "$5 + €3", "0,500 * 2", "0x10 + 1"])
+def test_what_can_be_read_in_two_ways_has_no_value(text):
+    assert evaluate(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("200 * (1 + 10% + 5%)", 230),
+        ("max(1,200, 900)", 1200),
+        ("1_000 + 1", 1001),
+        ("10x5 + 0 x 3", 50),
+        ("(2024-03-01 - 2024-02-02) / 7", 4),
+    ],
+)
+def test_notation_keeps_its_value(text, value):
+    assert evaluate(text) == value
+
+
+@pytest.mark.parametrize(
+    "answer", ["x**y", "2**-1", "a**b + c**d", "f(**kwargs)", r"0.\overline{3}", r"\binom{5}{2}", r"a \rightarrow b"]
+)
+def test_what_only_looks_like_markup_or_has_no_plain_form_stays(answer):
+    assert check_working(f"**Answer:** {answer}", "").answer == answer
+
+
+@pytest.mark.parametrize(
+    ("written", "plain"),
+    [(r"\frac{1+2}{3} \cdot \sqrt{4}", "((1+2)/3) * sqrt(4)"), (r"2\frac{1}{2}", "2 (1/2)"), ("**2**3**", "2**3")],
+)
+def test_markup_becomes_plain_text_of_the_same_meaning(written, plain):
+    assert check_working(f"Answer: {written}", "").answer == plain
+
+
 @pytest.mark.parametrize(
     ("working", "answer", "right"),
     [

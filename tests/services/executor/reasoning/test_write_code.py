@@ -6,7 +6,7 @@ from planloop_executor.tools.reasoning.write_code import write_code
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 
-REQUEST = "Write a Python function so that double(2) == 4 and double(0.1) == 0.2"
+REQUEST = "Write a Python function so that\ndouble(2) == 4\ndouble(0.1) == 0.2"
 
 
 def step_that_writes(tmp_path, body):

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from planloop_contracts.figures import numbers_in
 from planloop_reasoning.asking import Ask, Attempt, Request, Response
 from planloop_reasoning.templates import Template
-from planloop_reasoning.working import check_working, numbers_in, runaway
+from planloop_reasoning.working import check_working, runaway
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
 from planloop_runtime.inference.client import Model
 

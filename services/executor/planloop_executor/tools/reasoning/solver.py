@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.figures import numbers_in
 from planloop_executor.tools.reasoning.chains import Chains
 from planloop_reasoning.asking import Ask, Attempt, Log, TokenBudget, together
 from planloop_reasoning.quantities import Quantities, Rules, read_rules
@@ -11,7 +12,6 @@ from planloop_reasoning.search import Order, search
 from planloop_reasoning.templates import Template
 from planloop_reasoning.thoughts import Thought, Thoughts
 from planloop_reasoning.voting import tally
-from planloop_reasoning.working import numbers_in
 from planloop_runtime.inference.client import Model
 
 Method = Literal["auto", "cot", "least-to-most", "tot", "vote"]

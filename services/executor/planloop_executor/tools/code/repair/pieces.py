@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from planloop_reasoning.programs import FENCED, UNREADABLE
-from planloop_reasoning.words import words_in
+from planloop_reasoning.programs import FENCED, UNREADABLE, names_in
 
 _NOTE_CHARACTERS = 800
 
@@ -26,7 +25,7 @@ class Piece:
 
     @cached_property
     def words(self) -> set[str]:
-        return set(words_in(self.text))
+        return set(names_in(self.text))
 
 
 def pieces_of(path: str, text: str) -> list[Piece]:
@@ -85,9 +84,9 @@ def apply_reply(reply: str, pieces: Sequence[Piece], texts: Mapping[str, str]) -
         if changed:
             # What the new code brings along and uses: helpers and constants, and imports.
             used, known = set().union(*(new.words for _, new in changed)), texts[changed[0][0].path]
-            helpers = [n.text for n in written if n.name in used and not n.owner and n.name not in words_in(known)]
-            lacking = used - {"from", "import", "as", *words_in(" ".join(_imports(known)))}
-            imports = [line for line in _imports(code) if lacking.intersection(words_in(line))]
+            helpers = [n.text for n in written if n.name in used and not n.owner and n.name not in names_in(known)]
+            lacking = used - {"from", "import", "as", *names_in(" ".join(_imports(known)))}
+            imports = [line for line in _imports(code) if lacking.intersection(names_in(line))]
             additions.setdefault(changed[0][0].path, []).extend([*imports, *(f"\n\n{text}" for text in helpers)])
         elif not pairs and (whole := next((piece for piece in nearest if not piece.name), None)):
             replaced[whole] = f"{code}\n"

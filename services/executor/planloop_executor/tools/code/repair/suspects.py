@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from planloop_executor.tools.code.repair.pieces import Piece
-from planloop_reasoning.words import words_in
+from planloop_reasoning.programs import names_in
 
 _FAILURE = re.compile(r"^\W*(?:FAILED|FAIL|ERROR|not ok)\b(?! \()\W*((?:\d+ - )?.*?)(?: - .*)?$", re.MULTILINE)
 _ERROR = re.compile(r"^(?:E  .*|\w*(?:Error|Exception)\b.*)", re.MULTILINE)
@@ -36,7 +36,7 @@ def error_of(test: Piece | None, output: str) -> str:
 
 def failing_tests(tests: Sequence[Piece], output: str) -> list[Piece]:
     """By their names, or else, in a language whose files are not cut up, by their files'."""
-    named = set(words_in(" ".join(failures_in(output))))
+    named = set(names_in(" ".join(failures_in(output))))
     whole = [test for test in tests if not test.name and PurePosixPath(test.path).name in output]
     return [test for test in tests if test.name.startswith("test") and test.name in named] or whole
 
@@ -54,7 +54,7 @@ def rank(code: Sequence[Piece], tests: Sequence[Piece], output: str, problem: st
         Counter(piece for test in group for piece in _reached_from(test, by_name))
         for group in (failing[:_MAX_TESTS], passing)
     )
-    places, words = _PLACE.findall(output), {word for word in words_in(problem.lower()) if len(word) > 2}
+    places, words = _PLACE.findall(output), {word for word in names_in(problem.lower()) if len(word) > 2}
     raised_at = [place for part in _HEADING.split(output)[1:] for place in _PLACE.findall(part)[-1:]]
 
     def is_among(piece: Piece, lines: list[tuple[str, str]]) -> bool:
@@ -65,7 +65,7 @@ def rank(code: Sequence[Piece], tests: Sequence[Piece], output: str, problem: st
         traced = is_among(piece, places) + is_among(piece, raised_at) / 2
         own = {
             stem := PurePosixPath(piece.path).stem.lower(),
-            *words_in(f"{piece.name.lower()} {stem}".replace("_", " ")),
+            *names_in(f"{piece.name.lower()} {stem}".replace("_", " ")),
         }
         return uses + traced + (piece.name.lower() in words) + 0.2 * len(own & words)
 
