@@ -1,0 +1,83 @@
+"""`planloop plans schedule`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from planloop._cli.output import Json, print_json, print_table, say
+from planloop._cli.session import AutonomyLevel, Includes, Inputs, mapping_in, with_client
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.goal import DEFAULT_AUTONOMY
+from planloop_contracts.policy import Schedule
+
+if TYPE_CHECKING:
+    from planloop._sdk.client import Client
+
+
+def schedule(
+    name: Annotated[str | None, Argument(help="A saved plan's name. With none, list the schedules.")] = None,
+    cron: Annotated[str | None, Option(help="When, such as '0 7 * * MON'.")] = None,
+    timezone: Annotated[str | None, Option("--timezone", "--tz", help="Default: this machine's.")] = None,
+    workspace: Annotated[Path, Option("--workspace", "-w", help="The folder that each run works on.")] = Path(),
+    label: Annotated[str | None, Option("--as", help="The schedule's own name, to give a plan several.")] = None,
+    autonomy: AutonomyLevel = None,
+    inputs: Inputs = None,
+    include: Includes = None,
+    remove: Annotated[bool, Option("--remove", help="Remove the schedule of this name.")] = False,
+    json: Json = False,
+) -> None:
+    """Run a saved plan by cron, or show the schedules with their last and next runs."""
+    from tzlocal import get_localzone_name
+
+    if name is None and (cron or remove):
+        raise PlanloopError("bad_input", "name the saved plan")
+
+    async def change(client: "Client") -> list[dict[str, Any]]:
+        if name and remove:
+            await client.plans.unschedule(label or name)
+        elif name and cron:
+            level = DEFAULT_AUTONOMY if autonomy is None else autonomy
+            terms: dict[str, Any] = {"inputs": mapping_in(inputs, "--input"), "include": include or ()}
+            zone = timezone or get_localzone_name() or "UTC"
+            await client.plans.schedule(name, cron, zone, workspace, name=label, autonomy=level, **terms)
+            say("Schedules run while the stack is up: see `planloop up --detach` and `planloop up --print-service`.")
+            if level in (1, 2) and not (await client.plans.get(name)).grant:
+                say(f"Each run will wait for approval, unless you run: planloop plans approve {name} --path GLOB")
+        return [await _described(client, s) for s in await client.plans.schedules() if name in (None, s.plan, s.name)]
+
+    schedules = with_client(change)
+    if json:
+        print_json(schedules)
+        return
+    rows = [
+        (
+            each["name"],
+            f"{each['cron']} ({each['timezone']})",
+            f"{each['last_run']:%Y-%m-%d %H:%M} {each['last_status']}" if each["last_run"] else "never",
+            f"{each['next_run']:%Y-%m-%d %H:%M}" if each["next_run"] else "never",
+            each["last_error"] or each["folder"].path,
+        )
+        for each in schedules
+    ]
+    print_table(("NAME", "CRON", "LAST RUN", "NEXT RUN", "FOLDER OR ERROR"), rows)
+
+
+async def _described(client: "Client", schedule: Schedule) -> dict[str, Any]:
+    from planloop._sdk.cron import next_run
+
+    due, status, problem = None, None, schedule.last_error
+    try:
+        due = next_run(schedule)
+    except PlanloopError as error:
+        problem = error.message
+    if schedule.last_task:
+        try:
+            status = str((await client.get(schedule.last_task)).status)
+        except PlanloopError as error:
+            if error.code not in ("not_found", "damaged"):
+                raise
+            status = "deleted" if error.code == "not_found" else error.code
+    last_run = schedule.last_run and schedule.last_run.astimezone(due.tzinfo if due else None)
+    fields = {name: value for name, value in schedule if name not in ("since", "rewinds")}
+    return fields | {"last_run": last_run, "last_status": status, "next_run": due, "last_error": problem}
