@@ -151,6 +151,8 @@ class SavePlan(Message):
     goal: str
     plan: Plan
     inputs: dict[str, JsonValue] = {}
+    project: str | None = None
+    notes: list[str] = []
 
 
 class GrantPlan(Message):

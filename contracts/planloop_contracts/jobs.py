@@ -11,7 +11,10 @@ from planloop_contracts.conversations import Turn
 from planloop_contracts.endpoints import Endpoint
 from planloop_contracts.files import Changes, digests_in
 from planloop_contracts.inference import Reach, Role
+from planloop_contracts.inputs import Input
 from planloop_contracts.plan import Check, Plan, Step
+from planloop_contracts.policy import SavedPlan
+from planloop_contracts.recipes import FixedCall
 from planloop_contracts.task import Deliverable, Evidence, PlanReason, Rating, Source, Status, TaskOutcome
 from planloop_contracts.tools import ToolSpec
 
@@ -114,6 +117,8 @@ class PlanRequest(Message):
     briefing: str = ""
     """The agent's standard context."""
     earlier: list[Turn] = []
+    recipes: list[SavedPlan] = []
+    """The project's, for a goal that has no plan yet."""
 
 
 class StepRequest(Message):
@@ -196,6 +201,8 @@ class Planned(Message):
     final: bool = True
     """If not, the planner is asked again once these steps have run."""
     strategy: str | None = None
+    inputs: dict[str, Input] = {}
+    """For a recipe: its inputs, with this goal's values as their defaults."""
     wanted: list[Deliverable] = []
     """What the goal asks for. Left empty, the earlier list stands."""
     left: list[str] = []
@@ -247,6 +254,7 @@ class StepOutput(Message):
     log: str = ""
     change: Change | None = None
     """To the registry of agents, teams and made tools."""
+    fixed_call: FixedCall | None = None
 
     @property
     def blobs(self) -> set[str]:

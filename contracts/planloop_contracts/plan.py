@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from planloop_contracts.base import ID_PATTERN, Authored, Id, PlanloopError, describe_invalid
+from planloop_contracts.inputs import Input
 from planloop_contracts.references import (
     INPUTS,
     ITEM,
@@ -65,16 +66,25 @@ class Check(Authored):
     json_schema: UserSchema | None = Field(None, alias="schema")
     file: str | None = None
     command: str | None = None
+    digest: str | None = None
+    """The start of the result's SHA-256. A recipe sets it where later steps were written from this very result."""
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
         if all(value is None for _, value in self):
-            raise ValueError("a check needs one of contains, schema, file or command")
+            raise ValueError("a check needs one of contains, schema, file, command or digest")
         return self
 
 
 # Validating it would make every command import jsonschema.
 NOT_BLANK = Check.model_construct(json_schema={"type": "string", "pattern": r"\S"})
+
+
+class Asked(Authored):
+    """The call to a model that a recipe's step stands in for. A repair makes it again."""
+
+    tool: str
+    args: Annotated[dict[str, JsonValue], Shallow] = {}
 
 
 class Step(Authored):
@@ -98,6 +108,7 @@ class Step(Authored):
     on_error: OnError | None = None
     confirm: bool = False
     expected_seconds: NonNegativeFloat | None = None
+    asked: Asked | None = None
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
@@ -127,6 +138,9 @@ class Step(Authored):
 
 
 class Plan(Authored):
+    goal: str | None = None
+    """For a recipe: the job that it does, with its default inputs."""
+    inputs: dict[Id, Input] = {}
     steps: list[Step] = Field(min_length=1, validation_alias=AliasChoices("steps", "subtasks"))
     merge: Annotated[Step | None, BeforeValidator(lambda s: {"id": MERGE} | s if isinstance(s, dict) else s)] = None
 
@@ -141,7 +155,22 @@ class Plan(Authored):
 
     def input_names(self) -> list[str]:
         references = (reference for step in self.all_steps for _, reference in step.references())
-        return list(dict.fromkeys(ref.fields[0] for ref in references if ref.root == INPUTS and ref.fields))
+        used = (ref.fields[0] for ref in references if ref.root == INPUTS and ref.fields)
+        return list(dict.fromkeys([*self.inputs, *used]))
+
+    @property
+    def defaults(self) -> dict[str, JsonValue]:
+        return {name: each.typed(name, each.default) for name, each in self.inputs.items() if each.default is not None}
+
+    def typed_inputs(self, given: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        """What a run gets: the defaults, and the given values in their declared types."""
+        if not self.inputs:
+            return dict(given)
+        # A misspelled name would leave the default in force.
+        if unknown := sorted(given.keys() - set(names := self.input_names())):
+            raise PlanloopError("bad_input", f"the plan has no input {unknown[0]} (it has: {', '.join(names)})")
+        typed = {name: self.inputs.get(name, Input()).typed(f"the input {name}", v) for name, v in given.items()}
+        return self.defaults | typed
 
     def with_inputs(self, inputs: Mapping[str, JsonValue]) -> "Plan":
         """The plan with these values, where its steps hold them, turned into inputs."""

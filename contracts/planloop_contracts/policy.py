@@ -25,6 +25,12 @@ class SavedPlan(Message):
     plan: Plan
     inputs: dict[str, JsonValue] = {}
     """Defaults."""
+    project: Project | None = None
+    """Where it is offered to goals that ask for the same job."""
+    notes: list[str] = []
+    """What saving it found that a person should know."""
+    model_steps: list[str] = []
+    """The steps that need a model."""
     grant: Grant | None = None
 
 

@@ -21,7 +21,7 @@ def validate_plan(plan: Plan, tools: Mapping[str, ToolSpec], inputs: Collection[
     # Every plan's size was checked as it arrived, but not with these inputs, nor under today's settings.
     if inputs or any(step.for_each for step in plan.all_steps):
         check_plan_size(plan, inputs if isinstance(inputs, Mapping) else {}, limits)
-    if faults := list(islice(_faults(plan, tools, inputs, limits), 10)):
+    if faults := list(islice(_faults(plan, tools, {*inputs, *plan.defaults}, limits), 10)):
         raise PlanloopError("invalid_plan", "; ".join(faults))
 
 

@@ -11,9 +11,10 @@ from pydantic import JsonValue
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes, as_text
 from planloop_contracts.figures import unfounded_figures
-from planloop_contracts.files import matching
+from planloop_contracts.files import digest_of, matching
 from planloop_contracts.jobs import Checked, CheckRequest
 from planloop_contracts.plan import NOT_BLANK, Check
+from planloop_contracts.recipes import DATA_CHANGED, data_changed
 from planloop_contracts.references import Code, text_of
 from planloop_contracts.schemas import violation
 from planloop_executor.tools.code.shell import run_shell
@@ -29,6 +30,9 @@ async def run_checks(job: Job, step: StepContext) -> Checked:
     request = job.assignment.request
     assert isinstance(request, CheckRequest)
     result = as_text(await job.blobs.load(request.result))
+    if request.check and request.check.digest and not digest_of(as_bytes(result)).startswith(request.check.digest):
+        what = f"step {step.step_id} has another result now, and later steps were written from the old one"
+        raise PlanloopError(DATA_CHANGED, data_changed(what, step.task_id))
     if request.check and (fault := await _fault(request.check, result, step)):
         raise PlanloopError("check_failed", f"the check failed: {fault}")
     if request.output_schema is None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from planloop_contracts.agents import Change
 from planloop_contracts.memory import Memory
+from planloop_contracts.recipes import FixedCall
+from planloop_contracts.references import escape
 from planloop_contracts.task import Evidence, Source
 from planloop_runtime.egress import proxy_url
 from planloop_runtime.inference.client import Model
@@ -62,6 +64,10 @@ class StepContext:
     """Private: the table of the earlier result that has this text, among those that the step refers to."""
     table_results: list[str] = field(default_factory=list)
     """Private: the texts that `table_behind` knows."""
+    fixed_call: FixedCall | None = None
+    """Private: the call that a recipe can make in this step's place."""
+    as_written: Callable[[str], str] = escape
+    """Private: how the plan writes this text, which is an argument or the value of a reference."""
 
     @property
     def proxy(self) -> str:

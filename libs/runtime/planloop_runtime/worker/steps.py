@@ -12,7 +12,7 @@ from planloop_contracts.agents import MadeTool
 from planloop_contracts.content import Content, as_text
 from planloop_contracts.files import check_workspace, digest_of, digests_in
 from planloop_contracts.jobs import Assignment, CheckRequest, JobKind, Outcome, StepOutput, StepRequest
-from planloop_contracts.references import Lookup, look_up, text_of
+from planloop_contracts.references import Lookup, Reference, escape, fill, look_up, references_in, text_of, texts_in
 from planloop_runtime.bus.jobs import Handler, Job, Worker
 from planloop_runtime.secrets.filling import refuse_unbound
 from planloop_runtime.service import Service
@@ -37,6 +37,22 @@ async def referenced_values(job: Job, request: StepRequest) -> dict[str, JsonVal
 async def _table_behind(job: Job, tables: Mapping[str, Content], text: str) -> TypedTable | None:
     stored = tables.get(text.strip())
     return TypedTable.model_validate_json(await job.blobs.load(stored)) if stored else None
+
+
+async def _cells_named(job: Job, request: StepRequest) -> dict[Reference, JsonValue]:
+    """The value of each `{{id.column}}` whose step gave a table of one row."""
+    cells: dict[Reference, JsonValue] = {}
+    for reference in {each for each in references_in(request.step.args) if len(each.fields) == 1}:
+        if (result := request.results.get(reference.root)) and result.table:
+            table = TypedTable.model_validate_json(await job.blobs.load(result.table))
+            if len(table.rows) == 1 and reference.fields[0] in table.columns:
+                cells[reference] = table.rows[0][table.columns.index(reference.fields[0])]
+    return cells
+
+
+def _as_written(args: JsonValue, lookup: Lookup, text: str) -> str:
+    templates = (*texts_in(args), *map(str, references_in(args)))
+    return next((each for each in templates if text_of(fill(each, lookup)) == text), escape(text))
 
 
 class StepRunner:
@@ -103,8 +119,13 @@ class StepRunner:
         step = self.context(job, request.idempotency_key)
         step.read_only = request.read_only
         values = await referenced_values(job, request)
-        lookup = partial(look_up, values=values)
         tables = {text_of(values[name]).strip(): each.table for name, each in request.results.items() if each.table}
+        cells = await _cells_named(job, request) if tables else {}
+
+        def lookup(reference: Reference) -> JsonValue:
+            return cells[reference] if reference in cells else look_up(reference, values)
+
+        step.as_written = partial(_as_written, request.step.args, lookup)
         step.table_behind, step.table_results = partial(_table_behind, job, tables), list(tables)
         if request.made_tool and self._run_made:
             result = await self._run_made(request.made_tool, step, request.step.args, lookup)
@@ -149,4 +170,5 @@ class StepRunner:
             log=log,
             change=step.proposal,
             losses=losses,
+            fixed_call=step.fixed_call,
         )

@@ -9,6 +9,7 @@ from planloop_contracts.endpoints import Answer, GrantPlan, Named, Nothing, Poli
 from planloop_contracts.policy import SavedPlan, Schedule, Trust
 from planloop_contracts.schedule_names import SCHEDULE_NAMES, Names
 from planloop_contracts.sizes import check_plan_size
+from planloop_contracts.team_tools import runs_as_child
 from planloop_ledger.api.routes import Handler, Ledger, Routes
 from planloop_ledger.core.creation import check_plan
 from planloop_ledger.engine.term import Term
@@ -31,16 +32,22 @@ def _no_plan(name: str, version: int | None = None) -> PlanloopError:
     )
 
 
+def _described(saved: SavedPlan, term: Term) -> SavedPlan:
+    tools = term.context().fleet.tools
+    asking = (s for s in saved.plan.all_steps if runs_as_child(s) or (s.tool in tools and tools[s.tool].uses_model))
+    return saved.model_copy(update={"model_steps": [step.id for step in asking]})
+
+
 @routes.answer(endpoints.SAVE_PLAN)
 @between_batches
 async def save_plan(term: Term, request: SavePlan) -> SavedPlan:
     check_plan(request.plan, request.plan.input_names(), term.context())
     newest = term.policy.plans.get(request.name)
-    if newest is None or (newest.goal, newest.plan, newest.inputs) != (request.goal, request.plan, request.inputs):
+    if newest is None or any(getattr(newest, name) != value for name, value in request if name != "notes"):
         newest = SavedPlan(**dict(request), version=await policy.next_plan_version(term.connection, request.name))
         await policy.put_plan(term.connection, newest)
         term.policy.plans[request.name] = newest
-    return newest
+    return _described(newest, term)
 
 
 @routes.answer(endpoints.GRANT_PLAN)
@@ -53,7 +60,7 @@ async def grant_plan(term: Term, request: GrantPlan) -> SavedPlan:
     granted = newest.model_copy(update={"grant": request.grant})
     await policy.put_plan(term.connection, granted)
     term.policy.plans[request.name] = granted
-    return granted
+    return _described(granted, term)
 
 
 @routes.answer(endpoints.DELETE_PLAN)
@@ -73,7 +80,7 @@ async def delete_plan(term: Term, request: Named) -> Nothing:
 async def put_schedule(term: Term, schedule: Schedule) -> Nothing:
     if (saved := term.policy.plans.get(schedule.plan)) is None:
         raise _no_plan(schedule.plan)
-    check_plan_size(saved.plan, saved.inputs | schedule.inputs, term.rules)
+    check_plan_size(saved.plan, saved.plan.typed_inputs(saved.inputs | schedule.inputs), term.rules)
     check_plan(saved.plan, [*saved.inputs, *schedule.inputs], term.context())
     # A run that is under way still keeps the next from overlapping it.
     old = next((old for old in await policy.schedules(term.connection) if old.name == schedule.name), schedule)
@@ -121,7 +128,7 @@ async def revoke_trust(term: Term, request: RevokeTrust) -> Nothing:
 async def get_plan(ledger: Ledger, request: Named) -> SavedPlan:
     if (saved := await policy.get_plan(ledger.pool, request.name, request.version)) is None:
         raise _no_plan(request.name, request.version)
-    return saved
+    return _described(saved, ledger.term)
 
 
 @routes.answer(endpoints.GET_POLICY)
@@ -133,5 +140,5 @@ async def get_policy(ledger: Ledger, _: Nothing) -> PolicyView:
         for (project, kind), count in sorted(context.policy.clean_approvals.items())
         if count
     ]
-    plans = [plan for _, plan in sorted(context.policy.plans.items())]
+    plans = [_described(plan, ledger.term) for _, plan in sorted(context.policy.plans.items())]
     return PolicyView(plans=plans, schedules=await policy.schedules(ledger.pool), trust=trust)

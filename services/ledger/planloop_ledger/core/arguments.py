@@ -19,7 +19,7 @@ def results_read_by(state: TaskState, step: StepState) -> dict[str, Content]:
 
 
 def given_to(state: TaskState, step: StepState) -> dict[str, JsonValue]:
-    return {INPUTS: state.goal.inputs, ITEM: step.item} if step.is_item else {INPUTS: state.goal.inputs}
+    return {INPUTS: state.inputs, ITEM: step.item} if step.is_item else {INPUTS: state.inputs}
 
 
 def reads_large_result(state: TaskState, step: StepState) -> bool:

@@ -113,7 +113,7 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         project=state.goal.project,
         reason=state.planning or "new",
         tools=[tool for tool in tools if not rights.refusal_of(tool)],
-        inputs=state.goal.inputs,
+        inputs=state.inputs,
         constraints=state.goal.constraints,
         read_only=state.goal.read_only,
         plan=state.versions[-1].plan if state.versions else None,
@@ -139,6 +139,7 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         engines=list(dict.fromkeys(f"{member.backend}/{model.name}" for member, model in models)),
         briefing=standard_context(state, context),
         earlier=state.origin.earlier,
+        recipes=[] if state.versions or state.parent else context.policy.recipes_of(state.goal.project),
     )
 
 

@@ -46,6 +46,9 @@ class Policy:
     """By project and kind of step."""
     registry: Registry = field(default_factory=Registry)
 
+    def recipes_of(self, project: str) -> list[SavedPlan]:
+        return [saved for saved in self.plans.values() if saved.project == project]
+
 
 @dataclass(frozen=True)
 class FleetView:

@@ -58,7 +58,9 @@ def accept(create: Create, context: Context) -> TaskCreated:
         count, chooser = goal.alternatives or _USUAL_ALTERNATIVES, goal.choose or context.rules.choose_plan
         goal = goal.model_copy(update={"alternatives": count, "choose": chooser})
     if isinstance(goal.plan, Plan):
-        check_plan(goal.plan, goal.inputs, context)
+        if (plan := goal.plan).inputs:
+            goal = goal.model_copy(update={"inputs": plan.typed_inputs(goal.inputs)})
+        check_plan(plan, goal.inputs, context)
     autonomy, warnings = capped_autonomy(goal.autonomy, context)
     if not create.parent:
         warnings += protection.notices(origin.snapshot, context)
@@ -105,8 +107,9 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         raise PlanloopError("bad_input", f"inputs: {error}") from None
     kept: list[StepState] = []
     if isinstance(plan, Plan):
+        inputs |= {name: value for name, value in plan.typed_inputs(fork.inputs).items() if name in fork.inputs}
         check_plan(plan, inputs, context)
-        changed = {name for name, value in fork.inputs.items() if source.goal.inputs.get(name) != value}
+        changed = {name for name, value in fork.inputs.items() if source.inputs.get(name) != value}
         stale = [
             step.id
             for step in plan.all_steps

@@ -34,7 +34,8 @@ def _next_version(state: TaskState, planned: Planned, seconds: float, context: C
         raise PlanloopError("continuation_limit", f"gave up, since {cause}")
     # What has happened is not the planner's to rewrite: it only appends.
     earlier = state.versions[-1].plan.steps if state.planning == "continue" else []
-    plan = Plan(steps=[*earlier, *planned.plan.steps], merge=planned.plan.merge)
+    inputs = (state.versions[-1].plan.inputs if state.versions else {}) | planned.inputs
+    plan = Plan(inputs=inputs, steps=[*earlier, *planned.plan.steps], merge=planned.plan.merge)
     _validate(state, plan, planned.final, context)
     return e.PlanEvent(
         version=state.version + 1,

@@ -214,6 +214,12 @@ class TaskState:
         self.bounds = self.goal.budget.model_dump(exclude_none=True, exclude={"replans"})
 
     @property
+    def inputs(self) -> dict[str, JsonValue]:
+        """The goal's, over the defaults of its plan."""
+        plan = self.versions[-1].plan if self.versions else None
+        return plan.defaults | self.goal.inputs if plan and plan.inputs else self.goal.inputs
+
+    @property
     def version(self) -> int:
         return len(self.versions)
 

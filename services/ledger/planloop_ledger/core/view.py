@@ -53,7 +53,7 @@ def view_of(state: TaskState) -> Task:
         error=state.error,
         steps=[_step_view(step, step.id in superseded) for step in ending.steps_in_order(state)],
         autonomy=state.autonomy,
-        inputs=state.goal.inputs,
+        inputs=state.inputs,
         plan=version and version.plan,
         plan_version=state.version,
         final=state.final,
