@@ -93,6 +93,8 @@ class Origin(Message):
     """The places whose changes it stores when it completes."""
     earlier: list[Turn] = []
     """The latest goals of its conversation."""
+    purpose: str | None = None
+    """For a child task: the topmost task's goal as it was understood, with any inputs."""
     stays_local: bool = False
     """What it was given may come from a protected file."""
     unseen: list[FileChange] = []
@@ -152,6 +154,7 @@ class AnswerGiven(Event, subject="planning.answer_given"):
     dropped: list[str] = []
     """The steps that will not run now, and those whose changes a person rejected."""
     seconds: float = 0.0
+    restated: str | None = None
 
 
 class DraftReleased(Event, subject="planning.draft_released"):

@@ -15,6 +15,8 @@ REPLAY_PROJECT = "planloop:replay"
 """Replays have a project of their own, which keeps them out of lists, memory and trust."""
 AUDIT_REQUESTED = "planning.fleet.audit_requested"
 Period = Literal["day", "week", "month"]
+Quality = Literal["good", "doubtful", "bad"]
+Change = Literal["better", "same", "worse", "inconclusive"]
 
 
 class Version(Message):
@@ -38,7 +40,7 @@ class Run(Message):
     seconds: float
     tokens: int
     approvals: int
-    quality: Literal["good", "doubtful", "bad"]
+    quality: Quality
     reason: str
 
 
@@ -48,7 +50,7 @@ class Trial(Message):
     before: Run
     """The task itself. Where a version on trial did not do well, a replay with the version in force."""
     after: Run
-    change: Literal["better", "same", "worse"]
+    change: Change
 
 
 class Audit(Message):

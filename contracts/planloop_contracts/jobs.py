@@ -179,6 +179,8 @@ class Assignment(Message):
     folders: list[str] = []
     terms: ModelTerms
     replay: Replay | None = None
+    understood: str | None = None
+    """What the person asked for, where the task's own goal does not say it: in a follow-up, or a child task."""
     request: Annotated[PlanRequest | StepRequest | CheckRequest | ReviewRequest, Field(discriminator="type")]
 
 
@@ -230,6 +232,8 @@ class Answered(Message):
     """With `not_done` the task fails, and `answer` says why."""
     left: list[str] = []
     """The parts of the goal that were not done."""
+    restated: str | None = None
+    """A follow-up's goal in words that stand alone."""
     warnings: list[str] = []
 
 

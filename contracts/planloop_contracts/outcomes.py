@@ -25,10 +25,13 @@ class Availability(Message):
 class RoleOutcomes(Message):
     calls: int = 0
     passed: float = 0.0
-    """Replies whose step, or whose plan, then completed."""
+    """Replies that a `check` confirmed."""
     checked: float = 0.0
-    """Those of them that a `check` confirmed."""
+    """The tasks that those were for."""
     failed: float = 0.0
+    """Replies that were unusable, or whose step or plan failed. A plan that left a part undone counts once."""
+    unjudged: float = 0.0
+    """Replies whose step or plan completed, with no check to say whether rightly."""
     liked: float = 0.0
     disliked: float = 0.0
     mean_seconds: float = 0.0

@@ -162,10 +162,11 @@ def rank(role: Annotated[Role | None, Option(help="Default: all.")] = None, json
         return
     cells = (
         *("{0.engine}", "{0.executor}", "{0.tier}", "{0.profile}", "{0.score:.2f}", "{0.reliability:.0%}", "{1.calls}"),
-        *("{1.passed:.0f}/{1.failed:.0f}", "{1.liked:.0f}/{1.disliked:.0f}", "{1.mean_seconds:.1f}", "{0.reason}"),
+        *("{1.passed:.0f}/{1.failed:.0f}", "{1.unjudged:.0f}", "{1.liked:.0f}/{1.disliked:.0f}"),
+        *("{1.mean_seconds:.1f}", "{0.reason}"),
     )
     rows = [[one.role, str(one.rank or "-"), *(cell.format(one, one.outcomes) for cell in cells)] for one in ranked]
-    evidence = ("ANSWERS", "CALLS", "PASS/FAIL", "GOOD/BAD", "SECONDS")
+    evidence = ("ANSWERS", "CALLS", "PASS/FAIL", "UNJUDGED", "GOOD/BAD", "SECONDS")
     print_table(("ROLE", "#", "ENGINE", "EXECUTOR", "TIER", "PROFILE", "SCORE", *evidence, "WHY"), rows)
 
 

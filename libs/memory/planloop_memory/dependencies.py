@@ -10,6 +10,7 @@ from planloop_contracts.files import FileEntry, Manifest, digest_of, matching
 from planloop_contracts.memory import Dependencies
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import texts_in
+from planloop_contracts.team_tools import runs_as_child
 from planloop_contracts.tools import ToolSpec
 from planloop_runtime.blobs import Blobs
 from planloop_runtime.bus.connection import Bus
@@ -54,12 +55,14 @@ def contents_of(dependencies: Dependencies, snapshot: Manifest) -> str:
 
 def _uses_files(step: Step, tools: Mapping[str, ToolSpec]) -> bool:
     spec = tools.get(step.tool or "")
-    return spec is None or spec.uses_files or step.for_each is not None
+    return spec is None or runs_as_child(step) or spec.uses_files or step.for_each is not None
 
 
 def _may_read_any(step: Step, spec: ToolSpec | None, names_files: bool) -> bool:
     """A child task and code may, and so may a step that names no file and does more than write one."""
-    return spec is None or "code" in step.args or not (names_files or (spec.guide.writes and not spec.guide.reads))
+    if spec is None or runs_as_child(step) or "code" in step.args:
+        return True
+    return not (names_files or (spec.guide.writes and not spec.guide.reads))
 
 
 def _files_named_by(step: Step, files: Collection[str]) -> list[tuple[str, ...]]:

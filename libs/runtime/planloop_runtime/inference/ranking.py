@@ -83,7 +83,9 @@ class Candidate:
         """Its score if it always answered: the odds of a good reply, less a little for time and cost."""
         results, (good, bad) = self.results(role), self._verdicts(role)
         expected = self.billions / (self.billions + _BILLIONS_FOR_EVEN_ODDS)
-        quality = (good + expected * _CALLS_THAT_SIZE_IS_WORTH) / (good + bad + _CALLS_THAT_SIZE_IS_WORTH)
+        # Failures always show and successes seldom do, so a reply with no verdict counts as what its size predicts.
+        presumed = _CALLS_THAT_SIZE_IS_WORTH + results.unjudged
+        quality = (good + expected * presumed) / (good + bad + presumed)
         seconds = results.mean_seconds if results.calls else seconds_if_untried
         expense = seconds / _SECONDS_THAT_HALVE_A_SCORE + results.mean_cost / _COST_THAT_HALVES_A_SCORE
         return quality / (1 + expense)
@@ -95,8 +97,9 @@ class Candidate:
         return proofs >= _PROOFS_OF_GOOD_ENOUGH and good >= _SHARE_OF_GOOD_ENOUGH * (good + bad)
 
     def is_discredited(self, role: Role) -> bool:
+        """Most of its replies are known to be bad. A few among many with no verdict do not show that."""
         good, bad = self._verdicts(role)
-        return bad >= _CALLS_THAT_A_RATING_IS_WORTH - 0.5 and bad > good
+        return bad >= _CALLS_THAT_A_RATING_IS_WORTH - 0.5 and bad > good + self.results(role).unjudged
 
     def _verdicts(self, role: Role) -> tuple[float, float]:
         results, worth = self.results(role), _CALLS_THAT_A_RATING_IS_WORTH

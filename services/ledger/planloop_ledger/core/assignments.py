@@ -75,9 +75,14 @@ def assignment_for(state: TaskState, job: Job, context: Context) -> Assignment:
         ),
         request=request,
         replay=state.origin.replay,
+        understood=_understood(state),
     )
     # These paths were checked on their way in, and there may be thousands.
     return assignment.model_copy(update={"changes": _changes(state, job, step, context)}) if sees_files else assignment
+
+
+def _understood(state: TaskState) -> str | None:
+    return state.origin.purpose or (state.restated if state.restated != state.goal.goal.strip() else None)
 
 
 def _changes(state: TaskState, job: Job, step: StepState | None, context: Context) -> Changes:

@@ -18,12 +18,12 @@ def judge(state: TaskState, step: StepState, change: Change, context: Context) -
     registry = context.policy.registry
     if refusal := roles.refusal_of_change(state, step, change, context):
         raise PlanloopError(refusal.code, refusal.message)
-    if state.origin.replay:
-        raise PlanloopError("not_replayed", "a replay changes no agent, team or tool")
     registry.check(change, context.fleet.tools)
     if (change.agents or change.tools) and change.analysis is None:
         raise PlanloopError("bad_arguments", "a new agent or tool comes with its analysis")
     entries = registry.entries_for(change, f"{state.goal.agent or 'a step'} in task {state.id}")
+    if entries and state.origin.replay:
+        raise PlanloopError("not_replayed", "a replay changes no agent, team or tool")
     if entries and state.autonomy == READ_ONLY:
         return e.StepWithheld(step_id=step.id)
     # A new team only groups agents that there are.

@@ -9,6 +9,7 @@ from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.events import Event, Origin
 from planloop_contracts.goal import Goal
 from planloop_contracts.jobs import Failed, StepOutput
+from planloop_contracts.references import text_of
 from planloop_contracts.team_tools import MATERIAL
 from planloop_ledger.core import budgets, review
 from planloop_ledger.core.creation import agent_terms_of
@@ -18,6 +19,7 @@ from planloop_ledger.core.notifications import is_unwatched
 from planloop_ledger.core.state import StepState, TaskState
 
 _ENDINGS = (e.PlanResultEvent, e.TaskFailed, e.TaskCancelled)
+_PURPOSE_CHARACTERS = 4000
 
 
 def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMessage]]:
@@ -76,12 +78,18 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
         unwatched=is_unwatched(state),
         replay=state.origin.replay,
         recorded=state.origin.recorded,
+        purpose=state.origin.purpose or _purpose_of(state),
         handover="message" if errand.is_message else "delegation" if errand.agent else None,
         messages_before=state.origin.messages_before + state.usage.messages,
         **agent_terms_of(state),
     )
     role: AgentRole = "read-only" if errand.is_message else "admin"
     return Create(goal, origin, state.traceparent, created_by="planner", parent=state.id, role=role)
+
+
+def _purpose_of(state: TaskState) -> str:
+    inputs = f"\n{text_of(state.goal.inputs)}" if state.goal.inputs else ""
+    return f"{state.restated or state.goal.goal.strip()}{inputs}"[:_PURPOSE_CHARACTERS]
 
 
 def after_refusal(task_id: str, message: TaskMessage, refusal: PlanloopError) -> Iterator[tuple[str, TaskMessage]]:

@@ -69,7 +69,12 @@ def _answer(state: TaskState, answered: Answered, seconds: float, context: Conte
     elif answered.outcome != "not_done" and all(step.id in dropped for step in done):
         raise PlanloopError("invalid_plan", "the planner took the last step's result for the answer, and there is none")
     return e.AnswerGiven(
-        answer=answered.answer, outcome=answered.outcome, left=answered.left, dropped=dropped, seconds=seconds
+        answer=answered.answer,
+        outcome=answered.outcome,
+        left=answered.left,
+        dropped=dropped,
+        seconds=seconds,
+        restated=answered.restated,
     )
 
 

@@ -9,6 +9,7 @@ from planloop_contracts.protection import lists_any
 from planloop_contracts.task import Status
 from planloop_ledger.core.arguments import call_of
 from planloop_ledger.core.context import Context
+from planloop_ledger.core.creation import agent_terms_of
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.protection import is_private, protected_paths
 from planloop_ledger.core.state import NOTIFYING, READ_ONLY, TaskState
@@ -49,6 +50,7 @@ def replay_of(source: TaskState, request: StartReplay, traceparent: str, context
         approver="replay",
         replay=Replay(versions=request.versions),
         recorded=recorded,
+        **agent_terms_of(source),
     )
     return Create(source.goal.model_copy(update=changes), origin, traceparent, created_by="system")
 

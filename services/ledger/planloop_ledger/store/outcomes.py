@@ -38,15 +38,27 @@ SELECT executor, model,
        extract(epoch FROM now() - max(ended_at)) AS idle_seconds
 FROM newest_first GROUP BY executor, model
 """
-_BY_ROLE = f"""{_LATEST}, judged AS (
-    SELECT latest.*, tasks.rated_good, coalesce(run.checked AND tasks.status = 'completed', false) AS checked,
-           CASE WHEN latest.outcome <> 'ok' THEN false
-                WHEN role <> 'plan' THEN run.outcome = 'ok'
-                WHEN run.outcome <> 'ok' OR tasks.status = 'failed' THEN false
-                WHEN tasks.status = 'completed' THEN true END AS passed,
-           -- A rating counts once for a task, however many calls it made.
-           weight / count(*) OVER (PARTITION BY executor, model, role, task_id) AS share
-    FROM latest JOIN tasks ON tasks.id = task_id LEFT JOIN LATERAL (
+_BY_ROLE = f"""{_LATEST}, ancestors AS (
+    SELECT DISTINCT task_id, task_id AS id, 0 AS height FROM latest
+    UNION ALL
+    SELECT task_id, parent, height + 1 FROM ancestors JOIN tasks USING (id) WHERE parent IS NOT NULL
+), ratings AS (
+    -- A child task that has no rating of its own has that of the nearest task above it.
+    SELECT DISTINCT ON (task_id) task_id, id AS rated, rated_good FROM ancestors JOIN tasks USING (id)
+    WHERE rated_good IS NOT NULL ORDER BY task_id, height
+), judged AS (
+    SELECT latest.*,
+           -- The call that reads a correction had no part in what was rated.
+           CASE WHEN role = 'plan' OR step_id IS NOT NULL THEN ratings.rated_good END AS rated_good,
+           CASE WHEN latest.outcome <> 'ok' OR run.outcome <> 'ok' THEN 'failed'
+                WHEN role = 'plan' AND tasks.status = 'failed' THEN 'failed'
+                WHEN role = 'plan' AND tasks.outcome = 'partial' THEN 'partial'
+                WHEN run.checked AND tasks.outcome = 'done' THEN 'passed'
+                WHEN run.outcome = 'ok' OR role = 'plan' AND tasks.status = 'completed' THEN 'unjudged' END AS verdict,
+           -- What is known only of a whole task counts once, however many calls it made.
+           weight / count(*) OVER (PARTITION BY executor, model, role, task_id) AS share,
+           weight / count(*) OVER (PARTITION BY executor, model, role, rated) AS share_of_rating
+    FROM latest JOIN tasks ON tasks.id = task_id LEFT JOIN ratings USING (task_id) LEFT JOIN LATERAL (
         -- For a step, the attempt that made the call. For a plan, a later failure if there is one.
         SELECT outcome, checked FROM step_runs
         WHERE task_id = latest.task_id AND ended_at >= latest.ended_at AND outcome <> ALL($3)
@@ -56,11 +68,12 @@ _BY_ROLE = f"""{_LATEST}, judged AS (
     WHERE answered AND tasks.project <> $4
 )
 SELECT executor, model, role, count(*) AS calls,
-       coalesce(sum(weight) FILTER (WHERE passed), 0) AS passed,
-       coalesce(sum(share) FILTER (WHERE passed AND checked), 0) AS checked,
-       coalesce(sum(weight) FILTER (WHERE NOT passed), 0) AS failed,
-       coalesce(sum(share) FILTER (WHERE rated_good), 0) AS liked,
-       coalesce(sum(share) FILTER (WHERE NOT rated_good), 0) AS disliked,
+       coalesce(sum(weight) FILTER (WHERE verdict = 'passed'), 0) AS passed,
+       coalesce(sum(share) FILTER (WHERE verdict = 'passed'), 0) AS checked,
+       coalesce(sum(CASE verdict WHEN 'failed' THEN weight WHEN 'partial' THEN share END), 0) AS failed,
+       coalesce(sum(CASE verdict WHEN 'unjudged' THEN weight WHEN 'partial' THEN weight - share END), 0) AS unjudged,
+       coalesce(sum(share_of_rating) FILTER (WHERE rated_good), 0) AS liked,
+       coalesce(sum(share_of_rating) FILTER (WHERE NOT rated_good), 0) AS disliked,
        sum(weight * seconds) / sum(weight) AS mean_seconds,
        sum(weight * cost) / sum(weight) AS mean_cost
 FROM judged GROUP BY executor, model, role
