@@ -70,6 +70,8 @@ class Evidence(Message):
     agreed: int | None = None
     """How many of the `candidates` gave this result."""
     candidates: int | None = None
+    notes: list[str] = []
+    """How the files were read, such as that a row of totals was skipped."""
 
 
 class Deliverable(Message):

@@ -26,6 +26,6 @@ def load(files, *parts, **conventions):
 
 
 def ask(engine, sql="SELECT * FROM t", **values):
-    """Columns, rows and warnings."""
+    """Columns, rows, and the warnings and notes."""
     result = engine.query(bind(sql, lambda reference: look_up(reference, values)), Limits())
-    return result.columns, result.rows, result.warnings
+    return result.columns, result.rows, result.warnings + result.notes

@@ -65,7 +65,7 @@ def evidence_summary(evidence: Evidence) -> str:
     parts.append(f"{rows} {conditions}".strip())
     if evidence.agreed and (evidence.candidates or 0) > 1:
         parts.append(f"{evidence.agreed} of {evidence.candidates} candidates agreed")
-    return "; ".join(filter(None, parts))
+    return "; ".join(filter(None, [*parts, *(note.removesuffix(".") for note in evidence.notes)]))
 
 
 def standing(memory: "Memory") -> str:

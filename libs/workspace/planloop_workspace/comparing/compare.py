@@ -33,6 +33,7 @@ class Comparison:
     unshared: tuple[list[str], list[str]]
     """The columns that only the first has, and only the second."""
     warnings: list[str]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def compare(first: Source, second: Source, key: str | None, conventions: Convent
         [link.name for link in differences],
         (unshared[0], unshared[1]),
         [*one.warnings, *other.warnings, *unread],
+        [*one.notes, *other.notes],
     )
 
 

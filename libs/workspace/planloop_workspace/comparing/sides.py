@@ -68,6 +68,7 @@ class Side:
     name: str
     columns: list[Column]
     warnings: list[str]
+    notes: list[str]
 
     @property
     def size(self) -> int:
@@ -88,7 +89,7 @@ def read_side(name: str, source: bytes | TypedTable, conventions: Conventions) -
             Column(title, [value_of(row[at], kind) for row in source.rows], [row[at] for row in source.shown])
             for at, (title, kind) in enumerate(zip(source.columns, source.kinds, strict=True))
         ]
-        return Side(name, columns, [])
+        return Side(name, columns, [], [])
     with tempfile.TemporaryDirectory() as scratch:
         if not (tables := read_tables(name, source, conventions, Path(scratch), lines=True)):
             raise PlanloopError("empty_table", f"{name} is empty")
@@ -98,10 +99,11 @@ def read_side(name: str, source: bytes | TypedTable, conventions: Conventions) -
         Column(title, table.readings(at), spelled_cells(table, at), problems.get(title))
         for at, title in enumerate(table.columns)
     ]
-    warnings = [remark.text for remark in table.remarks if not remark.column]
+    remarks = [remark for remark in table.remarks if not remark.column]
+    warnings = [remark.text for remark in remarks if not remark.is_note]
     if tables[1:]:
         warnings.append(f"{name} holds {len(tables)} tables, and only the first was compared.")
-    return Side(name, columns, warnings)
+    return Side(name, columns, warnings, [remark.text for remark in remarks if remark.is_note])
 
 
 def _is_number(value: Value) -> bool:

@@ -58,17 +58,21 @@ class Engine:
         return [self._describe_table(name) for name in self._contents.tables]
 
     def query(self, code: Code, limits: Limits) -> Result:
-        """Its rows, and the warnings that bear on them. No query changes what the next one sees."""
+        """Its rows, and the warnings and notes that bear on them. No query changes what the next one sees."""
         bound = BoundQuery(code)
-        warnings = self._warnings(bound.sql)
+        remarks = self._bearing_on(bound.sql)
+        warnings = [
+            each.text + " Until then the column is text." * each.blocking for each in remarks if not each.is_note
+        ]
         tables = [table.part for name, table in self._contents.tables.items() if is_named(name, bound.sql)]
         failures: list[duckdb.Error] = []
         for recasts in recastings(self._column_remarks(bound.sql)):
-            views, remarks = views_for(recasts, self._catalog), [recast.warning for recast in recasts]
+            views = views_for(recasts, self._catalog)
+            notes = [*(each.text for each in remarks if each.is_note), *(recast.note for recast in recasts)]
             for parameters in bound.readings():
                 try:
                     fetched = self._run(bound.sql, parameters, views, limits)
-                    if result := self._restored(Result(*fetched, [*warnings, *remarks], tables), recasts):
+                    if result := self._restored(Result(*fetched, warnings, tables, notes), recasts):
                         return result
                 except duckdb.OutOfMemoryException:
                     raise
@@ -131,13 +135,13 @@ class Engine:
             if remark.column and is_named(table, sql) and is_named(remark.column, sql)
         ]
 
-    def _warnings(self, sql: str) -> list[str]:
+    def _bearing_on(self, sql: str) -> list[Remark]:
         named = [remark for _, remark in self._column_remarks(sql)]
         if blocker := next((remark for remark in named if remark.blocking), None):
             raise PlanloopError("ambiguous_table", blocker.text)
         every_column = _USES_EVERY_COLUMN.search(sql)
         return [
-            f"{remark.text} Until then the column is text." if remark.blocking else remark.text
+            remark
             for table, remarks in self._remarks.items()
             for remark in remarks
             if is_named(table, sql) and (every_column or not remark.column or remark in named)

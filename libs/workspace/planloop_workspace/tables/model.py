@@ -56,6 +56,8 @@ class Remark(Message):
     column: str | None = None
     """When set, it concerns only queries that use this column."""
     blocking: bool = False
+    is_note: bool = False
+    """It only tells how the file was read, and leaves nothing to check. So it is evidence, and no warning."""
     unless_named: list[str] = []
     """It does not concern a query that names one of these columns."""
     recast: str | None = None
@@ -86,3 +88,4 @@ class Result:
     warnings: list[str]
     tables: list[str]
     """Those that the query names."""
+    notes: list[str]

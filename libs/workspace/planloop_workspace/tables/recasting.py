@@ -15,7 +15,7 @@ class Recast:
     table: str
     column: str
     sql: str
-    warning: str
+    note: str
 
 
 def recastings(remarks: Iterable[tuple[str, Remark]]) -> Iterator[tuple[Recast, ...]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from planloop_workspace.tables.formats import Format
+from planloop_workspace.tables.model import Remark
 
 Row = tuple[int, list[str]]
 """Its place in the file, and its cells without padding."""
@@ -32,8 +33,8 @@ class Source:
     """Set for delimited text."""
     header: list[str] | None = None
     """Set where the format names its columns, so that every row is data."""
-    remarks: list[str] = field(default_factory=list)
-    remarks_as_first: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    remarks_as_first: list[Remark] = field(default_factory=list)
     """Those that hold only when it is read as `t`: which of the file's tables that is."""
     part: str = ""
     """Its name in a query, where the file can hold several tables."""

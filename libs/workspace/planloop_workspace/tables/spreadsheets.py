@@ -7,6 +7,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_workspace.tables.cells import csv_text
 from planloop_workspace.tables.layout.blocks import tables_of
 from planloop_workspace.tables.layout.rows import Layout
+from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.sheets.merging import fill_merged
 from planloop_workspace.tables.sheets.model import Sheet
 from planloop_workspace.tables.source import Row, Source
@@ -68,7 +69,8 @@ def workbook_sources(name: str, data: bytes) -> list[Source]:
         if alike := dict.fromkeys(
             repr(each.sheet) for each in others if 2 * len(columns & _columns_of(each)) > len(columns)
         ):
-            first.remarks_as_first = [f"Only the sheet {first.sheet!r} of {name} was read, and not {', '.join(alike)}."]
+            text = f"Only the sheet {first.sheet!r} of {name} was read, and not {', '.join(alike)}."
+            first.remarks_as_first = [Remark(text=text)]
     return sources
 
 
@@ -93,9 +95,8 @@ def _source(name: str, sheet: Sheet) -> Source:
             source.spans.setdefault(area.top, {}).update(dict.fromkeys(covered, area.left - 1))
     if hidden := sheet.hidden_rows & sheet.rows.keys():
         more = f" and {len(hidden) - 1:,} more are" if len(hidden) > 1 else " is"
-        source.remarks.append(
-            f"{name}: row {min(hidden)}{more} hidden or filtered out in {sheet.title!r}, and read too."
-        )
+        text = f"{name}: row {min(hidden)}{more} hidden or filtered out in {sheet.title!r}, and read too."
+        source.remarks.append(Remark(text=text))
     return source
 
 

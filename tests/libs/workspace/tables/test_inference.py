@@ -1,6 +1,8 @@
 import pytest
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.limits import Limits
+from planloop_contracts.references import Code
 from tests.support.documents import workbook
 from tests.support.tables import ask, load
 
@@ -79,10 +81,31 @@ def test_a_column_written_in_two_ways_names_both(cells):
         values(load(column(*cells)))
 
 
-def test_another_column_settles_the_decimal_mark():
-    _, rows, warnings = ask(load("x;price\n1.234;2,50\n"))
-    assert rows == [[1234, 2.5]]
-    assert "decimal comma" in warnings[0]
+@pytest.mark.parametrize(
+    ("text", "first", "said"),
+    [
+        ("x;price\n1.234;2,50\n", 1234, None),
+        ("x;paid\n01/02/2024;25/02/2024\n", "2024-02-01", None),
+        ('x,id\n"£280,395",a\n', 280395, None),
+        ("x;id\n$1,200;a\n", 1200, None),
+        ("x;price\n£1,200;2,50\n", 1.2, "warning"),
+        ('x,id\n"€1,459",a\n', 1459, "warning"),
+        ("x,id\n1.234,a\n", 1.234, "warning"),
+        ('x,id\n"1,200",a\n950,b\n"14,530",c\n"2,005",d\n', 1200, "note"),
+        ("x;id\n01.02.2024;a\n", "2024-02-01", "note"),
+        ("x,id\n12%,a\n7%,b\n", 12, "note"),
+        ("x,id\n12%,a\n0.07,b\n", 12, "warning"),
+        ("x,id\n5,a\nn/a,b\n", 5, "note"),
+        ("x,id\n5,a\nn/a,b\n#REF!,c\n", 5, "warning"),
+        ("Sales\n\nid,x\na,5\nb,6\nTotal,11\n\nPrices exclude tax\n", 5, "note"),
+        ("id,x\na,5\nb,6\nTotal Wine,3\n", 5, "warning"),
+        ("id,x\na,5\nb,6\nZoe\n", 5, "warning"),
+        ("id,x,y\na,5,1\nb,6,about 2\nc,7,3\n", 5, None),
+    ],
+)
+def test_only_what_stays_doubtful_is_a_warning(text, first, said):
+    result = load(text).query(Code(("SELECT x FROM t",)), Limits())
+    assert (result.rows[0], "warning" if result.warnings else "note" if result.notes else None) == ([first], said)
 
 
 def test_a_setting_never_rereads_a_typed_cell():

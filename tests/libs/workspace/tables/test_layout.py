@@ -82,4 +82,4 @@ def test_a_text_file_may_hold_several_tables():
 def test_what_follows_a_total_is_skipped_or_named():
     invoice = "item,unit,n / Tea,box,100 / Jam,jar,50 / ,Subtotal,150 / ,VAT 20%,30 / ,Total,180"
     assert ask(load(lines(invoice)), "SELECT sum(n) FROM t")[1] == [[150]]
-    assert "kept line 6 ('Spare, 5')" in ask(load(lines("name,n / a,1 / b,2 / Total,3 /  / Spare,5")))[2][-1]
+    assert "kept line 6 ('Spare, 5')" in ask(load(lines("name,n / a,1 / b,2 / Total,3 /  / Spare,5")))[2][0]

@@ -53,7 +53,7 @@ def test_a_saved_table_equals_the_clean_one(files):
 
 
 @pytest.mark.parametrize(("files", "warning"), SKIPPING.values(), ids=SKIPPING)
-def test_what_is_not_data_is_skipped_with_a_warning(files, warning):
+def test_what_is_not_data_is_skipped_and_named(files, warning):
     columns, rows, warnings = ask(load(files))
     assert (columns, rows) == (COLUMNS, ROWS)
     assert warning in " ".join(warnings)

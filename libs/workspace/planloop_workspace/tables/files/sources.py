@@ -13,6 +13,7 @@ from planloop_workspace.tables.files.logs import is_log, read_log
 from planloop_workspace.tables.files.records import read_records
 from planloop_workspace.tables.files.sqlite import database_sources, is_database
 from planloop_workspace.tables.formats import Format, format_of, has_columns, is_plain_text
+from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.source import Lazy, Row, Source
 from planloop_workspace.tables.spreadsheets import is_workbook, workbook_sources
 from planloop_workspace.text import USUAL_ENCODING, decode, decode_pieces, encoding_of
@@ -38,7 +39,8 @@ def open_sources(name: str, data: bytes, legacy_encoding: str | None) -> list[So
     sources = _text_sources(name, data, legacy_encoding, lambda: decode_pieces(data, name, codec, mark))
     if not legacy_encoding and not codec.startswith("utf") and codec != USUAL_ENCODING:
         for source in sources:
-            source.remarks.append(f"{name} was read as {codec}; if its letters are wrong, set legacy_encoding.")
+            text = f"{name} was read as {codec}; if its letters are wrong, set legacy_encoding."
+            source.remarks.append(Remark(text=text))
     return sources
 
 
@@ -55,10 +57,10 @@ def _text_sources(
     start = next(pieces())
     if is_json(name, start):
         records, remarks = read_records("".join(pieces()), name)
-        return [from_records(name, "json", list(enumerate(records, 1)), remarks)]
+        return [from_records(name, "json", list(enumerate(records, 1)), [Remark(text=text) for text in remarks])]
     if format_of(name) == "log" or (is_plain_text(name) and is_log(start)):
         fields, entries, remarks = read_log("".join(pieces()), name)
-        return [from_records(name, "log", entries, remarks, fields)]
+        return [from_records(name, "log", entries, [Remark(text=text, column="time") for text in remarks], fields)]
     if _HTML.match(start):
         return document_sources(name, data, legacy_encoding)
     if is_plain_text(name) and not has_columns(start) and (forms := read_forms("".join(pieces()))):
@@ -80,7 +82,7 @@ def from_records(
     name: str,
     form: Format,
     records: Sequence[tuple[int, Mapping[str, object]]],
-    remarks: Sequence[str] = (),
+    remarks: Sequence[Remark] = (),
     fields: Sequence[str] = (),
 ) -> Source:
     keys = fields or list(dict.fromkeys(key for _, record in records for key in record))

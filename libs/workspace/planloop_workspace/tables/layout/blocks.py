@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from planloop_workspace.tables.layout.header import cell_kind, is_heading, is_sequence, usual_kinds
+from planloop_workspace.tables.model import Remark
 from planloop_workspace.tables.quoting import spelled
 from planloop_workspace.tables.source import Row, Source
 from planloop_workspace.tables.values.column import MISSING
@@ -57,10 +58,11 @@ def tables_of(source: Source, taken: Collection[str] = ()) -> list[Source]:
     return tables
 
 
-def several_tables(where: str, names: Sequence[str]) -> str:
+def several_tables(where: str, names: Sequence[str]) -> Remark:
     first, *others = map(spelled, names)
     listed = ", ".join(others[:20]) + ", …" * (len(others) > 20)
-    return f"There are {len(names)} tables in {where}: read {first}, and not {listed}. Each can be queried by its name."
+    text = f"There are {len(names)} tables in {where}: read {first}, and not {listed}. Each can be queried by its name."
+    return Remark(text=text)
 
 
 def main_table(tables: Sequence[Sequence[Row]]) -> int:

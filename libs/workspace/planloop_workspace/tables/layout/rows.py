@@ -104,11 +104,12 @@ class Layout:
     def remarks(self) -> list[Remark]:
         """What was skipped or assumed, once `data` is spent."""
         source = self._source
-        texts = list(source.remarks)
+        remarks = list(source.remarks)
         if self._is_empty:
-            texts.append(f"{source.name} has a header and no rows.")
+            remarks.append(Remark(text=f"{source.name} has a header and no rows."))
         if not self._header.names:
-            texts.append(f"{source.name} has no header, so its columns are column1, column2 and so on.")
+            text = f"{source.name} has no header, so its columns are column1, column2 and so on."
+            remarks.append(Remark(text=text, is_note=True))
         for reason, rows in self._skipped.items():
             if rows:
                 number, cells = rows[0]
@@ -118,13 +119,21 @@ class Layout:
                     "": f"kept {which} as data, though it may be a total",
                     "short": f"too few cells in {which}, so the last columns are empty there",
                 }.get(reason, f"skipped {which} {reason}")
-                texts.append(f"{source.name}: {sentence}.")
-        remarks = [Remark(text=text) for text in texts]
+                is_doubt = reason in ("", "short") or any(self._may_be_data(reason, row) for row in rows)
+                remarks.append(Remark(text=f"{source.name}: {sentence}.", is_note=not is_doubt))
         if self._header.is_doubtful:
             which = f"{source.unit} {self.header_rows[0]} ({_shown(self._header.names)})"
             text = f"{source.name}: took {which} as the header, though it may be data; if it is, add a header above it."
             remarks.append(Remark(text=text, unless_named=self.columns))
         return [*remarks, *self._remarks_on_cells()]
+
+    def _may_be_data(self, reason: str, row: Row) -> bool:
+        """Whether a skipped row looks like one of the table's: a full one above it, or a name alone just below it."""
+        number, cells = row
+        if reason == "above the header":
+            return sum(map(bool, cells)) >= self._width and "number" in map(cell_kind, cells)
+        follows_data = number not in self._gaps and any(number == place + 1 for place, _ in self._last_kept)
+        return reason == "as a note" and follows_data and not _FOOTNOTE.match(cells[_indent(cells)])
 
     def _remarks_on_cells(self) -> Iterator[Remark]:
         columns = {self._source.position(index): name for index, name in enumerate(self.columns)}

@@ -148,10 +148,10 @@ class Loader:
         if not stack.shapes:
             return
         _require_one_shape(stack)
-        remarks = [remark for remark in stack.remarks if not remark.column]
+        remarks = sorted((remark for remark in stack.remarks if not remark.column), key=lambda remark: remark.is_note)
         if len(remarks) > _MAX_FILE_REMARKS:
             text = f"{len(remarks) - _MAX_FILE_REMARKS:,} more such remarks on these files are left out."
-            remarks[_MAX_FILE_REMARKS:] = [Remark(text=text)]
+            remarks[_MAX_FILE_REMARKS:] = [Remark(text=text, is_note=remarks[_MAX_FILE_REMARKS].is_note)]
         remarks += [remark for remark in stack.remarks if remark.column][: 10 * _MAX_FILE_REMARKS]
         stacked = len(files) > 1 and not any(FILE_COLUMN in shape for shape in stack.shapes.values())
         selects = [

@@ -24,7 +24,8 @@ def tidy(database: duckdb.DuckDBPyConnection, name: str, remarks: list[Remark]) 
     for remark in remarks:
         if remark.column and remark.text.endswith(STAY_APART):
             _unify(database, table, identifier(remark.column))
-            remark = remark.model_copy(update={"text": remark.text.replace(STAY_APART, "are taken as one value.")})
+            text = remark.text.replace(STAY_APART, "are taken as one value.")
+            remark = remark.model_copy(update={"text": text, "is_note": True})
         kept.append(remark)
     return kept
 

@@ -74,9 +74,9 @@ class TextColumn:
     def first_value(self, condition: str) -> str | None:
         return self.first(f"NOT {IS_MISSING} AND ({condition})")
 
-    def remark(self, text: str, *, blocking: bool = False, recast: str | None = None) -> None:
+    def remark(self, text: str, *, blocking: bool = False, is_note: bool = False, recast: str | None = None) -> None:
         text = f"Column {self.name!r}: {text}"
-        self.remarks.append(Remark(text=text, column=self.name, blocking=blocking, recast=recast))
+        self.remarks.append(Remark(text=text, column=self.name, blocking=blocking, is_note=is_note, recast=recast))
 
 
 def matches(pattern: str) -> str:

@@ -29,7 +29,6 @@ _DATE_NAME = re.compile(r"(?:^|[ _])(?:date|datum)$", re.IGNORECASE)
 _BIRTH_NAME = re.compile(r"(?i)birth|(?<![a-z])(?:born|dob|geb)|naissance|nacimiento|hired?|joined|founded|died")
 _FUTURE_NAME = re.compile(r"(?i)expir|matur|(?<![a-z])(?:due|until|ends?|retire)")
 _ORDERS = {"dmy": "%d %m", "mdy": "%m %d"}
-_NAMES = {"dmy": "day first", "mdy": "month first"}
 
 
 def looks_dated(values: Sequence[str]) -> bool:
@@ -121,14 +120,14 @@ def choose_order(dates: Dates, setting: str | None, shown: set[str]) -> str | No
     """`shown` holds the orders that other columns prove."""
     if len(dates.orders) == 1 or not dates.order_matters:
         return min(dates.orders)
-    if setting:
-        return setting
+    if setting or len(shown) == 1:
+        return setting or min(shown)
     column = dates.column
     example = column.first_value(f"{_day('dmy')} <> {_day('mdy')}")
-    if order := (min(shown) if len(shown) == 1 else "dmy" if dates.dotted else None):
-        reason = "other columns are" if len(shown) == 1 else "dates with dots usually are"
-        column.remark(f"{example}, read {_NAMES[order]} as {reason}; the setting date_order overrides that.")
-        return order
+    if dates.dotted:
+        text = f"{example}, read with the day first as dates with dots usually are"
+        column.remark(f"{text}; the setting date_order overrides that.", is_note=not shown)
+        return "dmy"
     column.remark(
         f"{example}, and no date shows whether the day or the month comes first; "
         "set date_order (PLANLOOP_DATE_ORDER) to dmy or mdy.",
@@ -150,7 +149,8 @@ def serial_date_sql(column: TextColumn) -> str | None:
     is_dated = _DATE_NAME.search(column.name) or column.first_value("strlen(v) > 5")
     if is_dated:
         column.remarks.clear()
-    column.remark(f"{example}, read as a spreadsheet's number for a date.", recast=None if is_dated else sql)
+    text = f"{example}, read as a spreadsheet's number for a date."
+    column.remark(text, is_note=True, recast=None if is_dated else sql)
     return sql if is_dated else None
 
 
@@ -181,9 +181,9 @@ def date_sql(dates: Dates, order: str, own_clock: bool) -> str:
     moment = "v::TIMESTAMP" if dates.iso else f"({_in_its_century(column, _day(order))} + {_time_of_day()})"
     if not dates.iso and has_offsets(column):
         if own_clock:
-            column.remark("times are as their own clock shows them, without their offset from UTC.")
+            column.remark("times are as their own clock shows them, without their offset from UTC.", is_note=True)
             return moment
-        column.remark("times with an offset are converted to UTC.")
+        column.remark("times with an offset are converted to UTC.", is_note=True)
         return f"({moment} + {to_utc()})"
     is_timed = any(re.search("[1-9]", value[10:]) for value in column.sample if dates.iso)
     return (

@@ -59,7 +59,9 @@ def typed_columns(columns: list[TextColumn], conventions: Conventions, usual_mar
             if len(set(column.sample)) > 1 and all(map(_ORDERED.fullmatch, column.sample)):
                 column.remark(f"{column.sample[0]!r} is text, {SORTS_AS_TEXT}")
         elif column.first_missing:
-            column.remark(f"{column.first_missing}; such cells count as empty.")
+            # A formula's error stands where a value should be.
+            error = column.first("starts_with(v, '#')")
+            column.remark(f"{error or column.first_missing}; such cells count as empty.", is_note=not error)
     return converted
 
 

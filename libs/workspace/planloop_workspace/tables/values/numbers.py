@@ -32,6 +32,8 @@ _ANY = re.compile("|".join(_SPELLINGS.values()))
 _PLAIN = r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?"
 _DOUBTFUL = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
 _NAMES = {".": "a decimal point", ",": "a decimal comma"}
+_GROUPED_MONEY = rf"{_SIGN}?(?:(?:US|CA|AU|NZ|HK|[ACS])?\$|[£¥￥₹₩]){_SIGN}?[0-9]+,[0-9]{{3}}\)?"
+_OVERRIDE = "the setting decimal_mark overrides that."
 _MAX_EXACT_DECIMALS = 6
 
 
@@ -99,18 +101,30 @@ def choose_mark(numbers: Numbers, setting: str | None, shown: set[str], usual: s
         if shown - {setting}:
             column.remark(f"{example}, read with {_NAMES[setting]} as decimal_mark says, unlike other columns.")
         return setting
-    if shown == {usual}:
+    # No one writes pounds or dollars with a decimal comma and three decimals.
+    is_money = column.measure(count(_GROUPED_MONEY)) != [0]
+    if is_money and shown <= {"."}:
+        return "."
+    if len(shown) == 1:
+        if is_money:
+            column.remark(f"{example}, read with a decimal comma as other columns have; {_OVERRIDE}")
+        return min(shown)
+    if usual and not shown:
+        text = f"{example}, read with {_NAMES[usual]} because files of this format usually have one; {_OVERRIDE}"
+        column.remark(text, is_note=_has_commas_only_from_a_thousand(column))
         return usual
-    if mark := (min(shown) if len(shown) == 1 else None if shown else usual):
-        reason = "other columns have one" if shown else "files of this format usually have one"
-        column.remark(f"{example}, read with {_NAMES[mark]} because {reason}; the setting decimal_mark overrides that.")
-        return mark
     column.remark(
         f"{example}, where the mark may separate thousands or decimals; "
         "set decimal_mark (PLANLOOP_DECIMAL_MARK) to '.' or ',', whichever comes before decimals in this file.",
         blocking=True,
     )
     return None
+
+
+def _has_commas_only_from_a_thousand(column: TextColumn) -> bool:
+    """As in 950, 1,200 and 14,530. Decimals would be there in every value, or would vary in length."""
+    grouped, small = column.measure(count(".*,.*"), count("[^0-9]*[1-9][0-9]{0,2}[^0-9]*"))
+    return grouped > 2 and small > 0
 
 
 def number_sql(numbers: Numbers, mark: str, unit_column: str | None) -> str | None:
@@ -157,7 +171,7 @@ def _has_one_unit(column: TextColumn, unit_column: str | None) -> bool:
     if percents:
         bare = column.first_value("NOT contains(v, '%') AND regexp_matches(v, '[1-9]')")
         mixed = f" But {bare}, with no sign, which is read as it is." if bare else ""
-        column.remark(f"percentages are read without their sign, so 12% is 12.{mixed}")
+        column.remark(f"percentages are read without their sign, so 12% is 12.{mixed}", is_note=not bare)
     return True
 
 
@@ -165,9 +179,9 @@ def _negative_side(column: TextColumn) -> str:
     """A further pattern for negatives, where a statement marks credits and debits."""
     total, credits, debits = column.measure("count(*)", count(f".*{_CREDIT}"), count(f".*[^A-Z]{_DEBIT}"))
     if debits:
-        column.remark("amounts marked as debits (DR) are negative, and the others positive.")
+        column.remark("amounts marked as debits (DR) are negative, and the others positive.", is_note=True)
         return f"|[^A-Z]{_DEBIT}$"
     if 0 < credits < total:
-        column.remark("amounts marked as credits (CR) are negative, and the others positive.")
+        column.remark("amounts marked as credits (CR) are negative, and the others positive.", is_note=True)
         return f"|{_CREDIT}$"
     return ""

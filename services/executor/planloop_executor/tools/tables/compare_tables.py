@@ -49,8 +49,9 @@ async def compare_tables(step: StepContext, first: str, second: str, key: str | 
     for name in files:
         step.cite(name)
     conditions = [f"paired by {how}" for how in found.matched_by]
+    rows = sum(found.sizes)
     step.evidence.append(
-        Evidence(files=files, rows_used=sum(found.sizes), rows_total=sum(found.sizes), conditions=conditions)
+        Evidence(files=files, rows_used=rows, rows_total=rows, conditions=conditions, notes=found.notes)
     )
     glosses = {
         ONLY_FIRST: "removed" if found.are_versions else f"no match in {other}",
