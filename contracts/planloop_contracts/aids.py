@@ -13,5 +13,6 @@ Aid = Literal[
     "votes",
     "transpile",
     "reading",
+    "rule_check",
     "thinking",
 ]

@@ -13,6 +13,7 @@ from planloop_contracts.conversations import Turn
 from planloop_contracts.endpoints import Endpoint, TaskQuery
 from planloop_contracts.files import FileChange, Manifest, digests_in
 from planloop_contracts.goal import Goal
+from planloop_contracts.guidance import Guidance
 from planloop_contracts.inference import CallSummary
 from planloop_contracts.jobs import JobKind, Replay, StepOutput
 from planloop_contracts.plan import Plan, Step
@@ -301,6 +302,12 @@ class StepSettled(Event, subject="planning.step_settled"):
     step_id: str
     verdict: Literal["done", "retry", "fail"]
     actor: str
+
+
+class GuidanceChosen(Event, subject="planning.guidance_chosen"):
+    """The planner has settled which rules and which skill belong to the goal."""
+
+    guidance: Guidance
 
 
 class Warned(Event, subject="planning.warned"):

@@ -9,7 +9,8 @@ from planloop_contracts.base import Message, Problem
 from planloop_contracts.content import Content
 from planloop_contracts.conversations import Turn
 from planloop_contracts.endpoints import Endpoint
-from planloop_contracts.files import Changes, digests_in
+from planloop_contracts.files import Changes, Manifest, digests_in
+from planloop_contracts.guidance import Guidance
 from planloop_contracts.inference import Reach, Role
 from planloop_contracts.inputs import Input
 from planloop_contracts.plan import Check, Plan, Step
@@ -117,6 +118,10 @@ class PlanRequest(Message):
     briefing: str = ""
     """The agent's standard context."""
     earlier: list[Turn] = []
+    guidance: Guidance | None = None
+    """As the planner last chose it."""
+    guidance_files: Manifest = {}
+    """The task's files of rules, and its skills."""
     recipes: list[SavedPlan] = []
     """The project's, for a goal that has no plan yet."""
 
@@ -139,6 +144,9 @@ class StepRequest(Message):
     """The goal's."""
     approved: bool = False
     """A person agreed to this call, so it may use a secret that is bound to no host."""
+    guidance: Guidance | None = None
+    guidance_files: Manifest = {}
+    """The files of rules for a tool that asks a model, and the skills for a tool that uses one."""
 
 
 class CheckRequest(Message):
@@ -195,7 +203,12 @@ class Failed(Message):
     error: Problem
 
 
-class Planned(Message):
+class _PlannerAnswer(Message):
+    guidance: Guidance | None = None
+    """None where the task has no rule and no skill to choose from."""
+
+
+class Planned(_PlannerAnswer):
     """A whole plan, or where the reason is `continue`, the steps to append."""
 
     type: Literal["planned"] = "planned"
@@ -214,7 +227,7 @@ class Planned(Message):
     warnings: list[str] = []
 
 
-class Alternatives(Message):
+class Alternatives(_PlannerAnswer):
     """For a task that has no plan yet. Among equals the first is chosen."""
 
     type: Literal["alternatives"] = "alternatives"
@@ -222,7 +235,7 @@ class Alternatives(Message):
     warnings: list[str] = []
 
 
-class Answered(Message):
+class Answered(_PlannerAnswer):
     """Ends a task: before any step, once its steps have run, or after a failure or a comment."""
 
     type: Literal["answered"] = "answered"

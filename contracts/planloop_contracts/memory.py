@@ -9,7 +9,7 @@ from planloop_contracts.base import Message
 from planloop_contracts.plan import Plan
 from planloop_contracts.task import Deliverable
 
-MemoryKind = Literal["lesson", "episode", "template", "result", "working"]
+MemoryKind = Literal["rule", "lesson", "episode", "template", "result", "working"]
 KNOWN = "known"
 """The strategy of a plan that came from memory."""
 _MISSES_TO_RETIRE = 3
@@ -41,10 +41,12 @@ class Memory(Message):
     """The task that it comes from, and is deleted with."""
     goal: str
     text: str
-    """The advice, the change, the plan's outline or the answer."""
+    """The rule, the advice, the change, the plan's outline or the answer."""
     source: Literal["run", "person", "pattern"] = "run"
     answer: str | None = None
     """For a person's correction, its words that give the right answer."""
+    always: bool = False
+    """For a rule: it holds for every request."""
     cause: str | None = None
     failed: tuple[str, str] | None = None
     """For an episode, the tool and its error's code."""
@@ -66,6 +68,8 @@ class Memory(Message):
     @property
     def retired(self) -> bool:
         """It is still listed, and no longer recalled."""
+        if self.kind == "rule":
+            return False
         helped = sum(self.outcomes.values())
         missed = len(self.outcomes) - helped
         if self.kind == "template":

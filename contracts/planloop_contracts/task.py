@@ -70,6 +70,9 @@ class Evidence(Message):
     agreed: int | None = None
     """How many of the `candidates` gave this result."""
     candidates: int | None = None
+    rules: list[str] = []
+    """The house rules that a model was told to follow."""
+    skills: list[str] = []
     notes: list[str] = []
     """How the files were read, such as that a row of totals was skipped."""
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from planloop_contracts.files import FileEntry, Manifest, digest_of, matching
+from planloop_contracts.guidance import is_guidance
 from planloop_contracts.memory import Dependencies
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import texts_in
@@ -30,7 +31,7 @@ async def dependencies_of(
     bus: Bus, plan: Plan, goal: str, snapshot: Manifest, created: Mapping[str, str], tools: Mapping[str, ToolSpec]
 ) -> Dependencies:
     """`created` are the files that the plan makes, with their digests."""
-    files = {path: entry for path, entry in snapshot.items() if path not in created}
+    files = {path: entry for path, entry in snapshot.items() if path not in created and not is_guidance(path)}
     steps = [step for step in plan.all_steps if _uses_files(step, tools)]
     by_step = {step.id: _files_named_by(step, files) for step in steps}
     groups = list(dict.fromkeys(group for named in by_step.values() for group in named))

@@ -10,17 +10,19 @@ from pydantic import JsonValue, ValidationError
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Record, Use
+from planloop_contracts.figures import figures_in
 from planloop_contracts.files import Manifest
 from planloop_contracts.jobs import JobId
 from planloop_contracts.memory import Memory
 from planloop_contracts.protection import protected_among
 from planloop_contracts.task import Task
-from planloop_contracts.words import figures_in, share_of
+from planloop_contracts.words import share_of
 from planloop_memory.dependencies import contents_of, fingerprint
 from planloop_runtime.records import ALL, Records
+from planloop_runtime.settings import Settings
 
 log = logging.getLogger(__name__)
-STORED_KINDS = ("lesson", "episode", "template", "result")
+STORED_KINDS = ("rule", "lesson", "episode", "template", "result")
 RELEVANT = 0.6
 """The share of terms that makes two texts bear on each other."""
 PATTERN_PREFIX = "pattern-"
@@ -68,6 +70,13 @@ class MemoryStore:
         """What may be used, best first. A file can have become protected since a task read it."""
         found = await self.find(*kinds, project=project, text=text, limit=_CANDIDATES)
         return [memory for memory in found if is_usable(memory, protected)]
+
+    async def rules(self, project: str, settings: Settings) -> list[Memory]:
+        """All that may be used, the latest first."""
+        if not settings.remembers(project):
+            return []
+        found = await self.find("rule", project=project, limit=min(settings.max_memories, ALL))
+        return [rule for rule in found if is_usable(rule, settings.protected)]
 
     async def note_use(self, job: JobId, project: str, memories: Iterable[Memory]) -> None:
         """So that they get the credit or the blame for how the task ends."""

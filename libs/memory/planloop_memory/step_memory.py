@@ -1,4 +1,4 @@
-"""What memory has for one step: lessons and answers that a person gave, and results that its goal builds on."""
+"""What memory has for one step: house rules, answers that a person gave, and results that its goal builds on."""
 
 from planloop_contracts import endpoints
 from planloop_contracts.content import as_text
@@ -11,9 +11,12 @@ from planloop_contracts.references import texts_in
 from planloop_contracts.words import share_of
 from planloop_memory.corrections import heeds
 from planloop_memory.recall import RELEVANT, STORED_KINDS, MemoryStore, builds_on, is_fresh, working_memory
+from planloop_memory.rules.choosing import choose_rules
+from planloop_memory.rules.gathering import gather_rules
 from planloop_memory.versions import use_versions
 from planloop_runtime.records import Records
 from planloop_runtime.service import Service
+from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.notes import clipped
 from planloop_runtime.worker.snapshots import creation_of
 
@@ -46,21 +49,36 @@ class StepMemory:
             found = [*working_memory(task), *found]
         return [memory for memory in found if share_of(text, f"{memory.goal} {memory.text}") >= RELEVANT]
 
+    async def rules_for(self, step: StepContext, request: StepRequest, asked: str) -> list[str]:
+        """`asked` is what the step wants of its model. Where that is the whole goal, the planner has chosen."""
+        chosen = request.guidance
+        if chosen and asked.strip().startswith(chosen.goal):
+            return chosen.rules
+        stored = await self._store.rules(self._project, self._settings)
+        named = " ".join([asked, *texts_in(request.step.args)])
+        if not (rules := await gather_rules(request.guidance_files, stored, named, step.files, step.warn)):
+            return []
+        goals, likely = (
+            [self._assignment.understood or "", chosen.goal if chosen else ""],
+            chosen.rules if chosen else [],
+        )
+        used = await choose_rules(asked, rules, step.model, self._settings, step.warn, goals, likely)
+        await self._store.note_use(self._job, self._project, [each for each in stored if each.text in used])
+        return used
+
     async def notes_for(self, request: StepRequest, uses_files: bool) -> list[str]:
         text = " ".join(texts_in({name: value for name, value in request.step.args.items() if name != "path"}))
         found = [
             memory
-            for memory in await self._find(text, "lesson", "result")
+            for memory in await self._find(text, "result")
             if share_of(memory.goal, text) >= RELEVANT or share_of(text, memory.goal) >= _PART_OF_THE_GOAL
         ]
-        chosen = [memory for memory in found if memory.kind == "lesson" and memory.source == "person"]
+        chosen: list[Memory] = []
         # A step with material of its own must answer from that.
         has_material = uses_files or bool(request.results or request.step.needs)
-        if results := [
-            each for each in found if each.kind == "result" and (each.source == "person" or not has_material)
-        ]:
+        if results := [each for each in found if each.source == "person" or not has_material]:
             created = await creation_of(self._bus, self._job.task_id)
-            chosen += [each for each in results if is_fresh(each, created.origin.snapshot) and _serves(each, created)]
+            chosen = [each for each in results if is_fresh(each, created.origin.snapshot) and _serves(each, created)]
         self._noted = chosen[:_NOTES]
         await self._store.note_use(self._job, self._project, self._noted)
         return [_note_on(memory) for memory in self._noted]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from planloop_contracts.agents import Change
+from planloop_contracts.files import Manifest
 from planloop_contracts.memory import Memory
 from planloop_contracts.recipes import FixedCall
 from planloop_contracts.references import escape
@@ -52,6 +53,10 @@ class StepContext:
     """What the project's memory and this task's facts hold on a text."""
     notes: list[str] = field(default_factory=list)
     """Private: what its model is told from memory, which checks must not hold against the model."""
+    rules: list[str] = field(default_factory=list)
+    """The house rules that its model is told to follow."""
+    guidance_files: Manifest = field(default_factory=dict)
+    """Private: the task's skills, for a tool that uses one."""
     read_only: list[str] = field(default_factory=list)
     """Private: the globs of the files that the task may not change."""
     calls: ToolCalls | None = None

@@ -1,12 +1,19 @@
-"""What a step's model is told beside its prompt: notes from memory, and how its last attempt failed."""
+"""What a step's model is told beside its prompt: house rules, notes from memory, and how its last attempt failed."""
 
 from dataclasses import replace
 from typing import Any, Protocol
 
+from pydantic import JsonValue
+
+from planloop_contracts.guidance import rule_line
 from planloop_contracts.inference import Generation, Role
 from planloop_contracts.jobs import StepRequest
 from planloop_contracts.memory import Memory
+from planloop_contracts.references import INPUTS, SECRETS, Lookup, Reference, escape, parse, text_of, texts_in
+from planloop_contracts.task import Evidence
+from planloop_contracts.tools import Guide
 from planloop_runtime.inference.client import Model, OnText, Reply
+from planloop_runtime.worker.context import StepContext
 
 _QUOTED_RESULT = 1200
 _RETRY_TEMPERATURE = 0.6
@@ -21,11 +28,47 @@ class JobMemory(Protocol):
     async def recall(self, text: str) -> list[Memory]:
         """All that bears on the text."""
 
+    async def rules_for(self, step: StepContext, request: StepRequest, asked: str) -> list[str]:
+        """The house rules that belong to what the step asks of its model."""
+
     async def notes_for(self, request: StepRequest, uses_files: bool) -> list[str]:
         """What the step's model should know."""
 
     def warnings_on(self, request: StepRequest, result: bytes) -> list[str]:
         """Where the result goes against those notes."""
+
+
+async def with_rules(
+    step: StepContext, request: StepRequest, guide: Guide, memory: JobMemory, lookup: Lookup
+) -> dict[str, JsonValue]:
+    """Returns the step's arguments, with its rules after the request that its tool takes.
+
+    There a model reads them beside the question, and the tool's checks take them as part of it. For a tool that takes
+    no request, they become notes.
+    """
+    args, name = request.step.args, guide.request or ""
+    template = args.get(name)
+    asked = " ".join(_worded(each, lookup) for each in texts_in(template if isinstance(template, str) else args))
+    step.rules = await memory.rules_for(step, request, asked)
+    if not step.rules:
+        return args
+    step.evidence.append(Evidence(rules=step.rules))
+    lines = [rule_line(rule) for rule in step.rules]
+    if isinstance(template, str):
+        return args | {name: "\n".join([template, *map(escape, lines)])}
+    step.notes += lines
+    return args
+
+
+def _worded(template: str, lookup: Lookup) -> str:
+    """With its inputs, and without the results that it quotes, unless it has no words of its own."""
+    parts = parse(template)
+
+    def word(part: Reference) -> str:
+        is_told = part.root == INPUTS or (len(parts) == 1 and part.root != SECRETS)
+        return text_of(lookup(part)) if is_told else "..."
+
+    return "".join(part if isinstance(part, str) else word(part) for part in parts)
 
 
 def with_notes(model: Model, notes: list[str], request: StepRequest, attempt: int) -> Model:

@@ -5,6 +5,7 @@ import asyncio
 from planloop_contracts.endpoints import TaskQuery
 from planloop_contracts.events import GET_FACTS, TaskCreated
 from planloop_contracts.files import Manifest, overlay
+from planloop_contracts.guidance import SKILLS_FOLDER
 from planloop_contracts.jobs import Assignment
 from planloop_runtime.bus.connection import Bus
 
@@ -42,4 +43,4 @@ class Snapshots:
             del self._fetching[key]
         while len(self._held) >= _MOST_TASKS or sum(map(len, self._held.values())) > _MOST_FILES:
             del self._held[next(iter(self._held))]
-        self._held[key] = snapshot
+        self._held[key] = {path: entry for path, entry in snapshot.items() if not path.startswith(SKILLS_FOLDER)}

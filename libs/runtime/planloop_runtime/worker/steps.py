@@ -19,7 +19,7 @@ from planloop_runtime.service import Service
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.inspection import inspect_changes
 from planloop_runtime.worker.node_folders import mount_folders
-from planloop_runtime.worker.notes import JobMemory, with_notes
+from planloop_runtime.worker.notes import JobMemory, with_notes, with_rules
 from planloop_runtime.worker.tool import Tool
 from planloop_runtime.worker.tool_calls import ToolCalls
 from planloop_workspace.editing.model import TypedTable
@@ -117,7 +117,7 @@ class StepRunner:
         span.set_attributes({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": request.step.tool})
 
         step = self.context(job, request.idempotency_key)
-        step.read_only = request.read_only
+        step.read_only, step.guidance_files = request.read_only, request.guidance_files
         values = await referenced_values(job, request)
         tables = {text_of(values[name]).strip(): each.table for name, each in request.results.items() if each.table}
         cells = await _cells_named(job, request) if tables else {}
@@ -133,13 +133,14 @@ class StepRunner:
             tool, step.calls = self._tools[request.step.tool], ToolCalls(self._service, job)
             if tool.meets_secrets and not request.approved:
                 refuse_unbound(limits.home, request.step.args)
-            memory = self._memory(job.assignment)
+            memory, args = self._memory(job.assignment), request.step.args
             if tool.spec.uses_model:
                 with job.clock.paused():
                     await memory.use_versions()
                     step.notes = await memory.notes_for(request, tool.spec.uses_files)
+                args = await with_rules(step, request, tool.spec.guide, memory, lookup)
                 step.model = with_notes(job.model, [*request.briefing, *step.notes], request, step.attempt)
-            result = await tool.call(step, request.step.args, lookup)
+            result = await tool.call(step, args, lookup)
             for warning in memory.warnings_on(request, result):
                 step.warn(warning)
 

@@ -21,6 +21,7 @@ from planloop_ledger.core.arguments import given_to, results_read_by
 from planloop_ledger.core.briefing import conversation_so_far, standard_context
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.ending import outputs_of, warnings_of
+from planloop_ledger.core.guidance import guidance_files, hidden_rules
 from planloop_ledger.core.protection import is_private, protected_paths
 from planloop_ledger.core.questions import is_attended
 from planloop_ledger.core.reach import reach_of
@@ -94,6 +95,8 @@ def _changes(state: TaskState, job: Job, step: StepState | None, context: Contex
         for path in approvals.withheld_files(state, None if job.id.kind == "expand" else step, context):
             if protected[path] != spared and state.file_seen_by(step, path):
                 changes[path] = EMPTY_FILE if job.id.kind in ("plan", "expand") else None
+    if hidden := hidden_rules(state, step):
+        changes = changes | hidden
     return changes | step.proposal.changes if step and step.proposal else changes
 
 
@@ -144,6 +147,8 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
         engines=list(dict.fromkeys(f"{member.backend}/{model.name}" for member, model in models)),
         briefing=standard_context(state, context),
         earlier=state.origin.earlier,
+        guidance=state.guidance,
+        guidance_files=guidance_files(state, context),
         recipes=[] if state.versions or state.parent else context.policy.recipes_of(state.goal.project),
     )
 
@@ -180,6 +185,8 @@ def _step_request(state: TaskState, step: StepState, context: Context) -> StepRe
             setbacks=setbacks,
             briefing=[text for text in told if text],
             made_tool=context.policy.registry.tools.get(step.step.tool or "") if is_made else None,
+            guidance=state.guidance,
+            guidance_files=guidance_files(state, context, step.step.tool or ""),
             read_only=state.goal.read_only,
             approved=bool(step.approvals or state.plan_approver) and approvals.is_call_approved(state, step, context),
         )

@@ -114,10 +114,20 @@ def sources_of(state: TaskState) -> list[Source]:
 
 
 def evidence_of(state: TaskState) -> list[Evidence]:
-    """Each step's first piece comes first, since a step may give one for every cell."""
+    """One piece names all rules and skills. Then comes each step's first, since a step may give one for every cell."""
     given = [step.output.evidence for step in _counting(state) if step.output and step.output.evidence]
-    pieces = [*(each[0] for each in given), *(piece for each in given for piece in each[1:])][:_MOST_LISTED]
-    return list({piece.model_dump_json(): piece for piece in pieces}.values())
+    followed = _followed(state, [piece for each in given for piece in each])
+    given = [[piece for piece in each if not (piece.rules or piece.skills)] for each in given]
+    pieces = [*followed, *(each[0] for each in given if each), *(piece for each in given for piece in each[1:])]
+    return list({piece.model_dump_json(): piece for piece in pieces[:_MOST_LISTED]}.values())
+
+
+def _followed(state: TaskState, pieces: list[Evidence]) -> list[Evidence]:
+    if chosen := state.guidance:
+        pieces = [Evidence(rules=chosen.rules, skills=[chosen.skill] if chosen.skill else []), *pieces]
+    rules = list(dict.fromkeys(rule for piece in pieces for rule in piece.rules))
+    skills = list(dict.fromkeys(skill for piece in pieces for skill in piece.skills))
+    return [Evidence(rules=rules, skills=skills)] if rules or skills else []
 
 
 def warnings_of(state: TaskState) -> list[str]:

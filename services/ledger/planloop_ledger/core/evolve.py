@@ -5,6 +5,7 @@ from functools import cache
 
 from planloop_contracts import events as e
 from planloop_contracts.events import Fact
+from planloop_contracts.guidance import SKILLS_FOLDER, is_guidance
 from planloop_contracts.task import PlanVersion, Status, StepStatus
 from planloop_ledger.core import graph
 from planloop_ledger.core.arguments import is_spelled_out
@@ -21,6 +22,8 @@ def begin(fact: Fact | NewFact) -> TaskState:
     state = TaskState(fact.subject, created, fact.time, fact.time, fact.traceparent, created.autonomy, approver, paths)
     state.sequence, state.warnings = fact.sequence, list(created.warnings)
     state.held, state.goal_approver = created.request.draft, created.origin.reader
+    for path in filter(is_guidance, paths):
+        (state.skill_files if path.startswith(SKILLS_FOLDER) else state.rules_files).append(path)
     state.team, state.stays_local = created.request.team, created.origin.stays_local
     return state
 
@@ -181,6 +184,11 @@ def _(event: e.TaskRated, state: TaskState) -> None:
 @apply.register
 def _(event: e.ModelCalled, state: TaskState) -> None:
     state.calls_seen.add(event.call.call_id)
+
+
+@apply.register
+def _(event: e.GuidanceChosen, state: TaskState) -> None:
+    state.guidance = event.guidance
 
 
 @apply.register

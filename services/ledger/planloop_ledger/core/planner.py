@@ -25,7 +25,10 @@ def events_for(state: TaskState, answer: PlannerAnswer, seconds: float, context:
     if isinstance(event, e.PlanEvent):
         titles = context.fleet.titles_in([event.plan, *(each.plan for each in event.alternatives)])
         event = event.model_copy(update={"titles": titles})
-    return [*(e.Warned(warning=warning) for warning in answer.warnings), event]
+    chosen = (
+        [e.GuidanceChosen(guidance=answer.guidance)] if answer.guidance and answer.guidance != state.guidance else []
+    )
+    return [*(e.Warned(warning=warning) for warning in answer.warnings), *chosen, event]
 
 
 def _next_version(state: TaskState, planned: Planned, seconds: float, context: Context) -> e.PlanEvent:

@@ -13,6 +13,7 @@ from planloop_contracts.content import Content
 from planloop_contracts.events import AnswerGiven, ChangesPulled, Origin, PlanResultEvent, TaskCreated, TaskFailed
 from planloop_contracts.files import Changes, FileChange, FileEntry, Manifest, overlay
 from planloop_contracts.goal import Goal
+from planloop_contracts.guidance import Guidance
 from planloop_contracts.jobs import Failure, JobId, JobKind, Setback, StepOutput
 from planloop_contracts.plan import OnError, Step
 from planloop_contracts.protection import Reason
@@ -122,6 +123,9 @@ class TaskState:
     """Who gave every approval in advance."""
     paths: list[str]
     """Every path that its workspace ever held."""
+    rules_files: list[str] = field(default_factory=list)
+    skill_files: list[str] = field(default_factory=list)
+    """These two are paths of its snapshot."""
     protected: ProtectedPaths = field(default_factory=ProtectedPaths, compare=False)
     """A cache, which no event touches."""
     sequence: int = 0
@@ -150,6 +154,7 @@ class TaskState:
     generated: bool = False
     """The planner wrote one of them."""
     restated: str | None = None
+    guidance: Guidance | None = None
     titles: dict[str, str] = field(default_factory=dict)
     planning: PlanReason | None = None
     comments: list[str] = field(default_factory=list)

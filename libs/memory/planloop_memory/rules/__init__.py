@@ -1,0 +1,1 @@
+"""House rules: those of AGENTS.md, those that a person stated, and those of corrections. All are recalled alike."""
