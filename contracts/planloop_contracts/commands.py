@@ -1,5 +1,6 @@
 """What people ask of a task."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import JsonValue
@@ -8,6 +9,7 @@ from planloop_contracts.base import Id, Message
 from planloop_contracts.files import Manifest
 from planloop_contracts.goal import Autonomy, Goal
 from planloop_contracts.plan import EngineName, Plan
+from planloop_contracts.policy import Grant
 from planloop_contracts.task import Deliverable, Folder, Rating
 
 
@@ -18,7 +20,12 @@ class Submit(Message):
     snapshot: Manifest = {}
     folder: Folder | None = None
     warnings: list[str] = []
+    local_time: datetime | None = None
+    """By the sender's clock, whose time zone the ledger may not share."""
     schedule: str | None = None
+    """The schedule or the watch that it is a run of."""
+    grant: Grant | None = None
+    """A standing approval of the goal's own plan, like that of a saved one."""
     submitter: str | None = None
     approver: str | None = None
     """Who gives, in advance, every approval that the task will ask for."""

@@ -23,6 +23,8 @@ class Content(Message):
     """For a result that is a table: its typed cells and their origin, for the steps that save or draw it."""
     nothing: bool = False
     """The step found nothing, and `text` says so. Such a result feeds no file, chart or typed output."""
+    expected: bool = False
+    """With `nothing`: the plan allows for that, so the task has not fallen short."""
 
     @property
     def blobs(self) -> set[str]:

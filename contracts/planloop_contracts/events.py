@@ -17,6 +17,7 @@ from planloop_contracts.guidance import Guidance
 from planloop_contracts.inference import CallSummary
 from planloop_contracts.jobs import JobKind, Replay, StepOutput
 from planloop_contracts.plan import Plan, Step
+from planloop_contracts.policy import Grant
 from planloop_contracts.task import (
     Alternative,
     ApprovalRequest,
@@ -63,6 +64,9 @@ class Origin(Message):
     tools: list[str] | None = None
     saved_plan: tuple[str, int] | None = None
     schedule: str | None = None
+    grant: Grant | None = None
+    as_of: datetime | None = None
+    """The moment that the run's dates stand for."""
     forked_from: tuple[str, int] | None = None
     carried: dict[str, StepOutput] = {}
     """Results that a fork keeps, in the order in which their changes were accepted."""

@@ -1,6 +1,7 @@
 """The goal event."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import (
@@ -46,6 +47,8 @@ class Goal(Authored):
     priority: Priority = 0
     plan: Plan | Id | None = None
     inputs: Annotated[dict[str, JsonValue], Shallow] = {}
+    as_of: datetime | None = None
+    """The moment that `{{run:date}}` and the like stand for. Default: when the task is made."""
     files: dict[WorkspacePath, str] = {}
     output_schema: UserSchema | None = None
     reply_to: str | None = None
@@ -74,6 +77,13 @@ class Goal(Authored):
         if not text.strip():
             raise ValueError("it is empty")
         return text
+
+    @field_validator("as_of")
+    @classmethod
+    def _has_periods_around_it(cls, moment: datetime | None) -> datetime | None:
+        if moment is not None and not 1900 <= moment.year < 3000:
+            raise ValueError("its year must be from 1900 to 2999")
+        return moment
 
     @field_validator("reply_to")
     @classmethod

@@ -25,6 +25,7 @@ from planloop_contracts.inputs import Input
 from planloop_contracts.references import (
     INPUTS,
     ITEM,
+    RUN,
     SECRETS,
     Reference,
     references_in,
@@ -105,6 +106,8 @@ class Step(Authored):
     retries: int = Field(0, ge=0, le=100)
     check: Check | None = None
     for_each: Annotated[str | list[JsonValue] | None, Field(union_mode="left_to_right"), Shallow] = None
+    allow_empty: bool = False
+    """A glob that matches no file gives it nothing to do, and is no failure."""
     on_error: OnError | None = None
     confirm: bool = False
     expected_seconds: NonNegativeFloat | None = None
@@ -134,7 +137,7 @@ class Step(Authored):
     def steps_read(self) -> list[str]:
         provided = (INPUTS, SECRETS) if self.for_each is None else (INPUTS, SECRETS, ITEM)
         named = dict.fromkeys(roots_in([*self.args.values(), self.objective, self.for_each]))
-        return [root for root in named if root not in provided]
+        return [root for root in named if root not in provided and not root.startswith(RUN)]
 
 
 class Plan(Authored):

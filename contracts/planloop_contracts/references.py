@@ -1,4 +1,4 @@
-"""`{{step}}`, `{{step.field}}`, `{{inputs.name}}` and `{{secrets.name}}` in a step's arguments."""
+"""`{{step}}`, `{{step.field}}`, `{{inputs.name}}`, `{{secrets.name}}` and `{{run:date}}` in a step's arguments."""
 
 import json
 import re
@@ -12,7 +12,9 @@ from planloop_contracts.base import ID_PATTERN, PlanloopError
 INPUTS = "inputs"
 ITEM = "item"
 SECRETS = "secrets"
-_TOKEN = re.compile(rf"\\\{{\{{|\{{\{{\s*({ID_PATTERN})((?:\.[^.{{}}\n]+?)*)\s*\}}\}}")
+RUN = "run:"
+"""Begins the root of each of a run's dates. No id has a colon, so a step may be called `run`."""
+_TOKEN = re.compile(rf"\\\{{\{{|\{{\{{\s*((?:{RUN})?{ID_PATTERN})((?:\.[^.{{}}\n]+?)*)\s*\}}\}}")
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,8 @@ class Folder(Message):
     include: list[str] = []
     write_back: bool = True
     """Whether the task's changes go there unasked when it completes."""
+    watched: str | None = None
+    """The folder in it that a watch looks at, which stays when its last file has been moved out."""
 
 
 class Concern(Message):

@@ -10,7 +10,8 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.disabled import refusal_of
 from planloop_contracts.limits import Limits
 from planloop_contracts.plan import MERGE, Engine, Plan, Step, in_running_order
-from planloop_contracts.references import INPUTS, ITEM, SECRETS, references_in
+from planloop_contracts.references import INPUTS, ITEM, RUN, SECRETS, references_in
+from planloop_contracts.run_dates import RUN_DATES
 from planloop_contracts.schemas import violation
 from planloop_contracts.sizes import check_plan_size
 from planloop_contracts.tools import ToolSpec
@@ -96,6 +97,10 @@ def _reference_faults(
         elif reference.root == ITEM and step.for_each is not None:
             if field == "for_each":
                 yield f"for_each: {reference} cannot name its own items"
+        elif reference.root.startswith(RUN):
+            if reference.root not in RUN_DATES or reference.fields:
+                known = ", ".join(name.removeprefix(RUN) for name in RUN_DATES)
+                yield f"{field}: {reference} is not one of the run's dates (there are: {known})"
         elif reference.root not in ids:
             yield f"{field}: {reference} names no step (write \\{{{{ for literal braces)"
 

@@ -6,7 +6,7 @@ from string import Formatter
 from pydantic import JsonValue
 
 from planloop_contracts.plan import Plan, Step
-from planloop_contracts.references import INPUTS, ITEM, SECRETS, Reference, fill, text_of
+from planloop_contracts.references import INPUTS, ITEM, RUN, SECRETS, Reference, fill, text_of
 from planloop_contracts.task import TaskOutcome
 
 _IN_A_TITLE = 100
@@ -64,6 +64,8 @@ class Wording:
         root, fields = reference.root, ".".join(reference.fields)
         if root in (INPUTS, SECRETS):
             return f"[the {root.removesuffix('s')} {fields}]" if fields else f"[the {root}]"
+        if root.startswith(RUN):
+            return f"[the run's {root.removeprefix(RUN).replace('_', ' ')}]"
         whole = "each item" if root == ITEM else f"the result of step {self._numbers.get(root, root)}"
         return f"[{fields} in {whole}]" if fields else f"[{whole}]"
 

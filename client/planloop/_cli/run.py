@@ -42,6 +42,7 @@ def run(
     detach: Detach = False,
     include: Includes = None,
     inputs: Inputs = None,
+    as_of: Annotated[str | None, Option(metavar="DATE", help="What {{run:date}} and the like stand for.")] = None,
     files: Annotated[
         list[str] | None, Option("--file", "--files", metavar="[NAME=]PATH", help="Add a text file from elsewhere.")
     ] = None,
@@ -106,6 +107,7 @@ def run(
             "priority": priority,
             "plan": plan and plan_or_name(plan),
             "inputs": mapping_in(inputs, "--input"),
+            "as_of": as_of,
             "files": dict(map(_file_in, files or ())),
             "output_schema": output_schema and document_in(output_schema, "--output-schema"),
             "reply_to": reply_to,

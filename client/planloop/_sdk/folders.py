@@ -1,7 +1,8 @@
 """A user's folder, and the snapshot of it that goes to the ledger."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -13,6 +14,8 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.plan import Plan
+from planloop_contracts.references import RUN, parse
+from planloop_contracts.run_dates import run_dates
 from planloop_contracts.task import Folder, Task
 from planloop_runtime.node_names import is_this_node
 from planloop_runtime.settings import Settings
@@ -32,12 +35,39 @@ def folder_at(path: str | Path, settings: Settings, named_only: bool = False, in
 
 async def upload(link: Link, folder: Folder, goal: Goal, plan: Plan | None) -> tuple[Manifest, list[str]]:
     """Returns the snapshot, and what to tell the user that it leaves out."""
-    root, settings = root_of(folder, link.settings), link.settings
-    selection = Selection(root, folder.include, never=[settings.home.resolve(), settings.cache.resolve()])
+    selection = _selection_of(folder, link.settings)
     written: JsonValue = [goal.model_dump(include={"goal", "inputs", "check"}), plan.as_written() if plan else None]
     earlier = await _said_earlier(link, goal.conversation) if folder.named_only and goal.conversation else []
-    texts = [*_texts_in(written), *earlier]
+    dates = run_dates(goal.as_of or datetime.now())
+    texts = [*(_with_dates(text, dates) for text in _texts_in(written)), *earlier]
     paths = selection.named_in(texts) if folder.named_only else selection.everything()
+    return await _upload(link, selection, paths, texts)
+
+
+async def upload_files(link: Link, folder: Folder, paths: Sequence[str]) -> Manifest:
+    """A snapshot of just those of these files that exist. Refuses one that no task may get."""
+    selection = _selection_of(folder, link.settings)
+    manifest, _ = await _upload(link, selection, selection.exactly(paths), paths)
+    for cause, left_out in selection.left_out.items():
+        raise PlanloopError("bad_path", f"{left_out[0]} cannot be used ({cause})")
+    return manifest
+
+
+def _selection_of(folder: Folder, settings: Settings) -> Selection:
+    never = [settings.home.resolve(), settings.cache.resolve()]
+    return Selection(root_of(folder, settings), folder.include, never)
+
+
+def _with_dates(text: str, dates: Mapping[str, str]) -> str:
+    if RUN not in text:
+        return text
+    return "".join(part if isinstance(part, str) else dates.get(part.root, str(part)) for part in parse(text))
+
+
+async def _upload(
+    link: Link, selection: Selection, paths: Iterable[str], texts: Sequence[str]
+) -> tuple[Manifest, list[str]]:
+    settings = link.settings
     snapshot = await asyncio.to_thread(
         Snapshot, selection, paths, settings, Listing(settings.home), "\n".join(texts), eager=not has_host(settings)
     )

@@ -47,10 +47,20 @@ async def pull(link: Link, task: Task, to: Folder | None, seen: bool = False) ->
         contents = await _Contents(link, task).ready([c.after for c in changes if c.path not in moves])
         if changes:
             await _mark(link, task, folder, partial=True)
-        outcomes = await contents.serving(lambda: write_back.write_back(root, changes, contents.read, task.id, journal))
+        outcomes = await contents.serving(
+            lambda: write_back.write_back(root, changes, contents.read, task.id, journal, folder.watched)
+        )
         if not any(outcome.fell_short for outcome in outcomes):
             await _mark(link, task, folder, partial=False)
     return outcomes
+
+
+async def has_written(link: Link, task: Task, path: str) -> bool:
+    """Whether a write-back that was cut short, or fell short, got as far as this file."""
+    assert task.folder
+    root = root_of(task.folder, link.settings)
+    async with journals.opened(link.settings, task, root, pulled_before=True) as journal:
+        return await asyncio.to_thread(write_back.has_written, root, path, task.id, journal)
 
 
 async def undo(link: Link, task: Task) -> list[FileOutcome]:

@@ -1,6 +1,7 @@
 """Making tasks: from a goal, or from an earlier task's goal."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from planloop._sdk import folders
 from planloop._sdk.link import Link, new_id
@@ -33,6 +34,7 @@ async def submit(
         snapshot=snapshot | dict(stored_files or {}),
         folder=folder,
         warnings=notices,
+        local_time=datetime.now().astimezone(),
         schedule=schedule,
         submitter=link.actor,
         approver=link.actor if yes else None,

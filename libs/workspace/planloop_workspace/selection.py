@@ -52,7 +52,11 @@ class Selection:
                     whole = pattern.endswith("/") or (pattern in self.include and (self.root / relative).is_dir())
                     matches = self.root.glob(f"{relative}/**/*" if whole else relative)
                     found.update(path.relative_to(self.root).as_posix() for path in matches)
-        for path in sorted(found):
+        yield from self.exactly(found)
+
+    def exactly(self, paths: Iterable[str]) -> Iterator[str]:
+        """Those of these files that exist, and that a task may get."""
+        for path in sorted(paths):
             absolute = self.root / path
             if not absolute.is_file() or (not path.isascii() and not _is_spelled_so(absolute, self.root)):
                 continue

@@ -12,6 +12,7 @@ from planloop_contracts.jobs import Listed, StepOutput, StepRequest
 from planloop_contracts.limits import Limits
 from planloop_contracts.references import Reference, fill, look_up, parse
 from planloop_runtime.bus.jobs import Job
+from planloop_runtime.worker.empty_globs import no_files
 from planloop_runtime.worker.steps import referenced_values
 
 
@@ -35,6 +36,8 @@ async def gather_results(job: Job, limits: Limits) -> StepOutput:
     """A JSON list of the items' results as text, with null for an item that failed or found nothing."""
     request = job.assignment.request
     assert isinstance(request, StepRequest) and isinstance(request.step.for_each, list)
+    if request.step.allow_empty and not request.step.for_each:
+        return StepOutput(result=no_files("its for_each"))
     contents = [request.results.get(str(item_id)) for item_id in request.step.for_each]
     reported = [content for content in contents if content]
     if reported and all(content.nothing for content in reported):

@@ -17,6 +17,7 @@ from planloop_runtime.bus.jobs import Handler, Job, Worker
 from planloop_runtime.secrets.filling import refuse_unbound
 from planloop_runtime.service import Service
 from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.empty_globs import without_empty_globs
 from planloop_runtime.worker.inspection import inspect_changes
 from planloop_runtime.worker.node_folders import mount_folders
 from planloop_runtime.worker.notes import JobMemory, with_notes, with_rules
@@ -131,6 +132,11 @@ class StepRunner:
             result = await self._run_made(request.made_tool, step, request.step.args, lookup)
         else:
             tool, step.calls = self._tools[request.step.tool], ToolCalls(self._service, job)
+            if request.step.allow_empty:
+                kept = without_empty_globs(request.step.args, tool.spec.guide.reads, lookup, step)
+                if isinstance(kept, Content):
+                    return StepOutput(result=kept)
+                request = request.model_copy(update={"step": request.step.model_copy(update={"args": kept})})
             if tool.meets_secrets and not request.approved:
                 refuse_unbound(limits.home, request.step.args)
             memory, args = self._memory(job.assignment), request.step.args

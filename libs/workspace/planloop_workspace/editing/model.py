@@ -14,6 +14,8 @@ Value = bool | int | float | Decimal | str | datetime | date | time | timedelta 
 
 EDITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson")
 """Of the files whose tables can be changed in place."""
+APPENDED_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
+"""Of those that rows can be added to."""
 
 CLEANING_ACTIONS = (
     *("trim", "lowercase", "uppercase", "titlecase", "drop_empty", "drop_invalid"),

@@ -35,15 +35,15 @@ def save_onto(
     """Raises `cannot_keep` where the file would lose anything but the rows, columns and cells that the table lacks."""
     origin = table.origin or Origin()
     is_source, suffix = name in origin.files, PurePosixPath(name).suffix.lower()
-    tables = _tables_in(name, data, table, conventions) if suffix in EDITED_SUFFIXES and data.strip() else []
+    tables = tables_in(name, data, table, conventions) if suffix in EDITED_SUFFIXES and data.strip() else []
     if suffix in (".md", ".html") and data.strip() and not is_source:
         return Saved(save_onto_page(name, data, table, conventions.legacy_encoding))
-    if suffix in (".xlsx", ".xlsm") and data.startswith(b"PK") and not _named(tables, sheet):
+    if suffix in (".xlsx", ".xlsm") and data.startswith(b"PK") and not named_tables(tables, sheet):
         from planloop_workspace.workbooks.adding import add_table
 
         added = add_table(data, name, sheet, table.columns, values_of(table))
         return Saved(added.data, added.remarks)
-    old = _choose(name, tables, table, sheet) if tables else None
+    old = choose_table(name, tables, table, sheet) if tables else None
     is_editable = old is not None and old.format in ("delimited", "spreadsheet", "json")
     if not is_editable and (is_source or (data.strip() and suffix.startswith(".xls")) or suffix not in SUFFIXES):
         kinds = "CSV files, plain lists, JSON and .xlsx workbooks"
@@ -93,7 +93,7 @@ def apply_edit(
     return Saved((edit_json if old.format == "json" else edit_delimited)(data, name, old, edit, conventions), warnings)
 
 
-def _tables_in(name: str, data: bytes, table: TypedTable, conventions: Conventions) -> list[FileTable]:
+def tables_in(name: str, data: bytes, table: TypedTable, conventions: Conventions) -> list[FileTable]:
     """Read as the table was read, if it came from this file."""
     origin = table.origin if table.origin and name in table.origin.files else Origin(as_lines=True)
     try:
@@ -105,17 +105,17 @@ def _tables_in(name: str, data: bytes, table: TypedTable, conventions: Conventio
         raise PlanloopError("cannot_keep", f"what {name} holds is not a table to change: {error.message}") from None
 
 
-def _named(tables: list[FileTable], sheet: str | None) -> list[FileTable]:
+def named_tables(tables: list[FileTable], sheet: str | None) -> list[FileTable]:
     if sheet is None:
         return tables
     named = [each for each in tables if each.part.casefold() == sheet.casefold()]
     return named or [each for each in tables if (each.sheet or "").casefold() == sheet.casefold()]
 
 
-def _choose(name: str, tables: list[FileTable], table: TypedTable, sheet: str | None) -> FileTable:
+def choose_table(name: str, tables: list[FileTable], table: TypedTable, sheet: str | None) -> FileTable:
     """The one that is named, or that the table was read from, or that has most of its columns."""
     listed = ", ".join(repr(each.part) for each in tables)
-    if not (tables := _named(tables, sheet)):
+    if not (tables := named_tables(tables, sheet)):
         raise PlanloopError("bad_arguments", f"sheet: {name} has no table {sheet!r} (there are: {listed})")
     offered = tables
     if table.origin and name in table.origin.files:

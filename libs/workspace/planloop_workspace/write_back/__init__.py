@@ -5,9 +5,9 @@
 """
 
 from planloop_workspace.write_back.backward import undo
-from planloop_workspace.write_back.forward import write_back
+from planloop_workspace.write_back.forward import has_written, write_back
 from planloop_workspace.write_back.journal import start_journal
 from planloop_workspace.write_back.moves import find_moves
 from planloop_workspace.write_back.outcomes import FileOutcome
 
-__all__ = ["FileOutcome", "find_moves", "start_journal", "undo", "write_back"]
+__all__ = ["FileOutcome", "find_moves", "has_written", "start_journal", "undo", "write_back"]

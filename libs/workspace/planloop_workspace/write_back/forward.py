@@ -23,16 +23,32 @@ from planloop_workspace.write_back.outcomes import Action, FileOutcome, failure,
 _IGNORE_ALL = b"*\n"
 
 
-def write_back(root: Path, changes: Iterable[FileChange], read: Read, task_id: str, journal: Path) -> list[FileOutcome]:
-    """Run again, it does what is left to do, and nothing twice."""
+def write_back(
+    root: Path, changes: Iterable[FileChange], read: Read, task_id: str, journal: Path, keep: str | None = None
+) -> list[FileOutcome]:
+    """Run again, it does what is left to do, and nothing twice. The folder `keep` stays even if it is emptied."""
     try:
-        return Writer(UserFolder(root, task_id, Journal(journal)), changes, read).run()
+        return Writer(UserFolder(root, task_id, Journal(journal)), changes, read, keep=keep).run()
     except (JournalError, OSError) as error:
         return [FileOutcome(path=".", action="failed", message=str(error))]
 
 
+def has_written(root: Path, path: str, task_id: str, journal: Path) -> bool:
+    """Whether the task's version of the file took its place, whatever has become of the file since."""
+    operations = UserFolder(root, task_id, Journal(journal)).journal.standing.values()
+    return any(isinstance(each, Put) and each.path == path and each.after for each in operations)
+
+
 class Writer:
-    def __init__(self, folder: UserFolder, changes: Iterable[FileChange], read: Read, *, beside: bool = True) -> None:
+    def __init__(
+        self,
+        folder: UserFolder,
+        changes: Iterable[FileChange],
+        read: Read,
+        *,
+        beside: bool = True,
+        keep: str | None = None,
+    ) -> None:
         """Without `beside`, a file whose path is taken is not written at all."""
         self._folder, self._read, self._beside = folder, read, beside
         self._changes = {change.path: change for change in sorted(changes, key=lambda change: change.path)}
@@ -52,7 +68,7 @@ class Writer:
         self._edits = {path: change for path, change in self._changes.items() if self._is_edit(change)}
         others = [change for path, change in self._changes.items() if path not in self._edits]
         self._arrivals = {change.path: change.after for change in others if change.after}
-        self._needed_folders = {above for path in self._arrivals for above in folders_of(path)}
+        self._needed_folders = {above for path in self._arrivals for above in folders_of(path)} | {keep}
         self._leaving = {
             change.path: change.before
             for change in others

@@ -216,7 +216,10 @@ class UserFolder:
         elif put.before and put.after and put.new and put.before.digest == put.after.digest:
             happened = bool((status := self.status(put.path)) and stat.S_IMODE(status.st_mode) == put.new.mode)
         elif put.after:
-            happened = bool((status := self.status(put.path)) and status.st_ino == put.inode)
+            # A finished draft that is gone took the name, even if the user has since saved another file over it.
+            is_spent = put.inode is not None and not os.path.lexists(draft)
+            is_new = is_spent and not (put.before and self.holds(put.path, put.before))
+            happened = bool((status := self.status(put.path)) and (status.st_ino == put.inode or is_new))
         else:
             happened = not self.status(put.path)
         self._discard(draft)

@@ -6,7 +6,7 @@ from planloop_executor.tools.documents import extract, label_rows, making, recor
 from planloop_executor.tools.files import basic, compare, grep, tidy
 from planloop_executor.tools.files import changes as files
 from planloop_executor.tools.reasoning import reason, write_code
-from planloop_executor.tools.tables import clean_list, draw_chart, save_table, sql
+from planloop_executor.tools.tables import append_rows, clean_list, draw_chart, save_table, sql
 from planloop_executor.tools.tables.changes.tool import change_table
 from planloop_executor.tools.tables.compare_tables import compare_tables
 from planloop_executor.tools.tables.questions.tool import query_table
@@ -25,6 +25,7 @@ TOOLS = (
     query_texts.query_texts,
     clean_list.clean_list,
     save_table.save_table,
+    append_rows.append_rows,
     change_table,
     compare_tables,
     draw_chart.draw_chart,

@@ -99,6 +99,8 @@ async def _create(
             folder=request.folder,
             given=list(given),
             schedule=request.schedule,
+            grant=request.grant,
+            as_of=goal.as_of or request.local_time or datetime.now().astimezone(),
             submitter=request.submitter,
             approver=request.approver,
             planned=request.planned,

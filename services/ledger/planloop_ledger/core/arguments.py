@@ -8,7 +8,8 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import Content
 from planloop_contracts.files import digest_of
 from planloop_contracts.plan import Step
-from planloop_contracts.references import INPUTS, ITEM, Reference, fill, look_up, parse
+from planloop_contracts.references import INPUTS, ITEM, RUN, Reference, fill, look_up, parse, roots_in
+from planloop_contracts.run_dates import run_dates
 from planloop_contracts.schemas import shallow
 from planloop_ledger.core.state import StepState, TaskState
 
@@ -19,7 +20,12 @@ def results_read_by(state: TaskState, step: StepState) -> dict[str, Content]:
 
 
 def given_to(state: TaskState, step: StepState) -> dict[str, JsonValue]:
-    return {INPUTS: state.inputs, ITEM: step.item} if step.is_item else {INPUTS: state.inputs}
+    given: dict[str, JsonValue] = {INPUTS: state.inputs}
+    if step.is_item:
+        given[ITEM] = step.item
+    if any(root.startswith(RUN) for root in roots_in([step.step.args, step.step.objective, step.step.for_each])):
+        given.update(run_dates(state.as_of))
+    return given
 
 
 def reads_large_result(state: TaskState, step: StepState) -> bool:

@@ -28,9 +28,11 @@ _PLAIN_HOST = re.compile(r"[\w.-]+|\[[0-9a-f:]+\]")
 
 
 def grant_for(state: TaskState, context: Context) -> Grant | None:
-    """The standing approval of the saved plan that this task runs, while it runs exactly that."""
-    if state.origin.saved_plan is None or state.version != 1:
+    """The standing approval of the plan that this task runs, while it runs exactly that."""
+    if state.version != 1:
         return None
+    if state.origin.saved_plan is None:
+        return state.origin.grant
     name, version = state.origin.saved_plan
     saved = context.policy.plans.get(name)
     return saved.grant if saved and saved.version == version else None

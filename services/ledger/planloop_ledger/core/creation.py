@@ -151,6 +151,7 @@ def fork_of(source: TaskState, fork: Fork, traceparent: str, context: Context) -
         left=version.left if version else [],
         tools=source.origin.tools,
         given=source.origin.given,
+        as_of=source.as_of,
         submitter=fork.submitter,
         approver=fork.approver,
         **agent_terms_of(source),

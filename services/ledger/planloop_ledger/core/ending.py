@@ -85,10 +85,11 @@ def judge(state: TaskState) -> tuple[TaskOutcome, list[str]]:
     for step in _counting(state):
         left += _left_by(state, step)
     left = list(islice(dict.fromkeys(left), _MOST_LISTED))
-    if state.answer.nothing and not state.file_changes():
+    lacks_answer = state.answer.nothing and not state.answer.expected
+    if lacks_answer and not state.file_changes():
         asks = (output := state.answer_step.output) and output.outcome == "question"
         return "question" if asks else "not_in_files", left
-    if state.answer.nothing:
+    if lacks_answer:
         left = left or [_name_of(state, state.answer_step)]
     return "partial" if left else "done", left
 

@@ -76,6 +76,7 @@ def _child_of(state: TaskState, step: StepState, child: str) -> Create:
         depth=state.origin.depth + 1,
         tools=tools,
         unwatched=is_unwatched(state),
+        as_of=state.as_of,
         replay=state.origin.replay,
         recorded=state.origin.recorded,
         purpose=state.origin.purpose or _purpose_of(state),

@@ -20,7 +20,10 @@ def in_place_of_running(state: TaskState, step: StepState, context: Context) -> 
         return None
     written, spec = step.step, context.fleet.tools.get(step.step.tool or "")
     nothing = next(iter(empty.values()))
+    if all(result.expected for result in results_read_by(state, step).values()):
+        return StepOutput(result=nothing)
     if spec and spec.effects != "none":
+        nothing = nothing.model_copy(update={"expected": False})
         return StepOutput(result=nothing, left=[Wording(state.versions[-1].plan, state.titles).name_of(written)])
     has_more = (spec and spec.uses_files) or any(reference.root not in empty for _, reference in written.references())
     return None if has_more and empty.keys().isdisjoint(roots_in([written.for_each])) else StepOutput(result=nothing)

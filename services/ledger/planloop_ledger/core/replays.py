@@ -45,6 +45,7 @@ def replay_of(source: TaskState, request: StartReplay, traceparent: str, context
     origin = Origin(
         snapshot={path: entry for path, entry in source.origin.snapshot.items() if path not in protected},
         given=source.origin.given,
+        as_of=source.as_of,
         tools=source.origin.tools,
         depth=source.origin.depth,
         approver="replay",

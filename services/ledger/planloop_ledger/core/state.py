@@ -237,6 +237,10 @@ class TaskState:
         return self.steps[steps[-1].id]
 
     @property
+    def as_of(self) -> datetime:
+        return self.origin.as_of or self.created_at
+
+    @property
     def wanted(self) -> list[Deliverable]:
         return self.versions[-1].wanted if self.versions else []
 

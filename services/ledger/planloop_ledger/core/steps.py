@@ -98,7 +98,7 @@ def judge(state: TaskState, step: StepState, context: Context) -> Event:
         return failure(step, problem)
     if proposal.replaced and (problem := grounding.unread_overwrite(state, step, proposal.replaced)):
         return failure(step, problem)
-    if check and not step.checked and step.items is None:
+    if check and not step.checked and step.items is None and not proposal.result.expected:
         return e.JobQueued(kind="check", step_id=step.id, sandboxed=check.command is not None)
     if proposal.change and not step.built:
         try:

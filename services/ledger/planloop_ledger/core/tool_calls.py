@@ -16,7 +16,17 @@ from planloop_contracts.validation import validate_plan
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.state import StepState, TaskState
 
-_NOT_INHERITED = ("title", "needs", "timeout", "retries", "check", "for_each", "confirm", "expected_seconds")
+_NOT_INHERITED = (
+    "title",
+    "needs",
+    "timeout",
+    "retries",
+    "check",
+    "for_each",
+    "allow_empty",
+    "confirm",
+    "expected_seconds",
+)
 
 
 def on_call(state: TaskState, call: ToolCall, context: Context) -> Iterator[Event]:
