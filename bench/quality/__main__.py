@@ -140,7 +140,7 @@ def _label(options: argparse.Namespace) -> str | None:
     return f"{name}+{digest(changes)}" if any(changes) else name
 
 
-async def _run(items: list[Item], run: Run, options: argparse.Namespace) -> None:
+async def run_items(items: list[Item], run: Run, options: argparse.Namespace) -> None:
     this = asyncio.current_task()
     assert this
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
@@ -173,7 +173,7 @@ def _score(item: Item, attempt: Attempt, workspace: Path, changed_unasked: bool 
     return Score(right, warned, changed_unasked, *costs, scorer.fields_right(item, workspace))
 
 
-def _items(options: argparse.Namespace) -> list[Item]:
+def chosen_items(options: argparse.Namespace) -> list[Item]:
     part = slice(options.skip, None if options.items is None else options.skip + options.items)
     evaluation = options.eval and Evaluation(options.eval)
     goals = json.loads(options.goals.read_bytes()) if options.goals else {}
@@ -184,7 +184,7 @@ def _items(options: argparse.Namespace) -> list[Item]:
 
 def main(arguments: list[str] | None = None) -> None:
     options = parse_options(arguments)
-    items = _items(options)
+    items = chosen_items(options)
     labels = [options.label, *(f"{options.label}+{digest(variant)}" for variant in options.variants)]
     runs, others = (
         [Run(options.folder / "runs", label, options.sealed) for label in names] for names in (labels, options.against)
@@ -201,7 +201,7 @@ def main(arguments: list[str] | None = None) -> None:
                 run.keep_to({name: getattr(options, name) for name in ("solver", *_OPTIONS_OF_A_RUN)})
                 done = run.scores(items)
                 if missing := [item for item in items if item.key not in done]:
-                    asyncio.run(_run(missing, run, options))
+                    asyncio.run(run_items(missing, run, options))
     except (KeyboardInterrupt, asyncio.CancelledError):
         print("Stopped. The same command goes on from here.", file=sys.stderr)
     finally:

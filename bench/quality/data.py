@@ -50,6 +50,8 @@ class Item:
     source: Evaluation | Job
     reworded: str | None = None
     """What the solver is asked in place of the goal. The item is still the same one, for grading and comparing."""
+    project: str | None = None
+    """Shared with the items that it may learn from. With none, it has a project of its own."""
 
     @property
     def id(self) -> str:

@@ -139,6 +139,8 @@ class StepRequest(Message):
     """Its last few attempts, oldest first, unless the setting `reflexion` is off."""
     briefing: list[str] = []
     """The agent's standard context, and the conversation so far."""
+    earlier: list[str] = []
+    """The ids of that conversation's tasks."""
     made_tool: MadeTool | None = None
     read_only: list[str] = []
     """The goal's."""

@@ -9,7 +9,7 @@ from planloop_contracts.base import Message
 from planloop_contracts.plan import Plan
 from planloop_contracts.task import Deliverable
 
-MemoryKind = Literal["rule", "lesson", "episode", "template", "result", "working"]
+MemoryKind = Literal["rule", "lesson", "episode", "template", "result", "example", "working"]
 KNOWN = "known"
 """The strategy of a plan that came from memory."""
 _MISSES_TO_RETIRE = 3
@@ -21,6 +21,8 @@ class Dependencies(Message):
     files: list[str] = []
     shapes: list[str] = []
     """Of each file or glob, in the plan's order. A plan fits other files of the same shapes."""
+    tables: dict[str, str] = {}
+    """For an example: the shape of each table that its query names."""
     rivals: str | None = None
     """A digest of the names of the other files, which the planner might have chosen instead."""
     created: dict[str, str] = {}
@@ -41,7 +43,7 @@ class Memory(Message):
     """The task that it comes from, and is deleted with."""
     goal: str
     text: str
-    """The rule, the advice, the change, the plan's outline or the answer."""
+    """The rule, the advice, the change, the plan's outline, the answer or an example's query."""
     source: Literal["run", "person", "pattern"] = "run"
     answer: str | None = None
     """For a person's correction, its words that give the right answer."""

@@ -56,6 +56,16 @@ class Source(Message):
     where: str | None = None
 
 
+class TableQuestion(Message):
+    """The question that a model wrote a query for. The two may become an example."""
+
+    question: str
+    shapes: dict[str, str]
+    """For each table that the query names, a digest of its columns and of the rules in force."""
+    cross_checked: bool
+    """A method other than a query gave the same result."""
+
+
 class Evidence(Message):
     """What a step's result rests on. Code writes it, never a model."""
 
@@ -66,6 +76,7 @@ class Evidence(Message):
     rows_total: int | None = None
     conditions: list[str] = []
     query: str | None = None
+    asked: TableQuestion | None = None
     quotation: str | None = None
     agreed: int | None = None
     """How many of the `candidates` gave this result."""

@@ -77,6 +77,22 @@ async def test_a_prompt_is_promoted_only_if_no_task_does_worse_and_can_be_rolled
     assert systems()[-1] != "Be brief."
 
 
+async def test_a_failure_with_both_versions_promotes_nothing(project, client):
+    terms = {"check": {"contains": "never"}, "budget": {"replans": 0}}
+    assert (await project.run("Name a lake", ASK, **terms)).status == "failed"
+    await client.prompts.propose("ask", 'system = "Babble."\nuser = "$prompt"', "A change")
+    audit = await client.audits.wait((await client.prompts.promote("ask", project=project.name)).id)
+    assert audit.verdict == "not promoted: 0 better, 0 the same, 0 worse, 1 inconclusive"
+    assert (await client.prompts.get("ask")).version == 0
+
+
+async def test_a_replay_that_needs_a_new_outside_call_is_passed_over(project, client):
+    await project.run("Name a sea", ASK)
+    project.plans = [[step("page", "fetch_page", url="http://site.invalid/seas")]]
+    audit = await client.audits.run(project.name)
+    assert audit.trials == [] and "1 passed over" in audit.verdict
+
+
 async def test_a_tools_description_has_versions_too(project, client):
     await project.run("Name a river", ASK)
     await client.tools.propose("ask", "Consults the oracle.", "Shorter")

@@ -132,6 +132,16 @@ async def test_checks_and_ratings_rank_a_model_and_outlast_the_ledger(fleet, cli
     assert by_model["openai/second"].score > by_model["openai/first"].score
 
 
+async def test_a_reply_that_merely_completes_is_no_pass_and_a_rating_reaches_a_child_task(fleet, client):
+    await client.run(asking(engine="openai/first"))
+    await client.run(asking(engine="openai/first", check={"contains": "first"}))
+    fleet.first.reply = planner([step("a", "ask", prompt="{{goal}}")])
+    parent = await client.run(goal_with({"id": "a", "objective": "Greet me"}, engine="openai/first"))
+    await client.rate(parent.id, good=False)
+    found = next(each.outcomes for each in await client.models.rank("execute") if each.engine == "openai/first")
+    assert [round(count) for count in (found.passed, found.failed, found.unjudged, found.disliked)] == [1, 0, 2, 1]
+
+
 async def test_reasoning_that_uses_up_the_budget_is_named_and_gets_a_larger_one(fleet, client):
     fleet.second.reply = lambda request: (
         "<think>Hm.</think>Four." if request["max_tokens"] > 3072 else ["<think>Let me see", Finish("length")]

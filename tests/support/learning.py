@@ -18,6 +18,10 @@ class Project:
         self.plans, self.answer = [], lambda _: "An answer."
         self.correction = {"answer": "", "rule": ""}
         """How the model splits a person's correction."""
+        self.restate = lambda _: {"clear": True}
+        """The model's reply on a follow-up, from the prompt."""
+        self.parts = []
+        """What a coordinator hands out."""
         self.planning, self.asked, self.advising = [], [], []
         """The last message of each call that the latest run made."""
         model.reply = self._reply
@@ -43,6 +47,10 @@ class Project:
         if "steps" in wanted:
             self.planning.append(question)
             return json.dumps({"steps": self.plans.pop(0) if len(self.plans) > 1 else self.plans[0]})
+        if "request" in wanted:
+            return json.dumps(self.restate(question))
+        if "parts" in wanted:
+            return json.dumps({"wanted": [{"tell": "the answer"}], "parts": self.parts})
         if "rule" in wanted:
             return json.dumps(self.correction)
         if "answer" in wanted:

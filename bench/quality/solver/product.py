@@ -79,8 +79,7 @@ async def _load_model(client: planloop.Client, replies: Path | None) -> None:
 async def _solve(
     client: planloop.Client, home: Path, options: argparse.Namespace, prefixes: PrefixCache, item: Item, workspace: Path
 ) -> Attempt:
-    # In a project of its own, an item learns nothing from the others.
-    terms = {"project": uuid4().hex, "deadline": options.item_seconds} | options.goal
+    terms = {"project": item.project or uuid4().hex, "deadline": options.item_seconds} | options.goal
     if options.plan:
         terms["plan"] = plan_for(options.plan, item, workspace)
     async with _tools_of(item, home, options.tool_seconds) as calls_made:

@@ -65,7 +65,12 @@ def forget(
             return await client.memory.forget_all(project, kind)
         memories = [await client.memory.get(each) for each in dict.fromkeys(ids or ())]
         for memory in memories:
-            await client.memory.forget(memory.id)
+            try:
+                await client.memory.forget(memory.id)
+            except PlanloopError as error:
+                # The other part of its correction took it along.
+                if error.code != "not_found":
+                    raise
         return len(memories)
 
     count = with_client(remove)

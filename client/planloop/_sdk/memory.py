@@ -6,6 +6,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import ListQuery
 from planloop_contracts.memory import Memory, MemoryKind
 from planloop_contracts.words import share_of
+from planloop_memory.corrections import correction_ids, forget_correction
 from planloop_memory.recall import STORED_KINDS, MemoryStore, working_memory
 from planloop_runtime.records import Records
 
@@ -37,7 +38,12 @@ class Memories:
         return found[0]
 
     async def forget(self, memory_id: str) -> None:
-        await self._store.records.delete((await self.get(memory_id)).kind, key=memory_id)
+        """A correction's rule and its answer go together."""
+        memory = await self.get(memory_id)
+        if memory.task_id and memory.source == "person" and memory.id in correction_ids(memory.task_id):
+            await forget_correction(self._store, memory.task_id)
+        else:
+            await self._store.records.delete(memory.kind, key=memory_id)
 
     async def forget_all(self, project: str | None = None, kind: MemoryKind | None = None) -> int:
         return await self._store.records.delete(*[kind] if kind else STORED_KINDS, project=project)

@@ -1,16 +1,23 @@
 """A person's correction may give the right answer, a rule, or both. Only a rule holds for other goals and files."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.figures import figures_in
 from planloop_contracts.memory import Memory
-from planloop_contracts.words import figures_in, terms_in
+from planloop_contracts.words import terms_in
+from planloop_memory.recall import STORED_KINDS, MemoryStore, is_fresh, is_usable, memory_id
+from planloop_runtime.bus.connection import Bus
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
+from planloop_runtime.records import Records
+from planloop_runtime.worker.snapshots import creation_of
 
 _GOAL_LENGTH = 600
+_TURNS = 3
 
 
 class Correction(NamedTuple):
@@ -46,6 +53,35 @@ async def split_correction(model: Model, correction: str, goal: str) -> Correcti
         with suppress(PlanloopError):
             return (await ask_checked(model, ask, check, tries=2)).value
     return None
+
+
+def correction_ids(task_id: str) -> tuple[str, str]:
+    """Of the two memories that a task's rating can leave: its rule or advice, and its answer."""
+    return memory_id(task_id, "rating"), memory_id(task_id, "corrected")
+
+
+async def forget_correction(store: MemoryStore, task_id: str) -> None:
+    for key in correction_ids(task_id):
+        await store.records.delete(*STORED_KINDS, key=key)
+
+
+async def corrected_answers(
+    bus: Bus, task_id: str, project: str, protected: Sequence[str], goal: str | None, earlier: Sequence[str] = ()
+) -> list[Memory]:
+    """Those that hold on this task's files: for this very goal, and then for the latest of the `earlier` tasks."""
+    store = MemoryStore(Records(bus))
+    found = (
+        [each for each in await store.find("result", project=project, text=goal) if each.goal == goal] if goal else []
+    )
+    for turn in reversed(earlier[-_TURNS:]):
+        found += await store.find("result", project=project, task_id=turn)
+    if not (usable := {each.id: each for each in found if each.is_corrected_answer and is_usable(each, protected)}):
+        return []
+    created = await creation_of(bus, task_id)
+    # The same words with inputs ask something else. A child's inputs are only its material.
+    if created.request.inputs and not created.parent:
+        return []
+    return [each for each in usable.values() if is_fresh(each, created.origin.snapshot)]
 
 
 def heeds(answer: str, memory: Memory) -> bool:

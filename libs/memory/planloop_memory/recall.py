@@ -22,7 +22,7 @@ from planloop_runtime.records import ALL, Records
 from planloop_runtime.settings import Settings
 
 log = logging.getLogger(__name__)
-STORED_KINDS = ("rule", "lesson", "episode", "template", "result")
+STORED_KINDS = ("rule", "lesson", "episode", "template", "result", "example")
 RELEVANT = 0.6
 """The share of terms that makes two texts bear on each other."""
 PATTERN_PREFIX = "pattern-"

@@ -1,5 +1,7 @@
 """What memory has for one step: house rules, answers that a person gave, and results that its goal builds on."""
 
+from collections.abc import Callable
+
 from planloop_contracts import endpoints
 from planloop_contracts.content import as_text
 from planloop_contracts.endpoints import TaskQuery
@@ -9,7 +11,8 @@ from planloop_contracts.memory import Memory
 from planloop_contracts.protection import lists_any
 from planloop_contracts.references import texts_in
 from planloop_contracts.words import share_of
-from planloop_memory.corrections import heeds
+from planloop_memory.corrections import corrected_answers, heeds
+from planloop_memory.examples import examples_for
 from planloop_memory.recall import RELEVANT, STORED_KINDS, MemoryStore, builds_on, is_fresh, working_memory
 from planloop_memory.rules.choosing import choose_rules
 from planloop_memory.rules.gathering import gather_rules
@@ -49,6 +52,11 @@ class StepMemory:
             found = [*working_memory(task), *found]
         return [memory for memory in found if share_of(text, f"{memory.goal} {memory.text}") >= RELEVANT]
 
+    async def examples(self, question: str, fits: Callable[[Memory], bool]) -> list[Memory]:
+        found = await examples_for(self._store, self._project, question, fits, self._settings)
+        await self._store.note_use(self._job, self._project, found)
+        return found
+
     async def rules_for(self, step: StepContext, request: StepRequest, asked: str) -> list[str]:
         """`asked` is what the step wants of its model. Where that is the whole goal, the planner has chosen."""
         chosen = request.guidance
@@ -78,7 +86,15 @@ class StepMemory:
         has_material = uses_files or bool(request.results or request.step.needs)
         if results := [each for each in found if each.source == "person" or not has_material]:
             created = await creation_of(self._bus, self._job.task_id)
-            chosen = [each for each in results if is_fresh(each, created.origin.snapshot) and _serves(each, created)]
+            is_restated = self._assignment.understood is not None and not created.parent
+            fresh = (each for each in results if is_fresh(each, created.origin.snapshot))
+            chosen = [each for each in fresh if _serves(each, created, is_restated)]
+        understood, protected = self._assignment.understood, self._settings.protected
+        if self._settings.remembers(self._project):
+            told = await corrected_answers(
+                self._bus, self._job.task_id, self._project, protected, understood, request.earlier
+            )
+            chosen = [*told, *(each for each in chosen if each not in told)]
         self._noted = chosen[:_NOTES]
         await self._store.note_use(self._job, self._project, self._noted)
         return [_note_on(memory) for memory in self._noted]
@@ -95,10 +111,10 @@ class StepMemory:
         return await self._store.recall(self._project, text, kinds, self._settings.protected)
 
 
-def _serves(result: Memory, created: TaskCreated) -> bool:
+def _serves(result: Memory, created: TaskCreated, is_restated: bool) -> bool:
     goal = created.goal.strip()
     if result.source == "person":
-        return result.goal == goal and not created.request.inputs
+        return result.goal == goal and not (created.request.inputs or is_restated)
     return created.request.plan is None and builds_on(goal, result.goal)
 
 

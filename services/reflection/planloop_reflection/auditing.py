@@ -57,7 +57,9 @@ class Auditor:
         skipped: list[str] = []
         async for family in self._sample(audit):
             audit = await self._audits.get(audit.id)
-            if audit.ended_at or len(audit.trials) >= audit.sample or len(skipped) >= audit.sample + _SPARE_TRIES:
+            judged = sum(trial.change != "inconclusive" for trial in audit.trials)
+            in_vain = len(skipped) + len(audit.trials) - judged
+            if audit.ended_at or judged >= audit.sample or in_vain >= audit.sample + _SPARE_TRIES:
                 break
             if all(trial.task_id != family[0].task.id for trial in audit.trials):
                 try:
@@ -93,7 +95,7 @@ class Auditor:
             except PlanloopError:
                 continue
             if has_used(family, audit.candidate[0]) if audit.candidate else family[0].task.usage.tokens:
-                seen.add((task.project, task.goal))
+                seen.add((task.project, family[0].goal))
                 yield family
             elif not audit.candidate and len(spare) < audit.sample:
                 spare.append(family)
@@ -114,6 +116,8 @@ def conclude(audit: Audit, skipped: int) -> tuple[str, bool]:
     """The verdict, and whether the candidate has earned its promotion."""
     changes = Counter(trial.change for trial in audit.trials)
     summary = f"{changes['better']} better, {changes['same']} the same, {changes['worse']} worse"
+    if changes["inconclusive"]:
+        summary += f", {changes['inconclusive']} inconclusive"
     if not audit.trials:
         summary = f"no finished task that used {audit.candidate[0]}" if audit.candidate else "no finished task"
         summary += " could be replayed"
@@ -121,5 +125,5 @@ def conclude(audit: Audit, skipped: int) -> tuple[str, bool]:
         summary += f"; {skipped} passed over (see `planloop logs reflection`)"
     if audit.candidate is None:
         return summary, False
-    promoted = bool(audit.trials) and not changes["worse"]
+    promoted = bool(changes["better"] or changes["same"]) and not changes["worse"]
     return f"{'promoted' if promoted else 'not promoted'}: {summary}", promoted

@@ -1,25 +1,32 @@
 """Judges a replay against the task that it reruns, by code."""
 
-from typing import Literal
+from typing import NamedTuple
 
 from planloop_contracts.content import as_text
 from planloop_contracts.events import ApprovalGranted, ApprovalRejected
-from planloop_contracts.improvement import Run
-from planloop_contracts.task import Status, Task
-from planloop_contracts.words import figures_in, likeness, terms_in, words_in
+from planloop_contracts.figures import figures_in
+from planloop_contracts.improvement import Change, Quality, Run
+from planloop_contracts.task import Status, Task, TaskOutcome
+from planloop_contracts.words import likeness, terms_in, words_in
 from planloop_reflection.story import Story
 from planloop_runtime.blobs import Blobs
 from planloop_workspace.tables.formats import format_of
 
-Quality = Literal["good", "doubtful", "bad"]
-SCORES: dict[Quality, int] = {"bad": 0, "doubtful": 1, "good": 2}
 _SHORT_WORDS = 20
 _SAME_SUBJECT = 0.2
 _COMPARED_BYTES = 1_000_000
 _PREVIEW = 300
 
 
-def run_of(family: list[Story], quality: Quality, reason: str) -> Run:
+class Verdict(NamedTuple):
+    quality: Quality
+    reason: str
+    outcome: TaskOutcome | None
+    keeps_result: bool
+    """It has the result of the task that is audited."""
+
+
+def run_of(family: list[Story], verdict: Verdict) -> Run:
     task = family[0].task
     return Run(
         status=task.status,
@@ -28,12 +35,37 @@ def run_of(family: list[Story], quality: Quality, reason: str) -> Run:
         seconds=task.usage.seconds,
         tokens=task.usage.tokens,
         approvals=sum(len(story.events(ApprovalGranted)) + len(story.events(ApprovalRejected)) for story in family),
-        quality=quality,
-        reason=reason,
+        quality=verdict.quality,
+        reason=verdict.reason,
     )
 
 
-def judge_alone(story: Story) -> tuple[Quality, str]:
+def change_between(before: Verdict, after: Verdict) -> Change:
+    """Only a good run is better, and two runs that both went wrong show nothing."""
+    if after.quality == "good":
+        return "same" if before.quality == "good" else "better"
+    if before.quality == "bad":
+        return "inconclusive"
+    if before.quality == "good" or after.quality == "bad" or before.outcome == "done" != after.outcome:
+        return "worse"
+    return "same" if before.keeps_result and after.keeps_result else "inconclusive"
+
+
+def judge_task(story: Story) -> Verdict:
+    return Verdict(*_by_its_ending(story), story.task.outcome, keeps_result=True)
+
+
+async def judge_replay(earlier: Story, replay: Story, blobs: Blobs) -> Verdict:
+    before, after = earlier.task, replay.task
+    is_same = (
+        (before.status, before.outcome) == (after.status, after.outcome)
+        and agrees(before.answer or "", after.answer or "", earlier.goal)
+        and await _files_agree(before, after, blobs)
+    )
+    return Verdict(*_beside(earlier, replay, is_same), after.outcome, is_same)
+
+
+def _by_its_ending(story: Story) -> tuple[Quality, str]:
     if story.task.status != Status.COMPLETED:
         return "bad", f"it failed: {story.task.error.code if story.task.error else story.task.status}"
     if story.rated is not None:
@@ -43,19 +75,25 @@ def judge_alone(story: Story) -> tuple[Quality, str]:
     return ("doubtful", "it has warnings") if story.doubts else ("good", "it completed")
 
 
-async def judge_replay(earlier: Story, replay: Story, blobs: Blobs) -> tuple[Quality, str]:
-    alone = judge_alone(replay)
-    if earlier.task.outcome != replay.task.outcome or replay.task.status != Status.COMPLETED:
-        return alone
-    before, after = earlier.task, replay.task
-    same = agrees(before.answer or "", after.answer or "", before.goal) and await _files_agree(before, after, blobs)
-    if before.rating and not before.rating.good:
-        if is_corrected(after.answer or "", before.rating.correction or "", f"{before.goal} {before.answer}"):
+def _beside(earlier: Story, replay: Story, is_same: bool) -> tuple[Quality, str]:
+    before, after, rating = earlier.task, replay.task, earlier.task.rating
+    if after.status != Status.COMPLETED:
+        return _by_its_ending(replay)
+    if rating and not rating.good:
+        if is_same:
+            return "bad", "it repeats what was rated bad"
+        if is_corrected(after.answer or "", rating.correction or "", f"{earlier.goal} {before.answer}"):
             return "good", "it gives the corrected answer"
-        return ("bad", "it repeats what was rated bad") if same else ("doubtful", "it differs from what was rated bad")
-    if not same:
-        return ("bad", "it differs from what was rated good") if earlier.rated else ("doubtful", "its result differs")
-    return ("good", "same result") if earlier.rated or not replay.doubts else ("doubtful", "same result, with warnings")
+        return "doubtful", "it differs from what was rated bad"
+    if rating and before.status == Status.COMPLETED:
+        return ("good", "same result") if is_same else ("bad", "it differs from what was rated good")
+    if is_same:
+        # A result does not become right by coming again without its warning.
+        quality = _by_its_ending(earlier)[0]
+        return ("doubtful", "same result, with warnings") if replay.doubts else (quality, "same result")
+    if after.outcome != "done" or before.outcome in ("partial", "not_done"):
+        return _by_its_ending(replay)
+    return "doubtful", "its result differs"
 
 
 def is_corrected(answer: str, correction: str, earlier: str) -> bool:

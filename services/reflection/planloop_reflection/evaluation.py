@@ -5,7 +5,7 @@ from planloop_contracts.task import Status
 from planloop_reflection.causes import cause_of
 from planloop_reflection.diagnosis import examine
 from planloop_reflection.learning import Learner
-from planloop_reflection.story import read_story
+from planloop_reflection.story import read_family
 from planloop_runtime.bus.jobs import Job
 from planloop_runtime.service import Service
 
@@ -17,7 +17,7 @@ async def evaluate(request: ReviewRequest, job: Job, service: Service) -> Evalua
     has_news = request.planned_by_model or error or request.rating
     if not (has_news and service.settings.remembers(request.project)):
         return Evaluated(verdict=verdict)
-    learner = Learner(service, request, await read_story(service.bus, job.assignment.job.task_id))
+    learner = Learner(service, request, await read_family(service.bus, job.assignment.job.task_id))
     await learner.learn()
     lesson: Lesson | None = await learner.from_rating(job.model)
     warning = None

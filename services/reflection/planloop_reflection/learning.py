@@ -14,10 +14,11 @@ from planloop_contracts.jobs import Failure, Lesson, ReviewRequest
 from planloop_contracts.memory import KNOWN, Dependencies, Memory, MemoryKind
 from planloop_contracts.task import Status
 from planloop_contracts.tools import ToolSpec
-from planloop_memory.corrections import heeds, split_correction
-from planloop_memory.dependencies import dependencies_of
+from planloop_memory.corrections import correction_ids, forget_correction, heeds, split_correction
+from planloop_memory.dependencies import contents_of, dependencies_of
 from planloop_memory.recall import MemoryStore, memory_id, template_id
 from planloop_reflection.causes import cause_of, general_advice, known_advice
+from planloop_reflection.examples import keep_examples
 from planloop_reflection.story import Story, action, actions_of, outline_of
 from planloop_reflection.templates import reusable_plan
 from planloop_runtime.inference.client import Model
@@ -31,38 +32,37 @@ _RESULTS_LAST = timedelta(days=1)
 
 
 class Learner:
-    def __init__(self, service: Service, request: ReviewRequest, story: Story) -> None:
+    def __init__(self, service: Service, request: ReviewRequest, family: list[Story]) -> None:
+        """It learns from the first of the `family`, which holds the tasks that this one started too."""
+        story = family[0]
+        self._service = service
         self._bus = service.bus
         self._store = MemoryStore(Records(service.bus))
         self._tools: dict[str, ToolSpec] = {}
         self._request = request
+        self._family = family
         self._story = story
         self._task = story.task
         goal = story.created.request
-        self._goal_id = template_id(goal.project, goal.goal, goal.constraints, goal.read_only, goal.inputs)
+        self._goal_id = template_id(goal.project, story.goal, goal.constraints, goal.read_only, goal.inputs)
         self._dependencies = Dependencies()
         self._went_well = story.task.outcome == "done" and story.rated is not False
         self._reused = bool(story.plans) and story.plans[0].strategy == KNOWN
 
     async def learn(self) -> None:
-        task = self._task
-        self._tools = {tool.name: tool for tool in (await self._bus.request(LIST_TOOLS, Nothing())).tools}
-        if task.plan:
-            created = {each.path: each.after.digest for each in task.files if each.after and not each.before}
-            snapshot = self._story.created.origin.snapshot
-            found = await dependencies_of(self._bus, task.plan, task.goal, snapshot, created, self._tools)
-            # A tool may have read files that its step does not name, and one of those may become protected.
-            cited = [source.path for source in task.sources if source.path in snapshot and found.open_ended]
-            self._dependencies = found.model_copy(update={"files": list(dict.fromkeys([*found.files, *cited]))})
+        await self._find_dependencies()
         await self._give_credit()
         if self._request.protected:
             return
         await self._keep_episodes()
-        # The words of a follow-up mean something else in another conversation.
-        stands_alone = all(plan.restated in (None, task.goal.strip()) for plan in self._story.plans)
-        if self._request.planned_by_model and task.outcome == "done" and stands_alone:
-            await self._keep_template()
-            await self._keep_result()
+        await keep_examples(self._store, self._story)
+        await self._keep_plan_and_result()
+        # A rating is also of the work that the task handed on.
+        if rating := self._task.rating:
+            for story in self._family[1:]:
+                child = Learner(self._service, self._request, [story.unless_rated(rating), *self._family])
+                await child._find_dependencies()
+                await child._keep_plan_and_result()
 
     async def from_failure(self, error: Problem, failure: Failure | None, cause: str, advice: str) -> Lesson | None:
         """One goal has one such lesson. A later failure revises it."""
@@ -77,27 +77,52 @@ class Learner:
     async def from_rating(self, model: Model) -> Lesson | None:
         if (rating := self._task.rating) is None:
             return None
-        task, key, correction = self._task, memory_id(self._task.id, "rating"), (rating.correction or "").strip()
-        corrected = memory_id(task.id, "corrected")
-        await self._store.records.delete("lesson", project=task.project, key=key)
-        await self._store.records.delete("result", project=task.project, key=corrected)
+        task, correction = self._task, (rating.correction or "").strip()
+        key, corrected = correction_ids(task.id)
+        await forget_correction(self._store, task.id)
         if self._request.protected:
             return None
         correction, parts = correction[:_TEXT_LENGTH], None
         # A task that brought its own plan and asked no model is not shown to one now.
         if correction and (self._request.planned_by_model or task.usage.tokens):
-            parts = await split_correction(model, correction, task.goal)
+            parts = await split_correction(model, correction, self._story.goal)
         # What could not be split holds for this goal on these files alone.
-        if correction and (parts is None or parts.answer) and not self._reaches_outside():
-            answer = parts.answer if parts else None
-            await self._put(self._memory("result", corrected, correction, source="person", answer=answer))
+        if correction and (parts is None or parts.answer or not parts.rule):
+            answer = (parts.answer or None) if parts else None
+            text = answer if answer and parts and parts.rule else correction
+            until = task.updated_at + _RESULTS_LAST if self._reaches_outside() else None
+            await self._put(self._memory("result", corrected, text, source="person", answer=answer, lasts_until=until))
         cause = f"A person rated the result {'good' if rating.good else 'bad'}."
         if parts and parts.rule:
-            return await self._keep_lesson(self._memory("lesson", key, parts.rule, cause=cause, source="person"))
+            return await self._keep_lesson(self._memory("rule", key, parts.rule, cause=cause, source="person"))
         if rating.good or task.plan is None:
             return None
         advice = f"A person found the result of {outline_of(task.plan.all_steps)} wrong. Look for a better way."
         return await self._keep_lesson(self._memory("lesson", key, advice, cause=cause))
+
+    async def _find_dependencies(self) -> None:
+        task, snapshot = self._task, self._story.created.origin.snapshot
+        self._tools = {tool.name: tool for tool in (await self._bus.request(LIST_TOOLS, Nothing())).tools}
+        if task.plan is None:
+            # The planner answered from what it saw of the whole folder.
+            found = Dependencies(open_ended=True)
+            self._dependencies = found.model_copy(update={"contents": contents_of(found, snapshot)})
+            return
+        created = {each.path: each.after.digest for each in task.files if each.after and not each.before}
+        found = await dependencies_of(self._bus, task.plan, self._story.goal, snapshot, created, self._tools)
+        # A tool may have read files that its step does not name, and one of those may become protected.
+        cited = [source.path for source in task.sources if source.path in snapshot and found.open_ended]
+        self._dependencies = found.model_copy(update={"files": list(dict.fromkeys([*found.files, *cited]))})
+
+    async def _keep_plan_and_result(self) -> None:
+        task, is_planned = self._task, any(plan.author == "planner" for plan in self._story.plans)
+        # A follow-up's steps see the conversation too, so its work does not follow from its goal alone.
+        stands_alone = self._story.goal == task.goal.strip()
+        # Nor does work under a rule or a skill, which may be gone by the next time.
+        is_guided = self._story.rated is not False and any(each.rules or each.skills for each in task.evidence)
+        if is_planned and task.outcome == "done" and stands_alone and not is_guided:
+            await self._keep_template()
+            await self._keep_result()
 
     async def _give_credit(self) -> None:
         task = self._task
@@ -180,8 +205,9 @@ class Learner:
         await self._store.change(new.kind, new.project, new.id, lambda _: new)
 
     def _reaches_outside(self) -> bool:
-        """Or may have, through a child task. Nothing shows when such a result goes stale."""
-        specs = [self._tools.get(step.tool or "") for plan in self._story.plans for step in plan.plan.all_steps]
+        """Itself or through a child task. Nothing shows when such a result goes stale."""
+        steps = [step for story in self._family for plan in story.plans for step in plan.plan.all_steps]
+        specs = [self._tools.get(step.tool) for step in steps if step.tool]
         return any(spec is None or spec.effects == "outside" or spec.pool for spec in specs)
 
     def _with_outcome(self, memory: Memory, helped: bool) -> Memory:
@@ -195,7 +221,7 @@ class Learner:
             kind=kind,
             project=task.project,
             task_id=task.id,
-            goal=task.goal.strip(),
+            goal=self._story.goal,
             text=text if len(text) <= _TEXT_LENGTH else f"{text[:_TEXT_LENGTH]} [...]",
             dependencies=self._dependencies,
             **details,

@@ -9,11 +9,13 @@ from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.commands import Cancel
 from planloop_contracts.endpoints import ListQuery, TaskQuery
-from planloop_contracts.events import ModelCalled
-from planloop_contracts.improvement import REPLAY_PROJECT, START_REPLAY, Audit, Run, StartReplay, Trial
-from planloop_contracts.task import Status
+from planloop_contracts.events import ModelCalled, StepFailed
+from planloop_contracts.improvement import REPLAY_PROJECT, START_REPLAY, Audit, StartReplay, Trial
+from planloop_contracts.task import Rating, Status
+from planloop_memory.corrections import corrected_answers, heeds
 from planloop_memory.dependencies import fingerprint
-from planloop_reflection.comparison import SCORES, judge_alone, judge_replay, run_of
+from planloop_memory.recall import MemoryStore
+from planloop_reflection.comparison import Verdict, change_between, judge_replay, judge_task, run_of
 from planloop_reflection.story import Story, read_family
 from planloop_runtime.audits import AuditStore
 from planloop_runtime.blobs import Blobs
@@ -36,21 +38,37 @@ def has_used(family: list[Story], name: str) -> bool:
 
 
 async def try_again(bus: Bus, audit: Audit, earlier: list[Story]) -> Trial:
-    task = earlier[0].task
-    before = run_of(earlier, *judge_alone(earlier[0]))
-    after, replayed = await _replay(bus, audit, earlier[0], dict([audit.candidate] if audit.candidate else []))
+    story = await _with_corrections(bus, earlier[0])
+    task, before = story.task, judge_task(story)
+    after, replayed = await _replay(bus, audit, story, dict([audit.candidate] if audit.candidate else []))
     if audit.candidate:
         name = audit.candidate[0]
         if name.startswith("prompt/") and not has_used(replayed, name):
             raise PlanloopError("not_replayable", f"the replay of task {task.id} did not use {name}")
         # Models change too, so a version is held only against what the one in force does today.
         if after.quality != "good":
-            before, _ = await _replay(bus, audit, earlier[0], {})
-    gain = SCORES[after.quality] - SCORES[before.quality]
-    change = "better" if gain > 0 else "worse" if gain < 0 else "same"
-    return Trial.model_validate(
-        {"task_id": task.id, "goal": task.goal[:_GOAL_PREVIEW], "before": before, "after": after, "change": change}
-    )
+            before, earlier = await _replay(bus, audit, story, {})
+    change = change_between(before, after)
+    is_completed = replayed[0].task.status == Status.COMPLETED
+    if change == "worse" and is_completed and not audit.candidate and await _was_taught(bus, earlier):
+        change, after = "inconclusive", after._replace(reason=f"{after.reason}, without the task's help from memory")
+    runs = {"before": run_of(earlier, before), "after": run_of(replayed, after)}
+    return Trial(task_id=task.id, goal=story.goal[:_GOAL_PREVIEW], change=change, **runs)
+
+
+async def _with_corrections(bus: Bus, story: Story) -> Story:
+    """A task that goes against a correction of the same goal on the same files is as wrong as the one that got it."""
+    task = story.task
+    found = await corrected_answers(bus, task.id, task.project, (), story.goal)
+    wrong = next((each for each in found if task.answer and not heeds(task.answer, each)), None)
+    return story.unless_rated(Rating(good=False, correction=wrong.answer)) if wrong else story
+
+
+async def _was_taught(bus: Bus, family: list[Story]) -> bool:
+    """Whether memory showed its models anything. A known plan is only one that they wrote before."""
+    store = MemoryStore(Records(bus))
+    kinds = {kind for story in family for kind, _ in await store.used_by(story.task.id)}
+    return bool(kinds - {"template"})
 
 
 async def remove_replays(bus: Bus, audit: Audit) -> None:
@@ -62,7 +80,7 @@ async def remove_replays(bus: Bus, audit: Audit) -> None:
             await bus.request(endpoints.DELETE_TASK, TaskQuery(task_id=task.id))
 
 
-async def _replay(bus: Bus, audit: Audit, earlier: Story, versions: Mapping[str, int]) -> tuple[Run, list[Story]]:
+async def _replay(bus: Bus, audit: Audit, earlier: Story, versions: Mapping[str, int]) -> tuple[Verdict, list[Story]]:
     # The id follows from the audit, so that after a restart it waits for the same replay.
     new_id = _prefix(audit) + fingerprint([earlier.task.id, versions])
     task = await bus.request(START_REPLAY, StartReplay(task_id=earlier.task.id, new_id=new_id, versions=dict(versions)))
@@ -76,7 +94,11 @@ async def _replay(bus: Bus, audit: Audit, earlier: Story, versions: Mapping[str,
             raise PlanloopError("cancelled", "the audit was cancelled")
         task = await bus.request(endpoints.GET_TASK, TaskQuery(task_id=new_id, after=task.sequence))
     family = await read_family(bus, new_id)
-    return run_of(family, *await judge_replay(earlier, family[0], Blobs(bus))), family
+    # What a replay may not do says nothing about the models.
+    for failure in (failure for story in family for failure in story.events(StepFailed)):
+        if failure.error.code == "not_replayed":
+            raise PlanloopError("not_replayable", failure.error.message)
+    return await judge_replay(earlier, family[0], Blobs(bus)), family
 
 
 def _prefix(audit: Audit) -> str:

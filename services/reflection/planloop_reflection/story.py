@@ -1,13 +1,13 @@
 """An ended task, read back from the ledger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from planloop_contracts import endpoints
 from planloop_contracts.endpoints import TaskQuery
-from planloop_contracts.events import GET_FACTS, Event, Fact, PlanEvent, StepEvent, TaskCreated
+from planloop_contracts.events import GET_FACTS, AnswerGiven, Event, Fact, PlanEvent, StepEvent, TaskCreated
 from planloop_contracts.plan import Plan, Step
-from planloop_contracts.task import Task
+from planloop_contracts.task import Rating, Task
 from planloop_runtime.bus.connection import Bus
 
 Happened = TypeVar("Happened", bound=Event)
@@ -30,6 +30,12 @@ class Story:
         return self.events(PlanEvent)
 
     @property
+    def goal(self) -> str:
+        """As it was understood: a follow-up's own words mean something else in another conversation."""
+        restated = [event.restated for event in self.plans] + [event.restated for event in self.events(AnswerGiven)]
+        return next(filter(None, restated), self.task.goal.strip())
+
+    @property
     def doubts(self) -> list[str]:
         """The warnings that are about the work, and not about how the task was submitted."""
         return [warning for warning in self.task.warnings if warning not in self.created.warnings]
@@ -37,6 +43,10 @@ class Story:
     @property
     def rated(self) -> bool | None:
         return None if self.task.rating is None else self.task.rating.good
+
+    def unless_rated(self, rating: Rating) -> "Story":
+        """With this rating, if it has none of its own."""
+        return replace(self, task=self.task.model_copy(update={"rating": self.task.rating or rating}))
 
 
 async def read_story(bus: Bus, task_id: str) -> Story:

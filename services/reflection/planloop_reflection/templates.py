@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from planloop_contracts.events import PlanEvent
+from planloop_contracts.figures import figures_in
 from planloop_contracts.plan import Step
 from planloop_contracts.references import parse, text_of, texts_in
 from planloop_contracts.team_tools import ASK_USER, ECHO
 from planloop_contracts.tools import ToolSpec
-from planloop_contracts.words import figures_in
 from planloop_reflection.story import Story
 
 

@@ -12,6 +12,7 @@ from planloop_contracts.plan import parse_plan
 from planloop_contracts.task import Deliverable
 from planloop_contracts.validation import validate_plan
 from planloop_planner import strategies
+from planloop_planner.memory.follow_ups import restated_goal
 from tests.support.planning import after, job_of, step, steps
 from tests.support.replies import Replies
 
@@ -29,7 +30,7 @@ def plan(tmp_path):
         job = job_of(tmp_path, goal, ask.replies, files, replans_left=5, **fields)
         settings = job.settings.model_copy(update={"reflexion": reflexion})
         job = replace(job, known=known, settings=settings, model=replace(job.model, stronger=stronger))
-        answer = await strategies.answer(job)
+        answer = await strategies.answer(job.with_request(restated=await restated_goal(job)))
         if isinstance(answer, Planned) and job.request.reason != "continue":
             validate_plan(answer.plan, job.tools, job.request.inputs, settings)
         return answer

@@ -6,7 +6,7 @@ from planloop_contracts.memory import Memory
 from planloop_memory.corrections import split_correction
 from planloop_memory.recall import builds_on
 from planloop_reflection.auditing import due_audit
-from planloop_reflection.comparison import agrees, is_corrected
+from planloop_reflection.comparison import Verdict, agrees, change_between, is_corrected
 from tests.support.replies import Replies
 
 GOAL = "Which region has the highest revenue?"
@@ -40,6 +40,29 @@ def test_answers_agree_when_one_says_all_that_the_other_does(one, other, expecte
 )
 def test_a_replay_counts_as_corrected_only_if_what_is_new_in_it_is_the_corrections(answer, correction, expected):
     assert is_corrected(answer, correction, f"{GOAL} North") == expected
+
+
+RIGHT, FAILED = Verdict("good", "", "done", True), Verdict("bad", "", "not_done", False)
+WARNED, OTHER = Verdict("doubtful", "", "done", True), Verdict("doubtful", "", "done", False)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [
+        (FAILED, RIGHT, "better"),
+        (RIGHT, RIGHT, "same"),
+        (WARNED, WARNED, "same"),
+        (RIGHT, OTHER, "worse"),
+        (WARNED, FAILED, "worse"),
+        (WARNED, Verdict("doubtful", "", "not_in_files", False), "worse"),
+        (FAILED, FAILED, "inconclusive"),
+        (FAILED, OTHER, "inconclusive"),
+        (WARNED, OTHER, "inconclusive"),
+        (OTHER, OTHER, "inconclusive"),
+    ],
+)
+def test_only_a_good_replay_is_better_and_two_bad_ones_show_nothing(before, after, change):
+    assert change_between(before, after) == change
 
 
 async def test_a_correction_is_split_only_into_the_persons_own_words():

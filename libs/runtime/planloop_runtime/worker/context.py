@@ -18,7 +18,7 @@ from planloop_runtime.worker.tool_calls import ToolCalls
 from planloop_workspace.editing.model import TypedTable
 
 
-async def _nothing(_: str) -> list[Memory]:
+async def _nothing(*_: object) -> list[Memory]:
     return []
 
 
@@ -51,6 +51,8 @@ class StepContext:
     """Those that were filled into its arguments."""
     recall: Callable[[str], Awaitable[list[Memory]]] = _nothing
     """What the project's memory and this task's facts hold on a text."""
+    examples: Callable[[str, Callable[[Memory], bool]], Awaitable[list[Memory]]] = _nothing
+    """Private: the solved questions that are nearest to this one, of those that pass the test."""
     notes: list[str] = field(default_factory=list)
     """Private: what its model is told from memory, which checks must not hold against the model."""
     rules: list[str] = field(default_factory=list)

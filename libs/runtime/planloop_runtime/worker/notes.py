@@ -1,5 +1,6 @@
 """What a step's model is told beside its prompt: house rules, notes from memory, and how its last attempt failed."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -27,6 +28,9 @@ class JobMemory(Protocol):
 
     async def recall(self, text: str) -> list[Memory]:
         """All that bears on the text."""
+
+    async def examples(self, question: str, fits: Callable[[Memory], bool]) -> list[Memory]:
+        """The solved questions that are nearest to this one, of those that fit."""
 
     async def rules_for(self, step: StepContext, request: StepRequest, asked: str) -> list[str]:
         """The house rules that belong to what the step asks of its model."""

@@ -144,6 +144,7 @@ class StepRunner:
                 with job.clock.paused():
                     await memory.use_versions()
                     step.notes = await memory.notes_for(request, tool.spec.uses_files)
+                step.examples = memory.examples
                 args = await with_rules(step, request, tool.spec.guide, memory, lookup)
                 step.model = with_notes(job.model, [*request.briefing, *step.notes], request, step.attempt)
             result = await tool.call(step, args, lookup)

@@ -138,7 +138,8 @@ async def _use_by_own_task(asker: _Asker, use: Use) -> None:
 @_checks(endpoints.FIND_RECORDS)
 async def _prompts_or_own_memories(asker: _Asker, query: RecordQuery) -> None:
     state, _ = asker.claim()
-    is_bounded = query.text is not None or query.kinds == ["rule"]
+    is_of_a_turn = any(turn.task_id == query.task_id for turn in state.origin.earlier)
+    is_bounded = query.text is not None or query.kinds == ["rule"] or is_of_a_turn
     recalls = set(query.kinds) <= set(STORED_KINDS) and query.project == state.goal.project and is_bounded
     _require(recalls or set(query.kinds) <= set(VERSION_KINDS), "read prompts, and search its task's project's memory")
 

@@ -184,6 +184,7 @@ def _step_request(state: TaskState, step: StepState, context: Context) -> StepRe
             idempotency_key=key,
             setbacks=setbacks,
             briefing=[text for text in told if text],
+            earlier=[turn.task_id for turn in state.origin.earlier],
             made_tool=context.policy.registry.tools.get(step.step.tool or "") if is_made else None,
             guidance=state.guidance,
             guidance_files=guidance_files(state, context, step.step.tool or ""),

@@ -2,18 +2,41 @@
 
 from typing import Any
 
-from planloop_contracts.words import figures_in
+from planloop_contracts.conversations import Turn
+from planloop_contracts.figures import figures_in
+from planloop_contracts.jobs import PlanRequest
+from planloop_memory.corrections import corrected_answers
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.replies import object_of
 from planloop_planner.turns.steps import brief
+from planloop_runtime.bus.jobs import Job
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
+from planloop_runtime.service import Service
 
 _TURNS = 3
 _SCHEMA = {
     "type": "object",
     "anyOf": [object_of(request={"type": "string", "minLength": 2}), object_of(clear={"enum": [True]})],
 }
+
+
+async def understood(job: Job, request: PlanRequest, service: Service) -> PlanRequest:
+    """The request with its goal restated, in view of what the person corrected in the earlier replies."""
+    if request.earlier and not (request.plan or request.depth) and service.settings.remembers(request.project):
+        task_id, turns = job.assignment.job.task_id, [turn.task_id for turn in request.earlier]
+        found = await corrected_answers(service.bus, task_id, request.project, service.settings.protected, None, turns)
+        said = {each.task_id: each.text for each in found}
+        request = request.model_copy(
+            update={"earlier": [_with(turn, said.get(turn.task_id)) for turn in request.earlier]}
+        )
+    restated = await restated_goal(PlanJob(request, job.files, job.model, service.settings))
+    return request.model_copy(update={"restated": restated})
+
+
+def _with(turn: Turn, correction: str | None) -> Turn:
+    answer = f"{turn.answer or ''} (The user corrected this: {correction})"
+    return turn.model_copy(update={"answer": answer}) if correction else turn
 
 
 async def restated_goal(job: PlanJob) -> str | None:

@@ -7,8 +7,10 @@ from planloop_contracts.jobs import Planned, PlanRequest
 from planloop_contracts.memory import Memory
 from planloop_contracts.tools import ToolSpec
 from planloop_contracts.words import likeness
+from planloop_memory.corrections import corrected_answers
 from planloop_memory.recall import PATTERN_PREFIX, RELEVANT, MemoryStore
 from planloop_memory.versions import revised_description, use_versions
+from planloop_planner.memory.follow_ups import understood
 from planloop_planner.memory.known_plans import known_plan
 from planloop_runtime.bus.jobs import Job
 from planloop_runtime.records import Records
@@ -31,12 +33,18 @@ async def recall_for(job: Job, service: Service) -> Recalled:
     assert isinstance(request, PlanRequest)
     with job.clock.paused():
         await use_versions(records, job.assignment)
+    request = await understood(job, request, service)
+    with job.clock.paused():
         request = request.model_copy(update={"tools": [_in_force(tool) for tool in request.tools]})
         if not service.settings.remembers(request.project):
             return Recalled(request)
         store = MemoryStore(records)
         template, known = await known_plan(store, request, files, service) or (None, None)
         hints = await _hints(store, request, files, service.settings.protected)
+        # A model that must act before it answers leaves the answer to a step, which is told the correction.
+        if not job.model.profile.has("act_first"):
+            task_id, goal = job.assignment.job.task_id, request.restated or request.goal.strip()
+            hints += await corrected_answers(service.bus, task_id, request.project, service.settings.protected, goal)
         used = [template] if template else [hint for hint in hints if hint.kind != "template"]
         await store.note_use(job.assignment.job, request.project, used)
     return Recalled(request, [_line(hint) for hint in hints], known)
@@ -66,4 +74,6 @@ async def _hints(store: MemoryStore, request: PlanRequest, files: Manifest, prot
 
 
 def _line(memory: Memory) -> str:
+    if memory.is_corrected_answer:
+        return f"The user corrected an earlier answer to this goal: {memory.text}"
     return f"A similar goal was reached by: {memory.text}" if memory.kind == "template" else memory.text

@@ -4,7 +4,6 @@ from planloop_contracts.jobs import Alternatives, Answered, Planned, PlannerAnsw
 from planloop_contracts.memory import KNOWN
 from planloop_planner.job import PlanJob
 from planloop_planner.loop import AUTO, DIRECT, REACT, Bounds, next_turn
-from planloop_planner.memory.follow_ups import restated_goal
 from planloop_planner.memory.known_plans import passes_checks
 from planloop_planner.strategies import coordinator, escalation, hierarchical, reasoning
 from planloop_planner.strategies.agent_tools import with_agent_tools
@@ -12,14 +11,14 @@ from planloop_planner.strategies.alternatives import alternatives_to
 
 
 async def answer(job: PlanJob) -> PlannerAnswer:
-    restated = await restated_goal(job)
+    restated = job.request.restated
     # A known plan was written for the goal's own words.
     if job.known and restated in (None, job.request.goal.strip()) and passes_checks(job.known, job):
         return _keeping(job.known, restated)
     job = with_agent_tools(job.with_request(goal=restated or job.request.goal))
     first = await _by_strategy(job)
     if isinstance(first, Answered):
-        return first
+        return first.model_copy(update={"restated": restated})
     if job.request.alternatives > 1 and job.request.plan is None:
         found = await alternatives_to(first, job)
         return Alternatives(options=[_keeping(each, restated) for each in found.options], warnings=found.warnings)

@@ -44,7 +44,7 @@ def test_the_most_frugal_proven_model_executes_and_an_npu_first():
 @pytest.mark.parametrize(
     ("results", "proven"),
     [
-        (RoleOutcomes(passed=50), False),
+        (RoleOutcomes(unjudged=50), False),
         (RoleOutcomes(passed=8, checked=8, failed=4), False),
         (RoleOutcomes(passed=8, checked=8, disliked=1), False),
         (RoleOutcomes(passed=3, liked=3), True),
@@ -63,6 +63,15 @@ def test_a_pin_goes_first_and_an_engine_goes_alone():
 
 def test_a_strong_model_whose_plans_fail_gives_way():
     assert order("plan", FLEET, outcomes("qwen3:8b", plan=RoleOutcomes(passed=2, failed=6)))[0] == "phi"
+
+
+def test_replies_with_no_verdict_neither_lift_a_model_nor_let_a_few_failures_sink_it():
+    assert order("plan", FLEET, outcomes("phi", plan=RoleOutcomes(unjudged=100)))[0] == "qwen3:8b"
+    usual = RoleOutcomes(unjudged=90, failed=4, disliked=2)
+    known = outcomes("qwen3:8b", plan=usual, execute=usual)
+    assert order("plan", FLEET, known)[0] == order("execute", FLEET, known)[0] == "qwen3:8b"
+    assert not candidates_among(FLEET, Engine(), Reach(), [known])[1].is_discredited("execute")
+    assert order("plan", FLEET, outcomes("qwen3:8b", plan=RoleOutcomes(unjudged=32, disliked=5)))[0] == "phi"
 
 
 def test_an_untried_model_does_not_displace_its_equal():

@@ -106,7 +106,13 @@ async def test_the_form_of_a_result(tmp_path, query, csv, expected):
 async def test_the_evidence_has_files_rows_conditions_and_votes(tmp_path):
     query = f"SELECT SUM(o.amount) {JOINED} WHERE c.country = 'Italy' AND o.kind = 'sale'"
     _, _, step = await queried(tmp_path, SHOP, "Sales in Italy?", query, aids=VOTING)
-    assert step.evidence[0].model_dump(exclude_none=True) == {
+    asked = step.evidence[0].asked
+    assert (asked.question, list(asked.shapes), asked.cross_checked) == (
+        "Sales in Italy?",
+        ["customers", "orders"],
+        False,
+    )
+    assert step.evidence[0].model_dump(exclude_defaults=True, exclude={"asked"}) == {
         "files": ["customers.csv", "orders.csv"],
         "rows_used": 2,
         "rows_total": 5,

@@ -45,8 +45,9 @@ class Candidate:
 class Candidates:
     """All that were drawn for one question. `draw` is the `ask` of `ask_checked`."""
 
-    def __init__(self, step: StepContext, context: Context, question: str, notes: str) -> None:
+    def __init__(self, step: StepContext, context: Context, question: str, notes: str, examples: str) -> None:
         self._step, self._context, self._question, self._notes = step, context, question, notes
+        self._examples = examples
         self.judge = Judge(step.model, context, question)
         self.drawn: list[Candidate] = []
         self.reading: str | None = None
@@ -83,11 +84,14 @@ class Candidates:
         """One that runs, finds something and is not doubted; then the one that most agree with, and the earliest."""
 
         def rank(each: Candidate) -> tuple[int, ...]:
-            is_borne_out = bool(self.reading and each.result and states(self.reading, each.result))
+            is_borne_out = self.is_borne_out(each)
             return not each.result, each.found_nothing, bool(each.findings), not is_borne_out, -self.support(each)
 
         # Of those that fail, the latest has the hint that is not yet known.
         return min(self.drawn if any(each.result for each in self.drawn) else reversed(self.drawn), key=rank)
+
+    def is_borne_out(self, candidate: Candidate) -> bool:
+        return bool(self.reading and candidate.result and states(self.reading, candidate.result))
 
     def support(self, candidate: Candidate) -> int:
         """How many gave its result, itself and the reading among them."""
@@ -98,6 +102,8 @@ class Candidates:
 
     def _prompt(self, hints: list[str]) -> Prompt:
         tables = self._context.text + (self._notes and f"\nNotes: {self._notes}")
+        # The reading checks the queries, so it must not lean on their examples.
+        tables += self._examples * (_READ not in hints)
         hint = "".join(f"\nHint: {hint}" for hint in hints)
         return load_prompt(__package__, "query").fill(tables=tables, question=self._question, hint=hint)
 

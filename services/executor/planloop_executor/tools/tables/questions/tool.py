@@ -12,6 +12,7 @@ from planloop_contracts.words import plain_words
 from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, evidence_for, places_by_file
 from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
 from planloop_executor.tools.tables.questions.context import Context, context_for
+from planloop_executor.tools.tables.questions.examples import Examples
 from planloop_executor.tools.tables.questions.likeness import is_in
 from planloop_executor.tools.tables.questions.sources import open_sources
 from planloop_executor.tools.tables.sql import QueryResult
@@ -54,7 +55,8 @@ async def query_table(
         database, chosen, offered = await open_sources(stack, step, paths, related or [])
         may_read = profile.has("reading") and not (csv or notes)
         context = await context_for(database, chosen, offered, question, profile, may_read=may_read)
-        candidates = Candidates(step, context, question, notes)
+        examples = Examples(step, context, question, notes)
+        candidates = Candidates(step, context, question, notes, await examples.recalled())
         try:
             best = (await ask_checked(step.model, candidates.draw, _findings, code="sql_error")).value
             failure = None
@@ -65,7 +67,7 @@ async def query_table(
         if not (best.found_nothing or is_lacking):
             if lacking:
                 step.warn(f"No column seems to hold the {lacking}; check that the one used means the same.")
-            return await _answer(step, context, candidates, best, as_csv=csv)
+            return await _answer(step, context, candidates, best, examples, as_csv=csv)
     files = list(dict.fromkeys(name for table in context.shown for name in table.files))[:MAX_CITED_FILES]
     # A value that the table only spells otherwise is no sign that the files lack it.
     absent = [each for each in candidates.absent if plain_words(each.value) != plain_words(each.nearest or "")]
@@ -92,7 +94,9 @@ async def _findings(candidate: Candidate) -> list[Finding]:
     return candidate.findings
 
 
-async def _answer(step: StepContext, context: Context, candidates: Candidates, best: Candidate, *, as_csv: bool) -> str:
+async def _answer(
+    step: StepContext, context: Context, candidates: Candidates, best: Candidate, examples: Examples, *, as_csv: bool
+) -> str:
     assert best.result
     database, result = context.database, _rounded(best.result, context)
     for warning in [*result.warnings, *filter(None, (each.warning for each in best.findings))]:
@@ -109,7 +113,8 @@ async def _answer(step: StepContext, context: Context, candidates: Candidates, b
     for name, place in list(places.items())[:MAX_CITED_FILES]:
         step.cite(name, f"{place}: {best.sql}" if place else best.sql)
     votes = {"agreed": candidates.support(best), "candidates": len(candidates.drawn) + bool(candidates.reading)}
-    step.evidence.append((await evidence_for(best.sql, list(places), database.rows)).model_copy(update=votes))
+    evidence = (await evidence_for(best.sql, list(places), database.rows)).model_copy(update=votes)
+    step.evidence.append(examples.offered_in(evidence, cross_checked=candidates.is_borne_out(best)))
     step.table = result.typed(Origin(files=list(places), parts=result.tables, as_lines=True, tidied=True))
     return csv_text([result.columns, *result.rows]) if as_csv else _in_words(result)
 
