@@ -8,5 +8,6 @@ for name in ("OLLAMA_HOST", "MODEL_TIER", "OPENAI_API_KEY", "OPENROUTER_API_KEY"
 os.environ["PLANLOOP_DISCOVER_AT"] = "[]"
 os.environ["PLANLOOP_SANDBOX"] = "bubblewrap"
 os.environ["PLANLOOP_SEARCH_BY_MEANING"] = "false"
+os.environ["PLANLOOP_SKILL_FOLDERS"] = "[]"
 # A shell's `&` has its job ignore Ctrl-C, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -184,7 +184,11 @@ def chosen_items(options: argparse.Namespace) -> list[Item]:
 
 def main(arguments: list[str] | None = None) -> None:
     options = parse_options(arguments)
-    items = chosen_items(options)
+    measure(chosen_items(options), options)
+
+
+def measure(items: list[Item], options: argparse.Namespace) -> list[Run]:
+    """Runs what is not stored yet, prints the report, and returns the run of each variant."""
     labels = [options.label, *(f"{options.label}+{digest(variant)}" for variant in options.variants)]
     runs, others = (
         [Run(options.folder / "runs", label, options.sealed) for label in names] for names in (labels, options.against)
@@ -211,6 +215,7 @@ def main(arguments: list[str] | None = None) -> None:
         print(report(items, first), *(comparison(items, first, other) for other in others), sep="\n\n")
         for run, variant in zip(runs[1:], options.variants, strict=True):
             print(f"\nWith {json.dumps(variant)}:", report(items, run), comparison(items, run, first), sep="\n\n")
+    return runs
 
 
 if __name__ == "__main__":

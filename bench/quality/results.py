@@ -29,6 +29,8 @@ class Attempt:
     steps: list[dict[str, Any]] = field(default_factory=list)
     calls: list[dict[str, str]] = field(default_factory=list)
     """The last message of each model call, and its reply."""
+    rules: list[str] = field(default_factory=list)
+    """The house rules that its evidence names."""
 
     @property
     def warned(self) -> bool:

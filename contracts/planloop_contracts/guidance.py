@@ -1,6 +1,7 @@
 """House rules and Agent Skills: where a snapshot holds them, and which of them a task follows."""
 
 from planloop_contracts.base import Message
+from planloop_contracts.files import Manifest
 
 RULES_FILE = "AGENTS.md"
 MAX_RULE = 1000
@@ -30,3 +31,9 @@ def is_rules_file(path: str) -> bool:
 
 def is_guidance(path: str) -> bool:
     return path.startswith(SKILLS_FOLDER) or (path.endswith(RULES_FILE) and is_rules_file(path))
+
+
+def files_of_skill(files: Manifest, name: str) -> Manifest:
+    """By their paths inside it."""
+    folder = f"{SKILLS_FOLDER}{name}/"
+    return {path.removeprefix(folder): entry for path, entry in files.items() if path.startswith(folder)}

@@ -36,7 +36,8 @@ async def product(options: argparse.Namespace, run: Run) -> AsyncIterator[Callab
         # A home holds every answer, so that of a sealed run is thrown away.
         home = Path(running.enter_context(tempfile.TemporaryDirectory())) if run.sealed else run.folder / "home"
         home.mkdir(exist_ok=True)
-        (home / "config.yaml").write_text(json.dumps(_settings(options) | options.config))
+        # The skills of whoever runs it would reach the prompts.
+        (home / "config.yaml").write_text(json.dumps(_settings(options) | {"skill_folders": []} | options.config))
         # Or, in a clone with no compiled files, each of the stack's processes would compile the product anew.
         running.enter_context(patch.dict(os.environ, PYTHONDONTWRITEBYTECODE=""))
         if options.replies:
@@ -106,6 +107,7 @@ async def _solve(
         warnings=[warning for warning in task.warnings if warning not in notices] + task.left,
         error=None if task.status == planloop.Status.COMPLETED else failure,
         task=task.id,
+        rules=[rule for each in task.evidence for rule in each.rules],
         outcome="question" if questions else task.outcome,
         steps=[
             {

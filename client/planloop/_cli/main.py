@@ -37,7 +37,7 @@ _PANELS = {
     "conversations.app conversations.projects_app",
     "Answer": "answers.approve answers.reject answers.answer steer.edit steer.settle",
     "Steer": "steer.pause steer.resume steer.cancel steer.autonomy steer.pull steer.undo steer.delete",
-    "Improve": "memory.rate audit.metrics memory.app audit.app versions.prompts versions.tools",
+    "Improve": "memory.rate audit.metrics memory.app skills.app audit.app versions.prompts versions.tools",
     "Operate": "operate.up operate.down operate.status operate.serve operate.logs doctor.doctor models.app",
     "Keep": "upkeep.backup upkeep.restore upkeep.prune upkeep.migrate",
     "Several machines": "cluster.join cluster.connect cluster.leave cluster.app",

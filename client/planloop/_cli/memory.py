@@ -6,7 +6,7 @@ from typer import Argument, Option, Typer
 
 from planloop._cli.output import Json, one_line, print_json, print_table, print_text
 from planloop._cli.render import field_lines, plan_lines
-from planloop._cli.session import InProject, TaskId, with_client
+from planloop._cli.session import InProject, TaskId, project_named, with_client
 from planloop._sdk.display import standing
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.memory import Memory, MemoryKind
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from planloop._sdk.client import Client
 
 
-app = Typer(help="See and remove lessons, episodes, known plans and earlier results.", no_args_is_help=True)
+app = Typer(help="State house rules; see and remove what projects remember.", no_args_is_help=True)
 Kind = Annotated[MemoryKind | None, Option(help="Default: all.")]
 Limit = Annotated[int, Option(min=1, max=100_000)]
 
@@ -23,6 +23,18 @@ Limit = Annotated[int, Option(min=1, max=100_000)]
 def _list(memories: list[Memory], json: bool) -> None:
     rows = [(m.id, m.kind, standing(m), one_line(m.goal, 45), one_line(m.text, 60), m.project) for m in memories]
     print_json(memories) if json else print_table(("ID", "KIND", "HELPED", "GOAL", "SAYS", "PROJECT"), rows)
+
+
+@app.command()
+def add(
+    rule: Annotated[str, Argument(help='Such as "Revenue means quantity times price, without refunds".')],
+    project: Annotated[str, Option(help="A name, or a folder.", callback=project_named)] = ".",
+    always: Annotated[bool, Option("--always", help="For every request, not only those that it bears on.")] = False,
+    json: Json = False,
+) -> None:
+    """State a house rule."""
+    memory = with_client(lambda client: client.memory.add(rule, project, always=always))
+    print_json(memory) if json else print_text(f"Added the rule {memory.id} to the project {memory.project}.")
 
 
 @app.command("list")
@@ -42,7 +54,12 @@ def show(memory_id: Annotated[str, Argument(metavar="ID")], json: Json = False) 
     """Show one memory in full."""
     memory = with_client(lambda client: client.memory.get(memory_id))
     facts = {"kind": memory.kind, "project": memory.project, "task": memory.task_id, "goal": memory.goal}
-    facts |= {"cause": memory.cause, "says": memory.text, "helped": standing(memory)}
+    facts |= {
+        "cause": memory.cause,
+        "says": memory.text,
+        "holds": "always" if memory.always else None,
+        "helped": standing(memory),
+    }
     lines = [*field_lines({name: value for name, value in facts.items() if value}, "")]
     lines += plan_lines(memory.plan) if memory.plan else []
     print_json(memory) if json else print_text("\n".join(lines))

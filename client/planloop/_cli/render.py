@@ -4,7 +4,15 @@ from collections.abc import Container, Iterator, Mapping
 
 from pydantic import JsonValue
 
-from planloop._sdk.display import deliverable_text, duration, evidence_summary, one_line, status_word, step_options
+from planloop._sdk.display import (
+    deliverable_text,
+    duration,
+    evidence_summary,
+    guidance_lines,
+    one_line,
+    status_word,
+    step_options,
+)
 from planloop_contracts.plan import Plan
 from planloop_contracts.references import text_of
 from planloop_contracts.task import Alternative, ApprovalRequest, Evidence, StepStatus, Task, TaskStep
@@ -84,7 +92,7 @@ def task_plan_lines(task: Task, shown: Plan | None = None) -> Iterator[str]:
 def evidence_lines(evidence: list[Evidence]) -> Iterator[str]:
     yield from ["Evidence:"] if evidence else []
     for each in evidence[:_EVIDENCE_SHOWN]:
-        yield f"  - {one_line(evidence_summary(each), 400)}".rstrip()
+        yield from (f"  - {one_line(line, 400)}".rstrip() for line in guidance_lines(each) or [evidence_summary(each)])
         quotation = each.quotation and f'"{one_line(each.quotation, 400)}"'
         yield from field_lines(
             {name: text for name, text in (("query", each.query), ("quotation", quotation)) if text}, " " * 4

@@ -119,7 +119,8 @@ class Client(Learning):
     ) -> Task:
         """Returns once the goal is accepted. `yes` gives every approval in advance."""
         folder = None if workspace is None else folders.folder_at(workspace, self._link.settings, include=include)
-        return await submission.submit(self._link, Goal(goal=goal) if isinstance(goal, str) else goal, folder, yes=yes)
+        goal = folders.in_project_of(folder, Goal(goal=goal) if isinstance(goal, str) else goal)
+        return await submission.submit(self._link, goal, folder, yes=yes)
 
     async def run(
         self, goal: Goal | str, workspace: str | Path | None = None, *, include: Sequence[str] = (), yes: bool = False

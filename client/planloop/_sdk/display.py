@@ -53,6 +53,10 @@ def deliverable_text(wanted: Deliverable) -> str:
     return f"{'tell you' if wanted.kind == 'tell' else wanted.kind}: {wanted.what}"
 
 
+def guidance_lines(evidence: Evidence) -> list[str]:
+    return [*(f"Rule: {rule}" for rule in evidence.rules), *(f"Skill: {skill}" for skill in evidence.skills)]
+
+
 def evidence_summary(evidence: Evidence) -> str:
     """Without its query and its quotation."""
     files = ", ".join(evidence.files[:_FILES_NAMED])

@@ -9,14 +9,17 @@ from pydantic import JsonValue
 
 from planloop._sdk.link import Link
 from planloop._sdk.listed_files import has_host
+from planloop._sdk.skills import upload_skills
 from planloop_contracts.agent_queries import GET_CONVERSATION, ConversationQuery
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import Manifest, digests_in
 from planloop_contracts.goal import Goal
+from planloop_contracts.guidance import RULES_FILE, SKILL_TOOLS
 from planloop_contracts.plan import Plan
 from planloop_contracts.references import RUN, parse
 from planloop_contracts.run_dates import run_dates
 from planloop_contracts.task import Folder, Task
+from planloop_contracts.team_tools import runs_as_child
 from planloop_runtime.node_names import is_this_node
 from planloop_runtime.settings import Settings
 from planloop_workspace.listing import Listing
@@ -33,6 +36,13 @@ def folder_at(path: str | Path, settings: Settings, named_only: bool = False, in
     return Folder(node=settings.node, path=str(resolved), named_only=named_only, include=list(include))
 
 
+def in_project_of(folder: Folder | None, goal: Goal) -> Goal:
+    """A goal that names no project has that of its folder."""
+    if folder is None or "project" in goal.model_fields_set:
+        return goal
+    return goal.model_copy(update={"project": folder.path})
+
+
 async def upload(link: Link, folder: Folder, goal: Goal, plan: Plan | None) -> tuple[Manifest, list[str]]:
     """Returns the snapshot, and what to tell the user that it leaves out."""
     selection = _selection_of(folder, link.settings)
@@ -40,8 +50,12 @@ async def upload(link: Link, folder: Folder, goal: Goal, plan: Plan | None) -> t
     earlier = await _said_earlier(link, goal.conversation) if folder.named_only and goal.conversation else []
     dates = run_dates(goal.as_of or datetime.now())
     texts = [*(_with_dates(text, dates) for text in _texts_in(written)), *earlier]
-    paths = selection.named_in(texts) if folder.named_only else selection.everything()
-    return await _upload(link, selection, paths, texts)
+    paths = selection.named_in([*texts, RULES_FILE]) if folder.named_only else selection.everything()
+    manifest, notices = await _upload(link, selection, paths, texts)
+    if plan and not any(step.tool in SKILL_TOOLS or runs_as_child(step) for step in plan.all_steps):
+        return manifest, notices
+    skills, problems = await upload_skills(link, selection.root)
+    return manifest | skills, notices + problems
 
 
 async def upload_files(link: Link, folder: Folder, paths: Sequence[str]) -> Manifest:
@@ -68,8 +82,9 @@ async def _upload(
     link: Link, selection: Selection, paths: Iterable[str], texts: Sequence[str]
 ) -> tuple[Manifest, list[str]]:
     settings = link.settings
+    first = "\n".join([*texts, RULES_FILE])
     snapshot = await asyncio.to_thread(
-        Snapshot, selection, paths, settings, Listing(settings.home), "\n".join(texts), eager=not has_host(settings)
+        Snapshot, selection, paths, settings, Listing(settings.home), first, eager=not has_host(settings)
     )
     await link.blobs.upload(digests_in(snapshot.manifest.values()), snapshot.read)
     return snapshot.manifest, selection.notices()

@@ -1,4 +1,4 @@
-"""The part of the client that concerns what planloop learns: ratings, memory, versions, audits and metrics."""
+"""The part of the client that concerns what planloop learns: ratings, memory, skills, versions, audits and metrics."""
 
 import asyncio
 from contextlib import suppress
@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from planloop._sdk.link import Link
+from planloop._sdk.skills import Skills
 from planloop_contracts import endpoints
 from planloop_contracts.commands import Rate
 from planloop_contracts.task import Rating, Task
@@ -27,6 +28,10 @@ class Learning:
         from planloop._sdk.memory import Memories
 
         return Memories(self._link)
+
+    @cached_property
+    def skills(self) -> Skills:
+        return Skills(self._link)
 
     @cached_property
     def audits(self) -> "Audits":

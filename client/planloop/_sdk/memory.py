@@ -1,13 +1,19 @@
-"""Reading and pruning what projects remember."""
+"""Reading, adding to and pruning what projects remember."""
 
+from pathlib import Path
+
+from planloop._sdk.display import plain
+from planloop._sdk.folders import folder_at
 from planloop._sdk.link import Link
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import ListQuery
+from planloop_contracts.goal import DEFAULT_PROJECT
+from planloop_contracts.guidance import MAX_RULE, RULES_FILE
 from planloop_contracts.memory import Memory, MemoryKind
 from planloop_contracts.words import share_of
 from planloop_memory.corrections import correction_ids, forget_correction
-from planloop_memory.recall import STORED_KINDS, MemoryStore, working_memory
+from planloop_memory.recall import STORED_KINDS, MemoryStore, memory_id, working_memory
 from planloop_runtime.records import Records
 
 _RECENT_TASKS = 200
@@ -31,6 +37,22 @@ class Memories:
         found = [*await self._working(project, kind), *await self._stored(project, kind, limit, text)]
         scored = [(share_of(text, f"{each.goal[:4000]} {each.cause or ''} {each.text}"), each) for each in found]
         return [memory for share, memory in sorted(scored, key=lambda pair: -pair[0]) if share][:limit]
+
+    async def add(self, rule: str, project: str | Path = DEFAULT_PROJECT, *, always: bool = False) -> Memory:
+        """States a house rule, for a project by its name, or for that of a folder that is given as a `Path`.
+
+        With `always` it holds for every request, and else for those that it bears on.
+        """
+        settings, text = self._link.settings, " ".join(rule.split())
+        name = folder_at(project, settings).path if isinstance(project, Path) else project
+        if not 0 < len(text) <= MAX_RULE or not plain(text) == text == text.encode(errors="replace").decode():
+            raise PlanloopError("bad_input", f"a rule is plain text of 1 to {MAX_RULE:,} characters")
+        if not (name and settings.remembers(name)):
+            raise PlanloopError("bad_input", f"the project {name!r} has no memory (setting memory); use {RULES_FILE}")
+        place = {"id": memory_id(name, "rule", text), "project": name, "task_id": None, "goal": ""}
+        new = Memory.model_validate({"kind": "rule", "source": "person", "text": text, "always": always, **place})
+        await self._store.change(new.kind, name, new.id, lambda _: new)
+        return await self.get(new.id)
 
     async def get(self, memory_id: str) -> Memory:
         if not (found := await self._store.find(key=memory_id)):

@@ -49,7 +49,7 @@ class Planning:
 async def assess(link: Link, goal: Goal, folder: Folder | None) -> Assessment:
     if goal.plan is None:
         raise PlanloopError("bad_input", "the goal has no plan; make one with `create`, and give the task")
-    goal, snapshot, _ = await submission.with_snapshot(link, goal, folder)
+    goal, snapshot, _ = await submission.with_snapshot(link, folders.in_project_of(folder, goal), folder)
     return await link.ask(ASSESS, AssessQuery(goal=goal, snapshot=snapshot))
 
 

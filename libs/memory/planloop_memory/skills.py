@@ -12,7 +12,7 @@ from planloop_workspace.text import decode
 
 RECIPE_FILE = "assets/recipe.yaml"
 """In a skill that was exported from a recipe."""
-MAX_SKILL_FILE_BYTES = 256 * KIB
+_MAX_BYTES = 256 * KIB
 MAX_DESCRIPTION = 1024
 _NAME = re.compile(r"[^\W_][\w-]{0,63}")
 _FENCE = "---"
@@ -32,8 +32,8 @@ class Skill:
 @lru_cache(maxsize=256)
 def parse_skill(data: bytes, folder: str) -> Skill:
     """A skill that gives no name has that of its folder."""
-    if len(data) > MAX_SKILL_FILE_BYTES:
-        raise _broken(f"holds more than {MAX_SKILL_FILE_BYTES // KIB} KiB")
+    if len(data) > _MAX_BYTES:
+        raise _broken(f"holds more than {_MAX_BYTES // KIB} KiB")
     lines = decode(data, SKILL_FILE).strip().splitlines()
     fences = [place for place, line in enumerate(lines) if line.rstrip() == _FENCE]
     if len(fences) < 2 or fences[0]:

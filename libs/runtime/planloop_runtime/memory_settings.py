@@ -1,7 +1,8 @@
-"""The settings of memory and audits."""
+"""The settings of memory, skills and audits."""
 
 from datetime import datetime
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from pydantic import Field, PositiveInt, field_validator
 
@@ -13,6 +14,8 @@ class MemorySettings(Message):
     memory: bool | list[str] = True
     """A list holds globs of the projects that have memory."""
     max_memories: PositiveInt = 2000
+    skill_folders: list[Path] = [Path("~/.agents/skills"), Path("~/.claude/skills")]
+    """The user's own. A workspace's are always taken."""
     audit_cron: str = "0 3 * * SUN"
     audit_sample: int = Field(5, ge=1, le=1000)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from planloop_contracts.jobs import Planned, PlanRequest
+from planloop_contracts.memory import Memory
 from planloop_contracts.plan import MERGE, Step
 from planloop_contracts.references import escape
 from planloop_contracts.team_tools import ASK_USER, MATERIAL
@@ -22,11 +23,21 @@ class PlanJob:
     lessons: list[str] = field(default_factory=list)
     known: Planned | None = None
     """The plan that reached this very goal before."""
+    stored_rules: list[Memory] = field(default_factory=list)
+    understood: str | None = None
+    """For a child task, what the person asked for."""
+    skill: str = ""
+    """What the model is told of the chosen skill."""
 
     @property
     def tools(self) -> dict[str, ToolSpec]:
         """Those that the task may use."""
         return {tool.name: tool for tool in self.request.tools if not tool.refusal}
+
+    @property
+    def rules(self) -> list[str]:
+        """The house rules that were chosen for the goal."""
+        return self.request.guidance.rules if self.request.guidance else []
 
     @property
     def finished(self) -> list[Step]:

@@ -23,7 +23,7 @@ HELP = {
 }
 OWN_COMMANDS = ("plan", "workspace", "agent", "conversation", "help", "exit")
 _ABOUT_TASKS = re.compile(r"list(\s+-.*)?|(show|rerun)(\s+[\w-]+(\s+-.*)?)?")
-_LISTED_WHEN_BARE = ("agents", "models", "memory", "plans", "conversations", "projects")
+_LISTED_WHEN_BARE = ("agents", "models", "memory", "skills", "plans", "conversations", "projects")
 
 
 @dataclass

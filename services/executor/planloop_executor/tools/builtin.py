@@ -1,6 +1,6 @@
 """The tools that work on the workspace."""
 
-from planloop_executor.tools.code import python, shell
+from planloop_executor.tools.code import python, shell, skills
 from planloop_executor.tools.code.repair import fix_code
 from planloop_executor.tools.documents import extract, label_rows, making, records, report
 from planloop_executor.tools.files import basic, compare, grep, tidy
@@ -43,6 +43,8 @@ TOOLS = (
     tidy.tidy_files,
     grep.grep,
     shell.shell,
+    skills.read_skill,
+    skills.run_skill,
     extract.extract,
     extract.extract_table,
     label_rows.label_rows,

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from planloop._sdk.versions import Versions
 from planloop_contracts.base import Authored, Id
-from planloop_contracts.goal import Project
+from planloop_contracts.goal import DEFAULT_PROJECT, Project
 from planloop_contracts.improvement import Audit, Metrics, Period, Version
 from planloop_contracts.memory import Memory, MemoryKind
 from planloop_gateway.api.routing import LATEST, Cursor, Limit, Page, api_router, page_of
@@ -22,6 +22,12 @@ Days = Annotated[float, Query(gt=0, le=36_500)]
 class Proposal(Authored):
     content: str
     note: str
+
+
+class StatedRule(Authored):
+    text: str
+    project: Project = DEFAULT_PROJECT
+    always: bool = False
 
 
 class Choice(Authored):
@@ -46,6 +52,12 @@ async def list_memories(
     memory = caller.client.memory
     found = await (memory.search(q, project, kind, LATEST) if q else memory.all(project, kind, LATEST))
     return page_of(found, cursor, limit)
+
+
+@router.post("/memories", status_code=201)
+async def add_rule(caller: Admin, body: StatedRule) -> Memory:
+    """States a house rule. With `always` it holds for every request, and else for those that it bears on."""
+    return await caller.client.memory.add(body.text, body.project, always=body.always)
 
 
 @router.delete("/memories/{memory_id}", status_code=204)

@@ -18,6 +18,7 @@ from planloop_gateway.dashboard.rendering import Blank, page, page_router
 from planloop_workspace.diff import text_diff
 
 router = page_router()
+_SUGGESTED_PROJECTS = 50
 
 
 @router.get("/memory")
@@ -31,7 +32,8 @@ async def memory_page(
 ) -> Response:
     found = await learning.list_memories(caller, q, project, kind, cursor)
     filters = {"q": q, "project": project, "kind": kind}
-    return await page(request, "memory.html", found=found, filters=filters, kinds=get_args(MemoryKind))
+    kinds, projects = get_args(MemoryKind), await caller.client.projects.all(_SUGGESTED_PROJECTS)
+    return await page(request, "memory.html", found=found, filters=filters, kinds=kinds, projects=projects)
 
 
 @router.get("/versions")

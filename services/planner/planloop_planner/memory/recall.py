@@ -1,4 +1,4 @@
-"""What memory has for a plan job: a known plan, and a few lines for the model."""
+"""What memory has for a plan job: a known plan, rules, and a few lines for the model."""
 
 from dataclasses import dataclass, field
 
@@ -10,6 +10,7 @@ from planloop_contracts.words import likeness
 from planloop_memory.corrections import corrected_answers
 from planloop_memory.recall import PATTERN_PREFIX, RELEVANT, MemoryStore
 from planloop_memory.versions import revised_description, use_versions
+from planloop_planner.job import PlanJob
 from planloop_planner.memory.follow_ups import understood
 from planloop_planner.memory.known_plans import known_plan
 from planloop_runtime.bus.jobs import Job
@@ -26,6 +27,8 @@ class Recalled:
     """With the tools' descriptions that are in force."""
     lessons: list[str] = field(default_factory=list)
     known: Planned | None = None
+    rules: list[Memory] = field(default_factory=list)
+    """All that are stored, to choose from."""
 
 
 async def recall_for(job: Job, service: Service) -> Recalled:
@@ -47,7 +50,13 @@ async def recall_for(job: Job, service: Service) -> Recalled:
             hints += await corrected_answers(service.bus, task_id, request.project, service.settings.protected, goal)
         used = [template] if template else [hint for hint in hints if hint.kind != "template"]
         await store.note_use(job.assignment.job, request.project, used)
-    return Recalled(request, [_line(hint) for hint in hints], known)
+        rules = await store.rules(request.project, service.settings)
+    return Recalled(request, [_line(hint) for hint in hints], known, rules)
+
+
+async def note_rules(planning: PlanJob, job: Job, service: Service) -> None:
+    used = [rule for rule in planning.stored_rules if rule.text in planning.rules]
+    await MemoryStore(Records(service.bus)).note_use(job.assignment.job, planning.request.project, used)
 
 
 def _in_force(tool: ToolSpec) -> ToolSpec:
@@ -61,7 +70,7 @@ async def _hints(store: MemoryStore, request: PlanRequest, files: Manifest, prot
     goal = request.restated or request.goal
     found = await store.recall(request.project, goal, ("lesson", "episode", "template"), protected)
     alike = [memory for memory in found if likeness(memory.goal, goal) >= RELEVANT]
-    lessons = sorted((each for each in alike if each.kind == "lesson"), key=lambda lesson: lesson.source != "person")
+    lessons = [each for each in alike if each.kind == "lesson"]
     # An error's cure is for the diagnosis to recall.
     changes = [each for each in alike if each.kind == "episode" and each.source == "person"]
     lessons += [each for each in changes if likeness(each.goal, goal) >= _NEARLY_THE_SAME]

@@ -60,7 +60,16 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     most_lines = max(len(text.splitlines()) for text in (turn.text, *results))
     counts = [*map(len, request.changed.values()), *(len(text.splitlines()) - n for text in results for n in (0, 1))]
     counts += range(min(most_lines, 20) + 1) if most_lines > 2 else ()
-    sources = [job.goal, look, text_of(request.inputs), *results, *job.changed, " ".join(map(str, counts))]
+    sources = [
+        job.goal,
+        *job.rules,
+        job.skill,
+        look,
+        text_of(request.inputs),
+        *results,
+        *job.changed,
+        " ".join(map(str, counts)),
+    ]
     sources += [text_of(step.args) for step in job.finished]
     text = "\n".join(part for part in _parts(turn.text, job) if isinstance(part, str))
     if results and (figures := unfounded_figures(text, sources)):

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any
 
 from planloop_contracts.content import Content
+from planloop_contracts.guidance import rule_line
 from planloop_contracts.inference import ChatMessage
 from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
@@ -75,8 +76,10 @@ def describe_goal(job: PlanJob, profile: Profile) -> list[str]:
     if request.read_only:
         lines.append(f"Never change: {', '.join(request.read_only)}")
     lines += [f"Lesson: {brief(lesson, 240)}" for lesson in job.lessons]
+    lines += [job.skill] if job.skill else []
     goal = request.goal.strip()
     lines.append(f"Goal: {goal if len(goal) <= 2 * room else brief(goal, 2 * room)}")
+    lines += map(rule_line, job.rules)
     lines += [f"Constraint: {brief(constraint, 600)}" for constraint in request.constraints]
     if request.reason == "comment" and request.plan:
         rejected = [step for step in request.plan.steps if step.id not in request.results]

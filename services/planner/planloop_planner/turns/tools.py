@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+from planloop_contracts.guidance import SKILL_TOOLS
 from planloop_contracts.tools import ToolSpec
 from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
@@ -40,7 +41,7 @@ def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "") -> Of
     chosen = [
         *_best(candidates, job.goal, profile.ranked_tools),
         *(_best(others, requested, profile.ranked_tools) if requested else ()),
-        *(tool for tool in others if tool.name in used),
+        *(tool for tool in others if tool.name in used or tool.name in SKILL_TOOLS),
     ]
     ranked = [tool for tool in others if tool in chosen]
     on_request = [tool.name for tool in others if tool not in candidates]

@@ -1,6 +1,8 @@
 """Shell commands, run in the sandbox on a copy of the workspace, in the environment that the project declares."""
 
 import asyncio
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from planloop_contracts.base import PlanloopError
@@ -11,6 +13,7 @@ from planloop_executor.sandbox.environment import environment_of
 from planloop_executor.sandbox.overwrites import note_reads
 from planloop_executor.sandbox.running import Finished, Launch, choose_engine, run_on_workspace
 from planloop_executor.sandbox.shell_script import script_files
+from planloop_runtime.sandbox.layout import Mounts
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 
@@ -47,11 +50,18 @@ async def shell(
 
 
 async def run_shell(
-    step: StepContext, command: Code, *, given: bytes = b"", one_stream: bool = False, keep_failed: bool = False
+    step: StepContext,
+    command: Code,
+    *,
+    given: bytes = b"",
+    one_stream: bool = False,
+    keep_failed: bool = False,
+    read_only: Mapping[PurePosixPath, Path] | None = None,
 ) -> Finished:
-    """With `one_stream`, standard error is part of the output."""
+    """With `one_stream`, standard error is part of the output. `read_only` are further folders that it sees."""
     environment = await environment_of(step)
-    mounts, image = environment.mounts(step.files.manifest), environment.declared.image
+    usual, image = environment.mounts(step.files.manifest), environment.declared.image
+    mounts = Mounts(read_only={**usual.read_only, **(read_only or {})})
     job = script_files(command, [*environment.preamble(), *["exec 2>&1"] * one_stream])
     engine = await asyncio.to_thread(choose_engine, step.settings, image)
     return await run_on_workspace(step, Launch("shell", given, job, mounts, engine, image), keep_failed=keep_failed)
