@@ -11,6 +11,7 @@ import asyncio
 import copy
 import json
 import sys
+import time
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -73,6 +74,8 @@ async def _teach(items: list[Item], taught: Run, asked: Run, options: argparse.N
         options.model, options.url, options.window, options.replies = "teacher", teacher.url, None, None
         async with product(options, asked) as solve, planloop.connect(asked.folder / "home") as client:
             for item in items:
+                if options.stop_at is not None and time.monotonic() > options.stop_at:
+                    raise asyncio.CancelledError
                 teacher.reply = partial(_teacher_reply, right_query(item))
                 with item.workspace() as workspace:
                     attempt = await solve(item, workspace)
@@ -94,10 +97,11 @@ def main(arguments: list[str]) -> None:
     options = parse_options(["--tool", "query_table", "--sets", "spider", *arguments])
     if options.sealed or options.solver != "planloop":
         raise planloop.PlanloopError("bad_input", "this measures planloop itself, on work items")
-    # A slice limits what is asked, and not what is taught.
+    # A slice limits what is asked. Each question still has the whole other half of its database to learn from.
     to_teach, asked = halves(chosen_items(argparse.Namespace(**vars(options) | {"items": None, "skip": 0, "ids": []})))
     chosen = {item.key for item in chosen_items(options)}
     asked = [item for item in asked if item.key in chosen]
+    to_teach = [item for item in to_teach if item.project in {each.project for each in asked}]
     runs = options.folder / "runs"
     taught, plain, helped = (Run(runs, f"{options.label}-{name}") for name in ("taught", "plain", "examples"))
     try:

@@ -7,6 +7,7 @@ import pytest
 
 from bench.quality import __main__ as command
 from bench.quality.data import Evaluation, Item, select
+from bench.quality.learning import halves, right_query
 from bench.quality.plans import one_step, plan_for
 from bench.quality.report import effective_count, sign_test, wilson
 from bench.quality.results import Attempt
@@ -84,6 +85,15 @@ def test_the_middle_third_is_sealed_and_the_sets_take_turns(evaluation):
     assert ids("dogs", "ca*", part=slice(1, 3)) == "dogs-1 cats-1 dogs-4 cats-4"
     with pytest.raises(PlanloopError, match="there is no set cows"):
         ids("cows")
+
+
+def test_a_question_is_asked_where_only_the_other_half_of_its_database_was_taught(evaluation):
+    items = [Item("s", {"id": f"q{n}", "goal": "Why?", "folder": db}, evaluation) for n, db in enumerate("ababac")]
+    taught, asked = halves(items)
+    teachers = {one.id: [other.id for other in taught if other.project == one.project] for one in asked}
+    assert teachers == {"q0": ["q2"], "q1": ["q3"], "q2": ["q0", "q4"], "q3": ["q1"], "q4": ["q2"]}
+    item = Item("s", {"meta": {"sql": 'SELECT age FROM cats WHERE name = "Tom" ORDER BY age'}}, evaluation)
+    assert right_query(item) == "SELECT age FROM cats WHERE name = 'Tom' ORDER BY age"
 
 
 def test_a_generated_job_is_the_same_each_time_and_wrong_when_left_undone():
