@@ -2,10 +2,48 @@
 
 import pytest
 
-from planloop._sdk.standalone import standalone_plan
+from planloop._sdk.recipes.making import recipe_of, with_given
+from planloop._sdk.recipes.runs import Run
 from planloop._sdk.submission import _version_in_force
+from planloop_contracts.files import digest_of
 from planloop_contracts.jobs import Answered
-from tests.support.core import World, error, fleet, step
+from planloop_contracts.tools import Guide
+from tests.support.core import TOOLS, World, error, fleet, output, step
+
+
+def recipe(task):
+    tools = TOOLS | {"write": TOOLS["write"].model_copy(update={"guide": Guide(writes=("path",))})}
+    return recipe_of(Run(task.view, [fact.data for fact in task.world.facts[task.id]], tools), {})
+
+
+def told(result, text):
+    """A task whose second turn writes this text, after a step with this result."""
+    task = World().submit()
+    task.plan(step("a", "ask"), final=False)
+    task.do("a", output(result))
+    task.plan(step("b", "write", path="week-12.txt", text=text), final=False)
+    task.do("b")
+    task.do(kind="plan", outcome=Answered(answer="Saved."))
+    return recipe(task)
+
+
+def test_a_result_that_the_planner_copied_becomes_a_reference():
+    plan = told("5400", "We sold 5400.").plan
+    assert (plan.steps[1].args["text"], plan.steps[0].check) == ("We sold {{a}}.", None)
+
+
+@pytest.mark.parametrize("text", ["We sold 5,400.", "Sales were good."])
+def test_a_result_that_the_planner_retold_must_stay_as_it_is(text):
+    saved = told("5400", text)
+    assert digest_of(b"5400").startswith(saved.plan.steps[0].check.digest) and "stops if" in saved.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "path"), [({"to": "week-12.txt"}, "{{inputs.to}}"), ({"week": "12"}, "week-{{inputs.week}}.txt")]
+)
+def test_a_persons_input_renames_a_recipes_or_takes_a_part_of_it(given, path):
+    plan = with_given(told("5400", "5400").plan, given)
+    assert (plan.steps[1].args["path"], plan.defaults) == (path, given)
 
 
 def grown(*turns, answer=None):
@@ -19,7 +57,7 @@ def grown(*turns, answer=None):
 
 def test_a_saved_plan_drops_dead_ends_and_gives_every_result_that_the_planner_told():
     task = grown(step("a", on_error="continue"), step("b", text="b"), step("c", text="c"), answer="Both are done.")
-    plan = standalone_plan(task.view)
+    plan = recipe(task).plan
     assert ([each.id for each in plan.steps], plan.merge.args) == (["b", "c"], {"text": "{{b}}\n\n{{c}}"})
 
 
@@ -30,7 +68,7 @@ def test_a_saved_plan_does_not_repeat_the_answer_that_the_planner_wrote_out(text
     task.do("a")
     task.plan(step("echo", text=text), strategy="auto")
     task.do("echo")
-    assert [each.id for each in standalone_plan(task.view).all_steps] == ["a"]
+    assert [each.id for each in recipe(task).plan.all_steps] == ["a"]
 
 
 def test_a_rerun_plans_anew_whatever_was_written_after_a_result():

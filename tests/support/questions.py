@@ -31,7 +31,10 @@ class _Tables(OpenTables):
 
     async def query(self, sql, *, quiet=False):
         result = self._engine.query(Code((sql,)), self._step.settings)
-        return QueryResult(result.columns, result.rows, result.kinds, result.tables, result.warnings)
+        return QueryResult(**vars(result))
+
+    async def observe(self, usage):
+        return self._engine.observe(usage)
 
 
 @asynccontextmanager

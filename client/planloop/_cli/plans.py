@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from planloop._cli import planning, schedules
-from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text, say
+from planloop._cli import planning, repair, schedules
+from planloop._cli.output import Json, one_line, print_bytes, print_json, print_table, print_text
 from planloop._cli.render import field_lines, plan_lines
 from planloop._cli.run import plan_or_name
-from planloop._cli.session import Inputs, mapping_in, with_client
+from planloop._cli.session import Inputs, mapping_in, project_named, with_client
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import SavedPlan
 from planloop_runtime.documents import as_yaml
@@ -31,7 +31,10 @@ def _show(saved: SavedPlan, json: bool) -> None:
     facts |= {f"inputs.{name}": saved.inputs.get(name, "(required)") for name in saved.plan.input_names()}
     if saved.grant:
         facts |= {"approved by": saved.grant.actor, "paths": saved.grant.paths, "hosts": saved.grant.hosts}
-    print_text("\n".join([*field_lines(facts, ""), *plan_lines(saved.plan)]))
+    facts["needs a model"] = ", ".join(f"step {step}" for step in saved.model_steps) or "no"
+    facts |= {"offered in": saved.project} if saved.project else {}
+    notes = (f"Note: {note}" for note in saved.notes)
+    print_text("\n".join([*field_lines(facts, ""), *plan_lines(saved.plan), *notes]))
 
 
 @app.command()
@@ -40,21 +43,18 @@ def save(
     source: Annotated[str, Argument(metavar="TASK|FILE", help="A task's id, or a plan's file.")],
     inputs: Inputs = None,
     goal: Annotated[str | None, Option(help="With a file: the goal that its runs show.")] = None,
+    project: Annotated[
+        str | None, Option(help="With a file: where to offer it, such as `.`.", callback=project_named)
+    ] = None,
+    questions: Annotated[bool, Option("--questions", help="With a task: keep its questions, and not its SQL.")] = False,
     json: Json = False,
 ) -> None:
-    """Save a plan under a name. An --input gives a default, or turns that value in a task's plan into an input."""
+    """Save a task as a recipe, or a plan's file. An --input gives a default, or makes that value of a task an input."""
     defaults, plan = mapping_in(inputs, "--input"), plan_or_name(source)
     if isinstance(plan, Plan):
-        _show(with_client(lambda client: client.plans.save(name, plan, goal, defaults)), json)
-        return
-
-    async def save_from(client: "Client") -> SavedPlan:
-        saved = await client.plans.save_from(name, source, defaults)
-        if (await client.get(source)).progress.continuations:
-            say("Some steps were written after earlier results were seen. Check that they hold no figure from those.")
-        return saved
-
-    _show(with_client(save_from), json)
+        _show(with_client(lambda client: client.plans.save(name, plan, goal, defaults, project=project)), json)
+    else:
+        _show(with_client(lambda client: client.plans.save_from(name, source, defaults, questions=questions)), json)
 
 
 @app.command("list")
@@ -108,4 +108,5 @@ def delete(name: Name, json: Json = False) -> None:
     print_json({"deleted": name}) if json else print_text(f"Deleted the plan {name}.")
 
 
+app.command()(repair.repair)
 app.command()(schedules.schedule)

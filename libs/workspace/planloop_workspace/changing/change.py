@@ -20,6 +20,7 @@ from planloop_workspace.editing.new_files import new_file
 from planloop_workspace.editing.saving import apply_edit
 from planloop_workspace.editing.values import typed_table, values_of
 from planloop_workspace.tables.database import connect
+from planloop_workspace.tables.expectations import Stored, Usage, observe, require
 from planloop_workspace.tables.given import load_given
 from planloop_workspace.tables.located import FileTable, read_tables
 from planloop_workspace.tables.quoting import table_name
@@ -39,12 +40,23 @@ def tables_of(inputs: Inputs) -> tuple[dict[str, TypedTable], dict[str, TypedTab
         return {name: _typed(table) for name, table in own.items()}, readable | inputs.given
 
 
-def change(inputs: Inputs, trees: Sequence[exp.Expr]) -> Outcome:
-    """Raises `sql_error` for statements that do not run, and `cannot_keep` for those that the file cannot follow."""
+def change(inputs: Inputs, trees: Sequence[exp.Expr], usage: Usage | None = None) -> Outcome:
+    """Raises `sql_error` for statements that do not run, and `cannot_keep` for those that the file cannot follow.
+
+    With their `usage`, it requires what the inputs expect, or else notes what the statements rely on.
+    """
     name, data = inputs.name, inputs.data
     lines: list[str] = []
     warnings: list[str] = []
     with _loaded(inputs, tables_named(trees)) as (session, drafts):
+        database, relied_on = drafts[0].database, {}
+        own = [Stored(draft.name, draft.old.part if len(drafts) > 1 else None) for draft in drafts]
+        others = [Stored(table, None) for (table,) in database.execute("SHOW TABLES").fetchall()]
+        stored = {each.name: each for each in (*others, *own)} | {"t": own[0]}
+        if usage and inputs.expects is not None:
+            warnings += require(database, stored, usage, inputs.expects)
+        elif usage:
+            relied_on = observe(database, stored, usage)
         effects = list(map(session.run, trees))
         edited = set()
         for draft in drafts:
@@ -70,9 +82,8 @@ def change(inputs: Inputs, trees: Sequence[exp.Expr]) -> Outcome:
     if name in session.copies:
         raise refused(f"COPY makes new files; {name} itself is changed by UPDATE, INSERT, DELETE or ALTER")
     files = {path: new_file(path, table) for path, table in session.copies.items()}
-    return Outcome(
-        effects=effects, files={name: data} | files if data != inputs.data else files, report=lines, warnings=warnings
-    )
+    files = {name: data} | files if data != inputs.data else files
+    return Outcome(effects=effects, files=files, report=lines, warnings=warnings, relied_on=relied_on)
 
 
 @contextmanager
@@ -96,7 +107,7 @@ def _own_tables(inputs: Inputs, scratch: Path) -> dict[str, FileTable]:
         )
     named: dict[str, FileTable] = {}
     for table in tables:
-        named[table_name(table.part or path.stem if len(tables) > 1 else path.stem, named)] = table
+        named[table_name(table.part or path.stem if len(tables) > 1 else inputs.called or path.stem, named)] = table
     return named
 
 

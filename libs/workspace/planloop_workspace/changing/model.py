@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from planloop_contracts.base import Message
 from planloop_workspace.editing.model import TypedTable
+from planloop_workspace.tables.expectations import Expected
 from planloop_workspace.tables.model import Conventions
 
 
@@ -17,6 +18,10 @@ class Inputs:
     """The name and content of each file that can be read, by its name in SQL."""
     given: dict[str, TypedTable] = field(default_factory=dict)
     """Earlier steps' tables, likewise."""
+    called: str | None = None
+    """The name in SQL of the file's only table, in place of the file's own."""
+    expects: dict[str, Expected] | None = None
+    """What a recipe relies on."""
 
 
 class Effect(Message):
@@ -43,3 +48,4 @@ class Outcome(Message):
     report: list[str]
     """What changed, with counts and the first rows."""
     warnings: list[str]
+    relied_on: dict[str, Expected] = {}

@@ -24,19 +24,51 @@ _COMPARED = re.compile(r"([<>=]|\bbetween|\band)\s*$", re.IGNORECASE)
 _MAX_READINGS = 16
 
 
+def inlined(code: Code) -> str:
+    """The SQL with each value written as a constant, which unlike a parameter leaves a result's headings as they were.
+
+    A bare reference is a number if it reads as one. Inside single quotes it is a part of that text.
+    """
+    source, values = _marked(code)
+
+    def text_at(mark: re.Match[str]) -> str:
+        return _storable(text_of(values[int(mark[1])])).replace("\0", " ").replace("'", "''")
+
+    def rewrite(token: re.Match[str]) -> str:
+        if not (mark := _MARK.search(token[0])):
+            return token[0]
+        if token["comment"]:
+            return " "
+        if token["plain"]:
+            return _MARK.sub(text_at, token[0])
+        if not token["bare"]:
+            raise PlanloopError("sql_error", "a reference is a value; write it bare or in plain single quotes")
+        if not _NUMBER.fullmatch(text := text_at(mark)):
+            return f"('{text}')"
+        # After a minus, its sign would begin a comment.
+        return f"({text.strip()})" if "-" in text else text.strip()
+
+    return _TOKEN.sub(rewrite, source)
+
+
+def _marked(code: Code) -> tuple[str, list[JsonValue]]:
+    """The source with a numbered mark for each value."""
+    source, values = "", list[JsonValue]()
+    for part in code.parts:
+        if isinstance(part, str):
+            source += _storable(part).replace("\0", " ")
+        else:
+            source += f"\0{len(values)}\0"
+            values.append(part.value)
+    return source, values
+
+
 class BoundQuery:
     """SQL with `$1`, `$2`, ... where its references stood."""
 
     def __init__(self, code: Code) -> None:
-        self._values: list[JsonValue] = []
+        source, self._values = _marked(code)
         self._choices: list[list[object]] = []
-        source = ""
-        for part in code.parts:
-            if isinstance(part, str):
-                source += _storable(part).replace("\0", " ")
-            else:
-                source += f"\0{len(self._values)}\0"
-                self._values.append(part.value)
         self.sql = _TOKEN.sub(self._rewrite, source)
 
     def readings(self) -> Iterator[tuple[object, ...]]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 import duckdb
@@ -12,7 +12,9 @@ from planloop_contracts.limits import Limits
 from planloop_contracts.references import Code
 from planloop_workspace.tables.binding import BoundQuery
 from planloop_workspace.tables.cells import cell_text
-from planloop_workspace.tables.model import Cell, Column, Contents, Kind, Remark, Result, ResultKind, Table
+from planloop_workspace.tables.expectations import Expected, Stored, Usage, observe, require
+from planloop_workspace.tables.kinds import kind_of
+from planloop_workspace.tables.model import Cell, Column, Contents, Kind, Loaded, Remark, Result, ResultKind, Table
 from planloop_workspace.tables.quoting import identifier, is_named
 from planloop_workspace.tables.recasting import Recast, recastings, views_for
 
@@ -20,15 +22,6 @@ _Fetched = tuple[list[str], list[ResultKind], list[list[Cell]]]
 _ALL_VALUES = 30
 _SOME_VALUES = 10
 _READING = ("SELECT", "EXPLAIN", "MULTI")  # A PIVOT is the last: it creates a type first, which is rolled back.
-_KINDS: dict[ResultKind, str] = {
-    "number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
-    "text": "VARCHAR",
-    "date": "DATE",
-    "timestamp": r"TIMESTAMP[\w ]*",
-    "time": "TIME",
-    "duration": "INTERVAL",
-    "boolean": "BOOLEAN",
-}
 _BROAD_KINDS: dict[ResultKind, Kind] = {
     "number": "number",
     "text": "text",
@@ -56,6 +49,25 @@ class Engine:
 
     def describe(self) -> list[Table]:
         return [self._describe_table(name) for name in self._contents.tables]
+
+    def observe(self, usage: Usage) -> dict[str, Expected]:
+        return observe(self._database, self._stored(), usage)
+
+    def require(self, usage: Usage, expects: Mapping[str, Expected]) -> list[str]:
+        return require(self._database, self._stored(), usage, expects)
+
+    def _stored(self) -> dict[str, Stored]:
+        tables, parts = self._contents.tables, self._contents.parts
+
+        def sheet_of(name: str, table: Loaded) -> str | None:
+            if len(parts) > 1:
+                return table.part if table.part in parts else parts[0] if name == "t" else None
+            has_others = table.files and any(
+                each is not table and each.files == table.files for each in tables.values()
+            )
+            return table.part if has_others else None
+
+        return {name.lower(): Stored(name, sheet_of(name, table)) for name, table in tables.items()}
 
     def query(self, code: Code, limits: Limits) -> Result:
         """Its rows, and the warnings and notes that bear on them. No query changes what the next one sees."""
@@ -151,7 +163,7 @@ class Engine:
     def _fetch(self, sql: str, parameters: Sequence[object] = (), limits: Limits | None = None) -> _Fetched:
         cursor = self._database.execute(sql, parameters)
         columns = [column[0] for column in cursor.description]
-        kinds = [_kind(str(column[1])) for column in cursor.description]
+        kinds = [kind_of(str(column[1])) for column in cursor.description]
         if any(casts := ["::VARCHAR" * bool(_FETCHED_AS_TEXT.search(str(c[1]))) for c in cursor.description]):
             selected = ", ".join(f"#{number}{cast}" for number, cast in enumerate(casts, 1))
             inner = sql.rstrip("; \t\r\n")
@@ -182,7 +194,7 @@ class Engine:
                 Column(
                     name=column,
                     type=duck_type,
-                    kind=_BROAD_KINDS.get(_kind(duck_type), "other"),
+                    kind=_BROAD_KINDS.get(kind_of(duck_type), "other"),
                     distinct=distinct,
                     nulls=row_count - filled,
                     min=least,
@@ -192,10 +204,6 @@ class Engine:
                 )
             )
         return Table(name=name, files=self._contents.tables[name].files, row_count=row_count, columns=columns)
-
-
-def _kind(duck_type: str) -> ResultKind:
-    return next((kind for kind, types in _KINDS.items() if re.fullmatch(types, duck_type)), "other")
 
 
 def _cell(value: object) -> Cell:

@@ -10,6 +10,7 @@ from planloop_executor.tools.tables import append_rows, clean_list, draw_chart, 
 from planloop_executor.tools.tables.changes.tool import change_table
 from planloop_executor.tools.tables.compare_tables import compare_tables
 from planloop_executor.tools.tables.questions.tool import query_table
+from planloop_executor.tools.tables.recipes import tools as recipes
 from planloop_executor.tools.texts import ask, query_texts, recall, search
 
 TOOLS = (
@@ -50,4 +51,8 @@ TOOLS = (
     label_rows.label_rows,
     records.save_records,
     fix_code.fix_code,
+    recipes.saved_query,
+    recipes.saved_change,
+    recipes.saved_tidying,
+    recipes.check_table,
 )

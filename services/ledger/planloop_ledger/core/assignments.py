@@ -13,7 +13,7 @@ from planloop_contracts.jobs import (
     ReviewRequest,
     StepRequest,
 )
-from planloop_contracts.plan import Engine
+from planloop_contracts.plan import Engine, Plan
 from planloop_contracts.protection import lists_any
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals, budgets, graph
@@ -116,12 +116,14 @@ def _plan_request(state: TaskState, context: Context) -> PlanRequest:
     if state.rejected_steps:
         kept = graph.reusable_steps(state, state.versions[-1].plan)
         finished = [step for step in finished if step.id in kept]
+    # The values of a recipe that was turned down, or that stopped, are no part of the goal.
+    in_use = Plan(steps=[step.step for step in finished]).input_names() if finished else []
     return PlanRequest(
         goal=state.goal.goal,
         project=state.goal.project,
         reason=state.planning or "new",
         tools=[tool for tool in tools if not rights.refusal_of(tool)],
-        inputs=state.inputs,
+        inputs={name: value for name, value in state.inputs.items() if name in (*state.goal.inputs, *in_use)},
         constraints=state.goal.constraints,
         read_only=state.goal.read_only,
         plan=state.versions[-1].plan if state.versions else None,

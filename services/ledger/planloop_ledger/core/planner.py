@@ -37,8 +37,10 @@ def _next_version(state: TaskState, planned: Planned, seconds: float, context: C
         raise PlanloopError("continuation_limit", f"gave up, since {cause}")
     # What has happened is not the planner's to rewrite: it only appends.
     earlier = state.versions[-1].plan.steps if state.planning == "continue" else []
-    inputs = (state.versions[-1].plan.inputs if state.versions else {}) | planned.inputs
-    plan = Plan(inputs=inputs, steps=[*earlier, *planned.plan.steps], merge=planned.plan.merge)
+    plan = Plan(steps=[*earlier, *planned.plan.steps], merge=planned.plan.merge)
+    if declared := planned.inputs or (state.versions and state.versions[-1].plan.inputs):
+        used = {*plan.input_names(), *state.goal.inputs}
+        plan = plan.model_copy(update={"inputs": {name: each for name, each in declared.items() if name in used}})
     _validate(state, plan, planned.final, context)
     return e.PlanEvent(
         version=state.version + 1,

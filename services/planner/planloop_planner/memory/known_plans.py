@@ -1,22 +1,45 @@
-"""The plan that reached a goal before, where nothing that it was written for has changed. In doubt, there is none."""
+"""A plan for a goal that need not be written anew: a recipe, or what reached it before. In doubt, there is none."""
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import Manifest
 from planloop_contracts.jobs import Planned, PlanRequest
 from planloop_contracts.memory import KNOWN, Memory
+from planloop_contracts.recipes import RECIPE
 from planloop_memory.dependencies import dependencies_of
 from planloop_memory.recall import MemoryStore, is_usable, template_id
 from planloop_planner.job import PlanJob
+from planloop_planner.memory.recipes import recipe_for
 from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.replies import Turn
 from planloop_runtime.service import Service
+
+
+async def plan_to_reuse(job: PlanJob, restated: str | None) -> Planned | None:
+    """A recipe comes first, since a person confirmed it. `restated` is a follow-up's goal in words that stand alone."""
+    request = job.request
+    # A recipe would pass over such terms.
+    is_plain = not (request.constraints or request.inputs)
+    may_offer = request.recipes and is_plain and _may_reuse(request)
+    if may_offer and (planned := await recipe_for(job.with_request(goal=restated or request.goal))):
+        return planned
+    # A remembered plan was written for the goal's own words.
+    is_fit = job.known and restated in (None, request.goal.strip()) and _passes_checks(job.known, job)
+    return job.known if is_fit else None
+
+
+def is_reused(strategy: str | None) -> bool:
+    return strategy == KNOWN or (strategy or "").startswith(RECIPE)
+
+
+def _may_reuse(request: PlanRequest) -> bool:
+    return (request.reason, request.strategy, request.alternatives, request.mandate) == ("new", "auto", 1, None)
 
 
 async def known_plan(
     store: MemoryStore, request: PlanRequest, files: Manifest, service: Service
 ) -> tuple[Memory, Planned] | None:
     """Returns the template for this very goal, and its plan."""
-    if (request.reason, request.strategy, request.alternatives, request.mandate) != ("new", "auto", 1, None):
+    if not _may_reuse(request):
         return None
     key = template_id(request.project, request.goal, request.constraints, request.read_only, request.inputs)
     template = next(iter(await store.find("template", project=request.project, key=key)), None)
@@ -32,7 +55,7 @@ async def known_plan(
     return template, Planned(plan=template.plan, final=template.final, wanted=template.wanted, strategy=KNOWN)
 
 
-def passes_checks(known: Planned, job: PlanJob) -> bool:
+def _passes_checks(known: Planned, job: PlanJob) -> bool:
     """It is held to what a turn that the model wrote today would be."""
     try:
         return not check_steps(Turn("steps", steps=known.plan.all_steps, wanted=known.wanted), job)

@@ -1,10 +1,9 @@
 """Chooses the strategy that answers a plan job."""
 
 from planloop_contracts.jobs import Alternatives, Answered, Planned, PlannerAnswer
-from planloop_contracts.memory import KNOWN
 from planloop_planner.job import PlanJob
 from planloop_planner.loop import AUTO, DIRECT, REACT, Bounds, next_turn
-from planloop_planner.memory.known_plans import passes_checks
+from planloop_planner.memory.known_plans import is_reused, plan_to_reuse
 from planloop_planner.strategies import coordinator, escalation, hierarchical, reasoning
 from planloop_planner.strategies.agent_tools import with_agent_tools
 from planloop_planner.strategies.alternatives import alternatives_to
@@ -12,9 +11,8 @@ from planloop_planner.strategies.alternatives import alternatives_to
 
 async def answer(job: PlanJob) -> PlannerAnswer:
     restated = job.request.restated
-    # A known plan was written for the goal's own words.
-    if job.known and restated in (None, job.request.goal.strip()) and passes_checks(job.known, job):
-        return _keeping(job.known, restated)
+    if known := await plan_to_reuse(job, restated):
+        return _keeping(known, restated)
     job = with_agent_tools(job.with_request(goal=restated or job.request.goal))
     first = await _by_strategy(job)
     if isinstance(first, Answered):
@@ -45,7 +43,7 @@ def _bounds(job: PlanJob) -> Bounds:
     name = job.request.planned_by or (DIRECT.strategy if job.request.plan else job.request.strategy)
     if name in (DIRECT.strategy, REACT.strategy):
         return DIRECT if name == DIRECT.strategy else REACT
-    return AUTO if job.request.planned_by in (None, KNOWN) else Bounds(name)
+    return AUTO if not job.request.planned_by or is_reused(job.request.planned_by) else Bounds(name)
 
 
 def _keeping(planned: Planned, restated: str | None) -> Planned:

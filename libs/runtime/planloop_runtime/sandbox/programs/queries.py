@@ -71,6 +71,7 @@ def main() -> None:
     from planloop_contracts.limits import Limits
     from planloop_contracts.references import Bound, Code
     from planloop_workspace.tables.engine import Engine
+    from planloop_workspace.tables.expectations import Expected, Usage
 
     requests = read_requests()
     try:
@@ -79,10 +80,17 @@ def main() -> None:
         engine = Engine(database, contents)
         tables = [table.model_dump() for table in engine.describe()] if job["for_questions"] else []
         reply(tables=tables, contents=contents.model_dump())
-        for parts in requests:
-            code = Code(tuple(part if isinstance(part, str) else Bound(part["value"]) for part in parts))
+        for request in requests:
             try:
-                reply(**vars(engine.query(code, Limits(max_result_bytes=job["max_result_bytes"]))))
+                if isinstance(request, list):
+                    code = Code(tuple(part if isinstance(part, str) else Bound(part["value"]) for part in request))
+                    reply(**vars(engine.query(code, Limits(max_result_bytes=job["max_result_bytes"]))))
+                elif "expects" in request:
+                    expects = {name: Expected(**each) for name, each in request["expects"].items()}
+                    reply(warnings=engine.require(Usage(**request["usage"]), expects))
+                else:
+                    found = engine.observe(Usage(**request["usage"]))
+                    reply(found={name: each.model_dump() for name, each in found.items()})
             except PlanloopError as error:
                 reply(error=error.problem.model_dump())
     except PlanloopError as error:

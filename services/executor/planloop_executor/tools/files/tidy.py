@@ -12,6 +12,7 @@ from planloop_contracts.references import Code
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.files.file_table import FILES, file_table, overview
+from planloop_executor.tools.tables.recipes.calls import SAVED_TIDYING, fixed_call
 from planloop_executor.tools.tables.sql import TableSource, open_tables
 from planloop_executor.tools.tables.trees import sql_in
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
@@ -30,8 +31,9 @@ _ONE_LINE = r"(move|copy|delete): SELECT [^\n]+"
 
 
 @dataclass(frozen=True)
-class _Tidying:
+class Tidying:
     action: Action
+    code: Code
     query: exp.Expr
     pairs: list[tuple[str, str]]
     """Old and new paths. A file that is deleted has an empty new one."""
@@ -60,11 +62,16 @@ async def tidy_files(
     bytes, date is a TIMESTAMP, and folder is '.' at the top. A new path that ends in / is a folder.
     """
     if query and action:
-        tidying = await _selected(step, action, query)
+        tidying = await selected(step, action, query)
     elif request.strip() and not query:
         tidying = await _asked(step, request, action)
     else:
         raise PlanloopError("bad_arguments", "give a request in words, or an action and a query in SQL")
+    step.fixed_call = fixed_call(SAVED_TIDYING, tidying.code, action=tidying.action)
+    return await applied(step, tidying)
+
+
+async def applied(step: StepContext, tidying: Tidying) -> str:
     condition, count = condition_of(tidying.query), len(tidying.pairs)
     conditions, sql = [condition] if condition else [], sql_of(tidying.query)
     step.evidence.append(Evidence(rows_used=count, rows_total=len(step.files.own), conditions=conditions, query=sql))
@@ -77,10 +84,10 @@ async def tidy_files(
     return "\n".join([f"{_DONE[tidying.action]} {counted(count, 'file')}:", *lines, *more])
 
 
-async def _asked(step: StepContext, request: str, wanted: Action | None) -> _Tidying:
+async def _asked(step: StepContext, request: str, wanted: Action | None) -> Tidying:
     shown = overview(step.files.own, request, step.model.profile.look_tokens // 3)
 
-    async def ask(attempt: Try) -> _Tidying:
+    async def ask(attempt: Try) -> Tidying:
         hints = [*([f"The action is {wanted}."] if wanted else []), *attempt.hints]
         hint = "".join(f"\nHint: {hint}" for hint in hints)
         prompt = load_prompt(__package__, "tidy_files").fill(files=shown, request=request, hint=hint)
@@ -93,27 +100,14 @@ async def _asked(step: StepContext, request: str, wanted: Action | None) -> _Tid
         if not action or action != (wanted or action) or reply.truncated:
             raise PlanloopError("bad_output", "Reply with move, copy or delete, a colon, and one short SELECT.")
         try:
-            return await _selected(step, action, Code((sql_in(sql),)))
+            return await selected(step, action, Code((sql_in(sql),)))
         except PlanloopError as error:
             if error.code not in ("sql_error", "file_exists", "file_not_found"):
                 raise
             raise PlanloopError("bad_output", " ".join(error.message.splitlines()[:2])[:300]) from None
 
-    async def check(tidying: _Tidying) -> list[Finding]:
-        where, count = condition_of(tidying.query) or "the query", len(tidying.pairs)
-        if not count:
-            hint = f"{where[:200]} matched 0 files. Use only the conditions that the request names."
-            return [Finding(hint, "No file was changed; check that the folder and the names are as you meant.")]
-        if count == len(step.files.own) > 1 and (tidying.action == "delete" or tidying.query.args.get("where")):
-            hint = f"{where[:200]} matched all {count:,} files. Choose only those that the request names."
-            return [
-                Finding(hint, f"All {count:,} files were {_DONE[tidying.action].lower()}; check that you meant that.")
-            ]
-        for old, new in tidying.pairs:
-            if tidying.action == "move" and "/" in old and "/" not in new and new != old.rpartition("/")[2]:
-                hint = f"{old} would leave its folder. To rename it there, start the new path with folder || '/'."
-                return [Finding(hint, "The renamed files also left their folders; check that you meant that.")]
-        return []
+    async def check(tidying: Tidying) -> list[Finding]:
+        return findings_on(step, tidying)
 
     checked = await ask_checked(step.model, ask, check, code="sql_error")
     for warning in checked.warnings:
@@ -121,7 +115,22 @@ async def _asked(step: StepContext, request: str, wanted: Action | None) -> _Tid
     return checked.value
 
 
-async def _selected(step: StepContext, action: Action, code: Code) -> _Tidying:
+def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:
+    where, count = condition_of(tidying.query) or "the query", len(tidying.pairs)
+    if not count:
+        hint = f"{where[:200]} matched 0 files. Use only the conditions that the request names."
+        return [Finding(hint, "No file was changed; check that the folder and the names are as you meant.")]
+    if count == len(step.files.own) > 1 and (tidying.action == "delete" or tidying.query.args.get("where")):
+        hint = f"{where[:200]} matched all {count:,} files. Choose only those that the request names."
+        return [Finding(hint, f"All {count:,} files were {_DONE[tidying.action].lower()}; check that you meant that.")]
+    for old, new in tidying.pairs:
+        if tidying.action == "move" and "/" in old and "/" not in new and new != old.rpartition("/")[2]:
+            hint = f"{old} would leave its folder. To rename it there, start the new path with folder || '/'."
+            return [Finding(hint, "The renamed files also left their folders; check that you meant that.")]
+    return []
+
+
+async def selected(step: StepContext, action: Action, code: Code) -> Tidying:
     query, *others = parse_statements(code, datetime.now().astimezone())
     if others or not isinstance(query, exp.Query):
         raise refused("the query must be one SELECT")
@@ -133,8 +142,8 @@ async def _selected(step: StepContext, action: Action, code: Code) -> _Tidying:
     if unknown := sorted({str(row[0]) for row in result.rows} - step.files.own.keys()):
         raise PlanloopError("file_not_found", f"{unknown[0]} is no file's path; select the column path first")
     if action == "delete":
-        return _Tidying(action, query, sorted({(str(row[0]), "") for row in result.rows}))
-    return _Tidying(action, query, _pairs(step, action, result.rows))
+        return Tidying(action, code, query, sorted({(str(row[0]), "") for row in result.rows}))
+    return Tidying(action, code, query, _pairs(step, action, result.rows))
 
 
 def _pairs(step: StepContext, action: Action, rows: list[list[Cell]]) -> list[tuple[str, str]]:
@@ -165,7 +174,7 @@ def _pairs(step: StepContext, action: Action, rows: list[list[Cell]]) -> list[tu
     return sorted(pairs)
 
 
-async def _apply(step: StepContext, tidying: _Tidying) -> None:
+async def _apply(step: StepContext, tidying: Tidying) -> None:
     files = step.files
     arriving = {new: files.manifest[old] for old, new in tidying.pairs if new}
     if tidying.action == "copy":

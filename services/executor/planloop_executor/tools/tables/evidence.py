@@ -8,6 +8,7 @@ from sqlglot import exp
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
 from planloop_executor.tools.tables.trees import conditions_in, is_stored, over_rows_of, parse, parts_of, text
+from planloop_runtime.worker.context import StepContext
 from planloop_workspace.tables.formats import format_of
 from planloop_workspace.tables.model import FILE_COLUMN, PLACE, PLACES_OF, Cell
 from planloop_workspace.tables.quoting import identifier
@@ -29,6 +30,23 @@ async def evidence_for(sql: str, files: list[str], rows: Rows | None) -> Evidenc
     conditions = list(dict.fromkeys(map(text, conditions_in(tree)))) if tree else []
     counts = {"rows_used": used, "rows_total": total}
     return Evidence.model_validate({"files": files[:MAX_CITED_FILES], "conditions": conditions, "query": sql, **counts})
+
+
+async def cite_query(
+    step: StepContext, sql: str, tables: Mapping[str, list[str]], rows: Rows, **more: object
+) -> list[str]:
+    """Gives the step its sources and its evidence, and returns the files. `tables` holds each named table's.
+
+    `more` are further fields of the evidence.
+    """
+    if tree := parse(sql):
+        selected = {node.name.lower() for node in tree.find_all(exp.Table)}
+        tables = {name: files for name, files in tables.items() if name in selected}
+    places = await places_by_file(sql, tables, rows)
+    for name, place in list(places.items())[:MAX_CITED_FILES]:
+        step.cite(name, f"{place}: {sql}" if place else sql)
+    step.evidence.append((await evidence_for(sql, list(places), rows)).model_copy(update=more))
+    return list(places)
 
 
 async def places_by_file(sql: str, files: Mapping[str, list[str]], rows: Rows) -> dict[str, str]:

@@ -10,13 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
+from pydantic import JsonValue
+
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching
 from planloop_contracts.limits import MIB
-from planloop_contracts.references import Code, text_of
+from planloop_contracts.recipes import FixedCall
+from planloop_contracts.references import Code, escape, text_of
 from planloop_contracts.tools import Guide
 from planloop_executor.sandbox.folder import finish_in_thread, scratch_folder
 from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, evidence_for
+from planloop_executor.tools.tables.recipes.calls import SAVED_QUERY, fixed_call
+from planloop_executor.tools.tables.recipes.reading import statements_in, usage_of
 from planloop_executor.tools.tables.table_cache import DATABASE, LEAST_BYTES, CachedTables
 from planloop_runtime.sandbox.bubblewrap import sandbox_problem
 from planloop_runtime.sandbox.bytecode import precompile
@@ -29,6 +34,7 @@ from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import Origin, TypedTable
 from planloop_workspace.editing.values import table_in
 from planloop_workspace.tables.cells import cell_text, csv_text
+from planloop_workspace.tables.expectations import Expected, Usage
 from planloop_workspace.tables.formats import format_of, is_table
 from planloop_workspace.tables.model import Cell, Contents, Conventions, ResultKind, Table
 from planloop_workspace.tables.quoting import is_named_as_table, table_name
@@ -45,6 +51,7 @@ class QueryResult:
     tables: list[str]
     """Those that the query names."""
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def typed(self, origin: Origin) -> TypedTable:
         rows = [list(map(cell_text, row)) for row in self.rows]
@@ -58,11 +65,19 @@ class TableSource:
     label: str
     files: list[str]
     given: TypedTable | None = None
+    written: str | None = field(default=None, compare=False)
+    """How the plan names it, if it does."""
+
+    @property
+    def as_argument(self) -> JsonValue:
+        return self.written or (escape(self.files[0]) if len(self.files) == 1 else [*map(escape, self.files)])
 
 
 class OpenTables:
     def __init__(self, step: StepContext, program: Program, tables: Mapping[str, Table], contents: Contents) -> None:
         self.tables = tables
+        self.sources: Mapping[str, TableSource] = {}
+        self._files = {name.lower(): table.files for name, table in contents.tables.items()}
         self.parts = {name: table.part for name, table in contents.tables.items()}
         """What a result calls each table: the name of its sheet, or else its own."""
         self._step = step
@@ -72,16 +87,39 @@ class OpenTables:
     async def query(self, sql: str | Code, *, quiet: bool = False) -> QueryResult:
         """Raises `sql_error` for a wrong query, and `ambiguous_table` for one that names a column with a `problem`."""
         parts = [sql] if isinstance(sql, str) else [p if isinstance(p, str) else {"value": p.value} for p in sql.parts]
-        async with self._turn:
-            reply = await _exchange(self._program, parts)
+        reply = await self._ask(parts)
         if not quiet:
             for warning in reply["warnings"]:
                 self._step.warn(warning)
-        return QueryResult(reply["columns"], reply["rows"], reply["kinds"], reply["tables"], reply["warnings"])
+        return QueryResult(**reply)
 
     async def rows(self, sql: str) -> list[list[Cell]]:
         """For code's own queries, whose warnings concern nobody."""
         return (await self.query(sql, quiet=True)).rows
+
+    async def observe(self, usage: Usage) -> dict[str, Expected]:
+        """What SQL with this usage relies on."""
+        found = (await self._ask({"usage": usage.model_dump()}))["found"]
+        return {name: Expected.model_validate(each) for name, each in found.items()}
+
+    async def require(self, usage: Usage, expects: Mapping[str, Expected]) -> None:
+        """Raises `data_changed` unless the tables are as expected."""
+        dumped = {name: each.model_dump() for name, each in expects.items()}
+        for warning in (await self._ask({"usage": usage.model_dump(), "expects": dumped}))["warnings"]:
+            self._step.warn(warning)
+
+    async def fixed_call(self, query: str, *, csv: bool = False, plain: bool = False) -> FixedCall | None:
+        """The call with which a recipe runs this query again."""
+        expects = await self.observe(usage_of(statements_in(query), list(self._files)))
+        # A sheet that shares its name with another file is numbered, and stays so only beside that file.
+        names = {*expects, *(table_name(each.sheet, ()) for each in expects.values() if each.sheet)}
+        files = [self._files[name] for name in expects if self._files[name]]
+        used = {name: each.as_argument for name, each in self.sources.items() if name in names or each.files in files}
+        return fixed_call(SAVED_QUERY, Code((query,)), expects, tables=used, csv=csv, plain=plain)
+
+    async def _ask(self, request: object) -> Any:
+        async with self._turn:
+            return await _exchange(self._program, request)
 
 
 _GUIDE = Guide(title="Query {path}", listing="on_request", needs=("tables",), reads=("path",), tables=("path",))
@@ -99,16 +137,25 @@ async def sql(step: StepContext, path: str | list[str], query: Code) -> str:
     if not listed:
         raise PlanloopError("bad_arguments", "path: name at least one table")
     is_t = isinstance(path, str) or (len(listed) == 1 and is_named_as_table("t", written))
-    files = list(dict.fromkeys(name for source in listed for name in source.files))
     async with open_tables(step, {"t": listed[0]} if is_t else named_sources(listed), sql=written) as database:
-        result = await database.query(query)
-        # A reference's value is no part of the SQL, so a query that has one is shown and not run again.
-        shown = "".join(part if isinstance(part, str) else text_of(part.value)[:80] for part in query.parts)
-        step.evidence.append(await evidence_for(shown, files, database.rows if shown == written else None))
+        result = await run_query(step, database, query)
+        if query.parts == (written,):
+            step.fixed_call = await database.fixed_call(written, plain=True)
+    return render(result)
+
+
+async def run_query(step: StepContext, database: OpenTables, query: Code) -> QueryResult:
+    """Gives the step the query's table, sources and evidence."""
+    result = await database.query(query)
+    files = list(dict.fromkeys(name for source in database.sources.values() for name in source.files))
+    # A reference's value is no part of the SQL, so a query that has one is shown and not run again.
+    shown = "".join(part if isinstance(part, str) else text_of(part.value)[:80] for part in query.parts)
+    evidence = await evidence_for(shown, files, database.rows if query.parts == (shown,) else None)
+    step.evidence.append(evidence.model_copy(update={"notes": result.notes}))
     for name in files[:MAX_CITED_FILES]:
         step.cite(name)
     step.table = result.typed(Origin(files=files, parts=result.tables))
-    return render(result)
+    return result
 
 
 def render(result: QueryResult) -> str:
@@ -135,8 +182,8 @@ async def source_of(step: StepContext, path: str) -> TableSource:
     if path not in step.files.manifest:
         given = await step.table_behind(path)
         if given or "\n" in path.strip():
-            return TableSource("earlier", [], given or await asyncio.to_thread(table_in, path))
-    return TableSource(path, table_files(step, path))
+            return TableSource("earlier", [], given or await asyncio.to_thread(table_in, path), step.as_written(path))
+    return TableSource(path, table_files(step, path), written=step.as_written(path))
 
 
 def named_sources(sources: Iterable[TableSource]) -> dict[str, TableSource]:
@@ -165,7 +212,9 @@ async def open_tables(
             job["also"] = list(contents.tables)
             if not any(is_named_as_table(part, sql) for part in contents.parts if part not in contents.tables):
                 opened = await _open_cached(stack, step, job, cached, contents)
-        yield opened or await _load(stack, step, job, files, cached)
+        opened = opened or await _load(stack, step, job, files, cached)
+        opened.sources = sources
+        yield opened
 
 
 def _warn_of_logs(step: StepContext, files: Mapping[str, list[str]]) -> None:

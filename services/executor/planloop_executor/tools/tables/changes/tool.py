@@ -13,6 +13,8 @@ from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.changes.checks import absent_in, findings_on
 from planloop_executor.tools.tables.questions.context import context_for
+from planloop_executor.tools.tables.recipes.calls import SAVED_CHANGE, fixed_call
+from planloop_executor.tools.tables.recipes.reading import usage_of
 from planloop_executor.tools.tables.save_table import table_of
 from planloop_executor.tools.tables.sql import TableSource, conventions_of, open_tables
 from planloop_executor.tools.tables.trees import sql_in
@@ -26,7 +28,7 @@ from planloop_workspace.changing.statements import parse_statements, sql_of, tab
 from planloop_workspace.tables.formats import is_table
 from planloop_workspace.tables.quoting import table_name
 
-_GIVEN = "earlier"
+GIVEN = "earlier"
 _OTHER_TABLES = 8
 _FAULTS_OF_THE_SQL = ("sql_error", "file_exists", "bad_path", "bad_arguments", "cannot_keep")
 _ONE_LINE = r"/\* [a-z, ]+ \*/ [^\n]+"
@@ -34,7 +36,8 @@ _ONE_LINE = r"/\* [a-z, ]+ \*/ [^\n]+"
 
 
 @dataclass(frozen=True)
-class _Change:
+class Change:
+    code: Code
     trees: list[exp.Expr]
     inputs: Inputs
     outcome: Outcome
@@ -75,13 +78,25 @@ async def change_table(
     if not (statement or request.strip()):
         raise PlanloopError("bad_arguments", "give a request in words, or a statement in SQL")
     name = step.files.find(path)
-    given = {_GIVEN: await table_of(step, table)} if table else {}
+    given = {GIVEN: await table_of(step, table)} if table else {}
     inputs = Inputs(name, await step.files.read(name), conventions_of(step), given=given)
     others = _other_tables(step, name, [step.files.find(source) for source in sources or ()])
     if statement:
-        return _applied(step, await _tried(step, inputs, others, statement), [])
-    inputs = await _reading(step, inputs, others, _likely(others, request, len(sources or ())))
-    return _applied(step, *await _asked(step, inputs, others, request))
+        change, doubts = await tried(step, inputs, others, statement), list[str]()
+    else:
+        inputs = await _reading(step, inputs, others, _likely(others, request, len(sources or ())))
+        change, doubts = await _asked(step, inputs, others, request)
+    named = tables_named(change.trees)
+    step.fixed_call = fixed_call(
+        SAVED_CHANGE,
+        change.code,
+        change.outcome.relied_on,
+        path=step.as_written(path),
+        name=own if (own := table_name(PurePosixPath(name).stem, ())) in named else None,
+        tables={each: step.as_written(other) for each, (other, _) in change.inputs.others.items() if each in named},
+        earlier=step.as_written(table) if table else None,
+    )
+    return applied(step, change, doubts)
 
 
 def _other_tables(step: StepContext, name: str, sources: list[str]) -> dict[str, str]:
@@ -110,20 +125,20 @@ async def _reading(step: StepContext, inputs: Inputs, others: dict[str, str], na
     return replace(inputs, others=inputs.others | read)
 
 
-async def _tried(step: StepContext, inputs: Inputs, others: dict[str, str], code: Code) -> _Change:
+async def tried(step: StepContext, inputs: Inputs, others: dict[str, str], code: Code) -> Change:
     """Works the change out, and writes nothing."""
     from planloop_workspace.changing.change import change
 
     trees = parse_statements(code, datetime.now().astimezone())
     inputs = await _reading(step, inputs, others, sorted(tables_named(trees)))
-    outcome = await parse(step.settings, inputs.name, change, inputs, trees)
+    outcome = await parse(step.settings, inputs.name, change, inputs, trees, usage_of(trees, []))
     for path in outcome.files.keys() - {inputs.name}:
         if step.files.spelled(path) in step.files.manifest:
             raise PlanloopError("file_exists", f"{path} exists already, and COPY only makes new files")
-    return _Change(trees, inputs, outcome)
+    return Change(code, trees, inputs, outcome)
 
 
-async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], request: str) -> tuple[_Change, list[str]]:
+async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], request: str) -> tuple[Change, list[str]]:
     from planloop_workspace.changing.change import tables_of
 
     own, readable = await parse(step.settings, inputs.name, tables_of, inputs)
@@ -132,7 +147,7 @@ async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], requ
         context = await context_for(database, set(own), set(readable), request, step.model.profile, may_read=False)
         blanks = {"tables": context.text, "file": inputs.name, "request": request}
 
-        async def ask(attempt: Try) -> _Change:
+        async def ask(attempt: Try) -> Change:
             hint = "".join(f"\nHint: {hint}" for hint in attempt.hints)
             prompt = load_prompt(__package__, "change_table").fill(**blanks, hint=hint)
             profile = attempt.model.profile
@@ -142,20 +157,20 @@ async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], requ
             if reply.truncated:
                 raise PlanloopError("bad_output", "The SQL was too long. Write it shorter.")
             try:
-                return await _tried(step, inputs, others, Code((sql_in(reply.text),)))
+                return await tried(step, inputs, others, Code((sql_in(reply.text),)))
             except PlanloopError as error:
                 if error.code not in _FAULTS_OF_THE_SQL:
                     raise
                 raise PlanloopError("bad_output", error.message) from None
 
-        async def check(change: _Change) -> list[Finding]:
+        async def check(change: Change) -> list[Finding]:
             return [*await absent_in(change.trees, context), *findings_on(inputs.name, change.outcome)]
 
         checked = await ask_checked(step.model, ask, check, code="sql_error")
     return checked.value, checked.warnings
 
 
-def _applied(step: StepContext, change: _Change, doubts: list[str]) -> str:
+def applied(step: StepContext, change: Change, doubts: list[str]) -> str:
     name, outcome = change.inputs.name, change.outcome
     read = [name, *(path for table, (path, _) in change.inputs.others.items() if table in tables_named(change.trees))]
     for path in read:

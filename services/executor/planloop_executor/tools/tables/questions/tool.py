@@ -1,7 +1,6 @@
 """Opens the tables, asks for a query, and ends with its result and evidence, or the reason that there is none."""
 
 from contextlib import AsyncExitStack
-from dataclasses import replace
 
 from sqlglot import exp
 
@@ -9,21 +8,19 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_contracts.words import plain_words
-from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, evidence_for, places_by_file
+from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, cite_query, evidence_for
 from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
 from planloop_executor.tools.tables.questions.context import Context, context_for
 from planloop_executor.tools.tables.questions.examples import Examples
 from planloop_executor.tools.tables.questions.likeness import is_in
 from planloop_executor.tools.tables.questions.sources import open_sources
-from planloop_executor.tools.tables.sql import QueryResult
-from planloop_executor.tools.tables.trees import column_in
+from planloop_executor.tools.tables.results import in_words, rounded
 from planloop_executor.tools.texts.query_texts import answer_from_texts
 from planloop_runtime.inference.checked import Finding, NoSoundReply, ask_checked
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import Origin
-from planloop_workspace.tables.cells import cell_text, csv_text
-from planloop_workspace.tables.model import LINK, Cell
+from planloop_workspace.tables.cells import csv_text
 
 _GUIDE = Guide(
     title="Look in {path}: {question}",
@@ -98,7 +95,7 @@ async def _answer(
     step: StepContext, context: Context, candidates: Candidates, best: Candidate, examples: Examples, *, as_csv: bool
 ) -> str:
     assert best.result
-    database, result = context.database, _rounded(best.result, context)
+    database, result = context.database, rounded(best.result, context.database.tables)
     for warning in [*result.warnings, *filter(None, (each.warning for each in best.findings))]:
         step.warn(warning)
     if not best.findings and (rival := _rival(candidates, best)):
@@ -106,17 +103,12 @@ async def _answer(
     elif not best.findings and step.model.profile.has("votes") and candidates.support(best) < 2:
         step.warn("No second way of working it out confirmed this answer; check the conditions that were used.")
     named = {name: table.files for name, table in database.tables.items() if database.parts[name] in result.tables}
-    if best.tree:
-        selected = {node.name.lower() for node in best.tree.find_all(exp.Table)}
-        named = {name: files for name, files in named.items() if name in selected}
-    places = await places_by_file(best.sql, named, database.rows)
-    for name, place in list(places.items())[:MAX_CITED_FILES]:
-        step.cite(name, f"{place}: {best.sql}" if place else best.sql)
     votes = {"agreed": candidates.support(best), "candidates": len(candidates.drawn) + bool(candidates.reading)}
-    evidence = (await evidence_for(best.sql, list(places), database.rows)).model_copy(update=votes)
-    step.evidence.append(examples.offered_in(evidence, cross_checked=candidates.is_borne_out(best)))
-    step.table = result.typed(Origin(files=list(places), parts=result.tables, as_lines=True, tidied=True))
-    return csv_text([result.columns, *result.rows]) if as_csv else _in_words(result)
+    files = await cite_query(step, best.sql, named, database.rows, notes=result.notes, **votes)
+    step.evidence[-1] = examples.offered_in(step.evidence[-1], cross_checked=candidates.is_borne_out(best))
+    step.fixed_call = await database.fixed_call(best.sql, csv=as_csv)
+    step.table = result.typed(Origin(files=files, parts=result.tables, as_lines=True, tidied=True))
+    return csv_text([result.columns, *result.rows]) if as_csv else in_words(result)
 
 
 def _rival(candidates: Candidates, best: Candidate) -> str | None:
@@ -131,31 +123,7 @@ def _rival(candidates: Candidates, best: Candidate) -> str | None:
         and len(others) >= candidates.support(best) - 1
         and (result := max(others, key=candidates.support).result)
     ):
-        return _in_words(result).replace("\n", "; ")
+        return in_words(result).replace("\n", "; ")
     # A model that reads rows cannot count or add them up, so it is no rival to queries that agree on that.
     calculates = best.tree is not None and best.tree.find(exp.Count, exp.Sum, exp.Avg) is not None
     return None if calculates and candidates.support(best) > 1 else candidates.reading
-
-
-def _rounded(result: QueryResult, context: Context) -> QueryResult:
-    """A figure that stands in a table keeps all its digits. The columns that tie nested lists together are left out."""
-
-    def rounded(cell: Cell, name: str) -> Cell:
-        if not isinstance(cell, float) or not abs(cell) < 1e15 or name in stored:
-            return cell
-        return round(cell, 4) if abs(cell) >= 1 else float(f"{cell:.6g}")
-
-    stored = {name for name in result.columns if any(column_in(t, name) for t in context.database.tables.values())}
-    kept = [n for n, name in enumerate(result.columns) if not name.startswith(LINK)] or range(len(result.columns))
-    rows = [[rounded(row[n], result.columns[n]) for n in kept] for row in result.rows]
-    return replace(result, columns=[result.columns[n] for n in kept], kinds=[result.kinds[n] for n in kept], rows=rows)
-
-
-def _in_words(result: QueryResult) -> str:
-    if len(result.columns) == 1:
-        return "\n".join(cell_text(row[0]) for row in result.rows)
-    if len(result.rows) == 1:
-        return ", ".join(
-            f"{name}: {cell_text(cell)}" for name, cell in zip(result.columns, result.rows[0], strict=True)
-        )
-    return csv_text([result.columns, *result.rows])

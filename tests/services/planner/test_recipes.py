@@ -1,0 +1,62 @@
+"""Which goals are offered a recipe."""
+
+from dataclasses import replace
+
+import pytest
+
+from planloop_contracts.plan import parse_plan
+from planloop_contracts.policy import SavedPlan
+from planloop_planner.memory.known_plans import plan_to_reuse
+from tests.support.planning import job_of, step
+from tests.support.replies import Replies
+
+GOAL = "Save the orders of North over 100 in sales.csv to big.csv"
+VALUES = {"file": "sales.csv", "output": "big.csv", "region": "North", "amount_above": 100}
+TYPES = {"file": "file", "output": "new_file", "region": "text", "amount_above": "number"}
+PLAN = parse_plan(
+    {
+        "goal": GOAL,
+        "inputs": {name: {"type": TYPES[name], "default": value} for name, value in VALUES.items()},
+        "steps": [step("a", "echo", text=" ".join(f"{{{{inputs.{name}}}}}" for name in VALUES))],
+    }
+)
+
+
+async def offered(tmp_path, goal, same=True, recipes=(PLAN,), **values):
+    """The inputs of the plan, and how often the model was asked."""
+    replies = Replies({"difference": "", "same": same, "values": VALUES | values})
+    saved = [SavedPlan(name="big", version=1, goal=GOAL, plan=plan) for plan in recipes]
+    job = job_of(tmp_path, goal, replies, {"sales.csv": "a\n1\n", "mine.csv": "b\n2\n"}, recipes=saved)
+    planned = await plan_to_reuse(
+        replace(job, settings=job.settings.model_copy(update={"search_by_meaning": False})), None
+    )
+    return planned and {name: each.default for name, each in planned.inputs.items()}, len(replies.calls)
+
+
+async def test_the_very_goal_another_subject_and_a_project_with_no_recipe_cost_no_call(tmp_path):
+    assert await offered(tmp_path, GOAL) == (VALUES, 0)
+    assert await offered(tmp_path, "Write a poem about rain") == (None, 0)
+    assert await offered(tmp_path, GOAL, recipes=()) == (None, 0)
+
+
+async def test_other_words_and_values_fill_the_inputs(tmp_path):
+    values = {"region": "South", "amount_above": 2500, "output": "south.csv"}
+    goal = "Save South's orders over 2,500 in sales to south.csv"
+    assert await offered(tmp_path, goal, **values) == (VALUES | values, 1)
+
+
+@pytest.mark.parametrize(
+    ("goal", "reply"),
+    [
+        (GOAL.replace("over", "under"), {"same": False}),
+        (GOAL.replace("North", "South"), {}),
+        (GOAL.replace(" of North", ""), {}),
+        (GOAL.replace("100", "200"), {}),
+        (GOAL.replace("100", "100 from 2023"), {}),
+        (GOAL.replace("orders", "sales"), {"region": "East"}),
+        (GOAL.replace("sales.csv", "gone.csv"), {"file": "gone.csv"}),
+        (GOAL.replace("big.csv", "mine.csv"), {"output": "mine.csv"}),
+    ],
+)
+async def test_another_job_is_not_offered_it_even_if_the_model_agrees(tmp_path, goal, reply):
+    assert await offered(tmp_path, goal, **reply) == (None, 1)
