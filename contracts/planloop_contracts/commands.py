@@ -24,6 +24,8 @@ class Submit(Message):
     """By the sender's clock, whose time zone the ledger may not share."""
     schedule: str | None = None
     """The schedule or the watch that it is a run of."""
+    rows_only: bool = False
+    """The watch appends the saved plan's table, so a last step that saves it is left out."""
     grant: Grant | None = None
     """A standing approval of the goal's own plan, like that of a saved one."""
     submitter: str | None = None

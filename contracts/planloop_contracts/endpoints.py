@@ -12,7 +12,7 @@ from planloop_contracts.files import Digest
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.limits import KIB
 from planloop_contracts.plan import Plan
-from planloop_contracts.policy import Grant, SavedPlan, Schedule, Trust
+from planloop_contracts.policy import Grant, SavedPlan, Trust
 from planloop_contracts.task import Status, Task, TaskSummary
 
 Question = TypeVar("Question", bound=Message)
@@ -169,7 +169,6 @@ class RevokeTrust(Message):
 class PolicyView(Message):
     plans: list[SavedPlan]
     """The newest version of each."""
-    schedules: list[Schedule]
     trust: list[Trust]
 
 
@@ -194,9 +193,6 @@ DELETE_TASK = Endpoint("command.delete", TaskQuery, Nothing)
 SAVE_PLAN = Endpoint("command.save_plan", SavePlan, SavedPlan)
 GRANT_PLAN = Endpoint("command.grant_plan", GrantPlan, SavedPlan)
 DELETE_PLAN = Endpoint("command.delete_plan", Named, Nothing)
-PUT_SCHEDULE = Endpoint("command.put_schedule", Schedule, Nothing)
-NOTE_SCHEDULE = Endpoint("command.note_schedule", Schedule, Nothing)
-DELETE_SCHEDULE = Endpoint("command.delete_schedule", Named, Nothing)
 REVOKE_TRUST = Endpoint("command.revoke_trust", RevokeTrust, Nothing)
 
 GET_TASK = Endpoint("query.task", TaskQuery, Task)

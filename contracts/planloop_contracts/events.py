@@ -64,6 +64,7 @@ class Origin(Message):
     tools: list[str] | None = None
     saved_plan: tuple[str, int] | None = None
     schedule: str | None = None
+    rows_only: bool = False
     grant: Grant | None = None
     as_of: datetime | None = None
     """The moment that the run's dates stand for."""

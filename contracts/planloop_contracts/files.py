@@ -189,6 +189,11 @@ def matching_files(pattern: str, paths: Iterable[str]) -> list[str]:
     return [path[:-1] for path in matching(f"{pattern}\0", (f"{path}\0" for path in paths))]
 
 
+def literal_glob(path: str) -> str:
+    """The glob that names just this path."""
+    return re.sub(r"[\\\[\]!*? ]", r"\\\g<0>", path)
+
+
 def covered(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
     """The paths that these lines of a .gitignore would name, sorted. A pattern with no slash holds in every folder."""
     if not (lines := tuple(map(composed, patterns))):
@@ -207,7 +212,7 @@ def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
         try:
             GitIgnoreSpec.from_lines([line])
         except (ValueError, re.error):
-            return re.sub(r"[\\\[\]!*? ]", r"\\\g<0>", pattern)
+            return literal_glob(pattern)
         return line
 
     spec = GitIgnoreSpec.from_lines(map(usable, patterns))

@@ -1,13 +1,10 @@
-"""What people have decided beyond one task: saved plans, trust and schedules."""
-
-from datetime import datetime
+"""What people have decided beyond one task: saved plans and trust."""
 
 from pydantic import JsonValue
 
 from planloop_contracts.base import Id, Message
-from planloop_contracts.goal import Autonomy, Project
+from planloop_contracts.goal import Project
 from planloop_contracts.plan import Plan
-from planloop_contracts.task import Folder
 
 
 class Grant(Message):
@@ -41,21 +38,3 @@ class Trust(Message):
     kind: str
     approvals: int
     trusted: bool
-
-
-class Schedule(Message):
-    name: Id
-    plan: Id
-    cron: str
-    timezone: str
-    folder: Folder
-    project: Project
-    autonomy: Autonomy
-    inputs: dict[str, JsonValue] = {}
-    since: datetime
-    """Runs that were due up to this time are dealt with."""
-    rewinds: int = 0
-    """How often `since` was found in the future, after a clock that was ahead, and set back."""
-    last_task: str | None = None
-    last_run: datetime | None = None
-    last_error: str | None = None

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from planloop import Goal, PlanloopError
-from planloop_contracts import endpoints
+from planloop_contracts.triggers import PUT_TRIGGER, PutTrigger
 from tests.support.running import eventually, goal_with, step
 
 EVERY_SECOND = "* * * * * *"
@@ -63,7 +63,7 @@ async def test_a_schedule_catches_up_once_and_notifies_of_a_failure(client, stac
     await client.plans.save("yearly", goal_with(step("read", "read_file", path="gone.txt")).plan)
     schedule = await client.plans.schedule("yearly", "0 0 1 1 *", "UTC", tmp_path, autonomy=4)
     missed_three = schedule.model_copy(update={"since": schedule.since - timedelta(days=3 * 366)})
-    await client._link.ask(endpoints.PUT_SCHEDULE, missed_three)
+    await client._link.ask(PUT_TRIGGER, PutTrigger(trigger=missed_three))
     log = stack.home / "notified.jsonl"
     await eventually(lambda: log.exists() and '"task": "yearly-' in log.read_text())
     await asyncio.sleep(2.5)

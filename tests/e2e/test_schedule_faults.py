@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from planloop_contracts import endpoints
+from planloop_contracts.triggers import PUT_TRIGGER, PutTrigger
 from tests.support.running import eventually, goal_with, step
 
 
@@ -13,7 +13,7 @@ async def test_a_schedule_goes_on_after_a_clock_that_was_ahead_and_one_of_an_abs
     away = made.model_copy(update={"name": "away", "folder": made.folder.model_copy(update={"node": "attic"})})
     try:
         for schedule in (ahead, away):
-            await client._link.ask(endpoints.PUT_SCHEDULE, schedule)
+            await client._link.ask(PUT_TRIGGER, PutTrigger(trigger=schedule))
         problems = {schedule.name: schedule.last_error for schedule in await client.plans.schedules()}
         assert problems["ticking"] is None and "node attic, where no host is running" in problems["away"]
         (run, *_) = await eventually(lambda: client.tasks(project=str(tmp_path)))

@@ -32,7 +32,7 @@ _NOT_THE_INPUTS_FAULT = {
     "unavailable",
 }
 _PANELS = {
-    "Run": "run.run shell.command.shell run.wait run.rerun run.fork environment.setup",
+    "Run": "run.run shell.command.shell run.wait run.rerun run.fork triggers.watch environment.setup",
     "Read": "read.list_tasks read.show read.events read.calls read.result read.diff read.versions read.export "
     "conversations.app conversations.projects_app",
     "Answer": "answers.approve answers.reject answers.answer steer.edit steer.settle",
@@ -41,7 +41,7 @@ _PANELS = {
     "Operate": "operate.up operate.down operate.status operate.serve operate.logs doctor.doctor models.app",
     "Keep": "upkeep.backup upkeep.restore upkeep.prune upkeep.migrate",
     "Several machines": "cluster.join cluster.connect cluster.leave cluster.app",
-    "Policy": "agents.app plans.app secrets.app trust.app tokens.app",
+    "Policy": "agents.app plans.app triggers.app secrets.app trust.app tokens.app",
 }
 """Where in this package each command, or group of commands, is."""
 

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from planloop._cli.output import Json, print_json, print_table, say
+from planloop._cli.output import Json, one_line, print_json, print_table
 from planloop._cli.session import AutonomyLevel, Includes, Inputs, mapping_in, with_client
+from planloop._cli.triggers import NotifyOn, NotifyTo, advise
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.goal import DEFAULT_AUTONOMY
-from planloop_contracts.policy import Schedule
+from planloop_contracts.triggers import Schedule, TriggerStatus
 
 if TYPE_CHECKING:
     from planloop._sdk.client import Client
@@ -24,6 +25,8 @@ def schedule(
     autonomy: AutonomyLevel = None,
     inputs: Inputs = None,
     include: Includes = None,
+    notify: NotifyTo = None,
+    notify_on: NotifyOn = "all",
     remove: Annotated[bool, Option("--remove", help="Remove the schedule of this name.")] = False,
     json: Json = False,
 ) -> None:
@@ -40,11 +43,10 @@ def schedule(
             level = DEFAULT_AUTONOMY if autonomy is None else autonomy
             terms: dict[str, Any] = {"inputs": mapping_in(inputs, "--input"), "include": include or ()}
             zone = timezone or get_localzone_name() or "UTC"
-            await client.plans.schedule(name, cron, zone, workspace, name=label, autonomy=level, **terms)
-            say("Schedules run while the stack is up: see `planloop up --detach` and `planloop up --print-service`.")
-            if level in (1, 2) and not (await client.plans.get(name)).grant:
-                say(f"Each run will wait for approval, unless you run: planloop plans approve {name} --path GLOB")
-        return [await _described(client, s) for s in await client.plans.schedules() if name in (None, s.plan, s.name)]
+            terms |= {"notify": notify or (), "notify_on": notify_on, "name": label, "autonomy": level}
+            await advise(client, await client.plans.schedule(name, cron, zone, workspace, **terms))
+        found = (each for each in await client.triggers.all() if name in (None, each.trigger.plan, each.trigger.name))
+        return [await _described(client, each.trigger, each) for each in found if isinstance(each.trigger, Schedule)]
 
     schedules = with_client(change)
     if json:
@@ -56,21 +58,15 @@ def schedule(
             f"{each['cron']} ({each['timezone']})",
             f"{each['last_run']:%Y-%m-%d %H:%M} {each['last_status']}" if each["last_run"] else "never",
             f"{each['next_run']:%Y-%m-%d %H:%M}" if each["next_run"] else "never",
-            each["last_error"] or each["folder"].path,
+            one_line(each["last_error"] or each["folder"].path, 400),
         )
         for each in schedules
     ]
     print_table(("NAME", "CRON", "LAST RUN", "NEXT RUN", "FOLDER OR ERROR"), rows)
 
 
-async def _described(client: "Client", schedule: Schedule) -> dict[str, Any]:
-    from planloop._sdk.cron import next_run
-
-    due, status, problem = None, None, schedule.last_error
-    try:
-        due = next_run(schedule)
-    except PlanloopError as error:
-        problem = error.message
+async def _described(client: "Client", schedule: Schedule, shown: TriggerStatus) -> dict[str, Any]:
+    due, status = shown.next_run, None
     if schedule.last_task:
         try:
             status = str((await client.get(schedule.last_task)).status)
@@ -80,4 +76,4 @@ async def _described(client: "Client", schedule: Schedule) -> dict[str, Any]:
             status = "deleted" if error.code == "not_found" else error.code
     last_run = schedule.last_run and schedule.last_run.astimezone(due.tzinfo if due else None)
     fields = {name: value for name, value in schedule if name not in ("since", "rewinds")}
-    return fields | {"last_run": last_run, "last_status": status, "next_run": due, "last_error": problem}
+    return fields | {"last_run": last_run, "last_status": status, "next_run": due, "last_error": shown.problem}

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from planloop._sdk.planning import Planning
     from planloop._sdk.plans import Plans
     from planloop._sdk.tokens import Tokens
+    from planloop._sdk.triggers import Triggers
     from planloop_contracts.events import Fact, PlanEvent
     from planloop_contracts.storage import Pruned
 
@@ -71,6 +72,12 @@ class Client(Learning):
         from planloop._sdk.plans import Plans
 
         return Plans(self._link)
+
+    @cached_property
+    def triggers(self) -> "Triggers":
+        from planloop._sdk.triggers import Triggers
+
+        return Triggers(self._link)
 
     @cached_property
     def planning(self) -> "Planning":

@@ -8,7 +8,7 @@ from cronsim import CronSim, CronSimError
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import Heartbeat
-from planloop_contracts.policy import Schedule
+from planloop_contracts.triggers import Schedule, Trigger
 from planloop_runtime.node_names import is_this_node
 from planloop_runtime.settings import Settings
 
@@ -26,9 +26,15 @@ def next_run(schedule: Schedule) -> datetime:
         raise PlanloopError("bad_input", f"{schedule.cron!r} is not cron such as '0 7 * * MON': {cause}") from None
 
 
-def lacks_host(schedule: Schedule, members: Iterable[Heartbeat], settings: Settings) -> str | None:
-    """What to tell the user if the schedule is another node's, and no host runs there."""
-    node = schedule.folder.node
+def last_due(schedule: Schedule, now: datetime) -> datetime:
+    """The latest time at which a schedule that is overdue should have run."""
+    first = next_run(schedule)
+    return max(first, next(CronSim(schedule.cron, now.astimezone(first.tzinfo), reverse=True), first))
+
+
+def lacks_host(trigger: Trigger, members: Iterable[Heartbeat], settings: Settings) -> str | None:
+    """What to tell the user if a schedule or a watch is another node's, and no host runs there."""
+    node = trigger.folder.node
     if is_this_node(node, settings) or any((beat.service, beat.node) == ("host", node) for beat in members):
         return None
     return (

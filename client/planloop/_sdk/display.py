@@ -12,6 +12,7 @@ from planloop_contracts.wording import SHORTFALLS, Wording
 if TYPE_CHECKING:
     from planloop_contracts.conversations import Turn
     from planloop_contracts.memory import Memory
+    from planloop_contracts.triggers import Run, Schedule, Watch
 
 _FILES_NAMED = 5
 _CONTROLS = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -76,3 +77,21 @@ def standing(memory: "Memory") -> str:
     helped = sum(memory.outcomes.values())
     record = f"{helped} of {len(memory.outcomes)}" if memory.outcomes else "-"
     return "rated bad" if memory.withdrawn else "retired" if memory.retired else record
+
+
+def trigger_summary(trigger: "Schedule | Watch") -> str:
+    """When it runs, and for a watch what becomes of each file."""
+    if trigger.kind == "schedule":
+        return f"at {trigger.cron} ({trigger.timezone})"
+    parts = [f"on each {' or '.join(trigger.match) or 'file'} in {trigger.folder.watched}/"]
+    parts += [f"with its rows going to {trigger.append}"] if trigger.append else []
+    return ", ".join([*parts, f"and moves it to {trigger.move}/"] if trigger.move else parts)
+
+
+def run_state(run: "Run") -> str:
+    return "waiting" if run.waits else run.state
+
+
+def run_outcome(run: "Run") -> str:
+    unsent = run.notify_error and f"(The notification failed. {run.notify_error})"
+    return " ".join(filter(None, [run.waits or run.result, *run.warnings, unsent]))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from planloop_contracts.files import Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.guidance import RULES_FILE, SKILL_TOOLS
 from planloop_contracts.plan import Plan
-from planloop_contracts.references import RUN, parse
+from planloop_contracts.references import INPUTS, Reference, fill, look_up, text_of
 from planloop_contracts.run_dates import run_dates
 from planloop_contracts.task import Folder, Task
 from planloop_contracts.team_tools import runs_as_child
@@ -27,6 +28,7 @@ from planloop_workspace.selection import Selection
 from planloop_workspace.snapshot import Snapshot
 
 _TURNS = 20
+_LONGEST_PATH = 1000
 
 
 def folder_at(path: str | Path, settings: Settings, named_only: bool = False, include: Sequence[str] = ()) -> Folder:
@@ -48,8 +50,11 @@ async def upload(link: Link, folder: Folder, goal: Goal, plan: Plan | None) -> t
     selection = _selection_of(folder, link.settings)
     written: JsonValue = [goal.model_dump(include={"goal", "inputs", "check"}), plan.as_written() if plan else None]
     earlier = await _said_earlier(link, goal.conversation) if folder.named_only and goal.conversation else []
-    dates = run_dates(goal.as_of or datetime.now())
-    texts = [*(_with_dates(text, dates) for text in _texts_in(written)), *earlier]
+    given: dict[str, JsonValue] = {
+        **run_dates(goal.as_of or datetime.now()),
+        INPUTS: (plan.defaults if plan else {}) | goal.inputs,
+    }
+    texts = [*(_filled(text, given) for text in _texts_in(written)), *earlier]
     paths = selection.named_in([*texts, RULES_FILE]) if folder.named_only else selection.everything()
     manifest, notices = await _upload(link, selection, paths, texts)
     if plan and not any(step.tool in SKILL_TOOLS or runs_as_child(step) for step in plan.all_steps):
@@ -72,10 +77,16 @@ def _selection_of(folder: Folder, settings: Settings) -> Selection:
     return Selection(root_of(folder, settings), folder.include, never)
 
 
-def _with_dates(text: str, dates: Mapping[str, str]) -> str:
-    if RUN not in text:
-        return text
-    return "".join(part if isinstance(part, str) else dates.get(part.root, str(part)) for part in parse(text))
+def _filled(template: str, given: Mapping[str, JsonValue]) -> str:
+    """With its inputs and dates, so that a file's name may be made of those."""
+
+    def known(reference: Reference) -> JsonValue:
+        with suppress(KeyError, PlanloopError):
+            if isinstance(value := look_up(reference, given), str | int) and len(str(value)) <= _LONGEST_PATH:
+                return value
+        return str(reference)
+
+    return text_of(fill(template, known)) if "{{" in template else template
 
 
 async def _upload(

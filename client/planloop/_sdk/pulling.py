@@ -59,7 +59,7 @@ async def has_written(link: Link, task: Task, path: str) -> bool:
     """Whether a write-back that was cut short, or fell short, got as far as this file."""
     assert task.folder
     root = root_of(task.folder, link.settings)
-    async with journals.opened(link.settings, task, root, pulled_before=True) as journal:
+    async with journals.opened(link.settings, task, root, task.pulled or task.partial) as journal:
         return await asyncio.to_thread(write_back.has_written, root, path, task.id, journal)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from planloop._sdk import folders
 from planloop._sdk.link import Link, new_id
@@ -15,6 +16,9 @@ from planloop_contracts.goal import Goal
 from planloop_contracts.task import Folder, PlanVersion, Status, StepStatus, Task
 from planloop_runtime.node_names import is_this_node
 
+if TYPE_CHECKING:
+    from planloop_contracts.triggers import Schedule, Watch
+
 
 async def submit(
     link: Link,
@@ -22,7 +26,7 @@ async def submit(
     folder: Folder | None,
     *,
     yes: bool = False,
-    schedule: str | None = None,
+    trigger: "Schedule | Watch | None" = None,
     stored_files: Mapping[str, FileEntry] | None = None,
     retries: str | None = None,
     planned: PlanVersion | None = None,
@@ -35,7 +39,8 @@ async def submit(
         folder=folder,
         warnings=notices,
         local_time=datetime.now().astimezone(),
-        schedule=schedule,
+        schedule=trigger and trigger.name,
+        rows_only=trigger is not None and trigger.kind == "watch" and trigger.append is not None,
         submitter=link.actor,
         approver=link.actor if yes else None,
         retries=retries,

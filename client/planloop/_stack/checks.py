@@ -24,7 +24,6 @@ from planloop._stack.programs import BUBBLEWRAP, NATS, POSTGRES
 from planloop_catalog.models import DEFAULTS, find_model, first_cached
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.fleet import Heartbeat
-from planloop_contracts.policy import Schedule
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.settings import Settings, load_settings
 
@@ -172,16 +171,14 @@ def _stack(settings: Settings) -> Iterator[Check]:
         yield from _heartbeat(beat)
     # A joined node's login may not read schedules.
     if "ledger" in heard and (settings.nats_url or not settings.join_url):
-        yield from _schedules(info.nats_url, beats, settings)
+        yield from _triggers(info.nats_url, beats, settings)
 
 
-def _schedules(url: str, beats: list[Heartbeat], settings: Settings) -> Iterator[Check]:
-    schedules: list[Schedule] = []
+def _triggers(url: str, beats: list[Heartbeat], settings: Settings) -> Iterator[Check]:
     with suppress(PlanloopError):
-        schedules = asyncio.run(probes.schedules(url))
-    for schedule in schedules:
-        if problem := lacks_host(schedule, beats, settings) or schedule.last_error:
-            yield Check("schedule", "warning", f"{schedule.name}: {problem}")
+        for trigger in asyncio.run(probes.triggers(url)):
+            if problem := lacks_host(trigger, beats, settings) or trigger.last_error:
+                yield Check(trigger.kind, "warning", f"{trigger.name}: {problem}")
 
 
 def _heartbeat(beat: Heartbeat) -> Iterator[Check]:

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from planloop_contracts.endpoints import ACTIVITY, GET_POLICY, Activity, Nothing
+from planloop_contracts.endpoints import ACTIVITY, Activity, Nothing
 from planloop_contracts.fleet import Heartbeat
-from planloop_contracts.policy import Schedule
+from planloop_contracts.triggers import GET_TRIGGERS, Schedule, Watch
 from planloop_runtime.bus.connection import Bus, connect
 from planloop_runtime.fleet import roll_call
 
@@ -31,9 +31,9 @@ def heartbeats(url: str) -> list[Heartbeat]:
     return sorted(asyncio.run(listen(url, 0.5)), key=lambda beat: beat.service)
 
 
-async def schedules(url: str) -> list[Schedule]:
+async def triggers(url: str) -> list[Schedule | Watch]:
     async with _visit(url) as bus:
-        return (await bus.request(GET_POLICY, Nothing(), seconds=5)).schedules
+        return (await bus.request(GET_TRIGGERS, Nothing(), seconds=5)).triggers
 
 
 async def activity(url: str) -> Activity:

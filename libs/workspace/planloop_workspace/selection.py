@@ -51,6 +51,8 @@ class Selection:
                 for relative in _spellings(workspace_path(pattern)):
                     whole = pattern.endswith("/") or (pattern in self.include and (self.root / relative).is_dir())
                     matches = self.root.glob(f"{relative}/**/*" if whole else relative)
+                    # A name may hold brackets, which a glob reads as a choice.
+                    found.update([relative] if (self.root / relative).is_file() else ())
                     found.update(path.relative_to(self.root).as_posix() for path in matches)
         yield from self.exactly(found)
 

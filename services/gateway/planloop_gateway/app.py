@@ -11,8 +11,8 @@ from planloop_gateway.callers import Gateway
 from planloop_gateway.guards import Guards
 
 _ROUTES = {
-    "api": ("making", "tasks", "steering", "approvals", "events", "agents", "learning", "tokens", "system"),
-    "dashboard": ("tasks", "agents", "learning", "system", "live"),
+    "api": ("making", "tasks", "steering", "approvals", "events", "agents", "triggers", "learning", "tokens", "system"),
+    "dashboard": ("tasks", "agents", "triggers", "learning", "system", "live"),
 }
 
 

@@ -17,6 +17,7 @@ from planloop_ledger.api import (
     queries,
     records,
     tokens,
+    triggers,
     workers,
 )
 from planloop_ledger.engine import gauges
@@ -36,6 +37,7 @@ _APIS = (
     queries,
     records,
     tokens,
+    triggers,
     workers,
 )
 

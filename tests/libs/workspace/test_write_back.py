@@ -13,7 +13,7 @@ import pytest
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileEntry, compare, digest_of
-from planloop_workspace.write_back import start_journal, undo, write_back
+from planloop_workspace.write_back import has_written, start_journal, undo, write_back
 from planloop_workspace.write_back.journal import Journal
 
 LONG_AGO = 1_500_000_000 * 10**9
@@ -350,3 +350,20 @@ def test_what_was_written_with_no_journal_can_be_undone(root):
     task.journal.unlink()
     assert is_whole(task.undo())
     assert contents(root) == files
+
+
+def test_it_is_known_whether_a_killed_edit_took_place_even_after_the_user_saved_the_file(tmp_path):
+    verdicts = set()
+    for step in count():
+        root = lay_out(tmp_path / str(step), {"sheet.csv": b"old"})
+        start_journal((task := Task(root, {"sheet.csv": b"old and new"})).journal)
+        with interrupted_at(step, Killed()) as struck, suppress(Killed):
+            task.pull()
+        had_it = (root / "sheet.csv").read_bytes() == b"old and new"
+        (root / "saved").write_bytes(b"the user's")
+        (root / "saved").replace(root / "sheet.csv")
+        assert has_written(root, "sheet.csv", task.name, task.journal) == had_it, step
+        verdicts.add(had_it)
+        if not struck:
+            break
+    assert verdicts == {False, True}

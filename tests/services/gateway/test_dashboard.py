@@ -1,18 +1,21 @@
 """The dashboard in real Chromium, on the real stack."""
 
+import asyncio
 import json
 import os
 import re
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
+from planloop import connect
 from tests.support.browser import press
 from tests.support.gateway import wait_for
 from tests.support.planning import planner
-from tests.support.running import step
+from tests.support.running import goal_with, step
 
 MARKUP = "<img src=x onerror=alert(1)> <b>{{7*7}}</b> \x1b[31m"
 
@@ -192,3 +195,27 @@ def test_pages_say_that_the_ledger_or_the_gateway_is_down_and_recover(page, serv
 def test_a_bad_address_gets_a_page_that_names_the_fault(api, path):
     response = api.get(path)
     assert response.status_code in (404, 422) and "<nav" in response.text
+
+
+def test_a_watch_shows_its_failed_file_which_is_retried_and_then_the_watch_is_removed(page, served, tmp_path):
+    (tmp_path / "<b>a.txt").write_text("A")
+    plan = goal_with(step("read", "read_file", path="{{inputs.file}}"), step("more", "read_file", path="in/more")).plan
+
+    async def set_up():
+        async with connect(served.home) as client:
+            await client.plans.save("reader", plan)
+            await client.triggers.watch("reader", ".", tmp_path, autonomy=4, settle_seconds=0)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, set_up()).result()
+    page.goto("/triggers")
+    expect(page.locator("main")).to_contain_text("1 failed")
+    page.get_by_role("link", name="reader").click()
+    expect(page.locator("#failed")).to_contain_text(re.compile(r"<b>a\.txt.*no file in/more", re.S))
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "more").write_text("<b>More")
+    press(page, "Retry")
+    expect(page.locator("#runs")).to_contain_text(re.compile(r"done\s*<b>More.*failed", re.S))
+    assert page.locator("#failed, main b").count() == 0
+    press(page, "Remove")
+    expect(page.locator("main")).to_contain_text("No schedules or watches yet")

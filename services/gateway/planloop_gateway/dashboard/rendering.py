@@ -19,9 +19,12 @@ from planloop._sdk.display import (
     guidance_lines,
     one_line,
     plain,
+    run_outcome,
+    run_state,
     standing,
     status_word,
     step_options,
+    trigger_summary,
 )
 from planloop_contracts.base import Problem
 from planloop_contracts.browsing import Window
@@ -80,9 +83,12 @@ _TEMPLATES.filters |= {
     "guidance": guidance_lines,
     "one_line": one_line,
     "options": step_options,
+    "run_outcome": run_outcome,
+    "run_state": run_state,
     "standing": standing,
     "status_word": status_word,
     "text": text_of,
+    "trigger_summary": trigger_summary,
     "words": lambda name: str(name).replace("_", " "),
     "yaml": lambda plan: as_yaml(plan.as_written()),
 }

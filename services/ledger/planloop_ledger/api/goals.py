@@ -99,6 +99,7 @@ async def _create(
             folder=request.folder,
             given=list(given),
             schedule=request.schedule,
+            rows_only=request.rows_only,
             grant=request.grant,
             as_of=goal.as_of or request.local_time or datetime.now().astimezone(),
             submitter=request.submitter,

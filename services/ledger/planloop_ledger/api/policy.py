@@ -1,4 +1,4 @@
-"""Saved plans, schedules and trust. Each change runs between two batches, so no decision sees half of it."""
+"""Saved plans and trust. Each change runs between two batches, so no decision sees half of it."""
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -6,14 +6,12 @@ from functools import wraps
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Answer, GrantPlan, Named, Nothing, PolicyView, Question, RevokeTrust, SavePlan
-from planloop_contracts.policy import SavedPlan, Schedule, Trust
-from planloop_contracts.schedule_names import SCHEDULE_NAMES, Names
-from planloop_contracts.sizes import check_plan_size
+from planloop_contracts.policy import SavedPlan, Trust
 from planloop_contracts.team_tools import runs_as_child
 from planloop_ledger.api.routes import Handler, Ledger, Routes
 from planloop_ledger.core.creation import check_plan
 from planloop_ledger.engine.term import Term
-from planloop_ledger.store import policy
+from planloop_ledger.store import policy, triggers
 
 routes = Routes()
 
@@ -26,7 +24,7 @@ def between_batches(change: Callable[[Term, Question], Awaitable[Answer]]) -> Ha
     return handler
 
 
-def _no_plan(name: str, version: int | None = None) -> PlanloopError:
+def no_plan(name: str, version: int | None = None) -> PlanloopError:
     return PlanloopError(
         "not_found", f"there is no saved plan {name}" + (f" with version {version}" if version else "")
     )
@@ -54,7 +52,7 @@ async def save_plan(term: Term, request: SavePlan) -> SavedPlan:
 @between_batches
 async def grant_plan(term: Term, request: GrantPlan) -> SavedPlan:
     if (newest := term.policy.plans.get(request.name)) is None:
-        raise _no_plan(request.name)
+        raise no_plan(request.name)
     if newest.version != request.version:
         raise PlanloopError("stale_request", f"the plan {newest.name} is now at version {newest.version}")
     granted = newest.model_copy(update={"grant": request.grant})
@@ -66,53 +64,11 @@ async def grant_plan(term: Term, request: GrantPlan) -> SavedPlan:
 @routes.answer(endpoints.DELETE_PLAN)
 @between_batches
 async def delete_plan(term: Term, request: Named) -> Nothing:
-    if users := [
-        schedule.name for schedule in await policy.schedules(term.connection) if schedule.plan == request.name
-    ]:
-        raise PlanloopError("in_use", f"the schedule {users[0]} runs this plan; remove it first")
+    for trigger in (await triggers.load(term.connection)).values():
+        if trigger.plan == request.name:
+            raise PlanloopError("in_use", f"the {trigger.kind} {trigger.name} runs this plan; remove it first")
     await policy.delete_plan(term.connection, request.name)
     term.policy.plans.pop(request.name, None)
-    return Nothing()
-
-
-@routes.answer(endpoints.PUT_SCHEDULE)
-@between_batches
-async def put_schedule(term: Term, schedule: Schedule) -> Nothing:
-    if (saved := term.policy.plans.get(schedule.plan)) is None:
-        raise _no_plan(schedule.plan)
-    check_plan_size(saved.plan, saved.plan.typed_inputs(saved.inputs | schedule.inputs), term.rules)
-    check_plan(saved.plan, [*saved.inputs, *schedule.inputs], term.context())
-    # A run that is under way still keeps the next from overlapping it.
-    old = next((old for old in await policy.schedules(term.connection) if old.name == schedule.name), schedule)
-    await policy.put_schedule(term.connection, schedule.model_copy(update=_last_run_of(old)))
-    return Nothing()
-
-
-@routes.answer(endpoints.NOTE_SCHEDULE)
-@between_batches
-async def note_schedule(term: Term, noted: Schedule) -> Nothing:
-    """Records a run, without bringing back a schedule that was changed or removed meanwhile."""
-    for current in await policy.schedules(term.connection):
-        if current.name == noted.name:
-            since = noted.since if noted.rewinds > current.rewinds else max(current.since, noted.since)
-            progress = _last_run_of(noted) | {"since": since}
-            await policy.put_schedule(term.connection, current.model_copy(update=progress))
-    return Nothing()
-
-
-def _last_run_of(schedule: Schedule) -> dict[str, object]:
-    return {name: getattr(schedule, name) for name in ("last_task", "last_run", "last_error", "rewinds")}
-
-
-@routes.answer(SCHEDULE_NAMES)
-async def schedule_names(ledger: Ledger, _: Nothing) -> Names:
-    return Names(names=await policy.schedule_names(ledger.pool))
-
-
-@routes.answer(endpoints.DELETE_SCHEDULE)
-@between_batches
-async def delete_schedule(term: Term, request: Named) -> Nothing:
-    await policy.delete_schedule(term.connection, request.name)
     return Nothing()
 
 
@@ -127,7 +83,7 @@ async def revoke_trust(term: Term, request: RevokeTrust) -> Nothing:
 @routes.answer(endpoints.GET_PLAN)
 async def get_plan(ledger: Ledger, request: Named) -> SavedPlan:
     if (saved := await policy.get_plan(ledger.pool, request.name, request.version)) is None:
-        raise _no_plan(request.name, request.version)
+        raise no_plan(request.name, request.version)
     return _described(saved, ledger.term)
 
 
@@ -141,4 +97,4 @@ async def get_policy(ledger: Ledger, _: Nothing) -> PolicyView:
         if count
     ]
     plans = [_described(plan, ledger.term) for _, plan in sorted(context.policy.plans.items())]
-    return PolicyView(plans=plans, schedules=await policy.schedules(ledger.pool), trust=trust)
+    return PolicyView(plans=plans, trust=trust)

@@ -23,6 +23,7 @@ from planloop_ledger.core.context import Context
 from planloop_ledger.core.mandates import with_agent
 from planloop_ledger.core.messages import Create
 from planloop_ledger.core.registry import absent
+from planloop_ledger.core.rows_only import without_saving
 from planloop_ledger.core.state import StepState, TaskState
 
 _USUAL_ALTERNATIVES = 3
@@ -52,7 +53,8 @@ def accept(create: Create, context: Context) -> TaskCreated:
     if isinstance(goal.plan, str):
         if (saved := context.policy.plans.get(goal.plan)) is None:
             raise PlanloopError("invalid_plan", f"plan: there is no saved plan named {goal.plan!r}")
-        goal = goal.model_copy(update={"plan": saved.plan, "inputs": saved.inputs | goal.inputs})
+        chosen = without_saving(saved.plan) if origin.rows_only else saved.plan
+        goal = goal.model_copy(update={"plan": chosen, "inputs": saved.inputs | goal.inputs})
         origin = origin.model_copy(update={"saved_plan": (saved.name, saved.version)})
     if goal.choose or (goal.alternatives or 1) > 1:
         count, chooser = goal.alternatives or _USUAL_ALTERNATIVES, goal.choose or context.rules.choose_plan

@@ -1,6 +1,6 @@
-"""Saved plans, trust, schedules, and the tools that were ever announced."""
+"""Saved plans, trust, and the tools that were ever announced."""
 
-from planloop_contracts.policy import SavedPlan, Schedule
+from planloop_contracts.policy import SavedPlan
 from planloop_contracts.tools import ToolSpec
 from planloop_ledger.core.context import Policy
 from planloop_ledger.store import agents, damage
@@ -59,30 +59,6 @@ async def delete_plan(connection: Connection, name: str) -> None:
 async def revoke_trust(connection: Connection, project: str | None, kind: str | None) -> None:
     query = "DELETE FROM trust WHERE project = coalesce($1, project) AND kind = coalesce($2, kind)"
     await connection.execute(query, project, kind)
-
-
-async def schedules(database: Connection | Pool) -> list[Schedule]:
-    return damage.readable(
-        await database.fetch("SELECT name, schedule FROM schedules ORDER BY name"),
-        lambda row: Schedule.model_validate_json(row["schedule"]),
-        lambda row: f"the schedule {row['name']}",
-        "It does not run. Schedule it again, or remove it",
-    )
-
-
-async def schedule_names(pool: Pool) -> list[str]:
-    return [row["name"] for row in await pool.fetch("SELECT name FROM schedules")]
-
-
-async def put_schedule(connection: Connection, schedule: Schedule) -> None:
-    query = "INSERT INTO schedules VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET schedule = $2"
-    await connection.execute(query, schedule.name, schedule.model_dump_json())
-    damage.forget(f"the schedule {schedule.name}")
-
-
-async def delete_schedule(connection: Connection, name: str) -> None:
-    await connection.execute("DELETE FROM schedules WHERE name = $1", name)
-    damage.forget(f"the schedule {name}")
 
 
 async def tools(connection: Connection) -> dict[str, tuple[str, ToolSpec]]:

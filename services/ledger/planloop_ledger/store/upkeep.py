@@ -21,7 +21,7 @@ _START_TRIES = 600
 _TABLES = (
     *("tasks", "events", "outbox", "blobs", "blob_pieces", "task_blobs", "model_calls", "step_runs", "records"),
     *("tools", "saved_plans", "schedules", "trust", "registry", "folders", "task_parties", "tokens", "bookmarks"),
-    *("snapshot_pages", "snapshots", "task_snapshots"),
+    *("snapshot_pages", "snapshots", "task_snapshots", "trigger_runs"),
 )
 _USERS_TABLES = ("events", "records", "saved_plans", "schedules", "registry")
 _NUMBERED = ("events", "model_calls")
