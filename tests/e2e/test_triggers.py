@@ -2,10 +2,14 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from importlib.resources import files
 
+import asyncpg
 import pytest
+from pydantic_core import to_json
 
 from planloop import PlanloopError
+from planloop._stack.control import stack_info
 from planloop_contracts.triggers import PUT_TRIGGER, PutTrigger
 from tests.support.running import eventually, goal_with, step, webhook_receiver
 
@@ -155,6 +159,20 @@ async def test_a_late_run_has_the_dates_of_its_latest_due_time_and_notifies_of_s
     assert (news["about"], news["task"], news["message"]) == ("completed", run.id, run.result)
     assert (await status_of(client, "monthly", "next_run")).day == 1
     await client.triggers.remove("monthly")
+
+
+async def test_the_run_that_an_earlier_releases_schedule_left_is_written_back(client, stack, tmp_path):
+    task = await client.submit(goal_with(step("w", "write_file", path="made.txt", text="x")), tmp_path)
+    stored = {"name": "older", "plan": "p", "cron": "0 3 29 2 *", "timezone": "UTC", "folder": task.folder}
+    stored |= {"project": "p", "autonomy": 4, "since": task.created_at, "last_task": task.id, "last_run": None}
+    migration = (files("planloop_ledger.store") / "migrations" / "010_trigger_runs.sql").read_text()
+    database = await asyncpg.connect(stack_info(stack.settings).postgres_dsn)
+    await database.execute("INSERT INTO schedules VALUES ('older', $1)", to_json(stored).decode())
+    await database.execute(migration[migration.index("INSERT") :].replace(";", " WHERE name = 'older'"))
+    await database.close()
+    (run,) = await ended_runs(client, "older", 1)
+    assert (run.id, run.state, (tmp_path / "made.txt").read_text()) == (task.id, "done", "x")
+    await client.plans.unschedule("older")
 
 
 async def test_a_fork_keeps_the_dates_of_its_task(client):

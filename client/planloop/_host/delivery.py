@@ -213,7 +213,8 @@ class Delivery:
                 return None
         with suppress(PlanloopError):
             # Any prose would pass for a table of one column, or for a header.
-            if (table := table_in(text)).rows and (len(table.columns) > 1 or text.lstrip().startswith(("[", "{"))):
+            table = await asyncio.to_thread(table_in, text)
+            if table.rows and (len(table.columns) > 1 or text.lstrip().startswith(("[", "{"))):
                 return table
         raise PlanloopError("bad_table", "the plan's last step gives no rows to append: it must give a table or JSON")
 

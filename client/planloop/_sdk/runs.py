@@ -36,4 +36,7 @@ async def with_answer(link: Link, run: Run) -> Run:
     if run.state != "done" or (task := await find_task(link, run.id)) is None:
         return run
     result = run.result or (task.answer or "")[:MESSAGE_LENGTH]
-    return run.model_copy(update={"result": result, "warnings": [*task.warnings, *run.warnings]})
+    # What its snapshot left out is the same each time, and no news of this run.
+    standing = (await link.task(run.id, at=1)).warnings if task.warnings else []
+    warnings = [warning for warning in task.warnings if warning not in standing]
+    return run.model_copy(update={"result": result, "warnings": [*warnings, *run.warnings]})
