@@ -53,7 +53,8 @@ class Plans(Schedules):
         task, recipe = run.task, await guarded_recipe(self._link, run, questions=questions)
         new = {key: value for key, value in (inputs or {}).items() if key not in recipe.plan.input_names()}
         is_confirmed = recipe.plan.goal and task.outcome == "done" and not (task.rating and not task.rating.good)
-        project = task.project if is_confirmed else None
+        # An offer shows its values to a model, which may not be a local one.
+        project = task.project if is_confirmed and not run.is_protected else None
         plan = with_given(recipe.plan, new)
         return await self._save(name, plan, plan.goal or task.goal, inputs or {}, project, recipe.notes)
 

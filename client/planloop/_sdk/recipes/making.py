@@ -37,9 +37,10 @@ def tables_to_guard(run: Run) -> dict[str, list[Step]]:
         if not (spec and output) or spec.uses_model or output.fixed_call or spec.guide.listing == "never":
             continue
         if spec.sandboxed or spec.guide.tables or "tables" in spec.guide.needs:
-            for path in dict.fromkeys([*output.read, *(source.path for source in output.sources)]):
-                is_named = path in run.created.origin.snapshot and path in own_text(step.args)
-                if is_named and is_table(path) and not is_plain_text(path):
+            text, only_written = own_text(step.args), output.changes.keys() - {*output.read}
+            only_written -= {source.path for source in output.sources}
+            for path in (path for path in run.created.origin.snapshot if path in text and path not in only_written):
+                if is_table(path) and not is_plain_text(path) and has_word(text, path):
                     tables.setdefault(path, []).append(step)
     return tables
 
@@ -170,6 +171,8 @@ def _notes(run: Run, steps: list[Step], maker: StepMaker) -> list[str]:
     task, pinned, notes = run.task, maker.pinned, []
     if task.outcome != "done":
         notes.append(f"Task {task.id} did not reach its whole goal, so check that the recipe does what you want.")
+    if run.is_protected:
+        notes.append("It may hold values from a protected file, so read it before you share it.")
     for earlier, holders in pinned.items():
         notes.append(
             f"Step {' and '.join(holders)} was written from the result of step {earlier}, so the recipe stops if that "

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from planloop._sdk.link import Link
 from planloop_contracts.endpoints import Nothing
-from planloop_contracts.events import PlanEvent, ReplanEvent, StepReported, TaskCreated
+from planloop_contracts.events import PlanEvent, ProtectedRead, ReplanEvent, StepReported, TaskCreated
 from planloop_contracts.improvement import LIST_TOOLS
 from planloop_contracts.jobs import StepOutput
 from planloop_contracts.plan import Step
@@ -53,6 +53,10 @@ class Run:
         asked = (step for step in self.steps if step.tool == ASK_USER and step.id in self.outputs)
         replies = [f"{step.args.get('question')} {self.outputs[step.id].result.text}" for step in asked]
         return "\n".join([restated.strip(), *self.created.request.constraints, *comments, *replies])
+
+    @property
+    def is_protected(self) -> bool:
+        return self.created.origin.stays_local or any(isinstance(event, ProtectedRead) for event in self.events)
 
     def guide(self, tool: str | None) -> Guide:
         return spec.guide if (spec := self.tools.get(tool or "")) else Guide()
