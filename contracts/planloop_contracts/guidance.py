@@ -15,7 +15,8 @@ READ_SKILL, RUN_SKILL = SKILL_TOOLS = "read_skill", "run_skill"
 class Guidance(Message):
     """What the planner chose for a goal."""
 
-    goal: str
+    goal: str = ""
+    """Empty where no rules were chosen, since the plan is a recipe."""
     rules: list[str] = []
     skill: str | None = None
 

@@ -51,7 +51,7 @@ def test_a_broken_skill_says_why_and_spoils_no_other(tmp_path, content, problem)
 def test_the_workspaces_skill_goes_before_the_users(tmp_path):
     user = write(tmp_path / "user", {"tally/SKILL.md": GOOD, "other/SKILL.md": GOOD.replace("tally", "other")})
     workspace = write(tmp_path / "work", {".agents/skills/tally/SKILL.md": GOOD})
-    found = find_skills(workspace, Settings(skill_folders=[user]))
+    found = find_skills(workspace, Settings().model_copy(update={"skill_folders": [user]}))
     assert [each.path for each in found] == [str(workspace / ".agents/skills/tally"), str(user / "other")]
 
 

@@ -31,6 +31,8 @@ def reply(request):
     if "skill" in wanted:
         is_wanted = "loud" in asked or "again" in asked
         return json.dumps({"job": "", "skill": wanted["skill"]["enum"][0 if is_wanted else -1]})
+    if "same" in wanted:
+        return json.dumps({"difference": "the name", "same": True, "values": {"who": "Cy"}})
     if "from" in wanted:
         return json.dumps({"asks": "amount", "from": "amount"})
     if "Question:" in text:
@@ -143,7 +145,7 @@ async def test_a_skill_is_listed_then_loaded_and_its_script_runs(client, model, 
     assert "it has SKILL.md" in (await client.run(missing, tmp_path)).error.message
 
 
-async def test_an_exported_recipe_is_a_skill_that_any_agent_can_run(client, stack, tmp_path):
+async def test_an_exported_recipe_is_a_skill_that_any_agent_can_run(client, model, stack, tmp_path):
     plan = goal_with(step("a", "echo", text="Hello, {{inputs.who}}")).plan
     await client.plans.save("Greet_Guest", plan, "Greet a guest: Ada", {"who": "Ada"})
     folder = await client.skills.export("Greet_Guest", tmp_path / ".agents/skills")
@@ -151,8 +153,12 @@ async def test_an_exported_recipe_is_a_skill_that_any_agent_can_run(client, stac
     assert (skill.name, folder.name, skill.problem) == ("greet-guest", "greet-guest", None)
     (command,) = [line for line in (folder / "SKILL.md").read_text().splitlines() if line.startswith("planloop ")]
     arguments = command.replace("SKILL", str(folder)).replace("FOLDER", str(tmp_path)).split()[1:]
-    assert stack.cli(*arguments, "--input", "who=Ben").stdout.strip() == "Hello, Ben"
+    assert stack.cli(*arguments, "--input", "who=Ben", "--yes").stdout.strip() == "Hello, Ben"
 
-    (folder / "assets/recipe.yaml").unlink()
+    model.reply = reply
+    task = await client.run("Greet Cy again", tmp_path, yes=True)
+    assert (task.answer, task.evidence[0].skills, len(model.requests)) == ("Hello, Cy", ["greet-guest"], 2), task.error
+
+    (folder / "assets/planloop-recipe.yaml").unlink()
     with pytest.raises(PlanloopError, match="another skill"):
         await client.skills.export("Greet_Guest", folder.parent)

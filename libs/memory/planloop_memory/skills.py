@@ -10,7 +10,7 @@ from planloop_contracts.limits import KIB
 from planloop_runtime.documents import as_yaml, parse_document
 from planloop_workspace.text import decode
 
-RECIPE_FILE = "assets/recipe.yaml"
+RECIPE_FILE = "assets/planloop-recipe.yaml"
 """In a skill that was exported from a recipe."""
 _MAX_BYTES = 256 * KIB
 MAX_DESCRIPTION = 1024

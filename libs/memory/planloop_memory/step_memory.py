@@ -60,7 +60,7 @@ class StepMemory:
     async def rules_for(self, step: StepContext, request: StepRequest, asked: str) -> list[str]:
         """`asked` is what the step wants of its model. Where that is the whole goal, the planner has chosen."""
         chosen = request.guidance
-        if chosen and asked.strip().startswith(chosen.goal):
+        if chosen and chosen.goal and asked.strip().startswith(chosen.goal):
             return chosen.rules
         stored = await self._store.rules(self._project, self._settings)
         named = " ".join([asked, *texts_in(request.step.args)])

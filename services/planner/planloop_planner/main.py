@@ -9,7 +9,6 @@ from planloop_contracts.jobs import PlannerAnswer, PlanRequest
 from planloop_planner import strategies
 from planloop_planner.job import PlanJob
 from planloop_planner.look.node_folders import look_into_folders
-from planloop_planner.memory.guidance import with_guidance
 from planloop_planner.memory.recall import note_rules, recall_for
 from planloop_planner.turns.finishing import finished
 from planloop_runtime.bus.jobs import Job, Worker
@@ -26,10 +25,8 @@ def build(service: Service) -> None:
         recalled = await recall_for(job, service)
         planning = PlanJob(recalled.request, job.files, job.model, service.settings, recalled.lessons, recalled.known)
         planning = replace(planning, stored_rules=recalled.rules, understood=job.assignment.understood)
-        planning, doubts = await with_guidance(planning)
         answer = await strategies.answer(planning)
-        await note_rules(planning, job, service)
-        answer = answer.model_copy(update={"guidance": planning.request.guidance, "warnings": doubts + answer.warnings})
+        await note_rules(recalled, answer.guidance, job, service)
         return await finished(answer, planning, await service.bus.request(GET_HISTORY, Nothing()), folders)
 
     Worker(service).take_jobs([subjects.PLAN_QUEUE], _SLOTS, plan)

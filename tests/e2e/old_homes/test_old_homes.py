@@ -46,6 +46,8 @@ async def test_an_old_home_opens_whole_and_goes_on(archive, tmp_path, monkeypatc
     for memory in expected["stored"]["memories"].values():
         # The field was renamed, and must hold what it held.
         memory["dependencies"] = memory.pop("footing", memory.get("dependencies"))
+        if (memory["kind"], memory["source"]) == ("lesson", "person"):
+            memory["kind"] = "rule"
     names, folder = expected["names"], tmp_path / "folder"
     for name, text in expected["after"].items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

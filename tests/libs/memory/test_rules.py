@@ -1,7 +1,5 @@
 """Reading house rules, and choosing those that belong to a request."""
 
-from dataclasses import replace
-
 import pytest
 
 from planloop_memory.meaning import nearest
@@ -15,6 +13,7 @@ from tests.support.replies import Replies
 from tests.support.steps import make_step
 
 WRAPPED = "A regular is a guest who has stayed with us five times or more, whichever\nhotel it was in."
+BY_MEANING = Settings().model_copy(update={"search_by_meaning": True})
 HOTEL = [
     Rule("Occupancy means nights sold divided by rooms available."),
     Rule("The season runs from 15 May to 30 September."),
@@ -78,8 +77,8 @@ async def test_a_file_that_cannot_be_used_is_warned_of(tmp_path, content):
     assert rules == [] and "AGENTS.md were not used" in step.warnings[0]
 
 
-async def chosen(replies, request, rules, warnings=None, **options):
-    return await choose_rules(request, rules, replies.model, Settings(), (warnings or []).append, **options)
+async def chosen(replies, request, rules, **options):
+    return await choose_rules(request, rules, replies.model, Settings(), pytest.fail, **options)
 
 
 async def test_a_small_model_confirms_each_rule_that_it_picked_and_is_not_asked_twice():
@@ -113,7 +112,7 @@ async def test_without_the_search_model_the_shortlist_goes_by_words():
 
 
 async def test_a_rule_is_found_in_other_words():
-    settings = Settings(search_by_meaning=True)
+    settings = BY_MEANING
     assert await shortlist("What do we spend on wages?", HOTEL, 1, settings) == [HOTEL[4]]
     rules = [*HOTEL, Rule("without tips", goal="How much money did the bar take?")]
     assert await shortlist("What did the bar earn?", rules, 1, settings) == rules[-1:]
@@ -123,6 +122,6 @@ async def test_a_rule_is_found_in_other_words():
 
 async def test_few_rules_do_not_load_the_search_model(monkeypatch):
     monkeypatch.setattr("planloop_runtime.search.embedding.load_embedder", None)
-    model = replace(Replies({"about": "", "rules": []}).model, name="other")
-    assert await choose_rules("Pay?", HOTEL, model, Settings(search_by_meaning=True), print) == []
-    assert await nearest("Pay?", [], str, Settings(search_by_meaning=True)) == []
+    model = Replies({"about": "", "rules": []}).model
+    assert await choose_rules("Pay?", HOTEL, model, BY_MEANING, print) == []
+    assert await nearest("Pay?", [], str, BY_MEANING) == []

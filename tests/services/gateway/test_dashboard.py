@@ -219,3 +219,13 @@ def test_a_watch_shows_its_failed_file_which_is_retried_and_then_the_watch_is_re
     assert page.locator("#failed, main b").count() == 0
     press(page, "Remove")
     expect(page.locator("main")).to_contain_text("No schedules or watches yet")
+
+
+def test_a_rule_is_stated_and_an_answer_names_it(page, api):
+    page.goto("/memory?project=house")
+    page.locator("#rule [name=text]").fill("Sign as <b>Ada</b>")
+    page.get_by_label("Holds").select_option("true")
+    press(page, "Add")
+    expect(page.locator("td .prose")).to_have_text("Sign as <b>Ada</b>")
+    page.goto(f"/tasks/{api.run(step('a', 'ask', prompt='Write a note'), project='house')['id']}")
+    expect(page.locator("#evidence")).to_have_text("Rule: Sign as <b>Ada</b>")

@@ -1,29 +1,46 @@
 """Chooses the house rules and the skill for a goal. The ledger keeps the choice, so later turns do not ask again."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from planloop_contracts.guidance import Guidance
+from planloop_contracts.jobs import Planned
 from planloop_contracts.references import text_of
 from planloop_memory.rules.choosing import choose_rules
 from planloop_memory.rules.gathering import gather_rules
 from planloop_planner.job import PlanJob
-from planloop_planner.memory.skills import choose_skill, skills_of, with_skill
+from planloop_planner.memory.known_plans import may_offer_recipe
+from planloop_planner.memory.recipes import fitted
+from planloop_planner.memory.skills import choose_skill, has_recipe, recipe_in, skills_of, with_skill
 
 
-async def with_guidance(job: PlanJob) -> tuple[PlanJob, list[str]]:
-    """Returns the job with its choice, and warnings. With no rule and no skill to choose from, it asks nothing."""
+class Guided(NamedTuple):
+    job: PlanJob
+    warnings: list[str]
+    recipe: Planned | None = None
+    """Where the chosen skill is an exported recipe."""
+
+
+async def with_guidance(job: PlanJob) -> Guided:
+    """With no rule and no skill to choose from, it asks nothing."""
     request, warnings = job.request, list[str]()
-    own_words = request.restated or request.goal.strip()
-    goal = job.with_request(goal=own_words).goal
+    worded = job.with_request(goal=request.restated or request.goal.strip())
     skills, chosen = await skills_of(job, warnings.append), request.guidance
-    if chosen is None or chosen.goal != goal:
-        rules = await gather_rules(request.guidance_files, job.stored_rules, goal, job.files, warnings.append)
-        if not (rules or skills):
-            return job, warnings
-        asked = " ".join([goal, *map(text_of, request.inputs.values())])
-        goals = [own_words, job.understood or ""]
+    if chosen is None or chosen.goal != worded.goal:
+        rules = await gather_rules(request.guidance_files, job.stored_rules, worded.goal, job.files, warnings.append)
+        usable = {name: skill for name, skill in skills.items() if may_offer_recipe(job) or not has_recipe(job, name)}
+        if not (rules or usable):
+            return Guided(job, warnings)
+        asked = " ".join([worded.goal, *map(text_of, request.inputs.values())])
+        if (skill := await choose_skill(asked, usable, job.model)) and has_recipe(job, skill):
+            recipe = await recipe_in(job, skill, warnings.append)
+            if recipe and (planned := await fitted(worded, skill, recipe)):
+                return Guided(job.with_request(guidance=Guidance(skill=skill)), warnings, planned)
+            # Its instructions are for other agents.
+            skill = None
+        goals = [worded.request.goal, job.understood or ""]
         used = await choose_rules(asked, rules, job.model, job.settings, warnings.append, goals)
-        chosen = Guidance(goal=goal, rules=used, skill=await choose_skill(asked, skills, job.model))
+        chosen = Guidance(goal=worded.goal, rules=used, skill=skill)
     # A known plan was written without them.
     job = replace(job.with_request(guidance=chosen), known=None if chosen.rules or chosen.skill else job.known)
-    return with_skill(job, skills[chosen.skill]) if chosen.skill in skills else job, warnings
+    return Guided(with_skill(job, skills[chosen.skill]) if chosen.skill in skills else job, warnings)

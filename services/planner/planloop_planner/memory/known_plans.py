@@ -14,16 +14,20 @@ from planloop_planner.turns.replies import Turn
 from planloop_runtime.service import Service
 
 
-async def plan_to_reuse(job: PlanJob, restated: str | None) -> Planned | None:
-    """A recipe comes first, since a person confirmed it. `restated` is a follow-up's goal in words that stand alone."""
-    request = job.request
-    # A recipe would pass over such terms.
-    is_plain = not (request.constraints or request.inputs)
-    may_offer = request.recipes and is_plain and _may_reuse(request)
-    if may_offer and (planned := await recipe_for(job.with_request(goal=restated or request.goal))):
-        return planned
-    # A remembered plan was written for the goal's own words.
-    is_fit = job.known and restated in (None, request.goal.strip()) and _passes_checks(job.known, job)
+def may_offer_recipe(job: PlanJob) -> bool:
+    """A recipe would pass over a goal's constraints and inputs."""
+    return _may_reuse(job.request) and not (job.request.constraints or job.request.inputs)
+
+
+async def recipe_to_reuse(job: PlanJob) -> Planned | None:
+    if not (job.request.recipes and may_offer_recipe(job)):
+        return None
+    return await recipe_for(job.with_request(goal=job.request.restated or job.request.goal))
+
+
+def plan_to_reuse(job: PlanJob) -> Planned | None:
+    """A remembered plan was written for the goal's own words."""
+    is_fit = job.known and job.request.restated in (None, job.request.goal.strip()) and _passes_checks(job.known, job)
     return job.known if is_fit else None
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from planloop_contracts.files import Manifest
+from planloop_contracts.guidance import Guidance
 from planloop_contracts.jobs import Planned, PlanRequest
 from planloop_contracts.memory import Memory
 from planloop_contracts.tools import ToolSpec
@@ -10,7 +11,6 @@ from planloop_contracts.words import likeness
 from planloop_memory.corrections import corrected_answers
 from planloop_memory.recall import PATTERN_PREFIX, RELEVANT, MemoryStore
 from planloop_memory.versions import revised_description, use_versions
-from planloop_planner.job import PlanJob
 from planloop_planner.memory.follow_ups import understood
 from planloop_planner.memory.known_plans import known_plan
 from planloop_runtime.bus.jobs import Job
@@ -54,9 +54,9 @@ async def recall_for(job: Job, service: Service) -> Recalled:
     return Recalled(request, [_line(hint) for hint in hints], known, rules)
 
 
-async def note_rules(planning: PlanJob, job: Job, service: Service) -> None:
-    used = [rule for rule in planning.stored_rules if rule.text in planning.rules]
-    await MemoryStore(Records(service.bus)).note_use(job.assignment.job, planning.request.project, used)
+async def note_rules(recalled: Recalled, chosen: Guidance | None, job: Job, service: Service) -> None:
+    used = [rule for rule in recalled.rules if chosen and rule.text in chosen.rules]
+    await MemoryStore(Records(service.bus)).note_use(job.assignment.job, recalled.request.project, used)
 
 
 def _in_force(tool: ToolSpec) -> ToolSpec:

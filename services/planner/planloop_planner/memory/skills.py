@@ -7,15 +7,18 @@ from itertools import accumulate
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.guidance import READ_SKILL, RUN_SKILL, SKILL_FILE, SKILL_TOOLS, SKILLS_FOLDER, files_of_skill
+from planloop_contracts.plan import Plan, parse_plan
 from planloop_contracts.tools import ToolSpec
-from planloop_memory.skills import Skill, parse_skill
+from planloop_memory.skills import RECIPE_FILE, Skill, parse_skill
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.steps import brief
+from planloop_runtime.documents import parse_document
 from planloop_runtime.inference.checked import NoSoundReply, Try, ask_checked
 from planloop_runtime.inference.client import Model
 from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.notes import clipped
+from planloop_workspace.text import decode
 
 _NONE = "(none)"
 _SHORT_DESCRIPTION, _JUDGED_GOAL = 200, 600
@@ -34,6 +37,19 @@ async def skills_of(job: PlanJob, warn: Callable[[str], None]) -> dict[str, Skil
             except PlanloopError as error:
                 warn(f"The skill {name} was left out: {error.message}")
     return skills
+
+
+def has_recipe(job: PlanJob, skill: str) -> bool:
+    return f"{SKILLS_FOLDER}{skill}/{RECIPE_FILE}" in job.request.guidance_files
+
+
+async def recipe_in(job: PlanJob, skill: str, warn: Callable[[str], None]) -> Plan | None:
+    data = await job.files.read_entry(files_of_skill(job.request.guidance_files, skill)[RECIPE_FILE])
+    try:
+        return parse_plan(parse_document(decode(data, RECIPE_FILE), RECIPE_FILE))
+    except PlanloopError as error:
+        warn(f"The skill {skill} was left out: {error.message}")
+        return None
 
 
 async def choose_skill(goal: str, skills: Mapping[str, Skill], model: Model) -> str | None:

@@ -3,16 +3,25 @@
 from planloop_contracts.jobs import Alternatives, Answered, Planned, PlannerAnswer
 from planloop_planner.job import PlanJob
 from planloop_planner.loop import AUTO, DIRECT, REACT, Bounds, next_turn
-from planloop_planner.memory.known_plans import is_reused, plan_to_reuse
+from planloop_planner.memory.guidance import with_guidance
+from planloop_planner.memory.known_plans import is_reused, plan_to_reuse, recipe_to_reuse
 from planloop_planner.strategies import coordinator, escalation, hierarchical, reasoning
 from planloop_planner.strategies.agent_tools import with_agent_tools
 from planloop_planner.strategies.alternatives import alternatives_to
 
 
 async def answer(job: PlanJob) -> PlannerAnswer:
+    """A recipe comes first, since a person confirmed it."""
+    if recipe := await recipe_to_reuse(job):
+        return _keeping(recipe, job.request.restated)
+    job, warnings, recipe = await with_guidance(job)
+    known = recipe or plan_to_reuse(job)
+    found = _keeping(known, job.request.restated) if known else await _afresh(job)
+    return found.model_copy(update={"guidance": job.request.guidance, "warnings": [*warnings, *found.warnings]})
+
+
+async def _afresh(job: PlanJob) -> PlannerAnswer:
     restated = job.request.restated
-    if known := await plan_to_reuse(job, restated):
-        return _keeping(known, restated)
     job = with_agent_tools(job.with_request(goal=restated or job.request.goal))
     first = await _by_strategy(job)
     if isinstance(first, Answered):
