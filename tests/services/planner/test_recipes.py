@@ -6,7 +6,7 @@ import pytest
 
 from planloop_contracts.plan import parse_plan
 from planloop_contracts.policy import SavedPlan
-from planloop_planner.memory.known_plans import plan_to_reuse
+from planloop_planner.memory.known_plans import recipe_to_reuse
 from tests.support.planning import job_of, step
 from tests.support.replies import Replies
 
@@ -27,9 +27,7 @@ async def offered(tmp_path, goal, same=True, recipes=(PLAN,), **values):
     replies = Replies({"difference": "", "same": same, "values": VALUES | values})
     saved = [SavedPlan(name="big", version=1, goal=GOAL, plan=plan) for plan in recipes]
     job = job_of(tmp_path, goal, replies, {"sales.csv": "a\n1\n", "mine.csv": "b\n2\n"}, recipes=saved)
-    planned = await plan_to_reuse(
-        replace(job, settings=job.settings.model_copy(update={"search_by_meaning": False})), None
-    )
+    planned = await recipe_to_reuse(replace(job, settings=job.settings.model_copy(update={"search_by_meaning": False})))
     return planned and {name: each.default for name, each in planned.inputs.items()}, len(replies.calls)
 
 
