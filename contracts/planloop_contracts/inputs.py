@@ -2,13 +2,14 @@
 
 import math
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import JsonValue, model_validator
 
 from planloop_contracts.base import Authored, PlanloopError
-from planloop_contracts.references import text_of
+from planloop_contracts.references import RUN, roots_in, text_of
+from planloop_contracts.run_dates import with_run_dates
 from planloop_contracts.schemas import Shallow
 
 InputType = Literal["text", "number", "date", "file", "new_file"]
@@ -35,6 +36,9 @@ class Input(Authored):
         if self.type is None:
             return value
         text = text_of(value)
+        if self._has_run_dates(value):
+            self.typed(name, with_run_dates(text, datetime(2000, 1, 1)))
+            return text
         if isinstance(value, str | int | float) and not isinstance(value, bool):
             with suppress(ValueError, OverflowError):
                 if self.type == "number" and math.isfinite(number := float(text)):
@@ -44,3 +48,11 @@ class Input(Authored):
             if self.type == "text" or (self.type in ("file", "new_file") and text and "\n" not in text):
                 return text
         raise PlanloopError("bad_input", f"{name} must be {_EXPECTED.get(self.type, 'a path')}, not {text[:60]!r}")
+
+    def on(self, moment: datetime, value: JsonValue) -> JsonValue:
+        """The typed value as a run at that moment gets it."""
+        return self.typed("the input", with_run_dates(text_of(value), moment)) if self._has_run_dates(value) else value
+
+    def _has_run_dates(self, value: JsonValue) -> bool:
+        """A watched file's name is never searched for them."""
+        return self.type not in (None, "file") and any(root.startswith(RUN) for root in roots_in([value]))

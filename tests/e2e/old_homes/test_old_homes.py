@@ -82,6 +82,7 @@ async def test_an_old_home_opens_whole_and_goes_on(archive, tmp_path, monkeypatc
                 fork = await client.wait((await client.fork(names["long"], at=1)).id)
                 assert (await client.result(fork)).decode() == expected["before"]["long.txt"]
                 assert (await client.run(Goal(goal="Greet", plan="greet"))).answer == "Hello, you"
+                assert (await client.plans.save_from("short", names["planned"])).model_steps == ["answer"]
 
                 monkeypatch.setattr(blobs, "UNUSED_FOR", timedelta())
                 await check_that_only_a_request_prunes_it(stack, client, names, tmp_path)

@@ -18,7 +18,7 @@ def without_empty_globs(
     kept = dict(args)
     for name in (name for name in reads if name in args):
         given = args[name]
-        templates = given if isinstance(given, list) else [given]
+        templates = given if isinstance(given, list) else [*given.values()] if isinstance(given, dict) else [given]
         paths = [fill(template, lookup) for template in templates]
         globs = {path: matching(path, step.files.manifest) for path in paths if _is_glob(path, step)}
         if globs and not any(globs.values()):

@@ -32,7 +32,9 @@ def no_plan(name: str, version: int | None = None) -> PlanloopError:
 
 def _described(saved: SavedPlan, term: Term) -> SavedPlan:
     tools = term.context().fleet.tools
-    asking = (s for s in saved.plan.all_steps if runs_as_child(s) or (s.tool in tools and tools[s.tool].uses_model))
+    asking = (
+        s for s in saved.plan.all_steps if runs_as_child(s) or (s.tool and s.tool in tools and tools[s.tool].uses_model)
+    )
     return saved.model_copy(update={"model_steps": [step.id for step in asking]})
 
 

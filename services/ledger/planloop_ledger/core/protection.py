@@ -11,7 +11,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.events import Origin
 from planloop_contracts.files import Changes, Manifest, composed, matching, spelled_as_in, workspace_path
 from planloop_contracts.protection import REASONS, Reason, lists_any, protected_among
-from planloop_contracts.references import text_of
+from planloop_contracts.references import text_of, texts_in
 from planloop_contracts.task import Concern
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.secrets import protected_secrets
@@ -81,6 +81,10 @@ def about_reading(
     state: TaskState, step: StepState, args: dict[str, JsonValue], exists: Callable[[str], object], context: Context
 ) -> Iterator[Concern]:
     protected = protected_paths(state, context)
+    # A recipe's query has its paths by their tables' names.
+    tables = [*texts_in(args.get("tables"))] if isinstance(args.get("tables"), dict) else []
+    if tables:
+        args = args | {"path": [*texts_in(args.get("path")), *tables]}
     named = _in_path(args["path"], protected) if "path" in args else _in_text(args, protected)
     yield from (_concern(step, "reads", path, protected[path]) for path in named if exists(path))
     # They are here since the goal or --include asked for them, and code or a search finds them without their names.

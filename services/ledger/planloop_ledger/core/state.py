@@ -222,7 +222,10 @@ class TaskState:
     def inputs(self) -> dict[str, JsonValue]:
         """The goal's, over the defaults of its plan."""
         plan = self.versions[-1].plan if self.versions else None
-        return plan.defaults | self.goal.inputs if plan and plan.inputs else self.goal.inputs
+        if not (plan and plan.inputs):
+            return self.goal.inputs
+        given = plan.defaults | self.goal.inputs
+        return given | {name: each.on(self.as_of, given[name]) for name, each in plan.inputs.items() if name in given}
 
     @property
     def version(self) -> int:

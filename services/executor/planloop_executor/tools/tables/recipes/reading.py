@@ -18,9 +18,14 @@ from planloop_workspace.tables.expectations import Filter, Usage
 
 _EQUALS = (exp.EQ, exp.NEQ, exp.In, exp.NullSafeEQ, exp.NullSafeNEQ, exp.If)
 _MATCHES = (exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith, exp.RegexpLike)
-_BOUNDS = {exp.GT: ("above", "below"), exp.GTE: ("from", "to"), exp.LT: ("below", "above"), exp.LTE: ("to", "from")}
+_BOUNDS: dict[type, tuple[str, str]] = {
+    exp.GT: ("above", "below"),
+    exp.GTE: ("from", "to"),
+    exp.LT: ("below", "above"),
+    exp.LTE: ("to", "from"),
+}
 """What a constant is to its column, when it stands on the right and when on the left."""
-_OPERATIONS = {exp.Mul: "factor", exp.Div: "divisor", exp.Add: "plus", exp.Sub: "minus"}
+_OPERATIONS: dict[type, str] = {exp.Mul: "factor", exp.Div: "divisor", exp.Add: "plus", exp.Sub: "minus"}
 _AROUND_A_CONSTANT = (exp.Cast, exp.Neg, exp.Paren, exp.Lower, exp.Upper, exp.Date)
 _TAKE_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.Summarize, exp.Describe)
 

@@ -52,7 +52,12 @@ def _stopping(step: StepContext, path: str = "") -> Iterator[None]:
         raise PlanloopError(DATA_CHANGED, data_changed(what, step.task_id)) from None
 
 
-@tool(effects="none", sandboxed=True, uses_files=True, guide=Guide(title="Query the tables", listing="never"))
+@tool(
+    effects="none",
+    sandboxed=True,
+    uses_files=True,
+    guide=Guide(title="Run the saved query", listing="never", reads=("tables",)),
+)
 async def saved_query(
     step: StepContext,
     tables: dict[str, str | list[str]],
