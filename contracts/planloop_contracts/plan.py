@@ -181,6 +181,8 @@ class Plan(Authored):
         written = self.as_written()
         for step in (*written["steps"], written.get(MERGE, {})):
             step.update({field: with_inputs(step[field], texts) for field in ("args", "objective") if field in step})
+            if asked := step.get("asked"):
+                asked["args"] = with_inputs(asked.get("args", {}), texts)
         plan = parse_plan(written)
         if unused := sorted(inputs.keys() - set(plan.input_names())):
             raise PlanloopError("bad_input", f"the plan does not hold the value given for the input {unused[0]}")

@@ -54,6 +54,7 @@ async def test_a_recipe_repeats_its_task_follows_its_inputs_stops_and_is_repaire
     assert (saved.model_steps, saved.notes) == ([], [])
     kept = await client.plans.save_from("asking", task.id, questions=True)
     assert (kept.model_steps, kept.plan.steps[0].tool) == (["q"], "query_table")
+    assert (await client.plans.save_from("asking", task.id, {"measure": "total by item"})).model_steps == ["q"]
     await client.plans.delete("asking")
 
     (tmp_path / "week 2.csv").write_text(SALES.replace("South", "O'Hare"))

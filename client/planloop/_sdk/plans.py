@@ -11,6 +11,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import GrantPlan, Named, Nothing, SavePlan
 from planloop_contracts.plan import Plan
 from planloop_contracts.policy import Grant, SavedPlan
+from planloop_contracts.references import text_of
 
 if TYPE_CHECKING:
     from planloop._sdk.recipes.repairing import Repair
@@ -50,8 +51,9 @@ class Plans(Schedules):
         from planloop._sdk.recipes.trials import guarded_recipe
 
         run = await run_of(self._link, task_id)
-        task, recipe = run.task, await guarded_recipe(self._link, run, questions=questions)
-        new = {key: value for key, value in (inputs or {}).items() if key not in recipe.plan.input_names()}
+        task = run.task
+        new = {key: value for key, value in (inputs or {}).items() if key not in task.inputs}
+        recipe = await guarded_recipe(self._link, run, questions=questions, varying=[*map(text_of, new.values())])
         is_confirmed = recipe.plan.goal and task.outcome == "done" and not (task.rating and not task.rating.good)
         # An offer shows its values to a model, which may not be a local one.
         project = task.project if is_confirmed and not run.is_protected else None

@@ -45,8 +45,13 @@ def tables_to_guard(run: Run) -> dict[str, list[Step]]:
     return tables
 
 
-def recipe_of(run: Run, guards: Mapping[str, FixedCall], *, questions: bool = False) -> Recipe:
-    """`guards` has the call that checks each of `tables_to_guard`. With `questions`, no step gives up its model."""
+def recipe_of(
+    run: Run, guards: Mapping[str, FixedCall], *, questions: bool = False, varying: Sequence[str] = ()
+) -> Recipe:
+    """`guards` has the call that checks each of `tables_to_guard`. With `questions`, no step gives up its model.
+
+    `varying` are the texts that a person wants as inputs.
+    """
     task = run.task
     if task.plan is None:
         raise PlanloopError("bad_input", f"task {task.id} has no plan")
@@ -64,7 +69,8 @@ def recipe_of(run: Run, guards: Mapping[str, FixedCall], *, questions: bool = Fa
         for step in (step for step in run.steps if step.id in wanted and step.id not in made):
             call, spec = run.fixed_call(step), run.tools.get(step.tool or "")
             is_wanted = spec and (not questions if spec.uses_model else task.generated)
-            made[step.id] = maker.fixed(step, call) if call and is_wanted else step
+            can_fix = call and is_wanted and all(_follows(call, step, text) for text in varying)
+            made[step.id] = maker.fixed(step, call) if call and can_fix else step
         steps = [maker.following_inputs(made[step.id], step) for step in run.steps if step.id in made]
         if (wanted := wanted.union(maker.pinned, *(step.steps_read() for step in steps))) <= made.keys():
             break
@@ -83,6 +89,13 @@ def recipe_of(run: Run, guards: Mapping[str, FixedCall], *, questions: bool = Fa
     used = {*plan.input_names(), *given}
     inputs = {name: each for name, each in maker.inputs.items() if name in used}
     return Recipe(plan.model_copy(update={"inputs": inputs}), _notes(run, finished, maker))
+
+
+def _follows(call: FixedCall, step: Step, text: str) -> bool:
+    """A question's "March" may be two dates in the SQL, and then only a model can follow another month."""
+    held = (own_text(call.args), *(text_of(each.default) for each in call.values.values()))
+    is_held = text in held[1:] or has_word(held[0], text)
+    return is_held or not has_word(own_text(step.args), text)
 
 
 def _has_grown(run: Run) -> bool:
@@ -192,10 +205,15 @@ def _notes(run: Run, steps: list[Step], maker: StepMaker) -> list[str]:
 
 
 def with_given(plan: Plan, given: Mapping[str, JsonValue]) -> Plan:
-    """With inputs that a person names. Each renames the input that has its value, or else takes that value's places."""
+    """With inputs that a person names. Each renames the input that has its value, or else takes that value's places.
+
+    One that the plan has already, and whose value no input has, is left to be a new default.
+    """
     for name, value in given.items():
-        if old := next((old for old, each in plan.defaults.items() if text_of(each) == text_of(value)), None):
-            plan = _renamed(plan, old, name)
+        if holders := [old for old, each in plan.defaults.items() if text_of(each) == text_of(value)]:
+            plan = plan if name in holders else _renamed(plan, holders[0], name)
+            continue
+        if name in plan.input_names():
             continue
         if not (text := text_of(value)):
             raise PlanloopError("bad_input", f"the plan does not hold the value given for the input {name}")
@@ -213,8 +231,12 @@ def with_given(plan: Plan, given: Mapping[str, JsonValue]) -> Plan:
 
 
 def _renamed(plan: Plan, old: str, new: str) -> Plan:
-    inputs = {new if name == old else name: each for name, each in plan.inputs.items()}
-    return _redirected(plan, {old: to_input(new)}).model_copy(update={"inputs": inputs})
+    """An input that had the new name takes the old one."""
+    names = {new: old, old: new}
+    inputs = {names.get(name, name): each for name, each in plan.inputs.items()}
+    return _redirected(plan, {name: to_input(other) for name, other in names.items()}).model_copy(
+        update={"inputs": inputs}
+    )
 
 
 def _redirected(plan: Plan, templates: Mapping[str, str]) -> Plan:

@@ -1,6 +1,6 @@
 """Tasks that run on an earlier task's files for a recipe's sake, and write to no folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from planloop._sdk import submission
@@ -42,11 +42,11 @@ async def discard(link: Link, task_id: str) -> None:
         await client.delete(task_id)
 
 
-async def guarded_recipe(link: Link, run: Run, *, questions: bool = False) -> Recipe:
+async def guarded_recipe(link: Link, run: Run, *, questions: bool = False, varying: Sequence[str] = ()) -> Recipe:
     """The task's recipe, with a guard for each table that its code read."""
     tables = tables_to_guard(run)
     guards = await _guards(link, run, tables) if tables else {}
-    recipe = recipe_of(run, guards, questions=questions)
+    recipe = recipe_of(run, guards, questions=questions, varying=varying)
     unguarded = [
         f"What {path} held could not be noted, so a change to it goes unnoticed." for path in tables.keys() - guards
     ]
