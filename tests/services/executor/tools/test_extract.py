@@ -86,6 +86,40 @@ async def test_a_heading_or_the_customer_as_the_vendor_is_asked_again_and_then_d
 
 
 @pytest.mark.parametrize(
+    ("text", "kind", "wrong", "entry"),
+    [
+        ("Your order of 3 May 2026\nIssued: 20 May 2026", "date", "3 May 2026", "Issued: 20 May 2026"),
+        (
+            "|Ort|Bestellt|Datum|\n|-|-|-|\n|Ulm|23.05.2026|25.05.2026|",
+            "date",
+            "23.05.2026",
+            "Datum 25.05.2026",
+        ),
+        ("Contract no.   C-881\nInvoice no.   R-0042\nTotal 1,200.00", "text", "C-881", "Invoice no. R-0042"),
+    ],
+)
+async def test_a_value_with_a_rivals_label_is_asked_again_and_then_doubted(tmp_path, text, kind, wrong, entry):
+    right, name = entry.split(maxsplit=1 + (kind == "text"))[-1], f"invoice {kind}"
+    schema = {"properties": {name: {"type": "string", "format": kind}}}
+
+    async def warnings(*replies):
+        return (await extracted(tmp_path, *replies, text=text, schema=schema))[1].warnings
+
+    kinds = [{name: "text"}] * (kind == "text")
+    [warning] = await warnings(*kinds, {name: wrong}, {"entry": entry}, {name: wrong})
+    assert "is labelled" in warning and f'may rather be "{entry}"' in warning
+    assert await warnings({name: wrong}, {"entry": entry}, {name: right}) == []
+    assert await warnings({name: right}, {"entry": entry}) == []
+    assert "may be another" in (await warnings({name: wrong}, {"entry": None}, {name: wrong}))[0]
+
+
+async def test_a_value_under_the_fields_own_name_needs_no_second_opinion(tmp_path):
+    document = {"text": "Date: 3 May 2026\nDue date: 20 May 2026", "schema": {"date": "date"}}
+    _, step, model = await extracted(tmp_path, {"date": "3 May 2026"}, **document)
+    assert (step.warnings, len(model.calls)) == ([], 1)
+
+
+@pytest.mark.parametrize(
     ("find", "text", "given", "value"),
     [
         ("number", "Notice is sixty days.", "sixty", 60),

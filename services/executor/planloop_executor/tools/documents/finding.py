@@ -9,6 +9,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.documents.batches import judge_one
 from planloop_executor.tools.documents.fields import Field, Type, object_of
 from planloop_executor.tools.documents.items import part_size
+from planloop_executor.tools.documents.rivals import Labelled, rivals_of
 from planloop_executor.tools.documents.source import Cell, Source
 from planloop_executor.tools.documents.values import WORD
 from planloop_executor.tools.texts.passages import split_passages
@@ -21,6 +22,7 @@ Cells = dict[str, Cell]
 _MAX_PARTS = 6
 _TOKENS_FOR_A_FIELD, _TOKENS_FOR_A_LIST = 80, 1500
 _MAX_CANDIDATES = 100
+_OPENING_CHARACTERS = 120
 _NO_VALUE = ("", "null", "none", "n/a", "-")
 _HEADING = Field("kind of document", "text")
 _OTHER_PARTY = {"issuer": Field("addressed to", "recipient"), "recipient": Field("issued by", "issuer")}
@@ -75,6 +77,7 @@ class _Reading:
         self._given: dict[str, Any] = {}
         self._cells: Cells = {}
         self._unsound: list[Field] = []
+        self._by_label: dict[Field, Labelled | None] = {}
         # A model that must also name the heading and the other party keeps them apart, or shows that it cannot.
         kinds, names = {field.kind for field in fields}, {field.name for field in fields}
         others = [other for kind, other in _OTHER_PARTY.items() if kind in kinds and other.kind not in kinds]
@@ -94,7 +97,7 @@ class _Reading:
         self._given |= await self._ask(this, fields, schemas)
         for field in self._fields:
             self._cells[field.name] = await self._cell(field, self._given.get(field.name))
-        return {field.name: self._with_confusion(field) for field in self._fields}
+        return {field.name: await self._with_rival(field, self._with_confusion(field)) for field in self._fields}
 
     async def _check(self, cells: Cells) -> list[Finding]:
         findings = {}
@@ -118,6 +121,35 @@ class _Reading:
                         cell, doubt=f"may be the document's {'heading' if other == _HEADING else other.kind}"
                     )
         return cell
+
+    async def _with_rival(self, field: Field, cell: Cell) -> Cell:
+        """Doubts a date or a reference number if the model, shown just the labels, takes another one for the field."""
+        if field.kind not in ("date", "text") or not isinstance(value := cell.value, str):
+            return cell
+        rivals = await asyncio.to_thread(rivals_of, value, field.name, self._text, is_date=field.kind == "date")
+        if not rivals:
+            return cell
+        if field not in self._by_label:
+            try:
+                self._by_label[field] = await self._choose(field, rivals)
+            except PlanloopError as error:
+                if error.code != "bad_output":
+                    raise
+                self._by_label[field] = None
+        if (chosen := self._by_label[field]) and chosen.has(value):
+            return cell
+        label = next(each.label for each in rivals if each.has(value) and each.label).rstrip(":")
+        doubt = f'is labelled "{label}"' + (f', and may rather be "{chosen}"' if chosen else ", so it may be another")
+        return replace(cell, doubt=" and ".join(filter(None, [doubt, cell.doubt])))
+
+    async def _choose(self, field: Field, rivals: list[Labelled]) -> Labelled | None:
+        entries, opening = {str(each): each for each in rivals}, " ".join(self._source.text.split())
+        prompt = load_prompt(__package__, "which_rival").fill(
+            opening=opening[:_OPENING_CHARACTERS], entries="\n".join(entries), field=field.describe()
+        )
+        schema = object_of({"entry": {"enum": [*entries, None]}})
+        said: Any = await self._step.model.ask_json(prompt, schema, max_tokens=2 * _TOKENS_FOR_A_FIELD)
+        return entries.get(said["entry"])
 
     async def _cell(self, field: Field, given: Any) -> Cell:
         source = self._source

@@ -1,0 +1,64 @@
+"""The dates or reference numbers of a document that could be taken for one another, each with its label."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from planloop_contracts.words import share_of, terms_in
+from planloop_executor.tools.documents.values import DATES, days
+
+_REFERENCE = re.compile(r"(?<![\w/-])(?<!\d[.,])(?=[\w/-]{0,40}\d)\w[\w/-]{1,40}\w(?![\w/-]|[.,]\d)")
+_BETWEEN_CELLS = re.compile(r"[|\t]|  ")
+_LABEL_WORDS = 5
+_MOST_RIVALS = 8
+
+
+class Labelled(NamedTuple):
+    label: str
+    written: str
+
+    def __str__(self) -> str:
+        return f"{self.label} {self.written}".strip()
+
+    def has(self, value: str) -> bool:
+        return value == self.written or value in map(str, days(self.written).values())
+
+
+def rivals_of(value: str, name: str, text: str, *, is_date: bool) -> list[Labelled]:
+    """The value's own places and the likeliest others. Empty if it has no rival, no label, or the field's very name."""
+    found = list(dict.fromkeys(_labelled(text, is_date)))
+    own = [each for each in found if each.has(value)]
+    if not any(each.label for each in own) or any(terms_in(each.label) == terms_in(name) for each in own):
+        return []
+    others = sorted((each for each in found if each not in own), key=lambda each: -share_of(name, each.label))
+    shown = {*own[:_MOST_RIVALS], *others[:_MOST_RIVALS]}
+    return [each for each in found if each in shown] if others else []
+
+
+def _labelled(text: str, is_date: bool) -> Iterator[Labelled]:
+    """A date may stand alone. A number that does is no reference."""
+    above: list[str] = []
+    for line in (line for line in text.splitlines() if any(map(str.isalnum, line))):
+        cells = [cell.strip() for cell in _BETWEEN_CELLS.split(line) if cell.strip()]
+        for place, cell in enumerate(cells):
+            for found in DATES.finditer(cell) if is_date else _REFERENCE.finditer(DATES.sub("0", cell)):
+                label = _last_words(found.string[: found.start()]) or _label_of_cell(cells, place, above)
+                if label or is_date:
+                    yield Labelled(label, found[0])
+        above = cells
+
+
+def _label_of_cell(cells: list[str], place: int, above: list[str]) -> str:
+    """The cell to its left, or the heading of its column."""
+    left = _last_words(cells[place - 1]) if place else ""
+    is_header = len(above) == len(cells) and not any(map(str.isdigit, "".join(above)))
+    heading = _last_words(above[place]) if is_header and (len(cells) > 1 or above[0].endswith(":")) else ""
+    return (heading or left) if len(cells) > 2 and not left.endswith(":") else (left or heading)
+
+
+def _last_words(text: str) -> str:
+    """Those after any earlier figure."""
+    words = takewhile(lambda word: not any(map(str.isdigit, word)), reversed(text.split()[-_LABEL_WORDS:]))
+    label = " ".join(reversed(list(words)))
+    return label[-80:] if any(map(str.isalpha, label)) else ""
