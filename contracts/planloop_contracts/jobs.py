@@ -267,8 +267,9 @@ class StepOutput(Message):
     replaced: list[str] = []
     """Files whose content its code replaced without reading it, and without saying so."""
     outcome: TaskOutcome = "done"
+    """A child task's."""
     left: list[str] = []
-    """These two are a child task's."""
+    """What the tool or the child task could not do."""
     warnings: list[str] = []
     log: str = ""
     change: Change | None = None

@@ -1,4 +1,4 @@
-"""Documents into a table, and the repair of a repository, on a real stack with a scripted model."""
+"""Documents into a table, a folder tidied, and the repair of a repository, on a real stack with a scripted model."""
 
 import csv
 import json
@@ -56,6 +56,24 @@ async def test_a_folder_becomes_a_table_and_only_a_mended_file_is_read_again(cli
     (folder / "c.pdf").write_bytes(documents.pdf(["Total\t56"]))
     await client.wait((await client.rerun(task.id, yes=True)).id)
     assert list(totals().values()) == ["12", "34", "56"] and read == ["12", "34", "56"]
+
+
+async def test_a_folder_is_tidied_and_hidden_files_only_when_they_are_included(client, model, tmp_path):
+    async def tidied(goal, reply, **options):
+        model.reply = planner([{"id": "t", "tool": "tidy_files", "args": {"request": "{{goal}}"}}], otherwise=reply)
+        task = await client.run(goal, tmp_path, yes=True, **options)
+        return task, {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
+
+    for name in ("a.log", "b.tmp", "c.txt", ".DS_Store"):
+        (tmp_path / name).write_text(name)
+    task, files = await tidied("Put the logs away", "move: SELECT path, 'logs/' FROM files WHERE suffix = '.log'")
+    assert (task.outcome, files) == ("done", {"logs/a.log", "b.tmp", "c.txt", ".DS_Store"})
+    junk = "delete: SELECT path FROM files WHERE suffix = '.tmp' OR name = '.DS_Store'"
+    task, files = await tidied("Delete the junk, hidden or not", junk)
+    assert (task.outcome, task.left) == ("partial", ["delete the hidden files"]) and "b.tmp" not in files
+    assert any("Hidden files were not looked at" in warning for warning in task.warnings)
+    task, files = await tidied("Get rid of what the Mac left", junk, include=[".*"])
+    assert (task.outcome, files) == ("done", {"logs/a.log", "c.txt"})
 
 
 async def test_the_example_repository_is_set_up_and_repaired(client, model, project, package_index):

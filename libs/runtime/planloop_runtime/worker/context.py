@@ -45,6 +45,8 @@ class StepContext:
     """Private: the files that its code read, and those whose content it replaced unread."""
     nothing: bool = False
     """Private: set by `found_nothing`."""
+    left: list[str] = field(default_factory=list)
+    """Private: what it was asked for and could not do, so that the task ends as done in part."""
     warnings: list[str] = field(default_factory=list)
     log_lines: list[str] = field(default_factory=list)
     secrets: list[Secret] = field(default_factory=list)

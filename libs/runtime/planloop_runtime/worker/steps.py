@@ -174,6 +174,7 @@ class StepRunner:
             evidence=step.evidence,
             read=step.read,
             replaced=step.replaced,
+            left=step.left,
             warnings=step.warnings,
             log=log,
             change=step.proposal,

@@ -1,8 +1,10 @@
 import time
 
 import pytest
+import sqlglot
 
 from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.files.hidden import seeks_hidden
 from planloop_executor.tools.files.tidy import tidy_files
 from planloop_executor.tools.tables.changes.tool import change_table
 from tests.support.replies import Replies
@@ -78,6 +80,22 @@ async def test_a_move_that_would_lose_a_file_moves_none(tmp_path, query, cause):
     with pytest.raises(PlanloopError, match=cause):
         await call(tidy_files, step, action="move", query=query)
     assert not step.files.changes()
+
+
+@pytest.mark.parametrize(
+    ("condition", "seeks"),
+    [
+        ("name GLOB '.*'", True),
+        ("lower(name) IN ('thumbs.db', '.ds_store')", True),
+        ("suffix = '.tmp' OR path LIKE '%/.%'", True),
+        ("starts_with(name, '.')", True),
+        (r"regexp_matches(name, '^\.')", True),
+        ("name NOT LIKE '.%' AND NOT starts_with(folder, '.')", False),
+        ("folder = '.' AND suffix = '.log' AND name LIKE '%.log' AND right(name, 4) = '.log'", False),
+    ],
+)
+def test_a_query_for_hidden_files_is_known_by_its_conditions(condition, seeks):
+    assert seeks_hidden(sqlglot.parse_one(f"SELECT path, '.old/' FROM files WHERE {condition}", "duckdb")) == seeks
 
 
 async def test_the_model_hears_of_a_collision(tmp_path):

@@ -12,6 +12,7 @@ from planloop_contracts.references import Code
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.files.file_table import FILES, file_table, overview
+from planloop_executor.tools.files.hidden import is_hidden, seeks_hidden
 from planloop_executor.tools.tables.recipes.calls import SAVED_TIDYING, fixed_call
 from planloop_executor.tools.tables.sql import TableSource, open_tables
 from planloop_executor.tools.tables.trees import sql_in
@@ -26,6 +27,7 @@ from planloop_workspace.tables.model import Cell
 Action = Literal["move", "copy", "delete"]
 _DONE = {"move": "Moved", "copy": "Copied", "delete": "Deleted"}
 _LISTED = 20
+_HIDDEN = "Hidden files were not looked at: a task gets them only with --include, such as --include '.*'."
 _ONE_LINE = r"(move|copy|delete): SELECT [^\n]+"
 """A small model that goes on after its line only corrects itself into errors."""
 
@@ -37,6 +39,10 @@ class Tidying:
     query: exp.Expr
     pairs: list[tuple[str, str]]
     """Old and new paths. A file that is deleted has an empty new one."""
+
+    @property
+    def misses_hidden(self) -> bool:
+        return seeks_hidden(self.query) and not any(is_hidden(old) for old, _ in self.pairs)
 
 
 @tool(
@@ -75,8 +81,13 @@ async def applied(step: StepContext, tidying: Tidying) -> str:
     condition, count = condition_of(tidying.query), len(tidying.pairs)
     conditions, sql = [condition] if condition else [], sql_of(tidying.query)
     step.evidence.append(Evidence(rows_used=count, rows_total=len(step.files.own), conditions=conditions, query=sql))
+    if tidying.misses_hidden:
+        step.warn(_HIDDEN)
+        step.left.append(f"{tidying.action} the hidden files")
     if not count:
         step.found_nothing("no file matches")
+        if tidying.misses_hidden:
+            return f"Nothing was changed. {_HIDDEN}"
         return f"Nothing was changed: no file that could be {_DONE[tidying.action].lower()} matches {condition or sql}."
     await _apply(step, tidying)
     lines = [f"{old} to {new}" if new else old for old, new in tidying.pairs[:_LISTED]]
@@ -117,7 +128,8 @@ async def _asked(step: StepContext, request: str, wanted: Action | None) -> Tidy
 
 def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:
     where, count = condition_of(tidying.query) or "the query", len(tidying.pairs)
-    if not count:
+    # Told to try again for hidden files that it cannot have, a model would widen its query to others.
+    if not count and not tidying.misses_hidden:
         hint = f"{where[:200]} matched 0 files. Use only the conditions that the request names."
         return [Finding(hint, "No file was changed; check that the folder and the names are as you meant.")]
     if count == len(step.files.own) > 1 and (tidying.action == "delete" or tidying.query.args.get("where")):
