@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from pydoc_data.topics import topics
 
+from planloop_catalog.hardware import usable_cores
 from planloop_catalog.install import install
 from planloop_catalog.models import SEARCH_MODEL
 from planloop_executor.tools.texts.passages import sentences_of
@@ -72,7 +73,7 @@ async def measure(folder: Path, pages: int, pages_per_file: int) -> None:
     (own := SEARCH_MODEL.path(folder / "cache")).parent.mkdir(parents=True)
     own.symlink_to(shared)
     files = make_files(pages, pages_per_file)
-    step = make_step(folder, files, search_by_meaning=True)
+    step = make_step(folder, files, search_by_meaning=True, step_timeout_seconds=86_400)
 
     async def timed(query: str) -> tuple[float, str]:
         start = time.perf_counter()
@@ -82,7 +83,9 @@ async def measure(folder: Path, pages: int, pages_per_file: int) -> None:
     start = time.perf_counter()
     assert await load_embedder(step.settings)
     print(f"loading the model: {time.perf_counter() - start:.1f} s")
-    print(f"indexing {pages:,} pages in {len(files):,} files: {(await timed('leave'))[0]:.1f} s", *step.warnings)
+    start, (took, _) = time.process_time(), await timed("leave")
+    used = f"{time.process_time() - start:.1f} s of CPU on {usable_cores()} cores"
+    print(f"indexing {pages:,} pages in {len(files):,} files: {took:.1f} s, with {used}", *step.warnings)
     step.files.write("0.md", f"The lift is out of order.\n\n{files['0.md']}".encode())
     print(f"after one file changed: {(await timed('lift'))[0]:.2f} s")
     for name, by_meaning in {"fused": True, "BM25 alone": False}.items():

@@ -71,6 +71,7 @@ async def test_what_there_is_no_time_to_embed_is_searched_by_words_and_left_for_
     hurried = make_step(tmp_path, POLICIES, step_timeout_seconds=0)
     assert b"45p" in await call(search, hurried, query="mileage")
     assert hurried.warnings[0].endswith("their meaning: a.md, b.md, c.md.")
+    assert embedded == [POLICIES["c.md"], "mileage"]
     assert b"Bereavement" in await call(search, make_step(tmp_path, POLICIES), query="father died")
 
 

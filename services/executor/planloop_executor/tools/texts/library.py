@@ -12,6 +12,7 @@ from planloop_runtime.search.embedding import Embedder
 from planloop_runtime.search.ranking import Corpus, Scores, terms_of
 
 _CANDIDATES = 300
+_SHORTLIST = 20
 _TITLE_IN_QUERY = 0.3
 _TITLE_IN_BEST = 0.5
 _WORD_OF_BEST = 0.3
@@ -39,6 +40,7 @@ class Library:
         Those that the best one leads to score higher, since a question may need both: it names their document, or it
         shares a rare word with them.
         """
+        self._embed_shortlist(query)
         scores = self._corpus.scores(query, self.embedder)
         if not scores.any():
             return {}
@@ -56,6 +58,13 @@ class Library:
             ranked[place] = float(scores[place])
         order = sorted(ranked, key=lambda place: (place != first, -ranked[place]))
         return {self.passages[place]: min(ranked[place], 1) for place in order if ranked[place] > 0}
+
+    def _embed_shortlist(self, query: str) -> None:
+        """While the index is unfinished, the best passages by words would lose to those that have a vector."""
+        if self.embedder and (vectors := self._corpus.vectors) is not None and not vectors.any(axis=1).all():
+            by_words = self._corpus.by_words(terms_of(query))
+            places = [at for at in _best_places(by_words)[:_SHORTLIST] if by_words[at] and not vectors[at].any()]
+            vectors[places] = self.embedder.embed([self.passages[at].with_headings for at in places])
 
     def _named(self, place: int, terms: set[int]) -> float:
         """From 0 to 1: how surely these terms name the passage's document."""
