@@ -50,8 +50,3 @@ def _weight(term: str) -> int:
 
 def likeness(one: str, other: str) -> float:
     return min(share_of(one, other), share_of(other, one))
-
-
-def figures_in(text: str) -> set[float]:
-    plain = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text[:_TEXT_LENGTH])
-    return {round(float(figure), 2) for figure in re.findall(r"(?:(?<![\w-])-)?\d+(?:\.\d+)?", plain)}

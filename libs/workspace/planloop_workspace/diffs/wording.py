@@ -1,8 +1,9 @@
 """Counts, sizes and users' text, worded to fit a line."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,6 +16,11 @@ SEE_ALL = "`diff --full` shows all"
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(things: Collection[object], most: int = 5) -> str:
+    named = ", ".join(map(str, islice(things, most)))
+    return named if len(things) <= most else f"{named} and {len(things) - most:,} more"
 
 
 def size_text(size: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from planloop_contracts.base import PlanloopError
+from planloop_workspace.diffs.wording import listed
 from planloop_workspace.editing.model import ColumnCells, TableEdit, Value
 from planloop_workspace.workbooks.areas import MAX_COLUMN, Area, Place, column_letters
 from planloop_workspace.workbooks.book import Book, CellError, Spot, opened
@@ -18,7 +19,7 @@ from planloop_workspace.workbooks.moving.reach import column_reach, row_reach
 from planloop_workspace.workbooks.moving.tables import pivot_sources
 from planloop_workspace.workbooks.package import new_element
 from planloop_workspace.workbooks.recalculation import Recalculation
-from planloop_workspace.workbooks.refusals import cannot_keep, listed
+from planloop_workspace.workbooks.refusals import cannot_keep
 from planloop_workspace.workbooks.sheets import Cell, Sheet
 from planloop_workspace.workbooks.styles import Styles
 from planloop_workspace.workbooks.values import hold, width_for

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from planloop_workspace.diffs.wording import listed
 from planloop_workspace.workbooks.book import Book, CellError, Scalar, Spot
 from planloop_workspace.workbooks.calculation import Calculator
 from planloop_workspace.workbooks.package import new_element
-from planloop_workspace.workbooks.refusals import listed
 from planloop_workspace.workbooks.sheets import Cell
 from planloop_workspace.workbooks.values import hold
 from planloop_workspace.workbooks.writing import is_same

@@ -14,14 +14,14 @@ FILES = {
 }
 
 
-async def test_a_glob_is_one_table_with_its_sources_and_warnings(tmp_path):
+async def test_a_glob_is_one_table_with_its_sources_and_notes(tmp_path):
     step = make_step(tmp_path, FILES)
     query = "SELECT region, sum(revenue) AS total FROM t WHERE revenue < {{cap}} GROUP BY 1 ORDER BY 1"
     assert (
         await call(sql, step, {"cap": "10"}, path="sales/*", query=query) == b'region,total\nNorth,0.3\n"South, far",5'
     )
     assert [source.path for source in step.sources] == ["sales/feb.xlsx", "sales/jan.csv"]
-    assert step.warnings == ["sales/jan.csv: skipped line 4 ('Total, 5,1') as a total."]
+    assert (step.warnings, step.evidence[0].notes) == ([], ["sales/jan.csv: skipped line 4 ('Total, 5,1') as a total."])
 
 
 async def test_open_tables_answer_after_a_failed_query(tmp_path):

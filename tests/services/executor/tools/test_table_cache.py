@@ -30,7 +30,7 @@ async def test_a_later_query_needs_only_the_cache(tmp_path, monkeypatch):
     for blob in (tmp_path / "blobs").iterdir():
         blob.unlink()
     assert await call(sql, later, path="t.xlsx", query="PIVOT t ON city USING sum(n)") == b"Hof,Ulm\n7,5"
-    assert "as a total" in later.warnings[-1]
+    assert "as a total" in later.evidence[-1].notes[0]
 
 
 def test_the_cache_is_by_content_and_conventions_and_drops_the_least_used(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from planloop_workspace.diffs.wording import listed
 from planloop_workspace.workbooks.areas import Area, Place, column_letters
 from planloop_workspace.workbooks.book import Book, Spot
 from planloop_workspace.workbooks.calculating.operands import Speller
@@ -22,7 +23,7 @@ from planloop_workspace.workbooks.moving.features import (
 from planloop_workspace.workbooks.moving.move import Move
 from planloop_workspace.workbooks.moving.references import Follower
 from planloop_workspace.workbooks.moving.tables import label_totals, move_pivots, move_tables
-from planloop_workspace.workbooks.refusals import cannot_keep, listed
+from planloop_workspace.workbooks.refusals import cannot_keep
 from planloop_workspace.workbooks.sheets import Cell, Sheet
 from planloop_workspace.workbooks.styles import Styles
 

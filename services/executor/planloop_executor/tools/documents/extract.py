@@ -16,6 +16,7 @@ from planloop_executor.tools.documents.items import Items, items_in, read_docume
 from planloop_executor.tools.documents.source import Cell, Source
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.diffs.wording import listed
 from planloop_workspace.documents.model import Document
 from planloop_workspace.editing.values import value_of
 from planloop_workspace.tables.cells import cell_text, csv_text
@@ -23,7 +24,6 @@ from planloop_workspace.tables.model import ResultKind
 
 _MAX_COLUMNS = 40
 _MAX_QUOTATIONS = 200
-_NAMED_ROWS = 5
 
 
 @tool(
@@ -137,8 +137,7 @@ def _review(cells: Cells) -> str:
 
 def _warn_of(step: StepContext, items: Items, reviews: list[str]) -> None:
     doubted = [f"{items.name(index)} ({review})" for index, review in enumerate(reviews) if review]
-    more = f" and {len(doubted) - _NAMED_ROWS:,} more" * (len(doubted) > _NAMED_ROWS)
-    step.warn(f'Check what is marked in the column "review": {", ".join(doubted[:_NAMED_ROWS])}{more}.')
+    step.warn(f'Check what is marked in the column "review": {listed(doubted)}.')
 
 
 def _source_of(cell: Cell, items: Items) -> str:

@@ -13,6 +13,7 @@ from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.diffs.wording import listed
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.cells import csv_text
 
@@ -65,7 +66,7 @@ async def label_rows(
     choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
     found = await _labelled(step, question, choices, texts)
     if failed := [items.name(index) for index, text in enumerate(texts) if text and not found[index]]:
-        step.warn(f"The model could not label {_listed(failed)}; run the task again to retry just those.")
+        step.warn(f"The model could not label {listed(failed, _NAMED_ITEMS)}; run the task again to retry just those.")
     table = items.with_columns([(column.strip(), "text", found)])
     step.table = _only(table, [label in keep for label in found]) if keep else table
     step.evidence.append(items.evidence(sum(map(bool, found))))
@@ -79,7 +80,7 @@ def _texts(step: StepContext, items: Items) -> list[str]:
     between, size = " | " if items.are_rows else " ", part_size(step)
     texts = [between.join(filter(None, map(str.strip, each.text.splitlines()))) for each in items.documents]
     if cut := [items.name(index) for index, text in enumerate(texts) if len(text) > size]:
-        step.warn(f"Only the first {size:,} characters were read of {_listed(cut)}.")
+        step.warn(f"Only the first {size:,} characters were read of {listed(cut, _NAMED_ITEMS)}.")
     return [text[:size] for text in texts]
 
 
@@ -149,7 +150,3 @@ def _distinct(labels: list[str]) -> list[str]:
 
 def _numbered(texts: list[str]) -> str:
     return "\n".join(f"{number}. {text}" for number, text in enumerate(texts, 1))
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED_ITEMS]) + f" and {len(names) - _NAMED_ITEMS:,} more" * (len(names) > _NAMED_ITEMS)

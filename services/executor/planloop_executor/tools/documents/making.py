@@ -13,6 +13,7 @@ from planloop_executor.tools.tables.sql import conventions_of
 from planloop_runtime.sandbox.parser import Parser, parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.diffs.wording import listed
 from planloop_workspace.documents.convert import convert, form_of
 from planloop_workspace.documents.formats import is_binary, kind_by_name
 from planloop_workspace.documents.html import read_html
@@ -63,7 +64,7 @@ async def fill_template(
     await _save(step, filled.files, read, replace)
     for warning in filled.warnings:
         step.warn(warning)
-    return f"Filled {name} {filled.rows:,} time{'s' * (filled.rows > 1)}: {_listed(list(filled.files))}"
+    return f"Filled {name} {filled.rows:,} time{'s' * (filled.rows > 1)}: {listed(list(filled.files), _NAMED_FILES)}"
 
 
 @tool(
@@ -96,7 +97,7 @@ async def convert_file(step: StepContext, path: str, to: str, replace: bool = Fa
             for warning in warnings:
                 step.warn(warning)
     await _save(step, files, list(targets), replace)
-    return f"Converted {_listed([f'{name} to {target}' for name, target in targets.items()])}"
+    return f"Converted {listed([f'{name} to {target}' for name, target in targets.items()], _NAMED_FILES)}"
 
 
 def _targets(step: StepContext, names: list[str], to: str) -> dict[str, str]:
@@ -142,13 +143,11 @@ async def _save(step: StepContext, files: dict[str, bytes], sources: list[str], 
         raise PlanloopError("bad_path", f"{own[0]} is what the new files are made from; choose another name")
     await step.files.locate(existing := [name for name in made if name in step.files.manifest and not replace])
     if taken := [name for name in existing if step.files.content_digest(name) != digest_of(made[name])]:
-        raise PlanloopError("file_exists", f"{_listed(taken)} exists already; choose another name, or set replace")
+        raise PlanloopError(
+            "file_exists", f"{listed(taken, _NAMED_FILES)} exists already; choose another name, or set replace"
+        )
     for name, data in made.items():
         step.files.write(name, data)
     check_workspace(step.files.own, step.settings)
     for name in sources:
         step.cite(name)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED_FILES]) + f" and {len(names) - _NAMED_FILES:,} more" * (len(names) > _NAMED_FILES)

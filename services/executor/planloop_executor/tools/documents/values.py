@@ -1,7 +1,5 @@
 """The ways in which numbers, dates and currencies are written, and what each can mean."""
 
-import ast
-import operator
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,6 +7,8 @@ from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING
+
+from planloop_reasoning.arithmetic import evaluate, number_text, rounded
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -28,13 +28,6 @@ _DATE_LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl", "pl", "sv", "da", "
 _NUMBER_LANGUAGES = {"en": "two", "de": "zwei", "fr": "deux", "es": "dos", "pt": "dois"}
 """Each with a number to put before a word of scale, which is none by itself."""
 _MAX_NUMBER_WORDS = 10
-_MAX_CALCULATION = 300
-_OPERATORS: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
 
 
 def numbers_in(text: str) -> list[re.Match[str]]:
@@ -90,25 +83,12 @@ def _scale(word: str) -> int:
 
 
 def calculate(written: str, value_of: Callable[[str], Decimal | None]) -> Decimal | None:
-    """The result of sums and products whose every figure `value_of` knows. None if the text is anything else."""
-    figures = [value_of(figure) for figure in _DIGITS.findall(written[:_MAX_CALCULATION])]
-    places = iter(range(len(written)))
-    formula = _DIGITS.sub(lambda _: str(next(places)), written).replace("%", "/hundred").replace("\u00d7", "*")
-
-    def result(node: ast.expr) -> Decimal:
-        match node:
-            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                return _OPERATORS[type(sign)](result(left), result(right))
-            case ast.Constant(int(place)) if (figure := figures[place]) is not None:
-                return figure
-            case ast.Name("hundred"):
-                return Decimal(100)
-        raise ValueError
-
-    with suppress(SyntaxError, ValueError, ArithmeticError, IndexError):
-        if len(figures) > 1 and len(written) <= _MAX_CALCULATION:
-            return round(result(ast.parse(formula.strip(), mode="eval").body), 6)
-    return None
+    """The result of a calculation whose every figure `value_of` knows. None if the text is anything else."""
+    figures = {figure: value_of(figure) for figure in _DIGITS.findall(written)}
+    if None in figures.values():
+        return None
+    result = evaluate(_DIGITS.sub(lambda figure: f"{figures[figure[0]]:f}", written))
+    return None if result is None else Decimal(number_text(rounded(result, 6)))
 
 
 def days(written: str) -> dict[str, date]:

@@ -12,6 +12,7 @@ from planloop_executor.support.writing import with_line_ends_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.diffs.wording import listed
 from planloop_workspace.documents.formats import is_packed, is_word
 from planloop_workspace.documents.word.edit import edit_word
 from planloop_workspace.text import decode, encode_like
@@ -98,7 +99,7 @@ async def move_file(step: StepContext, path: str, to: str, overwrite: bool = Fal
         step.files.delete(name)
     files.update(moved)
     check_workspace(step.files.own, step.settings)
-    return f"Moved {_listed([f'{name} to {place}' for name, place in moves.items()])}"
+    return f"Moved {listed([f'{name} to {place}' for name, place in moves.items()], _NAMED_FILES)}"
 
 
 @tool(
@@ -116,7 +117,7 @@ async def delete_file(step: StepContext, path: str) -> str:
     names = _files_to_change(step, path)
     for name in names:
         step.files.delete(name)
-    return f"Deleted {_listed(names)}"
+    return f"Deleted {listed(names, _NAMED_FILES)}"
 
 
 def files_named(step: StepContext, path: str) -> list[str]:
@@ -138,8 +139,3 @@ def _files_to_change(step: StepContext, path: str) -> list[str]:
 def _file_or_folder(step: StepContext, path: str) -> list[str]:
     name, files = step.files.spelled(path), step.files.manifest
     return [name] if name in files else sorted(other for other in files if other.startswith(f"{name}/"))
-
-
-def _listed(items: list[str]) -> str:
-    more = f" and {len(items) - _NAMED_FILES:,} more" if len(items) > _NAMED_FILES else ""
-    return ", ".join(items[:_NAMED_FILES]) + more
