@@ -126,6 +126,8 @@ async def test_an_answer_that_goes_against_a_correction_gets_a_warning(project):
     assert (await project.run(goal, ASK)).warnings == []
     (corrected,) = [each for each in await project.memories() if each.is_corrected_answer]
     assert list(corrected.outcomes.values()) == [False] * 4 + [True]
+    await project.client.memory.forget(corrected.id)
+    assert not any("72" in each.text for each in await project.memories())
 
 
 async def test_an_earlier_result_reaches_a_goal_that_builds_on_it_until_its_files_change(project):

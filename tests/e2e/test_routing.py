@@ -140,6 +140,7 @@ async def test_a_reply_that_merely_completes_is_no_pass_and_a_rating_reaches_a_c
     await client.rate(parent.id, good=False)
     found = next(each.outcomes for each in await client.models.rank("execute") if each.engine == "openai/first")
     assert [round(count) for count in (found.passed, found.failed, found.unjudged, found.disliked)] == [1, 0, 2, 1]
+    await client.delete(parent.id)
 
 
 async def test_reasoning_that_uses_up_the_budget_is_named_and_gets_a_larger_one(fleet, client):

@@ -173,11 +173,19 @@ class Learner:
 
     async def _keep_result(self) -> None:
         task = self._task
-        if not task.answer or self._reaches_outside() or (self._story.rated is None and self._story.doubts):
+        if not task.answer or self._reaches_outside():
+            return
+        if self._story.rated is None and (self._story.doubts or await self._was_told_the_answer()):
             return
         key, until = memory_id(self._goal_id, "result"), task.created_at + _RESULTS_LAST
         new = self._memory("result", key, task.answer, lasts_until=until)
         await self._settle(new, lambda old: old.text == new.text)
+
+    async def _was_told_the_answer(self) -> bool:
+        """Its result would then be a copy of a correction, and stay when that is forgotten."""
+        uses = [use for story in self._family for use in await self._store.used_by(story.task.id)]
+        told = [each for kind, key in uses if kind == "result" for each in await self._store.find(kind, key=key)]
+        return any(each.is_corrected_answer for each in told)
 
     async def _settle(self, new: Memory, is_the_same: Callable[[Memory], bool]) -> None:
         """What was rated bad stays withdrawn, however often it comes again, until a person rates it good."""

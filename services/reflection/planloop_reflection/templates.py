@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from planloop_contracts.events import PlanEvent
 from planloop_contracts.figures import figures_in
 from planloop_contracts.plan import Step
+from planloop_contracts.recipes import RECIPE
 from planloop_contracts.references import parse, text_of, texts_in
 from planloop_contracts.team_tools import ASK_USER, ECHO
 from planloop_contracts.tools import ToolSpec
@@ -18,6 +19,9 @@ def reusable_plan(story: Story, tools: Mapping[str, ToolSpec]) -> PlanEvent | No
         return None
     first, *later = plans
     if (first.author, first.reason) != ("planner", "new") or any(step.error for step in task.steps):
+        return None
+    # A recipe may since have been changed or deleted.
+    if (first.strategy or "").startswith(RECIPE):
         return None
     steps = first.plan.all_steps
     # A later turn was written with results in view. One that only gives the answer is written anew each time.
