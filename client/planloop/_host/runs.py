@@ -60,6 +60,9 @@ class Runs:
             if await find_task(self.link, run.id) is None:
                 await submit(run)
         except Exception as error:
+            # A watch's file is not to blame for another that was saved just then, so it stays queued.
+            if run.file and isinstance(error, PlanloopError) and error.code == "workspace_changed":
+                raise
             await self.fail(self._runs[run.id], self.reason_for(error))
         if (run := self._runs[run.id]).state == "queued":
             await self.note(run.changed(state="running", has_task=True))

@@ -18,6 +18,7 @@ from planloop._sdk.runs import find_runs, new_run
 from planloop_contracts import endpoints
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.endpoints import Named
+from planloop_contracts.guidance import RULES_FILE
 from planloop_contracts.references import parse
 from planloop_contracts.triggers import FileVersion, Run, RunQuery, Watch
 
@@ -32,9 +33,9 @@ class Watcher:
 
     def __init__(self, watch: Watch) -> None:
         self._watch, self._root, self._watched = watch, Path(watch.folder.path), watch.folder.watched or "."
-        own = []
+        own = [RULES_FILE]
         if watch.append and (dirname(watch.append) or ".") == self._watched:
-            own = ["".join(glob.escape(p) if isinstance(p, str) else "*" for p in parse(basename(watch.append)))]
+            own += ["".join(glob.escape(p) if isinstance(p, str) else "*" for p in parse(basename(watch.append)))]
         self._arrivals = Arrivals(self._root / self._watched, watch.match, own, watch.settle_seconds)
         self._names: set[str] | None = None
 

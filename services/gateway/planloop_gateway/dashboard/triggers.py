@@ -18,5 +18,5 @@ async def triggers_page(request: Request, caller: Viewer) -> Response:
 @router.get("/triggers/{name}")
 async def trigger_page(request: Request, caller: Viewer, name: Id) -> Response:
     runs = await caller.client.triggers.runs(name, _SHOWN_RUNS)
-    status = next((each for each in await caller.client.triggers.all() if each.trigger.name == name), None)
-    return await page(request, "trigger.html", name=name, status=status, runs=runs)
+    found = next((each for each in await caller.client.triggers.all() if each.trigger.name == name), None)
+    return await page(request, "trigger.html", name=name, found=found, runs=runs)
