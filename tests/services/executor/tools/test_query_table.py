@@ -170,6 +170,8 @@ async def test_the_model_is_told_how_the_table_spells_a_value(tmp_path, written,
         (f"SELECT COUNT(c.id) {JOINED}", "5", "Some rows of customers count several times"),
         ("SELECT COUNT(*) FROM orders WHERE qty > 1 AND status <> 'void'", "3", "1 row was left out"),
         ("SELECT COUNT(*) FROM orders WHERE status NOT IN ('void')", "3", "1 row was left out"),
+        ("SELECT COUNT(*) FROM customers WHERE name = 'Bo'", "1", "counts the one row of Bo"),
+        (f"SELECT DISTINCT name {JOINED} WHERE kind <> 'refund' ORDER BY 1", "Ada\nBo\nCy", "beside other rows"),
         ("SELECT COUNT(*) FROM orders WHERE qty > 50", "0", "No row meets all the conditions"),
         ("SELECT 100.0 * COUNT(*) / COUNT(*) FILTER (qty > 3) FROM orders", "250", "above 100%"),
         ("SELECT SUM(credit) FROM customers WHERE country IN ('Italy', 'Peru')", "364", "No row has 'Peru'"),
@@ -201,6 +203,7 @@ async def test_an_empty_result_is_nothing(tmp_path):
         ("SELECT SUM(amount) FROM orders WHERE country = 'Italy'", "425"),
         (f"SELECT o.name {JOINED} WHERE o.qty = 4", "Cy"),
         (f"SELECT c.name {JOINED} GROUP BY o.customer_id HAVING SUM(qty) = 6", "Bo"),
+        ("SELECT kind, COUNT(*) AS n FROM orders ORDER BY n DESC LIMIT 1", "kind: sale, n: 3"),
         ("SELECT COUNT(*) FROM orders.csv", "5"),
         (f"SELECT COUNT(*) {JOINED} JOIN orders o ON o.customer_id = c.id", "5"),
         ("SELECT SUM(qty) FROM orders WHERE customer_id = (SELECT id FROM customers WHERE country = 'Italy')", "10"),
@@ -260,6 +263,35 @@ async def test_a_reading_bears_out_a_query_and_stands_in_only_where_none_runs(tm
 
     assert [await read_as("Bo", query), await read_as("Cy", query)] == [("Bo", 0), ("Bo", 1)]
     assert await read_as("Cy", "SELECT nonsense(") == ("Cy", 1)
+
+
+@pytest.mark.parametrize(("value", "expected"), [("Ivoire", "Di"), ("Austria", "The files do not say")])
+async def test_a_reading_stands_in_for_a_value_in_another_column_and_not_for_one_in_none(tmp_path, value, expected):
+    files, query = {"customers.csv": SHOP["customers.csv"]}, f"SELECT name FROM customers WHERE name = '{value}'"
+    others = {"reading": "Rows: some\nAnswer: Di"}
+    text, _, _ = await queried(tmp_path, files, f"Which name has {value}?", query, aids=["reading"], others=others)
+    assert text.startswith(expected)
+
+
+@pytest.mark.parametrize(("read", "warnings"), [("Boat 72", 1), ("Boat 15", 0)])
+async def test_of_a_longer_table_the_named_rows_are_read_with_their_neighbours(tmp_path, read, warnings):
+    boats = ["Petrel" if number == 71 else f"Boat {number}" for number in range(100)]
+    files, query = (
+        {"race.csv": "\n".join(["name,crew", *(f"{boat},4" for boat in boats)])},
+        "SELECT MAX(name) FROM race",
+    )
+    options = {"aids": ["reading", "values"], "others": {"reading": f"Rows: some\nAnswer: {read}"}}
+    _, model, step = await queried(tmp_path, files, "Which name follows Petrel?", query, **options)
+    assert "100 rows:\nname|crew\nBoat 70|4\nPetrel|4\nBoat 72|4\nQuestion" in model.questions[0]
+    assert len(step.warnings) == warnings
+
+
+@pytest.mark.parametrize(("question", "shown"), [("Total for Italy?", False), ("Total for the returns?", True)])
+async def test_beside_picked_tables_one_that_could_repeat_their_rows_is_shown_only_if_named(tmp_path, question, shown):
+    files = SHOP | {"returns.csv": "slip,order_id\nR1,2\nR2,2\nR3,4\n"}
+    query, path = f"SELECT SUM(o.amount) {JOINED}", ["orders.csv", "customers.csv"]
+    _, model, _ = await queried(tmp_path, files, question, query, path=path)
+    assert ("Table returns" in model.questions[0]) == shown
 
 
 async def test_linked_tables_of_the_folder_are_offered_and_others_are_not(tmp_path):

@@ -51,7 +51,7 @@ class Candidates:
         self.judge = Judge(step.model, context, question)
         self.drawn: list[Candidate] = []
         self.reading: str | None = None
-        """The model's answer from the rows of a small table, with no query."""
+        """The model's answer from the rows that it was shown, with no query."""
         self.absent: list[AbsentValue] = []
         self.invented: list[str] = []
         """The columns that a query named and no table has."""
@@ -62,7 +62,7 @@ class Candidates:
         """The best so far, after the model's own query and what it takes to see whether others agree."""
         model, profile, seed = attempt.model, attempt.model.profile, 10 * attempt.number
         hints = attempt.hints[-3:]
-        reads = self._context.is_whole and not attempt.number and not self.drawn
+        reads = (self._context.is_whole or self._context.excerpt) and not attempt.number and not self.drawn
         asks = [self._ask(model, hints, **attempt.options)]
         if reads:
             asks.append(model.ask(self._prompt([_READ]), role="code", max_tokens=150, pattern=_READING))
@@ -70,7 +70,9 @@ class Candidates:
             asks.append(self._ask(model, hints, temperature=_SAMPLING_TEMPERATURE, seed=seed + 1))
         replies = await together(asks)
         if reads:
-            self.reading = replies.pop().text.partition("Answer:")[2].strip() or None
+            read = replies.pop().text.partition("Answer:")[2].strip()
+            # Some of the rows can settle only what stands in them.
+            self.reading = read if read and (self._context.is_whole or is_in(read, self._context.excerpt)) else None
         await self._add(replies)
         if profile.has("votes") and not (attempt.number or self.best.findings) and self.support(self.best) < 2:
             heats = [{"temperature": _SAMPLING_TEMPERATURE, "seed": seed + 2 + n} for n in range(_FURTHER_SAMPLES)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.words import plain_words
 from planloop_executor.tools.tables.questions.context import Context, shown_value, values_like
 from planloop_executor.tools.tables.questions.likeness import is_in, words_of
 from planloop_executor.tools.tables.questions.links import routes_from
@@ -29,6 +30,8 @@ class AbsentValue:
     column: str
     nearest: str | None
     hint: str
+    is_within: bool = False
+    """Some cell has all its words, in this column or another."""
 
     def __str__(self) -> str:
         nearest = f" (the nearest is {shown_value(self.nearest)})" if self.nearest else ""
@@ -74,7 +77,8 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
             hint = f"{where} has {literal(held[0][:100])}."
             if len(held) > 1 or len(held[0]) > 100 or "\n" in held[0]:
                 hint = f"Use {where} ILIKE {literal('%' + value + '%')}."
-            return AbsentValue(value, column.name, held[0] if other is column else None, hint)
+            is_within = set(plain_words(value)) <= set(plain_words(held[0]))
+            return AbsentValue(value, column.name, held[0] if other is column else None, hint, is_within)
     likeness = f"jaro_winkler_similarity(lower({name}), lower({literal(value)}))"
     nearest = await database.rows(
         f"SELECT {name} FROM {identifier(table.name)} WHERE {likeness} > 0.8 ORDER BY {likeness} DESC LIMIT 1"
@@ -88,6 +92,7 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
 
 async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> list[Finding]:
     found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context), *_groups_ranked_by_a_row(tree)]
+    found += [*_counts_of_one_row(tree, result, context), *_negations_across_a_join(tree, context)]
     if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
         found.append(NO_ROWS)
     for select in tree.find_all(exp.Select):
@@ -121,6 +126,40 @@ def _groups_ranked_by_a_row(tree: exp.Expr) -> Iterator[Finding]:
     if first.args.get("desc") and isinstance(key, exp.Max) and isinstance(key.this, exp.Column):
         hint = f"MAX ranks single rows. If {key.this.name} is an amount that adds up, rank by its SUM."
         yield Finding(hint, f"This ranks by the largest single {key.this.name}, and not by a total.")
+
+
+def _counts_of_one_row(tree: exp.Expr, result: QueryResult, context: Context) -> Iterator[Finding]:
+    """Where each row has its own name, "how many" of one name asks for a figure in that row."""
+    if result.rows != [[1]] or not isinstance(tree, exp.Select) or not isinstance(tree.selects[0].unalias(), exp.Count):
+        return
+    for test, value, table, column in compared_values(tree, context) if len(parts_of(tree)) == 1 else ():
+        has_figures = any(each.kind == "number" for each in table.columns)
+        if isinstance(test, exp.EQ) and column.distinct == table.row_count and has_figures:
+            hint = f"Just one row has {shown_value(value)}. If the figure stands in a column, select that column."
+            yield Finding(hint, f"This counts the one row of {value}; check whether you meant a figure in that row.")
+
+
+def _negations_across_a_join(tree: exp.Expr, context: Context) -> Iterator[Finding]:
+    """To have some row that is not X differs from having no row that is."""
+    tables = context.database.tables
+    if not isinstance(tree, exp.Select) or not tree.args.get("joins") or tree.args.get("group") or tree.is_star:
+        return
+    owners = (owner_of(column, tables) for each in tree.selects for column in each.find_all(exp.Column))
+    selected = {owner[1].name for owner in owners if owner} or {parts_of(tree)[0].name.lower()}
+    for condition in (each for each in conditions_in(tree) if each.parent_select is tree):
+        test = condition.this if isinstance(condition, exp.Not) else condition
+        is_negative = isinstance(test, exp.NEQ) or test is not condition or test.args.get("negate")
+        if is_negative and isinstance(test, exp.NEQ | exp.In | exp.Like | exp.ILike) and not test.args.get("query"):
+            name = owner[1].name if (owner := owner_of(test.this, tables)) else None
+            if (
+                name
+                and name not in selected
+                and any(link.many == name for link in context.links if link.one in selected)
+            ):
+                hint = (
+                    f"For those with no such row in {name}, use NOT IN (SELECT ... FROM {name} WHERE ...), not a JOIN."
+                )
+                yield Finding(hint, f"This also takes those that have such a row in {name} beside other rows.")
 
 
 def _joins_off_the_keys(tree: exp.Expr, context: Context) -> Iterator[Finding]:

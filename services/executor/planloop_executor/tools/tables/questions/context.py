@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from planloop_executor.tools.tables.questions.likeness import share_in, words_of
 from planloop_executor.tools.tables.questions.links import Link, find_links, routes_from
+from planloop_executor.tools.tables.questions.rows import ORDERED_ROWS, named_rows, whole_table
 from planloop_executor.tools.tables.sql import OpenTables
 from planloop_runtime.inference.profiles import Profile
 from planloop_runtime.inference.tokens import estimate_tokens
-from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.model import HIDDEN, Column, Table
 from planloop_workspace.tables.quoting import identifier, literal, spelled
 
@@ -17,9 +17,7 @@ _TELLING_CHARACTERS = 6
 _VALUE_CHARACTERS = 48
 _MATCHED = 0.6
 _MAX_STEMS = 40
-_READABLE_ROWS = 40
-_ORDERED_ROWS = 300
-"""In a list this short, a question may be about what comes first or next."""
+_NAMED_TABLES = 3
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,10 @@ class Context:
     links: list[Link]
     shown: list[Table]
     text: str
-    is_whole: bool
+    is_whole: bool = False
     """There is one table, and the text holds all its rows."""
+    excerpt: str = ""
+    """Or else the part of the text that holds some of them."""
 
 
 async def context_for(
@@ -42,8 +42,8 @@ async def context_for(
     links = [link for link in links if not twins & {link.many, link.one}]
     reached = {name for own in chosen for name in routes_from(own, links)} | related
     tables = [table for name, table in database.tables.items() if name in reached]
-    if may_read and len(tables) == 1 and (whole := await _whole(database, tables[0], profile.result_tokens)):
-        return Context(database, [], tables, whole, True)
+    if may_read and len(tables) == 1 and (whole := await whole_table(database, tables[0], profile.result_tokens)):
+        return Context(database, [], tables, whole, is_whole=True)
 
     words = set(words_of(question))
     # A word that names a table or a column is seldom meant as a value too.
@@ -65,7 +65,7 @@ async def context_for(
             samples = 0 if is_key or not in_detail else 2 if len(tables) == 1 or not profile.terse else 1
             details = _details(column, alike.get((table.name, column.name), []), words, rest, samples)
             columns.append(spelled(column.name) + (details and f" ({details})"))
-        if len(tables) == 1 and table.row_count <= _ORDERED_ROWS:
+        if len(tables) == 1 and table.row_count <= ORDERED_ROWS:
             columns.append("rowid (the order of the rows)")
         return f"Table {table.name}: {', '.join(columns)}"
 
@@ -79,10 +79,23 @@ async def context_for(
         joins = [f"Join {link}" for link in links if link.many in names and link.one in names]
         return "\n".join([*(line(table, table.name in detailed) for table in tables if table.name in names), *joins])
 
-    ranked = [table.name for table in sorted(tables, key=relevance, reverse=True)]
+    def is_needed(table: Table) -> bool:
+        """A small model joins every table that it sees, which is harmless only where a key leads to it."""
+        known = {column.lower() for own in chosen for column in shapes[own]}
+        own = [name for name in shapes[table.name] if name.lower() not in known and (table.name, name) not in keys]
+        return (
+            table.name in related
+            or any(table.name in routes_from(name, links, both_ways=False) for name in chosen)
+            or any(share_in(name, words) >= _MATCHED for name in (table.name, *own))
+            or any(_is_matched(value, rest) for name in own for value in alike.get((table.name, name), [])[:1])
+        )
+
+    were_picked = 1 < len(chosen) <= _NAMED_TABLES and profile.terse
+    needed = filter(is_needed, tables) if were_picked else tables
+    ranked = [table.name for table in sorted(needed, key=relevance, reverse=True)]
     routes = routes_from(ranked[0], links)
     # A few tables that were named are all shown. Of many, the question decides.
-    names, detailed = {ranked[0]} | (chosen if len(chosen) <= 3 else set()), set[str]()
+    names, detailed = {ranked[0]} | (chosen if len(chosen) <= _NAMED_TABLES else set()), set[str]()
     for name in ranked:
         more = names | {name} | {end for link in routes.get(name, []) for end in (link.many, link.one)}
         if estimate_tokens(written(more, ())) <= profile.look_tokens:
@@ -92,16 +105,13 @@ async def context_for(
             detailed.add(name)
     if estimate_tokens(written(names, detailed)) > 2 * profile.look_tokens:
         detailed.clear()
-    return Context(database, links, [t for t in tables if t.name in names], written(names, detailed), False)
-
-
-async def _whole(database: OpenTables, table: Table, tokens: int) -> str | None:
-    if table.row_count > _READABLE_ROWS or any(column.problem for column in table.columns):
-        return None
-    rows = await database.rows(f"FROM {identifier(table.name)}")
-    lines = ("|".join(" ".join(cell_text(cell).split()) for cell in row) for row in rows)
-    text = "\n".join([f"Table {table.name}: {', '.join(spelled(column.name) for column in table.columns)}", *lines])
-    return text if estimate_tokens(text) <= tokens else None
+    excerpt = ""
+    if may_read and len(tables) == 1:
+        matches = [(column, value) for (_, column), found in alike.items() for value in found[:2]]
+        values = sorted((each for each in matches if _is_matched(each[1], rest)), key=lambda each: -len(each[1]))
+        excerpt = await named_rows(database, tables[0], values, profile.result_tokens // 2)
+    text = "\n".join(filter(None, [written(names, detailed), excerpt]))
+    return Context(database, links, [t for t in tables if t.name in names], text, excerpt=excerpt)
 
 
 async def values_like(database: OpenTables, table: Table, column: Column, words: Collection[str]) -> list[str]:

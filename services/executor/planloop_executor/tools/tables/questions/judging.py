@@ -84,8 +84,10 @@ class Judge:
         prompt = load_prompt(__package__, "has_column").fill(tables=listed, question=self._question)
         with suppress(PlanloopError):
             reply = await self._model.ask_json(prompt, schema, role="judge", max_tokens=60)
+            # A small model may say "none" of a thing that it has just called by a column's name.
             if isinstance(reply, dict) and reply["from"] == _NONE:
-                return str(reply["asks"])
+                asks = str(reply["asks"])
+                return None if tree is None and any(_spells(asks, column) for column in choices[:-2]) else asks
         return None
 
 

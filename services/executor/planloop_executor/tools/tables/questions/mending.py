@@ -148,9 +148,13 @@ def _join_for(column: exp.Column, select: exp.Select, context: Context) -> bool:
 
 
 def _complete_groups(select: exp.Select, context: Context) -> None:
-    """Other dialects let a query select any column of a row whose key it groups by. The groups stay the same."""
+    """Other dialects let a query select a column beside a total, without grouping by it."""
     tables, group = context.database.tables, select.args.get("group")
     if not group:
+        # Only groups give several totals to put in order.
+        plain = [each.unalias().copy() for each in select.expressions if isinstance(each.unalias(), exp.Column)]
+        if plain and select.args.get("order") and any(each.find(exp.AggFunc) for each in select.expressions):
+            select.group_by(*plain, copy=False)
         return
     keyed = set()
     for _, table, key in filter(None, (owner_of(node, tables) for node in group.expressions)):

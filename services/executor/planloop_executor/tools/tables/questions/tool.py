@@ -7,7 +7,6 @@ from sqlglot import exp
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
-from planloop_contracts.words import plain_words
 from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, cite_query, evidence_for
 from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
 from planloop_executor.tools.tables.questions.context import Context, context_for
@@ -66,8 +65,8 @@ async def query_table(
                 step.warn(f"No column seems to hold the {lacking}; check that the one used means the same.")
             return await _answer(step, context, candidates, best, examples, as_csv=csv)
     files = list(dict.fromkeys(name for table in context.shown for name in table.files))[:MAX_CITED_FILES]
-    # A value that the table only spells otherwise is no sign that the files lack it.
-    absent = [each for each in candidates.absent if plain_words(each.value) != plain_words(each.nearest or "")]
+    # A value that the table spells otherwise, or has elsewhere, is no sign that the files lack it.
+    absent = [each for each in candidates.absent if not each.is_within]
     if candidates.reading and not (lacking or absent):
         step.warn("This answer was read from the table, and no calculation confirms it.")
         for name in files:
