@@ -5,7 +5,7 @@ ends the task: with an answer, a question, or the reason why it cannot.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from planloop_contracts.jobs import Answered, Planned
 from planloop_contracts.plan import Plan, Step
@@ -16,6 +16,7 @@ from planloop_planner.turns import ending
 from planloop_planner.turns.asking import ask_for_turn
 from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.replies import ENDINGS, Form, Turn
+from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import answers_the_goal, code_step, kept_steps
 from planloop_runtime.inference.checked import NoSoundReply
 
@@ -54,6 +55,9 @@ async def next_turn(job: PlanJob, bounds: Bounds = AUTO) -> Planned | Answered:
         warnings = ending.warnings_on_sources(job, [*job.finished, *turn.steps]) if is_final else []
         planned = planned_with(job, turn.steps, bounds.strategy, is_final)
         return planned.model_copy(update={"wanted": turn.wanted, "warnings": [*turn.warnings, *warnings]})
+    if remark and turn.form == "answer" and not turn.left:
+        doubt = "The model was not sure that the results cover the whole goal, so check the answer against it."
+        turn = replace(turn, warnings=[*turn.warnings, doubt])
     if turn.form == "question" and job.request.attended and ASK_USER in job.tools:
         question = code_step(job, ASK_USER, "Ask you a question", question=turn.text)
         return planned_with(job, [question], bounds.strategy)
@@ -78,8 +82,11 @@ def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
     has_tried = bool(job.finished or request.failures)
     if has_tried and all(result.nothing for result in request.results.values()):
         forms.remove("answer")
-    if undelivered(job) and profile.has("act_first") and not any(result.nothing for result in request.results.values()):
-        forms.remove("not_in_files")
+    if profile.has("act_first") and not any(result.nothing for result in request.results.values()):
+        # A tool that puts a question to the files says so itself when they hold no answer.
+        last = [guide_of(step, job) for step in job.finished[-1:] if request.reason == "continue"]
+        was_answered = any(guide.request and guide.needs for guide in last)
+        forms -= {"not_in_files"} if was_answered or undelivered(job) else set()
     if profile.has("act_first") and (not has_tried or request.reason == "comment"):
         forms -= {"answer", "not_in_files"}
     return forms

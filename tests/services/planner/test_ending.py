@@ -43,6 +43,12 @@ async def test_a_small_model_can_go_on_from_the_closing_question(tmp_path):
     assert [each.id for each in planned.plan.steps] == ["s"] and "Still to do: save it" in replies.questions[1]
 
 
+async def test_a_result_that_was_found_does_not_end_as_not_in_the_files(tmp_path):
+    replies = {"more": "the mean"}, {"not_in_files": "No mean."}, {"answer": "It is 17 kg."}
+    answered, _ = await ending(tmp_path, *replies)
+    assert (answered.outcome, answered.answer) == ("done", "It is 17 kg.") and "not sure" in answered.warnings[0]
+
+
 async def test_a_file_that_was_wanted_and_not_made_is_never_plain_done(tmp_path):
     claim = {"answer": "I saved it."}
     answered, replies = await ending(tmp_path, claim, wanted=[TELL, MAKE])

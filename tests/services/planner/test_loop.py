@@ -240,6 +240,13 @@ async def test_fewer_calls_than_things_wanted_are_asked_for_again_with_room_for_
     assert violation(wanted | steps(calls[0]), replies.calls[1].json_schema)
 
 
+async def test_after_a_refused_plan_on_the_files_the_next_must_open_some_too(tmp_path):
+    replies = Replies(steps(step("q", "query_table", path=["pet.csv"], question="heaviest pet")), steps(QUERY))
+    assert actions(await next_turn(job_of(tmp_path, "Which pet is heaviest?", replies, FILES))) == [QUERY]
+    from_its_head = {"wanted": [{"tell": "the pet"}]} | steps(ASK)
+    assert [bool(violation(from_its_head, call.json_schema)) for call in replies.calls] == [False, True]
+
+
 async def test_a_small_model_hands_a_goal_with_one_part_on_word_for_word(tmp_path):
     await next_turn(job_of(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), FILES))
     schema, whole = replies.calls[0].json_schema, step("q", "query_table", path="pets.csv", question="{{goal}}")

@@ -11,6 +11,7 @@ from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.prompt import engines_named, turn_prompt
 from planloop_planner.turns.replies import Form, Turn, read_turn, turn_schema
+from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import brief
 from planloop_planner.turns.tools import offer
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
@@ -28,16 +29,21 @@ async def ask_for_turn(
     """`remark` ends the prompt, and `check` judges a turn of steps. With no sound reply, it raises `no_plan`."""
     look, requested = await job.look(), ""
     sizes = range(1, (most_steps or _MOST_STEPS) + 1)
+    opened_files = False
     is_afresh = not job.request.wanted or job.request.reason == "comment"
 
     async def ask(attempt: Try) -> Turn:
         nonlocal requested
         profile = attempt.model.profile
         offered = offer(job, look, profile, requested)
-        allowed: list[Form] = [*forms, "tools"] if offered.has_more and "steps" in forms and not requested else [*forms]
+        # Once its plan on the files is turned down, a small model gives up, or answers from its own head.
+        keeps_to_files = opened_files and attempt.number == 1 and profile.has("act_first")
+        allowed: list[Form] = [form for form in forms if not (keeps_to_files and form == "cannot")]
+        allowed += ["tools"] if offered.has_more and "steps" in forms and not requested else []
         remarks = [remark, *(f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints)]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
-        schema = turn_schema(allowed, tools, engines_named(job), sizes, profile.aids if is_afresh else ())
+        first = [tool for tool in tools if tool.uses_files or not keeps_to_files]
+        schema = turn_schema(allowed, tools, first, engines_named(job), sizes, profile.aids if is_afresh else ())
         reply = await attempt.model.ask(
             turn_prompt(job, look, offered, profile, [*remarks, _limits(allowed, most_steps)]),
             role="plan",
@@ -56,9 +62,10 @@ async def ask_for_turn(
         return turn
 
     async def judge(turn: Turn) -> Sequence[Finding]:
-        nonlocal sizes
+        nonlocal sizes, opened_files
         if not turn.steps:
             return check_answer(turn, job, look.text, may_go_on="steps" in forms)
+        opened_files = bool(guide_of(turn.steps[0], job).reads) and not job.finished
         findings = [*check(turn, job)]
         if len(turn.steps) < (needed := len(turn.steps) + steps_lacking(turn, job)) <= sizes[-1]:
             # Told so in words, a small model stops at the same place again.

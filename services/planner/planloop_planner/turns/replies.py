@@ -58,22 +58,29 @@ def text_form(form: Form) -> Schema:
 
 
 def turn_schema(
-    forms: Collection[Form], tools: Sequence[ToolSpec], engines: Sequence[str], sizes: range, aids: Collection[Aid]
+    forms: Collection[Form],
+    tools: Sequence[ToolSpec],
+    first: Sequence[ToolSpec],
+    engines: Sequence[str],
+    sizes: range,
+    aids: Collection[Aid],
 ) -> Schema:
-    """`sizes` bounds the number of steps."""
+    """`first` are the tools that the steps may begin with, and `sizes` bounds their number."""
     choices: list[Schema] = []
     definitions: Schema = {}
     if "steps" in forms:
         definitions["step"] = {"anyOf": [_step_schema(tool, engines, definitions) for tool in tools]}
         steps = {"type": "array", "items": {"$ref": "#/$defs/step"}, "minItems": sizes[0], "maxItems": sizes[-1]}
+        if len(first) < len(tools):
+            steps["prefixItems"] = [{"anyOf": [_step_schema(tool, engines, definitions) for tool in first]}]
         if "checklist" not in aids:
             choices.append(object_of(steps=steps))
         elif "whole_goal" not in aids:
             choices.append(object_of(wanted=WANTED, steps=steps))
         else:
             # A tool that only answers can do nothing with a request for a change.
-            changers = [tool for tool in tools if tool.effects != "none" or not tool.uses_model]
-            for kind, fitting in (("tell", tools), ("change", changers or tools)):
+            changers = [tool for tool in first if tool.effects != "none" or not tool.uses_model]
+            for kind, fitting in (("tell", first), ("change", changers or first)):
                 ways = _ways_to_one_thing(fitting, steps, engines, definitions)
                 choices.append(object_of(wanted=_listing((kind,), 1, 1), steps={"anyOf": ways}))
             others = [_listing(("make",), 1, 1), _listing(_KINDS, 2, _MOST_DELIVERABLES)]
