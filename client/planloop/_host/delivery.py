@@ -62,7 +62,9 @@ class Delivery:
                 await self._submit(group, sheet)
             except Exception as error:
                 reason, ids = self._runs.reason_for(error), {run.id for run in group}
-                await self._fail([run for run in self._runs.that_are("saving") if run.id in ids], reason)
+                is_passing = isinstance(error, PlanloopError) and error.code == "workspace_changed"
+                group = [run for run in self._runs.that_are("saving") if run.id in ids]
+                await (self._again if is_passing else self._fail)(group, reason)
         return None
 
     def _next_group(self) -> list[Run]:

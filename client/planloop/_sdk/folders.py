@@ -48,12 +48,12 @@ def in_project_of(folder: Folder | None, goal: Goal) -> Goal:
 async def upload(link: Link, folder: Folder, goal: Goal, plan: Plan | None) -> tuple[Manifest, list[str]]:
     """Returns the snapshot, and what to tell the user that it leaves out."""
     selection = _selection_of(folder, link.settings)
-    written: JsonValue = [goal.model_dump(include={"goal", "inputs", "check"}), plan.as_written() if plan else None]
+    inputs = (plan.defaults if plan else {}) | goal.inputs
+    # A recipe's own goal and defaults name the files that it was made on, which this run may have replaced.
+    steps = plan.model_dump(mode="json", include={"steps", "merge"}, exclude_defaults=True) if plan else None
+    written: JsonValue = [goal.model_dump(include={"goal", "check"}), inputs, steps]
     earlier = await _said_earlier(link, goal.conversation) if folder.named_only and goal.conversation else []
-    given: dict[str, JsonValue] = {
-        **run_dates(goal.as_of or datetime.now()),
-        INPUTS: (plan.defaults if plan else {}) | goal.inputs,
-    }
+    given: dict[str, JsonValue] = {**run_dates(goal.as_of or datetime.now()), INPUTS: inputs}
     texts = [*(_filled(text, given) for text in _texts_in(written)), *earlier]
     paths = selection.named_in([*texts, RULES_FILE]) if folder.named_only else selection.everything()
     manifest, notices = await _upload(link, selection, paths, texts)
