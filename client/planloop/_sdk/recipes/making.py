@@ -62,7 +62,7 @@ def recipe_of(
     }
     maker, made, wanted = StepMaker(run, given), dict[str, Step](), {step.id for step in worthwhile}
     checks = _checks(run, guards)
-    for step in (*(check for check, _ in checks), *worthwhile):
+    for step in (*worthwhile, *(check for check, _ in checks)):
         maker.note_files(step)
     # A step that a later one made irrelevant comes back if that one holds what it found.
     for _ in range(len(run.steps)):

@@ -8,10 +8,12 @@ import pytest
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import bind, look_up
 from planloop_executor.tools.tables.recipes.reading import lift_values, statements_in, usage_of
+from planloop_executor.tools.tables.recipes.tools import check_table
 from planloop_workspace.tables import database
 from planloop_workspace.tables.binding import inlined
 from planloop_workspace.tables.engine import Engine
 from planloop_workspace.tables.model import Conventions
+from tests.support.steps import call, make_step
 
 SALES = "region,day,amount\n" + "North,2024-03-01,5\nSouth,2024-03-02,7\n" * 2
 TOTAL = "SELECT sum(amount) FROM sales WHERE region = 'North' AND day <= '2024-03-31'"
@@ -43,6 +45,7 @@ def filled(template, **values):
             "/* it's */ UPDATE t SET price = price * 1.1 WHERE code = '007'; COPY t TO 'out/{code}.csv'",
             {"price_factor": ("number", 1.1), "code": ("text", "007"), "output": ("new_file", "out/{code}.csv")},
         ),
+        ("SELECT some_macro(a, 'x', 2) FROM t", {}),
         ("INSERT INTO t (item, qty) VALUES ('tea', 2)", {"item": ("text", "tea"), "qty": ("number", 2)}),
     ],
 )
@@ -68,6 +71,15 @@ def engine_on(folder, files):
         (folder / name).write_bytes(data if isinstance(data, bytes) else data.encode())
     connection, tables = database.connect(folder), {name.split(".")[0]: {name: folder / name} for name in files}
     return Engine(connection, database.load(connection, tables, Conventions(), folder, for_questions=True))
+
+
+def workbook(titles):
+    book, data = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for sheet in map(book.create_sheet, titles):
+        for row in (["region", "amount"], ["North", 5], ["South", 7]):
+            sheet.append(row)
+    book.save(data)
+    return {"sales.xlsx": data.getvalue()}
 
 
 def verdict(tmp_path, sql, before, after):
@@ -126,13 +138,12 @@ def test_a_harmless_change_does_not(tmp_path, after, warned):
     ],
 )
 def test_another_sheet_is_never_taken_for_the_one_that_was_read(tmp_path, table, before, after, said):
-    def workbook(titles):
-        book, data = openpyxl.Workbook(write_only=True), io.BytesIO()
-        for sheet in map(book.create_sheet, titles):
-            for row in (["region", "amount"], ["North", 5], ["South", 7]):
-                sheet.append(row)
-        book.save(data)
-        return {"sales.xlsx": data.getvalue()}
-
     found = verdict(tmp_path, f"SELECT sum(amount) FROM {table}", workbook(before), workbook(after))
     assert said in found if said else found == []
+
+
+async def test_a_guard_stops_if_another_sheet_comes_first(tmp_path):
+    step = make_step(tmp_path, workbook(["March", "April"]))
+    await call(check_table, step, path="sales.xlsx")
+    with pytest.raises(PlanloopError, match="the first sheet is now April"):
+        await call(check_table, make_step(tmp_path, workbook(["April", "March"])), **step.fixed_call.args)

@@ -25,7 +25,8 @@ def fixed_call(
     if len(code.parts) != 1 or not isinstance(sql := code.parts[0], str):
         return None
     lifted = lift_values(sql, statements_in(sql))
-    written: dict[str, JsonValue] = {name: value for name, value in args.items() if value} | {"sql": lifted.template}
+    written: dict[str, JsonValue] = {name: value for name, value in args.items() if value}
+    written["sql"] = lifted.template
     if expects:
         references = {text_of(each.default): str(Reference(VALUES, (name,))) for name, each in lifted.values.items()}
         written["expects"] = expectations_as_written(expects, references)

@@ -100,8 +100,9 @@ def _counterpart(node: exp.Expr) -> exp.Expr | None:
     holder = node.parent
     if isinstance(holder, exp.If):
         return holder.parent.this if node.arg_key == "this" and isinstance(holder.parent, exp.Case) else None
-    other: exp.Expr | None = holder and holder.args.get("expression" if node.arg_key == "this" else "this")
-    return other
+    other = holder and holder.args.get("expression" if node.arg_key == "this" else "this")
+    # A function that sqlglot does not know has its name there.
+    return other if isinstance(other, exp.Expr) else None
 
 
 def _filter_with(literal: exp.Literal) -> Filter | None:

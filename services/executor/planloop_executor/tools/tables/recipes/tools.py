@@ -146,6 +146,9 @@ async def check_table(step: StepContext, path: str, expects: Expects | None = No
             columns = {table: [column.lower() for column in each.columns] for table, each in expects.items()}
             with _stopping(step, path):
                 await database.require(Usage(tables=[], columns=columns, filters=_filters(wanted)), expects)
+                # A step that names no sheet reads the first.
+                if (first := next(iter(database.tables))) not in [*expects][:1] and expects:
+                    raise PlanloopError(DATA_CHANGED, f"the first sheet is now {database.parts[first]}")
             return f"{path} is as expected"
         tables = database.tables.values()
         held = ((t.name, c.name, str(v)) for t in tables for c in t.columns if c.kind == "text" for v in c.values)
