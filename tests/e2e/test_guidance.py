@@ -102,8 +102,10 @@ async def test_a_stated_rule_reaches_a_supplied_plan_until_it_is_forgotten(clien
     assert (await client.memory.add(f" {NET}\n", project)).id == rule["id"]
     task = await client.run(goal)
     assert (task.answer, task.evidence[0].rules, task.evidence[1].files) == ("42", [NET], ["takings.csv"])
-    await client.memory.forget(rule["id"])
     model.requests.clear()
+    change = step("c", "change_table", path="takings.csv", statement="DELETE FROM t WHERE kind = 'tip'")
+    assert (await client.run(goal_with(change, project=project, files=goal.files))).files and model.requests == []
+    await client.memory.forget(rule["id"])
     assert (await client.run(goal)).answer == "47" and picks(model) == []
 
 

@@ -31,7 +31,7 @@ def no_earlier_choices():
 @pytest.mark.parametrize(
     ("markdown", "texts"),
     [
-        ("# Rules\n\n- **Net** is `a * b`\n* Two\n\n1. Three", ["Net is a * b", "Two", "Three"]),
+        ("# Rules\n\n- **Net** is `a * b`\n*\xa0Two\n\n1. Three", ["Net is a * b", "Two", "Three"]),
         ("net = a - b\r\ngross = a", ["net = a - b", "gross = a"]),
         (f"{WRAPPED}\nTips are no income.", [WRAPPED.replace("\n", " "), "Tips are no income."]),
         ("# Rules\n## Net\n- no tax\n- no tips\n## Gross:\nAll.", ["Net: no tax", "Net: no tips", "Gross: All."]),
@@ -65,7 +65,7 @@ async def test_a_file_of_rules_is_read_however_it_was_saved(tmp_path, encoding):
 
 async def test_a_subfolders_rules_count_where_it_is_named_and_come_last(tmp_path):
     files = {"north/AGENTS.md": "Prices are in NOK.", "AGENTS.md": "Prices are in EUR."}
-    assert (await gathered(tmp_path, files, "Sum south/a.csv"))[0] == ["Prices are in EUR."]
+    assert (await gathered(tmp_path, files, "Sum northern/a.csv"))[0] == ["Prices are in EUR."]
     assert (await gathered(tmp_path, files, "Sum north/a.csv"))[0] == ["Prices are in EUR.", "Prices are in NOK."]
 
 

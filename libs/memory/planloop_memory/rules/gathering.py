@@ -7,6 +7,7 @@ from planloop_contracts.files import Manifest
 from planloop_contracts.guidance import RULES_FILE, is_rules_file
 from planloop_contracts.limits import KIB
 from planloop_contracts.memory import Memory
+from planloop_contracts.words import plain_words
 from planloop_memory.rules.markdown import Rule, rules_in
 from planloop_runtime.worker.files import StepFiles
 from planloop_workspace.text import decode
@@ -20,7 +21,7 @@ async def gather_rules(
     """The most general come first. The file of a subfolder counts where `named` has that folder's path."""
     rules: list[Rule] = []
     for path in sorted(filter(is_rules_file, sources), key=len):
-        if path.removesuffix(RULES_FILE).rstrip("/").casefold() not in named.casefold():
+        if (folder := plain_words(path.removesuffix(RULES_FILE))) and not set(folder) <= set(plain_words(named)):
             continue
         if sources[path].size > _MAX_BYTES:
             warn(f"The rules in {path} were not used, since it holds more than {_MAX_BYTES // KIB} KiB.")

@@ -26,6 +26,8 @@ def rules_in(markdown: str) -> tuple[Rule, ...]:
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
+    # A word processor puts a no-break space after a list's dash.
+    markdown = markdown.replace("\xa0", " ")
     blocks = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(markdown)).children
     rules: list[Rule] = []
     headings: dict[str, str] = {}

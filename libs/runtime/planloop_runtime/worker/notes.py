@@ -52,6 +52,9 @@ async def with_rules(
     """
     args, name = request.step.args, guide.request or ""
     template = args.get(name)
+    # Given SQL in place of its request, a tool asks no model.
+    if not step.model.available or (name and not template):
+        return args
     asked = " ".join(_worded(each, lookup) for each in texts_in(template if isinstance(template, str) else args))
     step.rules = await memory.rules_for(step, request, asked)
     if not step.rules:
