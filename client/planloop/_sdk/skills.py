@@ -133,7 +133,7 @@ def _files_in(folder: Path, workspace: Path | None, settings: Settings) -> dict[
 
 def _skill_of(name: str, plan: Plan) -> Skill:
     job = " ".join((plan.goal or name).split())
-    description = f"Does this job again in the same checked way, on new files or with other values: {job}"
+    description = f"Does this checked job again, also with other files or values: {job}"
     lines = [
         f"This job is a [recipe]({RECIPE_FILE}) of planloop: {job}",
         "",
