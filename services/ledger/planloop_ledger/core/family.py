@@ -31,7 +31,8 @@ def messages_from(state: TaskState, event: Event) -> Iterator[tuple[str, TaskMes
             yield parent, ChildSpent(usage)
         if isinstance(event, e.ChildActed) or (isinstance(event, e.StepEvent) and not event.repeatable):
             yield parent, ChildActed(state.id)
-        if type(event) is e.ProtectedRead:
+        # A child can be private from its start, by what its agent's folder holds.
+        if type(event) is e.ProtectedRead or (isinstance(event, _ENDINGS) and state.stays_local):
             yield parent, ChildReadProtected(state.id)
         if isinstance(event, _ENDINGS):
             yield parent, ChildEnded(state.id, _outcome_of(state, event))

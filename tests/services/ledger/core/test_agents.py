@@ -224,6 +224,16 @@ def test_what_a_private_task_leaves_in_a_folder_keeps_later_tasks_local(place):
     assert not is_local(step("a", "python"))
 
 
+def test_the_parent_of_a_task_that_its_agents_folder_made_private_is_private():
+    world = world_with(agent("bo"), model_tier="paid")
+    keeping = world.submit(step("a", "python", text="open('id_rsa')"), agent="bo", files=["id_rsa"])
+    keeping.do("a", output(changes={"_scratch/copy": "key"}))
+    parent = world.submit(step("a", objective="go", agent="bo"), step("b", "ask", text="{{a}}"))
+    (child := parent.child).plan(step("r", "read", path="_scratch/copy"))
+    child.do("r", output("key"))
+    assert parent.do("b").terms.reach.tiers == ("local",)
+
+
 def test_a_new_agent_needs_a_person_who_sees_its_analysis_and_then_works_at_once():
     world = world_with(trust_after=1)
     world.policy.clean_approvals["default", "manage_team:build"] = 5
