@@ -28,6 +28,8 @@ class Submit(Message):
     """The watch appends the saved plan's table, so a last step that saves it is left out."""
     grant: Grant | None = None
     """A standing approval of the goal's own plan, like that of a saved one."""
+    stays_local: bool = False
+    """Its inputs may come from a protected file."""
     submitter: str | None = None
     approver: str | None = None
     """Who gives, in advance, every approval that the task will ask for."""

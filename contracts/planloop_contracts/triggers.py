@@ -85,13 +85,15 @@ class Run(Message):
     delivery: Id | None = None
     """The task that appends its rows and moves its file."""
     outputs: dict[str, str] = {}
-    """Private, as are the fields below: the digests of the files that it wrote in the watched folder."""
+    """Internal, as are the fields below: the digests of the files that it wrote in the watched folder."""
+    is_private: bool = False
+    """Its task or its delivery was given a protected file, which its rows and its result may quote."""
     is_ready: bool = False
     """Its plan has run, and only the delivery is left."""
     delivery_tries: int = 0
     delivers_alone: bool = False
     is_dismissed: bool = False
-    """It failed, and its file has since been taken away."""
+    """It failed, and its file has since been taken away or renamed."""
     is_announced: bool = False
     revision: int = 0
 

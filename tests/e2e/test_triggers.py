@@ -1,6 +1,7 @@
 """Watches, the runs of schedules, and the dates and empty globs of plans that run unattended."""
 
 import json
+import zipfile
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 
@@ -87,8 +88,10 @@ async def test_files_become_rows_and_move_and_a_bad_one_is_shown_and_retried(cli
     await ended_runs(client, "bills", 5)
     assert sheet.read_text() == "who,sum\nAda,1\nCy,3\nBo,2\n" and list(inbox.iterdir()) == []
     assert await status_of(client, "bills", "failed") == []
+    drop(inbox, a="who,sum\nAl,4")
+    await ended_runs(client, "bills", 6)
     drop(inbox, a="who,sum\nAda,1")
-    again = (await ended_runs(client, "bills", 6))[-1]
+    again = (await ended_runs(client, "bills", 7))[-1]
     assert (again.state, again.result) == ("skipped", "It was done before, and moved to done/a (2).txt.")
 
 
@@ -97,8 +100,13 @@ async def test_a_change_runs_again_but_no_rename_touch_or_own_output_does(client
     drop(inbox, a="one", b="two")
     copy = step("copy", "write_file", path="{{inputs.file}}.copy", text="{{read}}")
     await watch("copies", READ, copy, paths=["inbox/*.copy"])
-    await ended_runs(client, "copies", 2)
-    (inbox / "a.txt").touch()
+    seen = (await ended_runs(client, "copies", 2))[1].file
+    (inbox / "b.txt").touch()
+
+    async def is_seen_anew():
+        return (await client.triggers.runs("copies"))[0].file != seen
+
+    await eventually(is_seen_anew)
     (inbox / "b.txt").rename(inbox / "c.txt")
     await ended_runs(client, "copies", 3)
     drop(inbox, a="three")
@@ -109,6 +117,8 @@ async def test_a_change_runs_again_but_no_rename_touch_or_own_output_does(client
         ("inbox/a.txt", "done"),
     ]
     assert (inbox / "a.txt.copy").read_text() == "three"
+    with pytest.raises(PlanloopError, match="is a watch"):
+        await client.plans.unschedule("copies")
 
 
 async def test_a_protected_sheet_asks_and_an_edit_meanwhile_is_kept(client, tmp_path, watch):
@@ -130,6 +140,32 @@ async def test_a_protected_sheet_asks_and_an_edit_meanwhile_is_kept(client, tmp_
     assert (sheet.read_text(), list(sheet.parent.iterdir())) == ("who,sum\nAda,10\nBo,2\n", [sheet])
     await client.undo(run.delivery)
     assert sheet.read_text() == "who,sum\nAda,10\n"
+
+
+async def test_protected_rows_stay_private_and_come_once_if_a_failed_file_is_renamed(client, tmp_path, watch):
+    (tmp_path / "secrets").mkdir()
+    (tmp_path / "secrets" / "wages.csv").write_text("earner,wage\nAdalbert,1\n")
+    (sheet := tmp_path / "out.csv").write_text("x,y\n1,2\n")
+    drop(inbox := tmp_path / "inbox", a="Any")
+
+    async def approved_run(count):
+        runs = await client.triggers.runs("wages")
+        for request in (await client.get(runs[0].id)).requests if runs and runs[0].waits else ():
+            await client.approve(request)
+        return len(runs) == count and runs[0].is_announced and runs[0]
+
+    with webhook_receiver() as hook:
+        wages = step("wages", "read_file", path="secrets/wages.csv")
+        await watch("wages", READ, wages, append=sheet, notify=[f"http://{hook.address}"])
+        assert "earner" in (await eventually(lambda: approved_run(1))).result
+        sheet.unlink()
+        (inbox / "a.txt").rename(inbox / "b.txt")
+        run = await eventually(lambda: approved_run(2))
+    assert await client.triggers.retry("wages") == [] and sheet.read_text() == "earner,wage\nAdalbert,1\n"
+    assert "failed" in str(hook.received) and "earner" not in str(hook.received)
+    await client.export(run.delivery, tmp_path / "delivery.zip")
+    with zipfile.ZipFile(tmp_path / "delivery.zip") as archive:
+        assert not any(b"Adalbert" in archive.read(name) for name in archive.namelist())
 
 
 @pytest.mark.parametrize(
@@ -195,3 +231,5 @@ async def test_dates_name_files_and_filter_rows_and_an_empty_glob_may_be_no_fail
     task = await run("new/*.csv", True)
     assert (task.outcome, task.answer, task.files) == ("done", "Nothing to do: no file matches new/*.csv.", [])
     assert (await run("new/*.csv", False)).error.code == "file_not_found"
+    saved = step("q", "saved_query", {"allow_empty": True}, tables={"t": "new/*.csv"}, sql="SELECT * FROM t")
+    assert (await client.run(goal_with(saved))).answer == task.answer

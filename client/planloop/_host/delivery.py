@@ -103,7 +103,9 @@ class Delivery:
             await self._runs.note(*map(self._done, ready))
             return
         await self._runs.note(*(run.changed(delivery=task_id) for run in ready))
-        await self._link.ask(endpoints.SUBMIT, await self._request(task_id, sheet if tables else None, tables, moves))
+        request = await self._request(task_id, sheet if tables else None, tables, moves)
+        is_private = any(run.is_private for run in ready)
+        await self._link.ask(endpoints.SUBMIT, request.model_copy(update={"stays_local": is_private}))
 
     async def _request(self, task_id: str, sheet: str | None, tables: JsonValue, moves: dict[str, str]) -> Submit:
         watch, sheets = self._watch, [sheet] if sheet else []
@@ -137,13 +139,14 @@ class Delivery:
         """Tells whether that delivery is over."""
         if (task := await self._runs.await_task(task_id, until)) is None:
             await self._again(group, "the task that was to save it is gone")
-        elif not task.status.ended:
+            return True
+        if not task.status.ended:
             await self._runs.note_waiting(group, task)
             return False
-        elif task.outcome != "done":
-            await self._fail(group, why_not_done(task), is_told=True)
-        else:
+        group = await self._runs.with_privacy(group, task)
+        if task.outcome == "done":
             return await self._write(group, task)
+        await self._fail(group, why_not_done(task), is_told=True)
         return True
 
     async def _write(self, group: list[Run], task: Task) -> bool:
@@ -189,7 +192,10 @@ class Delivery:
             await self._runs.note(*(_undelivered(run).changed(delivery_tries=tries) for run in group))
 
     async def _fail(self, group: list[Run], reason: str, is_told: bool = False) -> None:
-        """Several runs are first tried one by one, so that the fault of one fails no other."""
+        """Several runs are first tried one by one, so that the fault of one fails no other.
+
+        `is_told` says that the ledger has notified of the failure, as it does of a task's.
+        """
         if len(group) != 1:
             await self._runs.note(*(_undelivered(run).changed(delivers_alone=True) for run in group))
         elif is_told:

@@ -18,10 +18,9 @@ from nats.errors import Error as NatsError
 from pydantic import ValidationError
 
 from planloop._sdk.display import plain
-from planloop._sdk.link import Link
 from planloop._sdk.notify_targets import Target, load_targets, service_at
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.events import Fact, Notification, ProtectedRead, TaskCreated
+from planloop_contracts.events import Fact, Notification
 from planloop_contracts.triggers import Trigger
 from planloop_runtime.bus import streams
 from planloop_runtime.bus.connection import Bus
@@ -59,18 +58,17 @@ async def notify(settings: Settings, task_id: str | None, notification: Notifica
         await send(target, {"task": task_id or "", **notification.model_dump()}, settings.home)
 
 
-async def notify_own(link: Link, trigger: Trigger, fields: Fields) -> str | None:
-    """Returns what went wrong, if anything did."""
+async def notify_own(home: Path, trigger: Trigger, fields: Fields, *, is_private: bool) -> str | None:
+    """Returns what went wrong, if anything did. A private message stays on this machine."""
     if not trigger.notify:
         return None
     try:
-        targets = load_targets(link.settings.home, trigger.name)
+        targets = load_targets(home, trigger.name)
     except PlanloopError as error:
         return error.message
-    local, outside = ("desktop", "command"), fields
-    if fields["task"] and any(each.kind not in local for each in targets) and await _is_private(link, fields["task"]):
-        outside = fields | {"message": f"It read a protected file, so see: planloop show {fields['task']}"}
-    sending = (send(each, fields if each.kind in local else outside, link.settings.home) for each in targets)
+    withheld = {"message": f"It used a protected file, so see: planloop triggers runs {trigger.name}"}
+    outside = fields | withheld if is_private else fields
+    sending = (send(each, fields if each.kind in ("desktop", "command") else outside, home) for each in targets)
     return "; ".join(filter(None, await asyncio.gather(*sending))) or None
 
 
@@ -127,11 +125,3 @@ def _run(command: str | list[str], fields: Fields, home: Path) -> None:
     environment = os.environ | {f"NOTIFY_{name.upper()}": text.replace("\0", "") for name, text in fields.items()}
     line, is_a_line = f"{json.dumps(fields)}\n".encode(), isinstance(command, str)
     subprocess.run(command, shell=is_a_line, input=line, env=environment, cwd=home, timeout=_SECONDS, check=True)
-
-
-async def _is_private(link: Link, task_id: str) -> bool:
-    try:
-        events = [fact.data for fact in await link.facts(task_id)]
-    except PlanloopError as error:
-        return error.code != "not_found"
-    return any(isinstance(e, ProtectedRead) or (isinstance(e, TaskCreated) and e.origin.stays_local) for e in events)

@@ -9,6 +9,7 @@ from typing import Any
 
 from planloop._host.notify import notify, notify_own
 from planloop._sdk import folders, pulling, submission
+from planloop._sdk.disclosure import was_given_protected
 from planloop._sdk.link import Link
 from planloop._sdk.runs import MESSAGE_LENGTH, find_task, with_answer
 from planloop_contracts.base import PlanloopError
@@ -85,6 +86,11 @@ class Runs:
             task = await self.link.task(task_id, after=task.sequence)
         return task
 
+    async def with_privacy(self, runs: list[Run], task: Task) -> list[Run]:
+        """Marks the runs if the task, which is their own or their delivery, may hold a protected file's text."""
+        is_private = was_given_protected(await self.link.facts(task.id))
+        return [run.model_copy(update={"is_private": run.is_private or is_private}) for run in runs]
+
     async def note_waiting(self, runs: list[Run], task: Task) -> None:
         if (waits := _wait_of(task)) != runs[0].waits:
             if waits:
@@ -134,7 +140,8 @@ class Runs:
         return PlanloopError("internal", f"{type(error).__name__}: {error}").message
 
     async def _finish(self, run: Run, task: Task) -> None:
-        if (noted := self._with_outputs(run, task)) != run:
+        (noted,) = await self.with_privacy([self._with_outputs(run, task)], task)
+        if noted != run:
             await self.note(run := noted.changed())
         if folders.is_due_here(task, self.link.settings):
             for outcome in await pulling.pull(self.link, task, None):
@@ -161,7 +168,7 @@ class Runs:
     async def _tell(self, about: str, message: str, run: Run | None = None, task_id: str | None = None) -> str | None:
         fields = {"task": task_id or "", "about": about, "goal": self._title, "message": message[:MESSAGE_LENGTH]}
         fields |= {"trigger": self._trigger.name, "file": run.file.path if run and run.file else ""}
-        return await notify_own(self.link, self._trigger, fields)
+        return await notify_own(self.link.settings.home, self._trigger, fields, is_private=bool(run and run.is_private))
 
 
 def ended(run: Run, state: RunState, result: str, **fields: object) -> Run:

@@ -26,6 +26,8 @@ _ROUND_SECONDS = 10
 """The rows of the files that are done in this time go into the sheet together."""
 _MOST_WAITING = 10
 """Of the runs that wait for a person, while later files go on."""
+_EARLIER_RUNS = 1000
+"""Of one name, among which a file that comes again is looked for."""
 
 
 class Watcher:
@@ -72,29 +74,36 @@ class Watcher:
         latest = next(iter(await find_runs(runs.link, RunQuery(trigger=watch.name, path=path, limit=1))), None)
         if latest and not latest.has_ended:
             return
-        known = latest.file if latest and not latest.is_dismissed else None
-        is_back = bool(latest and latest.moved_to and latest.state == "done")
-        if is_back or not (known and known.stamp == stamp):
+        known = latest.file if latest and not (latest.is_dismissed or _has_moved(latest)) else None
+        if not (known and known.stamp == stamp):
             if (file := await asyncio.to_thread(self._version_of, name, path)) is None or file.stamp != stamp:
                 return
-            key = f"{watch.since} {path} {stamp} {latest and latest.id}"
-            run = new_run(watch.name, key, datetime.now().astimezone(), file)
-            if not (known and file.digest and known.digest == file.digest):
-                await self._note_new(runs, run, file)
-            elif latest and is_back:
-                await runs.note(ended(run, "skipped", f"It was done before, and moved to {latest.moved_to}."))
+            if latest and known and _has_content_of(latest, file):
+                # It was only touched. A later rename is told by its new stamp.
+                await runs.note(latest.changed(file=file))
+            else:
+                key = f"{watch.since} {path} {stamp} {latest and latest.id}"
+                await self._note_new(runs, new_run(watch.name, key, datetime.now().astimezone(), file), file)
         self._arrivals.mark(name, is_dealt_with=True)
 
     async def _note_new(self, runs: Runs, run: Run, file: FileVersion) -> None:
+        """Queues the run, unless the file was done before or is the watch's own work."""
+        for other in await find_runs(runs.link, RunQuery(trigger=run.trigger, path=file.path, limit=_EARLIER_RUNS)):
+            if _has_moved(other) and _has_content_of(other, file):
+                await runs.note(ended(run, "skipped", f"It was done before, and moved to {other.moved_to}."))
+                return
         for writer in await find_runs(runs.link, RunQuery(trigger=run.trigger, output=file.path, limit=1)):
             if file.digest != writer.outputs[file.path]:
                 await runs.note(ended(run, "skipped", f"It has the name of a file that the run {writer.id} wrote."))
             return
-        for other in await find_runs(runs.link, RunQuery(trigger=run.trigger, stamp=file.stamp)):
-            if other.file and other.file.digest == file.digest and other.state in ("running", "saving", "done"):
+        stamped = await find_runs(runs.link, RunQuery(trigger=run.trigger, stamp=file.stamp))
+        renamed = [other for other in stamped if _has_content_of(other, file)]
+        for other in renamed:
+            if other.file and other.state in ("running", "saving", "done"):
                 await runs.note(ended(run, "skipped", f"It was done as {other.file.path}.", is_announced=True))
                 return
-        await runs.note(run)
+        # A retry under the old name would append the same rows again.
+        await runs.note(run, *(other.changed(is_dismissed=True) for other in renamed if other.state == "failed"))
 
     async def _submit(self, runs: Runs, run: Run) -> None:
         assert run.file
@@ -136,6 +145,14 @@ class Watcher:
 
     def _path_of(self, name: str) -> str:
         return normpath(join(self._watched, name))
+
+
+def _has_moved(run: Run) -> bool:
+    return run.state == "done" and run.moved_to is not None
+
+
+def _has_content_of(run: Run, file: FileVersion) -> bool:
+    return bool(run.file and file.digest and run.file.digest == file.digest)
 
 
 def _storable(text: str) -> str:

@@ -10,8 +10,10 @@ from planloop._sdk.cron import next_run
 from planloop._sdk.folders import folder_at
 from planloop._sdk.link import Link
 from planloop._sdk.triggers import Triggers, put_trigger
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.endpoints import Nothing
 from planloop_contracts.goal import DEFAULT_AUTONOMY
-from planloop_contracts.triggers import NotifyOn, Schedule
+from planloop_contracts.triggers import GET_TRIGGERS, NotifyOn, Schedule
 
 
 class Schedules:
@@ -58,4 +60,7 @@ class Schedules:
         ]
 
     async def unschedule(self, name: str) -> None:
+        triggers = (await self._link.ask(GET_TRIGGERS, Nothing())).triggers
+        if any((each.name, each.kind) == (name, "watch") for each in triggers):
+            raise PlanloopError("not_found", f"{name} is a watch, and no schedule: planloop triggers remove {name}")
         await Triggers(self._link).remove(name)

@@ -46,7 +46,8 @@ def change_between(before: Verdict, after: Verdict) -> Change:
         return "same" if before.quality == "good" else "better"
     if before.quality == "bad":
         return "inconclusive"
-    if before.quality == "good" or after.quality == "bad" or before.outcome == "done" != after.outcome:
+    does_less = before.outcome == "done" and after.outcome != "done"
+    if before.quality == "good" or after.quality == "bad" or does_less:
         return "worse"
     return "same" if before.keeps_result and after.keeps_result else "inconclusive"
 

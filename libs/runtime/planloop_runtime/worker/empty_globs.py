@@ -17,7 +17,12 @@ def without_empty_globs(
     """The arguments less their empty globs, or the step's result if one argument's globs are all empty."""
     kept = dict(args)
     for name in (name for name in reads if name in args):
-        given = args[name]
+        if isinstance(given := args[name], dict):
+            # A recipe's query has its paths by their tables' names.
+            if isinstance(inner := without_empty_globs(given, tuple(given), lookup, step), Content):
+                return inner
+            kept[name] = inner
+            continue
         templates = given if isinstance(given, list) else [*given.values()] if isinstance(given, dict) else [given]
         paths = [fill(template, lookup) for template in templates]
         globs = {path: matching(path, step.files.manifest) for path in paths if _is_glob(path, step)}

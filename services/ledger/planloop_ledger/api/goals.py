@@ -110,7 +110,7 @@ async def _create(
             wanted=request.wanted,
             left=request.left,
             recorded=finished_items(retried, snapshot) if retried else {},
-            stays_local=retried is not None and retried.stays_local,
+            stays_local=request.stays_local or (retried is not None and retried.stays_local),
         )
         origin = await with_earlier_turns(ledger, goal, origin)
         creator: Creator = "system" if request.schedule else "human"
