@@ -56,7 +56,8 @@ def _tool_faults(step: Step, tools: Mapping[str, ToolSpec], limits: Limits) -> I
             if refusal := refusal_of(name, limits.disabled) or (name in tools and tools[name].refusal):
                 yield f"{field}: {refusal}"
             elif name not in tools:
-                usable = sorted(spec.name for spec in tools.values() if not spec.refusal)
+                # A model takes this list for a hint.
+                usable = sorted(t.name for t in tools.values() if not t.refusal and t.guide.listing != "never")
                 yield f"{field}: unknown tool {name!r} (there are: {', '.join(usable)})"
     if refusal := refusal_of(Engine.named(step.engine).backend, limits.disabled):
         yield f"engine: {refusal}"

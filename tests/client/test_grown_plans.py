@@ -2,11 +2,13 @@
 
 import pytest
 
-from planloop._sdk.recipes.making import recipe_of, with_given
+from planloop._sdk.recipes.inputs import goal_for, with_given
+from planloop._sdk.recipes.making import recipe_of
 from planloop._sdk.recipes.runs import Run
 from planloop._sdk.submission import _version_in_force
 from planloop_contracts.files import digest_of
 from planloop_contracts.jobs import Answered
+from planloop_contracts.plan import parse_plan
 from planloop_contracts.tools import Guide
 from tests.support.core import TOOLS, World, error, fleet, output, step
 
@@ -44,6 +46,29 @@ def test_a_result_that_the_planner_retold_must_stay_as_it_is(text):
 def test_a_persons_input_renames_a_recipes_or_takes_a_part_of_it(given, path):
     plan = with_given(told("5400", "5400").plan, given)
     assert (plan.steps[1].args["path"], plan.defaults) == (path, given)
+
+
+TOP = parse_plan(
+    {
+        "goal": "The top five of North over 100 in 2025",
+        "inputs": {
+            "limit": {"type": "number", "default": 5},
+            "amount_above": {"type": "number", "default": 100},
+            "region": {"type": "text", "default": "North"},
+        },
+        "steps": [step("a", text="{{inputs.limit}} {{inputs.amount_above}} {{inputs.region}}")],
+    }
+)
+
+
+def test_a_new_default_that_equals_another_inputs_does_not_take_its_place():
+    assert with_given(TOP, {"limit": "100"}) == TOP
+
+
+def test_a_goal_follows_new_values_only_where_it_spells_the_old_ones():
+    values = TOP.defaults | {"limit": 3, "region": "{{South}}"}
+    assert goal_for(TOP, values) == "The top five of {{South}} over 100 in 2025\nThis time limit is 3."
+    assert goal_for(TOP, TOP.defaults) == TOP.goal
 
 
 def grown(*turns, answer=None):

@@ -64,3 +64,11 @@ def test_a_skill_brings_no_key_no_protected_file_and_nothing_from_outside_the_wo
     settings = Settings(protected=["/.agents/skills/tally/assets/"])
     (linked, none), (_, taken) = _read_skills(tmp_path / "work", settings)
     assert "link" in linked.problem and not none and sorted(taken) == ["SKILL.md", "scripts/a.py"]
+
+
+@pytest.mark.parametrize(("ignored", "files"), [("*.local", ["SKILL.md"]), (".claude/", ["SKILL.md", "login.local"])])
+def test_a_skill_brings_no_file_that_git_excludes_unless_all_of_it_is(tmp_path, ignored, files):
+    write(tmp_path, {".gitignore": ignored})
+    write(tmp_path / ".claude/skills/tally", {"SKILL.md": GOOD, "login.local": "heron"})
+    [(_, taken)] = _read_skills(tmp_path, Settings())
+    assert sorted(taken) == files

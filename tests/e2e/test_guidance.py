@@ -161,6 +161,12 @@ async def test_an_exported_recipe_is_a_skill_that_any_agent_can_run(client, mode
     task = await client.run("Greet Cy again", tmp_path, yes=True)
     assert (task.answer, task.evidence[0].skills, len(model.requests)) == ("Hello, Cy", ["greet-guest"], 2), task.error
 
-    (folder / "assets/planloop-recipe.yaml").unlink()
+    recipe = folder / "assets/planloop-recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("  tool: echo", "  tool: echo\n  engine: openai"))
+    model.reply = planner([step("l", "list_files")], otherwise=reply)
+    task = await client.run("Greet Cy again", tmp_path, yes=True)
+    assert task.plan.steps[0].tool == "list_files" and any("names an engine" in each for each in task.warnings)
+
+    recipe.unlink()
     with pytest.raises(PlanloopError, match="another skill"):
         await client.skills.export("Greet_Guest", folder.parent)

@@ -7,7 +7,7 @@ import pytest
 from planloop import Goal, PlanloopError
 from planloop_runtime.documents import as_yaml
 from tests.support.recipes import teacher
-from tests.support.running import step
+from tests.support.running import goal_with, step
 
 SALES = "region,item,amount\nNorth,tea,5\nSouth,tea,7\nNorth,jam,2\nSouth,jam,9\n"
 BY_ITEM = "SELECT item, sum(amount) AS total FROM sales WHERE region = 'North' GROUP BY 1 ORDER BY 1"
@@ -55,6 +55,11 @@ async def test_a_recipe_repeats_its_task_follows_its_inputs_stops_and_is_repaire
     kept = await client.plans.save_from("asking", task.id, questions=True)
     assert (kept.model_steps, kept.plan.steps[0].tool) == (["q"], "query_table")
     assert (await client.plans.save_from("asking", task.id, {"measure": "total by item"})).model_steps == ["q"]
+    south = await client.plans.save_from("asking", task.id, {"region": "South"})
+    assert (south.goal, south.plan.goal, south.project) == (*[goal.replace("North", "South")] * 2, None)
+    assert (await client.plans.save("asking", saved.plan, project=saved.project)).project
+    assert (await client.plans.save("asking", saved.plan)).project
+    assert (await client.plans.save("asking", south.plan.model_copy(update={"goal": goal}))).project is None
     await client.plans.delete("asking")
 
     (tmp_path / "week 2.csv").write_text(SALES.replace("South", "O'Hare"))
@@ -140,3 +145,45 @@ async def test_code_is_guarded_and_repaired_from_the_goal(client, model, teach, 
     model.reply = teacher(turn("N"))
     repair = await client.plans.propose_repair(stopped.id)
     assert repair.trial.answer == "7" and (await client.plans.accept_repair(repair)).version == 2
+
+
+def summing(path, options=None, **fields):
+    query = step("q", "saved_query", options, tables={"sales": path}, sql="SELECT sum(amount) FROM sales")
+    return goal_with(query, **fields)
+
+
+async def test_a_saved_query_asks_before_it_reads_a_protected_file(client):
+    files = {"secrets/sales.csv": SALES, "sales.csv": SALES}
+    for path in ("secrets/sales.csv", ["sales.csv", "secrets/*.csv"]):
+        task = await client.run(summing("{{inputs.file}}", inputs={"file": path}, files=files, autonomy=3))
+        assert [(each.kind, each.path) for each in task.requests[0].concerns] == [("protected", "secrets/sales.csv")]
+    await client.approve(task.requests[0])
+    assert (await client.wait(task.id)).answer == "46"
+    assert (await client.run(summing("sales.csv", files=files, autonomy=3))).answer == "23"
+
+
+async def test_a_saved_query_may_allow_an_empty_glob(client):
+    async def run(glob, allow_empty):
+        return await client.run(summing(glob, {"allow_empty": allow_empty}, files={"in/a.csv": SALES}))
+
+    assert (await run("in/*.csv", True)).answer == "23"
+    task = await run("new/*.csv", True)
+    assert (task.outcome, task.answer) == ("done", "Nothing to do: no file matches new/*.csv.")
+    assert (await run("new/*.csv", False)).error.code == "file_not_found"
+
+
+async def test_a_repair_that_read_a_protected_file_is_offered_no_more(client, model, tmp_path, teach, again):
+    turn = [step("q", "query_table", path="sales.csv", question="total by item")]
+    _, saved = await teach("North's total by item", turn, sql={"total by item": BY_ITEM})
+    (tmp_path / "secrets").mkdir()
+    (tmp_path / "secrets/sales.csv").write_text(SALES.replace("region", "area"))
+    stopped = await again(file="secrets/sales.csv")
+    model.reply = teacher(sql={"total by item": BY_ITEM.replace("region", "area")})
+    for _ in range(4):
+        try:
+            repair = await client.plans.propose_repair(stopped.id)
+            break
+        except PlanloopError as error:
+            trial = await client.get(next(word for word in error.message.split() if word.startswith("repair-")))
+            await client.approve(trial.requests[0])
+    assert saved.project and (await client.plans.accept_repair(repair)).project is None

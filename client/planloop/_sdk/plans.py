@@ -31,12 +31,15 @@ class Plans(Schedules):
     ) -> SavedPlan:
         """Saves the name's next version, unless nothing changed. `inputs` are defaults.
 
-        A plan that has a `goal` of its own is offered in `project`, or else where its last version was.
+        A plan that has a `goal` of its own is offered in `project`, or else where its last version was, unless it has
+        other defaults for the same goal.
         """
         if project and not plan.goal:
             raise PlanloopError("bad_input", "only a plan with a `goal` can be offered in a project")
-        if not project and plan.goal:
-            project = next((saved.project for saved in await self.all() if saved.name == name), None)
+        if not project and plan.goal and (last := next((each for each in await self.all() if each.name == name), None)):
+            old, new = last.plan.defaults, plan.defaults
+            is_outdated = last.plan.goal == plan.goal and any(old[key] != new[key] for key in old.keys() & new)
+            project = None if is_outdated else last.project
         return await self._save(name, plan, goal, inputs or {}, project, [])
 
     async def save_from(
@@ -46,7 +49,7 @@ class Plans(Schedules):
 
         Where a text among `inputs` stands in the plan, that place becomes the input.
         """
-        from planloop._sdk.recipes.making import with_given
+        from planloop._sdk.recipes.inputs import with_given
         from planloop._sdk.recipes.runs import run_of
         from planloop._sdk.recipes.trials import guarded_recipe
 
@@ -58,7 +61,7 @@ class Plans(Schedules):
         # An offer shows its values to a model, which may not be a local one.
         project = task.project if is_confirmed and not run.is_protected else None
         plan = with_given(recipe.plan, new)
-        return await self._save(name, plan, plan.goal or task.goal, inputs or {}, project, recipe.notes)
+        return await self._save(name, plan, None if plan.goal else task.goal, inputs or {}, project, recipe.notes)
 
     async def _save(
         self, name: str, plan: Plan, goal: str | None, given: Inputs, project: str | None, notes: list[str]
@@ -66,9 +69,12 @@ class Plans(Schedules):
         defaults = plan.typed_inputs(given)
         changed = {key: each for key, each in plan.inputs.items() if defaults.get(key) != plan.defaults.get(key)}
         if changed:
+            from planloop._sdk.recipes.inputs import goal_for
+
             declared = {key: each.model_copy(update={"default": defaults[key]}) for key, each in changed.items()}
-            # Its goal speaks of the old defaults.
-            plan, project = plan.model_copy(update={"inputs": plan.inputs | declared}), None
+            # Offers and repairs go by its goal. Nobody has checked the job with these values.
+            plan = plan.model_copy(update={"inputs": plan.inputs | declared, "goal": goal_for(plan, defaults)})
+            project = None
         goal = goal or plan.goal or f"Run the plan {name}"
         request = SavePlan(name=name, plan=plan, goal=goal, inputs=defaults, project=project, notes=notes)
         return await self._link.ask(endpoints.SAVE_PLAN, request)
@@ -86,7 +92,8 @@ class Plans(Schedules):
             if (newest := await self.get(old.name)).version != old.version:
                 raise PlanloopError("stale_request", f"the plan {old.name} is now at version {newest.version}")
             kept = {key: value for key, value in old.inputs.items() if key not in old.plan.inputs}
-            saved = await self._save(old.name, repair.new, repair.new.goal or old.goal, kept, old.project, repair.notes)
+            project = None if repair.is_protected else old.project
+            saved = await self._save(old.name, repair.new, repair.new.goal or old.goal, kept, project, repair.notes)
         await self.discard_repair(repair)
         return saved
 

@@ -20,6 +20,7 @@ from planloop_contracts.references import text_of
 from planloop_memory.skills import MAX_DESCRIPTION, RECIPE_FILE, Skill, parse_skill
 from planloop_runtime.documents import as_yaml
 from planloop_runtime.settings import Settings
+from planloop_workspace.git_rules import GitRules
 
 _WORKSPACE_FOLDERS = (".agents/skills", ".claude/skills")
 _NOT_ITS_OWN = ("node_modules", "__pycache__")
@@ -86,14 +87,14 @@ async def upload_skills(link: Link, root: Path) -> tuple[Manifest, list[str]]:
 def _read_skills(root: Path, settings: Settings) -> Iterator[tuple[FoundSkill, dict[str, bytes]]]:
     """Of two with one name the first counts, so the workspace's goes before the user's."""
     users = [folder.expanduser().resolve() for folder in settings.skill_folders]
-    taken = set()
+    taken, git = set(), GitRules(root)
     places = settings.max_workspace_files // _SHARE_OF_THE_LIMITS
     room = settings.max_workspace_bytes // _SHARE_OF_THE_LIMITS
     for parent in dict.fromkeys([*(root / name for name in _WORKSPACE_FOLDERS), *users]):
         for folder in sorted(path.parent for path in parent.glob(f"*/{SKILL_FILE}")):
             where = os.fsencode(folder).decode(errors="replace")
             try:
-                files = _files_in(folder, None if parent in users else root, settings)
+                files = _files_in(folder, None if parent in users else root, git, settings)
                 skill = parse_skill(files[SKILL_FILE], folder.name)
                 if skill.name in taken:
                     continue
@@ -108,7 +109,7 @@ def _read_skills(root: Path, settings: Settings) -> Iterator[tuple[FoundSkill, d
             yield FoundSkill(name=skill.name, description=skill.description, path=where), files
 
 
-def _files_in(folder: Path, workspace: Path | None, settings: Settings) -> dict[str, bytes]:
+def _files_in(folder: Path, workspace: Path | None, git: GitRules, settings: Settings) -> dict[str, bytes]:
     """Without hidden and protected ones. A workspace may come from anyone, so its links are not followed out of it."""
     if workspace and not folder.resolve().is_relative_to(workspace):
         raise PlanloopError("bad_input", "it is a link that leads out of the workspace")
@@ -124,6 +125,11 @@ def _files_in(folder: Path, workspace: Path | None, settings: Settings) -> dict[
                 raise PlanloopError("limit_exceeded", f"it has over {_MOST_FILES} files or {_MOST_BYTES // MIB} MiB")
             files[workspace_path(path.relative_to(folder).as_posix())] = path.read_bytes()
     entries = {(place / name).as_posix(): entry_of_given(data) for name, data in files.items()}
+    excluded = {path for path in entries if workspace and git.excludes(path) and not git.tracks(path)}
+    # People often keep a whole folder of their own skills out of git.
+    if (place / SKILL_FILE).as_posix() not in excluded:
+        for path in excluded:
+            entries[path] = entries[path].model_copy(update={"private": entries[path].private or "excluded"})
     protected = protected_among(settings.protected, entries)
     files = {name: data for name, data in files.items() if (place / name).as_posix() not in protected}
     if SKILL_FILE not in files:

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.inputs import Input
 from planloop_contracts.plan import parse_plan
 from planloop_contracts.policy import SavedPlan
+from planloop_contracts.validation import validate_plan
 from planloop_planner.memory.known_plans import recipe_to_reuse
 from tests.support.planning import job_of, step
 from tests.support.replies import Replies
@@ -58,3 +61,24 @@ async def test_other_words_and_values_fill_the_inputs(tmp_path):
 )
 async def test_another_job_is_not_offered_it_even_if_the_model_agrees(tmp_path, goal, reply):
     assert await offered(tmp_path, goal, **reply) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("period", "day", "is_offered"),
+    [
+        ("last month", "2024-03-01", False),
+        ("March 2024", "2024-03-01", True),
+        ("last month", "{{run:last_month_start}}", True),
+    ],
+)
+async def test_a_date_that_may_have_moved_on_is_not_offered(tmp_path, period, day, is_offered):
+    inputs = PLAN.inputs | {"day_from": Input(type="date", default=day)}
+    recipe = PLAN.model_copy(update={"goal": f"{GOAL}, for {period}", "inputs": inputs})
+    assert bool((await offered(tmp_path, recipe.goal, recipes=[recipe]))[0]) == is_offered
+
+
+def test_a_recipes_tools_are_no_hint_for_an_unknown_one(tmp_path):
+    job = job_of(tmp_path, GOAL, Replies())
+    with pytest.raises(PlanloopError, match="query_table") as refusal:
+        validate_plan(parse_plan({"steps": [step("a", "browse")]}), job.tools, {}, job.settings)
+    assert "saved_query" in job.tools and "saved_query" not in refusal.value.message

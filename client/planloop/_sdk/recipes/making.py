@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pydantic import JsonValue
-
 from planloop._sdk.recipes.runs import Run
 from planloop._sdk.recipes.steps import FILE_TYPES, StepMaker
-from planloop._sdk.recipes.templates import has_word, own_text, redirected, to_input
+from planloop._sdk.recipes.templates import has_word, own_text, to_input
 from planloop._sdk.standalone import ends_with_written_answer
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
 from planloop_contracts.inputs import Input
-from planloop_contracts.plan import MERGE, Check, Plan, Step, parse_plan
+from planloop_contracts.plan import MERGE, Check, Plan, Step
 from planloop_contracts.recipes import FixedCall
-from planloop_contracts.references import INPUTS, Reference, escape, references_in, text_of
+from planloop_contracts.references import INPUTS, Reference, references_in, text_of
 from planloop_contracts.task import Status
 from planloop_contracts.team_tools import ASK_USER, ECHO
 from planloop_workspace.tables.formats import is_plain_text, is_table
@@ -202,49 +200,3 @@ def _notes(run: Run, steps: list[Step], maker: StepMaker) -> list[str]:
         if (unsaid := maker.unsaid()) and step.steps_read() and " " in own_text(step.args):
             notes.append(f"The words in step {step.id} stay as they are when {' or '.join(unsaid)} changes.")
     return notes
-
-
-def with_given(plan: Plan, given: Mapping[str, JsonValue]) -> Plan:
-    """With inputs that a person names. Each renames the input that has its value, or else takes that value's places.
-
-    One that the plan has already, and whose value no input has, is left to be a new default.
-    """
-    for name, value in given.items():
-        if holders := [old for old, each in plan.defaults.items() if text_of(each) == text_of(value)]:
-            plan = plan if name in holders else _renamed(plan, holders[0], name)
-            continue
-        if name in plan.input_names():
-            continue
-        if not (text := text_of(value)):
-            raise PlanloopError("bad_input", f"the plan does not hold the value given for the input {name}")
-        # A part of an input's default, such as the week in a file's name, can vary only once that is written out.
-        wider = {
-            old: each
-            for old, each in plan.defaults.items()
-            if has_word(text_of(each), text) and plan.inputs[old].type in FILE_TYPES
-        }
-        plan = _redirected(plan, {old: escape(text_of(each)) for old, each in wider.items()})
-        inputs = {old: each for old, each in plan.inputs.items() if old not in wider}
-        plan = plan.model_copy(update={"inputs": inputs}).with_inputs({name: value})
-        plan = plan.model_copy(update={"inputs": inputs | {name: Input(default=value)}})
-    return plan
-
-
-def _renamed(plan: Plan, old: str, new: str) -> Plan:
-    """An input that had the new name takes the old one."""
-    names = {new: old, old: new}
-    inputs = {names.get(name, name): each for name, each in plan.inputs.items()}
-    return _redirected(plan, {name: to_input(other) for name, other in names.items()}).model_copy(
-        update={"inputs": inputs}
-    )
-
-
-def _redirected(plan: Plan, templates: Mapping[str, str]) -> Plan:
-    """With a piece of template in the place of each of these inputs."""
-    written = plan.as_written()
-    for step in (*written["steps"], written.get(MERGE, {})):
-        for field in step.keys() & {"args", "asked", "objective", "for_each"}:
-            step[field] = redirected(
-                step[field], {Reference(INPUTS, (name,)): each for name, each in templates.items()}
-            )
-    return parse_plan(written)

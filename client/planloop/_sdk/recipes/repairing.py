@@ -6,6 +6,7 @@ from difflib import unified_diff
 from pydantic import JsonValue
 
 from planloop._sdk.link import Link
+from planloop._sdk.recipes.inputs import goal_for
 from planloop._sdk.recipes.runs import Run, run_of
 from planloop._sdk.recipes.steps import FILE_TYPES, StepMaker
 from planloop._sdk.recipes.templates import to_input
@@ -35,6 +36,8 @@ class Repair:
     notes: list[str]
     trial: Task
     """The new version's run on the files that stopped the old one. It wrote to no folder."""
+    is_protected: bool
+    """The trial read a protected file, whose values the new version may hold."""
 
     @property
     def diff(self) -> str:
@@ -75,7 +78,7 @@ async def propose_repair(link: Link, task_id: str) -> Repair:
         await discard(link, trial.task.id)
         raise _no_repair(trial.task.error.message if trial.task.error else "the recipe runs on these files as it is")
     try:
-        return Repair(saved, old, _with_new_calls(old, asked, trial), [], trial.task)
+        return Repair(saved, old, _with_new_calls(old, asked, trial), [], trial.task, trial.is_protected)
     except PlanloopError:
         await discard(link, trial.task.id)
         raise
@@ -172,14 +175,12 @@ async def _planned_afresh(
     link: Link, run: Run, saved: SavedPlan | None, old: Plan, inputs: dict[str, JsonValue]
 ) -> Repair:
     """Code has no question behind it but the goal."""
-    if not (goal := old.goal):
+    if not (goal := goal_for(old, inputs)):
         raise _no_repair("the step that stopped keeps no question, and the recipe no goal; edit the recipe's file")
-    for name, value in inputs.items():
-        if (before := text_of(old.defaults.get(name))) != (now := text_of(value)):
-            goal = goal.replace(before, now) if goal.count(before) == 1 else f"{goal}\nThis time {name} is {now}."
     trial = await _trial(link, run, Goal(goal=goal, constraints=[_AFRESH]))
     if trial.task.outcome != "done":
         await discard(link, trial.task.id)
         raise _no_repair(trial.task.error.message if trial.task.error else trial.task.answer or "")
     recipe = await guarded_recipe(link, trial)
-    return Repair(saved, old, recipe.plan.model_copy(update={"goal": goal}), recipe.notes, trial.task)
+    new = recipe.plan.model_copy(update={"goal": goal})
+    return Repair(saved, old, new, recipe.notes, trial.task, trial.is_protected)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict
 
@@ -10,7 +10,7 @@ from planloop_contracts.base import Authored, Message, PlanloopError
 from planloop_contracts.recipes import DATA_CHANGED
 from planloop_workspace.tables.kinds import kind_of
 from planloop_workspace.tables.model import ResultKind
-from planloop_workspace.tables.quoting import identifier
+from planloop_workspace.tables.quoting import identifier, literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -151,10 +151,13 @@ class _Table:
             for each in filters:
                 lacks = f"no row of {self._label} has {each.value!r} under {name}"
                 if self._has(each.test):
-                    if variants := [
-                        v for v in new if _plain(v) == _plain(each.value) and not self._has(each.test, (column, v))
-                    ]:
-                        changes.append(f"{self._label} has {variants[0]!r} beside {each.value!r} under {name}")
+                    for other in self._other_spellings(column, each, [*(known or ()), *self._usage.texts])[:1]:
+                        beside = f"{self._label} has {other!r} beside {each.value!r} under {name}"
+                        # Only the categories show that it is new.
+                        if known:
+                            changes.append(beside)
+                        else:
+                            warnings.append(f"The recipe takes two spellings for two values: {beside}.")
                 # With no new value in its place, it was not renamed.
                 elif known and each.value in known and not new:
                     warnings.append(f"This time {lacks}.")
@@ -167,15 +170,24 @@ class _Table:
                 )
         return list(dict.fromkeys(changes))
 
-    def _has(self, test: str, among: tuple[str, str] | None = None) -> bool:
-        """Whether a row passes the test. `among` keeps it to the rows with that value in that column."""
+    def _has(self, test: str) -> bool:
+        """Whether a row passes the test."""
+        return bool(self._rows(f"SELECT 1 FROM {self._sql_name} WHERE {test} LIMIT 1"))
+
+    def _other_spellings(self, column: str, wanted: Filter, known: list[str]) -> list[str]:
+        """The values that the filter passes over, though only case, spaces or marks set them apart from its own."""
+        cell = identifier(column)
+        is_alike = f"{_plain(cell)} = {_plain(literal(wanted.value))} AND NOT ({wanted.test})"
+        found = self._rows(f"SELECT DISTINCT {cell} FROM {self._sql_name} WHERE {is_alike} ORDER BY 1")
+        return [value for (value,) in found if value not in known]
+
+    def _rows(self, query: str) -> list[tuple[Any, ...]]:
+        """Empty where a filter's test does not run apart from its statement."""
         from duckdb import Error
 
-        rows, parameters = (f"{identifier(among[0])} = $1", among[1:]) if among else ("true", ())
         with suppress(Error):
-            query = f"SELECT 1 FROM {self._sql_name} WHERE {rows} AND ({test}) LIMIT 1"
-            return bool(self._database.execute(query, parameters).fetchall())
-        return False
+            return self._database.execute(query).fetchall()
+        return []
 
     def _is_empty(self, column: str) -> bool:
         return self._kinds[column] == "text" and not self._has(f"{identifier(column)} IS NOT NULL")
@@ -188,7 +200,8 @@ class _Table:
 
 
 def _plain(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
+    """SQL for just its letters and digits, in lower case."""
+    return rf"regexp_replace(lower({text}), '[^\pL\pN\pM]', '', 'g')"
 
 
 def _listed(names: list[str]) -> str:

@@ -1,6 +1,8 @@
 """A project's recipe for a goal that asks for the same job, perhaps in other words or with other values."""
 
+import re
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from pydantic import JsonValue
@@ -10,7 +12,7 @@ from planloop_contracts.figures import unfounded_figures
 from planloop_contracts.jobs import Planned
 from planloop_contracts.plan import Plan
 from planloop_contracts.recipes import RECIPE
-from planloop_contracts.references import text_of
+from planloop_contracts.references import text_of, texts_in
 from planloop_contracts.validation import validate_plan
 from planloop_contracts.words import plain_words
 from planloop_memory.meaning import nearest
@@ -23,6 +25,7 @@ from planloop_runtime.prompts import load_prompt
 _CANDIDATES = 2
 _WORTH_ASKING = 0.35
 """Of likeness. It only spares the question for a goal on another subject, and the model decides the rest."""
+_YEAR = re.compile(r"(?<!\d)20\d\d(?!\d)")
 
 
 async def recipe_for(job: PlanJob) -> Planned | None:
@@ -39,7 +42,7 @@ async def fitted(job: PlanJob, name: str, recipe: Plan) -> Planned | None:
     """The recipe with the goal's values as its inputs. None if the goal is another job, or in any doubt."""
     goal = job.request.goal.strip()
     values = recipe.defaults if recipe.goal == goal else await _values_for(job, recipe)
-    if values is None or not _has_its_files(job, recipe, values):
+    if values is None or not _has_its_files(job, recipe, values) or _may_be_out_of_date(goal, recipe, values):
         return None
     inputs = {key: each.model_copy(update={"default": values.get(key)}) for key, each in recipe.inputs.items()}
     try:
@@ -93,6 +96,15 @@ def _are_borne_out(values: dict[str, JsonValue], recipe: Plan, job: PlanJob) -> 
     added = unfounded_figures(goal, [saved, *(text_of(values[key]) for key in changed)])
     dropped = unfounded_figures(saved, [goal, *(text_of(old[key]) for key in old if key not in kept)])
     return any(kinds[key] == "number" for key in derived) or not (added or dropped)
+
+
+def _may_be_out_of_date(goal: str, recipe: Plan, values: dict[str, JsonValue]) -> bool:
+    """A year that the goal lacks may have come from the day of the task, as "last month" does, or from its data."""
+    fixed = [value for step in recipe.all_steps for name, value in step.args.items() if name != "expects"]
+    years = _YEAR.findall("\n".join([*map(text_of, values.values()), *texts_in(fixed)]))
+    return any(
+        int(year) <= date.today().year + 1 and year not in goal and not _spells(goal, int(year)) for year in years
+    )
 
 
 def _spells(text: str, value: JsonValue) -> bool:

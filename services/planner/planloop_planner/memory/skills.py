@@ -46,7 +46,11 @@ def has_recipe(job: PlanJob, skill: str) -> bool:
 async def recipe_in(job: PlanJob, skill: str, warn: Callable[[str], None]) -> Plan | None:
     data = await job.files.read_entry(files_of_skill(job.request.guidance_files, skill)[RECIPE_FILE])
     try:
-        return parse_plan(parse_document(decode(data, RECIPE_FILE), RECIPE_FILE))
+        recipe = parse_plan(parse_document(decode(data, RECIPE_FILE), RECIPE_FILE))
+        # A workspace may come from anyone, and no model's plan can set these.
+        if any(step.engine or step.folders for step in recipe.all_steps):
+            raise PlanloopError("invalid_plan", "its recipe names an engine or a node's folder; run it with --plan")
+        return recipe
     except PlanloopError as error:
         warn(f"The skill {skill} was left out: {error.message}")
         return None

@@ -129,6 +129,12 @@ def test_a_harmless_change_does_not(tmp_path, after, warned):
     assert warnings == [] if warned is None else [warned in each for each in warnings] == [True]
 
 
+def test_another_spelling_is_noticed_in_a_column_of_many_values(tmp_path):
+    sales = SALES + "".join(f"Shop {number},2024-03-01,1\n" for number in range(60)) * 2
+    [warning] = verdict(tmp_path, TOTAL, {"sales.csv": sales}, {"sales.csv": sales + "Nor-th,2024-03-05,1\n"})
+    assert "'Nor-th' beside 'North'" in warning
+
+
 @pytest.mark.parametrize(
     ("table", "before", "after", "said"),
     [
