@@ -128,8 +128,8 @@ def _files_in(folder: Path, workspace: Path | None, git: GitRules, settings: Set
     excluded = {path for path in entries if workspace and git.excludes(path) and not git.tracks(path)}
     # People often keep a whole folder of their own skills out of git.
     if (place / SKILL_FILE).as_posix() not in excluded:
-        for path in excluded:
-            entries[path] = entries[path].model_copy(update={"private": entries[path].private or "excluded"})
+        for name in excluded:
+            entries[name] = entries[name].model_copy(update={"private": entries[name].private or "excluded"})
     protected = protected_among(settings.protected, entries)
     files = {name: data for name, data in files.items() if (place / name).as_posix() not in protected}
     if SKILL_FILE not in files:
