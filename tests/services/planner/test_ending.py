@@ -49,6 +49,13 @@ async def test_a_result_that_was_found_does_not_end_as_not_in_the_files(tmp_path
     assert (answered.outcome, answered.answer) == ("done", "It is 17 kg.") and "not sure" in answered.warnings[0]
 
 
+async def test_an_answer_that_tells_only_some_of_a_list_is_doubted(tmp_path):
+    asked = after((step("q", "query_table", path="pets.csv", question="Which pets?"), "Rex\nTom\nRex"))
+    replies = Replies({"answer": "Rex is one."}, {"answer": "They are Tom and Rex."})
+    answered = await next_turn(job_of(tmp_path, "Which pets?", replies, FILES, **asked))
+    assert (answered.answer, answered.warnings) == ("They are Tom and Rex.", []) and "out Tom" in replies.questions[1]
+
+
 async def test_a_file_that_was_wanted_and_not_made_is_never_plain_done(tmp_path):
     claim = {"answer": "I saved it."}
     answered, replies = await ending(tmp_path, claim, wanted=[TELL, MAKE])

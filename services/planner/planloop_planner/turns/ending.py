@@ -1,6 +1,6 @@
 """How a task ends: the answer is checked against the results, and the outcome follows from what was done."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
@@ -9,11 +9,13 @@ from planloop_contracts.jobs import Answered
 from planloop_contracts.plan import Step
 from planloop_contracts.references import Reference, escape, look_up, parse, text_of
 from planloop_contracts.team_tools import ASK_USER, ECHO
+from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.prompt import describe_goal, describe_progress
 from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
-from planloop_planner.turns.steps import code_step, kept_steps, rests_on_nothing
+from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.steps import brief, code_step, kept_steps, rests_on_nothing, result_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
 
@@ -75,8 +77,20 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     if results and (figures := unfounded_figures(text, sources)):
         hint = f"{figures[0]} is in no result; give only figures that the results hold"
         findings.append(Finding(hint, f"The answer gives {figures[0]}, which no step worked out, so check it."))
-    _filled(turn.text, job)
-    return findings
+    return [*findings, *_dropped_rows(_filled(turn.text, job), job)]
+
+
+def _dropped_rows(answer: str, job: PlanJob) -> Iterator[Finding]:
+    """Where a table gave the whole goal several values, a model may tell just the first."""
+    for step in job.finished[-1:]:
+        guide = guide_of(step, job)
+        if "tables" in guide.needs and guide.request and step.args.get(guide.request) == job.goal_template:
+            told = set(plain_words(answer))
+            rows = list(dict.fromkeys(job.request.results[step.id].text.splitlines()))
+            left_out = [row for row in rows if not told.issuperset(plain_words(row))]
+            if 0 < len(left_out) < len(rows) and "," not in rows[0]:
+                hint = f"it leaves out {brief(left_out[0], 60)}; write {result_of(step.id)} for the whole list"
+                yield Finding(hint, f"The answer leaves out some of what was found, such as {brief(left_out[0], 60)}.")
 
 
 def _parts(text: str, job: PlanJob) -> list[str | Reference]:

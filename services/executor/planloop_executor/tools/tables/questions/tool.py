@@ -97,7 +97,7 @@ async def _answer(
     database, result = context.database, rounded(best.result, context.database.tables)
     for warning in [*result.warnings, *filter(None, (each.warning for each in best.findings))]:
         step.warn(warning)
-    if not best.findings and (rival := _rival(candidates, best)):
+    if not best.findings and (rival := _rival(context, candidates, best)):
         step.warn(f"Another way of working it out gave {rival[:100]!r}; check the conditions that were used.")
     elif not best.findings and step.model.profile.has("votes") and candidates.support(best) < 2:
         step.warn("No second way of working it out confirmed this answer; check the conditions that were used.")
@@ -110,7 +110,7 @@ async def _answer(
     return csv_text([result.columns, *result.rows]) if as_csv else in_words(result)
 
 
-def _rival(candidates: Candidates, best: Candidate) -> str | None:
+def _rival(context: Context, candidates: Candidates, best: Candidate) -> str | None:
     """Another answer that is as well supported, or nearly."""
     assert best.result
     sound = [each for each in candidates.drawn if each.result and not each.findings]
@@ -123,6 +123,6 @@ def _rival(candidates: Candidates, best: Candidate) -> str | None:
         and (result := max(others, key=candidates.support).result)
     ):
         return in_words(result).replace("\n", "; ")
-    # A model that reads rows cannot count or add them up, so it is no rival to queries that agree on that.
+    # A model that reads rows cannot count or add them up, or see past an excerpt. Queries that agree can.
     calculates = best.tree is not None and best.tree.find(exp.Count, exp.Sum, exp.Avg) is not None
-    return None if calculates and candidates.support(best) > 1 else candidates.reading
+    return None if (calculates or context.excerpt) and candidates.support(best) > 1 else candidates.reading
