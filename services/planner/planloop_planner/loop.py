@@ -87,6 +87,8 @@ def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
         last = [guide_of(step, job) for step in job.finished[-1:] if request.reason == "continue"]
         was_answered = any(guide.request and guide.needs for guide in last)
         forms -= {"not_in_files"} if was_answered or undelivered(job) else set()
+    if profile.has("act_first") and [each.error.code for each in request.failures] == ["bad_arguments"]:
+        forms.remove("cannot")
     if profile.has("act_first") and (not has_tried or request.reason == "comment"):
         forms -= {"answer", "not_in_files"}
     return forms

@@ -56,6 +56,13 @@ async def test_an_answer_that_tells_only_some_of_a_list_is_doubted(tmp_path):
     assert (answered.answer, answered.warnings) == ("They are Tom and Rex.", []) and "out Tom" in replies.questions[1]
 
 
+async def test_a_small_model_may_not_give_up_over_one_wrong_argument(tmp_path):
+    error = {"code": "bad_arguments", "message": "no such sheet"}
+    failed = {"reason": "failed", "failures": [Failure(step=SAVE | {"args": {"path": "x.csv"}}, error=error)]}
+    planned, _ = await ending(tmp_path, {"cannot": "No such sheet."}, steps(SAVE), **failed)
+    assert planned.plan.steps[-1].args["path"] == "out.csv"
+
+
 async def test_a_file_that_was_wanted_and_not_made_is_never_plain_done(tmp_path):
     claim = {"answer": "I saved it."}
     answered, replies = await ending(tmp_path, claim, wanted=[TELL, MAKE])

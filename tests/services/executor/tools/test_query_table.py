@@ -184,6 +184,15 @@ async def test_a_doubt_earns_one_more_try_and_then_a_warning(tmp_path, query, re
     assert len(step.warnings) == 1 and warning in step.warnings[0]
 
 
+@pytest.mark.parametrize(
+    "matching", ["JOIN returns r ON c.id = r.order_id", "WHERE c.id NOT IN (SELECT order_id FROM returns)"]
+)
+async def test_ids_of_different_things_are_doubted(tmp_path, matching):
+    files = SHOP | {"returns.csv": "slip,order_id\nR1,2\nR2,2\nR3,4\n"}
+    _, model, step = await queried(tmp_path, files, "Which name?", f"SELECT name FROM customers c {matching}")
+    assert "Join with orders.customer_id" in model.questions[1] and "ids of different things" in step.warnings[0]
+
+
 async def test_groups_ranked_by_their_largest_row_are_doubted(tmp_path):
     query = "SELECT kind, MAX(amount) AS most FROM orders GROUP BY kind ORDER BY most DESC LIMIT 1"
     _, model, step = await queried(tmp_path, SHOP, "Top kind?", query)

@@ -151,14 +151,9 @@ def _negations_across_a_join(tree: exp.Expr, context: Context) -> Iterator[Findi
         is_negative = isinstance(test, exp.NEQ) or test is not condition or test.args.get("negate")
         if is_negative and isinstance(test, exp.NEQ | exp.In | exp.Like | exp.ILike) and not test.args.get("query"):
             name = owner[1].name if (owner := owner_of(test.this, tables)) else None
-            if (
-                name
-                and name not in selected
-                and any(link.many == name for link in context.links if link.one in selected)
-            ):
-                hint = (
-                    f"For those with no such row in {name}, use NOT IN (SELECT ... FROM {name} WHERE ...), not a JOIN."
-                )
+            for link in (link for link in context.links if link.many == name not in selected and link.one in selected):
+                others = f"SELECT {spelled(link.column)} FROM {name} WHERE ..."
+                hint = f"For those with no such row in {name}, use {spelled(link.key)} NOT IN ({others}), with no JOIN."
                 yield Finding(hint, f"This also takes those that have such a row in {name} beside other rows.")
 
 
@@ -166,8 +161,10 @@ def _joins_off_the_keys(tree: exp.Expr, context: Context) -> Iterator[Finding]:
     """Ids of different things are equal by chance."""
     keys = {(link.one, link.key): (link.one, link.key) for link in context.links}
     keys |= {(link.many, link.column): (link.one, link.key) for link in context.links}
-    for equal in (equal for join in tree.find_all(exp.Join) for equal in join.find_all(exp.EQ)):
-        left, right = (owner_of(side, context.database.tables) for side in (equal.left, equal.right))
+    pairs = [(equal.left, equal.right) for join in tree.find_all(exp.Join) for equal in join.find_all(exp.EQ)]
+    pairs += [(test.this, each) for test in tree.find_all(exp.In) for each in _listed(test)]
+    for pair in pairs:
+        left, right = (owner_of(side, context.database.tables) for side in pair)
         if not (left and right and left[2].kind == "number"):
             continue
         ends = [(table.name, column.name) for _, table, column in (left, right)]
@@ -177,6 +174,11 @@ def _joins_off_the_keys(tree: exp.Expr, context: Context) -> Iterator[Finding]:
             what = " and ".join(f"{column} of {table}" for table, column in ends)
             hint = f"Join with {' and '.join(map(str, route))}."
             yield Finding(hint, f"Rows were matched by {what}, which seem to be ids of different things.")
+
+
+def _listed(test: exp.In) -> list[exp.Expr]:
+    query = test.args.get("query")
+    return list(query.selects[:1]) if query else []
 
 
 async def _repeated_rows(select: exp.Select, context: Context) -> AsyncIterator[Finding]:
