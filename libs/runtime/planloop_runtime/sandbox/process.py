@@ -26,6 +26,7 @@ from planloop_runtime.settings import Settings
 _ERROR_TAIL_BYTES = 2000
 _CHUNK_BYTES = MIB
 _WATCH_SECONDS = 0.1
+_RESTING_SECONDS = 1
 # What native libraries print as they abort for want of memory, and the status after the kernel's own kill.
 _ALLOCATION_FAILURES = ("bad_alloc", "memory allocation", "failed to map segment", "cannot allocate memory")
 _KILLED = (-9, 128 + 9)
@@ -53,6 +54,7 @@ class Program:
         self._error_tail = b""
         self._breach: PlanloopError | None = None
         self._leaders: list[psutil.Process] = []
+        self._has_answered = False
         self._reading_errors = asyncio.create_task(self._read_errors())
         self._watching = asyncio.create_task(self._watch(watched))
 
@@ -61,11 +63,16 @@ class Program:
         self._leaders.append(first)
 
     async def send(self, data: bytes, *, last: bool = False) -> None:
+        self._has_answered = False
         with suppress(ConnectionError):  # It has ended, and `wait` tells why.
             self._input.write(data)
             await self._input.drain()
         if last:
             self._input.close()
+
+    def rest(self) -> None:
+        """It has answered, and has nothing to do until the next `send`."""
+        self._has_answered = True
 
     async def read(self, count: int = _CHUNK_BYTES) -> bytes:
         """Up to `count` bytes of its output, and none once that has ended."""
@@ -125,9 +132,12 @@ class Program:
 
     async def _watch(self, watched: bool) -> None:
         """The kernel's limits hold for each process alone, and its cap on their number does not hold for root."""
-        spent = 0.0
+        spent, started = 0.0, 0.0
         while watched and self._process.returncode is None:
             await asyncio.sleep(min(1, max(_WATCH_SECONDS, 10 * spent)))
+            # A look goes through all the machine's processes, and stalls the threads of a model that is at work.
+            if self._has_answered and time.monotonic() - started < _RESTING_SECONDS:
+                continue
             started = time.monotonic()
             if breach := await asyncio.to_thread(self._find_breach):
                 return self.abort(breach)

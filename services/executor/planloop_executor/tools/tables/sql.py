@@ -307,6 +307,7 @@ async def _exchange(program: Program, request: object) -> Any:
     try:
         await program.send(frame(request))
         reply = json.loads(await program.read_exactly(int.from_bytes(await program.read_exactly(LENGTH_BYTES))))
+        program.rest()
     except asyncio.IncompleteReadError:
         status, errors = await program.wait()
         raise PlanloopError("sql_error", f"DuckDB ended with status {status}: {errors[-500:]}") from None
