@@ -247,6 +247,14 @@ async def test_after_a_refused_plan_on_the_files_the_next_must_open_some_too(tmp
     assert [bool(violation(from_its_head, call.json_schema)) for call in replies.calls] == [False, True]
 
 
+async def test_a_file_that_the_goal_names_stays_wanted_when_a_further_try_drops_it(tmp_path):
+    replies = Replies(
+        {"wanted": [{"make": "top.txt"}]} | steps(QUERY), {"wanted": [{"tell": "it"}]} | steps(QUERY, READ)
+    )
+    planned = await next_turn(job_of(tmp_path, "Put the heaviest pet in top.txt", replies, FILES))
+    assert [(each.kind, each.what) for each in planned.wanted] == [("tell", "it"), ("make", "top.txt")]
+
+
 async def test_a_small_model_hands_a_goal_with_one_part_on_word_for_word(tmp_path):
     await next_turn(job_of(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), FILES))
     schema, whole = replies.calls[0].json_schema, step("q", "query_table", path="pets.csv", question="{{goal}}")

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.checklist import steps_lacking
+from planloop_planner.turns.checklist import is_named, steps_lacking
 from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.prompt import engines_named, turn_prompt
@@ -29,7 +30,7 @@ async def ask_for_turn(
     """`remark` ends the prompt, and `check` judges a turn of steps. With no sound reply, it raises `no_plan`."""
     look, requested = await job.look(), ""
     sizes = range(1, (most_steps or _MOST_STEPS) + 1)
-    opened_files = False
+    opened_files, named = False, list[Deliverable]()
     is_afresh = not job.request.wanted or job.request.reason == "comment"
 
     async def ask(attempt: Try) -> Turn:
@@ -59,7 +60,9 @@ async def ask_for_turn(
             return await ask(attempt)
         if most_steps and len(turn.steps) > most_steps:
             raise PlanloopError("invalid_plan", f"it may have at most {most_steps} step")
-        return turn
+        # Asked again, a model may shorten its list to fit its steps.
+        named.extend(each for each in turn.wanted if is_named(each, job) and each not in named)
+        return replace(turn, wanted=list(dict.fromkeys([*turn.wanted, *named]))) if turn.steps else turn
 
     async def judge(turn: Turn) -> Sequence[Finding]:
         nonlocal sizes, opened_files

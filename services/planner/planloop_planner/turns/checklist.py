@@ -15,7 +15,7 @@ def undelivered(job: PlanJob) -> list[str]:
     # Where the goal names no file, the model may list one name and then save under another.
     others = written - named
     lacking = [each for each in wanted if not covered_by(each.what, written)]
-    return [f"{each.kind} {each.what}" for each in lacking if not others or _is_named(each, job)]
+    return [f"{each.kind} {each.what}" for each in lacking if not others or is_named(each, job)]
 
 
 def _written(job: PlanJob) -> set[str]:
@@ -40,6 +40,6 @@ def steps_lacking(turn: Turn, job: PlanJob) -> int:
     return max(sum(each.kind == "make" for each in turn.wanted) - len(writers), 0)
 
 
-def _is_named(wanted: Deliverable, job: PlanJob) -> bool:
+def is_named(wanted: Deliverable, job: PlanJob) -> bool:
     """Whether the goal itself names it as a file to make. A folder to tidy, or a file to copy, need not change."""
     return wanted.kind == "make" and wanted.what in job.goal and "." in wanted.what
