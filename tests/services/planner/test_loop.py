@@ -255,6 +255,14 @@ async def test_a_file_that_the_goal_names_stays_wanted_when_a_further_try_drops_
     assert [(each.kind, each.what) for each in planned.wanted] == [("tell", "it"), ("make", "top.txt")]
 
 
+async def test_a_tool_that_cannot_save_the_result_before_it_is_left_out_of_the_next_try(tmp_path):
+    wanted, save = {"wanted": [{"make": "top.md"}]}, step("s", "save_table", path="top.md", table="{{q}}")
+    tidying = wanted | steps(QUERY, step("t", "tidy_files", request="{{goal}}"))
+    replies = Replies(tidying, wanted | steps(QUERY, save))
+    assert actions(await next_turn(job_of(tmp_path, "Put the heaviest pet in top.md", replies, FILES))) == [QUERY, save]
+    assert [bool(violation(tidying, call.json_schema)) for call in replies.calls] == [False, True]
+
+
 async def test_a_small_model_hands_a_goal_with_one_part_on_word_for_word(tmp_path):
     await next_turn(job_of(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), FILES))
     schema, whole = replies.calls[0].json_schema, step("q", "query_table", path="pets.csv", question="{{goal}}")

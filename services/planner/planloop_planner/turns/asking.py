@@ -8,7 +8,7 @@ from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import is_named, steps_lacking
-from planloop_planner.turns.checks import check_steps
+from planloop_planner.turns.checks import WrongTool, check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.prompt import engines_named, turn_prompt
 from planloop_planner.turns.replies import Form, Turn, read_turn, turn_schema
@@ -30,7 +30,7 @@ async def ask_for_turn(
     """`remark` ends the prompt, and `check` judges a turn of steps. With no sound reply, it raises `no_plan`."""
     look, requested = await job.look(), ""
     sizes = range(1, (most_steps or _MOST_STEPS) + 1)
-    opened_files, named = False, list[Deliverable]()
+    opened_files, named, wrong_tools = False, list[Deliverable](), set[str]()
     is_afresh = not job.request.wanted or job.request.reason == "comment"
 
     async def ask(attempt: Try) -> Turn:
@@ -43,6 +43,8 @@ async def ask_for_turn(
         allowed += ["tools"] if offered.has_more and "steps" in forms and not requested else []
         remarks = [remark, *(f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints)]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
+        # Told in words that a tool does not fit, it takes the same one again.
+        tools = [tool for tool in tools if not (tool.name in wrong_tools and profile.has("checklist"))]
         first = [tool for tool in tools if tool.uses_files or not keeps_to_files]
         schema = turn_schema(allowed, tools, first, engines_named(job), sizes, profile.aids if is_afresh else ())
         reply = await attempt.model.ask(
@@ -70,6 +72,7 @@ async def ask_for_turn(
             return check_answer(turn, job, look.text, may_go_on="steps" in forms)
         opened_files = bool(guide_of(turn.steps[0], job).reads) and not job.finished
         findings = [*check(turn, job)]
+        wrong_tools.update(finding.tool for finding in findings if isinstance(finding, WrongTool))
         if len(turn.steps) < (needed := len(turn.steps) + steps_lacking(turn, job)) <= sizes[-1]:
             # Told so in words, a small model stops at the same place again.
             sizes = range(needed, sizes.stop)

@@ -1,6 +1,7 @@
 """Checks of a turn's steps. Each returns findings, and none changes a step."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 from planloop_contracts.base import PlanloopError
@@ -15,6 +16,11 @@ from planloop_planner.turns.steps import has_effects, kept_steps, paths_in, same
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
+
+
+@dataclass(frozen=True)
+class WrongTool(Finding):
+    tool: str = ""
 
 
 def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
@@ -74,14 +80,23 @@ def _forbidden_writes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
 def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     """Steps that change files in a way that the model's own list does not call for."""
     kinds = {each.kind for each in turn.wanted or job.request.wanted}
-    for step in turn.steps if kinds and "change" not in kinds else ():
+    for place, step in enumerate(turn.steps) if kinds and "change" not in kinds else ():
         if not (spec := job.tools.get(step.tool or "")) or spec.guide.listing != "standing":
             continue
         edited = paths_in(step, spec.guide.edits)
         if own := [path for path in edited if path in job.files.manifest and path not in job.changed]:
             hint = f"{own[0]} is to stay as it is, so get a result with another tool than {spec.name}"
-            yield Finding(hint, f"The plan may change {own[0]}, which the goal does not seem to ask for.")
+            warning = f"The plan may change {own[0]}, which the goal does not seem to ask for."
+            yield WrongTool(hint, warning, spec.name)
         # Code may be run just to work something out.
         elif kinds == {"tell"} and spec.effects == "workspace" and not spec.sandboxed:
             warning = "The plan changes files, though the goal seems to ask only for an answer."
-            yield Finding(f"step {step.id} changes files, and nothing wanted says so", warning)
+            yield WrongTool(f"step {step.id} changes files, and nothing wanted says so", warning, spec.name)
+        elif (
+            place
+            and spec.effects == "workspace"
+            and spec.guide.request
+            and not (spec.guide.writes or step.steps_read())
+        ):
+            warning = "The plan may move or change files, though the goal seems to ask only for new ones."
+            yield WrongTool(f"{spec.name} cannot save a result", warning, spec.name)
