@@ -1,12 +1,19 @@
 """Tidies a list or a table by code."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.sql import conventions_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
+from planloop_workspace.editing.model import CLEANING_ACTIONS
 from planloop_workspace.tables.cells import csv_text
+
+_Action = Annotated[str, Field(pattern=f"^ *({'|'.join(CLEANING_ACTIONS)})( .*)?$")]
 
 
 @tool(
@@ -21,7 +28,7 @@ from planloop_workspace.tables.cells import csv_text
         reads=("path",),
     ),
 )
-async def clean_list(step: StepContext, path: str | list[str], actions: list[str]) -> str:
+async def clean_list(step: StepContext, path: str | list[str], actions: list[_Action]) -> str:
     """Gives a list or a table with its cells trimmed and the actions applied. The file is not changed.
 
     An action is trim, lowercase, uppercase, titlecase, drop_empty, drop_invalid, dedupe, dedupe_keep_last, sort or

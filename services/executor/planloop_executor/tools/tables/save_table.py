@@ -57,7 +57,8 @@ async def save_table(
     else:
         data = await asyncio.to_thread(new_file, name, await _with_codes(step, name, typed), keyed, sheet)
     save(step, name, data)
-    rows = typed.shown
+    # A chart of "the saved table" may well refer to this step.
+    step.table, rows = typed, typed.shown
     shown = rows if len(rows) <= _PREVIEW_ROWS else [*rows[:3], ["..."]]
     return f"Saved {len(rows)} row{'s' * (len(rows) != 1)} to {path}\n{csv_text([typed.columns, *shown])}"
 
