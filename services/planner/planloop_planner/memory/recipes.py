@@ -60,8 +60,9 @@ async def _values_for(job: PlanJob, recipe: Plan) -> dict[str, JsonValue] | None
     kinds: dict[str, Any] = {
         key: {"type": "number" if recipe.inputs[key].type == "number" else "string"} for key in old
     }
+    # The values come first, or a small model takes another value for another job.
     schema = object_of(
-        difference={"type": "string", "maxLength": 120}, same={"type": "boolean"}, values=object_of(**kinds)
+        values=object_of(**kinds), difference={"type": "string", "maxLength": 120}, same={"type": "boolean"}
     )
     prompt = load_prompt(__package__, "same_recipe").fill(saved=recipe.goal, values=text_of(old), goal=goal)
 
