@@ -263,6 +263,12 @@ async def test_a_tool_that_cannot_save_the_result_before_it_is_left_out_of_the_n
     assert [bool(violation(tidying, call.json_schema)) for call in replies.calls] == [False, True]
 
 
+async def test_a_small_model_may_not_give_up_on_a_file_that_it_has_not_opened(tmp_path):
+    replies = Replies(claim := {"cannot": "There is no cat in pets.csv."}, steps(QUERY))
+    assert actions(await next_turn(job_of(tmp_path, "Mean weight of cats", replies, FILES))) == [QUERY]
+    assert [bool(violation(claim, call.json_schema)) for call in replies.calls] == [False, True]
+
+
 async def test_a_small_model_hands_a_goal_with_one_part_on_word_for_word(tmp_path):
     await next_turn(job_of(tmp_path, "Which pet is heaviest?", replies := Replies(steps(QUERY)), FILES))
     schema, whole = replies.calls[0].json_schema, step("q", "query_table", path="pets.csv", question="{{goal}}")

@@ -68,6 +68,9 @@ async def ask_for_turn(
 
     async def judge(turn: Turn) -> Sequence[Finding]:
         nonlocal sizes, opened_files
+        if turn.form == "cannot" and _speaks_of_unread_file(turn, job):
+            opened_files = True
+            return [Finding("look in the file first", "The model gave up without opening the file.")]
         if not turn.steps:
             return check_answer(turn, job, look.text, may_go_on="steps" in forms)
         opened_files = bool(guide_of(turn.steps[0], job).reads) and not job.finished
@@ -90,6 +93,12 @@ async def ask_for_turn(
         advice = "Reword the goal, use a stronger model, or supply a plan"
         raise PlanloopError(error.code, f"{cause}{error.message}. {advice}") from None
     return replace(checked.value, warnings=checked.warnings)
+
+
+def _speaks_of_unread_file(turn: Turn, job: PlanJob) -> bool:
+    """A small model takes the one row that it is shown of a table for all of it."""
+    has_tried = job.finished or job.request.failures or not job.model.profile.has("act_first")
+    return not has_tried and any("." in path and path in turn.text for path in job.files.manifest)
 
 
 def _with_explicit(tool: ToolSpec, job: PlanJob) -> ToolSpec:
