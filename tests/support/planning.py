@@ -51,7 +51,7 @@ def planner(*turns, otherwise="An answer."):
 
     def reply(request):
         wanted = wanted_fields(request)
-        if not {"steps", "more"} & wanted.keys() and set(wanted) != {"answer"} and "cannot" not in wanted:
+        if not {"steps", "more"} & wanted.keys() and set(wanted) != {"language", "answer"} and "cannot" not in wanted:
             return otherwise(request) if callable(otherwise) else otherwise
         fits = remaining and ("steps" in wanted or (isinstance(remaining[0], dict) and remaining[0].keys() & wanted))
         turn = remaining.pop(0) if fits else last_result(request) or {"cannot": "The script has ended."}

@@ -137,3 +137,9 @@ async def test_a_saved_text_for_which_no_file_was_opened_says_so(tmp_path):
     done = (step("t", "ask", prompt="A note"), "Hi"), (step("w", "write_file", path="a.md", text="{{t}}"), "Wrote")
     answered = await next_turn(job_of(tmp_path, "A note", Replies({"answer": "Saved."}), FILES, **after(*done)))
     assert "No file was opened" in answered.warnings[0]
+
+
+async def test_a_small_model_names_the_goals_language_before_it_answers(tmp_path):
+    answered, replies = await ending(tmp_path, {"language": "German", "answer": "Im Mittel 17,3 kg."})
+    assert answered.answer == "Im Mittel 17,3 kg."
+    assert [next(iter(form["properties"])) for form in replies.calls[0].json_schema["anyOf"]] == ["language"] * 2

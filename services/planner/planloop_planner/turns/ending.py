@@ -13,7 +13,7 @@ from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.prompt import describe_goal, describe_progress
-from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
+from planloop_planner.turns.replies import Form, Turn, object_of, read_turn, text_form
 from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import brief, code_step, kept_steps, rests_on_nothing, result_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
@@ -36,7 +36,10 @@ async def ask_to_close(job: PlanJob, may_go_on: bool) -> Turn:
         lines = [job.request.briefing, *describe_goal(job, profile), *describe_progress(job, profile)]
         lines += [f"A reply was refused: {hint}" for hint in attempt.hints]
         prompt = load_prompt("planloop_planner", "answer").fill(situation="\n".join(lines))
-        schema = {"type": "object", "anyOf": [text_form(form) for form in forms]}
+        # Unless it names the goal's language first, a small model answers in that of the results.
+        language = {"type": "string", "maxLength": 20}
+        choices = [object_of(language=language, **text_form(form)["properties"]) for form in forms]
+        schema = {"type": "object", "anyOf": choices}
         options = {"json_schema": schema, "max_tokens": profile.reply_tokens, **attempt.options}
         return read_turn(await attempt.model.ask(prompt, role="plan", on_text=None, **options), forms, job)
 
