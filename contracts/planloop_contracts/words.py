@@ -50,3 +50,8 @@ def _weight(term: str) -> int:
 
 def likeness(one: str, other: str) -> float:
     return min(share_of(one, other), share_of(other, one))
+
+
+def spells(whole: str, part: str) -> bool:
+    """Whether it has these very words, whatever their case, accents and punctuation."""
+    return set(plain_words(part)) <= set(plain_words(whole))

@@ -14,7 +14,7 @@ from planloop_contracts.plan import Plan
 from planloop_contracts.recipes import RECIPE
 from planloop_contracts.references import text_of, texts_in
 from planloop_contracts.validation import validate_plan
-from planloop_contracts.words import plain_words
+from planloop_contracts.words import spells
 from planloop_memory.meaning import nearest
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
@@ -110,7 +110,7 @@ def _may_be_out_of_date(goal: str, recipe: Plan, values: dict[str, JsonValue]) -
 
 def _spells(text: str, value: JsonValue) -> bool:
     if isinstance(value, str):
-        return set(plain_words(value)) <= set(plain_words(text))
+        return spells(text, value)
     return not unfounded_figures(text_of(value), [text])
 
 

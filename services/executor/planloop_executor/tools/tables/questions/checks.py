@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.words import plain_words
+from planloop_contracts.words import spells
 from planloop_executor.tools.tables.questions.context import Context, shown_value, values_like
 from planloop_executor.tools.tables.questions.likeness import is_in, words_of
 from planloop_executor.tools.tables.questions.links import routes_from
@@ -77,8 +77,7 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
             hint = f"{where} has {literal(held[0][:100])}."
             if len(held) > 1 or len(held[0]) > 100 or "\n" in held[0]:
                 hint = f"Use {where} ILIKE {literal('%' + value + '%')}."
-            is_within = set(plain_words(value)) <= set(plain_words(held[0]))
-            return AbsentValue(value, column.name, held[0] if other is column else None, hint, is_within)
+            return AbsentValue(value, column.name, held[0] if other is column else None, hint, spells(held[0], value))
     likeness = f"jaro_winkler_similarity(lower({name}), lower({literal(value)}))"
     nearest = await database.rows(
         f"SELECT {name} FROM {identifier(table.name)} WHERE {likeness} > 0.8 ORDER BY {likeness} DESC LIMIT 1"
@@ -139,6 +138,12 @@ def _counts_of_one_row(tree: exp.Expr, result: QueryResult, context: Context) ->
             yield Finding(hint, f"This counts the one row of {value}; check whether you meant a figure in that row.")
 
 
+def _negated(condition: exp.Expr) -> exp.Expr | None:
+    """The test of a negative condition, without any NOT before it."""
+    test = condition.this if isinstance(condition, exp.Not) else condition
+    return test if isinstance(test, exp.NEQ) or test is not condition or test.args.get("negate") else None
+
+
 def _negations_across_a_join(tree: exp.Expr, context: Context) -> Iterator[Finding]:
     """To have some row that is not X differs from having no row that is."""
     tables = context.database.tables
@@ -147,9 +152,8 @@ def _negations_across_a_join(tree: exp.Expr, context: Context) -> Iterator[Findi
     owners = (owner_of(column, tables) for each in tree.selects for column in each.find_all(exp.Column))
     selected = {owner[1].name for owner in owners if owner} or {parts_of(tree)[0].name.lower()}
     for condition in (each for each in conditions_in(tree) if each.parent_select is tree):
-        test = condition.this if isinstance(condition, exp.Not) else condition
-        is_negative = isinstance(test, exp.NEQ) or test is not condition or test.args.get("negate")
-        if is_negative and isinstance(test, exp.NEQ | exp.In | exp.Like | exp.ILike) and not test.args.get("query"):
+        test = _negated(condition)
+        if isinstance(test, exp.NEQ | exp.In | exp.Like | exp.ILike) and not test.args.get("query"):
             name = owner[1].name if (owner := owner_of(test.this, tables)) else None
             for link in (link for link in context.links if link.many == name not in selected and link.one in selected):
                 others = f"SELECT {spelled(link.column)} FROM {name} WHERE ..."
@@ -210,9 +214,8 @@ async def _dropped_blanks(select: exp.Select, context: Context) -> AsyncIterator
     """`status <> 'void'` is not true of a row with no status."""
     where = select.args.get("where")
     for number, condition in enumerate(conditions_in(where) if where else []):
-        test = condition.this if isinstance(condition, exp.Not) else condition
-        is_negative = isinstance(test, exp.NEQ) or test is not condition or test.args.get("negate")
-        if condition.parent_select is not select or not is_negative or not isinstance(test, exp.Predicate):
+        test = _negated(condition)
+        if condition.parent_select is not select or not isinstance(test, exp.Predicate):
             continue
         if isinstance(test, exp.Is) or (test.expression and test.expression.is_string and not test.expression.name):
             continue

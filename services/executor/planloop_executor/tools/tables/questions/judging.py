@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.words import plain_words
+from planloop_contracts.words import spells
 from planloop_executor.tools.tables.questions.checks import AbsentValue, compared_values
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.questions.likeness import is_in, resemblance, share_in, words_of
@@ -28,15 +28,15 @@ class Judge:
         """What was asked for and no row has, if the query puts something else in its place, or leaves it out."""
         compared = list(compared_values(tree, self._context))
         for each in absent:
-            if any(_spells(value, each.value) and _spells(each.value, value) for _, value, _, _ in compared):
+            if any(spells(value, each.value) and spells(each.value, value) for _, value, _, _ in compared):
                 continue
             others = [
                 test
                 for test, value, _, column in compared
-                if column.name == each.column and not _spells(self._question, value)
+                if column.name == each.column and not spells(self._question, value)
             ]
             filters = " AND ".join(map(text, others or conditions_in(tree)))
-            is_at_stake = others or _spells(self._question, each.value)
+            is_at_stake = others or spells(self._question, each.value)
             if is_at_stake and not (filters and (await self._selects(filters, each.value)).startswith("yes")):
                 return each
         for test, value, _, column in compared:
@@ -46,7 +46,7 @@ class Judge:
 
     def _look_alike(self, value: str) -> str | None:
         """The words of the question that a name in the query nearly spells, as Australia does Austria."""
-        if value.islower() or _spells(self._question, value):
+        if value.islower() or spells(self._question, value):
             return None
         asked, size = self._question.split(), len(value.split())
         phrases = (" ".join(asked[n : n + size]).strip("?!.,;:'\"") for n in range(len(asked)))
@@ -87,10 +87,5 @@ class Judge:
             # A small model may say "none" of a thing that it has just called by a column's name.
             if isinstance(reply, dict) and reply["from"] == _NONE:
                 asks = str(reply["asks"])
-                return None if tree is None and any(_spells(asks, column) for column in choices[:-2]) else asks
+                return None if tree is None and any(spells(asks, column) for column in choices[:-2]) else asks
         return None
-
-
-def _spells(whole: str, part: str) -> bool:
-    """Whether it has these very words, whatever their case, accents and punctuation."""
-    return set(plain_words(part)) <= set(plain_words(whole))
