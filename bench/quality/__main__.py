@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import count
@@ -35,7 +35,7 @@ from bench.quality.solver.servers import SERVERS
 
 _SOLVERS = {"planloop": product, "bare": peer, "smolagents": peer, "dice": dice}
 _PRODUCT_FOLDERS = ("client", "contracts", "libs", "services")
-_OPTIONS_OF_A_RUN = ("config", "goal", "plan", "args", "goals_digest", "tool_seconds")
+_OPTIONS_OF_A_RUN = ("config", "goal", "plan", "args", "goals_digest", "tool_seconds", "include")
 
 
 def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
@@ -152,9 +152,9 @@ async def run_items(items: list[Item], run: Run, options: argparse.Namespace) ->
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
     if options.stop_at is not None:
         asyncio.get_running_loop().call_later(options.stop_at - time.monotonic(), this.cancel)
-    waiting, numbers = iter(items), count(1)
+    numbers = count(1)
 
-    async def work(solve: Callable[[Item, Path], Awaitable[Attempt]]) -> None:
+    async def work(solve: Callable[[Item, Path], Awaitable[Attempt]], waiting: Iterator[Item]) -> None:
         for item in waiting:
             with item.workspace() as workspace:
                 to_keep = scorer.files_to_keep(item, workspace)
@@ -168,7 +168,10 @@ async def run_items(items: list[Item], run: Run, options: argparse.Namespace) ->
             print(f"{next(numbers)}/{len(items)}{'' if run.sealed else outcome}", file=sys.stderr, flush=True)
 
     async with _SOLVERS[options.solver](options, run) as solve:
-        await asyncio.gather(*(work(solve) for _ in range(options.parallel)))
+        shared = (item for item in items if not item.tools)
+        await asyncio.gather(*(work(solve, shared) for _ in range(options.parallel)))
+        # Every task on the stack is offered an item's tools, so such an item runs alone.
+        await work(solve, (item for item in items if item.tools))
 
 
 def _score(item: Item, attempt: Attempt, workspace: Path, changed_unasked: bool | None) -> Score:
