@@ -5,7 +5,8 @@ from typing import Any, Literal
 from planloop_contracts.base import Id, Message
 
 Effects = Literal["none", "workspace", "outside"]
-Need = Literal["files", "tables", "texts", "code"]
+Need = Literal["files", "tables", "texts", "code", "templates", "remarks"]
+"""`templates` are texts with placeholders. `remarks` are a table's column of sentences, or a pile of documents."""
 Listing = Literal["standing", "ranked", "on_request", "never"]
 
 
@@ -21,6 +22,8 @@ class Guide(Message):
     `on_request` is only named, until the model asks for it. `never` is for supplied plans."""
     needs: tuple[Need, ...] = ()
     """The workspace must hold one of these."""
+    called_for_by: tuple[Need, ...] = ()
+    """Where the workspace holds one of these, a tool that is `on_request` is shown like a `ranked` one."""
     reads: tuple[str, ...] = ()
     """The arguments that name files, folders or globs which exist, and which the tool reads or works on."""
     writes: tuple[str, ...] = ()

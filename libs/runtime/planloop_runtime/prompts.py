@@ -2,7 +2,7 @@
 
 import logging
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -28,11 +28,20 @@ class Prompt:
 
 @dataclass(frozen=True)
 class PromptTemplate:
-    """`system` and the `[[examples]]` (each with `user` and `assistant`) are the stable prefix; `user` has $blanks."""
+    """`system` and the `[[examples]]` (each with `user` and `assistant`) are the stable prefix; `user` has $blanks.
+
+    An example with `when` is shown only where the caller says that this holds, and after the others, so that all such
+    prompts begin alike.
+    """
 
     version: str
     prefix: list[ChatMessage]
     user: Template
+    occasional: tuple[tuple[str, ChatMessage], ...] = ()
+
+    def when(self, conditions: Collection[str]) -> "PromptTemplate":
+        more = [message for condition, message in self.occasional if condition in conditions]
+        return PromptTemplate(self.version, [*self.prefix, *more], self.user)
 
     def fill(self, **blanks: object) -> Prompt:
         question = self.user.substitute(blanks).strip().encode(errors="replace").decode()
@@ -42,6 +51,14 @@ class PromptTemplate:
 class _Example(Authored):
     user: str
     assistant: str
+    when: str = ""
+
+    @property
+    def messages(self) -> list[ChatMessage]:
+        return [
+            ChatMessage(role="user", content=self.user.strip()),
+            ChatMessage(role="assistant", content=self.assistant.strip()),
+        ]
 
 
 class _PromptFile(Authored):
@@ -85,7 +102,7 @@ def _parse(name: str, source: str) -> PromptTemplate:
     except ValidationError as error:
         raise PlanloopError("bad_input", describe_invalid(error)) from None
     prefix = [ChatMessage(role="system", content=document.system.strip())]
-    for example in document.examples:
-        prefix.append(ChatMessage(role="user", content=example.user.strip()))
-        prefix.append(ChatMessage(role="assistant", content=example.assistant.strip()))
-    return PromptTemplate(f"{name}@{digest_of(source.encode())[:8]}", prefix, Template(document.user))
+    turns = [(example.when, message) for example in document.examples for message in example.messages]
+    prefix += [message for condition, message in turns if not condition]
+    version = f"{name}@{digest_of(source.encode())[:8]}"
+    return PromptTemplate(version, prefix, Template(document.user), tuple(turn for turn in turns if turn[0]))

@@ -12,6 +12,7 @@ _PLACEHOLDER = re.compile(
     rf"\{{\{{\s*({_NAME})\}}\}}|<<\s*({_NAME})>>|\{{({_NAME})\}}|«({_NAME})»|\[({_NAME})\](?!\(\S*\))"
 )
 _DOUBLE_BRACES = 1
+_WORDS_OF_A_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ def sort_placeholders(texts: Iterable[str], names: Iterable[str]) -> tuple[list[
     rest = [text for text, each in found.items() if text not in known and _key(each)[1:] and not _key(each).isdigit()]
     lacking = [text for text in rest if found[text].lastindex in used or not known]
     return known, lacking, [text for text in rest if text not in lacking]
+
+
+def blanks_in(text: str) -> list[str]:
+    """The placeholders of a text that seems to be a template: it has several, and most of them are short names."""
+    found = sort_placeholders([text], ())[1]
+    names = [each for each in found if len(each.split()) <= _WORDS_OF_A_NAME and not any(map(str.isdigit, each))]
+    return found if len(names) > max(len(found) / 2, 1) else []
 
 
 def _key(found: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 from planloop_planner.look.opening import Opened
 from planloop_workspace.code import is_code
 from planloop_workspace.documents.formats import is_binary, is_picture, kind_by_name
+from planloop_workspace.documents.placeholders import blanks_in
 from planloop_workspace.outline import TableOutline
 from planloop_workspace.tables.cells import csv_text
 from planloop_workspace.tables.formats import is_table_only
@@ -14,6 +15,7 @@ from planloop_workspace.tables.formats import is_table_only
 Kind = Literal["table", "text", "code", "other"]
 _TEXT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".ics", ".tex")
 _FIRST_NAMES = 3
+_WORDS_OF_A_SENTENCE = 4
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,17 @@ def kind_of(path: str, opened: Opened | None) -> Kind:
     return "text" if is_document or is_read or path.lower().endswith(_TEXT_SUFFIXES) else "other"
 
 
+def sentence_columns(table: TableOutline) -> list[str]:
+    """Those whose first cells are mostly sentences, such as comments. Names and titles have more capitals."""
+
+    def is_sentence(cell: str) -> bool:
+        words = [word for word in cell.split() if word[0].isalpha()]
+        return len(words) >= _WORDS_OF_A_SENTENCE and sum(word[0].isupper() for word in words) <= len(words) / 2
+
+    columns = zip(table.columns, zip(*table.rows, strict=False), strict=False)
+    return [name for name, cells in columns if sum(map(is_sentence, cells)) > max(len(cells) / 2, 1)]
+
+
 class Writer:
     """Words entries, the more fully the larger the budget."""
 
@@ -62,6 +75,9 @@ class Writer:
             label = "Other:" if kind == "other" else kind.title()
             sample = _indented(text[: self._sample].splitlines()) if self.is_roomy else ""
             return Entry(path, [path], f"{label} {shown}", sample=sample)
+        if blanks := blanks_in(text):
+            line = f"Template {shown}, with the blanks {_some(blanks, self._columns)}"
+            return Entry(path, [path], line, sample=_indented(text[: self._sample].splitlines()) * self.is_roomy)
         flat = " / ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
         short, longer = (f"Text {shown}: {_cut(flat, most)}" for most in (self._opening, self._sample))
         return Entry(path, [path], short, longer)
@@ -84,7 +100,9 @@ class Writer:
     def _table(self, shown: str, table: TableOutline, scale: float) -> str:
         rows = f"{table.row_count:,}" if scale == 1 else f"about {float(f'{table.row_count * scale:.2g}'):,.0f}"
         sheet = f", sheet {table.sheet}" if table.sheet else ""
-        return f"Table {shown}{sheet}, {rows} row{'s' * (rows != '1')}: {_some(table.columns, self._columns)}"
+        worded = sentence_columns(table)
+        columns = [name + " (sentences)" * (name in worded) for name in table.columns]
+        return f"Table {shown}{sheet}, {rows} row{'s' * (rows != '1')}: {_some(columns, self._columns)}"
 
     def _first_rows(self, table: TableOutline, *, named: bool) -> str:
         rows = [[_cut(cell, self._cell) for cell in row[: self._columns]] for row in table.rows[: self._rows]]

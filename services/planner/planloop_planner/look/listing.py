@@ -8,7 +8,7 @@ from os.path import splitext
 
 from planloop_contracts.files import Manifest
 from planloop_contracts.tools import Need
-from planloop_planner.look.entries import Entry, Kind, Writer, kind_of
+from planloop_planner.look.entries import Entry, Kind, Writer, kind_of, sentence_columns
 from planloop_planner.look.families import families
 from planloop_planner.look.opening import Opened, open_files
 from planloop_planner.look.ranking import is_named, scores
@@ -16,10 +16,12 @@ from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
 from planloop_workspace.documents.formats import is_picture
+from planloop_workspace.documents.placeholders import blanks_in
 
 _OPENED_FILES = 80
 _TYPED_FILES = 12
 _SMALLEST_GROUP = 5
+_PILE = 20
 _TOKENS_FOR_A_SAMPLE = 200
 _TOKENS_FOR_THE_REST = 40
 
@@ -71,12 +73,16 @@ def _look(manifest: Manifest, by_name: list[str], opened: Mapping[str, Opened], 
 
 
 def held_by(kinds: Mapping[str, Kind], opened: Mapping[str, Opened]) -> frozenset[Need]:
+    texts = [path for path, kind in kinds.items() if kind == "text"]
+    tables = (table for each in opened.values() for table in each.outline.tables)
     held: dict[Need, object] = {
         "files": kinds,
         "tables": "table" in kinds.values() or any(each.outline.can_be_queried for each in opened.values()),
         # A picture may be a scan.
-        "texts": "text" in kinds.values() or any(map(is_picture, kinds)),
+        "texts": texts or any(map(is_picture, kinds)),
         "code": "code" in kinds.values(),
+        "templates": any(blanks_in(opened[path].outline.text) for path in texts if path in opened),
+        "remarks": any(map(sentence_columns, tables)) or max(Counter(map(_place, texts)).values(), default=0) >= _PILE,
     }
     return frozenset(need for need, is_held in held.items() if is_held)
 

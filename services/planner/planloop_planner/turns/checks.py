@@ -105,7 +105,7 @@ def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     """Steps that change files in a way that the model's own list does not call for."""
     kinds = {each.kind for each in turn.wanted or job.request.wanted}
     for place, step in enumerate(turn.steps) if kinds and "change" not in kinds else ():
-        if not (spec := job.tools.get(step.tool or "")) or spec.guide.listing != "standing":
+        if not (spec := job.tools.get(step.tool or "")) or spec.guide.listing == "ranked":
             continue
         edited = paths_in(step, spec.guide.edits)
         if own := [path for path in edited if path in job.files.manifest and path not in job.changed]:

@@ -38,7 +38,10 @@ def turn_prompt(job: PlanJob, look: Look, offer: Offer, profile: Profile, remark
     if not profile.terse:
         lines.append(f"Today is {date.today():%A, %Y-%m-%d}.")
     lines += [*describe_goal(job, profile), *describe_progress(job, profile), *remarks]
-    prompt = load_prompt("planloop_planner", "plan").fill(situation="\n".join(filter(None, lines)))
+    conditions = {*look.holds, *["no files"] * (not look.holds)}
+    conditions |= {"nothing found" for result in job.request.results.values() if result.nothing}
+    template = load_prompt("planloop_planner", "plan").when(conditions)
+    prompt = template.fill(situation="\n".join(filter(None, lines)))
     system, *examples, situation = prompt.messages
     told = [system.content, _CHECKLIST * profile.has("checklist"), "Tools:"]
     told += [signature(tool, profile.terse) for tool in offer.standing]
@@ -51,13 +54,13 @@ def turn_prompt(job: PlanJob, look: Look, offer: Offer, profile: Profile, remark
 
 def _fitting(examples: list[ChatMessage], offer: Offer, profile: Profile) -> Iterator[ChatMessage]:
     """The examples that use only tools on offer. One with tools of its own fits where there are ranked tools."""
-    standing = {tool.name for tool in offer.standing}
+    offered, has_own = {tool.name for tool in offer.tools}, any(t.guide.listing == "ranked" for t in offer.ranked)
     for question, answer in zip(examples[::2], examples[1::2], strict=True):
         with suppress(ValueError, TypeError, KeyError, AttributeError):
             reply = json.loads(answer.content)
             done = [line.split()[1] for line in question.content.splitlines() if line.startswith(_DID)]
-            others = {*done, *(step["tool"] for step in reply.get("steps", []))} - standing
-            if all(offer.ranked and f"{_TOOL}{name}(" in question.content for name in others):
+            others = {*done, *(step["tool"] for step in reply.get("steps", []))} - offered
+            if all(has_own and f"{_TOOL}{name}(" in question.content for name in others):
                 shown = {key: value for key, value in reply.items() if key != "wanted" or profile.has("checklist")}
                 yield from (question, ChatMessage(role="assistant", content=_compact(shown)))
 

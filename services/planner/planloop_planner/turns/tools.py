@@ -37,8 +37,10 @@ def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "") -> Of
     standing = [tool for tool in applying if tool.guide.listing == "standing"]
     others = [tool for tool in applying if tool not in standing]
     used = {step.tool for step in (*job.finished, *(failure.step for failure in job.request.failures))}
+    called_for = [tool for tool in others if look.holds.intersection(tool.guide.called_for_by)]
     candidates = [tool for tool in others if tool.guide.listing == "ranked" or not profile.terse]
     chosen = [
+        *called_for,
         *_best(candidates, job.goal, profile.ranked_tools),
         *(_best(others, requested, profile.ranked_tools) if requested else ()),
         *(tool for tool in others if tool.name in used or tool.name in SKILL_TOOLS),

@@ -34,6 +34,7 @@ _NAMED_ITEMS = 10
         summary="Reads each row or document, labels it by meaning, and counts the labels.",
         listing="on_request",
         needs=("tables", "texts"),
+        called_for_by=("remarks",),
         reads=("path",),
         tables=("path",),
         seconds=LONGEST_SECONDS,

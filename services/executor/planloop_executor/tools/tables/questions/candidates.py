@@ -110,7 +110,8 @@ class Candidates:
         # The reading checks the queries, so it must not lean on their examples.
         tables += self._examples * (_READ not in hints)
         hint = "".join(f"\nHint: {hint}" for hint in hints)
-        return load_prompt(__package__, "query").fill(tables=tables, question=self._question, hint=hint)
+        template = load_prompt(__package__, "query").when([self._context.shape])
+        return template.fill(tables=tables, question=self._question, hint=hint)
 
     async def _ask(self, model: Model, hints: list[str], **options: Any) -> Reply:
         # A small model goes on to explain its query, or writes the same clause again and again.

@@ -33,6 +33,13 @@ class Context:
     excerpt: str = ""
     """Or else the part of the text that holds some of them."""
 
+    @property
+    def shape(self) -> str:
+        """Which of the prompt's examples are of use."""
+        if len(self.shown) > 1:
+            return "joins"
+        return "short list" if self.excerpt or self.shown[0].row_count <= ORDERED_ROWS else "long table"
+
 
 async def context_for(
     database: OpenTables,
