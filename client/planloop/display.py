@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
+from planloop_contracts.phrases import listed, shortened
 from planloop_contracts.plan import NOT_BLANK, Step
 from planloop_contracts.task import Deliverable, Evidence, Status, TaskSummary
 from planloop_contracts.wording import SHORTFALLS, Wording
@@ -24,8 +25,7 @@ def plain(text: str) -> str:
 
 
 def one_line(text: str, width: int = 100) -> str:
-    line = plain(" ".join(text[: width * 4].split()))
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+    return shortened(plain(" ".join(text[: width * 4].split())), width)
 
 
 def duration(seconds: float) -> str:
@@ -60,9 +60,7 @@ def guidance_lines(evidence: Evidence) -> list[str]:
 
 def evidence_summary(evidence: Evidence) -> str:
     """Without its query and its quotation."""
-    files = ", ".join(evidence.files[:_FILES_NAMED])
-    if (more := len(evidence.files) - _FILES_NAMED) > 0:
-        files += f" and {more:,} more"
+    files = listed(evidence.files, _FILES_NAMED)
     parts = [" ".join(filter(None, [files, evidence.place and f"({evidence.place})"]))]
     counts = [f"{count:,}" for count in (evidence.rows_used, evidence.rows_total) if count is not None]
     rows = f"{' of '.join(counts)} {'row' if counts[-1] == '1' else 'rows'}" if counts else ""

@@ -127,6 +127,11 @@ class Step(Authored):
             raise ValueError("agent: only a step with an objective has one")
         return self
 
+    @property
+    def action(self) -> tuple[object, ...]:
+        """What it does, apart from its name and how it is scheduled."""
+        return self.tool, self.args, self.objective, self.agent, self.for_each
+
     def references(self) -> Iterator[tuple[str, Reference]]:
         """Each reference, with the field that holds it."""
         fields = [(f"args.{name}", value) for name, value in self.args.items()]

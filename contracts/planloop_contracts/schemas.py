@@ -1,6 +1,6 @@
-"""JSON values and JSON Schemas that users supply."""
+"""JSON values, and the JSON Schemas that describe them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -24,6 +24,12 @@ class Intake:
     """The context for validating a message that arrives. A stored one has none, and so stays readable."""
 
     schema_values: int = 0
+
+
+def object_of(required: Collection[str] | None = None, /, **properties: dict[str, Any]) -> dict[str, Any]:
+    """The schema of an object with just these properties. All are required, unless some are named."""
+    required = list(properties if required is None else required)
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def shallow(value: Any) -> Any:

@@ -23,7 +23,7 @@ class Guide(Message):
     needs: tuple[Need, ...] = ()
     """The workspace must hold one of these."""
     called_for_by: tuple[Need, ...] = ()
-    """Where the workspace holds one of these, a tool that is `on_request` is shown like a `ranked` one."""
+    """Where the workspace holds one of these, a tool that is `on_request` is `standing`."""
     reads: tuple[str, ...] = ()
     """The arguments that name files, folders or globs which exist, and which the tool reads or works on."""
     writes: tuple[str, ...] = ()

@@ -5,11 +5,11 @@ from string import Formatter
 
 from pydantic import JsonValue
 
+from planloop_contracts.phrases import shortened
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import INPUTS, ITEM, RUN, SECRETS, Reference, fill, text_of
 from planloop_contracts.task import TaskOutcome
 
-_IN_A_TITLE = 100
 _PARTS_NAMED = 5
 SHORTFALLS: dict[str | None, str] = {
     "partial": "done in part",
@@ -41,17 +41,17 @@ class Wording:
     def title_of(self, step: Step) -> str | None:
         """The step's own, or its tool's with the arguments in place."""
         if step.title or step.objective or (template := self._titles.get(step.tool or "")) is None:
-            return step.title or (step.objective and _shortened(self.text(step.objective)))
-        values = {name: _shortened(text) for name, text in self.texts_of(step).items()}
+            return step.title or (step.objective and shortened(self.text(step.objective)))
+        values = {name: shortened(text) for name, text in self.texts_of(step).items()}
         lists = {name: value for name, value in step.args.items() if isinstance(value, list)}
-        values |= {name: _shortened(", ".join(map(self.text, value))) for name, value in lists.items()}
+        values |= {name: shortened(", ".join(map(self.text, value))) for name, value in lists.items()}
         return "".join(
             text + (values.get(name, "the folder") if name else "") for text, name, *_ in Formatter().parse(template)
         )
 
     def name_of(self, step: Step, item: JsonValue = None) -> str:
         name = self.title_of(step) or f"step {step.id}"
-        return name if item is None else f"{name}, for {_shortened(text_of(item))}"
+        return name if item is None else f"{name}, for {shortened(text_of(item))}"
 
     def texts_of(self, step: Step) -> dict[str, str]:
         return {name: self.text(value) for name, value in step.args.items()}
@@ -60,7 +60,7 @@ class Wording:
         """In full, less those that its tool's title already shows in full."""
         template = "" if step.title else self._titles.get(step.tool or "", "")
         texts = self.texts_of(step)
-        return {name: text for name, text in texts.items() if f"{{{name}}}" not in template or _shortened(text) != text}
+        return {name: text for name, text in texts.items() if f"{{{name}}}" not in template or shortened(text) != text}
 
     def text(self, value: JsonValue) -> str:
         return text_of(fill(value, self._described))
@@ -73,8 +73,3 @@ class Wording:
             return f"[the run's {root.removeprefix(RUN).replace('_', ' ')}]"
         whole = "each item" if root == ITEM else f"the result of step {self._numbers.get(root, root)}"
         return f"[{fields} in {whole}]" if fields else f"[{whole}]"
-
-
-def _shortened(text: str) -> str:
-    line = " ".join(text[: 2 * _IN_A_TITLE].split())
-    return line if len(line) <= _IN_A_TITLE else f"{line[: _IN_A_TITLE - 1]}…"

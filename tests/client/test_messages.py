@@ -32,6 +32,7 @@ def test_help_opens_with_the_everyday_commands_and_keeps_groups_in_their_place(c
     assert re.findall(r"╭─ (.+?) ─", shown)[1:3] == ["Everyday", "Do a job again"]
     names = re.findall(r"^│ ([a-z]+) ", shown, re.MULTILINE)
     assert names[0] == "run" and names.index("plans") < names.index("watch") < names.index("backup")
+    assert "<bool>" not in shown + command("plans", "save", "--help")
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@
 import sys
 from dataclasses import replace
 
+from planloop_contracts.schemas import object_of
 from planloop_contracts.team_tools import LEDGER_TOOLS
 from planloop_executor.tools.builtin import TOOLS
 from planloop_executor.tools.documents.fields import Field
 from planloop_planner.loop import next_turn
-from planloop_planner.turns.replies import object_of
 from planloop_planner.turns.schema import StepsSchema, turn_schema
 from planloop_runtime.inference.profiles import LARGE, SMALL
 from tests.support.planning import job_of

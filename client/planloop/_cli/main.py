@@ -5,10 +5,11 @@ import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from typing import Any
 
 import typer
 from pydantic import ValidationError
-from typer.core import TyperGroup
+from typer.core import TyperGroup, TyperOption
 
 from planloop._cli.output import print_json, say
 from planloop_contracts.base import PlanloopError, describe_invalid
@@ -64,6 +65,19 @@ class _Commands(TyperGroup):
     def list_commands(self, ctx: object) -> list[str]:
         """Typer alone would list every group of commands after all the single ones."""
         return [name for name in _PLACES if name in self.commands]
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _hide_types_of_flags(self, ctx)
+        return super().parse_args(ctx, args)
+
+
+def _hide_types_of_flags(command: Any, ctx: Any) -> None:
+    """Typer's help has `--yes <bool>`, as if a flag took a value."""
+    for parameter in command.get_params(ctx):
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _hide_types_of_flags(inner, ctx)
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 GoalText = Annotated[str, Argument(help="What you want done.")]
 Subject = Annotated[str, Argument(metavar="TASK|FILE|NAME", help="A task's id, a plan's file, or a saved plan's name.")]
 Workspace = Annotated[Path | None, Option("--workspace", "-w", help="Default: the files here that are named.")]
-Constraints = Annotated[list[str] | None, Option("--constraint", "--constraints", help="For the planner.")]
+Constraints = Annotated[
+    list[str] | None,
+    Option("--constraint", "--constraints", metavar="TEXT", help="A condition that the plan must meet."),
+]
 
 
 def create(

@@ -68,7 +68,14 @@ def run(
         list[str] | None, Option(metavar="GLOB", help="Files that no step may change.", rich_help_panel=_TERMS)
     ] = None,
     constraints: Annotated[
-        list[str] | None, Option("--constraint", "--constraints", help="For the planner.", rich_help_panel=_TERMS)
+        list[str] | None,
+        Option(
+            "--constraint",
+            "--constraints",
+            metavar="TEXT",
+            help="A condition that the plan must meet.",
+            rich_help_panel=_TERMS,
+        ),
     ] = None,
     strategy: Annotated[
         str | None, Option(help=f"{', '.join(get_args(Strategy))}. Default: auto.", rich_help_panel=_PLANNING)

@@ -10,12 +10,13 @@ from planloop._sdk.link import Link
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileChange, FileEntry, digests_in
 from planloop_contracts.limits import KIB, MIB
+from planloop_contracts.phrases import counted
 from planloop_runtime.sandbox.parser import Parser
 from planloop_workspace.diff import file_patch, move_patch
 from planloop_workspace.diffs.files import describe_file, heading, shortened_patch
 from planloop_workspace.diffs.kinds import kind_of
 from planloop_workspace.diffs.moves import list_moves, split_moves
-from planloop_workspace.diffs.wording import SEE_ALL, counted
+from planloop_workspace.diffs.wording import SEE_ALL
 
 _COMPARED_BYTES = 64 * MIB
 _SMALL_TEXT_BYTES = 32 * KIB

@@ -1,7 +1,7 @@
 """A user's folder, and the snapshot of it that goes to the ledger."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ from planloop_contracts.files import Manifest, digests_in
 from planloop_contracts.goal import Goal
 from planloop_contracts.guidance import RULES_FILE, SKILL_TOOLS
 from planloop_contracts.plan import Plan
-from planloop_contracts.references import INPUTS, Reference, fill, look_up, text_of
+from planloop_contracts.references import INPUTS, Reference, fill, look_up, text_of, texts_in
 from planloop_contracts.run_dates import run_dates
 from planloop_contracts.task import Folder, Task
 from planloop_contracts.team_tools import runs_as_child
@@ -54,7 +54,7 @@ async def upload(link: Link, folder: Folder, goal: Goal, plan: Plan | None) -> t
     written: JsonValue = [goal.model_dump(include={"goal", "check"}), inputs, steps]
     earlier = await _said_earlier(link, goal.conversation) if folder.named_only and goal.conversation else []
     given: dict[str, JsonValue] = {**run_dates(goal.as_of or datetime.now()), INPUTS: inputs}
-    texts = [*(_filled(text, given) for text in _texts_in(written)), *earlier]
+    texts = [*(_filled(text, given) for text in texts_in(written)), *earlier]
     paths = selection.named_in([*texts, RULES_FILE]) if folder.named_only else selection.everything()
     manifest, notices = await _upload(link, selection, paths, texts)
     if plan and not any(step.tool in SKILL_TOOLS or runs_as_child(step) for step in plan.all_steps):
@@ -128,11 +128,3 @@ def root_of(folder: Folder, settings: Settings) -> Path:
     if not Path(folder.path).is_dir():
         raise PlanloopError("bad_input", f"the folder {folder.path} no longer exists")
     return Path(folder.path)
-
-
-def _texts_in(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(inner)

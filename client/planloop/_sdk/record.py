@@ -20,12 +20,12 @@ from planloop_contracts.events import Fact, StepEvent, TaskCreated
 from planloop_contracts.files import FileEntry, Manifest, digests_in
 from planloop_contracts.inference import CallRecord
 from planloop_contracts.limits import KIB
+from planloop_contracts.phrases import listed
 from planloop_contracts.protection import protected_among
 from planloop_contracts.references import texts_in
 from planloop_contracts.storage import outputs_in
 from planloop_contracts.task import Task
 
-_PATHS_NAMED = 5
 _LARGEST_KEY_BYTES = 64 * KIB
 _TELLING_LINE_LENGTH = 16
 _ASK = "--protected includes them"
@@ -195,6 +195,5 @@ class Archive:
                         member.write((chunk := await anext(chunks)).data)
 
     def _note(self, what: str, paths: Iterable[str], remedy: str = "") -> None:
-        if listed := sorted(paths):
-            more = f" and {len(listed) - _PATHS_NAMED:,} more" if len(listed) > _PATHS_NAMED else ""
-            self.notes.append(f"{what}: {', '.join(listed[:_PATHS_NAMED])}{more}{remedy and f' ({remedy})'}")
+        if names := sorted(paths):
+            self.notes.append(f"{what}: {listed(names)}{remedy and f' ({remedy})'}")

@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from planloop_catalog.models import CatalogModel
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import digest_of_file
 
 State = Literal["absent", "partial", "installing", "installed"]
 
@@ -29,11 +30,6 @@ def partial_folder(path: Path) -> Path:
 def checksum_file(path: Path) -> Path:
     # Not .sha256, which may lie beside a user's own model in another format.
     return path.with_suffix(".planloop-sha256")
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def state_of(model: CatalogModel, cache: Path) -> State:
@@ -55,7 +51,7 @@ def find_damage(path: Path) -> str | None:
     """Why a GGUF file is not whole. Without a checksum from its install, only its layout can be checked."""
     try:
         if checksum_file(path).is_file():
-            whole = checksum_file(path).read_bytes() == sha256(path).encode()
+            whole = checksum_file(path).read_bytes() == digest_of_file(path).encode()
             return None if whole else "it has changed or been cut short since it was installed"
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":

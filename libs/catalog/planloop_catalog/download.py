@@ -14,9 +14,9 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers, disable_progress_bars  # type: ignore[attr-defined]
 
-from planloop_catalog.cache import sha256
 from planloop_catalog.models import CatalogModel
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import digest_of_file
 
 _METADATA_SECONDS = 20
 _REFUSALS = (401, 403, 404, 410, 451)
@@ -90,7 +90,7 @@ class _ReportingFile(io.BufferedWriter):
 
 
 def _is_whole(file: RemoteFile, path: Path) -> bool:
-    return path.stat().st_size == file.size and (file.checksum is None or file.checksum == sha256(path))
+    return path.stat().st_size == file.size and (file.checksum is None or file.checksum == digest_of_file(path))
 
 
 @contextmanager

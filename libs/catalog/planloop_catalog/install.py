@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
-from planloop_catalog.cache import checksum_file, install_lock, partial_folder, sha256
+from planloop_catalog.cache import checksum_file, install_lock, partial_folder
 from planloop_catalog.models import CatalogModel, EmbeddingModel, first_cached
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import digest_of_file
 
 if TYPE_CHECKING:
     from planloop_catalog.download import RemoteFile
@@ -74,7 +75,7 @@ def _install_once(model: CatalogModel, cache: Path, report: Report, download_onl
         if download_only:
             return
         built, checksum = _build(model, files, folder, report)
-        checksum_file(target).write_text(checksum or sha256(built))
+        checksum_file(target).write_text(checksum or digest_of_file(built))
         for path in (built, checksum_file(target)):
             with path.open("r+b") as file:
                 os.fsync(file.fileno())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.figures import figures_in
 from planloop_contracts.memory import Memory
+from planloop_contracts.schemas import object_of
 from planloop_contracts.words import terms_in
 from planloop_memory.recall import STORED_KINDS, MemoryStore, is_fresh, is_usable, memory_id
 from planloop_runtime.bus.connection import Bus
@@ -27,12 +28,7 @@ class Correction(NamedTuple):
     rule: str
 
 
-_SCHEMA = {
-    "type": "object",
-    "properties": {name: {"type": "string"} for name in Correction._fields},
-    "required": list(Correction._fields),
-    "additionalProperties": False,
-}
+_SCHEMA = object_of(**{name: {"type": "string"} for name in Correction._fields})
 
 
 async def split_correction(model: Model, correction: str, goal: str) -> Correction | None:

@@ -8,6 +8,7 @@ from planloop_contracts.endpoints import TaskQuery
 from planloop_contracts.events import TaskCreated
 from planloop_contracts.jobs import Assignment, StepRequest
 from planloop_contracts.memory import Memory
+from planloop_contracts.phrases import clipped
 from planloop_contracts.protection import lists_any
 from planloop_contracts.references import texts_in
 from planloop_contracts.words import share_of
@@ -20,7 +21,6 @@ from planloop_memory.versions import use_versions
 from planloop_runtime.records import Records
 from planloop_runtime.service import Service
 from planloop_runtime.worker.context import StepContext
-from planloop_runtime.worker.notes import clipped
 from planloop_runtime.worker.snapshots import creation_of
 
 _NOTES = 2

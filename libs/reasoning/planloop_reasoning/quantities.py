@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import groupby, permutations
 
 from planloop_contracts.figures import NUMBER, numbers_in
+from planloop_contracts.schemas import object_of
 from planloop_reasoning.arithmetic import evaluate, number_text
 from planloop_reasoning.asking import Ask, Request
 
@@ -52,13 +53,12 @@ async def read_rules(ask: Ask, question: str) -> Rules | None:
     if (await ask(Request("kind", blanks, 8, schema={"enum": ["amount", "way"]}))).value != "way":
         return None
     number = {"enum": [int(value) if value.denominator == 1 else float(value) for value in dict.fromkeys(given)]}
-    properties = {
-        "numbers": {"type": "array", "items": number, "minItems": 2, "maxItems": _MAX_NUMBERS},
-        "target": number,
-        "operations": {"type": "array", "items": {"enum": list(_SIGN_OF)}, "minItems": 1, "maxItems": len(_SIGN_OF)},
-        "use_all": {"type": "boolean"},
-    }
-    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    schema = object_of(
+        numbers={"type": "array", "items": number, "minItems": 2, "maxItems": _MAX_NUMBERS},
+        target=number,
+        operations={"type": "array", "items": {"enum": list(_SIGN_OF)}, "minItems": 1, "maxItems": len(_SIGN_OF)},
+        use_all={"type": "boolean"},
+    )
     if not (read := (await ask(Request("rules", blanks, 128, schema=schema))).value):
         return None
     target, *numbers = (Fraction(str(value)) for value in (read["target"], *read["numbers"]))

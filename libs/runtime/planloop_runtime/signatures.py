@@ -9,8 +9,8 @@ _LONGEST = 2000
 
 
 def signature(tool: ToolSpec, terse: bool = True) -> str:
-    """Terse, it cuts long descriptions, and leaves out the types of the text arguments of a tool that is not ranked."""
-    required, is_bare = tool.parameters.get("required", []), terse and tool.guide.listing != "ranked"
+    """Terse, it cuts long descriptions, and leaves out the types of a standing tool's text arguments."""
+    required, is_bare = tool.parameters.get("required", []), terse and tool.guide.listing == "standing"
     arguments = []
     for name, schema in tool.arguments.items():
         about = " ".join(str(schema.get("description", "")).split()).rstrip(".")

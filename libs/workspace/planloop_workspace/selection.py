@@ -11,6 +11,7 @@ from pathlib import Path
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import composed, covered, workspace_path
+from planloop_contracts.phrases import listed
 from planloop_workspace.git_rules import GitRules
 
 TRASH = ".planloop-trash"
@@ -76,9 +77,8 @@ class Selection:
         for cause, left_out in self.left_out.items():
             if not (paths := [path for path in left_out if path not in expected]):
                 continue
-            listed = ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
             remedy = "; --include GLOB brings them in" if cause in (_HIDDEN, _EXCLUDED) else ""
-            notices.append(f"left out ({cause}): {listed.encode(errors='replace').decode()}{remedy}")
+            notices.append(f"left out ({cause}): {listed(paths).encode(errors='replace').decode()}{remedy}")
         if (trash := self.root / TRASH).is_dir() and not trash.is_symlink():
             notices.append(
                 f"{TRASH}/ keeps large files that earlier tasks deleted or replaced, for `undo`; "

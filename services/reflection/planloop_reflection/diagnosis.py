@@ -4,18 +4,14 @@ from dataclasses import dataclass
 
 from planloop_contracts.base import PlanloopError, Problem
 from planloop_contracts.jobs import Failure
+from planloop_contracts.schemas import object_of
 from planloop_contracts.words import likeness
 from planloop_memory.recall import RELEVANT, MemoryStore
 from planloop_reflection.causes import action_of, cause_of, general_advice, known_advice, needs_reading
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
 
-_ADVICE_SCHEMA = {
-    "type": "object",
-    "properties": {"advice": {"type": "string", "minLength": 1, "maxLength": 200}},
-    "required": ["advice"],
-    "additionalProperties": False,
-}
+_ADVICE_SCHEMA = object_of(advice={"type": "string", "minLength": 1, "maxLength": 200})
 _GOAL_LENGTH = 600
 
 

@@ -19,7 +19,7 @@ from planloop_memory.dependencies import contents_of, dependencies_of
 from planloop_memory.recall import MemoryStore, memory_id, template_id
 from planloop_reflection.causes import cause_of, general_advice, known_advice
 from planloop_reflection.examples import keep_examples
-from planloop_reflection.story import Story, action, actions_of, outline_of
+from planloop_reflection.story import Story, actions_of, outline_of
 from planloop_reflection.templates import reusable_plan
 from planloop_runtime.inference.client import Model
 from planloop_runtime.records import Records
@@ -146,7 +146,7 @@ class Learner:
         failure_of = {version: next(failures, None) for version, event in reasons.items() if event.error}
         for old, new in pairwise(self._story.plans):
             before = actions_of(old.plan)
-            steps = [step for step in new.plan.all_steps if action(step) not in before] or new.plan.all_steps
+            steps = [step for step in new.plan.all_steps if step.action not in before] or new.plan.all_steps
             episode = partial(self._memory, "episode", memory_id(self._task.id, new.version))
             if failure := failure_of.get(old.version):
                 cured = self._went_well and new.version == self._task.plan_version

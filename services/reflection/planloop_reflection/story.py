@@ -63,11 +63,7 @@ async def read_family(bus: Bus, task_id: str) -> list[Story]:
 
 
 def actions_of(plan: Plan | None) -> list[object]:
-    return [action(step) for step in plan.all_steps] if plan else []
-
-
-def action(step: Step) -> object:
-    return step.tool, step.args, step.objective, step.for_each
+    return [step.action for step in plan.all_steps] if plan else []
 
 
 def outline_of(steps: list[Step]) -> str:

@@ -7,6 +7,8 @@ means its term in other words. So the model picks from the shortlist.
 from collections.abc import Callable, Collection, Sequence
 
 from planloop_contracts.guidance import MAX_RULE
+from planloop_contracts.phrases import clipped
+from planloop_contracts.schemas import object_of
 from planloop_contracts.words import share_of, terms_in, words_in
 from planloop_memory.meaning import cosines, fused
 from planloop_memory.rules.markdown import Rule
@@ -14,7 +16,6 @@ from planloop_runtime.inference.checked import NoSoundReply, Try, ask_checked
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.settings import Settings
-from planloop_runtime.worker.notes import clipped
 
 _SHORTLIST, _LONG_SHORTLIST = 6, 30
 _OPENING_WORDS = 3
@@ -67,12 +68,7 @@ async def _picked(request: str, rules: list[Rule], model: Model) -> list[Rule]:
     listed = "\n".join(f"{number}. {_as_judged(rule)}" for number, rule in enumerate(rules, 1))
     prompt = load_prompt(__package__, "pick_rules").fill(rules=listed, request=request)
     numbers = {"type": "array", "items": {"enum": [*range(1, len(rules) + 1)]}, "maxItems": len(rules)}
-    schema = {
-        "type": "object",
-        "properties": {"about": {"type": "string", "maxLength": 80}, "rules": numbers},
-        "required": ["about", "rules"],
-        "additionalProperties": False,
-    }
+    schema = object_of(about={"type": "string", "maxLength": 80}, rules=numbers)
 
     async def ask(attempt: Try) -> list[Rule]:
         reply = await attempt.model.ask_json(prompt, schema, role="judge", max_tokens=150, **attempt.options)
@@ -96,7 +92,7 @@ async def _picked(request: str, rules: list[Rule], model: Model) -> list[Rule]:
 async def _belongs(rule: Rule, request: str, model: Model) -> bool:
     """Given a list, a small model tends to pick its nearest item even where none fits."""
     prompt = load_prompt(__package__, "rule_belongs").fill(rule=_as_judged(rule), request=request)
-    if (await model.ask(prompt, role="judge", max_tokens=3)).text.strip().lower().startswith("no"):
+    if await model.ask_yes_no(prompt) is False:
         return False
     return bool(rule.goal) or not await _has_only_a_part(rule, request, model)
 

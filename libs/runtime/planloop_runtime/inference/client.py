@@ -77,6 +77,11 @@ class Model:
             raise PlanloopError("bad_output", "the model's reply was cut off at its token limit")
         return json_in(reply.text, schema)
 
+    async def ask_yes_no(self, prompt: Prompt) -> bool | None:
+        """None where the reply is neither."""
+        said = (await self.ask(prompt, role="judge", max_tokens=3)).text.strip().lower()
+        return said.startswith("yes") if said.startswith(("yes", "no")) else None
+
 
 class ModelClient:
     def __init__(self, bus: Bus, fleet: Fleet, settings: Settings) -> None:

@@ -10,6 +10,7 @@ from planloop_contracts.guidance import rule_line
 from planloop_contracts.inference import Generation, Role
 from planloop_contracts.jobs import StepRequest
 from planloop_contracts.memory import Memory
+from planloop_contracts.phrases import clipped
 from planloop_contracts.references import INPUTS, SECRETS, Lookup, Reference, escape, parse, text_of, texts_in
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
@@ -106,7 +107,3 @@ def _last_setback(request: StepRequest) -> str:
     setback = request.setbacks[-1]
     gave = f" gave:\n{clipped(setback.result, _QUOTED_RESULT)}\nIt" if setback.result else ""
     return f"\n\nYour last attempt{gave} failed: {clipped(setback.error.message, _QUOTED_RESULT)}\nAvoid that mistake."
-
-
-def clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]} [...]"

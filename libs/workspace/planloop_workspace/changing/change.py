@@ -10,12 +10,12 @@ from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import digest_of
+from planloop_contracts.phrases import counted
 from planloop_workspace.changing.draft import Draft
 from planloop_workspace.changing.model import Inputs, Outcome
 from planloop_workspace.changing.report import report
 from planloop_workspace.changing.session import Session
 from planloop_workspace.changing.statements import refused, tables_named
-from planloop_workspace.diffs.wording import counted
 from planloop_workspace.editing.model import EDITED_SUFFIXES, TableEdit, TypedTable, Value
 from planloop_workspace.editing.new_files import new_file
 from planloop_workspace.editing.saving import apply_edit

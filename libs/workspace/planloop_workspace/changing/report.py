@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from planloop_workspace.diffs.wording import counted
+from planloop_contracts.phrases import counted
 from planloop_workspace.editing.model import TableEdit, Value
 from planloop_workspace.tables.cells import cell_text, csv_text
 from planloop_workspace.tables.located import FileTable

@@ -9,6 +9,7 @@ from contextlib import suppress
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import FileChange
 from planloop_contracts.limits import MIB
+from planloop_contracts.phrases import counted, size_text
 from planloop_workspace.diff import file_patch
 from planloop_workspace.diffs.kinds import Kind, kind_of
 from planloop_workspace.diffs.opening import SQLITE, parsing
@@ -23,7 +24,7 @@ from planloop_workspace.diffs.sheets import (
     workbook_sheets,
 )
 from planloop_workspace.diffs.tables import compare_tables
-from planloop_workspace.diffs.wording import SEE_ALL, Bounds, counted, inline, size_text
+from planloop_workspace.diffs.wording import SEE_ALL, Bounds, inline
 from planloop_workspace.text import decode, encoding_of
 
 _PATCHED_BYTES = 4 * MIB

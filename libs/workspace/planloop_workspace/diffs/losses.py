@@ -7,13 +7,14 @@ from contextlib import closing, suppress
 from functools import cached_property
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.phrases import counted
 from planloop_workspace.diffs.formulas import Formulas
 from planloop_workspace.diffs.kinds import Kind, kind_of
 from planloop_workspace.diffs.matching import Match, match_sheets
 from planloop_workspace.diffs.opening import parsing
 from planloop_workspace.diffs.parts import HAS_PARTS, count_parts, parts_text
 from planloop_workspace.diffs.sheets import Place, Sheet, open_database, table_names, workbook_sheets
-from planloop_workspace.diffs.wording import Bounds, counted
+from planloop_workspace.diffs.wording import Bounds
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.workbooks.areas import address
 from planloop_workspace.workbooks.calculation import calculate

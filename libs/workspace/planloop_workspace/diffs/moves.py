@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from posixpath import basename, dirname
 
 from planloop_contracts.files import FileChange
-from planloop_workspace.diffs.wording import SEE_ALL, counted, inline
+from planloop_contracts.phrases import counted
+from planloop_workspace.diffs.wording import SEE_ALL, inline
 from planloop_workspace.write_back.moves import find_moves
 
 Move = tuple[str, str]

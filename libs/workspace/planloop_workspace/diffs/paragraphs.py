@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
+from planloop_contracts.phrases import counted
 from planloop_workspace.diffs.alignment import gaps, in_order, pair_equal
-from planloop_workspace.diffs.wording import SEE_ALL, Bounds, counted
+from planloop_workspace.diffs.wording import SEE_ALL, Bounds
 
 Paragraph = tuple[str, str]
 """Where it stands, such as "page 2", and its text."""

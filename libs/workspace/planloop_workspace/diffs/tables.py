@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from planloop_contracts.phrases import counted
 from planloop_workspace.diffs.alignment import in_order
 from planloop_workspace.diffs.formulas import Formulas
 from planloop_workspace.diffs.matching import Match, match_sheets
 from planloop_workspace.diffs.sheets import Place, Sheet
-from planloop_workspace.diffs.wording import Bounds, counted
+from planloop_workspace.diffs.wording import Bounds
 from planloop_workspace.workbooks.areas import column_letters
 
 _CELLS = 40

@@ -1,10 +1,11 @@
-"""Counts, sizes and users' text, worded to fit a line."""
+"""Users' text and long lists, cut to fit a diff."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import TypeVar
+
+from planloop_contracts.phrases import counted
 
 T = TypeVar("T")
 _BREAKS = re.compile("[\n\r\t\u2028\u2029]")
@@ -12,22 +13,6 @@ _ITEMS = 20
 _CHARACTERS = 300
 _CONTEXT_CHARACTERS = 60
 SEE_ALL = "`diff --full` shows all"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(things: Collection[object], most: int = 5) -> str:
-    named = ", ".join(map(str, islice(things, most)))
-    return named if len(things) <= most else f"{named} and {len(things) - most:,} more"
-
-
-def size_text(size: int) -> str:
-    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return counted(size, "byte")
 
 
 def inline(text: str) -> str:

@@ -110,3 +110,7 @@ class TableEdit:
     def changes_nothing(self) -> bool:
         is_still = self.new_rows == self.rows and self.new_columns == self.columns
         return is_still and not (self.names or self.cells or self.formats or self.frozen)
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)

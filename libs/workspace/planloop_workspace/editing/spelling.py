@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache, cached_property, partial
 
-from planloop_workspace.editing.model import TableEdit, Value
+from planloop_workspace.editing.model import TableEdit, Value, is_number
 from planloop_workspace.editing.values import single_spaced
 from planloop_workspace.tables.cells import cell_text
 from planloop_workspace.tables.located import FileTable
@@ -172,7 +172,7 @@ def respelled_cells(table: FileTable, index: int, model: FileTable, column: int)
     respells_numbers = own.mark != wanted.mark and own.units == wanted.units
 
     def cell(text: str, value: Value) -> str:
-        return wanted(value, text) if type(value) is date or (respells_numbers and _is_number(value)) else text
+        return wanted(value, text) if type(value) is date or (respells_numbers and is_number(value)) else text
 
     return list(map(cell, spelled_cells(table, index), table.readings(index)))
 
@@ -199,7 +199,7 @@ def spelled_cells(table: FileTable, index: int) -> list[str]:
 def _decimal_mark_in(examples: Sequence[Example]) -> str | None:
     """The one that some number among them proves."""
     for text, value in examples:
-        if _is_number(value) and (found := _AMOUNT.fullmatch(text)) and re.search("[.,]", digits := found[2]):
+        if is_number(value) and (found := _AMOUNT.fullmatch(text)) and re.search("[.,]", digits := found[2]):
             for mark in ".,":
                 with suppress(ArithmeticError):
                     if Decimal(re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".")) == abs(Decimal(str(value))):
@@ -211,13 +211,9 @@ def _unit(around: str) -> str:
     return _SIGNS.sub("", around).strip()
 
 
-def _is_number(value: Value) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-
-
 def _amounts_in(examples: Sequence[Example]) -> Iterator[tuple[str, str, str, bool]]:
     for text, value in examples:
-        if _is_number(value) and (found := _AMOUNT.fullmatch(text)):
+        if is_number(value) and (found := _AMOUNT.fullmatch(text)):
             yield found[1], found[2], found[3], Decimal(str(value)) < 0
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from planloop_contracts.base import PlanloopError
-from planloop_workspace.diffs.wording import listed
+from planloop_contracts.phrases import listed
 from planloop_workspace.editing.model import ColumnCells, TableEdit, Value
 from planloop_workspace.workbooks.areas import MAX_COLUMN, Area, Place, column_letters
 from planloop_workspace.workbooks.book import Book, CellError, Spot, opened

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from planloop_workspace.diffs.wording import listed
+from planloop_contracts.phrases import listed
 from planloop_workspace.workbooks.book import Book, CellError, Scalar, Spot
 from planloop_workspace.workbooks.calculation import Calculator
 from planloop_workspace.workbooks.package import new_element

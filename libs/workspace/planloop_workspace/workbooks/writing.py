@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
-from planloop_workspace.editing.model import Value
+from planloop_workspace.editing.model import Value, is_number
 from planloop_workspace.workbooks.areas import Area, Place
 from planloop_workspace.workbooks.book import Book, Scalar, Spot
 from planloop_workspace.workbooks.package import discard, recount
@@ -55,7 +55,7 @@ class Writer:
             digits = re.sub("[^0-9]", "", value)
             if 0 < len(digits) <= 15 and shown.as_code(int(digits)) == value:
                 return float(digits)
-        if shown.meaning == "percent" and _is_number(value):
+        if shown.meaning == "percent" and is_number(value):
             value = Decimal(str(value)) / 100
         return scalar(value, self._book.from_1904) if value != "" else None
 
@@ -96,10 +96,6 @@ class Writer:
         if isinstance(value, time | timedelta):
             return None if meaning == "duration" or (meaning == "clock" and 0 <= held < 1) else code
         return code if meaning in _TEMPORAL or (code and self._styles.is_general(style)) else None
-
-
-def _is_number(value: Value) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
 def is_same(one: Scalar, other: Scalar) -> bool:

@@ -1,7 +1,6 @@
 """The writable copy of a step's files that its code works in."""
 
 import asyncio
-import hashlib
 import os
 import re
 import stat
@@ -12,7 +11,8 @@ from pathlib import Path
 from posixpath import splitext
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.files import LARGE_BYTES, check_stored, composed, workspace_path
+from planloop_contracts.files import LARGE_BYTES, check_stored, composed, digest_of_file, workspace_path
+from planloop_contracts.phrases import listed
 from planloop_executor.sandbox.folder import copy_in, finish_in_thread, walk
 from planloop_executor.sandbox.placeholders import Placeholders, reads_are_visible
 from planloop_runtime.sandbox.programs.script import READ_LIST
@@ -74,8 +74,7 @@ class WorkingCopy:
         absent = {name for name, entry in files.items() if entry.listed} - uploads
         readable = not absent or reads_are_visible(self._folder.parent)
         if not readable and (absent := absent - _within_limits(self._step, absent | uploads)):
-            more = f" and {len(absent) - 3:,} more" if len(absent) > 3 else ""
-            self._step.warn(f"The code could not read {', '.join(sorted(absent)[:3])}{more}: too large to upload.")
+            self._step.warn(f"The code could not read {listed(sorted(absent), 3)}: too large to upload.")
         present = [name for name in files if name not in absent]
         self._uploaded_sizes = [files[name].size for name in present if files[name].listed]
         await copy_in(self._step, self._folder, present, self._spelled)
@@ -174,16 +173,11 @@ class WorkingCopy:
             path, mode, before = self._folder / self._spelled(name), status.st_mode & 0o777, held.manifest.get(name)
             if not mode & stat.S_IRUSR:
                 path.chmod(0o400)
-            if before is None or before.mode != mode or held.content_digest(name) != _digest_of(path):
+            if before is None or before.mode != mode or held.content_digest(name) != digest_of_file(path):
                 changed.append((name, path, mode))
         # Only now, since a new file replaces one whose name is the same in the other Unicode form.
         for name, path, mode in changed:
             held.write(name, path.read_bytes(), mode)
-
-
-def _digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _spellings_in(code: bytes, paths: Collection[str]) -> dict[str, str]:

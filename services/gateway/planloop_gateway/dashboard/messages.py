@@ -7,7 +7,7 @@ the same. A command that no page stands in for stays, without its flags.
 import re
 
 from planloop_contracts.base import Problem
-from planloop_workspace.diffs.wording import size_text
+from planloop_contracts.phrases import size_text
 
 _ON_ITS_PAGE = "The task's page has more."
 _WRITING = "The task's page shows its changes, and writes or undoes them."

@@ -26,6 +26,7 @@ from planloop.display import (
 )
 from planloop_contracts.base import Problem
 from planloop_contracts.browsing import Window
+from planloop_contracts.phrases import counted, size_text
 from planloop_contracts.references import text_of
 from planloop_contracts.wording import Wording, shortfall
 from planloop_gateway.callers import Caller
@@ -33,7 +34,6 @@ from planloop_gateway.dashboard import wording
 from planloop_gateway.dashboard.diffs import diff_lines
 from planloop_gateway.dashboard.messages import for_browser
 from planloop_runtime.documents import as_yaml
-from planloop_workspace.diffs.wording import counted, size_text
 
 Value = TypeVar("Value")
 Blank = Annotated[Value | None, BeforeValidator(lambda given: given or None)]

@@ -2,6 +2,7 @@
 
 from planloop_contracts.agents import SCRATCH_FOLDER, TEAM_FOLDER
 from planloop_contracts.conversations import Turn
+from planloop_contracts.phrases import clipped
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.roles import rights_of
 from planloop_ledger.core.state import TaskState
@@ -31,10 +32,6 @@ def conversation_so_far(turns: list[Turn]) -> str:
     lines = ["The conversation so far:"] if turns else []
     for turn in turns:
         reply = turn.answer if turn.answer is not None else f"(no answer: the task is {turn.status})"
-        lines.append(f"User: {_clipped(turn.goal, _QUOTED)}")
-        lines.append(f"Reply: {_clipped(reply, _QUOTED_OF_THE_LAST if turn is turns[-1] else _QUOTED)}")
+        lines.append(f"User: {clipped(turn.goal, _QUOTED)}")
+        lines.append(f"Reply: {clipped(reply, _QUOTED_OF_THE_LAST if turn is turns[-1] else _QUOTED)}")
     return "\n".join(lines)
-
-
-def _clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]} [...]"

@@ -11,7 +11,6 @@ from planloop_contracts.team_tools import SEND_MESSAGE
 from planloop_ledger.core.arguments import call_of
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.delegation import too_many_messages
-from planloop_ledger.core.graph import action_of
 from planloop_ledger.core.state import StepState, TaskState
 
 MAX_REPLANS_WITHOUT_PROGRESS = 3
@@ -75,9 +74,9 @@ def reason_to_give_up(state: TaskState, step: StepState, context: Context) -> Pr
     assert step.error
     failed = state.failure_of(step)
     limit = replan_limit(state, context)
-    actions = [action_of(failure.step) for failure in state.failures]
-    if action_of(failed.step) in actions:
-        same = actions[-1] == action_of(failed.step)
+    actions = [failure.step.action for failure in state.failures]
+    if failed.step.action in actions:
+        same = actions[-1] == failed.step.action
         code, cause = "stalled", "the same action failed again" if same else "it alternates between actions that fail"
     elif [failure.error for failure in state.failures].count(failed.error) >= 2:
         code, cause = "stalled", "the same error keeps coming back"

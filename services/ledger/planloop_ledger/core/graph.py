@@ -10,11 +10,6 @@ from planloop_ledger.core.arguments import call_of
 from planloop_ledger.core.state import FINISHED, StepState, TaskState
 
 
-def action_of(step: Step) -> tuple[object, ...]:
-    """What a step does, apart from its name and how it is scheduled."""
-    return step.tool, step.args, step.objective, step.agent, step.for_each
-
-
 def parts_of(step: StepState, steps: Mapping[str, StepState]) -> Iterator[StepState]:
     """Its items and its tool calls, and theirs."""
     for part in (steps[part_id] for part_id in step.items or step.calls or ()):
@@ -31,7 +26,7 @@ def reusable_steps(state: TaskState, plan: Plan, stale: Collection[str] = ()) ->
         old, new = state.steps.get(step_id), steps[step_id]
         if old is None or step_id in stale or step_id in state.rejected_steps:
             continue
-        if (action_of(old.step), old.step.check) != (action_of(new), new.check):
+        if (old.step.action, old.step.check) != (new.action, new.check):
             continue
         if set(old.needs) == set(needs[step_id]) <= done:
             if old.status == StepStatus.COMPLETED:
@@ -52,7 +47,7 @@ def adopt_plan(state: TaskState, plan: Plan, kept: list[str]) -> None:
             _carry_over(state, new, old_steps)
         elif (old := old_steps.get(step.id)) and old.status not in FINISHED:
             # Work that an edit or a replan interrupted goes on under its idempotency key.
-            same = action_of(old.step) == action_of(step) and set(old.needs) == set(new.needs) <= keeps
+            same = old.step.action == step.action and set(old.needs) == set(new.needs) <= keeps
             new.version = old.version if same else new.version
     # A planner that goes a step at a time may come up with a call again, beside the step that made it.
     goes_on = state.version > 1 and not state.versions[-2].final

@@ -1,15 +1,15 @@
 """A task's protected files: which it holds, which a step names, and whether their text may be in its results."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
 
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.events import Origin
 from planloop_contracts.files import Changes, Manifest, composed, matching, spelled_as_in, workspace_path
+from planloop_contracts.phrases import listed
 from planloop_contracts.protection import REASONS, Reason, lists_any, protected_among
 from planloop_contracts.references import text_of, texts_in
 from planloop_contracts.task import Concern
@@ -19,7 +19,6 @@ from planloop_ledger.core.state import ProtectedPaths, StepState, TaskState
 
 ALL_EXCLUDED = "git:excluded"
 """As a concern's path, it stands for all of the task's files that git excludes."""
-_PATHS_NAMED = 5
 
 
 def protected_paths(state: TaskState, context: Context) -> Mapping[str, Reason]:
@@ -70,7 +69,7 @@ def notices(snapshot: Manifest, context: Context) -> Iterator[str]:
             remedy = (
                 "A step gets one only if it asks for it; to lift that, list its name after a ! in the setting protected"
             )
-            yield f"protected ({REASONS[reason]}): {_some(paths)}. {remedy}"
+            yield f"protected ({REASONS[reason]}): {listed(paths)}. {remedy}"
 
 
 def about_writing(state: TaskState, step: StepState, path: str, context: Context) -> Iterator[Concern]:
@@ -91,7 +90,7 @@ def about_reading(
     yield from (_concern(step, "reads", path, protected[path]) for path in named if exists(path))
     # They are here since the goal or --include asked for them, and code or a search finds them without their names.
     if "path" not in args and (paths := [p for p, reason in protected.items() if reason == "excluded" and exists(p)]):
-        message = f"it can read {_some(paths)}, which git excludes"
+        message = f"it can read {listed(paths)}, which git excludes"
         yield Concern(kind="protected", step_id=step.id, message=message, path=ALL_EXCLUDED)
 
 
@@ -117,8 +116,3 @@ def _in_text(args: dict[str, JsonValue], protected: Mapping[str, Reason]) -> Ite
 def _concern(step: StepState, verb: str, path: str, reason: Reason) -> Concern:
     message = f"it {verb} {path}, which is protected" + ("" if reason == "listed" else f" ({REASONS[reason]})")
     return Concern(kind="protected", step_id=step.id, message=message, path=path)
-
-
-def _some(paths: Collection[str]) -> str:
-    more = len(paths) - _PATHS_NAMED
-    return ", ".join(islice(paths, _PATHS_NAMED)) + (f" and {more:,} more" if more > 0 else "")

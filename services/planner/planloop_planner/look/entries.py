@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from planloop_contracts.phrases import size_text
 from planloop_planner.look.opening import Opened
 from planloop_workspace.code import is_code
 from planloop_workspace.documents.formats import is_binary, is_picture, kind_by_name
@@ -65,7 +66,7 @@ class Writer:
 
     def file(self, path: str, opened: Opened | None, size: int) -> Entry:
         kind, seen = kind_of(path, opened), opened or Opened()
-        shown = f"{path} ({_size(size)})" if self.is_roomy and size else path
+        shown = f"{path} ({size_text(size)})" if self.is_roomy and size else path
         if tables := seen.outline.tables:
             lines = [self._table(shown, table, seen.scale) for table in tables]
             samples = [self._first_rows(table, named=len(tables) > 1) for table in tables[: self._rows]]
@@ -128,7 +129,3 @@ def _cut(text: str, most: int) -> str:
 
 def _indented(lines: Sequence[str]) -> str:
     return "\n".join(f"  {line}" for line in lines if line.strip())
-
-
-def _size(size: int) -> str:
-    return f"{size:,} bytes" if size < 10**4 else f"{size / 1e3:,.0f} kB" if size < 10**7 else f"{size / 1e6:,.0f} MB"

@@ -5,9 +5,9 @@ from typing import Any
 from planloop_contracts.conversations import Turn
 from planloop_contracts.figures import figures_in
 from planloop_contracts.jobs import PlanRequest
+from planloop_contracts.schemas import object_of
 from planloop_memory.corrections import corrected_answers
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.replies import object_of
 from planloop_planner.turns.steps import brief
 from planloop_runtime.bus.jobs import Job
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked

@@ -13,12 +13,12 @@ from planloop_contracts.jobs import Planned
 from planloop_contracts.plan import Plan
 from planloop_contracts.recipes import RECIPE
 from planloop_contracts.references import text_of, texts_in
+from planloop_contracts.schemas import object_of
 from planloop_contracts.validation import validate_plan
 from planloop_contracts.words import spells
 from planloop_memory.meaning import nearest
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
-from planloop_planner.turns.replies import object_of
 from planloop_runtime.inference.checked import NoSoundReply, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
 

@@ -7,7 +7,9 @@ from itertools import accumulate
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.guidance import READ_SKILL, RUN_SKILL, SKILL_FILE, SKILLS_FOLDER, files_of_skill
+from planloop_contracts.phrases import clipped
 from planloop_contracts.plan import Plan, parse_plan
+from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import ToolSpec
 from planloop_memory.skills import RECIPE_FILE, Skill, parse_skill
 from planloop_planner.job import PlanJob
@@ -17,7 +19,6 @@ from planloop_runtime.inference.checked import NoSoundReply, Try, ask_checked
 from planloop_runtime.inference.client import Model
 from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.prompts import load_prompt
-from planloop_runtime.worker.notes import clipped
 from planloop_workspace.text import decode
 
 _NONE = "(none)"
@@ -63,12 +64,7 @@ async def choose_skill(goal: str, skills: Mapping[str, Skill], model: Model) -> 
     prompt = load_prompt(__package__, "pick_skill").fill(
         skills="\n".join(listed.values()), goal=brief(goal, _JUDGED_GOAL)
     )
-    schema = {
-        "type": "object",
-        "properties": {"job": {"type": "string", "maxLength": 80}, "skill": {"enum": [*listed, _NONE]}},
-        "required": ["job", "skill"],
-        "additionalProperties": False,
-    }
+    schema = object_of(job={"type": "string", "maxLength": 80}, skill={"enum": [*listed, _NONE]})
 
     async def ask(attempt: Try) -> str | None:
         reply = await attempt.model.ask_json(prompt, schema, role="judge", max_tokens=120, **attempt.options)

@@ -2,16 +2,13 @@
 
 from planloop_contracts.agents import COORDINATOR
 from planloop_contracts.team_tools import DELEGATE, MANAGE_TEAM, SEND_MESSAGE
-from planloop_contracts.tools import Listing, ToolSpec
+from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
+from planloop_planner.turns.tools import listed_as
 
 
 def with_agent_tools(job: PlanJob) -> PlanJob:
     return job.with_request(tools=[_offered(tool, job) for tool in job.request.tools])
-
-
-def listed_as(tool: ToolSpec, listing: Listing) -> ToolSpec:
-    return tool.model_copy(update={"guide": tool.guide.model_copy(update={"listing": listing})})
 
 
 def _offered(tool: ToolSpec, job: PlanJob) -> ToolSpec:

@@ -9,14 +9,15 @@ from planloop_contracts.agents import ALWAYS_ALLOWED, COORDINATOR, Agent
 from planloop_contracts.jobs import Answered, Planned
 from planloop_contracts.plan import Step
 from planloop_contracts.references import escape
+from planloop_contracts.schemas import object_of
 from planloop_contracts.team_tools import ADMIN_TOOLS, DELEGATE, MANAGE_TEAM, runs_as_child
 from planloop_contracts.words import share_of
 from planloop_planner.job import PlanJob
 from planloop_planner.loop import next_turn
-from planloop_planner.strategies.agent_tools import listed_as
 from planloop_planner.strategies.parts import PartSteps, Reply, ask_for_parts, parts_schema
-from planloop_planner.turns.replies import Schema, object_of
-from planloop_planner.turns.steps import brief, result_of, same_action
+from planloop_planner.turns.replies import Schema
+from planloop_planner.turns.steps import brief, result_of
+from planloop_planner.turns.tools import listed_as
 from planloop_runtime.inference.checked import Finding
 
 NAME = "coordinator"
@@ -99,7 +100,7 @@ class _Team:
                 hints.append(f"{part['agent']} cannot write files; results are passed on as text")
         if "parts" in reply and not hints:
             new, failed = self.steps(reply).new, [failure.step for failure in self.job.request.failures]
-            if not new or any(same_action(step, other) for step in new for other in failed):
+            if not new or any(step.action == other.action for step in new for other in failed):
                 hints.append("it repeats what was tried; word the part anew, or pick another agent")
         return [Finding(hint) for hint in hints]
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from planloop_contracts.jobs import Planned
 from planloop_contracts.plan import Step
+from planloop_contracts.schemas import object_of
 from planloop_planner.job import PlanJob
 from planloop_planner.loop import planned_with
 from planloop_planner.turns.prompt import describe_goal, describe_progress
-from planloop_planner.turns.replies import WANTED, Schema, deliverables_in, object_of
-from planloop_planner.turns.steps import fresh_id, same_action
+from planloop_planner.turns.replies import WANTED, Schema, deliverables_in
+from planloop_planner.turns.steps import fresh_id
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
 
@@ -55,7 +56,7 @@ class PartSteps:
     def add(self, step: Step) -> str:
         """Returns the id under which its result will be."""
         known = [*self._job.finished, *self.new]
-        if twin := next((each for each in known if same_action(each, step)), None):
+        if twin := next((each for each in known if each.action == step.action), None):
             return twin.id
         self.new.append(step.model_copy(update={"id": fresh_id(step.id, [each.id for each in known])}))
         return self.new[-1].id

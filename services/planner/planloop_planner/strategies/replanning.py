@@ -12,7 +12,7 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns.asking import ask_for_turn
 from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.steps import brief, fresh_id, rewrite, same_action
+from planloop_planner.turns.steps import brief, fresh_id, rewrite
 from planloop_runtime.inference.checked import Finding
 
 _KEPT_OPTIONS = ("id", "priority", "engine", "timeout", "retries", "check", "on_error", "confirm")
@@ -33,7 +33,7 @@ async def replace_failed_step(job: PlanJob) -> Planned:
 def _check(turn: Turn, job: PlanJob) -> list[Finding]:
     old, failed = _plan_and_failed(job)
     later = [step for step in old.all_steps if step is not failed and step.id not in job.request.results]
-    if repeated := [step for step in turn.steps if any(same_action(step, other) for other in later)]:
+    if repeated := [step for step in turn.steps if any(step.action == other.action for other in later)]:
         return [Finding(f"step {step.id} is in the plan already") for step in repeated]
     tools = {tool.name: tool for tool in job.request.tools}
     validate_plan(with_replacement(job, turn.steps).plan, tools, job.request.inputs, job.settings)

@@ -13,7 +13,7 @@ from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import check_unused_results, check_written_files, files_made, guide_of
-from planloop_planner.turns.steps import has_effects, kept_steps, paths_in, same_action
+from planloop_planner.turns.steps import has_effects, kept_steps, paths_in
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
@@ -40,17 +40,17 @@ def _repeats(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     # Once files have changed, the same action may well give something new.
     last_change = max((place for place, step in enumerate(done) if request.changed.get(step.id)), default=0)
     for place, step in enumerate(turn.steps):
-        if any(has_effects(each, job) and not same_action(each, step) for each in turn.steps[:place]):
+        if any(has_effects(each, job) and each.action != step.action for each in turn.steps[:place]):
             break
-        if any(same_action(step, failure.step) for failure in request.failures) and request.reason == "failed":
+        if any(step.action == failure.step.action for failure in request.failures) and request.reason == "failed":
             yield Finding(f"step {step.id} is what failed already; do it in another way")
-        elif any(same_action(step, each) for each in done[last_change:]):
+        elif any(step.action == each.action for each in done[last_change:]):
             yield Finding(f"step {step.id} was done already; use its result")
     for place, step in enumerate(turn.steps):
-        if place and same_action(step, turn.steps[place - 1]) and has_effects(step, job):
+        if place and step.action == turn.steps[place - 1].action and has_effects(step, job):
             yield Finding(f"step {step.id} is there twice", f"The plan calls {step.tool} twice in the same way.")
     rejected = [step for step in request.plan.steps if step not in done] if request.plan else []
-    if request.reason == "comment" and len(rejected) == len(turn.steps) and all(map(same_action, rejected, turn.steps)):
+    if request.reason == "comment" and [s.action for s in rejected] == [s.action for s in turn.steps]:
         yield Finding("this is the rejected plan again; change it as the user says")
 
 

@@ -8,12 +8,13 @@ from planloop_contracts.figures import unfounded_figures
 from planloop_contracts.jobs import Answered
 from planloop_contracts.plan import Step
 from planloop_contracts.references import Reference, escape, look_up, parse, text_of
+from planloop_contracts.schemas import object_of
 from planloop_contracts.team_tools import ASK_USER, ECHO
 from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.prompt import describe_goal, describe_progress
-from planloop_planner.turns.replies import Form, Turn, object_of, read_turn, text_form
+from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
 from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import brief, code_step, kept_steps, rests_on_nothing, result_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked

@@ -9,6 +9,7 @@ from typing import Any
 from planloop_contracts.content import Content
 from planloop_contracts.guidance import rule_line
 from planloop_contracts.inference import ChatMessage
+from planloop_contracts.phrases import listed
 from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
 from planloop_planner.job import PlanJob
@@ -54,13 +55,13 @@ def turn_prompt(job: PlanJob, look: Look, offer: Offer, profile: Profile, remark
 
 def _fitting(examples: list[ChatMessage], offer: Offer, profile: Profile) -> Iterator[ChatMessage]:
     """The examples that use only tools on offer. One with tools of its own fits where there are ranked tools."""
-    offered, has_own = {tool.name for tool in offer.tools}, any(t.guide.listing == "ranked" for t in offer.ranked)
+    standing = {tool.name for tool in offer.standing}
     for question, answer in zip(examples[::2], examples[1::2], strict=True):
         with suppress(ValueError, TypeError, KeyError, AttributeError):
             reply = json.loads(answer.content)
             done = [line.split()[1] for line in question.content.splitlines() if line.startswith(_DID)]
-            others = {*done, *(step["tool"] for step in reply.get("steps", []))} - offered
-            if all(has_own and f"{_TOOL}{name}(" in question.content for name in others):
+            others = {*done, *(step["tool"] for step in reply.get("steps", []))} - standing
+            if all(offer.ranked and f"{_TOOL}{name}(" in question.content for name in others):
                 shown = {key: value for key, value in reply.items() if key != "wanted" or profile.has("checklist")}
                 yield from (question, ChatMessage(role="assistant", content=_compact(shown)))
 
@@ -98,8 +99,7 @@ def describe_progress(job: PlanJob, profile: Profile) -> list[str]:
     for step in job.finished:
         lines += [_DID + _call(step, job, room // 10), _result(step.id, request.results[step.id], shares[step.id])]
         if paths := request.changed.get(step.id):
-            more = f" and {len(paths) - _NAMED_PATHS} more" * (len(paths) > _NAMED_PATHS)
-            lines.append(f"Files changed: {', '.join(paths[:_NAMED_PATHS])}{more}")
+            lines.append(f"Files changed: {listed(paths, _NAMED_PATHS)}")
         lines += [f"Doubt: {brief(doubt, 300)}" for doubt in request.doubts.get(step.id, []) if not profile.terse]
     for failure in request.failures[-_SHOWN_FAILURES:]:
         lines += [f"Failed {_call(failure.step, job, room // 4)}", f"Error: {brief(failure.error.message, room // 5)}"]

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
+from planloop_contracts.schemas import object_of
 from planloop_contracts.task import Deliverable
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.steps import read_steps
@@ -33,12 +34,6 @@ class Turn:
     left: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """The doubts that it stands in spite of."""
-
-
-def object_of(required: Collection[str] | None = None, /, **properties: Schema) -> Schema:
-    """All its properties are required, unless some are named."""
-    required = list(properties if required is None else required)
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def listing_of(kinds: Collection[str], fewest: int, most: int) -> Schema:

@@ -7,17 +7,9 @@ from pathlib import PurePosixPath
 from typing import Literal, get_args
 
 from planloop_contracts.aids import Aid
+from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import ToolSpec
-from planloop_planner.turns.replies import (
-    KINDS,
-    MOST_DELIVERABLES,
-    TEXT,
-    Form,
-    Schema,
-    listing_of,
-    object_of,
-    text_form,
-)
+from planloop_planner.turns.replies import KINDS, MOST_DELIVERABLES, TEXT, Form, Schema, listing_of, text_form
 from planloop_planner.turns.steps import GOAL, acts, result_of
 
 Wants = Literal["more", "a change"]

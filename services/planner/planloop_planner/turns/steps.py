@@ -95,10 +95,6 @@ def paths_in(step: Step, arguments: Iterable[str]) -> list[str]:
     return [parts[0] for parts in parsed if len(parts) == 1 and isinstance(parts[0], str)]
 
 
-def same_action(step: Step, other: Step) -> bool:
-    return (step.tool, step.objective, step.agent, step.args) == (other.tool, other.objective, other.agent, other.args)
-
-
 def rewrite(step: Step, replace: Callable[[Reference], str]) -> Step:
     """The step with each of its references replaced by a piece of template."""
 

@@ -9,11 +9,12 @@ from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import ToolDefinition
+from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.prompt import turn_prompt
-from planloop_planner.turns.replies import Form, object_of
+from planloop_planner.turns.replies import Form
 from planloop_planner.turns.steps import kept_steps
 from planloop_planner.turns.tools import Offer
 from planloop_runtime.inference.checked import Try

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from planloop_contracts.guidance import SKILL_TOOLS
-from planloop_contracts.tools import ToolSpec
+from planloop_contracts.tools import Listing, ToolSpec
 from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
@@ -34,13 +34,12 @@ def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "") -> Of
         for tool in sorted(job.tools.values(), key=lambda tool: tool.name)
         if tool.guide.listing != "never" and (not tool.guide.needs or look.holds.intersection(tool.guide.needs))
     ]
+    applying = [listed_as(t, "standing") if look.holds.intersection(t.guide.called_for_by) else t for t in applying]
     standing = [tool for tool in applying if tool.guide.listing == "standing"]
     others = [tool for tool in applying if tool not in standing]
     used = {step.tool for step in (*job.finished, *(failure.step for failure in job.request.failures))}
-    called_for = [tool for tool in others if look.holds.intersection(tool.guide.called_for_by)]
     candidates = [tool for tool in others if tool.guide.listing == "ranked" or not profile.terse]
     chosen = [
-        *called_for,
         *_best(candidates, job.goal, profile.ranked_tools),
         *(_best(others, requested, profile.ranked_tools) if requested else ()),
         *(tool for tool in others if tool.name in used or tool.name in SKILL_TOOLS),
@@ -77,3 +76,7 @@ def _best(tools: list[ToolSpec], text: str, most: int) -> list[ToolSpec]:
 
 def _terms(text: str) -> set[str]:
     return {word[:_STEM_LENGTH] for word in plain_words(text)}
+
+
+def listed_as(tool: ToolSpec, listing: Listing) -> ToolSpec:
+    return tool.model_copy(update={"guide": tool.guide.model_copy(update={"listing": listing})})

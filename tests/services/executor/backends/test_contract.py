@@ -14,10 +14,10 @@ import httpx
 import jsonschema
 import pytest
 
+from planloop_contracts.schemas import object_of
 from planloop_executor.backends.base import Backend
 from planloop_executor.backends.create import create_backend
 from planloop_executor.backends.remote.schemas import portable
-from planloop_planner.turns.replies import object_of
 from planloop_runtime.executor_config import ExecutorConfig
 from planloop_runtime.inference.parse import json_in
 from planloop_runtime.settings import Settings

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.phrases import listed
 from planloop_workspace.tables.layout.header import cell_kind, is_units, usual_kinds
 from planloop_workspace.tables.layout.header_rows import Header, read_header
 from planloop_workspace.tables.layout.totals import MAY_BE_TOTAL, Totals, is_summary, label_of
@@ -143,8 +144,7 @@ class Layout:
             if row > top and row not in skipped and position in columns:
                 found.setdefault((columns[position], what), []).append(address(row, position + 1))
         for (column, what), (first, *others) in list(found.items())[: 5 * _NAMED_CELLS]:
-            more = f" and {len(others) - _NAMED_CELLS:,} more" if len(others) > _NAMED_CELLS else ""
-            same = f" The same goes for {', '.join(others[:_NAMED_CELLS])}{more}." if others else ""
+            same = f" The same goes for {listed(others, _NAMED_CELLS)}." if others else ""
             yield Remark(text=f"Column {column!r}: in {self._source.name}, {first} {what}.{same}", column=column)
 
     def is_plain(self, cells: list[str]) -> bool:

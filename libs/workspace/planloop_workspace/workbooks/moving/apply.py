@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from planloop_workspace.diffs.wording import listed
+from planloop_contracts.phrases import listed
 from planloop_workspace.workbooks.areas import Area, Place, column_letters
 from planloop_workspace.workbooks.book import Book, Spot
 from planloop_workspace.workbooks.calculating.operands import Speller

@@ -3,11 +3,9 @@
 import ipaddress
 import json
 import re
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
 import httpx
@@ -15,6 +13,7 @@ from pydantic import ValidationError
 
 from planloop_contracts.base import Message, PlanloopError
 from planloop_executor.backends.remote.pacing import Pacing
+from planloop_executor.support.tls import tls_context
 from planloop_runtime.executor_config import ExecutorConfig
 
 _CONNECT_SECONDS = 5
@@ -89,9 +88,9 @@ class Server:
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             # A slow machine may read a prompt for minutes, and each call has its own deadline.
             timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-            verify=_trust(),
+            verify=tls_context(),
             # With a transport of its own, a client ignores the environment's proxies.
-            transport=httpx.AsyncHTTPTransport(verify=_trust()) if _is_this_machine(url.host) else None,
+            transport=httpx.AsyncHTTPTransport(verify=tls_context()) if _is_this_machine(url.host) else None,
         )
 
     @property
@@ -183,12 +182,6 @@ class Server:
             return self.failure("model_unavailable", f"failed with status {status}", cause)
         remedy = f"check the executor's `model`, and its {self._check_url}"
         return self.failure("model_error", f"answered {status}", cause, remedy if status < 400 or status == 404 else "")
-
-
-@cache
-def _trust() -> ssl.SSLContext:
-    """Reading the certificates is slow."""
-    return httpx.create_ssl_context()
 
 
 def _error_in(body: str) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """The step that stands in for an extraction once a person has corrected its cells."""
 
+from planloop_contracts.phrases import counted
 from planloop_contracts.tools import Guide
 from planloop_contracts.workings import CellSource, Workings
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.diffs.wording import counted
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.cells import csv_text
 

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.phrases import listed
 from planloop_contracts.schemas import violation
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
@@ -17,7 +18,6 @@ from planloop_executor.tools.documents.items import Items, items_in, read_docume
 from planloop_executor.tools.documents.source import Cell, Source
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.diffs.wording import listed
 from planloop_workspace.documents.model import Document
 from planloop_workspace.editing.values import value_of
 from planloop_workspace.tables.cells import cell_text, csv_text

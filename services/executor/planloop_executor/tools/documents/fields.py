@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.schemas import object_of
 
 Type = Literal["text", "number", "date", "currency"]
 Kind = Literal[Type, "issuer", "recipient", "list", "record"]
@@ -49,13 +50,8 @@ class Field:
         if self.kind == "list":
             return {"type": "array", "items": self.parts[0].reply_schema(), "maxItems": _MAX_ITEMS}
         if self.kind == "record":
-            return object_of({part.name: part.reply_schema() for part in self.parts})
+            return object_of(**{part.name: part.reply_schema() for part in self.parts})
         return {"type": ["string", "null"]}
-
-
-def object_of(properties: dict[str, Any]) -> dict[str, Any]:
-    """The JSON Schema of an object with just these properties."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def parse_schema(schema: JsonValue) -> tuple[Field, dict[str, Any] | None]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.schemas import object_of
 from planloop_contracts.words import spells
 from planloop_executor.tools.documents.batches import judge_one
-from planloop_executor.tools.documents.fields import Field, Type, object_of
+from planloop_executor.tools.documents.fields import Field, Type
 from planloop_executor.tools.documents.items import part_size
 from planloop_executor.tools.documents.rivals import Labelled, rivals_of
 from planloop_executor.tools.documents.source import Cell, Source
@@ -40,7 +41,7 @@ async def with_kinds(step: StepContext, record: Field) -> Field:
 
     async def ask(this: Try) -> Any:
         tokens = _TOKENS_FOR_A_FIELD * len(kinds)
-        return await this.model.ask_json(prompt, object_of(kinds), max_tokens=tokens, **this.options)
+        return await this.model.ask_json(prompt, object_of(**kinds), max_tokens=tokens, **this.options)
 
     async def decide() -> Any:
         return (await ask_checked(step.model, ask)).value
@@ -162,7 +163,7 @@ class _Reading:
         prompt = load_prompt(__package__, "which_rival").fill(
             opening=opening[:_OPENING_CHARACTERS], entries="\n".join(entries), field=field.describe()
         )
-        schema = object_of({"entry": {"enum": [*entries, None]}})
+        schema = object_of(entry={"enum": [*entries, None]})
         said: Any = await self._step.model.ask_json(prompt, schema, max_tokens=2 * _TOKENS_FOR_A_FIELD)
         return entries.get(said["entry"])
 
@@ -192,7 +193,7 @@ class _Reading:
         prompt = load_prompt(__package__, "extract").fill(document=self._text, fields=described, remark=remark)
         tokens = sum(_TOKENS_FOR_A_LIST if field.parts else _TOKENS_FOR_A_FIELD for field in fields)
         options: dict[str, Any] = {"max_tokens": tokens + _TOKENS_FOR_A_FIELD, **this.options}
-        reply = await this.model.ask(prompt, json_schema=object_of(schemas), **options)
+        reply = await this.model.ask(prompt, json_schema=object_of(**schemas), **options)
         if reply.truncated:
             raise PlanloopError("bad_output", "the model's reply was cut off at its token limit")
         # Each value is checked against the source, so one of the wrong JSON type does no harm.

@@ -4,16 +4,16 @@ from collections import Counter
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.phrases import listed
+from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.documents.batches import LONGEST_SECONDS, judge_each, judge_one
-from planloop_executor.tools.documents.fields import object_of
 from planloop_executor.tools.documents.items import Items, items_in, part_size
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.diffs.wording import listed
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.cells import csv_text
 
@@ -94,7 +94,7 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
     sample, most = _numbered(short), min(max(len(short) // _ITEMS_FOR_A_LABEL, _ITEMS_FOR_A_LABEL), _MAX_PROPOSED)
     prompt = load_prompt(__package__, "propose_labels").fill(question=question, items=sample)
     label = {"type": "string", "minLength": 1, "maxLength": 40}
-    schema = object_of({"labels": {"type": "array", "items": label, "minItems": 2, "maxItems": most}})
+    schema = object_of(labels={"type": "array", "items": label, "minItems": 2, "maxItems": most})
 
     async def ask(this: Try) -> list[str]:
         reply: Any = await this.model.ask_json(prompt, schema, max_tokens=200, **this.options)
@@ -118,7 +118,7 @@ async def _labelled(step: StepContext, question: str, labels: list[str], texts: 
             question=question, labels=", ".join(labels), items=_numbered(batch)
         )
         keys = [str(number) for number in range(1, len(batch) + 1)]
-        schema = object_of({key: {"enum": labels} for key in keys})
+        schema = object_of(**{key: {"enum": labels} for key in keys})
         tokens = (len(batch) + 1) * (10 + max(len(label.encode()) for label in labels))
 
         async def ask(this: Try) -> Any:

@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace, digest_of
+from planloop_contracts.phrases import listed
 from planloop_contracts.tools import Guide
 from planloop_executor.support.given_tables import table_source
 from planloop_executor.support.illustrating import pictures_named
@@ -13,7 +14,6 @@ from planloop_executor.tools.tables.sql import conventions_of
 from planloop_runtime.sandbox.parser import Parser, parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.diffs.wording import listed
 from planloop_workspace.documents.convert import convert, form_of
 from planloop_workspace.documents.formats import is_binary, kind_by_name
 from planloop_workspace.documents.html import read_html

@@ -7,11 +7,11 @@ from typing import Any
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.figures import unfounded_figures
+from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import Guide
 from planloop_executor.support.given_tables import as_markdown, shown_table
 from planloop_executor.support.illustrating import is_image
 from planloop_executor.support.writing import write_text
-from planloop_executor.tools.documents.fields import object_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
@@ -106,7 +106,7 @@ async def _prose(step: StepContext, request: str, sections: list[_Section], sour
         step.warn(f"The report rests on only the first {room:,} characters of a long result.")
     shown = "\n\n".join(f"Result {n}:\n{_cut(section.facts, room)}" for n, section in enumerate(sections, 1))
     keys = ["title", *(f"{part} {n}" for n in range(1, len(sections) + 1) for part in ("heading", "text")), "summary"]
-    schema = object_of({key: {"type": "string"} for key in keys})
+    schema = object_of(**{key: {"type": "string"} for key in keys})
 
     async def ask(this: Try) -> Any:
         hints = "".join(f"\n{hint}" for hint in this.hints)

@@ -6,13 +6,13 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace, matching, matching_files, spelled_as_in, workspace_path
+from planloop_contracts.phrases import listed
 from planloop_contracts.tools import Guide
 from planloop_executor.support.reading import read_text
 from planloop_executor.support.writing import with_line_ends_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.diffs.wording import listed
 from planloop_workspace.documents.formats import is_packed, is_word
 from planloop_workspace.documents.word.edit import edit_word
 from planloop_workspace.text import decode, encode_like

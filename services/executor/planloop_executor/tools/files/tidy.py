@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace
+from planloop_contracts.phrases import counted
 from planloop_contracts.references import Code
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
@@ -23,7 +24,6 @@ from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
 from planloop_workspace.changing.statements import condition_of, parse_statements, refused, sql_of
-from planloop_workspace.diffs.wording import counted
 from planloop_workspace.tables.model import Cell
 from planloop_workspace.tables.quoting import literal
 
@@ -152,7 +152,7 @@ def _goes_deep(tidying: Tidying) -> bool:
 async def _is_top_only(step: StepContext, request: str) -> bool:
     """A small model overlooks a limit to one folder as it writes a query, so it is asked about just that."""
     prompt = load_prompt(__package__, "top_only").fill(request=request)
-    return (await step.model.ask(prompt, role="judge", max_tokens=3)).text.strip().lower().startswith("yes")
+    return bool(await step.model.ask_yes_no(prompt))
 
 
 def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:

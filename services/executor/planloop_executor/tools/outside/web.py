@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from functools import cache
 
 import httpx
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_text
+from planloop_executor.support.tls import tls_context
 from planloop_executor.tools.outside.gate import Pass
 from planloop_executor.tools.outside.proxy import Proxy
 from planloop_runtime.secrets.filling import target_of
@@ -53,11 +53,6 @@ def shown(url: httpx.URL | str) -> str:
     with suppress(httpx.InvalidURL):
         url = httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None)
     return hide(str(url))[:200]
-
-
-@cache
-def tls_context() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
 
 
 class Web:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from planloop_contracts.figures import numbers_in
+from planloop_contracts.schemas import object_of
 from planloop_reasoning.asking import Ask, Attempt, Request, Response
 from planloop_reasoning.templates import Template
 from planloop_reasoning.working import check_working, runaway
@@ -10,12 +11,7 @@ from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_c
 from planloop_runtime.inference.client import Model
 
 _PARTS = {"type": "array", "items": {"type": "string", "minLength": 8}, "minItems": 1, "maxItems": 5}
-_VERDICT = {
-    "type": "object",
-    "properties": {"check": {"type": "string", "maxLength": 400}, "sound": {"type": "boolean"}},
-    "required": ["check", "sound"],
-    "additionalProperties": False,
-}
+_VERDICT = object_of(check={"type": "string", "maxLength": 400}, sound={"type": "boolean"})
 _UNFINISHED = "the working did not reach an answer"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from planloop_contracts.agents import Analysis
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.schemas import object_of
 from planloop_contracts.words import likeness, plain_words
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
@@ -11,18 +12,8 @@ from planloop_runtime.worker.context import StepContext
 _SIMILAR = 0.3
 _SHOWN = 3
 _BLANK = {"type": "string", "minLength": 2, "maxLength": 200}
-_SCHEMA = {
-    "type": "object",
-    "properties": dict.fromkeys(Analysis.model_fields, _BLANK),
-    "required": list(Analysis.model_fields),
-    "additionalProperties": False,
-}
-_SAME_JOB = {
-    "type": "object",
-    "properties": {"same_job": {"type": "boolean"}},
-    "required": ["same_job"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_of(**dict.fromkeys(Analysis.model_fields, _BLANK))
+_SAME_JOB = object_of(same_job={"type": "boolean"})
 
 
 def alike(purpose: str, others: Mapping[str, str]) -> list[str]:

@@ -10,6 +10,7 @@ from planloop_contracts.agents import Analysis, Change, MadeTool, ToolTest
 from planloop_contracts.base import PlanloopError, describe_invalid
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.improvement import LIST_TOOLS
+from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.teams.analysis import alike, analysed, require_model, serving
 from planloop_executor.tools.teams.functions import failed_test, signature_of
@@ -91,7 +92,7 @@ async def _built(step: StepContext, name: str, description: str, code: str, test
         except PlanloopError as error:
             raise PlanloopError("bad_output", error.message) from None
         request = f"{_called(name, parameters)}: {description}"
-        cases = tests or await _write_tests(step, attempt, request, _object(args=parameters, result=result))
+        cases = tests or await _write_tests(step, attempt, request, object_of(args=parameters, result=result))
         try:
             return MadeTool(name=name, description=description, parameters=parameters, code=source, tests=cases)
         except ValidationError as error:
@@ -117,7 +118,7 @@ async def _write_code(step: StepContext, attempt: Try, request: str) -> str:
 async def _write_tests(step: StepContext, attempt: Try, request: str, test: dict[str, Any]) -> list[ToolTest]:
     """It is not shown the code, so that the two are written apart."""
     require_model(step, "tests")
-    schema = _object(tests={"type": "array", "items": test, "minItems": 2, "maxItems": 3})
+    schema = object_of(tests={"type": "array", "items": test, "minItems": 2, "maxItems": 3})
     prompt = load_prompt(__package__, "tool_tests").fill(request=request)
     written = await attempt.model.ask_json(prompt, schema, role="code", max_tokens=400, **attempt.options)
     assert isinstance(written, dict)
@@ -126,7 +127,3 @@ async def _write_tests(step: StepContext, attempt: Try, request: str, test: dict
 
 def _called(name: str, parameters: dict[str, Any]) -> str:
     return f"{name}({', '.join(parameters['properties'])})"
-
-
-def _object(**properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

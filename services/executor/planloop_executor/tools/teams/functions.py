@@ -12,7 +12,7 @@ from planloop_contracts.agents import MadeTool, ToolTest
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.content import as_bytes
 from planloop_contracts.references import Bound, Code, Lookup, fill, text_of
-from planloop_contracts.schemas import violation
+from planloop_contracts.schemas import object_of, violation
 from planloop_executor.tools.code.python import run_python
 from planloop_runtime.worker.context import StepContext
 
@@ -35,7 +35,7 @@ def signature_of(code: str, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
         raise PlanloopError("bad_tool", f"the parameter {untyped[0]} needs one of the types {', '.join(_TYPES)}")
     required = [each.arg for each in given.args[: len(given.args) - len(given.defaults)]]
     required += [each.arg for each, default in zip(given.kwonlyargs, given.kw_defaults, strict=True) if not default]
-    arguments = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    arguments = object_of(required, **properties)
     return arguments, _schema_of(found[-1].returns)
 
 

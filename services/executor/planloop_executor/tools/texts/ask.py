@@ -6,6 +6,7 @@ from itertools import pairwise
 from pydantic import PositiveInt
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.texts.passages import sentences_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
@@ -49,7 +50,7 @@ async def ask(step: StepContext, prompt: str, sentences: PositiveInt | None = No
 async def _in_sentences(step: StepContext, prompt: Prompt, count: int, room: int) -> str:
     """A small model cannot count its sentences, so where it miscounts it is given a blank for each."""
     blanks = {f"sentence_{number + 1}": {"type": "string", "minLength": 2} for number in range(min(count, room))}
-    schema = {"type": "object", "properties": blanks, "required": list(blanks), "additionalProperties": False}
+    schema = object_of(**blanks)
 
     async def write(this: Try) -> tuple[str, bool]:
         if not this.hints:

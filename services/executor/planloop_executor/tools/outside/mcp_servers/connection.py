@@ -20,10 +20,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from opentelemetry.trace import NoOpTracer
 
 from planloop_contracts.base import PlanloopError
+from planloop_executor.support.tls import tls_context
 from planloop_executor.tools.outside.gate import Pass
 from planloop_executor.tools.outside.mcp_servers.translation import Listed
 from planloop_executor.tools.outside.proxy import Proxy
-from planloop_executor.tools.outside.web import tls_context
 from planloop_runtime.outside_settings import McpServerConfig
 from planloop_runtime.secrets.filling import Filler, target_of
 from planloop_runtime.secrets.hiding import hide

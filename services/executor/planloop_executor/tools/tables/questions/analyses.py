@@ -5,9 +5,9 @@ from functools import cache
 from importlib.resources import files
 
 from planloop_contracts.base import Authored
+from planloop_contracts.phrases import clipped
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
-from planloop_runtime.worker.notes import clipped
 from planloop_workspace.tables.statistics import macros_for
 
 _JUDGED_CHARACTERS = 400

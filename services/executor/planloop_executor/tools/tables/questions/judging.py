@@ -6,6 +6,7 @@ from contextlib import suppress
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.schemas import object_of
 from planloop_contracts.words import spells
 from planloop_executor.tools.tables.questions.checks import AbsentValue, compared_values
 from planloop_executor.tools.tables.questions.context import Context
@@ -22,7 +23,7 @@ _NONE, _COUNT = "none", "count rows"
 class Judge:
     def __init__(self, model: Model, context: Context, question: str) -> None:
         self._model, self._context, self._question = model, context, question
-        self._verdicts: dict[tuple[str, str], str] = {}
+        self._verdicts: dict[tuple[str, str], bool | None] = {}
 
     async def substituted(self, tree: exp.Expr, absent: Sequence[AbsentValue]) -> AbsentValue | None:
         """What was asked for and no row has, if the query puts something else in its place, or leaves it out."""
@@ -37,10 +38,10 @@ class Judge:
             ]
             filters = " AND ".join(map(text, others or conditions_in(tree)))
             is_at_stake = others or spells(self._question, each.value)
-            if is_at_stake and not (filters and (await self._selects(filters, each.value)).startswith("yes")):
+            if is_at_stake and not (filters and await self._selects(filters, each.value)):
                 return each
         for test, value, _, column in compared:
-            if (name := self._look_alike(value)) and (await self._selects(text(test), name)).startswith("no"):
+            if (name := self._look_alike(value)) and await self._selects(text(test), name) is False:
                 return AbsentValue(name, column.name, value, "")
         return None
 
@@ -56,11 +57,10 @@ class Judge:
         score, phrase = max(((resemblance(each.lower(), value.lower()), each) for each in others), default=(0, ""))
         return phrase if score >= _LOOKS_ALIKE else None
 
-    async def _selects(self, filters: str, wanted: str) -> str:
+    async def _selects(self, filters: str, wanted: str) -> bool | None:
         if (filters, wanted) not in self._verdicts:
             prompt = load_prompt(__package__, "same_value").fill(wanted=wanted, filter=filters[:300])
-            reply = await self._model.ask(prompt, role="judge", max_tokens=3)
-            self._verdicts[filters, wanted] = reply.text.strip().lower()
+            self._verdicts[filters, wanted] = await self._model.ask_yes_no(prompt)
         return self._verdicts[filters, wanted]
 
     async def lacking(self, tree: exp.Expr | None) -> str | None:
@@ -81,12 +81,7 @@ class Judge:
         tables = {t.name: [c.name for c in t.columns if not c.name.startswith(HIDDEN)] for t in self._context.shown}
         listed = "\n".join(f"{name}: {', '.join(columns)}" for name, columns in tables.items())
         choices = list(dict.fromkeys([*(column for columns in tables.values() for column in columns), _COUNT, _NONE]))
-        schema = {
-            "type": "object",
-            "properties": {"asks": {"type": "string", "maxLength": 60}, "from": {"enum": choices}},
-            "required": ["asks", "from"],
-            "additionalProperties": False,
-        }
+        schema = object_of(asks={"type": "string", "maxLength": 60}, **{"from": {"enum": choices}})
         prompt = load_prompt(__package__, "has_column").fill(tables=listed, question=self._question)
         with suppress(PlanloopError):
             reply = await self._model.ask_json(prompt, schema, role="judge", max_tokens=60)
