@@ -81,7 +81,7 @@ async def ask_checked(
                 return Checked(value, [])
             if all(finding.warning for finding in findings):
                 last = number + any(finding.hint not in hints for finding in findings)
-                doubted.append(Checked(value, [finding.warning for finding in findings if finding.warning]))
+                doubted.append(Checked(value, [*dict.fromkeys(each.warning or "" for each in findings)]))
         hints = list(dict.fromkeys([*hints, *(finding.hint for finding in findings)]))
     if doubted:
         return min(reversed(doubted), key=lambda each: len(each.warnings))

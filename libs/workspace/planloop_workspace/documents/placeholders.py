@@ -51,8 +51,8 @@ def sort_placeholders(texts: Iterable[str], names: Iterable[str]) -> tuple[list[
 
 
 def blanks_in(text: str) -> list[str]:
-    """The placeholders of a text that seems to be a template: it has several, and most of them are short names."""
-    found = sort_placeholders([text], ())[1]
+    """The placeholders' names, if the text seems to be a template: it has several, and most of them are short."""
+    found = [each.strip("{}<>[]«» ") for each in sort_placeholders([text], ())[1]]
     names = [each for each in found if len(each.split()) <= _WORDS_OF_A_NAME and not any(map(str.isdigit, each))]
     return found if len(names) > max(len(found) / 2, 1) else []
 

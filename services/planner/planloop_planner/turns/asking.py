@@ -12,17 +12,17 @@ from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.giving_up import check_giving_up
 from planloop_planner.turns.narrowing import (
-    KEEP_TO_FILES,
     Narrowing,
     check_prose_as_table,
     check_size,
     check_table_as_text,
+    check_template_unused,
+    kept_of,
 )
 from planloop_planner.turns.parts import Part, check_parts, needs_parts, parts_of
 from planloop_planner.turns.prompt import engines_named, turn_prompt
 from planloop_planner.turns.replies import Form, Turn, read_turn
 from planloop_planner.turns.schema import StepsSchema, turn_schema
-from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import brief
 from planloop_planner.turns.tool_calls import ask_for_calls
 from planloop_planner.turns.tools import offer
@@ -49,8 +49,8 @@ async def ask_for_turn(
         nonlocal requested
         profile = attempt.model.profile
         offered = offer(job, look, profile, requested)
-        # Each holds for one try. After that the model is free to give up, or to do without the files.
-        holding = [each for each in narrowings if each not in spent and profile.has("act_first")]
+        # Unless it keeps a step, each holds for one try. The model is then free to give up, or to do without the files.
+        holding = [each for each in narrowings if (each.begins or each not in spent) and profile.has("act_first")]
         must_act = any(each.fewest_steps for each in holding)
         allowed: list[Form] = [form for form in forms if not (must_act and form in ("cannot", "question"))]
         owed = file_owed(job) if attempt.number == 0 and "steps" in forms and profile.has("checklist") else None
@@ -61,9 +61,9 @@ async def ask_for_turn(
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
         barred = {each.barred_tool for each in narrowings if profile.has("checklist")}
         tools = [tool for tool in tools if tool.name not in barred]
+        first = tools
         for each in holding:
-            tools = [*map(each.applied_to, tools)]
-        first = [tool for tool in tools if all(each.lets_begin(tool) for each in holding)] or tools
+            first = each.openings(first) or first
         sizes = range(max([1, *(each.fewest_steps for each in narrowings)]), most + 1)
         remarks.append(_limits(forms, most_steps))
         # Many models make one call a reply, so a turn that must hold all steps takes the schema, as does an engine.
@@ -100,6 +100,10 @@ async def ask_for_turn(
         parts = await parts_of(job) if parts is None else parts
         return parts
 
+    def check_each(turn: Turn, job: PlanJob) -> list[Finding]:
+        findings = [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
+        return [*findings, *check_template_unused(turn, job, look)]
+
     async def judge(turn: Turn) -> Sequence[Finding]:
         findings: list[Finding]
         spent[:] = narrowings
@@ -107,12 +111,9 @@ async def ask_for_turn(
             ranked = offer(job, look, job.model.profile, requested).ranked
             findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn))]
         elif turn.steps:
-            findings = [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
-            findings += check_size(turn, job, most)
+            narrowings.extend(kept_of(turn, job, check_each))
+            findings = [*check_each(turn, job), *check_size(turn, job, most)]
             findings = findings or [*check_parts(turn, await parts_beside(turn))]
-            if guide_of(turn.steps[0], job).reads and not job.finished:
-                # Once its plan on the files is turned down, a small model gives up, or answers from its own head.
-                narrowings.append(KEEP_TO_FILES)
         else:
             findings = check_answer(turn, job, look.text, may_go_on="steps" in forms)
         narrowings.extend(finding for finding in findings if isinstance(finding, Narrowing))

@@ -21,6 +21,8 @@ _COMPARED_NAMES = 2000
 
 def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
     """Raises `invalid_plan` for steps that the ledger would refuse, and `no_plan` for a goal that no plan can reach."""
+    if own := [step.id for step in turn.steps if step.id in step.steps_read()]:
+        return [Finding(f"step {own[0]} uses its own result; use an earlier step's")]
     tools = {tool.name: tool for tool in job.request.tools}
     validate_plan(Plan(steps=[*kept_steps(job), *turn.steps]), tools, job.request.inputs, job.settings)
     checks = (
@@ -67,6 +69,7 @@ def _missing_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:
             # Asked again, a model would take some other file for the one that the user named.
             if "." in path and path in job.goal and path not in outputs and not is_elsewhere:
                 raise PlanloopError("no_plan", f"the goal names {path}, which is not in the workspace{suggestion}")
+            suggestion = " yet; save a result as it" if path in outputs else suggestion
             yield Finding(f"step {step.id}: there is no file {path}{suggestion}")
         if has_effects(step, job) and not files_made(step, job):
             # It may make any file.
@@ -86,12 +89,12 @@ def _overlooked_folder(turn: Turn, job: PlanJob) -> Iterator[Finding]:
         if not any(covered_by(path, inside) for path in read):
             first = turn.steps[0]
             own = paths_in(first, guide_of(first, job).reads)
-            reads = (first.tool or "", folder) if own and not any(path in job.goal for path in own) else None
+            moved = first.model_copy(update={"args": dict.fromkeys(guide_of(first, job).reads[:1], folder)})
             hint, warning = (
                 f"the goal names {folder}, and no step reads it",
                 f"No step reads {folder}, which you named.",
             )
-            yield Narrowing(hint, warning, reads=reads)
+            yield Narrowing(hint, warning, begins=moved if own and not any(path in job.goal for path in own) else None)
 
 
 def _forbidden_writes(turn: Turn, job: PlanJob) -> Iterator[Finding]:

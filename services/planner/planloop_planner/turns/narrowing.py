@@ -1,8 +1,10 @@
 """Findings that narrow the next try's schema. Told of a fault only in words, a small model makes it again."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.plan import Step
 from planloop_contracts.tools import Need, ToolSpec
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
@@ -10,7 +12,7 @@ from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
 from planloop_planner.turns.sources import guide_of, table_editors
-from planloop_planner.turns.steps import paths_in
+from planloop_planner.turns.steps import has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of, is_plain_text
 
@@ -22,20 +24,24 @@ class Narrowing(Finding):
     """With any, the next reply may not give up."""
     opens: Need | None = None
     """What the next reply's first step must work on."""
-    reads: tuple[str, str] | None = None
-    """A tool, and the path that it must then read."""
+    begins: Step | None = None
+    """The tool of that first step, and arguments that it must have."""
     wants: Wants | None = None
     hands_on: bool = False
     """That first step must be of a tool that takes a request."""
     lingers: bool = False
     """Its warning goes with later steps too, since the reply that it doubted may have been right."""
 
-    def applied_to(self, tool: ToolSpec) -> ToolSpec:
-        if self.reads and self.reads[0] == tool.name:
-            return with_fixed(tool, tool.guide.reads[0], self.reads[1])
-        return tool
+    def openings(self, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+        """Those of the tools that the next reply may begin with."""
+        if not self.begins:
+            return [tool for tool in tools if self._lets_begin(tool)]
+        fitting = [tool for tool in tools if tool.name == self.begins.tool]
+        for name, value in self.begins.args.items():
+            fitting = [with_fixed(tool, name, value) for tool in fitting]
+        return fitting
 
-    def lets_begin(self, tool: ToolSpec) -> bool:
+    def _lets_begin(self, tool: ToolSpec) -> bool:
         if self.hands_on and not tool.guide.request:
             return False
         return not self.opens or (tool.uses_files and (self.opens == "files" or self.opens in tool.guide.needs))
@@ -44,6 +50,37 @@ class Narrowing(Finding):
 KEEP_TO_FILES = Narrowing(
     "look in the file first", "The model gave up without opening the file.", fewest_steps=1, opens="files"
 )
+
+
+def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[Finding]]) -> Iterator[Narrowing]:
+    """What a further try must keep. Asked again, a small model gives up, guesses, or drops a sound step."""
+    first = turn.steps[0]
+    if job.finished or not guide_of(first, job).reads:
+        return
+
+    def is_sound(steps: list[Step]) -> bool:
+        try:
+            return not check(replace(turn, steps=steps), job)
+        except PlanloopError:
+            return False
+
+    is_question = not has_effects(first, job) and job.tools[first.tool or ""].uses_model
+    if is_question and not is_sound(turn.steps) and is_sound([first]):
+        yield Narrowing("", fewest_steps=2, begins=first, wants=tuple(turn.wanted) or None)
+    else:
+        yield KEEP_TO_FILES
+
+
+def check_template_unused(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
+    """A folder of files that a small model sets out to write itself, beside a template."""
+    fillers = [name for name, tool in job.tools.items() if "templates" in tool.guide.called_for_by]
+    wants_folder = any(each.kind == "make" and each.what.endswith("/") for each in turn.wanted)
+    if not (fillers and wants_folder and "templates" in look.holds) or any(step.tool in fillers for step in turn.steps):
+        return
+    writers = [step for step in turn.steps if guide_of(step, job).prose]
+    savers = [step for step in turn.steps if any(each.id in step.steps_read() for each in writers)]
+    hint, warning = f"for a file per row, give the table to {fillers[0]}", "The folder's template was not used."
+    yield from (Narrowing(hint, warning, barred_tool=step.tool or "") for step in (*writers, *savers))
 
 
 def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:

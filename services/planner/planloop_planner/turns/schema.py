@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal, get_args
 
+from pydantic import JsonValue
+
 from planloop_contracts.aids import Aid
 from planloop_contracts.schemas import object_of
+from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.turns.replies import KINDS, MOST_DELIVERABLES, TEXT, Form, Schema, listing_of, text_form
 from planloop_planner.turns.steps import GOAL, acts, result_of
 
-Wants = Literal["more", "a change"]
-"""What a checklist is held to: more than one thing to tell, or just one change."""
+Wants = Literal["more", "a change"] | tuple[Deliverable, ...]
+"""What a checklist is held to: more than one thing to tell, just one change, or an earlier try's list."""
 _REFERENCE = {"type": "string", "pattern": r"^\{\{[A-Za-z0-9_.-]+\}\}$"}
 _MOST_STEPS_BEFORE_A_WRITE = 4
 
@@ -41,8 +44,8 @@ class StepsSchema:
         readers = [tool for tool in self.tools if tool not in writers]
         ways = []
         for before in range(min(_MOST_STEPS_BEFORE_A_WRITE + 1, self.sizes[-1]) if self.sizes[-1] > 1 else 0):
-            (name, opening), *later = [*[("reader", readers)] * before, ("writer", writers)]
-            kinds = [(f"first-{name}", [tool for tool in opening if tool in self.first]), *later]
+            (name, _), *later = [*[("reader", readers)] * before, ("writer", writers)]
+            kinds = [(f"first-{name}", [tool for tool in self.first if acts(tool) == (name == "writer")]), *later]
             if all(tools for _, tools in kinds):
                 prefix = [self._one_of(*kind) for kind in kinds]
                 ways.append(self.any() | {"prefixItems": prefix, "minItems": max(len(prefix), self.sizes[0])})
@@ -63,8 +66,9 @@ class StepsSchema:
     def for_one_thing(self, tools: Sequence[ToolSpec]) -> Schema:
         """A tool that takes a request gets the whole goal, and then no other step has anything to do."""
         whole = [self._step(with_fixed(tool, name, result_of(GOAL))) for tool in tools if (name := tool.guide.request)]
-        others = [self._step(tool) for tool in tools if not tool.guide.request]
+        others = [self._step(tool) for tool in tools if not tool.guide.request or self.sizes[0] > 1]
         ways = [{"type": "array", "items": {"anyOf": whole}, "minItems": 1, "maxItems": 1}] if whole else []
+        ways = ways if self.sizes[0] == 1 else []
         return {"anyOf": ways + ([self.any() | {"prefixItems": [{"anyOf": others}]}] if others else [])}
 
     def _one_of(self, name: str, tools: Sequence[ToolSpec]) -> Schema:
@@ -96,6 +100,10 @@ def turn_schema(
 
 
 def _with_checklist(steps: StepsSchema, hands_goal_on: bool, wants: Wants | None) -> list[Schema]:
+    if isinstance(wants, tuple):
+        only_tells = all(each.kind == "tell" for each in wants)
+        listed = {"const": [{each.kind: each.what} for each in wants]}
+        return [object_of(wanted=listed, steps=steps.any() if only_tells else steps.that_write())]
     fewest = 1 + hands_goal_on
     several = {"anyOf": [listing_of(("make",), 1, 1), listing_of(KINDS, fewest, MOST_DELIVERABLES)]}
     choices = [
@@ -111,7 +119,7 @@ def _with_checklist(steps: StepsSchema, hands_goal_on: bool, wants: Wants | None
     return choices
 
 
-def with_fixed(tool: ToolSpec, name: str, value: str) -> ToolSpec:
+def with_fixed(tool: ToolSpec, name: str, value: JsonValue) -> ToolSpec:
     required = list(dict.fromkeys([*tool.parameters.get("required", []), name]))
     changes = {"properties": tool.arguments | {name: {"const": value}}, "required": required}
     return tool.model_copy(update={"parameters": tool.parameters | changes})

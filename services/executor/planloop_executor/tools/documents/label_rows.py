@@ -33,12 +33,13 @@ _NAMED_ITEMS = 10
         title="Judge each of {path}: {question}",
         summary="Reads each row or document, labels it by meaning, and counts the labels.",
         listing="on_request",
+        request="question",
         needs=("tables", "texts"),
         called_for_by=("remarks",),
         reads=("path",),
         tables=("path",),
         seconds=LONGEST_SECONDS,
-        advanced=("column", "keep"),
+        advanced=("labels", "column", "keep"),
     ),
 )
 async def label_rows(
