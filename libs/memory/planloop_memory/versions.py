@@ -58,9 +58,10 @@ class VersionStore:
         await self._records.change(_IN_FORCE, EVERY_PROJECT, name, revised)
 
 
-async def use_versions(records: Records, assignment: Assignment) -> None:
+async def use_versions(records: Records, assignment: Assignment | None = None) -> None:
     """Puts them in force for the rest of this job, which has an asyncio task of its own."""
-    revisions.set(await VersionStore(records).contents(assignment.replay.versions if assignment.replay else {}))
+    on_trial = assignment.replay.versions if assignment and assignment.replay else {}
+    revisions.set(await VersionStore(records).contents(on_trial))
 
 
 def revised_description(tool: ToolSpec) -> str | None:

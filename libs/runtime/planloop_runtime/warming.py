@@ -24,7 +24,7 @@ _FLEET_WAIT_SECONDS = 10
 Warm = Callable[[WarmUp, Model], Awaitable[None]]
 
 
-def serve_warm_ups(service: Service, role: Role, warm: Warm) -> None:
+def serve_warm_ups(service: Service, role: Role, warm: Warm, use_versions: Callable[[], Awaitable[None]]) -> None:
     """`warm` asks the model as it would for a task. The model only reads the prefix, and nothing is recorded."""
     client = ModelClient(service.bus, service.fleet, service.settings)
     latest: asyncio.Queue[WarmUp] = asyncio.Queue(1)
@@ -39,6 +39,7 @@ def serve_warm_ups(service: Service, role: Role, warm: Warm) -> None:
             request = await latest.get()
             try:
                 if model := await _reader(service, client, role):
+                    await use_versions()
                     await warm(request, model)
             except PlanloopError as error:
                 log.debug("stopped warming the model: %s", error.message)

@@ -28,6 +28,8 @@ def build(service: Service) -> None:
 
 
 def _build_tools(service: Service) -> None:
+    from planloop_memory.records import Records
+
     from planloop_executor import checks, for_each
     from planloop_executor.sandbox.running import choose_engine
     from planloop_executor.tools.builtin import TOOLS
@@ -38,6 +40,7 @@ def _build_tools(service: Service) -> None:
     from planloop_executor.tools.teams.manage_team import manage_team_tool
     from planloop_executor.tools.warming import warm
     from planloop_memory.step_memory import StepMemory
+    from planloop_memory.versions import use_versions
     from planloop_runtime.warming import serve_warm_ups
     from planloop_runtime.worker.node_folders import offer_folders
     from planloop_runtime.worker.steps import StepRunner
@@ -56,7 +59,7 @@ def _build_tools(service: Service) -> None:
         }
     )
     offer_folders(service)
-    serve_warm_ups(service, "code", warm)
+    serve_warm_ups(service, "code", warm, partial(use_versions, Records(service.bus)))
     outside = Outside(service, runner)
     runner.offer([setup_tool(outside.proxy)])
     outside.start()

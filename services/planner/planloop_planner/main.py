@@ -3,10 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
+from planloop_memory.records import Records
+
 from planloop_contracts import subjects
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.estimates import GET_HISTORY
 from planloop_contracts.jobs import PlannerAnswer, PlanRequest
+from planloop_memory.versions import use_versions
 from planloop_planner import strategies
 from planloop_planner.job import PlanJob
 from planloop_planner.look.node_folders import look_into_folders
@@ -33,4 +36,5 @@ def build(service: Service) -> None:
         return await finished(answer, planning, await service.bus.request(GET_HISTORY, Nothing()), folders)
 
     Worker(service).take_jobs([subjects.PLAN_QUEUE], _SLOTS, plan)
-    serve_warm_ups(service, "plan", partial(warm, members=service.fleet.members.values(), settings=service.settings))
+    warm_up = partial(warm, members=service.fleet.members.values(), settings=service.settings)
+    serve_warm_ups(service, "plan", warm_up, partial(use_versions, Records(service.bus)))

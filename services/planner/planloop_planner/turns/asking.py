@@ -59,7 +59,7 @@ async def ask_for_turn(
         remarks = [remark, f"Use the results above, and write only the step that makes {owed}." * bool(owed)]
         remarks += [f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
-        barred = {each.barred_tool for each in narrowings if profile.has("checklist")}
+        barred = {name for each in narrowings for name in each.barred if profile.has("checklist")}
         tools = [tool for tool in tools if tool.name not in barred]
         first = tools
         for each in holding:
@@ -101,8 +101,7 @@ async def ask_for_turn(
         return parts
 
     def check_each(turn: Turn, job: PlanJob) -> list[Finding]:
-        findings = [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
-        return [*findings, *check_template_unused(turn, job, look)]
+        return [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
 
     async def judge(turn: Turn) -> Sequence[Finding]:
         findings: list[Finding]
@@ -111,8 +110,9 @@ async def ask_for_turn(
             ranked = offer(job, look, job.model.profile, requested).ranked
             findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn))]
         elif turn.steps:
-            narrowings.extend(kept_of(turn, job, check_each))
-            findings = [*check_each(turn, job), *check_size(turn, job, most)]
+            findings = [*check_template_unused(turn, job, look)]
+            narrowings.extend([] if findings else kept_of(turn, job, check_each))
+            findings += [*check_each(turn, job), *check_size(turn, job, most)]
             findings = findings or [*check_parts(turn, await parts_beside(turn))]
         else:
             findings = check_answer(turn, job, look.text, may_go_on="steps" in forms)

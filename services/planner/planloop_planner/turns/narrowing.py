@@ -1,6 +1,6 @@
 """Findings that narrow the next try's schema. Told of a fault only in words, a small model makes it again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from planloop_contracts.base import PlanloopError
@@ -12,14 +12,15 @@ from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
 from planloop_planner.turns.sources import guide_of, table_editors
-from planloop_planner.turns.steps import has_effects, paths_in
+from planloop_planner.turns.steps import acts, has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of, is_plain_text
 
 
 @dataclass(frozen=True)
 class Narrowing(Finding):
-    barred_tool: str = ""
+    barred: Collection[str] = ()
+    """The tools that later tries go without."""
     fewest_steps: int = 0
     """With any, the next reply may not give up."""
     opens: Need | None = None
@@ -66,7 +67,7 @@ def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[
 
     is_question = not has_effects(first, job) and job.tools[first.tool or ""].uses_model
     if is_question and not is_sound(turn.steps) and is_sound([first]):
-        yield Narrowing("", fewest_steps=2, begins=first, wants=tuple(turn.wanted) or None)
+        yield Narrowing("", fewest_steps=1 + (len(turn.wanted) > 1), begins=first, wants=tuple(turn.wanted) or None)
     else:
         yield KEEP_TO_FILES
 
@@ -77,10 +78,10 @@ def check_template_unused(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narr
     wants_folder = any(each.kind == "make" and each.what.endswith("/") for each in turn.wanted)
     if not (fillers and wants_folder and "templates" in look.holds) or any(step.tool in fillers for step in turn.steps):
         return
-    writers = [step for step in turn.steps if guide_of(step, job).prose]
-    savers = [step for step in turn.steps if any(each.id in step.steps_read() for each in writers)]
-    hint, warning = f"for a file per row, give the table to {fillers[0]}", "The folder's template was not used."
-    yield from (Narrowing(hint, warning, barred_tool=step.tool or "") for step in (*writers, *savers))
+    if any(guide_of(step, job).prose for step in turn.steps):
+        askers = [name for name, t in job.tools.items() if t.guide.request and t.guide.tables and not acts(t)]
+        hint, warning = f"query the rows, and give them to {fillers[0]}", "The folder's template was not used."
+        yield Narrowing(hint, warning, barred=job.tools.keys() - {*fillers, *askers}, fewest_steps=2)
 
 
 def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
@@ -100,7 +101,7 @@ def check_table_as_text(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
         edited = [path for path in paths_in(step, guide.edits) if format_of(path) == "delimited"]
         if edited and not is_plain_text(edited[0]) and "tables" not in guide.needs:
             warning = f"{edited[0]} is edited as a text, whatever the column, so check the changed cells."
-            yield Narrowing(f"{edited[0]} is a table; use {editors[0]}", warning, barred_tool=step.tool or "")
+            yield Narrowing(f"{edited[0]} is a table; use {editors[0]}", warning, barred=[step.tool or ""])
 
 
 def check_size(turn: Turn, job: PlanJob, most_steps: int) -> Iterator[Narrowing]:
