@@ -28,8 +28,6 @@ def build(service: Service) -> None:
 
 
 def _build_tools(service: Service) -> None:
-    from planloop_memory.records import Records
-
     from planloop_executor import checks, for_each
     from planloop_executor.sandbox.running import choose_engine
     from planloop_executor.tools.builtin import TOOLS
@@ -41,6 +39,7 @@ def _build_tools(service: Service) -> None:
     from planloop_executor.tools.warming import warm
     from planloop_memory.step_memory import StepMemory
     from planloop_memory.versions import use_versions
+    from planloop_runtime.records import Records
     from planloop_runtime.warming import serve_warm_ups
     from planloop_runtime.worker.node_folders import offer_folders
     from planloop_runtime.worker.steps import StepRunner

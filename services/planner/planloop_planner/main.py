@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from planloop_memory.records import Records
-
 from planloop_contracts import subjects
 from planloop_contracts.endpoints import Nothing
 from planloop_contracts.estimates import GET_HISTORY
@@ -17,6 +15,7 @@ from planloop_planner.memory.recall import note_rules, recall_for
 from planloop_planner.turns.finishing import finished
 from planloop_planner.warming import warm
 from planloop_runtime.bus.jobs import Job, Worker
+from planloop_runtime.records import Records
 from planloop_runtime.service import Service
 from planloop_runtime.warming import serve_warm_ups
 

@@ -45,7 +45,7 @@ async def test_each_kind_of_file_has_its_line(tmp_path):
         "Other: logo.png",
     } <= set(seen.text.splitlines())
     assert "Documents letters/ (20 .md files): 00.md, 01.md, 02.md" in seen.text
-    assert seen.holds == {"files", "tables", "texts", "code"}
+    assert seen.holds == {"files", "tables", "texts", "code", "remarks"}
 
 
 async def test_a_scan_may_hold_text_and_a_page_a_table(tmp_path):
