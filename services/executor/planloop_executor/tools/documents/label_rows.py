@@ -63,7 +63,7 @@ async def label_rows(
     items = await items_in(step, path, lines=True)
     if not any(texts := _texts(step, items)):
         return step.found_nothing(f"there are no {items.noun}s to judge")
-    choices = given or await _proposed(step, question, texts)
+    question, *choices = [question, *given] if given else await _proposed(step, question, texts)
     # One label alone would be every item's.
     choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
     found = await _labelled(step, question, choices, texts)
@@ -71,7 +71,7 @@ async def label_rows(
         step.warn(f"The model could not label {listed(failed, _NAMED_ITEMS)}; run the task again to retry just those.")
     table = items.with_columns([(column.strip(), "text", found)])
     step.table = _only(table, [label in keep for label in found]) if keep else table
-    step.evidence.append(items.evidence(sum(map(bool, found))))
+    step.evidence.append(items.evidence(sum(map(bool, found))).model_copy(update={"notes": [f"Asked: {question}"]}))
     counts = Counter(dict.fromkeys(given, 0))
     counts.update(found)
     return csv_text([[table.columns[-1], "count"], *([name or "(none)", n] for name, n in counts.most_common())])
@@ -87,7 +87,10 @@ def _texts(step: StepContext, items: Items) -> list[str]:
 
 
 async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[str]:
-    """The sample is spread evenly, since a file may be sorted."""
+    """The question for one item, and then the labels. Asked a whole goal of each item, a small model mislabels most.
+
+    The sample is spread evenly, since a file may be sorted.
+    """
     short = [text[:_SAMPLED_CHARACTERS] for text in dict.fromkeys(texts) if text]
     short = short[:: len(short) // _SAMPLED_ITEMS + 1]
     short = short[:: sum(map(estimate_tokens, short)) // step.model.profile.result_tokens + 1]
@@ -95,15 +98,16 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
     sample, most = _numbered(short), min(max(len(short) // _ITEMS_FOR_A_LABEL, _ITEMS_FOR_A_LABEL), _MAX_PROPOSED)
     prompt = load_prompt(__package__, "propose_labels").fill(question=question, items=sample)
     label = {"type": "string", "minLength": 1, "maxLength": 40}
-    schema = object_of(labels={"type": "array", "items": label, "minItems": 2, "maxItems": most})
+    labels = {"type": "array", "items": label, "minItems": 2, "maxItems": most}
+    schema = object_of(question={"type": "string", "minLength": 1, "maxLength": 300}, labels=labels)
 
     async def ask(this: Try) -> list[str]:
-        reply: Any = await this.model.ask_json(prompt, schema, max_tokens=200, **this.options)
+        reply: Any = await this.model.ask_json(prompt, schema, max_tokens=300, **this.options)
         # In the order of the items that suggested them, they would be copied out one after the other.
-        return sorted(_distinct(reply["labels"]), key=str.casefold)
+        return [reply["question"], *sorted(_distinct(reply["labels"]), key=str.casefold)]
 
-    async def check(labels: list[str]) -> list[Finding]:
-        return [Finding("fewer than two labels differ")] * (len(labels) < 2)
+    async def check(proposed: list[str]) -> list[Finding]:
+        return [Finding("fewer than two labels differ")] * (len(proposed[1:]) < 2)
 
     async def propose() -> list[str]:
         return (await ask_checked(step.model, ask, check)).value
