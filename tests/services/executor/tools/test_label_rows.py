@@ -70,10 +70,13 @@ async def test_one_item_that_the_model_cannot_judge_is_named_and_stops_no_other(
 
 async def test_labels_are_proposed_from_all_over_the_items(tmp_path):
     files = {f"{number:03}.txt": f"review {number} " + "word " * 20 for number in range(96)}
-    model = Replies({"labels": ["Price", "price ", "taste"]}, dict.fromkeys("12345678", "taste"))
+    model = Replies(
+        {"question": "On what?", "labels": ["Price", "price ", "taste"]}, dict.fromkeys("12345678", "taste")
+    )
     step = make_step(tmp_path, files, model.model)
     assert (await call(label_rows, step, path=".", question="Summarise")).split() == [b"label,count", b"taste,96"]
-    assert "review 9" in model.questions[0].splitlines()[-2] and "Labels: Price, taste, other" in model.questions[1]
+    assert "review 9" in model.questions[0].splitlines()[-2]
+    assert model.questions[1].startswith("Question: On what?\nLabels: Price, taste, other\n")
 
 
 async def test_fields_are_extracted_from_each_row_of_a_table(tmp_path):
