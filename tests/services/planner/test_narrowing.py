@@ -206,9 +206,10 @@ async def test_a_sound_first_step_and_the_list_stay_through_every_further_try(tm
 async def test_letters_that_pass_over_the_folders_template_are_asked_for_again_with_it(tmp_path):
     wanted = {"wanted": [{"make": "letters/"}]}
     own = [step("t", "ask", prompt="Write letters: {{q}}"), step("w", "write_file", path="letters/a.txt", text="{{t}}")]
-    filled = wanted | steps(QUERY, step("f", "fill_template", template="letter.txt", path="letters/", table="{{q}}"))
+    merge = step("m", "mail_merge", template="letter.txt", table="pets.csv", path="letters/", request="{{goal}}")
+    filled = wanted | steps(merge)
     replies = Replies(wanted | steps(QUERY, *own), filled)
     planned = await next_turn(job_of(tmp_path, "A letter to each owner", replies, FILES | LETTER))
-    assert (actions(planned), planned.warnings) == (filled["steps"], [])
+    assert ([each.tool for each in planned.plan.steps], planned.warnings) == (["mail_merge"], [])
     schema = replies.calls[1].json_schema
     assert violation(filled, schema) is None and violation(wanted | steps(QUERY, *own), schema)

@@ -61,7 +61,7 @@ async def test_every_example_is_shown_somewhere_and_fits_the_schema(tmp_path):
     ("more", "offered"),
     [
         ({}, []),
-        (LETTER, ["fill_template"]),
+        (LETTER, ["mail_merge"]),
         ({"paper.md": "As shown [1], and [Lee 2019] and [Ames 2020] agree [x]."}, []),
         (REMARKS, ["label_rows"]),
         ({"books.csv": "title\nThe Name Of The Rose\nA Room With A View\n"}, []),
@@ -72,4 +72,4 @@ async def test_a_template_or_many_remarks_bring_their_tool_and_its_examples(tmp_
     await next_turn(job_of(tmp_path, "Go", replies := Replies({"question": "Which?"}), FILES | more))
     system, *examples, _ = (message.content for message in replies.calls[0].messages)
     for text, form in ((system, "\n{}("), ("".join(examples), '"{}"')):
-        assert [name for name in ("fill_template", "label_rows") if form.format(name) in text] == offered
+        assert [name for name in ("mail_merge", "label_rows") if form.format(name) in text] == offered

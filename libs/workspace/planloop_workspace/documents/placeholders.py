@@ -35,6 +35,10 @@ def name_key(name: str) -> str:
     return "".join(plain_words(name))
 
 
+def name_of(placeholder: str) -> str:
+    return placeholder.strip("{}<>[]«» ")
+
+
 def sort_placeholders(texts: Iterable[str], names: Iterable[str]) -> tuple[list[str], list[str], list[str]]:
     """Those that have one of these names, those that lack a value, and what may be ordinary text in brackets.
 
@@ -52,7 +56,7 @@ def sort_placeholders(texts: Iterable[str], names: Iterable[str]) -> tuple[list[
 
 def blanks_in(text: str) -> list[str]:
     """The placeholders' names, if the text seems to be a template: it has several, and most of them are short."""
-    found = [each.strip("{}<>[]«» ") for each in sort_placeholders([text], ())[1]]
+    found = [name_of(each) for each in sort_placeholders([text], ())[1]]
     names = [each for each in found if len(each.split()) <= _WORDS_OF_A_NAME and not any(map(str.isdigit, each))]
     return found if len(names) > max(len(found) / 2, 1) else []
 

@@ -3,6 +3,7 @@
 import html
 import tempfile
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 from planloop_contracts.base import PlanloopError
@@ -13,7 +14,8 @@ from planloop_workspace.documents.placeholders import Values, name_key, sort_pla
 from planloop_workspace.documents.read import opening
 from planloop_workspace.documents.word.filling import fill_word, word_texts
 from planloop_workspace.editing.formula_guard import guarded_csv
-from planloop_workspace.editing.model import TypedTable
+from planloop_workspace.editing.model import TypedTable, Value
+from planloop_workspace.editing.values import values_of
 from planloop_workspace.tables.located import read_tables
 from planloop_workspace.tables.model import Conventions
 from planloop_workspace.tables.sheets.display import displayed_rows
@@ -108,6 +110,31 @@ def _rows_of(
     warnings = [remark.text for remark in table.remarks if not remark.column]
     warnings += [f"{name} holds {len(tables)} tables, and only the first was used."] * (len(tables) > 1)
     return table.columns, displayed_rows(name, source, table), warnings
+
+
+def as_displayed(table: TypedTable, files: dict[str, bytes], conventions: Conventions) -> TypedTable:
+    """A query's result, with each figure and date that stands in a column of the same name shown as it is there."""
+    displays: dict[tuple[str, object], str] = {}
+    for name, data in files.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            sources = read_tables(name, data, conventions, Path(scratch), tidied=True)
+        for source in sources:
+            for values, texts in zip(source.values, displayed_rows(name, data, source), strict=True):
+                for column, value, text in zip(source.columns, values, texts, strict=True):
+                    if value is not None and not isinstance(value, str):
+                        displays.setdefault((column, _comparable(value)), text)
+    spelled = [
+        [
+            displays.get((column, _comparable(value)), text)
+            for column, value, text in zip(table.columns, *row, strict=True)
+        ]
+        for row in zip(values_of(table), table.rows, strict=True)
+    ]
+    return table.model_copy(update={"spelled": spelled})
+
+
+def _comparable(value: Value) -> object:
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _file_names(template: str, path: str, records: list[dict[str, str]]) -> list[str]:

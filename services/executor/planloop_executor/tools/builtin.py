@@ -2,7 +2,7 @@
 
 from planloop_executor.tools.code import python, shell, skills
 from planloop_executor.tools.code.repair import fix_code
-from planloop_executor.tools.documents import corrected_table, extract, label_rows, making, records, report
+from planloop_executor.tools.documents import corrected_table, extract, label_rows, mail_merge, making, records, report
 from planloop_executor.tools.files import basic, compare, grep, tidy
 from planloop_executor.tools.files import changes as files
 from planloop_executor.tools.reasoning import reason, write_code
@@ -31,6 +31,7 @@ TOOLS = (
     compare_tables,
     draw_chart.draw_chart,
     making.fill_template,
+    mail_merge.mail_merge,
     making.convert_file,
     report.write_report,
     python.python,

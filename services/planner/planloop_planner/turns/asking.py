@@ -59,7 +59,7 @@ async def ask_for_turn(
         remarks = [remark, f"Use the results above, and write only the step that makes {owed}." * bool(owed)]
         remarks += [f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
-        barred = {name for each in narrowings for name in each.barred if profile.has("checklist")}
+        barred = {each.barred_tool for each in narrowings if profile.has("checklist")}
         tools = [tool for tool in tools if tool.name not in barred]
         first = tools
         for each in holding:

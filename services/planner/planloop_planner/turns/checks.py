@@ -114,13 +114,13 @@ def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
         if own := [path for path in edited if path in job.files.manifest and path not in job.changed]:
             hint = f"{own[0]} is to stay as it is, so get a result with another tool than {spec.name}"
             warning = f"The plan may change {own[0]}, which the goal does not seem to ask for."
-            yield Narrowing(hint, warning, [spec.name])
+            yield Narrowing(hint, warning, spec.name)
         # Code may be run just to work something out, and a chart may be listed as one more thing to tell.
         elif kinds == {"tell"} and spec.effects == "workspace" and not spec.sandboxed:
             if len(turn.wanted) > 1 and step.steps_read() and spec.guide.makes:
                 continue
             warning = "The plan changes files, though the goal seems to ask only for an answer."
-            yield Narrowing(f"step {step.id} changes files, and nothing wanted says so", warning, [spec.name])
+            yield Narrowing(f"step {step.id} changes files, and nothing wanted says so", warning, spec.name)
         elif (
             place
             and spec.effects == "workspace"
@@ -128,4 +128,4 @@ def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
             and not (spec.guide.writes or step.steps_read())
         ):
             warning = "The plan may move or change files, though the goal seems to ask only for new ones."
-            yield Narrowing(f"{spec.name} cannot save a result", warning, [spec.name])
+            yield Narrowing(f"{spec.name} cannot save a result", warning, spec.name)

@@ -1,6 +1,6 @@
 """Findings that narrow the next try's schema. Told of a fault only in words, a small model makes it again."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from planloop_contracts.base import PlanloopError
@@ -12,15 +12,14 @@ from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
 from planloop_planner.turns.sources import guide_of, table_editors
-from planloop_planner.turns.steps import acts, has_effects, paths_in
+from planloop_planner.turns.steps import GOAL, has_effects, paths_in, result_of
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of, is_plain_text
 
 
 @dataclass(frozen=True)
 class Narrowing(Finding):
-    barred: Collection[str] = ()
-    """The tools that later tries go without."""
+    barred_tool: str = ""
     fewest_steps: int = 0
     """With any, the next reply may not give up."""
     opens: Need | None = None
@@ -74,14 +73,15 @@ def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[
 
 def check_template_unused(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     """A folder of files that a small model sets out to write itself, beside a template."""
-    fillers = [name for name, tool in job.tools.items() if "templates" in tool.guide.called_for_by]
     wants_folder = any(each.kind == "make" and each.what.endswith("/") for each in turn.wanted)
-    if not (fillers and wants_folder and "templates" in look.holds) or any(step.tool in fillers for step in turn.steps):
+    if job.finished or not (job.model.profile.has("checklist") and wants_folder and "templates" in look.holds):
         return
-    if any(guide_of(step, job).prose for step in turn.steps):
-        askers = [name for name, t in job.tools.items() if t.guide.request and t.guide.tables and not acts(t)]
-        hint, warning = f"query the rows, and give them to {fillers[0]}", "The folder's template was not used."
-        yield Narrowing(hint, warning, barred=job.tools.keys() - {*fillers, *askers}, fewest_steps=2)
+    guides = {name: tool.guide for name, tool in job.tools.items() if "templates" in tool.guide.called_for_by}
+    writes_text = any(guide_of(step, job).makes and not guide_of(step, job).tables for step in turn.steps)
+    for name, guide in guides.items():
+        if guide.request and writes_text and not any(step.tool in guides for step in turn.steps):
+            begins = Step(id="a", tool=name, args={guide.request: result_of(GOAL)})
+            yield Narrowing(f"use {name}", "The folder's template was not used.", fewest_steps=1, begins=begins)
 
 
 def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
@@ -101,7 +101,7 @@ def check_table_as_text(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
         edited = [path for path in paths_in(step, guide.edits) if format_of(path) == "delimited"]
         if edited and not is_plain_text(edited[0]) and "tables" not in guide.needs:
             warning = f"{edited[0]} is edited as a text, whatever the column, so check the changed cells."
-            yield Narrowing(f"{edited[0]} is a table; use {editors[0]}", warning, barred=[step.tool or ""])
+            yield Narrowing(f"{edited[0]} is a table; use {editors[0]}", warning, barred_tool=step.tool or "")
 
 
 def check_size(turn: Turn, job: PlanJob, most_steps: int) -> Iterator[Narrowing]:

@@ -1,5 +1,6 @@
 import datetime
 import io
+from dataclasses import replace
 
 import docx
 import openpyxl
@@ -7,10 +8,12 @@ import pytest
 from PIL import Image
 
 from planloop_contracts.base import PlanloopError
+from planloop_executor.tools.documents.mail_merge import mail_merge
 from planloop_executor.tools.documents.making import convert_file, fill_template
 from planloop_executor.tools.documents.report import write_report
 from planloop_executor.tools.files.basic import write_file
 from planloop_executor.tools.tables.compare_tables import compare_tables
+from planloop_runtime.inference.profiles import SMALL
 from planloop_workspace.documents.convert import convert
 from planloop_workspace.documents.read import read_document
 from planloop_workspace.documents.templates import fill
@@ -149,3 +152,25 @@ async def test_a_file_is_compared_with_an_earlier_table(tmp_path):
 def test_a_text_template_keeps_its_encoding_and_line_ends():
     made = filled("Grüße, {x}\r\n".encode("utf-16"), "a.txt", None, "t.txt", x="Zoë").files["a.txt"]
     assert made == "Grüße, Zoë\r\n".encode("utf-16")
+
+
+async def merged(tmp_path, *replies):
+    files = {"note.txt": "Dear [Name], [fee] is due.", "club.csv": "name;open\nAnn;12,50\nBo;0,00\nCy;3,00\n"}
+    step = make_step(tmp_path, files, Replies(*replies, profile=replace(SMALL, aids=frozenset())).model)
+    await call(mail_merge, step, template="note.txt", table="club.csv", path="out/{name}.txt", request="those unpaid")
+    return step
+
+
+async def test_a_mail_merge_fills_the_rows_that_were_picked_from_the_columns_that_were_named(tmp_path):
+    step = await merged(tmp_path, "SELECT * FROM club WHERE open > 0", {"fee": "open"})
+    assert sorted(step.files.own) == ["club.csv", "note.txt", "out/Ann.txt", "out/Cy.txt"]
+    assert await step.files.read("out/Ann.txt") == b"Dear Ann, 12,50 is due."
+    assert (step.table.columns, step.fixed_call) == (["name", "open"], None)
+    assert step.evidence[-1].notes == ["fee is filled from open"]
+
+
+async def test_a_mail_merge_makes_nothing_with_no_rows_or_no_column_for_a_placeholder(tmp_path):
+    step = await merged(tmp_path, "SELECT * FROM club WHERE open > 100")
+    assert step.nothing and len(step.files.own) == 2
+    with pytest.raises(PlanloopError, match=r"nothing fills fee in note\.txt"):
+        await merged(tmp_path, "SELECT * FROM club", {"fee": None})

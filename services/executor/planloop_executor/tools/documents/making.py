@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import check_workspace, digest_of
+from planloop_contracts.limits import MIB
 from planloop_contracts.phrases import listed
 from planloop_contracts.tools import Guide
 from planloop_executor.support.given_tables import table_source
@@ -17,8 +18,10 @@ from planloop_runtime.worker.tool import tool
 from planloop_workspace.documents.convert import convert, form_of
 from planloop_workspace.documents.formats import is_binary, kind_by_name
 from planloop_workspace.documents.html import read_html
+from planloop_workspace.editing.model import TypedTable
 
 _NAMED_FILES = 10
+_DISPLAYED_BYTES = 8 * MIB
 _ENDINGS = {"markdown": "md", "word": "docx", "text": "txt"}
 _DOCUMENTS = ("word", "pdf", "html", "slides", "opendocument", "mail")
 
@@ -50,11 +53,35 @@ async def fill_template(
 
     `path` may name columns, as in "letters/{name}.docx"; otherwise the files are numbered. `values` hold for all rows.
     """
+    source = await table_source(step, table, "the table") if table else None
+    if source and isinstance(source[1], TypedTable):
+        source = source[0], await displayed(step, source[1])
+    given = {key: str(value) for key, value in (values or {}).items()}
+    return await save_filled(step, step.files.find(template), path, source, given, replace=replace)
+
+
+async def displayed(step: StepContext, table: TypedTable) -> TypedTable:
+    """A query gives 12.5 where its file shows €12.50, which is what belongs in a letter."""
+    from planloop_workspace.documents.templates import as_displayed
+
+    names = [name for name in (table.origin.files if table.origin else ()) if name in step.files.manifest]
+    if table.spelled or not 0 < sum(step.files.manifest[name].size for name in names) <= _DISPLAYED_BYTES:
+        return table
+    files = {name: await step.files.read(name) for name in names}
+    return await parse(step.settings, names[0], as_displayed, table, files, conventions_of(step))
+
+
+async def save_filled(
+    step: StepContext,
+    name: str,
+    path: str,
+    source: tuple[str, bytes | TypedTable] | None,
+    given: dict[str, str],
+    *,
+    replace: bool,
+) -> str:
     from planloop_workspace.documents.templates import fill
 
-    name = step.files.find(template)
-    source = await table_source(step, table, "the table") if table else None
-    given = {key: str(value) for key, value in (values or {}).items()}
     is_converted = PurePosixPath(path).suffix.lower() not in ("", PurePosixPath(name).suffix.lower())
     pictures = await _pictures_of(step, name) if is_converted else {}
     model = name, await step.files.read(name)

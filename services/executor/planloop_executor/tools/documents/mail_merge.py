@@ -1,0 +1,85 @@
+"""The tool `mail_merge`: the model picks the rows and says which column fills each placeholder, and code fills."""
+
+from typing import Any
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.schemas import object_of
+from planloop_contracts.task import Evidence
+from planloop_contracts.tools import Guide
+from planloop_executor.support.reading import read_text
+from planloop_executor.tools.documents.making import displayed, save_filled
+from planloop_executor.tools.tables.questions.tool import query_table
+from planloop_runtime.inference.checked import Try, ask_checked
+from planloop_runtime.prompts import load_prompt
+from planloop_runtime.worker.context import StepContext
+from planloop_runtime.worker.tool import tool
+from planloop_workspace.documents.placeholders import name_key, name_of, sort_placeholders
+from planloop_workspace.editing.model import TypedTable
+from planloop_workspace.tables.cells import csv_text
+
+_TEMPLATE_CHARACTERS = 600
+_TOKENS_FOR_A_PLACEHOLDER = 60
+
+
+@tool(
+    effects="workspace",
+    uses_model=True,
+    uses_files=True,
+    guide=Guide(
+        title="Fill {template} from {table} as {path}: {request}",
+        summary="Makes a document from a template for each row that the request means; gives those rows.",
+        listing="on_request",
+        request="request",
+        needs=("tables",),
+        called_for_by=("templates",),
+        reads=("template", "table"),
+        writes=("path",),
+        tables=("table",),
+        advanced=("replace",),
+        explicit=("replace",),
+    ),
+)
+async def mail_merge(
+    step: StepContext, template: str, table: str | list[str], path: str, request: str, replace: bool = False
+) -> str:
+    """Fills a template once for each row that the request, in words, picks. The step's table is those rows.
+
+    `path` is a folder, or names columns, as in "letters/{name}.docx".
+    """
+    name = step.files.find(template)
+    text = (await read_text(step, name)).text
+    question = f"List all columns of the rows that get a document here, with no totals: {request}"
+    answer: str = await query_table.function(step, table, question, csv=True)
+    # They would stand for the query alone, and leave out the filling.
+    step.fixed_call = step.workings = None
+    if not step.table:
+        return answer
+    rows = await _with_every_placeholder(step, await displayed(step, step.table), name, text)
+    return await save_filled(step, name, path, ("the table", rows), {}, replace=replace)
+
+
+async def _with_every_placeholder(step: StepContext, table: TypedTable, name: str, text: str) -> TypedTable:
+    """With a copy of the column that the model names for each placeholder that has none of its own name."""
+    lacking = {name_key(each): name_of(each) for each in sort_placeholders([text], table.columns)[1]}
+    if not (blanks := list(lacking.values())):
+        return table
+    shown = {"template": text[:_TEMPLATE_CHARACTERS], "table": csv_text([table.columns, table.shown[0]])}
+    prompt = load_prompt(__package__, "fills").fill(**shown, placeholders=", ".join(blanks))
+    schema = object_of(**{blank: {"enum": [*table.columns, None]} for blank in blanks})
+
+    async def ask(this: Try) -> Any:
+        tokens = _TOKENS_FOR_A_PLACEHOLDER * len(blanks)
+        return await this.model.ask_json(prompt, schema, role="judge", max_tokens=tokens, **this.options)
+
+    said = (await ask_checked(step.model, ask)).value
+    if unfilled := [blank for blank in blanks if said[blank] is None]:
+        columns = ", ".join(table.columns)
+        raise PlanloopError("no_match", f"nothing fills {unfilled[0]} in {name}; the columns are {columns}")
+    step.evidence.append(Evidence(files=[name], notes=[f"{blank} is filled from {said[blank]}" for blank in blanks]))
+    places = [table.columns.index(said[blank]) for blank in blanks]
+    return TypedTable(
+        columns=[*table.columns, *blanks],
+        kinds=[*table.kinds, *(table.kinds[place] for place in places)],
+        rows=[[*row, *(row[place] for place in places)] for row in table.rows],
+        spelled=[[*row, *(row[place] for place in places)] for row in table.shown],
+    )
