@@ -123,13 +123,8 @@ def as_displayed(table: TypedTable, files: dict[str, bytes], conventions: Conven
                 for column, value, text in zip(source.columns, values, texts, strict=True):
                     if value is not None and not isinstance(value, str):
                         displays.setdefault((column, _comparable(value)), text)
-    spelled = [
-        [
-            displays.get((column, _comparable(value)), text)
-            for column, value, text in zip(table.columns, *row, strict=True)
-        ]
-        for row in zip(values_of(table), table.rows, strict=True)
-    ]
+    rows = (zip(table.columns, *row, strict=True) for row in zip(values_of(table), table.rows, strict=True))
+    spelled = [[displays.get((column, _comparable(value)), text) for column, value, text in row] for row in rows]
     return table.model_copy(update={"spelled": spelled})
 
 
