@@ -8,6 +8,7 @@ from planloop_executor.tools.documents.label_rows import label_rows
 from planloop_executor.tools.tables.draw_chart import draw_chart
 from planloop_executor.tools.tables.save_table import save_table
 from planloop_runtime.inference.client import Model, Reply
+from planloop_runtime.inference.profiles import LARGE, SMALL
 from planloop_workspace.editing.model import TypedTable
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
@@ -18,9 +19,9 @@ MOOD = {"question": "Is it liked?", "labels": ["yes", "no", "unclear"]}
 class Judge:
     """Says yes to the items that hold "good". It garbles a reply on "odd", and fails outright on `fails_at`."""
 
-    def __init__(self, fails_at=None):
+    def __init__(self, fails_at=None, profile=SMALL):
         self.judged, self._fails_at = [], fails_at
-        self.model = Model(self._send)
+        self.model = Model(self._send, profile=profile)
 
     async def _send(self, generation, *_):
         items = generation.messages[-1].content.splitlines()[2:]
@@ -28,7 +29,8 @@ class Judge:
             raise PlanloopError("no_model", "it has gone")
         self.judged += items
         labels = {str(number): "yes" if "good" in item else "no" for number, item in enumerate(items, 1)}
-        return Reply("?" if "odd" in str(items) else json.dumps(labels))
+        said = f"{labels['1'].title()}." if items[0].startswith("Item:") else json.dumps(labels)
+        return Reply("?" if "odd" in str(items) else said)
 
 
 def with_table(step, table):
@@ -57,12 +59,13 @@ async def test_a_step_that_was_cut_short_goes_on_where_it_stopped(tmp_path):
         await call(label_rows, make_step(tmp_path, files, Judge("thing 17").model), path=".", **MOOD)
     step = make_step(tmp_path, files, (judge := Judge()).model)
     assert b"yes,20" in await call(label_rows, step, path=".", **MOOD)
-    assert len(judge.judged) == 4 and step.table.rows[0] == ["00.txt", "yes"]
+    assert len(judge.judged) == 3 and step.table.rows[0] == ["00.txt", "yes"]
 
 
-async def test_one_item_that_the_model_cannot_judge_is_named_and_stops_no_other(tmp_path):
+@pytest.mark.parametrize("profile", [SMALL, LARGE], ids=lambda profile: profile.name)
+async def test_one_item_that_the_model_cannot_judge_is_named_and_stops_no_other(tmp_path, profile):
     table = TypedTable(columns=["label"], kinds=["text"], rows=[["good"], ["odd"], ["bad"], [""]])
-    step = with_table(make_step(tmp_path, model=Judge().model), table)
+    step = with_table(make_step(tmp_path, model=Judge(profile=profile).model), table)
     assert b"(none),2" in await call(label_rows, step, path="rows", keep=["yes"], **MOOD)
     assert (step.table.columns, step.table.rows) == (["label", "label 2"], [["good", "yes"]])
     assert len(step.warnings) == 1 and "row 2;" in step.warnings[0]
@@ -70,13 +73,11 @@ async def test_one_item_that_the_model_cannot_judge_is_named_and_stops_no_other(
 
 async def test_labels_are_proposed_from_all_over_the_items(tmp_path):
     files = {f"{number:03}.txt": f"review {number} " + "word " * 20 for number in range(96)}
-    model = Replies(
-        {"question": "On what?", "labels": ["Price", "price ", "taste"]}, dict.fromkeys("12345678", "taste")
-    )
+    model = Replies({"labels": ["Price", "price ", "taste"]}, "taste")
     step = make_step(tmp_path, files, model.model)
     assert (await call(label_rows, step, path=".", question="Summarise")).split() == [b"label,count", b"taste,96"]
     assert "review 9" in model.questions[0].splitlines()[-2]
-    assert model.questions[1].startswith("Question: On what?\nLabels: Price, taste, other\n")
+    assert model.questions[1].splitlines()[1] == "Labels: Price, taste, other" and "Summarise" not in model.questions[1]
 
 
 async def test_fields_are_extracted_from_each_row_of_a_table(tmp_path):

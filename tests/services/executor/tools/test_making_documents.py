@@ -166,11 +166,9 @@ async def test_a_mail_merge_fills_the_rows_that_were_picked_from_the_columns_tha
     assert sorted(step.files.own) == ["club.csv", "note.txt", "out/Ann.txt", "out/Cy.txt"]
     assert await step.files.read("out/Ann.txt") == b"Dear Ann, 12,50 is due."
     assert (step.table.columns, step.fixed_call) == (["name", "open"], None)
-    assert step.evidence[-1].notes == ["fee is filled from open"]
+    assert any('"fee", so it is filled from "open"' in warning for warning in step.warnings)
 
 
-async def test_a_mail_merge_makes_nothing_with_no_rows_or_no_column_for_a_placeholder(tmp_path):
+async def test_a_mail_merge_makes_nothing_where_no_row_is_picked(tmp_path):
     step = await merged(tmp_path, "SELECT * FROM club WHERE open > 100")
     assert step.nothing and len(step.files.own) == 2
-    with pytest.raises(PlanloopError, match=r"nothing fills fee in note\.txt"):
-        await merged(tmp_path, "SELECT * FROM club", {"fee": None})

@@ -1,5 +1,6 @@
 """The tool `label_rows`: one small judgement for each row or document, and the counts."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -17,9 +18,9 @@ from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.cells import csv_text
 
-_OTHER = "other"
+_OTHER, _PLAIN_QUESTION = "other", "What is the text about?"
 _MAX_LABELS, _MAX_PROPOSED = 100, 8
-_SMALL_BATCH, _LARGE_BATCH = 8, 40
+_LARGE_BATCH = 40
 _SAMPLED_ITEMS, _SAMPLED_CHARACTERS = 200, 300
 _ITEMS_FOR_A_LABEL = 3
 _NAMED_ITEMS = 10
@@ -63,15 +64,16 @@ async def label_rows(
     items = await items_in(step, path, lines=True)
     if not any(texts := _texts(step, items)):
         return step.found_nothing(f"there are no {items.noun}s to judge")
-    question, *choices = [question, *given] if given else await _proposed(step, question, texts)
+    choices = given or await _proposed(step, question, texts)
     # One label alone would be every item's.
     choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
-    found = await _labelled(step, question, choices, texts)
+    # Asked a whole request of each item, a small model mislabels most.
+    found = await _labelled(step, question if given else _PLAIN_QUESTION, choices, texts)
     if failed := [items.name(index) for index, text in enumerate(texts) if text and not found[index]]:
         step.warn(f"The model could not label {listed(failed, _NAMED_ITEMS)}; run the task again to retry just those.")
     table = items.with_columns([(column.strip(), "text", found)])
     step.table = _only(table, [label in keep for label in found]) if keep else table
-    step.evidence.append(items.evidence(sum(map(bool, found))).model_copy(update={"notes": [f"Asked: {question}"]}))
+    step.evidence.append(items.evidence(sum(map(bool, found))))
     counts = Counter(dict.fromkeys(given, 0))
     counts.update(found)
     return csv_text([[table.columns[-1], "count"], *([name or "(none)", n] for name, n in counts.most_common())])
@@ -87,10 +89,7 @@ def _texts(step: StepContext, items: Items) -> list[str]:
 
 
 async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[str]:
-    """The question for one item, and then the labels. Asked a whole goal of each item, a small model mislabels most.
-
-    The sample is spread evenly, since a file may be sorted.
-    """
+    """The sample is spread evenly, since a file may be sorted."""
     short = [text[:_SAMPLED_CHARACTERS] for text in dict.fromkeys(texts) if text]
     short = short[:: len(short) // _SAMPLED_ITEMS + 1]
     short = short[:: sum(map(estimate_tokens, short)) // step.model.profile.result_tokens + 1]
@@ -98,16 +97,15 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
     sample, most = _numbered(short), min(max(len(short) // _ITEMS_FOR_A_LABEL, _ITEMS_FOR_A_LABEL), _MAX_PROPOSED)
     prompt = load_prompt(__package__, "propose_labels").fill(question=question, items=sample)
     label = {"type": "string", "minLength": 1, "maxLength": 40}
-    labels = {"type": "array", "items": label, "minItems": 2, "maxItems": most}
-    schema = object_of(question={"type": "string", "minLength": 1, "maxLength": 300}, labels=labels)
+    schema = object_of(labels={"type": "array", "items": label, "minItems": 2, "maxItems": most})
 
     async def ask(this: Try) -> list[str]:
-        reply: Any = await this.model.ask_json(prompt, schema, max_tokens=300, **this.options)
+        reply: Any = await this.model.ask_json(prompt, schema, max_tokens=200, **this.options)
         # In the order of the items that suggested them, they would be copied out one after the other.
-        return [reply["question"], *sorted(_distinct(reply["labels"]), key=str.casefold)]
+        return sorted(_distinct(reply["labels"]), key=str.casefold)
 
-    async def check(proposed: list[str]) -> list[Finding]:
-        return [Finding("fewer than two labels differ")] * (len(proposed[1:]) < 2)
+    async def check(labels: list[str]) -> list[Finding]:
+        return [Finding("fewer than two labels differ")] * (len(labels) < 2)
 
     async def propose() -> list[str]:
         return (await ask_checked(step.model, ask, check)).value
@@ -117,6 +115,20 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
 
 async def _labelled(step: StepContext, question: str, labels: list[str], texts: list[str]) -> list[str]:
     """Each text's label. It is empty for an empty text, and where the model gave none."""
+    longest = max(len(label.encode()) for label in labels)
+
+    async def judge_alone(batch: list[str]) -> list[str]:
+        prompt = load_prompt(__package__, "label_one").fill(question=question, labels=", ".join(labels), item=batch[0])
+        spellings = {label.casefold(): label for label in labels}
+        options = {"pattern": "|".join(map(re.escape, labels)), "max_tokens": longest + 2}
+
+        async def ask(this: Try) -> list[str]:
+            said = (await this.model.ask(prompt, **options | this.options)).text.strip().casefold()
+            if label := spellings.get(said) or spellings.get(said.strip(".\"'*")):
+                return [label]
+            raise PlanloopError("bad_output", "it is none of the labels")
+
+        return (await ask_checked(step.model, ask, tries=2)).value
 
     async def judge(batch: list[str]) -> list[str]:
         prompt = load_prompt(__package__, "label").fill(
@@ -124,7 +136,7 @@ async def _labelled(step: StepContext, question: str, labels: list[str], texts: 
         )
         keys = [str(number) for number in range(1, len(batch) + 1)]
         schema = object_of(**{key: {"enum": labels} for key in keys})
-        tokens = (len(batch) + 1) * (10 + max(len(label.encode()) for label in labels))
+        tokens = (len(batch) + 1) * (10 + longest)
 
         async def ask(this: Try) -> Any:
             return await this.model.ask_json(prompt, schema, max_tokens=tokens, **this.options)
@@ -132,8 +144,10 @@ async def _labelled(step: StepContext, question: str, labels: list[str], texts: 
         reply = (await ask_checked(step.model, ask, tries=2)).value
         return [reply[key] for key in keys]
 
-    filled, size = list(filter(None, texts)), _SMALL_BATCH if step.model.profile.terse else _LARGE_BATCH
-    answers = await judge_each(step, ["label", question, labels], filled, judge, size)
+    # In a numbered list, a small model gives an item its neighbour's label.
+    how, size = (judge_alone, 1) if step.model.profile.terse else (judge, _LARGE_BATCH)
+    filled = list(filter(None, texts))
+    answers = await judge_each(step, ["label", question, labels], filled, how, size)
     if not (found := {text: label for text, label in zip(filled, answers, strict=True) if isinstance(label, str)}):
         raise answers[0]
     return [found.get(text, "") for text in texts]

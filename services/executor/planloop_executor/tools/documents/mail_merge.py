@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import object_of
-from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.support.reading import read_text
 from planloop_executor.tools.documents.making import displayed, save_filled
@@ -65,17 +63,16 @@ async def _with_every_placeholder(step: StepContext, table: TypedTable, name: st
         return table
     shown = {"template": text[:_TEMPLATE_CHARACTERS], "table": csv_text([table.columns, table.shown[0]])}
     prompt = load_prompt(__package__, "fills").fill(**shown, placeholders=", ".join(blanks))
-    schema = object_of(**{blank: {"enum": [*table.columns, None]} for blank in blanks})
+    # Free to say that none fits, a small model always does.
+    schema = object_of(**{blank: {"enum": table.columns} for blank in blanks})
 
     async def ask(this: Try) -> Any:
         tokens = _TOKENS_FOR_A_PLACEHOLDER * len(blanks)
         return await this.model.ask_json(prompt, schema, role="judge", max_tokens=tokens, **this.options)
 
     said = (await ask_checked(step.model, ask)).value
-    if unfilled := [blank for blank in blanks if said[blank] is None]:
-        columns = ", ".join(table.columns)
-        raise PlanloopError("no_match", f"nothing fills {unfilled[0]} in {name}; the columns are {columns}")
-    step.evidence.append(Evidence(files=[name], notes=[f"{blank} is filled from {said[blank]}" for blank in blanks]))
+    for blank in blanks:
+        step.warn(f'No column is named "{blank}", so it is filled from "{said[blank]}"; check that this is right.')
     places = [table.columns.index(said[blank]) for blank in blanks]
     return TypedTable(
         columns=[*table.columns, *blanks],
