@@ -96,3 +96,17 @@ class TestInTheSandbox:
         assert all(path in seen.text for path in files)
         monkeypatch.delattr(Parser, "call")
         assert await look(tmp_path, files, tokens=5000) == seen
+
+
+@pytest.mark.parametrize(
+    ("names", "goal", "may_be_scans"),
+    [
+        (["t.csv", "chart.png"], "", False),
+        (["t.csv", "bill.png"], "Add bill.png to the list", True),
+        (["t.csv", "bill.jpg"], "", True),
+        (["t.csv", "1.png", "2.png", "3.png"], "", True),
+        (["bill.png"], "", True),
+    ],
+)
+async def test_a_chart_beside_a_table_is_not_taken_for_a_scan(tmp_path, names, goal, may_be_scans):
+    assert ("texts" in (await look(tmp_path, dict.fromkeys(names, "a,b\n1,2\n"), goal)).holds) == may_be_scans

@@ -22,6 +22,7 @@ _OPENED_FILES = 80
 _TYPED_FILES = 12
 _SMALLEST_GROUP = 5
 _PILE = 20
+_CHARTS = 2
 _TOKENS_FOR_A_SAMPLE = 200
 _TOKENS_FOR_THE_REST = 40
 
@@ -69,17 +70,21 @@ def _look(manifest: Manifest, by_name: list[str], opened: Mapping[str, Opened], 
     prose = frozenset(
         path for path, each in opened.items() if kinds[path] == "text" and not each.outline.can_be_queried
     )
-    return Look("\n".join(lines), held_by(kinds, opened), prose)
+    return Look("\n".join(lines), held_by(kinds, opened, goal), prose)
 
 
-def held_by(kinds: Mapping[str, Kind], opened: Mapping[str, Opened]) -> frozenset[Need]:
+def held_by(kinds: Mapping[str, Kind], opened: Mapping[str, Opened], goal: str = "") -> frozenset[Need]:
     texts = [path for path, kind in kinds.items() if kind == "text"]
     tables = (table for each in opened.values() for table in each.outline.tables)
+    has_tables = "table" in kinds.values() or any(each.outline.can_be_queried for each in opened.values())
+    # A picture may be a scan. A PNG or two beside tables is mostly a chart, not worth reading a new prompt for.
+    pictures = list(filter(is_picture, kinds))
+    charts = [path for path in pictures if has_tables and path.lower().endswith(".png") and not is_named(path, goal)]
+    has_scans = len(pictures) > min(len(charts), _CHARTS)
     held: dict[Need, object] = {
         "files": kinds,
-        "tables": "table" in kinds.values() or any(each.outline.can_be_queried for each in opened.values()),
-        # A picture may be a scan.
-        "texts": texts or any(map(is_picture, kinds)),
+        "tables": has_tables,
+        "texts": texts or has_scans,
         "code": "code" in kinds.values(),
         "templates": any(blanks_in(opened[path].outline.text) for path in texts if path in opened),
         "remarks": any(map(sentence_columns, tables)) or max(Counter(map(_place, texts)).values(), default=0) >= _PILE,

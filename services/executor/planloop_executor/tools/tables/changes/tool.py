@@ -21,7 +21,7 @@ from planloop_executor.tools.tables.recipes.reading import usage_of
 from planloop_executor.tools.tables.save_table import table_of
 from planloop_executor.tools.tables.sql import TableSource, conventions_of, open_tables
 from planloop_executor.tools.tables.trees import sql_in
-from planloop_runtime.inference.checked import Finding, Try
+from planloop_runtime.inference.checked import Finding, NoSoundReply, Try
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
@@ -189,7 +189,11 @@ async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], requ
             on_values = await findings_on_values(change.trees, context, request)
             return [*on_values, *findings_on(inputs.name, change.outcome)]
 
-        checked = await ask_and_vote(step.model, write, run, check, lambda each: each.outcome.digest)
+        try:
+            checked = await ask_and_vote(step.model, write, run, check, lambda each: each.outcome.digest)
+        except NoSoundReply as error:
+            cause = f"the model wrote no change that works, so {inputs.name} is as it was"
+            raise PlanloopError(error.code, f"{cause}. Its last try: {error.hints[-1].splitlines()[0]}") from None
     passed_over = f'After a try that failed, "{" ".join(remarks)[:200]}" was left aside; check what was changed.'
     return checked.value, [*checked.warnings, *[passed_over] * bool(remarks)]
 
