@@ -45,9 +45,12 @@ async def next_turn(job: PlanJob, bounds: Bounds = AUTO) -> Planned | Answered:
     if job.model.profile.has("closing") and ending.seems_done(job):
         with suppress(NoSoundReply):
             turn = await ending.ask_to_close(job, may_go_on="steps" in forms)
-            if turn.form == "answer":
+            unread = "steps" in forms and ending.seen_in_part(turn, job)
+            if turn.form == "answer" and not unread:
                 return _conclude(job, turn, bounds)
-            remark = f"Still to do: {turn.text}"
+            forms, remark = (
+                ({"steps", "question"} & forms, f"But {unread}.") if unread else (forms, f"Still to do: {turn.text}")
+            )
     turn = await ask_for_turn(job, forms, bounds.steps_a_turn, remark)
     if turn.form == "steps":
         wanted = turn.wanted or job.request.wanted

@@ -13,10 +13,10 @@ from planloop_contracts.team_tools import ASK_USER, ECHO
 from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import undelivered
-from planloop_planner.turns.prompt import describe_goal, describe_progress
+from planloop_planner.turns.prompt import describe_goal, describe_progress, is_cut
 from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
 from planloop_planner.turns.sources import guide_of
-from planloop_planner.turns.steps import brief, code_step, kept_steps, rests_on_nothing, result_of
+from planloop_planner.turns.steps import acts, brief, code_step, kept_steps, rests_on_nothing, result_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
 
@@ -45,7 +45,8 @@ async def ask_to_close(job: PlanJob, may_go_on: bool) -> Turn:
         return read_turn(await attempt.model.ask(prompt, role="plan", on_text=None, **options), forms, job)
 
     async def check(turn: Turn) -> list[Finding]:
-        return check_answer(turn, job, "", may_go_on)
+        # The loop then goes on, which a second answer from the same part would only delay.
+        return [] if may_go_on and seen_in_part(turn, job) else check_answer(turn, job, "", may_go_on)
 
     checked = await ask_checked(job.model, ask, check, code="no_plan")
     return replace(checked.value, warnings=checked.warnings)
@@ -81,7 +82,24 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     if results and (figures := unfounded_figures(text, sources)):
         hint = f"{figures[0]} is in no result; give only figures that the results hold"
         findings.append(Finding(hint, f"The answer gives {figures[0]}, which no step worked out, so check it."))
+    if unread := seen_in_part(turn, job):
+        findings.append(Finding(unread, "The model saw only the start of what was read, so check the answer."))
     return [*findings, *_dropped_rows(_filled(turn.text, job), job)]
+
+
+def seen_in_part(turn: Turn, job: PlanJob) -> str | None:
+    """What to tell a model that answers in its own words, straight from a long file of which it saw the start."""
+    for step in job.finished[-1:] if turn.form == "answer" else ():
+        spec = job.tools.get(step.tool or "")
+        is_reading = spec and spec.guide.reads and not (spec.uses_model or acts(spec))
+        if (
+            is_reading
+            and not job.request.results[step.id].table
+            and is_cut(step, job)
+            and result_of(step.id) not in turn.text
+        ):
+            return f"you saw only the start of {result_of(step.id)}; put the goal to a tool that searches the texts"
+    return None
 
 
 def _dropped_rows(answer: str, job: PlanJob) -> Iterator[Finding]:

@@ -94,8 +94,7 @@ def describe_goal(job: PlanJob, profile: Profile) -> list[str]:
 def describe_progress(job: PlanJob, profile: Profile) -> list[str]:
     """The finished steps with their results, the latest failures, and what is still to be delivered."""
     request, room = job.request, profile.result_tokens * _CHARACTERS_A_TOKEN
-    shares = _shares({step.id: len(request.results[step.id].text) for step in job.finished}, room)
-    lines = []
+    shares, lines = _shares(job, profile), []
     for step in job.finished:
         lines += [_DID + _call(step, job, room // 10), _result(step.id, request.results[step.id], shares[step.id])]
         if paths := request.changed.get(step.id):
@@ -109,8 +108,16 @@ def describe_progress(job: PlanJob, profile: Profile) -> list[str]:
     return lines
 
 
-def _shares(lengths: dict[str, int], room: int) -> dict[str, int]:
+def is_cut(step: Step, job: PlanJob) -> bool:
+    """Whether the model is shown only the start of its result."""
+    result = job.request.results[step.id]
+    return bool(result.ref) or len(result.text.strip()) > _shares(job, job.model.profile)[step.id]
+
+
+def _shares(job: PlanJob, profile: Profile) -> dict[str, int]:
     """Short results are shown whole, and the long ones share the room that is left."""
+    lengths = {step.id: len(job.request.results[step.id].text) for step in job.finished}
+    room = profile.result_tokens * _CHARACTERS_A_TOKEN
     shares: dict[str, int] = {}
     for name in sorted(lengths, key=lambda name: lengths[name]):
         shares[name] = min(lengths[name], max(room // (len(lengths) - len(shares)), 80))

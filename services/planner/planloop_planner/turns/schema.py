@@ -63,13 +63,21 @@ class StepsSchema:
             "anyOf": [{"type": "array", "prefixItems": way, "minItems": len(way), "maxItems": len(way)} for way in ways]
         }
 
-    def for_one_thing(self, tools: Sequence[ToolSpec]) -> Schema:
+    def for_one_thing(self, kind: str, tools: Sequence[ToolSpec]) -> Schema:
         """A tool that takes a request gets the whole goal, and then no other step has anything to do."""
         whole = [self._step(with_fixed(tool, name, result_of(GOAL))) for tool in tools if (name := tool.guide.request)]
-        others = [self._step(tool) for tool in tools if not tool.guide.request or self.sizes[0] > 1]
+        others = [tool for tool in tools if not tool.guide.request or self.sizes[0] > 1]
         ways = [{"type": "array", "items": {"anyOf": whole}, "minItems": 1, "maxItems": 1}] if whole else []
         ways = ways if self.sizes[0] == 1 else []
-        return {"anyOf": ways + ([self.any() | {"prefixItems": [{"anyOf": others}]}] if others else [])}
+        return {
+            "anyOf": ways + ([self.any() | {"prefixItems": [self._one_of(f"to-{kind}", others)]}] if others else [])
+        }
+
+    def for_several_answers(self) -> Schema:
+        """A lone step gets the whole goal. Free to reword it, a small model asks just the first thing."""
+        if self.sizes[0] > 1 or self.sizes[-1] < 2:
+            return self.any()
+        return {"anyOf": [self.for_one_thing("tell", self.first), self.any() | {"minItems": 2}]}
 
     def _one_of(self, name: str, tools: Sequence[ToolSpec]) -> Schema:
         if name not in self.definitions:
@@ -107,7 +115,10 @@ def _with_checklist(steps: StepsSchema, hands_goal_on: bool, wants: Wants | None
     fewest = 1 + hands_goal_on
     several = {"anyOf": [listing_of(("make",), 1, 1), listing_of(KINDS, fewest, MOST_DELIVERABLES)]}
     choices = [
-        object_of(wanted=listing_of(("tell",), fewest, MOST_DELIVERABLES), steps=steps.any()),
+        object_of(
+            wanted=listing_of(("tell",), fewest, MOST_DELIVERABLES),
+            steps=steps.for_several_answers() if hands_goal_on else steps.any(),
+        ),
         object_of(wanted=several, steps=steps.that_write()),
     ]
     if hands_goal_on:
@@ -115,7 +126,7 @@ def _with_checklist(steps: StepsSchema, hands_goal_on: bool, wants: Wants | None
         # A tool that only answers can do nothing with a request for a change.
         changers = [tool for tool in steps.first if tool.effects != "none" or not tool.uses_model] or steps.first
         for kind, fitting in [("tell", steps.first)] * (not wants) + [("change", changers)]:
-            choices.append(object_of(wanted=listing_of((kind,), 1, 1), steps=steps.for_one_thing(fitting)))
+            choices.append(object_of(wanted=listing_of((kind,), 1, 1), steps=steps.for_one_thing(kind, fitting)))
     return choices
 
 

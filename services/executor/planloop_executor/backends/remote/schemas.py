@@ -13,6 +13,7 @@ _LISTS_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
 _BOUNDS = ("minLength", "maxLength", "minItems", "maxItems")
 _LARGEST_BOUND = 400
+_LONGEST_TUPLE = 12
 _PLAIN_PATTERN = re.compile(r"\^(?:(?:[\w -]|\\[{}]|\[[\w. -]+\])(?:[*+?]|\{\d\d?(?:,\d\d?)?\})?)+\$", re.ASCII)
 _ANY_VALUE = {"type": ["string", "number", "boolean", "null", "array", "object"]}
 _LONGEST_SPELLING = 4000
@@ -26,7 +27,17 @@ def portable(schema: Schema) -> Schema:
     pattern's `.` run past the string's closing quote, and it takes an empty schema for an object.
     """
     kept = {key: value for key, value in schema.items() if _is_portable(key, value)}
-    return _with_parts(kept, lambda part: portable(part) or _ANY_VALUE)
+    return _as_tuples(_with_parts(kept, lambda part: portable(part) or _ANY_VALUE))
+
+
+def _as_tuples(schema: Schema) -> Schema:
+    """Beside `items`, llama.cpp ignores `prefixItems`. So a short list that has both is given in each of its lengths."""
+    first, rest, most = schema.get("prefixItems"), schema.get("items"), schema.get("maxItems")
+    if not (isinstance(first, list) and isinstance(rest, dict) and isinstance(most, int) and most <= _LONGEST_TUPLE):
+        return schema
+    lists = ([*first, *[rest] * size][:size] for size in range(int(schema.get("minItems", 0)), most + 1))
+    tuples = [{"type": "array", "prefixItems": each, "minItems": len(each), "maxItems": len(each)} for each in lists]
+    return {key: value for key, value in schema.items() if key in _NAMED_SCHEMAS} | {"anyOf": tuples}
 
 
 def with_typed_enums(schema: Schema) -> Schema:

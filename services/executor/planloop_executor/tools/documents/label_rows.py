@@ -24,6 +24,7 @@ _LARGE_BATCH = 40
 _SAMPLED_ITEMS, _SAMPLED_CHARACTERS = 200, 300
 _ITEMS_FOR_A_LABEL = 3
 _NAMED_ITEMS = 10
+_BETWEEN_CELLS = " | "
 
 
 @tool(
@@ -64,7 +65,9 @@ async def label_rows(
     items = await items_in(step, path, lines=True)
     if not any(texts := _texts(step, items)):
         return step.found_nothing(f"there are no {items.noun}s to judge")
-    choices = given or await _proposed(step, question, texts)
+    # Shown a row's name or code, a small model proposes that as a label.
+    wordiest = [max(text.split(_BETWEEN_CELLS), key=lambda cell: len(cell.split())) for text in texts]
+    choices = given or await _proposed(step, question, wordiest if items.are_rows else texts)
     # One label alone would be every item's.
     choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
     # Asked a whole request of each item, a small model mislabels most.
@@ -76,12 +79,16 @@ async def label_rows(
     step.evidence.append(items.evidence(sum(map(bool, found))))
     counts = Counter(dict.fromkeys(given, 0))
     counts.update(found)
+    if not given and counts[_OTHER] > len(found) / 3:
+        step.warn(
+            f"{counts[_OTHER]:,} of {len(found):,} fit none of the model's labels; name the labels that you want."
+        )
     return csv_text([[table.columns[-1], "count"], *([name or "(none)", n] for name, n in counts.most_common())])
 
 
 def _texts(step: StepContext, items: Items) -> list[str]:
     """Each item on one line, cut to what a prompt can show."""
-    between, size = " | " if items.are_rows else " ", part_size(step)
+    between, size = _BETWEEN_CELLS if items.are_rows else " ", part_size(step)
     texts = [between.join(filter(None, map(str.strip, each.text.splitlines()))) for each in items.documents]
     if cut := [items.name(index) for index, text in enumerate(texts) if len(text) > size]:
         step.warn(f"Only the first {size:,} characters were read of {listed(cut, _NAMED_ITEMS)}.")

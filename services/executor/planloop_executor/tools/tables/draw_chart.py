@@ -75,6 +75,7 @@ def _series(table: TypedTable, kind: Kind, remarks: list[str]) -> tuple[int, lis
     if not numeric:
         raise PlanloopError("bad_table", "table: a chart needs at least one row, and a column of numbers")
     if len(header) == 1:
+        remarks += ["The table has no column of labels, so the chart numbers its rows."] * (kind != "histogram")
         return 0, [str(number) for number in range(1, len(rows) + 1)], {header[0]: numeric[0]}
     texts = [place for place in range(len(header)) if place not in numeric]
     place = texts[0] if texts and len(numeric) == 1 else 0
@@ -141,7 +142,7 @@ def _draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[
         )
     figure_name = header[-1].replace("_", " ")
     is_spread = kind == "histogram" and len(header) == 1
-    title = title or (figure_name if is_spread else f"{figure_name} by {header[place].replace('_', ' ')}")
+    title = title or (figure_name if len(header) == 1 else f"{figure_name} by {header[place].replace('_', ' ')}")
     with _ONE_AT_A_TIME, rc_context(_STYLE), warnings.catch_warnings():
         for start in ("Glyph ", "Matplotlib currently does not support"):
             warnings.filterwarnings("ignore", start)
@@ -161,7 +162,10 @@ def _draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[
                 raise PlanloopError("bad_table", f"table: it makes no {kind} chart ({error})") from None
             axes.set_title(title)
             if kind != "pie":
-                axes.set(xlabel=header[place], ylabel="count" if is_spread else header[-1])
+                axes.set(
+                    xlabel=header[place] if is_spread or header[1:] else "row",
+                    ylabel="count" if is_spread else header[-1],
+                )
                 if len(series) > 1:
                     axes.legend()
             figure.savefig(data := io.BytesIO(), format=file_format, dpi=110)

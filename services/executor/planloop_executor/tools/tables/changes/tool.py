@@ -38,6 +38,7 @@ _VERBS = {
     "change cells": "UPDATE",
     "delete rows": "DELETE",
     "add rows": "INSERT",
+    "add a column": "ALTER",
     "move rows": "UPDATE",
     "change columns": "ALTER",
     "rearrange": "CREATE OR REPLACE",
