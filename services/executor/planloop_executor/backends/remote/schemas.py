@@ -31,7 +31,7 @@ def portable(schema: Schema) -> Schema:
 
 
 def _as_tuples(schema: Schema) -> Schema:
-    """Beside `items`, llama.cpp ignores `prefixItems`. So a short list that has both is given in each of its lengths."""
+    """Beside `items`, llama.cpp ignores `prefixItems`. So a short list with both is given in each length."""
     first, rest, most = schema.get("prefixItems"), schema.get("items"), schema.get("maxItems")
     if not (isinstance(first, list) and isinstance(rest, dict) and isinstance(most, int) and most <= _LONGEST_TUPLE):
         return schema

@@ -80,9 +80,7 @@ async def label_rows(
     counts = Counter(dict.fromkeys(given, 0))
     counts.update(found)
     if not given and counts[_OTHER] > len(found) / 3:
-        step.warn(
-            f"{counts[_OTHER]:,} of {len(found):,} fit none of the model's labels; name the labels that you want."
-        )
+        step.warn(f"{counts[_OTHER]:,} of {len(found):,} fit none of the model's labels; name those that you want.")
     return csv_text([[table.columns[-1], "count"], *([name or "(none)", n] for name, n in counts.most_common())])
 
 
