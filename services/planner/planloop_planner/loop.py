@@ -15,6 +15,7 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns import ending
 from planloop_planner.turns.asking import ask_for_turn
 from planloop_planner.turns.checklist import undelivered
+from planloop_planner.turns.narrowing import SEARCH_THE_TEXTS, Narrowing
 from planloop_planner.turns.replies import ENDINGS, Form, Turn
 from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import answers_the_goal, code_step, kept_steps
@@ -41,17 +42,17 @@ async def next_turn(job: PlanJob, bounds: Bounds = AUTO) -> Planned | Answered:
         error = job.request.failures[-1].error
         if any(error.code in tool.guide.final_errors for tool in job.tools.values()):
             return Answered(answer=error.message, outcome="not_done")
-    forms, remark = _forms(job, bounds), ""
+    forms, remark, held_to = _forms(job, bounds), "", list[Narrowing]()
     if job.model.profile.has("closing") and ending.seems_done(job):
         with suppress(NoSoundReply):
             turn = await ending.ask_to_close(job, may_go_on="steps" in forms)
             unread = "steps" in forms and ending.seen_in_part(turn, job)
             if turn.form == "answer" and not unread:
                 return _conclude(job, turn, bounds)
-            forms, remark = (
-                ({"steps", "question"} & forms, f"But {unread}.") if unread else (forms, f"Still to do: {turn.text}")
-            )
-    turn = await ask_for_turn(job, forms, bounds.steps_a_turn, remark)
+            remark = f"Still to do: {unread or turn.text}"
+            if unread:
+                forms, held_to = {"steps"}, [SEARCH_THE_TEXTS]
+    turn = await ask_for_turn(job, forms, bounds.steps_a_turn, remark, held_to=held_to)
     if turn.form == "steps":
         wanted = turn.wanted or job.request.wanted
         is_final = bounds.one_turn or is_all_that_is_wanted(turn.steps[-1], wanted, job)

@@ -143,3 +143,14 @@ async def test_a_small_model_names_the_goals_language_before_it_answers(tmp_path
     answered, replies = await ending(tmp_path, {"language": "German", "answer": "Im Mittel 17,3 kg."})
     assert answered.answer == "Im Mittel 17,3 kg."
     assert [next(iter(form["properties"])) for form in replies.calls[0].json_schema["anyOf"]] == ["language"] * 2
+
+
+async def test_the_start_of_a_long_file_is_no_ground_for_an_answer(tmp_path):
+    files, search = {"spec.txt": "A line.\n" * 2000}, step("q", "query_texts", question="{{goal}}")
+    read = after((step("r", "read_file", path="spec.txt"), files["spec.txt"]))
+    guess, quoted = {"language": "English", "answer": "It is red."}, {"language": "English", "answer": "{{r}}"}
+    planned = await next_turn(job_of(tmp_path, "What colour is it?", Replies(guess, steps(search)), files, **read))
+    assert [each.tool for each in planned.plan.steps] == ["query_texts"]
+    ended = await next_turn(job_of(tmp_path, "What colour?", Replies(guess), files, **read | {"continuations_left": 0}))
+    assert "only the start" in ended.warnings[0]
+    assert not (await next_turn(job_of(tmp_path, "Show it", Replies(quoted), files, **read))).warnings

@@ -3,6 +3,7 @@
 import pytest
 
 from planloop_contracts.schemas import violation
+from planloop_executor.backends.remote.schemas import portable
 from planloop_planner.loop import next_turn
 from tests.support.pet_folder import ASK, FILES, LETTER, QUERY, READ, SAVE, actions, own_tool
 from tests.support.planning import after, job_of, step, steps
@@ -213,3 +214,13 @@ async def test_letters_that_pass_over_the_folders_template_are_asked_for_again_w
     assert ([each.tool for each in planned.plan.steps], planned.warnings) == (["mail_merge"], [])
     schema = replies.calls[1].json_schema
     assert violation(filled, schema) is None and violation(wanted | steps(QUERY, *own), schema)
+
+
+async def test_a_lone_step_for_several_things_to_tell_gets_the_whole_goal(tmp_path):
+    wanted = {"wanted": [{"tell": "the pet"}, {"tell": "its kind"}]}
+    whole = wanted | steps(step("q", "query_table", path="pets.csv", question="{{goal}}"))
+    await next_turn(job_of(tmp_path, "Which pet is heaviest, and what is it?", replies := Replies(whole), FILES))
+    # A server is held to just as much as the built-in backend.
+    for schema in (replies.calls[0].json_schema, portable(replies.calls[0].json_schema)):
+        assert violation(whole, schema) is None and violation(wanted | steps(QUERY, ASK), schema) is None
+        assert violation(wanted | steps(QUERY), schema)

@@ -37,10 +37,11 @@ async def ask_for_turn(
     most_steps: int | None = None,
     remark: str = "",
     check: Callable[[Turn, PlanJob], Sequence[Finding]] = check_steps,
+    held_to: Sequence[Narrowing] = (),
 ) -> Turn:
     """`remark` ends the prompt, and `check` judges a turn of steps. With no sound reply, it raises `no_plan`."""
     look, requested = await job.look(), ""
-    most, named, narrowings = most_steps or _MOST_STEPS, list[Deliverable](), list[Narrowing]()
+    most, named, narrowings = most_steps or _MOST_STEPS, list[Deliverable](), list(held_to)
     parts: list[Part] | None = None
     spent: list[Narrowing] = []
     is_afresh = not job.request.wanted or job.request.reason == "comment"

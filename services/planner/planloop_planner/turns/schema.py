@@ -67,11 +67,10 @@ class StepsSchema:
         """A tool that takes a request gets the whole goal, and then no other step has anything to do."""
         whole = [self._step(with_fixed(tool, name, result_of(GOAL))) for tool in tools if (name := tool.guide.request)]
         others = [tool for tool in tools if not tool.guide.request or self.sizes[0] > 1]
-        ways = [{"type": "array", "items": {"anyOf": whole}, "minItems": 1, "maxItems": 1}] if whole else []
-        ways = ways if self.sizes[0] == 1 else []
-        return {
-            "anyOf": ways + ([self.any() | {"prefixItems": [self._one_of(f"to-{kind}", others)]}] if others else [])
-        }
+        alone = {"type": "array", "items": {"anyOf": whole}, "minItems": 1, "maxItems": 1}
+        ways = [alone] if whole and self.sizes[0] == 1 else []
+        ways += [self.any() | {"prefixItems": [self._one_of(f"to-{kind}", others)]}] if others else []
+        return {"anyOf": ways}
 
     def for_several_answers(self) -> Schema:
         """A lone step gets the whole goal. Free to reword it, a small model asks just the first thing."""

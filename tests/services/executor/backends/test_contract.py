@@ -156,6 +156,13 @@ async def test_a_reply_fits_its_schema(subject, backend):
     assert completion.finish_reason == "stop"
 
 
+@pytest.mark.parametrize("subject", ["ollama", "llama-server"], indirect=True)
+async def test_a_list_begins_as_its_schema_says(subject, backend):
+    schema = {"type": "array", "prefixItems": [{"const": 7}], "items": {"enum": ["a"]}, "minItems": 1, "maxItems": 3}
+    pieces, _ = await ask(backend, CAPITAL, model=subject.model, json_schema=object_of(list=schema), max_tokens=40)
+    assert json_in("".join(pieces), {})["list"][0] == 7
+
+
 @pytest.mark.parametrize("subject", ["llama-server"], indirect=True)
 async def test_llama_cpp_makes_a_grammar_of_every_schema_of_ours(subject, tmp_path):
     schemas = {name: portable(schema) for name, schema in (await own_schemas(tmp_path)).items()}

@@ -162,10 +162,8 @@ def _draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[
                 raise PlanloopError("bad_table", f"table: it makes no {kind} chart ({error})") from None
             axes.set_title(title)
             if kind != "pie":
-                axes.set(
-                    xlabel=header[place] if is_spread or header[1:] else "row",
-                    ylabel="count" if is_spread else header[-1],
-                )
+                along = header[place] if is_spread or header[1:] else "row"
+                axes.set(xlabel=along, ylabel="count" if is_spread else header[-1])
                 if len(series) > 1:
                     axes.legend()
             figure.savefig(data := io.BytesIO(), format=file_format, dpi=110)
