@@ -91,9 +91,10 @@ def seen_in_part(turn: Turn, job: PlanJob) -> str | None:
     """What to tell a model that answers in its own words, straight from a long file of which it saw the start."""
     for step in job.finished[-1:] if turn.form == "answer" else ():
         spec = job.tools.get(step.tool or "")
-        if spec and spec.guide.reads and not (spec.uses_model or acts(spec) or job.request.results[step.id].table):
-            if is_cut(step, job) and (whole := result_of(step.id)) not in turn.text:
-                return f"put the goal to a tool that searches the texts, since you saw only the start of {whole}"
+        is_reading = spec and spec.guide.reads and not (spec.uses_model or acts(spec))
+        whole, is_table = result_of(step.id), job.request.results[step.id].table
+        if is_reading and not is_table and is_cut(step, job) and whole not in turn.text:
+            return f"put the goal to a tool that searches the texts, since you saw only the start of {whole}"
     return None
 
 
