@@ -34,6 +34,7 @@ class Look:
     """Of the whole workspace."""
     prose: frozenset[str] = frozenset()
     """The documents that were opened, and hold no table."""
+    templates: frozenset[str] = frozenset()
 
 
 async def look_at(files: StepFiles, goal: str, settings: Settings, tokens: int) -> Look:
@@ -70,7 +71,7 @@ def _look(manifest: Manifest, by_name: list[str], opened: Mapping[str, Opened], 
     prose = frozenset(
         path for path, each in opened.items() if kinds[path] == "text" and not each.outline.can_be_queried
     )
-    return Look("\n".join(lines), held_by(kinds, opened, goal), prose)
+    return Look("\n".join(lines), held_by(kinds, opened, goal), prose, _templates(kinds, opened))
 
 
 def held_by(kinds: Mapping[str, Kind], opened: Mapping[str, Opened], goal: str = "") -> frozenset[Need]:
@@ -86,10 +87,14 @@ def held_by(kinds: Mapping[str, Kind], opened: Mapping[str, Opened], goal: str =
         "tables": has_tables,
         "texts": texts or has_scans,
         "code": "code" in kinds.values(),
-        "templates": any(blanks_in(opened[path].outline.text) for path in texts if path in opened),
+        "templates": _templates(kinds, opened),
         "remarks": any(map(sentence_columns, tables)) or max(Counter(map(_place, texts)).values(), default=0) >= _PILE,
     }
     return frozenset(need for need, is_held in held.items() if is_held)
+
+
+def _templates(kinds: Mapping[str, Kind], opened: Mapping[str, Opened]) -> frozenset[str]:
+    return frozenset(path for path, each in opened.items() if kinds[path] == "text" and blanks_in(each.outline.text))
 
 
 def _entries(

@@ -35,6 +35,8 @@ async def ask_to_close(job: PlanJob, may_go_on: bool) -> Turn:
     async def ask(attempt: Try) -> Turn:
         profile = attempt.model.profile
         lines = [job.request.briefing, *describe_goal(job, profile), *describe_progress(job, profile)]
+        # After a long result, a small model has lost the goal, and answers an example's.
+        lines += [f"Goal: {brief(job.goal, 300)}"] * any(is_cut(step, job) for step in job.finished)
         lines += [f"A reply was refused: {hint}" for hint in attempt.hints]
         prompt = load_prompt("planloop_planner", "answer").fill(situation="\n".join(lines))
         # Unless it names the goal's language first, a small model answers in that of the results.

@@ -14,7 +14,7 @@ from planloop_planner.turns.schema import Wants, with_fixed
 from planloop_planner.turns.sources import guide_of, table_editors
 from planloop_planner.turns.steps import GOAL, has_effects, paths_in, result_of
 from planloop_runtime.inference.checked import Finding
-from planloop_workspace.tables.formats import format_of, is_plain_text
+from planloop_workspace.tables.formats import format_of, is_plain_text, is_table_only
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,11 @@ def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[
 
 
 def check_template_unused(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
-    """A folder of files that a small model sets out to write itself, beside a template."""
+    """Documents that a small model sets out to write itself: a folder of them, or from a table and the template."""
     wants_folder = any(each.kind == "make" and each.what.endswith("/") for each in turn.wanted)
-    if job.finished or not (job.model.profile.has("checklist") and wants_folder and "templates" in look.holds):
+    paths = {path for s in turn.steps for path in paths_in(s, (*guide_of(s, job).reads, *guide_of(s, job).writes))}
+    combines = paths & look.templates and any(map(is_table_only, paths))
+    if job.finished or not (job.model.profile.has("checklist") and look.templates and (wants_folder or combines)):
         return
     guides = {name: tool.guide for name, tool in job.tools.items() if "templates" in tool.guide.called_for_by}
     writes_text = any(guide_of(step, job).makes and not guide_of(step, job).tables for step in turn.steps)
