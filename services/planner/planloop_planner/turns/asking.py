@@ -11,12 +11,12 @@ from planloop_planner.turns.checklist import file_owed, is_named
 from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.giving_up import check_giving_up
+from planloop_planner.turns.merging import check_merge
 from planloop_planner.turns.narrowing import (
     Narrowing,
     check_prose_as_table,
     check_size,
     check_table_as_text,
-    check_template_unused,
     kept_of,
 )
 from planloop_planner.turns.parts import Part, check_parts, needs_parts, parts_of
@@ -111,7 +111,7 @@ async def ask_for_turn(
             ranked = offer(job, look, job.model.profile, requested).ranked
             findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn))]
         elif turn.steps:
-            findings = [*check_template_unused(turn, job, look)]
+            findings = [*check_merge(turn, job, look)]
             narrowings.extend([] if findings else kept_of(turn, job, check_each))
             findings += [*check_each(turn, job), *check_size(turn, job, most)]
             findings = findings or [*check_parts(turn, await parts_beside(turn))]

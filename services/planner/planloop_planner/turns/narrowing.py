@@ -12,9 +12,9 @@ from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
 from planloop_planner.turns.sources import guide_of, table_editors
-from planloop_planner.turns.steps import GOAL, has_effects, paths_in, result_of
+from planloop_planner.turns.steps import has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
-from planloop_workspace.tables.formats import format_of, is_plain_text, is_table_only
+from planloop_workspace.tables.formats import format_of, is_plain_text
 
 
 @dataclass(frozen=True)
@@ -70,21 +70,6 @@ def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[
         yield Narrowing("", fewest_steps=1 + (len(turn.wanted) > 1), begins=first, wants=tuple(turn.wanted) or None)
     else:
         yield KEEP_TO_FILES
-
-
-def check_template_unused(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
-    """Documents that a small model sets out to write itself: a folder of them, or from a table and the template."""
-    wants_folder = any(each.kind == "make" and each.what.endswith("/") for each in turn.wanted)
-    paths = {path for s in turn.steps for path in paths_in(s, (*guide_of(s, job).reads, *guide_of(s, job).writes))}
-    combines = paths & look.templates and any(map(is_table_only, paths))
-    if job.finished or not (job.model.profile.has("checklist") and look.templates and (wants_folder or combines)):
-        return
-    guides = {name: tool.guide for name, tool in job.tools.items() if "templates" in tool.guide.called_for_by}
-    writes_text = any(guide_of(step, job).makes and not guide_of(step, job).tables for step in turn.steps)
-    for name, guide in guides.items():
-        if guide.request and writes_text and not any(step.tool in guides for step in turn.steps):
-            begins = Step(id="a", tool=name, args={guide.request: result_of(GOAL)})
-            yield Narrowing(f"use {name}", "The folder's template was not used.", fewest_steps=1, begins=begins)
 
 
 def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:

@@ -1,0 +1,38 @@
+"""A document for each row, from the folder's template. A small model writes them itself, or rewords which rows."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from pydantic import JsonValue
+
+from planloop_contracts.plan import Step
+from planloop_contracts.task import Deliverable
+from planloop_planner.job import PlanJob
+from planloop_planner.look import Look
+from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.replies import Turn
+from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.steps import GOAL, paths_in, result_of
+from planloop_workspace.tables.formats import is_table_only
+
+
+def check_merge(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
+    """For a plan that makes a folder of texts, or texts from a table and a template. The next try hands the goal on."""
+    mergers = {
+        name: t.guide for name, t in job.tools.items() if "templates" in t.guide.called_for_by and t.guide.request
+    }
+    if job.finished or not (mergers and look.templates and job.model.profile.has("checklist")):
+        return
+    (name, merger), *_ = mergers.items()
+    guides = [(step, guide_of(step, job)) for step in turn.steps]
+    paths = {path for step, guide in guides for path in paths_in(step, (*guide.reads, *guide.writes))}
+    folders = [each.what for each in turn.wanted if each.kind == "make" and each.what.endswith("/")]
+    used = sorted(paths & look.templates)
+    makes_texts = any(step.tool == name or (guide.makes and not guide.tables) for step, guide in guides)
+    is_handed_on = turn.steps[0].tool == name and turn.steps[0].args.get(merger.request or "") == job.goal_template
+    if makes_texts and not is_handed_on and (folders or (used and any(map(is_table_only, paths)))):
+        folder = folders[0] if folders else f"{PurePosixPath(used[0]).stem}/"
+        args: dict[str, JsonValue] = {merger.request or "": result_of(GOAL), merger.writes[0]: folder}
+        wants = (Deliverable(kind="make", what=folder), *(each for each in turn.wanted if each.kind == "tell"))
+        warning = "The folder's template may not have been used as you meant, so check the new files."
+        yield Narrowing(f"use {name}", warning, fewest_steps=1, begins=Step(id="a", tool=name, args=args), wants=wants)
