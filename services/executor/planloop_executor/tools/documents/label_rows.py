@@ -125,10 +125,11 @@ async def _labelled(step: StepContext, question: str, labels: list[str], texts: 
     async def judge_alone(batch: list[str]) -> list[str]:
         prompt = load_prompt(__package__, "label_one").fill(question=question, labels=", ".join(labels), item=batch[0])
         spellings = {label.casefold(): label for label in labels}
-        options = {"pattern": "|".join(map(re.escape, labels)), "max_tokens": longest + 2}
+        pattern = "|".join(map(re.escape, labels))
 
         async def ask(this: Try) -> list[str]:
-            said = (await this.model.ask(prompt, **options | this.options)).text.strip().casefold()
+            reply = await this.model.ask(prompt, pattern=pattern, max_tokens=longest + 2, **this.options)
+            said = reply.text.strip().casefold()
             if label := spellings.get(said) or spellings.get(said.strip(".\"'*")):
                 return [label]
             raise PlanloopError("bad_output", "it is none of the labels")
