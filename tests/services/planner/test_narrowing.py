@@ -224,3 +224,12 @@ async def test_a_lone_step_for_several_things_to_tell_gets_the_whole_goal(tmp_pa
     for schema in (replies.calls[0].json_schema, portable(replies.calls[0].json_schema)):
         assert violation(whole, schema) is None and violation(wanted | steps(QUERY, ASK), schema) is None
         assert violation(wanted | steps(QUERY), schema)
+
+
+async def test_a_result_saved_over_its_table_may_become_a_change_at_the_next_try(tmp_path):
+    over = {"wanted": [{"make": "pets.csv"}]} | steps(QUERY, step("s", "save_table", path="pets.csv", table="{{q}}"))
+    change = {"wanted": [{"change": "pets.csv"}]} | steps(
+        step("c", "change_table", path="pets.csv", request="{{goal}}")
+    )
+    await next_turn(job_of(tmp_path, "Keep just the heaviest", replies := Replies(over, change), FILES))
+    assert violation(change, replies.calls[1].json_schema) is None

@@ -66,7 +66,9 @@ def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[
             return False
 
     is_question = not has_effects(first, job) and job.tools[first.tool or ""].uses_model
-    if is_question and not is_sound(turn.steps) and is_sound([first]):
+    # To make a file that is there is mostly a change that was mistaken, and then the whole plan is wrong.
+    is_mistaken = any(each.kind == "make" and each.what in job.files.manifest for each in turn.wanted)
+    if is_question and not is_mistaken and not is_sound(turn.steps) and is_sound([first]):
         yield Narrowing("", fewest_steps=1 + (len(turn.wanted) > 1), begins=first, wants=tuple(turn.wanted) or None)
     else:
         yield KEEP_TO_FILES
