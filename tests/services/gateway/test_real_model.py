@@ -11,7 +11,9 @@ from tests.support.running import eventually, goal_with, step
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    config = {"executors": [{"backend": "llamacpp", "model": "smollm2-135m"}]}
+    # So small a model picks a tool by chance, and one that acts outside would wait for approval.
+    outside = ["fetch_page", "http", "web_search", "github_*", "ask_user"]
+    config = {"executors": [{"backend": "llamacpp", "model": "smollm2-135m"}], "disabled": outside}
     with GatewayStack(tmp_path_factory.mktemp("real"), config) as stack:
         yield stack
 

@@ -9,6 +9,7 @@ from planloop_contracts.content import Content
 from planloop_contracts.conversations import Turn
 from planloop_contracts.jobs import Failure, Planned
 from planloop_contracts.plan import parse_plan
+from planloop_contracts.schemas import violation
 from planloop_contracts.task import Deliverable
 from planloop_contracts.validation import validate_plan
 from planloop_planner import strategies
@@ -82,7 +83,8 @@ async def test_the_users_words_stay_where_the_models_lose_a_figure_or_a_file(pla
 async def test_direct_and_react_are_the_loop_with_bounds(plan, strategy, final, most):
     answer = await plan("Count the hens", steps(READ), files=NOTE, strategy=strategy)
     assert (answer.strategy, answer.final) == (strategy, final)
-    assert plan.replies.calls[0].json_schema["anyOf"][0]["properties"]["steps"]["maxItems"] == most
+    schema, wanted = plan.replies.calls[0].json_schema, {"wanted": [{"tell": "hens"}, {"tell": "ducks"}]}
+    assert [bool(violation(wanted | steps(*[READ] * size), schema)) for size in (most, most + 1)] == [False, True]
 
 
 async def test_failed_checks_earn_another_turn_and_then_ever_dearer_methods(plan):

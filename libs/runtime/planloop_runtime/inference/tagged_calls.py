@@ -54,7 +54,15 @@ def from_tagged_calls(text: str, schema: Schema) -> JsonValue:
 def _requiring_nothing(schema: Schema) -> Schema:
     """Tags hold only the calls, so what else the reply should have is left for the caller to miss."""
     branches = {key: [*map(_requiring_nothing, schema[key])] for key in ("anyOf", "oneOf") if key in schema}
-    return schema | branches | {"required": []}
+    properties = {name: _of_any_length(each) for name, each in schema.get("properties", {}).items()}
+    return schema | branches | {"required": [], "properties": properties}
+
+
+def _of_any_length(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    branches = {"anyOf": [*map(_of_any_length, schema["anyOf"])]} if "anyOf" in schema else {}
+    return schema | branches | {"minItems": 0}
 
 
 def calls_in(text: str, tools: set[str]) -> list[Call]:
