@@ -85,3 +85,9 @@ async def test_fields_are_extracted_from_each_row_of_a_table(tmp_path):
     step = with_table(make_step(tmp_path, model=Replies({"boxes": "two"}).model), table)
     await call(extract_table, step, path="rows", columns=["id", "boxes"], types={"boxes": "number"})
     assert step.table.rows == [["a", "Took two boxes", "2"]] and step.evidence[1].place == "row 1"
+
+
+async def test_comments_that_repeat_leave_room_for_as_many_labels(tmp_path):
+    files = {"r.csv": "id,comment\n" + "".join(f"{number},it came late again\n" for number in range(12))}
+    model = Replies({"labels": ["delivery", "price", "quality", "praise"]}, "delivery")
+    assert b"delivery,12" in await call(label_rows, make_step(tmp_path, files, model.model), path="r.csv", question="?")

@@ -99,7 +99,7 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
     short = short[:: len(short) // _SAMPLED_ITEMS + 1]
     short = short[:: sum(map(estimate_tokens, short)) // step.model.profile.result_tokens + 1]
     # Given the room, a small model makes a label for each item.
-    sample, most = _numbered(short), min(max(len(short) // _ITEMS_FOR_A_LABEL, _ITEMS_FOR_A_LABEL), _MAX_PROPOSED)
+    sample, most = _numbered(short), min(max(len(texts) // _ITEMS_FOR_A_LABEL, _ITEMS_FOR_A_LABEL), _MAX_PROPOSED)
     prompt = load_prompt(__package__, "propose_labels").fill(question=question, items=sample)
     label = {"type": "string", "minLength": 1, "maxLength": 40}
     schema = object_of(labels={"type": "array", "items": label, "minItems": 2, "maxItems": most})
