@@ -79,8 +79,8 @@ async def label_rows(
     step.evidence.append(items.evidence(sum(map(bool, found))))
     counts = Counter(dict.fromkeys(given, 0))
     counts.update(found)
-    if not given and counts[_OTHER] > len(found) / 3:
-        step.warn(f"{counts[_OTHER]:,} of {len(found):,} fit none of the model's labels; name those that you want.")
+    if not given and counts[_OTHER] > len(found) / 5:
+        step.warn(f"{counts[_OTHER]:,} of {len(found):,} were given none of the labels, so check those under other.")
     return csv_text([[table.columns[-1], "count"], *([name or "(none)", n] for name, n in counts.most_common())])
 
 
