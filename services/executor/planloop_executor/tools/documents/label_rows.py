@@ -65,9 +65,7 @@ async def label_rows(
     items = await items_in(step, path, lines=True)
     if not any(texts := _texts(step, items)):
         return step.found_nothing(f"there are no {items.noun}s to judge")
-    # Shown a row's name or code, a small model proposes that as a label.
-    wordiest = [max(text.split(_BETWEEN_CELLS), key=lambda cell: len(cell.split())) for text in texts]
-    choices = given or await _proposed(step, question, wordiest if items.are_rows else texts)
+    choices = given or await _proposed(step, question, _wordiest_cells(texts) if items.are_rows else texts)
     # One label alone would be every item's.
     choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
     # Asked a whole request of each item, a small model mislabels most.
@@ -91,6 +89,11 @@ def _texts(step: StepContext, items: Items) -> list[str]:
     if cut := [items.name(index) for index, text in enumerate(texts) if len(text) > size]:
         step.warn(f"Only the first {size:,} characters were read of {listed(cut, _NAMED_ITEMS)}.")
     return [text[:size] for text in texts]
+
+
+def _wordiest_cells(rows: list[str]) -> list[str]:
+    """Shown a row's name or code, a small model proposes that as a label."""
+    return [max(row.split(_BETWEEN_CELLS), key=lambda cell: len(cell.split())) for row in rows]
 
 
 async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[str]:

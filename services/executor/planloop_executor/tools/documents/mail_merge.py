@@ -52,11 +52,11 @@ async def mail_merge(
     step.fixed_call = step.workings = None
     if not step.table:
         return answer
-    rows = await _with_every_placeholder(step, await displayed(step, step.table), name, text)
+    rows = await _with_every_placeholder(step, await displayed(step, step.table), text)
     return await save_filled(step, name, path, ("the table", rows), {}, replace=replace)
 
 
-async def _with_every_placeholder(step: StepContext, table: TypedTable, name: str, text: str) -> TypedTable:
+async def _with_every_placeholder(step: StepContext, table: TypedTable, text: str) -> TypedTable:
     """With a copy of the column that the model names for each placeholder that has none of its own name."""
     lacking = {name_key(each): name_of(each) for each in sort_placeholders([text], table.columns)[1]}
     if not (blanks := list(lacking.values())):
