@@ -29,10 +29,27 @@ def check_merge(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     folders = [each.what for each in turn.wanted if each.kind == "make" and each.what.endswith("/")]
     used = sorted(paths & look.templates)
     makes_texts = any(step.tool == name or (guide.makes and not guide.tables) for step, guide in guides)
-    is_handed_on = turn.steps[0].tool == name and turn.steps[0].args.get(merger.request or "") == job.goal_template
+    first = turn.steps[0]
+    is_handed_on = first.tool == name and first.args.get(merger.request or "") == job.goal_template
     if makes_texts and not is_handed_on and (folders or (used and any(map(is_table_only, paths)))):
         folder = folders[0] if folders else f"{PurePosixPath(used[0]).stem}/"
         args: dict[str, JsonValue] = {merger.request or "": result_of(GOAL), merger.writes[0]: folder}
         wants = (Deliverable(kind="make", what=folder), *(each for each in turn.wanted if each.kind == "tell"))
         warning = "The folder's template may not have been used as you meant, so check the new files."
         yield Narrowing(f"use {name}", warning, fewest_steps=1, begins=Step(id="a", tool=name, args=args), wants=wants)
+    elif is_handed_on:
+        yield from _documents_as_table(turn, job)
+
+
+def _documents_as_table(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
+    """A query on the documents that the first step makes, where that step gives their rows."""
+    merge, *later = turn.steps
+    merger = guide_of(merge, job)
+    kept = merge.model_copy(update={"args": merge.args | {merger.request: result_of(GOAL)}})
+    for step in later:
+        guide = guide_of(step, job)
+        if guide.request and set(paths_in(step, guide.tables)) & set(paths_in(merge, merger.writes)):
+            rows = Step(id=step.id, tool=step.tool, args={guide.tables[0]: result_of(merge.id)})
+            hint = f"step {step.id} reads documents as a table; their rows are {result_of(merge.id)}"
+            warning = "A figure is worked out from the text of the new documents, so check it."
+            yield Narrowing(hint, warning, fewest_steps=2, begins=kept, goes_on=rows, wants=tuple(turn.wanted) or None)

@@ -26,6 +26,8 @@ class Narrowing(Finding):
     """What the next reply's first step must work on."""
     begins: Step | None = None
     """The tool of that first step, and arguments that it must have."""
+    goes_on: Step | None = None
+    """A tool that a later step may use only with these arguments."""
     wants: Wants | None = None
     hands_on: bool = False
     """That first step must be of a tool that takes a request."""
@@ -36,15 +38,23 @@ class Narrowing(Finding):
         """Those of the tools that the next reply may begin with."""
         if not self.begins:
             return [tool for tool in tools if self._lets_begin(tool)]
-        fitting = [tool for tool in tools if tool.name == self.begins.tool]
-        for name, value in self.begins.args.items():
-            fitting = [with_fixed(tool, name, value) for tool in fitting]
-        return fitting
+        return [_held_to(self.begins, tool) for tool in tools if tool.name == self.begins.tool]
+
+    def sequels(self, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+        """The tools as the later steps may use them."""
+        step = self.goes_on
+        return [_held_to(step, tool) if step and tool.name == step.tool else tool for tool in tools]
 
     def _lets_begin(self, tool: ToolSpec) -> bool:
         if self.hands_on and not tool.guide.request:
             return False
         return not self.opens or (tool.uses_files and (self.opens == "files" or self.opens in tool.guide.needs))
+
+
+def _held_to(step: Step, tool: ToolSpec) -> ToolSpec:
+    for name, value in step.args.items():
+        tool = with_fixed(tool, name, value)
+    return tool
 
 
 KEEP_TO_FILES = Narrowing(

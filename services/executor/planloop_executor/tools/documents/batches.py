@@ -54,8 +54,8 @@ async def judge_each(
         for batch in batches:
             await answer(batch)
 
-    profile = step.model.profile
-    workers = [asyncio.create_task(work()) for _ in range(1 if profile.terse else _CALLS_ON_A_LARGE_MODEL)]
+    calls = step.model.profile.samples if step.model.profile.terse else _CALLS_ON_A_LARGE_MODEL
+    workers = [asyncio.create_task(work()) for _ in range(calls)]
     try:
         await asyncio.gather(*workers)
     finally:

@@ -18,7 +18,7 @@ from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.cells import csv_text
 
-_OTHER, _PLAIN_QUESTION = "other", "What is the text about?"
+_OTHER = "other"
 _MAX_LABELS, _MAX_PROPOSED = 100, 8
 _LARGE_BATCH = 40
 _SAMPLED_ITEMS, _SAMPLED_CHARACTERS = 200, 300
@@ -69,7 +69,7 @@ async def label_rows(
     # One label alone would be every item's.
     choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
     # Asked a whole request of each item, a small model mislabels most.
-    found = await _labelled(step, question if given else _PLAIN_QUESTION, choices, texts)
+    found = await _labelled(step, question if given or not step.model.profile.terse else "", choices, texts)
     if failed := [items.name(index) for index, text in enumerate(texts) if text and not found[index]]:
         step.warn(f"The model could not label {listed(failed, _NAMED_ITEMS)}; run the task again to retry just those.")
     table = items.with_columns([(column.strip(), "text", found)])
@@ -123,10 +123,10 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
 
 async def _labelled(step: StepContext, question: str, labels: list[str], texts: list[str]) -> list[str]:
     """Each text's label. It is empty for an empty text, and where the model gave none."""
-    longest = max(len(label.encode()) for label in labels)
+    longest, asked = max(len(label.encode()) for label in labels), question and f"\nQuestion: {question}"
 
     async def judge_alone(batch: list[str]) -> list[str]:
-        prompt = load_prompt(__package__, "label_one").fill(question=question, labels=", ".join(labels), item=batch[0])
+        prompt = load_prompt(__package__, "label_one").fill(question=asked, labels=", ".join(labels), item=batch[0])
         spellings = {label.casefold(): label for label in labels}
         pattern = "|".join(map(re.escape, labels))
 

@@ -46,14 +46,23 @@ async def mail_merge(
     """
     name = step.files.find(template)
     text = (await read_text(step, name)).text
-    question = f"List all columns of the rows that get a document here, with no totals: {request}"
-    answer: str = await query_table.function(step, table, question, csv=True)
+    answer: str = await query_table.function(step, table, await _question_for(step, request), csv=True)
     # They would stand for the query alone, and leave out the filling.
     step.fixed_call = step.workings = None
     if not step.table:
         return answer
     rows = await _with_every_placeholder(step, await displayed(step, step.table), text)
     return await save_filled(step, name, path, ("the table", rows), {}, replace=replace)
+
+
+async def _question_for(step: StepContext, request: str) -> str:
+    """A small model's query goes astray over what else the request asks for, such as a total."""
+    if not step.model.profile.terse:
+        return f"List all columns of the rows that get a document here, with no totals: {request}"
+    prompt = load_prompt(__package__, "which_rows").fill(request=request)
+    reply = await step.model.ask(prompt, role="judge", max_tokens=step.model.profile.reply_tokens, stop=["\n"])
+    step.log(f"The rows: {reply.text.strip()}")
+    return f"{reply.text.strip() or request} Select all their columns."
 
 
 async def _with_every_placeholder(step: StepContext, table: TypedTable, text: str) -> TypedTable:

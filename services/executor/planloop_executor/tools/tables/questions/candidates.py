@@ -110,7 +110,7 @@ class Candidates:
         # The reading checks the queries, so it must not lean on their examples.
         tables += self._examples * (_READ not in hints)
         hint = "".join(f"\nHint: {hint}" for hint in hints)
-        template = load_prompt(__package__, "query").when([self._context.shape])
+        template = load_prompt(__package__, "query").when(self._context.shapes)
         return template.fill(tables=tables, question=self._question, hint=hint)
 
     async def _ask(self, model: Model, hints: list[str], **options: Any) -> Reply:

@@ -92,6 +92,7 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
 async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> list[Finding]:
     found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context), *_groups_ranked_by_a_row(tree)]
     found += [*_counts_of_one_row(tree, result, context), *_negations_across_a_join(tree, context)]
+    found += _blanks_that_are_zeros(tree, context)
     if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
         found.append(NO_ROWS)
     for select in tree.find_all(exp.Select):
@@ -140,6 +141,17 @@ def _counts_of_one_row(tree: exp.Expr, result: QueryResult, context: Context) ->
             yield Finding(hint, f"This counts the one row of {value}; check whether you meant a figure in that row.")
 
 
+def _blanks_that_are_zeros(tree: exp.Expr, context: Context) -> Iterator[Finding]:
+    """A column that is never blank may write 0 for none. After an outer join, any column can be blank."""
+    if any(join.side for join in tree.find_all(exp.Join)):
+        return
+    for test in tree.find_all(exp.Is):
+        owner = owner_of(test.this, context.database.tables) if isinstance(test.expression, exp.Null) else None
+        if owner and (column := owner[2]).kind == "number" and not column.nulls and column.min == 0:
+            hint = f"{spelled(column.name)} is never NULL. It is 0 where there is none."
+            yield Finding(hint, f"This tests whether {column.name} is blank, which it never is; some rows have 0.")
+
+
 def _negated(condition: exp.Expr) -> exp.Expr | None:
     """The test of a negative condition, without any NOT before it."""
     test = condition.this if isinstance(condition, exp.Not) else condition
@@ -158,8 +170,8 @@ def _negations_across_a_join(tree: exp.Expr, context: Context) -> Iterator[Findi
         if isinstance(test, exp.NEQ | exp.In | exp.Like | exp.ILike) and not test.args.get("query"):
             name = owner[1].name if (owner := owner_of(test.this, tables)) else None
             for link in (link for link in context.links if link.many == name not in selected and link.one in selected):
-                others = f"SELECT {spelled(link.column)} FROM {name} WHERE ..."
-                hint = f"For those with no such row in {name}, use {spelled(link.key)} NOT IN ({others}), with no JOIN."
+                test_for_none = link.none_where("...")
+                hint = f"For those with no such row in {name}, use {test_for_none}, with no JOIN."
                 yield Finding(hint, f"This also takes those that have such a row in {name} beside other rows.")
 
 

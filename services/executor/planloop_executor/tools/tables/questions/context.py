@@ -34,11 +34,15 @@ class Context:
     """Or else the part of the text that holds some of them."""
 
     @property
-    def shape(self) -> str:
+    def shapes(self) -> list[str]:
         """Which of the prompt's examples are of use."""
         if len(self.shown) > 1:
-            return "joins"
-        return "short list" if self.excerpt or self.shown[0].row_count <= ORDERED_ROWS else "long table"
+            names = {table.name for table in self.shown}
+            return [
+                "joins",
+                *("codes in text" for link in self.links if link.within and {link.many, link.one} <= names),
+            ]
+        return ["short list" if self.excerpt or self.shown[0].row_count <= ORDERED_ROWS else "long table"]
 
 
 async def context_for(
@@ -143,7 +147,11 @@ async def context_for(
 
 
 def _definition(table: Table, details: Mapping[str, str], links: list[Link]) -> str:
-    keys = {link.column: f" REFERENCES {link.one}({spelled(link.key)})" for link in links if link.many == table.name}
+    keys = {
+        link.column: f" /* join on {link} */" if link.within else f" REFERENCES {link.one}({spelled(link.key)})"
+        for link in links
+        if link.many == table.name
+    }
     columns = []
     for column in table.columns:
         values = details.get(column.name) if column.kind == "text" else ""

@@ -12,6 +12,8 @@ from planloop_workspace.tables.quoting import identifier, spelled
 _FOUND_IF_NAMED = 0.3
 _FOUND_IF_UNNAMED = 0.8
 _MAX_TESTED = 300
+_MAX_COMPARED = 10_000_000
+_SHORTEST_CODE = 4
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,18 @@ class Link:
     column: str
     one: str
     key: str
+    within: bool = False
+    """The key stands somewhere in the column's text, as an invoice's number does in a payment's description."""
 
     def __str__(self) -> str:
-        return f"{self.many}.{spelled(self.column)} = {self.one}.{spelled(self.key)}"
+        column, key = f"{self.many}.{spelled(self.column)}", f"{self.one}.{spelled(self.key)}"
+        return f"contains({column}, {key})" if self.within else f"{column} = {key}"
+
+    def none_where(self, condition: str) -> str:
+        """The test for the rows of `one` that no row of `many` with this condition refers to."""
+        if self.within:
+            return f"NOT EXISTS (SELECT 1 FROM {self.many} WHERE {self} AND {condition})"
+        return f"{spelled(self.key)} NOT IN (SELECT {spelled(self.column)} FROM {self.many} WHERE {condition})"
 
 
 async def find_links(database: OpenTables) -> list[Link]:
@@ -41,12 +52,30 @@ async def find_links(database: OpenTables) -> list[Link]:
         )
         if not is_settled and await _share_found(database, link) >= needed:
             links.append(link)
+    for link in islice(_mentions(list(database.tables.values())), _MAX_TESTED):
+        is_joined = link.one in routes_from(link.many, links)
+        if not is_joined and await _share_found(database, link) >= _FOUND_IF_NAMED:
+            links.append(link)
     return links
+
+
+def _mentions(tables: list[Table]) -> Iterator[Link]:
+    """Codes that another table's texts may quote. Those of one length cannot be found inside each other."""
+    for many, one in permutations(tables, 2):
+        texts, keys = ([c for c in _usable(table) if c.kind == "text"] for table in (many, one))
+        for key in keys if many.row_count * one.row_count <= _MAX_COMPARED else ():
+            lengths = {len(str(value)) for value in (key.min, key.max, *key.values)}
+            if key.distinct == one.row_count and len(lengths) == 1 and min(lengths) >= _SHORTEST_CODE:
+                yield from (Link(many.name, column.name, one.name, key.name, within=True) for column in texts)
+
+
+def _usable(table: Table) -> list[Column]:
+    return [column for column in table.columns if not column.problem and column.name != FILE_COLUMN]
 
 
 def _candidates(many: Table, one: Table) -> Iterator[tuple[tuple[float, int], Link]]:
     """Each after the share of its values that must be found, and how little the names speak for it."""
-    columns, keys = ([c for c in table.columns if not c.problem and c.name != FILE_COLUMN] for table in (many, one))
+    columns, keys = _usable(many), _usable(one)
     for key in (key for key in keys if key.distinct == one.row_count - key.nulls > 0):
         is_own = _names(key, one)
         for column in (column for column in columns if column.kind == key.kind):
@@ -81,7 +110,8 @@ def _names(column: Column, table: Table) -> bool:
 async def _share_found(database: OpenTables, link: Link) -> float:
     column, keys = identifier(link.column), f"SELECT {identifier(link.key)} FROM {identifier(link.one)}"
     values = f"SELECT DISTINCT {column} AS v FROM {identifier(link.many)} WHERE {column} IS NOT NULL"
-    [[share]] = await database.rows(f"SELECT avg(coalesce(v IN ({keys}), false)::INT) FROM ({values})")
+    found = f"EXISTS (FROM ({keys}) AS keys(k) WHERE contains(v, k))" if link.within else f"v IN ({keys})"
+    [[share]] = await database.rows(f"SELECT avg(coalesce({found}, false)::INT) FROM ({values})")
     return float(share or 0)
 
 
