@@ -124,7 +124,7 @@ def _is_joined_on(select: exp.Select, name: str) -> bool:
 
 def _join_for(column: exp.Column, select: exp.Select, context: Context) -> bool:
     """Joins the one table that has the column, if just one way leads there. It neither drops nor repeats rows."""
-    tables, links = context.database.tables, context.links
+    tables, links = context.database.tables, [link for link in context.links if not link.within]
     if owner_of(column, tables):
         return True
     sources = sources_of(select, tables)
