@@ -109,6 +109,8 @@ async def _conclude(client: Client, task: Task, json: bool) -> None:
         report_files(outcomes)
         notes = [outcome.message for outcome in outcomes if outcome.message]
         task = (await client.get(task.id)).model_copy(update={"warnings": [*task.warnings, *notes]})
+    if task.conversation and task.status.ended:
+        await client.models.warm_up(task)
     status, closing = _ending(task)
     if any(outcome.fell_short for outcome in outcomes):
         status = FAILED

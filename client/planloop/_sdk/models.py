@@ -1,6 +1,7 @@
 """The models that the executors offer, ranked as the next call would rank them."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -55,12 +56,16 @@ class Models:
     async def warm_up(self, about: str | Path | Task | None = None) -> None:
         """Has an idle built-in model load, and read the instructions that it is likely to need. Returns at once.
 
-        `about` is the workspace of a goal that is being typed, if it has one, or a task that waits for approval.
+        `about` is the workspace of a goal that is being typed, if it has one, a task that waits for approval, or an
+        ended task that may be followed up.
         """
-        if isinstance(about, Task):
+        if isinstance(about, Task) and about.status.ended:
+            own = [*about.attached, *(change.path for change in about.files if change.after)]
+            request = WarmUp(suffixes=await asyncio.to_thread(_suffixes_in, about.folder and about.folder.path, own))
+        elif isinstance(about, Task):
             request = WarmUp(tools=[step.tool for step in about.steps if step.tool and not step.attempts])
         else:
-            request = WarmUp(suffixes=await asyncio.to_thread(_suffixes_in, Path(about)) if about else [])
+            request = WarmUp(suffixes=await asyncio.to_thread(_suffixes_in, about))
         with suppress(NatsError):
             await self._link.bus.publish(subjects.WARM_UP, request)
             # The caller may be about to block on a terminal.
@@ -105,12 +110,12 @@ class Models:
         return ranked
 
 
-def _suffixes_in(folder: Path) -> list[str]:
-    try:
-        paths = islice(Selection(folder.expanduser().resolve()).everything(), _FILES_SAMPLED)
-        suffixes = {Path(path).suffix.lower() for path in paths}
-    except (OSError, ValueError, RuntimeError):
-        return []  # Submitting the goal says what is wrong with its folder.
+def _suffixes_in(folder: str | Path | None, more: Sequence[str] = ()) -> list[str]:
+    paths = list(more)
+    # Submitting the goal says what is wrong with its folder.
+    with suppress(OSError, ValueError, RuntimeError):
+        paths += islice(Selection(Path(folder).expanduser().resolve()).everything(), _FILES_SAMPLED) if folder else ()
+    suffixes = {Path(path).suffix.lower() for path in paths}
     return sorted(suffix if suffix[1:].isalnum() and len(suffix) <= _LONGEST_SUFFIX else "" for suffix in suffixes)
 
 

@@ -37,3 +37,5 @@ async def warm(request: WarmUp, model: Model, members: Iterable[Heartbeat], sett
             await model.ask(parts_prompt(""), role="plan")
     if model.profile.has("closing"):
         await model.ask(load_prompt("planloop_planner", "answer").fill(situation=""), role="plan")
+    if request.suffixes is not None:
+        await model.ask(load_prompt("planloop_planner.memory", "follow_up").fill(earlier="", goal=""), role="plan")

@@ -49,7 +49,7 @@ async def test_every_example_is_shown_somewhere_and_fits_the_schema(tmp_path):
     for files, fields in ((FILES | LETTER | REMARKS, {}), ({}, {}), (FILES, found_nothing)):
         await next_turn(job_of(tmp_path, "Go", replies := Replies({"question": "Which?"}), files, [ship], **fields))
         call = replies.calls[0]
-        shown |= {message.content for message in call.messages}
+        shown |= {message.content.rpartition("\n\n")[2] for message in call.messages}
         for question, answer in zip(call.messages[1:-1:2], call.messages[2::2], strict=True):
             is_first_turn = not fields and "\nTool " not in question.content
             assert not is_first_turn or violation(json.loads(answer.content), call.json_schema) is None
@@ -70,6 +70,16 @@ async def test_every_example_is_shown_somewhere_and_fits_the_schema(tmp_path):
 )
 async def test_a_template_or_many_remarks_bring_their_tool_and_its_examples(tmp_path, more, offered):
     await next_turn(job_of(tmp_path, "Go", replies := Replies({"question": "Which?"}), FILES | more))
-    system, *examples, _ = (message.content for message in replies.calls[0].messages)
-    for text, form in ((system, "\n{}("), ("".join(examples), '"{}"')):
+    _, *examples, _ = (message.content for message in replies.calls[0].messages)
+    for text, form in (("".join(examples), "\n{}("), ("".join(examples), '"{}"')):
         assert [name for name in ("mail_merge", "label_rows") if form.format(name) in text] == offered
+
+
+@pytest.mark.parametrize("more", [{"notes.md": "A note."}, {"run.py": "print(1)"}, LETTER, REMARKS])
+async def test_a_further_kind_of_file_only_adds_to_the_cached_prefix(tmp_path, more):
+    prefixes = []
+    for files in ({"sums.csv": "a,b\n1,2\n"}, {"sums.csv": "a,b\n1,2\n"} | more):
+        await next_turn(job_of(tmp_path, "Go", replies := Replies({"question": "Which?"}), files))
+        prefixes.append(replies.calls[0].messages[:-1])
+    alone, beside = prefixes
+    assert beside[: len(alone)] == alone and beside[len(alone)].content.startswith("More tools")

@@ -4,18 +4,19 @@ from planloop_contracts.fleet import WarmUp
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
 
-# The tools whose examples are long enough to matter, each with its folder and its prompt.
-PROMPTS = {
-    "query_table": ("tables.questions", "query"),
-    "change_table": ("tables.changes", "change_table"),
-    "query_texts": ("texts", "texts"),
-    "tidy_files": ("files", "tidy_files"),
-    "extract": ("documents", "extract"),
-    "extract_table": ("documents", "extract"),
+# Each prompt that is long enough to matter, with its folder, and the tools that use it.
+_PROMPTS = {
+    ("tables.questions", "which_analysis"): {"query_table", "mail_merge"},
+    ("tables.questions", "query"): {"query_table", "mail_merge"},
+    ("tables.changes", "change_table"): {"change_table"},
+    ("texts", "texts"): {"query_texts"},
+    ("files", "tidy_files"): {"tidy_files"},
+    ("documents", "extract"): {"extract", "extract_table"},
 }
 
 
 async def warm(request: WarmUp, model: Model) -> None:
-    for folder, name in dict.fromkeys(PROMPTS[tool] for tool in request.tools if tool in PROMPTS):
-        template = load_prompt(f"{__package__}.{folder}", name)
-        await model.ask(template.fill(**dict.fromkeys(template.user.get_identifiers(), "")), role="code")
+    for (folder, name), tools in _PROMPTS.items():
+        if tools.intersection(request.tools):
+            template = load_prompt(f"{__package__}.{folder}", name)
+            await model.ask(template.fill(**dict.fromkeys(template.user.get_identifiers(), "")), role="code")

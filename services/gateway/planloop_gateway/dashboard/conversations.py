@@ -53,6 +53,8 @@ async def conversation_page(
     conversation = await caller.client.conversations.get(conversation_id, turns)
     shown = await asyncio.gather(*(_turn(caller, turn.task_id) for turn in conversation.turns))
     choices = await _choices(caller)
+    if shown and (last := shown[-1].answer.task).status.ended and caller.may("submitter"):
+        await caller.client.models.warm_up(last)
     return await page(request, "conversation.html", conversation=conversation, turns=shown, **choices)
 
 

@@ -1,39 +1,31 @@
 """What the model is shown at a turn: the tools, the folder, the goal, and what has been done."""
 
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 from planloop_contracts.content import Content
 from planloop_contracts.guidance import rule_line
-from planloop_contracts.inference import ChatMessage
 from planloop_contracts.phrases import listed
 from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checklist import undelivered
-from planloop_planner.turns.steps import brief, result_of
+from planloop_planner.turns.prefix import DID, TOOL, prefix_of
+from planloop_planner.turns.steps import brief, compact, result_of
 from planloop_planner.turns.tools import Offer
 from planloop_runtime.inference.profiles import Profile
 from planloop_runtime.prompts import Prompt, load_prompt
 from planloop_runtime.signatures import signature
 
 _CHARACTERS_A_TOKEN = 3
-_TOOL, _DID = "Tool ", "Did "
 _NAMED_PATHS = 8
 _SHOWN_FAILURES = 3
-_CHECKLIST = (
-    'Before the first steps, list all that the goal asks for under "wanted": {"tell":WHAT} for something to say or do, '
-    '{"make":PATH} for a new file, {"change":PATH} for a file or folder to change.'
-)
 
 
 def turn_prompt(job: PlanJob, look: Look, offer: Offer, profile: Profile, remarks: Sequence[str]) -> Prompt:
-    """The system message and the examples depend only on the kind of workspace, so a backend can cache them."""
-    lines = [job.request.briefing, look.text, *(_TOOL + signature(tool, profile.terse) for tool in offer.ranked)]
+    lines = [job.request.briefing, look.text, *(TOOL + signature(tool, profile.terse) for tool in offer.ranked)]
     if engines := engines_named(job):
         lines.append(f'Engines: {", ".join(engines)}. Give a step an "engine" only where the goal says so.')
     if not profile.terse:
@@ -41,29 +33,9 @@ def turn_prompt(job: PlanJob, look: Look, offer: Offer, profile: Profile, remark
     lines += [*describe_goal(job, profile), *describe_progress(job, profile), *remarks]
     conditions = {*look.holds, *["no files"] * (not look.holds)}
     conditions |= {"nothing found" for result in job.request.results.values() if result.nothing}
-    template = load_prompt("planloop_planner", "plan").when(conditions)
-    prompt = template.fill(situation="\n".join(filter(None, lines)))
-    system, *examples, situation = prompt.messages
-    told = [system.content, _CHECKLIST * profile.has("checklist"), "Tools:"]
-    told += [signature(tool, profile.terse) for tool in offer.standing]
-    if offer.has_more:
-        told.append(f'To see more tools, reply {{"tools":WHAT_FOR}}. {", ".join(offer.on_request)}'.strip())
-    system = ChatMessage(role="system", content="\n".join(filter(None, told)))
-    fitting = _fitting(examples, offer, profile) if profile.has("examples") else ()
-    return Prompt(prompt.version, [system, *fitting, situation])
-
-
-def _fitting(examples: list[ChatMessage], offer: Offer, profile: Profile) -> Iterator[ChatMessage]:
-    """The examples that use only tools on offer. One with tools of its own fits where there are ranked tools."""
-    standing = {tool.name for tool in offer.standing}
-    for question, answer in zip(examples[::2], examples[1::2], strict=True):
-        with suppress(ValueError, TypeError, KeyError, AttributeError):
-            reply = json.loads(answer.content)
-            done = [line.split()[1] for line in question.content.splitlines() if line.startswith(_DID)]
-            others = {*done, *(step["tool"] for step in reply.get("steps", []))} - standing
-            if all(offer.ranked and f"{_TOOL}{name}(" in question.content for name in others):
-                shown = {key: value for key, value in reply.items() if key != "wanted" or profile.has("checklist")}
-                yield from (question, ChatMessage(role="assistant", content=_compact(shown)))
+    template = load_prompt("planloop_planner", "plan")
+    situation = template.fill(situation="\n".join(filter(None, lines))).messages[-1]
+    return Prompt(template.version, [*prefix_of(template, conditions, offer, profile), situation])
 
 
 def engines_named(job: PlanJob) -> list[str]:
@@ -96,7 +68,7 @@ def describe_progress(job: PlanJob, profile: Profile) -> list[str]:
     request, room = job.request, profile.result_tokens * _CHARACTERS_A_TOKEN
     shares, lines = _shares(job, profile), []
     for step in job.finished:
-        lines += [_DID + _call(step, job, room // 10), _result(step.id, request.results[step.id], shares[step.id])]
+        lines += [DID + _call(step, job, room // 10), _result(step.id, request.results[step.id], shares[step.id])]
         if paths := request.changed.get(step.id):
             lines.append(f"Files changed: {listed(paths, _NAMED_PATHS)}")
         lines += [f"Doubt: {brief(doubt, 300)}" for doubt in request.doubts.get(step.id, []) if not profile.terse]
@@ -135,13 +107,9 @@ def _result(step_id: str, result: Content, limit: int) -> str:
 
 def _call(step: Step, job: PlanJob, limit: int) -> str:
     args = {name: _with_goal(value, job) for name, value in step.args.items()}
-    written = _compact(args) if step.tool else step.objective or ""
+    written = compact(args) if step.tool else step.objective or ""
     return f"{step.tool or 'objective'} {written if len(written) <= limit else brief(written, limit)}"
 
 
 def _with_goal(value: Any, job: PlanJob) -> Any:
     return value.replace(job.goal_template, "{{goal}}") if isinstance(value, str) else value
-
-
-def _compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

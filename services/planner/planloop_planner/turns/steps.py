@@ -1,5 +1,6 @@
 """Makes the model's steps into steps that a plan can hold. Their tools, arguments and order stay as written."""
 
+import json
 from collections.abc import Callable, Collection, Iterable
 from itertools import count
 
@@ -123,3 +124,7 @@ def brief(text: str, limit: int) -> str:
     """On one line, and with a mark in place of the middle of a long one."""
     line = " ".join(text.split())
     return line if len(line) <= limit else f"{line[: limit // 2]} [...] {line[-limit // 2 :]}"
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -5,12 +5,14 @@ from collections import Counter
 from dataclasses import dataclass
 
 from planloop_contracts.guidance import SKILL_TOOLS
-from planloop_contracts.tools import Listing, ToolSpec
+from planloop_contracts.tools import Listing, Need, ToolSpec
 from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_runtime.inference.profiles import Profile
 
+KINDS: tuple[Need, ...] = ("tables", "texts", "code", "templates", "remarks")
+"""Of file, in the order in which a prompt takes them up."""
 _STEM_LENGTH = 5
 
 
@@ -21,6 +23,8 @@ class Offer:
     ranked: list[ToolSpec]
     on_request: list[str]
     has_more: bool
+    layers: dict[str, int]
+    """For each standing tool, the place in `KINDS` of the kind that brings it. It is 0 for the workspace's first."""
 
     @property
     def tools(self) -> list[ToolSpec]:
@@ -34,6 +38,7 @@ def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "") -> Of
         for tool in sorted(job.tools.values(), key=lambda tool: tool.name)
         if tool.guide.listing != "never" and (not tool.guide.needs or look.holds.intersection(tool.guide.needs))
     ]
+    on_request = [t.name for t in applying if t.guide.listing == "on_request" and not _layer(t.guide.needs, look)]
     applying = [listed_as(t, "standing") if look.holds.intersection(t.guide.called_for_by) else t for t in applying]
     standing = [tool for tool in applying if tool.guide.listing == "standing"]
     others = [tool for tool in applying if tool not in standing]
@@ -45,8 +50,14 @@ def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "") -> Of
         *(tool for tool in others if tool.name in used or tool.name in SKILL_TOOLS),
     ]
     ranked = [tool for tool in others if tool in chosen]
-    on_request = [tool.name for tool in others if tool not in candidates]
-    return Offer(standing, ranked, on_request, has_more=len(ranked) < len(others))
+    layers = {tool.name: _layer(tool.guide.called_for_by or tool.guide.needs, look) for tool in standing}
+    return Offer(standing, ranked, on_request if profile.terse else [], len(ranked) < len(others), layers)
+
+
+def _layer(needs: tuple[Need, ...], look: Look) -> int:
+    held = [kind for kind in KINDS if kind in look.holds]
+    first = next((kind for kind in held if kind in needs), None)
+    return KINDS.index(first) if first and first != held[0] else 0
 
 
 def _shown(tool: ToolSpec, job: PlanJob, profile: Profile) -> ToolSpec:
