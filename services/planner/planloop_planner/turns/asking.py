@@ -64,7 +64,7 @@ async def ask_for_turn(
         tools = [tool for tool in tools if tool.name not in barred]
         first = tools
         for each in holding:
-            first, tools = each.openings(first) or first, each.sequels(tools)
+            first, tools = each.openings(first) or first, each.sequels(tools) or tools
         sizes = range(max([1, *(each.fewest_steps for each in narrowings)]), most + 1)
         remarks.append(_limits(forms, most_steps))
         # Many models make one call a reply, so a turn that must hold all steps takes the schema, as does an engine.

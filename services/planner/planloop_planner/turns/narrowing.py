@@ -27,7 +27,7 @@ class Narrowing(Finding):
     begins: Step | None = None
     """The tool of that first step, and arguments that it must have."""
     goes_on: Step | None = None
-    """A tool that a later step may use only with these arguments."""
+    """The tool of the later steps, and arguments that they must have."""
     wants: Wants | None = None
     hands_on: bool = False
     """That first step must be of a tool that takes a request."""
@@ -38,12 +38,11 @@ class Narrowing(Finding):
         """Those of the tools that the next reply may begin with."""
         if not self.begins:
             return [tool for tool in tools if self._lets_begin(tool)]
-        return [_held_to(self.begins, tool) for tool in tools if tool.name == self.begins.tool]
+        return _held_to(self.begins, tools)
 
     def sequels(self, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
-        """The tools as the later steps may use them."""
-        step = self.goes_on
-        return [_held_to(step, tool) if step and tool.name == step.tool else tool for tool in tools]
+        """Those of the tools that it may go on with."""
+        return _held_to(self.goes_on, tools) if self.goes_on else list(tools)
 
     def _lets_begin(self, tool: ToolSpec) -> bool:
         if self.hands_on and not tool.guide.request:
@@ -51,10 +50,11 @@ class Narrowing(Finding):
         return not self.opens or (tool.uses_files and (self.opens == "files" or self.opens in tool.guide.needs))
 
 
-def _held_to(step: Step, tool: ToolSpec) -> ToolSpec:
+def _held_to(step: Step, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+    fitting = [tool for tool in tools if tool.name == step.tool]
     for name, value in step.args.items():
-        tool = with_fixed(tool, name, value)
-    return tool
+        fitting = [with_fixed(tool, name, value) for tool in fitting]
+    return fitting
 
 
 KEEP_TO_FILES = Narrowing(

@@ -35,7 +35,7 @@ class StepsSchema:
     def any(self) -> Schema:
         items = self._one_of("step", self.tools)
         steps = {"type": "array", "items": items, "minItems": self.sizes[0], "maxItems": self.sizes[-1]}
-        is_narrowed = len(self.first) < len(self.tools)
+        is_narrowed = self.first != self.tools
         return steps | ({"prefixItems": [self._one_of("first", self.first)]} if is_narrowed else {})
 
     def that_write(self) -> Schema:
