@@ -36,7 +36,7 @@ def duration(seconds: float) -> str:
 
 def step_options(step: Step, wording: Wording, generated: bool = False) -> dict[str, JsonValue]:
     """Of a generated plan, without the checks and the ordering that the planner gives its steps."""
-    left_out = {"id", "tool", "args", "title", "expected_seconds"}
+    left_out = {"id", "tool", "args", "title", "expected_seconds", "asked"}
     if generated:
         left_out |= {"needs", "on_error", "retries", "priority", "timeout"}
     if step.check == NOT_BLANK or (generated and not (step.check and step.check.command)):

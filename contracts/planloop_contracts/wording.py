@@ -1,6 +1,7 @@
 """A plan's steps and a task's outcome in plain words, for the person who approves or follows it."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from string import Formatter
 
 from pydantic import JsonValue
@@ -59,8 +60,21 @@ class Wording:
     def arguments_of(self, step: Step) -> dict[str, JsonValue]:
         """In full, less those that its tool's title already shows in full."""
         template = "" if step.title else self._titles.get(step.tool or "", "")
-        texts = self.texts_of(step)
-        return {name: text for name, text in texts.items() if f"{{{name}}}" not in template or shortened(text) != text}
+        texts = self.texts_of(step).items()
+        left = [name for name, text in texts if f"{{{name}}}" not in template or shortened(text) != text]
+        return {name: "\n".join(self._outline(step.args[name])) for name in left}
+
+    def _outline(self, value: JsonValue, path: str = "") -> Iterator[str]:
+        """A line for each value of an object, after the keys that lead to it."""
+        if not (isinstance(value, dict) and value):
+            text = self.text(value)
+            # Else a text's second line could pass for another key.
+            yield f"{path}: {text if text.isprintable() else json.dumps(text)}" if path else text
+            return
+        for key, inner in value.items():
+            yield from self._outline(
+                inner, f"{path} > " * bool(path) + (key if key.isidentifier() else json.dumps(key))
+            )
 
     def text(self, value: JsonValue) -> str:
         return text_of(fill(value, self._described))

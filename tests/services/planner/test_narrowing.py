@@ -2,6 +2,7 @@
 
 import pytest
 
+from planloop_contracts.content import Content
 from planloop_contracts.schemas import violation
 from planloop_executor.backends.remote.schemas import portable
 from planloop_planner.loop import next_turn
@@ -233,3 +234,24 @@ async def test_a_result_saved_over_its_table_may_become_a_change_at_the_next_try
     )
     await next_turn(job_of(tmp_path, "Keep just the heaviest", replies := Replies(over, change), FILES))
     assert violation(change, replies.calls[1].json_schema) is None
+
+
+async def test_a_query_on_merged_documents_is_held_to_their_rows(tmp_path):
+    wanted = {"wanted": [{"make": "letters/"}, {"tell": "the weight"}]}
+    merge = step("m", "mail_merge", template="letter.txt", table="pets.csv", path="letters/", request="{{goal}}")
+    on_texts, on_rows = (
+        wanted | steps(merge, step("q", "query_table", path=path, question="Total kg"))
+        for path in ("letters/", "{{m}}")
+    )
+    replies = Replies(on_texts, on_rows)
+    planned = await next_turn(job_of(tmp_path, "Write to each owner, and add up", replies, FILES | LETTER))
+    assert (planned.plan.steps[1].args["path"], planned.warnings) == ("{{m}}", [])
+    assert [bool(violation(each, replies.calls[1].json_schema)) for each in (on_texts, on_rows)] == [True, False]
+
+
+async def test_code_on_a_file_that_earlier_code_changed_is_doubted(tmp_path):
+    first, again = (step(name, "python", code=f"open('names.txt', 'a').write({name!r})") for name in "pq")
+    fields = after((first, Content(text="", nothing=True))) | {"changed": {"p": ["names.txt"]}}
+    replies = Replies(steps(again))
+    planned = await next_turn(job_of(tmp_path, "Add a name", replies, FILES, **fields))
+    assert "changed already" in replies.questions[-1] and "nothing was added twice" in planned.warnings[0]

@@ -73,7 +73,7 @@ def change(inputs: Inputs, trees: Sequence[exp.Expr], usage: Usage | None = None
                 raise refused(f"only one of the tables on the sheet {old.sheet} can be changed at a time")
             edited.add(old.sheet)
             looks = sorted(map(repr, [*edit.formulas.items(), *edit.formats.items(), edit.frozen]))
-            made.append((draft.name, csv_text([list(draft.columns), *values]), looks))
+            made.append((draft.name, csv_text([[column.casefold() for column in draft.columns], *values]), looks))
             _require_no_second_total(name, old, edit, values)
             saved = apply_edit(name, data, old, edit, inputs.conventions)
             data, warnings = saved.data, warnings + saved.warnings

@@ -13,7 +13,7 @@ from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import check_unused_results, check_written_files, files_made, guide_of
-from planloop_planner.turns.steps import has_effects, kept_steps, paths_in
+from planloop_planner.turns.steps import acts, has_effects, kept_steps, paths_in
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
@@ -27,6 +27,7 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
     validate_plan(Plan(steps=[*kept_steps(job), *turn.steps]), tools, job.request.inputs, job.settings)
     checks = (
         _repeats,
+        _changes_again,
         _missing_files,
         _forbidden_writes,
         check_written_files,
@@ -54,6 +55,17 @@ def _repeats(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     rejected = [step for step in request.plan.steps if step not in done] if request.plan else []
     if request.reason == "comment" and [s.action for s in rejected] == [s.action for s in turn.steps]:
         yield Finding("this is the rejected plan again; change it as the user says")
+
+
+def _changes_again(turn: Turn, job: PlanJob) -> Iterator[Finding]:
+    """A small model writes its code anew in other words, and code that appends then does so twice."""
+    for step in turn.steps if job.model.profile.has("checklist") else ():
+        if (spec := job.tools.get(step.tool or "")) and spec.sandboxed and acts(spec):
+            earlier = (each.id for each in job.finished if each.tool == step.tool)
+            changed = (path for name in earlier for path in job.request.changed.get(name, []))
+            if path := next((each for each in changed if each in text_of(step.args)), None):
+                hint = f"{path} has been changed already; do not make that change again"
+                yield Finding(hint, f"Code runs on {path} a second time, so check that nothing was added twice.")
 
 
 def _missing_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:

@@ -24,7 +24,8 @@ class Judge:
         self.model = Model(self._send, profile=profile)
 
     async def _send(self, generation, *_):
-        items = generation.messages[-1].content.splitlines()[2:]
+        lines = generation.messages[-1].content.splitlines()
+        items = [line for line in lines if not line.startswith(("Question: ", "Labels: "))]
         if self._fails_at and self._fails_at in str(items):
             raise PlanloopError("no_model", "it has gone")
         self.judged += items

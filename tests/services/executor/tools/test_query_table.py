@@ -381,3 +381,20 @@ async def test_an_amount_that_is_multiplied_by_the_count_within_it_is_doubted(tm
     query = f"SELECT SUM(units * {column}) FROM sales"
     _, _, step = await queried(tmp_path, {"sales.csv": f"units,price,amount\n{rows}"}, f"Total {column}", query)
     assert step.warnings == ["amount is multiplied by units, which it seems to include already."] * is_doubted
+
+
+async def test_a_code_that_stands_inside_another_tables_text_is_a_join(tmp_path):
+    files = {
+        "parcels.csv": "parcel,kg\nP-101,3\nP-102,5\nP-103,8\n",
+        "scans.csv": "day,remark\n1,Van late\n2,left P-101 at the door\n3,P-103 signed for\n",
+    }
+    query = "SELECT parcel FROM parcels WHERE NOT EXISTS (FROM scans WHERE contains(remark, parcel))"
+    text, model, _ = await queried(tmp_path, files, "Which parcels have no scans?", query, path="parcels.csv")
+    assert text == "P-102" and "Join contains(scans.remark, parcels.parcel)" in model.questions[0]
+
+
+@pytest.mark.parametrize(("least", "doubted"), [("0", True), ("", False), ("1", False)])
+async def test_a_test_for_blanks_is_doubted_where_none_is_written_as_zero(tmp_path, least, doubted):
+    files = {"loans.csv": f"reader,fine\nAnn,{least}\nBo,4\n"}
+    _, _, step = await queried(tmp_path, files, "?", "SELECT reader FROM loans WHERE fine IS NOT NULL")
+    assert any("some rows have 0" in warning for warning in step.warnings) == doubted
