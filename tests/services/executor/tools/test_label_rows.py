@@ -46,7 +46,7 @@ async def test_rows_are_counted_and_the_column_is_saved_into_their_file(tmp_path
     before = "id;price;text\r\n007;1,50;good  tea \r\n008;2,00;cold\r\n009;3,25;good\r\n"
     step = make_step(tmp_path, {"r.csv": before}, Judge().model)
     counts = (await call(label_rows, step, path="r.csv", column="liked", **MOOD)).decode()
-    assert counts.split() == ["liked,count", "yes,2", "no,1", "unclear,0"] and not step.warnings
+    assert counts.split() == ["liked,count,percent", "yes,2,67", "no,1,33", "unclear,0,0"] and not step.warnings
     await call(save_table, with_table(step, step.table), path="r.csv", table=counts)
     after = b"id;price;text;liked\r\n007;1,50;good  tea ;yes\r\n008;2,00;cold;no\r\n009;3,25;good;yes\r\n"
     assert await step.files.read("r.csv") == after
@@ -76,7 +76,10 @@ async def test_labels_are_proposed_from_all_over_the_items(tmp_path):
     files = {f"{number:03}.txt": f"review {number} " + "word " * 20 for number in range(96)}
     model = Replies({"labels": ["Price", "price ", "taste"]}, "taste")
     step = make_step(tmp_path, files, model.model)
-    assert (await call(label_rows, step, path=".", question="Summarise")).split() == [b"label,count", b"taste,96"]
+    assert (await call(label_rows, step, path=".", question="Summarise")).split() == [
+        b"label,count,percent",
+        b"taste,96,100",
+    ]
     assert "review 9" in model.questions[0].splitlines()[-2]
     assert model.questions[1].splitlines()[1] == "Labels: Price, taste, other" and "Summarise" not in model.questions[1]
 

@@ -79,7 +79,9 @@ async def label_rows(
     counts.update(found)
     if not given and counts[_OTHER] > len(found) / 5:
         step.warn(f"{counts[_OTHER]:,} of {len(found):,} were given none of the labels, so check those under other.")
-    return csv_text([[table.columns[-1], "count"], *([name or "(none)", n] for name, n in counts.most_common())])
+    # Given bare counts, a small model may tell the second as the largest.
+    rows = ([name or "(none)", count, round(100 * count / len(found))] for name, count in counts.most_common())
+    return csv_text([[table.columns[-1], "count", "percent"], *rows])
 
 
 def _texts(step: StepContext, items: Items) -> list[str]:

@@ -60,12 +60,16 @@ async def draw_chart(step: StepContext, path: str, table: str, kind: Kind = "bar
 
 
 async def _shown_table(step: StepContext, text: str) -> TypedTable:
-    """A result that shows counts in place of its rows is drawn as it is shown."""
+    """A result that shows counts in place of its rows is drawn by those counts."""
     table = await table_of(step, text)
     with suppress(PlanloopError):
         shown = await asyncio.to_thread(table_in, text)
-        if shown.kinds[1:] == ["number"] and shown.columns[0] in table.columns and shown.columns != table.columns:
-            return shown
+        if (
+            shown.kinds[1:2] == ["number"]
+            and shown.columns[0] in table.columns
+            and shown.columns[1] not in table.columns
+        ):
+            return TypedTable(columns=shown.columns[:2], kinds=shown.kinds[:2], rows=[row[:2] for row in shown.rows])
     return table
 
 

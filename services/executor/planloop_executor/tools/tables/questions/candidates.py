@@ -102,7 +102,9 @@ class Candidates:
         """How many gave its result, itself and the reading among them."""
         if not (result := candidate.result):
             return 0
-        others = sum(bool(other.result and agree(other.result, result)) for other in self.drawn)
+        # To agree with a doubted query confirms nothing.
+        voters = (other for other in self.drawn if candidate.findings or not other.findings)
+        others = sum(bool(other.result and agree(other.result, result)) for other in voters)
         return others + bool(self.reading and states(self.reading, result))
 
     def _prompt(self, hints: list[str]) -> Prompt:

@@ -48,6 +48,7 @@ async def find_links(database: OpenTables) -> list[Link]:
             (old.many, old.column) == (link.many, link.column)
             or Link(old.one, old.key, old.many, old.column) == link
             or (needed == _FOUND_IF_UNNAMED and {old.many, old.one} == {link.many, link.one} and old.key != link.key)
+            or _is_second_key(link, old)
             for old in links
         )
         if not is_settled and await _share_found(database, link) >= needed:
@@ -57,6 +58,11 @@ async def find_links(database: OpenTables) -> list[Link]:
         if not is_joined and await _share_found(database, link) >= _FOUND_IF_NAMED:
             links.append(link)
     return links
+
+
+def _is_second_key(link: Link, old: Link) -> bool:
+    """Two lists of the same things share an id, a name and more. Shown all, a small model joins once for each."""
+    return {old.many, old.one} == {link.many, link.one} and (old.column, link.column) == (old.key, link.key)
 
 
 def _mentions(tables: list[Table]) -> Iterator[Link]:
