@@ -36,6 +36,7 @@ _BETWEEN_CELLS = " | "
         summary="Reads each row or document, labels it by meaning, and counts the labels.",
         listing="on_request",
         request="question",
+        prepares=True,
         needs=("tables", "texts"),
         called_for_by=("remarks",),
         reads=("path",),
