@@ -54,7 +54,8 @@ async def queried(tmp_path, files, question, *queries, aids=("links", "values", 
     )
 
     async def send(generation, role, version, on_text):
-        name = "reading" if generation.pattern else version.partition("@")[0]
+        name = version.partition("@")[0]
+        name = "reading" if generation.pattern and name == "query" else name
         return Reply(others[name]) if name in others else await replies.model.send(generation, role, version, on_text)
 
     step = make_step(tmp_path, files, Model(send, profile=replace(SMALL, aids=frozenset(aids))))

@@ -10,6 +10,18 @@ from decimal import Decimal
 
 from planloop_workspace.tables.source import Stored
 
+_WORDS_OF_A_SENTENCE = 4
+
+
+def are_sentences(cells: Sequence[str]) -> bool:
+    """Whether most of them are, as comments are. Names and titles have more capitals."""
+
+    def is_sentence(cell: str) -> bool:
+        words = [word for word in cell.split() if word[0].isalpha()]
+        return len(words) >= _WORDS_OF_A_SENTENCE and sum(word[0].isupper() for word in words) <= len(words) / 2
+
+    return sum(map(is_sentence, cells)) > max(len(cells) / 2, 1)
+
 
 def cell_text(value: object) -> str:
     if isinstance(value, str):

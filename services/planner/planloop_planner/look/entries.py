@@ -10,13 +10,12 @@ from planloop_workspace.code import is_code
 from planloop_workspace.documents.formats import is_binary, is_picture, kind_by_name
 from planloop_workspace.documents.placeholders import blanks_in
 from planloop_workspace.outline import TableOutline
-from planloop_workspace.tables.cells import csv_text
+from planloop_workspace.tables.cells import are_sentences, csv_text
 from planloop_workspace.tables.formats import is_table_only
 
 Kind = Literal["table", "text", "code", "other"]
 _TEXT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".ics", ".tex")
 _FIRST_NAMES = 3
-_WORDS_OF_A_SENTENCE = 4
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,13 @@ def kind_of(path: str, opened: Opened | None) -> Kind:
 
 
 def sentence_columns(table: TableOutline) -> list[str]:
-    """Those whose first cells are mostly sentences, such as comments. Names and titles have more capitals."""
-
-    def is_sentence(cell: str) -> bool:
-        words = [word for word in cell.split() if word[0].isalpha()]
-        return len(words) >= _WORDS_OF_A_SENTENCE and sum(word[0].isupper() for word in words) <= len(words) / 2
-
     columns = zip(table.columns, zip(*table.rows, strict=False), strict=False)
-    return [name for name, cells in columns if sum(map(is_sentence, cells)) > max(len(cells) / 2, 1)]
+    return [name for name, cells in columns if are_sentences(cells)]
+
+
+def blanks_of(path: str, text: str) -> list[str]:
+    """A PDF cannot be filled, so its brackets are no placeholders."""
+    return [] if kind_by_name(path) == "pdf" else blanks_in(text)
 
 
 class Writer:
@@ -76,7 +74,7 @@ class Writer:
             label = "Other:" if kind == "other" else kind.title()
             sample = _indented(text[: self._sample].splitlines()) if self.is_roomy else ""
             return Entry(path, [path], f"{label} {shown}", sample=sample)
-        if blanks := blanks_in(text):
+        if blanks := blanks_of(path, text):
             line = f"Template {shown}, with the blanks {_some(blanks, self._columns)}"
             return Entry(path, [path], line, sample=_indented(text[: self._sample].splitlines()) * self.is_roomy)
         flat = " / ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())

@@ -8,7 +8,7 @@ from os.path import splitext
 
 from planloop_contracts.files import Manifest
 from planloop_contracts.tools import Need
-from planloop_planner.look.entries import Entry, Kind, Writer, kind_of, sentence_columns
+from planloop_planner.look.entries import Entry, Kind, Writer, blanks_of, kind_of, sentence_columns
 from planloop_planner.look.families import families
 from planloop_planner.look.opening import Opened, open_files
 from planloop_planner.look.ranking import is_named, scores
@@ -16,7 +16,6 @@ from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.settings import Settings
 from planloop_runtime.worker.files import StepFiles
 from planloop_workspace.documents.formats import is_picture
-from planloop_workspace.documents.placeholders import blanks_in
 
 _OPENED_FILES = 80
 _TYPED_FILES = 12
@@ -94,7 +93,8 @@ def held_by(kinds: Mapping[str, Kind], opened: Mapping[str, Opened], goal: str =
 
 
 def _templates(kinds: Mapping[str, Kind], opened: Mapping[str, Opened]) -> frozenset[str]:
-    return frozenset(path for path, each in opened.items() if kinds[path] == "text" and blanks_in(each.outline.text))
+    texts = {path: each.outline.text for path, each in opened.items() if kinds[path] == "text"}
+    return frozenset(path for path, text in texts.items() if blanks_of(path, text))
 
 
 def _entries(

@@ -13,7 +13,7 @@ from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import check_unused_results, check_written_files, files_made, guide_of
-from planloop_planner.turns.steps import acts, has_effects, kept_steps, paths_in
+from planloop_planner.turns.steps import acts, has_effects, kept_steps, paths_in, result_of
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
@@ -29,6 +29,7 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
         _repeats,
         _changes_again,
         _missing_files,
+        _results_as_requests,
         _forbidden_writes,
         check_written_files,
         _unwanted_changes,
@@ -66,6 +67,15 @@ def _changes_again(turn: Turn, job: PlanJob) -> Iterator[Finding]:
             if path := next((each for each in changed if each in text_of(step.args)), None):
                 hint = f"{path} has been changed already; do not make that change again"
                 yield Finding(hint, f"Code runs on {path} a second time, so check that nothing was added twice.")
+
+
+def _results_as_requests(turn: Turn, job: PlanJob) -> Iterator[Finding]:
+    """A table's rows, given as the question on another table, ask nothing."""
+    of_tables = {result_of(step.id) for step in (*job.finished, *turn.steps) if guide_of(step, job).tables}
+    for step in turn.steps:
+        guide = guide_of(step, job)
+        if guide.tables and guide.request and (asked := text_of(step.args.get(guide.request))) in of_tables:
+            yield Finding(f"step {step.id}: {asked} is a table, and no {guide.request}; leave that step out")
 
 
 def _missing_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:

@@ -398,3 +398,33 @@ async def test_a_test_for_blanks_is_doubted_where_none_is_written_as_zero(tmp_pa
     files = {"loans.csv": f"reader,fine\nAnn,{least}\nBo,4\n"}
     _, _, step = await queried(tmp_path, files, "?", "SELECT reader FROM loans WHERE fine IS NOT NULL")
     assert any("some rows have 0" in warning for warning in step.warnings) == doubted
+
+
+NOTES = {"notes.csv": "age,note\n70,The tea was very good\n30,It was far too cold\n65,We waited for an hour\n80,\n"}
+
+
+async def test_rows_are_picked_by_meaning_and_only_those_at_stake_are_read(tmp_path):
+    query = "SELECT COUNT(*) FROM notes n WHERE age > 60 AND judge(note, 'Is it a complaint?')"
+    text, model, step = await queried(tmp_path, NOTES, "How many seniors complain?", query, "no", "yes")
+    assert text == "1" and "Sentences: note" in model.questions[0]
+    assert [each.splitlines()[0] for each in model.questions[1:]] == [
+        "Item: The tea was very good",
+        "Item: We waited for an hour",
+    ]
+    assert step.warnings == [
+        'The model read each note for "Is it a complaint?". It said yes to 1 of 2, so check those rows.'
+    ]
+    assert (step.fixed_call, step.evidence[0].rows_used, step.evidence[0].asked) == (None, 1, None)
+
+
+async def test_a_judgement_of_no_column_is_asked_for_again(tmp_path):
+    text, model, _ = await queried(
+        tmp_path, NOTES, "age?", "FROM notes WHERE judge('old?')", "SELECT MAX(age) FROM notes"
+    )
+    assert text == "80" and "judge takes" in model.questions[1]
+
+
+async def test_too_many_texts_to_judge_are_left_to_label_rows(tmp_path):
+    files = {"notes.csv": "note\n" + "".join(f"It was cold on day {number}\n" for number in range(201))}
+    with pytest.raises(PlanloopError, match="use label_rows"):
+        await queried(tmp_path, files, "?", "FROM notes WHERE judge(note, 'Is it a complaint?')")

@@ -70,7 +70,7 @@ async def label_rows(
     # One label alone would be every item's.
     choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
     # Asked a whole request of each item, a small model mislabels most.
-    found = await _labelled(step, question if given or not step.model.profile.terse else "", choices, texts)
+    found = await labels_of(step, question if given or not step.model.profile.terse else "", choices, texts)
     if failed := [items.name(index) for index, text in enumerate(texts) if text and not found[index]]:
         step.warn(f"The model could not label {listed(failed, _NAMED_ITEMS)}; run the task again to retry just those.")
     table = items.with_columns([(column.strip(), "text", found)])
@@ -124,7 +124,7 @@ async def _proposed(step: StepContext, question: str, texts: list[str]) -> list[
     return list(await judge_one(step, ["labels", question], sample, propose))
 
 
-async def _labelled(step: StepContext, question: str, labels: list[str], texts: list[str]) -> list[str]:
+async def labels_of(step: StepContext, question: str, labels: list[str], texts: list[str]) -> list[str]:
     """Each text's label. It is empty for an empty text, and where the model gave none."""
     longest, asked = max(len(label.encode()) for label in labels), question and f"\nQuestion: {question}"
 

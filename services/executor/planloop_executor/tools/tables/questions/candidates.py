@@ -11,9 +11,10 @@ from planloop_executor.tools.tables.questions.checks import NO_ROWS, AbsentValue
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.questions.judging import Judge
 from planloop_executor.tools.tables.questions.likeness import is_in, words_of
+from planloop_executor.tools.tables.questions.meaning import judged, judgements_in
 from planloop_executor.tools.tables.questions.mending import mended, unknown_columns
 from planloop_executor.tools.tables.sql import QueryResult
-from planloop_executor.tools.tables.trees import column_in, conditions_in, parse, sql_in
+from planloop_executor.tools.tables.trees import column_in, conditions_in, parse, sql_in, text
 from planloop_reasoning.asking import together
 from planloop_runtime.inference.checked import Finding, Try
 from planloop_runtime.inference.client import Model, Reply
@@ -36,6 +37,8 @@ class Candidate:
     tree: exp.Expr | None = None
     findings: list[Finding] = field(default_factory=list)
     absent: list[AbsentValue] = field(default_factory=list)
+    judgements: list[str] = field(default_factory=list)
+    """A remark for each `judge` that it had. Its rows then hold for this very data only."""
 
     @property
     def found_nothing(self) -> bool:
@@ -73,6 +76,10 @@ class Candidates:
             read = replies.pop().text.partition("Answer:")[2].strip()
             # Some of the rows can settle only what stands in them.
             self.reading = read if read and (self._context.is_whole or is_in(read, self._context.excerpt)) else None
+        if judgements_in(tree := parse(sql_in(replies[0].text))) and tree:
+            # Each further candidate would have every row read again.
+            self.drawn.append(candidate := await self._judged(tree))
+            return candidate if candidate.result else self.best
         await self._add(replies)
         if attempt.number:
             return self.best
@@ -90,7 +97,8 @@ class Candidates:
 
         def rank(each: Candidate) -> tuple[int, ...]:
             is_borne_out = self.is_borne_out(each)
-            return not each.result, each.found_nothing, bool(each.findings), not is_borne_out, -self.support(each)
+            faults = not each.result, not each.judgements, each.found_nothing, bool(each.findings)
+            return *faults, not is_borne_out, -self.support(each)
 
         # Of those that fail, the latest has the hint that is not yet known.
         return min(self.drawn if any(each.result for each in self.drawn) else reversed(self.drawn), key=rank)
@@ -108,7 +116,9 @@ class Candidates:
         return others + bool(self.reading and states(self.reading, result))
 
     def _prompt(self, hints: list[str]) -> Prompt:
-        tables = self._context.text + (self._notes and f"\nNotes: {self._notes}")
+        sentences = ", ".join(map(spelled, self._context.sentences))
+        tables = self._context.text + (sentences and f"\nSentences: {sentences}")
+        tables += self._notes and f"\nNotes: {self._notes}"
         # The reading checks the queries, so it must not lean on their examples.
         tables += self._examples * (_READ not in hints)
         hint = "".join(f"\nHint: {hint}" for hint in hints)
@@ -138,6 +148,17 @@ class Candidates:
             self.drawn.append(candidate)
             outcome = str(candidate.result.rows[:3])[:120] if candidate.result else "no result"
             self._step.log(" | ".join([candidate.sql, outcome, *(finding.hint for finding in candidate.findings)]))
+
+    async def _judged(self, tree: exp.Expr) -> Candidate:
+        self._step.log(written := text(tree))
+        try:
+            sql, remarks = await judged(tree, self._step, self._context)
+            result = await self._context.database.query(sql, quiet=True)
+        except PlanloopError as error:
+            if error.code != "sql_error":
+                raise
+            return Candidate(written, findings=[Finding(self._hint_on(written, error))])
+        return Candidate(sql, result, parse(written), judgements=remarks)
 
     async def _tried(self, sql: str) -> Candidate:
         failures: list[tuple[str, PlanloopError]] = []

@@ -9,6 +9,8 @@ from planloop_executor.tools.tables.questions.rows import ORDERED_ROWS, named_ro
 from planloop_executor.tools.tables.sql import OpenTables
 from planloop_runtime.inference.profiles import Profile
 from planloop_runtime.inference.tokens import estimate_tokens
+from planloop_workspace.tables.cells import are_sentences
+from planloop_workspace.tables.formats import format_of
 from planloop_workspace.tables.model import HIDDEN, Column, Table
 from planloop_workspace.tables.quoting import identifier, literal, spelled
 
@@ -36,13 +38,19 @@ class Context:
     @property
     def shapes(self) -> list[str]:
         """Which of the prompt's examples are of use."""
+        worded = ["sentences"] * bool(self.sentences)
         if len(self.shown) > 1:
             names = {table.name for table in self.shown}
-            return [
-                "joins",
-                *("codes in text" for link in self.links if link.within and {link.many, link.one} <= names),
-            ]
-        return ["short list" if self.excerpt or self.shown[0].row_count <= ORDERED_ROWS else "long table"]
+            has_codes = any(link.within and {link.many, link.one} <= names for link in self.links)
+            return ["joins", *["codes in text"] * has_codes, *worded]
+        return ["short list" if self.excerpt or self.shown[0].row_count <= ORDERED_ROWS else "long table", *worded]
+
+    @property
+    def sentences(self) -> list[str]:
+        """The columns whose meaning a question may be about. A log's lines are searched by their words."""
+        tables = (table for table in self.shown if not any(format_of(name) == "log" for name in table.files))
+        columns = (column for table in tables for column in table.columns if column.kind == "text")
+        return [column.name for column in columns if are_sentences(list(map(str, column.values)))]
 
 
 async def context_for(

@@ -74,7 +74,7 @@ async def query_table(
     files = list(dict.fromkeys(name for table in context.shown for name in table.files))[:MAX_CITED_FILES]
     # A value that the table spells otherwise, or has elsewhere, is no sign that the files lack it.
     absent = [each for each in candidates.absent if not each.is_within]
-    if candidates.reading and not (lacking or absent):
+    if candidates.reading and not (lacking or absent or best.judgements):
         step.warn("This answer was read from the table, and no calculation confirms it.")
         for name in files:
             step.cite(name, "the whole table")
@@ -106,7 +106,9 @@ async def _answer(
     database, result = context.database, rounded(best.result, context.database.tables)
     for warning in [*result.warnings, *filter(None, (each.warning for each in best.findings))]:
         step.warn(warning)
-    if not best.findings and (rival := _rival(context, candidates, best)):
+    if best.judgements:
+        step.warn(" ".join(best.judgements))
+    elif not best.findings and (rival := _rival(context, candidates, best)):
         step.warn(f"Another way of working it out gave {rival[:100]!r}; check the conditions that were used.")
         options = _options(context, candidates, best)
         step.workings = step.workings and step.workings.model_copy(update={"candidates": options})
@@ -115,8 +117,9 @@ async def _answer(
     named = {name: table.files for name, table in database.tables.items() if database.parts[name] in result.tables}
     votes = {"agreed": candidates.support(best), "candidates": len(candidates.drawn) + bool(candidates.reading)}
     files = await cite_query(step, best.sql, named, database.rows, notes=result.notes, **votes)
-    step.evidence[-1] = examples.offered_in(step.evidence[-1], cross_checked=candidates.is_borne_out(best))
-    step.fixed_call = await database.fixed_call(best.sql, csv=as_csv)
+    if not best.judgements:
+        step.evidence[-1] = examples.offered_in(step.evidence[-1], cross_checked=candidates.is_borne_out(best))
+        step.fixed_call = await database.fixed_call(best.sql, csv=as_csv)
     step.table = result.typed(Origin(files=files, parts=result.tables, as_lines=True, tidied=True))
     return csv_text([result.columns, *result.rows]) if as_csv else in_words(result)
 
