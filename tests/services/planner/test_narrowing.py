@@ -255,3 +255,9 @@ async def test_code_on_a_file_that_earlier_code_changed_is_doubted(tmp_path):
     replies = Replies(steps(again))
     planned = await next_turn(job_of(tmp_path, "Add a name", replies, FILES, **fields))
     assert "changed already" in replies.questions[-1] and "nothing was added twice" in planned.warnings[0]
+
+
+async def test_a_table_is_refused_as_the_question_on_another(tmp_path):
+    replies = Replies(steps(QUERY, step("b", "query_table", path=["pets.csv"], question="{{q}}")), steps(QUERY))
+    assert actions(await next_turn(job_of(tmp_path, "The heaviest pet?", replies, FILES))) == [QUERY]
+    assert "{{q}} is a table, and no question" in replies.questions[1]

@@ -428,3 +428,9 @@ async def test_too_many_texts_to_judge_are_left_to_label_rows(tmp_path):
     files = {"notes.csv": "note\n" + "".join(f"It was cold on day {number}\n" for number in range(201))}
     with pytest.raises(PlanloopError, match="use label_rows"):
         await queried(tmp_path, files, "?", "FROM notes WHERE judge(note, 'Is it a complaint?')")
+
+
+async def test_words_that_are_sought_in_sentences_are_doubted(tmp_path):
+    query = "SELECT age FROM notes WHERE note LIKE '%cold%'"
+    text, model, step = await queried(tmp_path, NOTES, "At what age do they say cold?", query)
+    assert text == "30" and "use judge(note" in model.questions[1] and "has the words 'cold'" in step.warnings[0]

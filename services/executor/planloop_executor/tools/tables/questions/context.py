@@ -49,7 +49,7 @@ class Context:
     def sentences(self) -> list[str]:
         """The columns whose meaning a question may be about. A log's lines are searched by their words."""
         tables = (table for table in self.shown if not any(format_of(name) == "log" for name in table.files))
-        columns = (column for table in tables for column in table.columns if column.kind == "text")
+        columns = (c for t in tables for c in t.columns if c.kind == "text" and c.nulls < t.row_count / 2)
         return [column.name for column in columns if are_sentences(list(map(str, column.values)))]
 
 
