@@ -125,8 +125,8 @@ def _with_checklist(steps: StepsSchema, hands_goal_on: bool, wants: Wants | None
         choices = [] if wants == "a change" else choices
         # A tool that only answers can do nothing with a request for a change.
         changers = [tool for tool in steps.first if tool.effects != "none" or not tool.uses_model] or steps.first
-        # One that makes documents of a request would only be refused.
-        tellers = [tool for tool in steps.first if not (tool.guide.request and tool.guide.makes)] or steps.first
+        # To begin an answer by making a file would only be refused.
+        tellers = [tool for tool in steps.first if not tool.guide.makes] or steps.first
         for kind, fitting in [("tell", tellers)] * (not wants) + [("change", changers)]:
             choices.append(object_of(wanted=listing_of((kind,), 1, 1), steps=steps.for_one_thing(kind, fitting)))
     return choices
