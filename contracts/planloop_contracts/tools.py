@@ -36,8 +36,6 @@ class Guide(Message):
     """The arguments that say outright what becomes of an existing file, such as `replace`."""
     prose: bool = False
     """Given a whole goal, its result is the answer as a person would want it."""
-    prepares: bool = False
-    """Given a whole goal, it gives a table that a later step may have to query."""
     advanced: tuple[str, ...] = ()
     """The optional arguments that a small model is not shown."""
     seconds: float | None = None

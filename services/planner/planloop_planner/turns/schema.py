@@ -64,10 +64,9 @@ class StepsSchema:
         }
 
     def for_one_thing(self, kind: str, tools: Sequence[ToolSpec]) -> Schema:
-        """A tool that takes a request gets the whole goal, and mostly leaves no other step anything to do."""
+        """A tool that takes a request gets the whole goal, and then no other step has anything to do."""
         whole = [with_fixed(tool, name, result_of(GOAL)) for tool in tools if (name := tool.guide.request)]
         others = [tool for tool in tools if not tool.guide.request or self.sizes[0] > 1]
-        others += [tool for tool in whole if tool.guide.prepares and self.sizes[0] == 1]
         alone = {"type": "array", "items": {"anyOf": [*map(self._step, whole)]}, "minItems": 1, "maxItems": 1}
         ways = [alone] if whole and self.sizes[0] == 1 else []
         ways += [self.any() | {"prefixItems": [self._one_of(f"to-{kind}", others)]}] if others else []

@@ -411,9 +411,7 @@ async def test_rows_are_picked_by_meaning_and_only_those_at_stake_are_read(tmp_p
         "Item: The tea was very good",
         "Item: We waited for an hour",
     ]
-    assert step.warnings == [
-        'The model read each note for "Is it a complaint?". It said yes to 1 of 2, so check those rows.'
-    ]
+    assert len(step.warnings) == 1 and '"Is it a complaint?" (no 1, yes 1)' in step.warnings[0]
     assert (step.fixed_call, step.evidence[0].rows_used, step.evidence[0].asked) == (None, 1, None)
 
 
@@ -434,3 +432,9 @@ async def test_words_that_are_sought_in_sentences_are_doubted(tmp_path):
     query = "SELECT age FROM notes WHERE note LIKE '%cold%'"
     text, model, step = await queried(tmp_path, NOTES, "At what age do they say cold?", query)
     assert text == "30" and "use judge(note" in model.questions[1] and "has the words 'cold'" in step.warnings[0]
+
+
+async def test_rows_are_grouped_by_labels_that_the_model_gives_them(tmp_path):
+    query = "SELECT judge(note, ['food', 'it''s slow']) AS kind, SUM(age) AS age FROM notes GROUP BY kind ORDER BY age"
+    text, _, _ = await queried(tmp_path, NOTES, "age by kind?", query, "food", "other", "it's slow")
+    assert text.splitlines() == ["kind,age", "other,30", "it's slow,65", "food,70", ",80"]

@@ -18,7 +18,7 @@ from planloop_runtime.worker.tool import tool
 from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.cells import csv_text
 
-_OTHER = "other"
+OTHER = "other"
 _MAX_LABELS, _MAX_PROPOSED = 100, 8
 _LARGE_BATCH = 40
 _SAMPLED_ITEMS, _SAMPLED_CHARACTERS = 200, 300
@@ -36,7 +36,6 @@ _BETWEEN_CELLS = " | "
         summary="Reads each row or document, labels it by meaning, and counts the labels.",
         listing="on_request",
         request="question",
-        prepares=True,
         needs=("tables", "texts"),
         called_for_by=("remarks",),
         reads=("path",),
@@ -68,7 +67,7 @@ async def label_rows(
         return step.found_nothing(f"there are no {items.noun}s to judge")
     choices = given or await _proposed(step, question, _wordiest_cells(texts) if items.are_rows else texts)
     # One label alone would be every item's.
-    choices = _distinct([*choices, _OTHER]) if len(given) < 2 else choices
+    choices = _distinct([*choices, OTHER]) if len(given) < 2 else choices
     # Asked a whole request of each item, a small model mislabels most.
     found = await labels_of(step, question if given or not step.model.profile.terse else "", choices, texts)
     if failed := [items.name(index) for index, text in enumerate(texts) if text and not found[index]]:
@@ -78,8 +77,8 @@ async def label_rows(
     step.evidence.append(items.evidence(sum(map(bool, found))))
     counts = Counter(dict.fromkeys(given, 0))
     counts.update(found)
-    if not given and counts[_OTHER] > len(found) / 5:
-        step.warn(f"{counts[_OTHER]:,} of {len(found):,} were given none of the labels, so check those under other.")
+    if not given and counts[OTHER] > len(found) / 5:
+        step.warn(f"{counts[OTHER]:,} of {len(found):,} were given none of the labels, so check those under other.")
     # Given bare counts, a small model may tell the second as the largest.
     rows = ([name or "(none)", count, round(100 * count / len(found))] for name, count in counts.most_common())
     return csv_text([[table.columns[-1], "count", "percent"], *rows])
@@ -160,7 +159,8 @@ async def labels_of(step: StepContext, question: str, labels: list[str], texts: 
     how, size = (judge_alone, 1) if step.model.profile.terse else (judge, _LARGE_BATCH)
     filled = list(filter(None, texts))
     answers = await judge_each(step, ["label", question, labels], filled, how, size)
-    if not (found := {text: label for text, label in zip(filled, answers, strict=True) if isinstance(label, str)}):
+    found = {text: label for text, label in zip(filled, answers, strict=True) if isinstance(label, str)}
+    if answers and not found:
         raise answers[0]
     return [found.get(text, "") for text in texts]
 

@@ -1,9 +1,11 @@
-"""`judge(column, 'question')` in a query: the model reads each row's text, and SQL goes on with the rows that pass."""
+"""`judge` in a query: the model reads each row's text, and gives it a yes or no, or a label, for SQL to work on."""
+
+from collections import Counter
 
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
-from planloop_executor.tools.documents.label_rows import labels_of
+from planloop_executor.tools.documents.label_rows import OTHER, labels_of
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.trees import conditions_in, over_rows_of, owner_of, text
 from planloop_runtime.worker.context import StepContext
@@ -21,23 +23,23 @@ async def judged(tree: exp.Expr, step: StepContext, context: Context) -> tuple[s
     """The query with each judgement's rows in its place, so that it runs with no model, and a remark on each."""
     remarks = []
     for call in judgements_in(tree):
-        column, question = [*call.expressions, None, None][:2]
-        owner = owner_of(column, context.database.tables) if column else None
-        if not (owner and owner[2].kind == "text" and question and question.is_string and call.parent_select):
-            raise PlanloopError("sql_error", "judge takes a table's column of text, and a question in quotes")
-        texts = await _texts_at_stake(call.parent_select, owner[0], owner[2].name, context)
-        if len(set(texts.values())) > _MOST_TEXTS:
-            cause = f"the model would have to read over {_MOST_TEXTS} texts in {owner[2].name}"
-            raise PlanloopError("limit_exceeded", f"{cause}; use label_rows, and then query its table")
-        said = await labels_of(step, question.name, ["yes", "no"], list(texts.values())) if texts else []
-        passing = [number for number, answer in zip(texts, said, strict=True) if answer == "yes"]
-        call.replace(exp.column("rowid", owner[0], quoted=True).isin(*passing or [-1]))
-        unread = f", and gave no answer for {said.count(''):,}" * ("" in said)
-        remarks.append(
-            f'The model read each {owner[2].name} for "{question.name}". '
-            f"It said yes to {len(passing):,} of {len(texts):,}{unread}, so check those rows."
-        )
-    return text(tree), remarks
+        column, asked = [*call.expressions, exp.null(), exp.null()][:2]
+        words = asked.expressions if isinstance(asked, exp.Array) else [asked]
+        owner = owner_of(column, context.database.tables)
+        if not (owner and call.parent_select and words and all(each.is_string and each.name for each in words)):
+            raise PlanloopError("sql_error", "judge takes a table's column, and a question or a list of labels")
+        table, name, question = owner[0], owner[2].name, asked.name if asked.is_string else ""
+        labels = ["yes", "no"] if question else list(dict.fromkeys([*(each.name for each in words), OTHER]))
+        texts = await _texts_at_stake(call.parent_select, table, name, context)
+        said = dict(zip(texts, await labels_of(step, question, labels, [*texts.values()]), strict=True))
+        rowid = exp.column("rowid", table, quoted=True)
+        tests = {label: rowid.isin(*[row for row in said if said[row] == label] or [-1]) for label in labels}
+        cases = [exp.If(this=test, true=exp.Literal.string(label)) for label, test in tests.items()]
+        call.replace(tests["yes"] if question else exp.Case(ifs=cases))
+        counts = ", ".join(f"{label or 'no answer'} {count:,}" for label, count in Counter(said.values()).most_common())
+        purpose = f'for "{question}"' if question else "to label it"
+        remarks.append(f"The model read each {name} {purpose} ({counts or 'no rows'}), so check its judgement.")
+    return text(tree), list(dict.fromkeys(remarks))
 
 
 async def _texts_at_stake(select: exp.Select, table: str, column: str, context: Context) -> dict[int, str]:
@@ -46,4 +48,8 @@ async def _texts_at_stake(select: exp.Select, table: str, column: str, context: 
     for condition in filter(judgements_in, conditions_in(probe)):
         condition.replace(exp.true())
     rows = await context.database.rows(text(probe))
-    return {int(str(number)): " ".join(str(cell).split())[:_LONGEST_TEXT] for number, cell in rows if cell}
+    texts = {int(str(number)): " ".join(str(cell).split())[:_LONGEST_TEXT] for number, cell in rows if cell}
+    if len(set(texts.values())) > _MOST_TEXTS:
+        cause = f"the model would have to read over {_MOST_TEXTS} texts in {column}"
+        raise PlanloopError("limit_exceeded", f"{cause}; use label_rows, and then query its table")
+    return texts
