@@ -103,11 +103,12 @@ async def test_giving_up_stands_only_where_the_files_could_not_help(tmp_path, go
 ASKS = {"wanted": [{"tell": "the pet"}]} | steps(step("q", "query_table", path="pets.csv", question="{{goal}}"))
 
 
-async def test_a_question_is_never_made_into_a_change_but_is_warned_of(tmp_path):
-    replies = Replies(ASKS, parts="drop Rex: edit")
+@pytest.mark.parametrize(("second_opinion", "is_warned"), [("change", True), ("reply", False)])
+async def test_a_question_is_never_made_into_a_change_but_may_be_warned_of(tmp_path, second_opinion, is_warned):
+    replies = Replies(ASKS, second_opinion, parts="drop Rex: edit")
     planned = await next_turn(job_of(tmp_path, "Rex has gone", replies, FILES))
-    assert len(replies.calls) == 1
-    assert planned.warnings == ['No file was made or changed, though the goal seems to ask for that: "drop Rex".']
+    warning = 'No file was made or changed, though the goal seems to ask for that: "drop Rex".'
+    assert (len(replies.calls), planned.warnings) == (2, [warning] * is_warned)
 
 
 async def test_a_new_file_that_the_plan_overlooks_has_it_asked_for_again(tmp_path):

@@ -114,7 +114,7 @@ async def ask_for_turn(
             findings = [*check_merge(turn, job, look)]
             narrowings.extend([] if findings else kept_of(turn, job, check_each))
             findings += [*check_each(turn, job), *check_size(turn, job, most)]
-            findings = findings or [*check_parts(turn, await parts_beside(turn))]
+            findings = findings or [each async for each in check_parts(turn, await parts_beside(turn), job)]
         else:
             findings = check_answer(turn, job, look.text, may_go_on="steps" in forms)
         narrowings.extend(finding for finding in findings if isinstance(finding, Narrowing))

@@ -1,6 +1,6 @@
 """A second opinion on what a goal asks for. Among tools and files, a small model takes many a change for a question."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -43,6 +43,12 @@ async def parts_of(job: PlanJob) -> list[Part]:
     return [Part(action.strip(), kind.strip()) for action, _, kind in pairs if kind.strip() in _KINDS]
 
 
+async def _is_met_by_a_reply(job: PlanJob) -> bool:
+    prompt = load_prompt("planloop_planner", "change_or_reply").fill(goal=brief(job.goal, _GOAL_CHARACTERS))
+    reply = await job.model.ask(prompt, role="plan", max_tokens=_REPLY_TOKENS, pattern="reply|change", on_text=None)
+    return reply.text.strip().casefold() == "reply"
+
+
 def needs_parts(turn: Turn, job: PlanJob) -> bool:
     """Whether it is a first turn on a folder that would write nothing, or save a table where a change may be meant."""
     is_first = job.files.manifest and not (job.finished or job.request.failures)
@@ -61,7 +67,7 @@ def _makes_a_copy(turn: Turn, job: PlanJob) -> bool:
     return any(is_table_only(path) and share_of(PurePosixPath(path).stem, job.goal) >= 1 / 2 for path in read)
 
 
-def check_parts(turn: Turn, parts: Sequence[Part]) -> Iterator[Narrowing]:
+async def check_parts(turn: Turn, parts: Sequence[Part], job: PlanJob) -> AsyncIterator[Narrowing]:
     """For a turn that `needs_parts`. A finding with no hint only warns."""
     if not (writing := [part for part in parts if part.writes]):
         return
@@ -69,11 +75,11 @@ def check_parts(turn: Turn, parts: Sequence[Part]) -> Iterator[Narrowing]:
     hint = "the goal asks to: " + "; ".join(f"{p.action} ({wanted[p.kind]})" for p in parts if p.kind in wanted)
     if all(each.kind == "tell" for each in turn.wanted):
         warning = f'No file was made or changed, though the goal seems to ask for that: "{writing[0].action}".'
-        if any(part.kind == "edit" for part in writing):
+        if all(part.kind == "save" for part in writing):
+            yield Narrowing(hint, warning, fewest_steps=1, wants="more")
+        elif not (_only_edits(parts) and await _is_met_by_a_reply(job)):
             # The list often calls a question an edit, and a change that nobody asked for is the worse fault.
             yield Narrowing("", warning, lingers=True)
-        else:
-            yield Narrowing(hint, warning, fewest_steps=1, wants="more")
     elif _only_edits(parts):
         warning = "The model was not sure whether you want a new file or a change to yours, so check which it did."
         yield Narrowing(hint, warning, fewest_steps=1, wants="a change", lingers=True)
