@@ -83,3 +83,12 @@ async def test_a_further_kind_of_file_only_adds_to_the_cached_prefix(tmp_path, m
         prefixes.append(replies.calls[0].messages[:-1])
     alone, beside = prefixes
     assert beside[: len(alone)] == alone and beside[len(alone)].content.startswith("More tools")
+
+
+async def test_one_answer_cannot_begin_with_making_a_file(tmp_path):
+    await next_turn(job_of(tmp_path, "Go", replies := Replies({"question": "Which?"}), FILES | LETTER))
+    fill = steps(step("a", "fill_template", template="letter.txt", path="out.txt"))
+    verdicts = [
+        violation({"wanted": [{kind: "out.txt"}]} | fill, replies.calls[0].json_schema) for kind in ("tell", "make")
+    ]
+    assert verdicts[0] and not verdicts[1]

@@ -65,6 +65,8 @@ class StepsSchema:
 
     def for_one_thing(self, kind: str, tools: Sequence[ToolSpec]) -> Schema:
         """A tool that takes a request gets the whole goal, and then no other step has anything to do."""
+        # To begin an answer by making a file would only be refused.
+        tools = [tool for tool in tools if kind != "tell" or not tool.guide.makes] or tools
         whole = [with_fixed(tool, name, result_of(GOAL)) for tool in tools if (name := tool.guide.request)]
         others = [tool for tool in tools if not tool.guide.request or self.sizes[0] > 1]
         alone = {"type": "array", "items": {"anyOf": [*map(self._step, whole)]}, "minItems": 1, "maxItems": 1}
@@ -124,9 +126,7 @@ def _with_checklist(steps: StepsSchema, hands_goal_on: bool, wants: Wants | None
         choices = [] if wants == "a change" else choices
         # A tool that only answers can do nothing with a request for a change.
         changers = [tool for tool in steps.first if tool.effects != "none" or not tool.uses_model] or steps.first
-        # To begin an answer by making a file would only be refused.
-        tellers = [tool for tool in steps.first if not tool.guide.makes] or steps.first
-        for kind, fitting in [("tell", tellers)] * (not wants) + [("change", changers)]:
+        for kind, fitting in [("tell", steps.first)] * (not wants) + [("change", changers)]:
             choices.append(object_of(wanted=listing_of((kind,), 1, 1), steps=steps.for_one_thing(kind, fitting)))
     return choices
 
