@@ -415,11 +415,16 @@ async def test_rows_are_picked_by_meaning_and_only_those_at_stake_are_read(tmp_p
     assert (step.fixed_call, step.evidence[0].rows_used, step.evidence[0].asked) == (None, 1, None)
 
 
-async def test_a_judgement_of_no_column_is_asked_for_again(tmp_path):
-    text, model, _ = await queried(
-        tmp_path, NOTES, "age?", "FROM notes WHERE judge('old?')", "SELECT MAX(age) FROM notes"
-    )
-    assert text == "80" and "judge takes" in model.questions[1]
+@pytest.mark.parametrize(
+    ("query", "hint"),
+    [
+        ("FROM notes WHERE judge('old?')", "judge takes"),
+        ("SELECT SUM(age) FROM notes GROUP BY judge(note, ['food', 'heat'])", "groups have no names"),
+    ],
+)
+async def test_a_judgement_that_cannot_answer_is_asked_for_again(tmp_path, query, hint):
+    text, model, _ = await queried(tmp_path, NOTES, "age?", query, "SELECT MAX(age) FROM notes")
+    assert text == "80" and hint in model.questions[1]
 
 
 async def test_too_many_texts_to_judge_are_left_to_label_rows(tmp_path):

@@ -76,7 +76,7 @@ class Candidates:
             read = replies.pop().text.partition("Answer:")[2].strip()
             # Some of the rows can settle only what stands in them.
             self.reading = read if read and (self._context.is_whole or is_in(read, self._context.excerpt)) else None
-        if judgements_in(tree := parse(sql_in(replies[0].text))) and tree:
+        if tree := next(filter(judgements_in, (parse(sql_in(reply.text)) for reply in replies)), None):
             # Each further candidate would have every row read again.
             self.drawn.append(candidate := await self._judged(tree))
             return candidate if candidate.result else self.best

@@ -21,8 +21,10 @@ def judgements_in(tree: exp.Expr | None) -> list[exp.Anonymous]:
 
 async def judged(tree: exp.Expr, step: StepContext, context: Context) -> tuple[str, list[str]]:
     """The query with each judgement's rows in its place, so that it runs with no model, and a remark on each."""
-    remarks = []
-    for call in judgements_in(tree):
+    remarks, calls = [], judgements_in(tree)
+    if all(call.find_ancestor(exp.Group) for call in calls):
+        raise PlanloopError("sql_error", "the groups have no names; SELECT judge(...) AS kind, and GROUP BY kind")
+    for call in calls:
         column, asked = [*call.expressions, exp.null(), exp.null()][:2]
         words = asked.expressions if isinstance(asked, exp.Array) else [asked]
         owner = owner_of(column, context.database.tables)
