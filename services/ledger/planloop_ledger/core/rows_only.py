@@ -3,7 +3,8 @@
 from planloop_contracts.plan import MERGE, Plan, Step
 from planloop_contracts.team_tools import ECHO
 
-_SAVING = ("save_table", "append_rows")
+_SAVING = {"save_table": "table", "append_rows": "table", "write_file": "text"}
+"""Each tool's argument that holds what it saves."""
 
 
 def without_saving(plan: Plan) -> Plan:
@@ -12,5 +13,5 @@ def without_saving(plan: Plan) -> Plan:
     is_needed = any(last.id in plan.dependencies()[step.id] for step in steps)
     if last.tool not in _SAVING or is_needed or not steps or (plan.merge and plan.merge.tool != ECHO):
         return plan
-    merge = Step(id=MERGE, tool=ECHO, args={"text": last.args.get("table")})
+    merge = Step(id=MERGE, tool=ECHO, args={"text": last.args.get(_SAVING[last.tool])})
     return plan.model_copy(update={"steps": steps, "merge": merge})

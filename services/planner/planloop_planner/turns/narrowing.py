@@ -86,11 +86,12 @@ def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[
 
 def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     """A tool for tables on a document that holds none."""
-    guide = guide_of(turn.steps[0], job)
-    paths = paths_in(turn.steps[0], guide.reads)
-    if guide.request and guide.needs == ("tables",) and paths and look.prose.issuperset(paths):
-        hint, warning = f"{paths[0]} is a text, and holds no table", f"{paths[0]} seems to hold no table."
-        yield Narrowing(hint, warning, fewest_steps=1, opens="texts")
+    for place, step in enumerate(turn.steps):
+        guide = guide_of(step, job)
+        paths = paths_in(step, guide.reads)
+        if guide.request and guide.needs == ("tables",) and paths and look.prose.issuperset(paths):
+            hint, warning = f"{paths[0]} is a text, and holds no table", f"{paths[0]} seems to hold no table."
+            yield Narrowing(hint, warning, fewest_steps=1, opens=None if place else "texts")
 
 
 def check_table_as_text(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
