@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from planloop._cli.output import Json, print_json, print_table, print_text
 from planloop._cli.run import plan_or_name, run
-from planloop._cli.session import EnginePin, Inputs, mapping_in, with_client
+from planloop._cli.session import Constraints, EnginePin, Inputs, mapping_in, with_client
 from planloop.display import duration
 from planloop_contracts.base import PlanloopError
 
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 GoalText = Annotated[str, Argument(help="What you want done.")]
 Subject = Annotated[str, Argument(metavar="TASK|FILE|NAME", help="A task's id, a plan's file, or a saved plan's name.")]
 Workspace = Annotated[Path | None, Option("--workspace", "-w", help="Default: the files here that are named.")]
-Constraints = Annotated[
-    list[str] | None,
-    Option("--constraint", "--constraints", metavar="TEXT", help="A condition that the plan must meet."),
-]
 
 
 def create(

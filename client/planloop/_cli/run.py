@@ -10,6 +10,7 @@ from typer import Option
 from planloop._cli.output import Json
 from planloop._cli.session import (
     AutonomyLevel,
+    Constraints,
     Detach,
     EnginePin,
     Includes,
@@ -43,6 +44,7 @@ def run(
     detach: Detach = False,
     include: Includes = None,
     inputs: Inputs = None,
+    constraints: Constraints = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="What {{run:date}} and the like stand for.")] = None,
     files: Annotated[
         list[str] | None, Option("--file", "--files", metavar="[NAME=]PATH", help="Add a text file from elsewhere.")
@@ -66,16 +68,6 @@ def run(
     ] = None,
     read_only: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Files that no step may change.", rich_help_panel=_TERMS)
-    ] = None,
-    constraints: Annotated[
-        list[str] | None,
-        Option(
-            "--constraint",
-            "--constraints",
-            metavar="TEXT",
-            help="A condition that the plan must meet.",
-            rich_help_panel=_TERMS,
-        ),
     ] = None,
     strategy: Annotated[
         str | None, Option(help=f"{', '.join(get_args(Strategy))}. Default: auto.", rich_help_panel=_PLANNING)

@@ -29,6 +29,10 @@ EnginePin = Annotated[str | None, typer.Option("--engine", help="Pin the models:
 Includes = Annotated[
     list[str] | None, typer.Option("--include", metavar="GLOB", help="Also take these hidden or ignored files.")
 ]
+Constraints = Annotated[
+    list[str] | None,
+    typer.Option("--constraint", "--constraints", metavar="TEXT", help="A condition that the plan must meet."),
+]
 Inputs = Annotated[
     list[str] | None,
     typer.Option("--input", "--inputs", metavar="NAME=VALUE", help="A plan's input; or all, as JSON or a file."),
