@@ -61,7 +61,8 @@ class Models:
         """
         if isinstance(about, Task) and about.status.ended:
             own = [*about.attached, *(change.path for change in about.files if change.after)]
-            request = WarmUp(suffixes=await asyncio.to_thread(_suffixes_in, about.folder and about.folder.path, own))
+            folder = about.folder.path if about.folder else None
+            request = WarmUp(suffixes=await asyncio.to_thread(_suffixes_in, folder, own))
         elif isinstance(about, Task):
             request = WarmUp(tools=[step.tool for step in about.steps if step.tool and not step.attempts])
         else:
