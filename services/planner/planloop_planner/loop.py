@@ -7,6 +7,7 @@ ends the task: with an answer, a question, or the reason why it cannot.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from planloop_contracts.base import PlanloopError
 from planloop_contracts.jobs import Answered, Planned
 from planloop_contracts.plan import Plan, Step
 from planloop_contracts.task import Deliverable
@@ -15,7 +16,6 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns import ending
 from planloop_planner.turns.asking import ask_for_turn
 from planloop_planner.turns.checklist import undelivered
-from planloop_planner.turns.narrowing import SEARCH_THE_TEXTS, Narrowing
 from planloop_planner.turns.replies import ENDINGS, Form, Turn
 from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import answers_the_goal, code_step, kept_steps
@@ -42,30 +42,42 @@ async def next_turn(job: PlanJob, bounds: Bounds = AUTO) -> Planned | Answered:
         error = job.request.failures[-1].error
         if any(error.code in tool.guide.final_errors for tool in job.tools.values()):
             return Answered(answer=error.message, outcome="not_done")
-    forms, remark, held_to = _forms(job, bounds), "", list[Narrowing]()
-    if job.model.profile.has("closing") and ending.seems_done(job):
-        with suppress(NoSoundReply):
-            turn = await ending.ask_to_close(job, may_go_on="steps" in forms)
-            unread = "steps" in forms and ending.seen_in_part(turn, job)
-            if turn.form == "answer" and not unread:
-                return _conclude(job, turn, bounds)
-            remark = f"Still to do: {unread or turn.text}"
-            if unread:
-                forms, held_to = {"steps"}, [SEARCH_THE_TEXTS]
-    turn = await ask_for_turn(job, forms, bounds.steps_a_turn, remark, held_to=held_to)
+    turn = await _turn(job, bounds)
     if turn.form == "steps":
         wanted = turn.wanted or job.request.wanted
         is_final = bounds.one_turn or is_all_that_is_wanted(turn.steps[-1], wanted, job)
         warnings = ending.warnings_on_sources(job, [*job.finished, *turn.steps]) if is_final else []
         planned = planned_with(job, turn.steps, bounds.strategy, is_final)
         return planned.model_copy(update={"wanted": turn.wanted, "warnings": [*turn.warnings, *warnings]})
-    if remark and turn.form == "answer" and not turn.left:
-        doubt = "The model was not sure that the results cover the whole goal, so check the answer against it."
-        turn = replace(turn, warnings=[*turn.warnings, doubt])
     if turn.form == "question" and job.request.attended and ASK_USER in job.tools:
         question = code_step(job, ASK_USER, "Ask you a question", question=turn.text)
         return planned_with(job, [question], bounds.strategy)
     return _conclude(job, turn, bounds)
+
+
+async def _turn(job: PlanJob, bounds: Bounds) -> Turn:
+    """Where the work seems done, a small model is first asked just to close."""
+    forms, closing = _forms(job, bounds), None
+    if job.model.profile.has("closing") and ending.seems_done(job):
+        with suppress(NoSoundReply):
+            closing = await ending.ask_to_close(job, may_go_on="steps" in forms)
+    if closing is None:
+        return await ask_for_turn(job, forms, bounds.steps_a_turn)
+    if "steps" in forms and (unread := ending.seen_in_part(closing, job)):
+        return await ask_for_turn(job, {"steps"}, bounds.steps_a_turn, f"Still to do: {unread.hint}", held_to=[unread])
+    if closing.form == "answer":
+        return closing
+    try:
+        turn = await ask_for_turn(job, forms, bounds.steps_a_turn, f"Still to do: {closing.text}")
+    except PlanloopError as error:
+        if error.code != "no_plan":
+            raise
+        # To fail now would throw away what the steps have found.
+        return replace(await ending.ask_to_close(job, may_go_on=False), left=[closing.text])
+    if turn.form == "answer" and not turn.left:
+        doubt = "The model was not sure that the results cover the whole goal, so check the answer against it."
+        return replace(turn, warnings=[*turn.warnings, doubt])
+    return turn
 
 
 def planned_with(job: PlanJob, steps: list[Step], strategy: str, final: bool = False) -> Planned:

@@ -43,6 +43,11 @@ async def test_a_small_model_can_go_on_from_the_closing_question(tmp_path):
     assert [each.id for each in planned.plan.steps] == ["s"] and "Still to do: save it" in replies.questions[1]
 
 
+async def test_results_are_still_told_where_the_model_can_only_repeat_its_steps(tmp_path):
+    answered, _ = await ending(tmp_path, {"more": "save it"}, *[steps(QUERY)] * 3, {"answer": "It is 17 kg."})
+    assert (answered.outcome, answered.answer, answered.left) == ("partial", "It is 17 kg.", ["save it"])
+
+
 async def test_a_result_that_was_found_does_not_end_as_not_in_the_files(tmp_path):
     replies = {"more": "the mean"}, {"not_in_files": "No mean."}, {"answer": "It is 17 kg."}
     answered, _ = await ending(tmp_path, *replies)

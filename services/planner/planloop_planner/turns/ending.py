@@ -13,6 +13,7 @@ from planloop_contracts.team_tools import ASK_USER, ECHO
 from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import undelivered
+from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.prompt import describe_goal, describe_progress, is_cut
 from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
 from planloop_planner.turns.sources import guide_of
@@ -58,7 +59,7 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     """Doubts an answer that comes too early, or has a figure from nowhere."""
     if turn.form != "answer":
         return []
-    request, findings = job.request, []
+    request, findings = job.request, list[Finding]()
     if may_go_on and not turn.left and (lacking := undelivered(job)):
         findings.append(Finding(f"you have yet to {lacking[0]}", f"Nothing was done to {lacking[0]}."))
     if request.reason == "failed" and not turn.left:
@@ -85,18 +86,20 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
         hint = f"{figures[0]} is in no result; give only figures that the results hold"
         findings.append(Finding(hint, f"The answer gives {figures[0]}, which no step worked out, so check it."))
     if unread := seen_in_part(turn, job):
-        findings.append(Finding(unread, "The model saw only the start of what was read, so check the answer."))
+        findings.append(unread)
     return [*findings, *_dropped_rows(_filled(turn.text, job), job)]
 
 
-def seen_in_part(turn: Turn, job: PlanJob) -> str | None:
-    """What to tell a model that answers in its own words, straight from a long file of which it saw the start."""
+def seen_in_part(turn: Turn, job: PlanJob) -> Narrowing | None:
+    """Doubts an answer in the model's own words, straight from a long file of which it saw the start."""
     for step in job.finished[-1:] if turn.form == "answer" else ():
         spec = job.tools.get(step.tool or "")
         is_reading = spec and spec.guide.reads and not (spec.uses_model or acts(spec))
         whole, is_table = result_of(step.id), job.request.results[step.id].table
         if is_reading and not is_table and is_cut(step, job) and whole not in turn.text:
-            return f"put the goal to a tool that searches the texts, since you saw only the start of {whole}"
+            hint = f"put the goal to a tool that searches the texts, since you saw only the start of {whole}"
+            warning = "The model saw only the start of what was read, so check the answer."
+            return Narrowing(hint, warning, opens="texts", hands_on=True)
     return None
 
 

@@ -60,7 +60,6 @@ def _held_to(step: Step, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
 KEEP_TO_FILES = Narrowing(
     "look in the file first", "The model gave up without opening the file.", fewest_steps=1, opens="files"
 )
-SEARCH_THE_TEXTS = Narrowing("", opens="texts", hands_on=True)
 
 
 def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[Finding]]) -> Iterator[Narrowing]:
