@@ -19,6 +19,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from bench.quality.data import Evaluation, select
 from bench.quality.results import Attempt
 from bench.quality.scorer import is_right
@@ -27,6 +29,7 @@ from planloop_runtime.settings import Settings
 
 _FOLLOW_UP = "And which region had the lowest revenue?"
 _SETS = ("spider", "wtq_large")
+_IDLE_PERCENT = 30
 _READ = re.compile(r"read (\d+) tokens \((\d+) cached\)")
 
 
@@ -36,9 +39,11 @@ class Timed:
     tokens: int
     """Those that the model read and had not cached."""
     answer: str
+    warmed: int
+    """Those that it read after the answer, ahead of a follow-up."""
 
     def __str__(self) -> str:
-        return f"{self.seconds:.0f} s, {self.tokens:,} tokens"
+        return f"{self.seconds:.0f} s, {self.tokens:,} tokens" + f", and {self.warmed:,} afterwards" * bool(self.warmed)
 
 
 class Checkout:
@@ -62,7 +67,11 @@ class Checkout:
     def run(self, goal: str, folder: Path, *more: str) -> Timed:
         before, started = self._tokens_read(), time.perf_counter()
         task = json.loads(self.command("run", goal, "--workspace", folder, "--yes", "--json", *more))
-        return Timed(time.perf_counter() - started, self._tokens_read() - before, task.get("answer") or "")
+        seconds, answered = time.perf_counter() - started, self._tokens_read()
+        # A warm-up would slow the other checkout's turn.
+        while psutil.cpu_percent(interval=2) > _IDLE_PERCENT:
+            pass
+        return Timed(seconds, answered - before, task.get("answer") or "", self._tokens_read() - answered)
 
     def _tokens_read(self) -> int:
         logs = "".join(path.read_text("utf-8") for path in self._home.glob("logs/executor-llamacpp*"))
