@@ -44,6 +44,11 @@ class Guide(Message):
     """The codes of its errors that end the task, since the planner must not look for another way."""
 
     @property
+    def asks_the_files(self) -> bool:
+        """Whether it puts a request in words to files of some kind."""
+        return bool(self.request and self.needs)
+
+    @property
     def makes(self) -> set[str]:
         """The arguments that name a file which it writes without reading."""
         return set(self.writes) - set(self.reads)

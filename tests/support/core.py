@@ -133,12 +133,12 @@ class World:
             self.policy.registry.change_folder(decision.state.goal.project, name, changes)
         return decision.messages
 
-    def submit(self, *steps, autonomy=4, merge=None, files=(), yes=False, schedule=None, **fields):
+    def submit(self, *steps, autonomy=4, merge=None, files=(), yes=False, schedule=None, earlier=(), **fields):
         """With no steps and no `plan`, the goal goes to the planner."""
         plan = {"steps": list(steps), "merge": merge} if steps else None
         goal = parse_goal({"goal": "do it", "autonomy": autonomy, "plan": plan, **fields})
         snapshot = {path: entry("as it was") for path in files}
-        origin = Origin(snapshot=snapshot, approver="ann" if yes else None, schedule=schedule)
+        origin = Origin(snapshot=snapshot, approver="ann" if yes else None, schedule=schedule, earlier=earlier)
         return self.send(goal.id or self.new_id("task"), Create(goal, origin, TRACEPARENT))
 
     def save_plan(self, *steps, **bounds):

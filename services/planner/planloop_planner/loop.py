@@ -101,7 +101,7 @@ def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
     if profile.has("act_first") and not any(result.nothing for result in request.results.values()):
         # A tool that puts a question to the files says so itself when they hold no answer.
         last = [guide_of(step, job) for step in job.finished[-1:] if request.reason == "continue"]
-        was_answered = any(guide.request and guide.needs for guide in last)
+        was_answered = any(guide.asks_the_files for guide in last)
         # Nor does one step's error undo what the others found.
         has_found = was_answered or (request.reason == "failed" and job.finished)
         forms -= {"not_in_files"} if has_found or undelivered(job) else set()

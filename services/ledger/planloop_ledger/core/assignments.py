@@ -18,7 +18,7 @@ from planloop_contracts.protection import lists_any
 from planloop_contracts.task import StepStatus
 from planloop_ledger.core import approvals, budgets, graph
 from planloop_ledger.core.arguments import given_to, results_read_by
-from planloop_ledger.core.briefing import conversation_so_far, standard_context
+from planloop_ledger.core.briefing import conversation_for, standard_context
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.ending import outputs_of, warnings_of
 from planloop_ledger.core.guidance import guidance_files, hidden_rules
@@ -177,7 +177,7 @@ def _step_request(state: TaskState, step: StepState, context: Context) -> StepRe
     if step.items is None:
         results, given = results_read_by(state, step), given_to(state, step)
         setbacks = step.setbacks if context.rules.reflexion else []
-        told = standard_context(state, context), conversation_so_far(state.origin.earlier)
+        told = standard_context(state, context), conversation_for(step.step, state, context)
         is_made = step.step.tool in context.fleet.made
         return StepRequest(
             step=step.step,

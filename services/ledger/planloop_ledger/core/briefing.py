@@ -1,8 +1,8 @@
 """What a task's models are told before anything else: who they are, and what was said earlier."""
 
 from planloop_contracts.agents import SCRATCH_FOLDER, TEAM_FOLDER
-from planloop_contracts.conversations import Turn
 from planloop_contracts.phrases import clipped
+from planloop_contracts.plan import Step
 from planloop_ledger.core.context import Context
 from planloop_ledger.core.roles import rights_of
 from planloop_ledger.core.state import TaskState
@@ -28,7 +28,11 @@ def _listed(names: frozenset[str]) -> str:
     return ", ".join(sorted(names)) or "none"
 
 
-def conversation_so_far(turns: list[Turn]) -> str:
+def conversation_for(step: Step, state: TaskState, context: Context) -> str:
+    """A restated question to the files needs none. Shown it, a small model chats on, and makes up its figures."""
+    tool, turns = context.fleet.tools.get(step.tool or ""), state.origin.earlier
+    if state.restated and tool and tool.guide.asks_the_files and tool.effects == "none":
+        return ""
     lines = ["The conversation so far:"] if turns else []
     for turn in turns:
         reply = turn.answer if turn.answer is not None else f"(no answer: the task is {turn.status})"

@@ -8,8 +8,9 @@ from planloop_contracts import commands as c
 from planloop_contracts import events as e
 from planloop_contracts.agents import Agent, Analysis, Change, MadeTool, Team, ToolTest
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.conversations import Turn
 from planloop_contracts.team_tools import LEDGER_TOOLS
-from planloop_contracts.tools import ToolSpec
+from planloop_contracts.tools import Guide, ToolSpec
 from tests.support.core import TOOLS, World, entry, output, step
 
 ANALYSIS = Analysis(**dict.fromkeys(Analysis.model_fields, "said"))
@@ -287,3 +288,15 @@ def test_versions_count_up_across_a_deletion_which_also_leaves_the_teams():
     assert registry.teams["desk"].members == ["cy"]
     store(world, agents=[agent("bo")], removed=[("agent", "cy")])
     assert (registry.version_of("agent", "bo"), registry.teams) == (3, {})
+
+
+@pytest.mark.parametrize(
+    ("tool", "restated", "is_told"), [("query", "Ben?", 0), ("query", None, 1), ("ask", "Ben?", 1)]
+)
+def test_a_restated_question_to_the_files_goes_without_the_conversation(tool, restated, is_told):
+    world = World()
+    query = TOOLS["ask"].model_copy(update={"name": "query", "guide": Guide(request="text", needs=("tables",))})
+    world.fleet = replace(world.fleet, tools={**TOOLS, "query": query})
+    task = world.submit(earlier=[Turn(task_id="t", goal="Noor?", status="completed", created_at=world.now, answer="9")])
+    task.plan(step("a", tool), restated=restated)
+    assert task.do("a").request.briefing == ["The conversation so far:\nUser: Noor?\nReply: 9"] * is_told
