@@ -98,6 +98,8 @@ class Batch:
         for reply in [*self._waiting, *self._running]:
             if reply.only_warms and not self._prefixes.lacks_prefix(reply):
                 reply.ended = True
+                if reply in self._waiting:
+                    reply.cached = len(reply.prompt.tokens)
                 self._report(reply)
 
     def _admit(self) -> None:
