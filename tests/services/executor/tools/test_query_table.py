@@ -193,10 +193,11 @@ async def test_ids_of_different_things_are_doubted(tmp_path, matching):
     assert "Join with orders.customer_id" in model.questions[1] and "ids of different things" in step.warnings[0]
 
 
-async def test_groups_ranked_by_their_largest_row_are_doubted(tmp_path):
-    query = "SELECT kind, MAX(amount) AS most FROM orders GROUP BY kind ORDER BY most DESC LIMIT 1"
+@pytest.mark.parametrize(("extreme", "order", "most"), [("MAX", "DESC", "largest"), ("MIN", "", "smallest")])
+async def test_groups_ranked_by_one_of_their_rows_are_doubted(tmp_path, extreme, order, most):
+    query = f"SELECT kind, {extreme}(amount) AS most FROM orders GROUP BY kind ORDER BY most {order} LIMIT 1"
     _, model, step = await queried(tmp_path, SHOP, "Top kind?", query)
-    assert "SUM" in model.questions[1] and "largest single amount" in step.warnings[0]
+    assert "SUM" in model.questions[1] and f"{most} single amount" in step.warnings[0]
 
 
 async def test_an_empty_result_is_nothing(tmp_path):

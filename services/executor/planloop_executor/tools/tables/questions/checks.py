@@ -90,7 +90,8 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
 
 
 async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> list[Finding]:
-    found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context), *_groups_ranked_by_a_row(tree)]
+    found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context)]
+    found += _groups_ranked_by_a_row(tree, context)
     found += [*_counts_of_one_row(tree, result, context), *_negations_across_a_join(tree, context)]
     found += [*_blanks_that_are_zeros(tree, context), *_words_for_a_meaning(tree, context)]
     if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
@@ -119,15 +120,17 @@ def _shares_above_all(tree: exp.Expr, result: QueryResult) -> Iterator[Finding]:
             yield Finding(hint, "A share comes out above 100%; check what it was divided by.")
 
 
-def _groups_ranked_by_a_row(tree: exp.Expr) -> Iterator[Finding]:
+def _groups_ranked_by_a_row(tree: exp.Expr, context: Context) -> Iterator[Finding]:
     """The top group by its largest row is just the top row, so the grouping may have been meant for a total."""
     if not (isinstance(tree, exp.Select) and all(map(tree.args.get, ("group", "order", "limit")))):
         return
     first = tree.args["order"].expressions[0]
     key = next((each.unalias() for each in tree.selects if each.alias and each.alias == first.this.name), first.this)
-    if first.args.get("desc") and isinstance(key, exp.Max) and isinstance(key.this, exp.Column):
-        hint = f"MAX ranks single rows. If {key.this.name} is an amount that adds up, rank by its SUM."
-        yield Finding(hint, f"This ranks by the largest single {key.this.name}, and not by a total.")
+    extreme, most = (exp.Max, "largest") if first.args.get("desc") else (exp.Min, "smallest")
+    owner = owner_of(key.this, context.database.tables) if isinstance(key, extreme) else None
+    if owner and owner[2].kind == "number":
+        hint = f"{key.key.upper()} ranks single rows. If {key.this.name} is an amount that adds up, rank by its SUM."
+        yield Finding(hint, f"This ranks by the {most} single {key.this.name}, and not by a total.")
 
 
 def _counts_of_one_row(tree: exp.Expr, result: QueryResult, context: Context) -> Iterator[Finding]:
