@@ -157,7 +157,7 @@ def test_a_text_template_keeps_its_encoding_and_line_ends():
 async def merged(tmp_path, *replies):
     files = {"note.txt": "Dear [Name], [fee] is due.", "club.csv": "name;open\nAnn;12,50\nBo;0,00\nCy;3,00\n"}
     step = make_step(
-        tmp_path, files, Replies("Who is unpaid?", *replies, profile=replace(SMALL, aids=frozenset())).model
+        tmp_path, files, Replies("For: those unpaid", *replies, profile=replace(SMALL, aids=frozenset())).model
     )
     await call(mail_merge, step, template="note.txt", table="club.csv", path="out/{name}.txt", request="those unpaid")
     return step

@@ -61,8 +61,9 @@ async def _question_for(step: StepContext, request: str) -> str:
         return f"List all columns of the rows that get a document here, with no totals: {request}"
     prompt = load_prompt(__package__, "which_rows").fill(request=request)
     reply = await step.model.ask(prompt, role="judge", max_tokens=step.model.profile.reply_tokens, stop=["\n"])
-    step.log(f"The rows: {reply.text.strip()}")
-    return f"{reply.text.strip() or request} Select all their columns."
+    rows = reply.text.removeprefix("For:").strip() or request
+    step.log(f"The rows: {rows}")
+    return f"List {rows}. Select all their columns."
 
 
 async def _with_every_placeholder(step: StepContext, table: TypedTable, text: str) -> TypedTable:
