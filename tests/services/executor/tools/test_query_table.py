@@ -277,13 +277,14 @@ async def test_more_are_drawn_only_when_two_disagree(tmp_path):
 async def test_a_reading_bears_out_a_query_and_stands_in_only_where_none_runs(tmp_path):
     files, query = {"customers.csv": SHOP["customers.csv"]}, "SELECT name FROM customers WHERE credit = 250"
 
-    async def read_as(answer, query):
-        others = {"reading": f"Rows: some\nAnswer: {answer}"}
+    async def read_as(answer, query, rows="some"):
+        others = {"reading": f"Rows: {rows}\nAnswer: {answer}"}
         text, _, step = await queried(tmp_path, files, "Which name?", query, aids=["reading"], others=others)
         return text, len(step.warnings)
 
     assert [await read_as("Bo", query), await read_as("Cy", query)] == [("Bo", 0), ("Bo", 1)]
     assert await read_as("Cy", "SELECT nonsense(") == ("Cy", 1)
+    assert await read_as("Cy", query, rows="Cy: 250 + 250 = 517") == ("Bo", 0)
 
 
 @pytest.mark.parametrize(("value", "expected"), [("Ivoire", "Di"), ("Austria", "The files do not say")])

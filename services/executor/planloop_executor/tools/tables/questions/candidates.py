@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
+from planloop_contracts.figures import unfounded_figures
 from planloop_executor.tools.tables.questions.checks import NO_ROWS, AbsentValue, absent_values, findings_on, is_empty
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.questions.judging import Judge
@@ -73,9 +74,7 @@ class Candidates:
             asks.append(self._ask(model, hints, temperature=_SAMPLING_TEMPERATURE, seed=seed + 1))
         replies = await together(asks)
         if reads:
-            read = replies.pop().text.partition("Answer:")[2].strip()
-            # Some of the rows can settle only what stands in them.
-            self.reading = read if read and (self._context.is_whole or is_in(read, self._context.excerpt)) else None
+            self.reading = self._answer_read(replies.pop().text)
         if tree := next(filter(judgements_in, (parse(sql_in(reply.text)) for reply in replies)), None):
             # Each further candidate would have every row read again.
             self.drawn.append(candidate := await self._judged(tree))
@@ -114,6 +113,14 @@ class Candidates:
         voters = (other for other in self.drawn if candidate.findings or not other.findings)
         others = sum(bool(other.result and agree(other.result, result)) for other in voters)
         return others + bool(self.reading and states(self.reading, result))
+
+    def _answer_read(self, reply: str) -> str | None:
+        rows, _, answer = (part.strip() for part in reply.partition("Answer:"))
+        # A model that picks a row by totals of its own is right only by chance.
+        if not answer or unfounded_figures(rows, [self._context.text, self._question, answer]):
+            return None
+        # Some of the rows can settle only what stands in them.
+        return answer if self._context.is_whole or is_in(answer, self._context.excerpt) else None
 
     def _prompt(self, hints: list[str]) -> Prompt:
         sentences = ", ".join(map(spelled, self._context.sentences))
