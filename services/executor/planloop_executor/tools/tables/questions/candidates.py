@@ -8,7 +8,14 @@ from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.figures import unfounded_figures
-from planloop_executor.tools.tables.questions.checks import NO_ROWS, AbsentValue, absent_values, findings_on, is_empty
+from planloop_executor.tools.tables.questions.checks import (
+    NO_ROWS,
+    AbsentValue,
+    RankedByRow,
+    absent_values,
+    findings_on,
+    is_empty,
+)
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.questions.judging import Judge
 from planloop_executor.tools.tables.questions.likeness import is_in, words_of
@@ -196,6 +203,11 @@ class Candidates:
             self.absent += [lost] * (lost not in self.absent)
             return Candidate(sql, findings=[Finding(f"The question is about '{lost.value}'.")])
         candidate.findings.extend(await findings_on(tree, result, self._context))
+        if not (candidate.findings or tree.find(exp.Sum, exp.Avg, exp.Count)):
+            alike = (other for other in self.drawn if other.result and agree(other.result, result))
+            candidate.findings.extend(
+                {each for other in alike for each in other.findings if isinstance(each, RankedByRow)}
+            )
         if NO_ROWS in candidate.findings:
             values = (each.name for condition in conditions_in(tree) for each in condition.find_all(exp.Literal))
             self._asked_for |= {value for value in values if is_in(value, self._question)}

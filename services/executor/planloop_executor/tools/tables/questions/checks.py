@@ -24,6 +24,10 @@ NO_ROWS = Finding(
 _FEW_VALUES = 8
 
 
+class RankedByRow(Finding):
+    """It holds for any query that gets the same result with no total."""
+
+
 @dataclass(frozen=True)
 class AbsentValue:
     value: str
@@ -130,7 +134,7 @@ def _groups_ranked_by_a_row(tree: exp.Expr, context: Context) -> Iterator[Findin
     owner = owner_of(key.this, context.database.tables) if isinstance(key, extreme) else None
     if owner and owner[2].kind == "number":
         hint = f"{key.key.upper()} ranks single rows. If {key.this.name} is an amount that adds up, rank by its SUM."
-        yield Finding(hint, f"This ranks by the {most} single {key.this.name}, and not by a total.")
+        yield RankedByRow(hint, f"This ranks by the {most} single {key.this.name}, and not by a total.")
 
 
 def _counts_of_one_row(tree: exp.Expr, result: QueryResult, context: Context) -> Iterator[Finding]:
