@@ -200,12 +200,10 @@ async def test_groups_ranked_by_one_of_their_rows_are_doubted(tmp_path, extreme,
     assert "SUM" in model.questions[1] and f"{most} single amount" in step.warnings[0]
 
 
-async def test_that_doubt_holds_for_the_same_row_found_without_groups(tmp_path):
-    grouped = "SELECT kind FROM orders GROUP BY kind ORDER BY MAX(amount) DESC LIMIT 1"
-    _, _, step = await queried(
-        tmp_path, SHOP, "Top kind?", grouped, "SELECT kind FROM orders ORDER BY amount DESC LIMIT 1"
-    )
-    assert "largest single amount" in step.warnings[0]
+async def test_that_doubt_goes_back_to_the_model_and_no_plain_query_gets_round_it(tmp_path):
+    queries = [f"SELECT kind FROM orders GROUP BY kind ORDER BY {each}(amount)" for each in ("MIN", "SUM")]
+    _, model, step = await queried(tmp_path, SHOP, "Last kind?", *queries, aids=["plain_prompt"])
+    assert "rank by its SUM" in model.questions[1] and step.evidence[0].query == queries[1]
 
 
 async def test_an_empty_result_is_nothing(tmp_path):

@@ -90,7 +90,8 @@ class Candidates:
         if attempt.number:
             return self.best
         is_split = profile.has("votes") and not self.best.findings and self.support(self.best) < 2
-        if profile.has("plain_prompt") and (is_split or self.best.findings):
+        is_faulty = any(not isinstance(each, RankedByRow) for each in self.best.findings)
+        if profile.has("plain_prompt") and (is_split or is_faulty):
             await self._add([await self._ask_plainly(model)])
         if is_split and self.support(self.best) < 2:
             heats = [{"temperature": _SAMPLING_TEMPERATURE, "seed": seed + 2 + n} for n in range(_FURTHER_SAMPLES)]
@@ -203,11 +204,6 @@ class Candidates:
             self.absent += [lost] * (lost not in self.absent)
             return Candidate(sql, findings=[Finding(f"The question is about '{lost.value}'.")])
         candidate.findings.extend(await findings_on(tree, result, self._context))
-        if not (candidate.findings or tree.find(exp.Sum, exp.Avg, exp.Count)):
-            alike = (other for other in self.drawn if other.result and agree(other.result, result))
-            candidate.findings.extend(
-                {each for other in alike for each in other.findings if isinstance(each, RankedByRow)}
-            )
         if NO_ROWS in candidate.findings:
             values = (each.name for condition in conditions_in(tree) for each in condition.find_all(exp.Literal))
             self._asked_for |= {value for value in values if is_in(value, self._question)}

@@ -25,7 +25,7 @@ _FEW_VALUES = 8
 
 
 class RankedByRow(Finding):
-    """It holds for any query that gets the same result with no total."""
+    """Only its hint mends it. Asked afresh, a model ranks the same rows with no groups, which no check can doubt."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _shares_above_all(tree: exp.Expr, result: QueryResult) -> Iterator[Finding]:
 
 def _groups_ranked_by_a_row(tree: exp.Expr, context: Context) -> Iterator[Finding]:
     """The top group by its largest row is just the top row, so the grouping may have been meant for a total."""
-    if not (isinstance(tree, exp.Select) and all(map(tree.args.get, ("group", "order", "limit")))):
+    if not (isinstance(tree, exp.Select) and all(map(tree.args.get, ("group", "order")))):
         return
     first = tree.args["order"].expressions[0]
     key = next((each.unalias() for each in tree.selects if each.alias and each.alias == first.this.name), first.this)
