@@ -131,8 +131,11 @@ def _groups_ranked_by_a_row(tree: exp.Expr, context: Context) -> Iterator[Findin
     first = tree.args["order"].expressions[0]
     key = next((each.unalias() for each in tree.selects if each.alias and each.alias == first.this.name), first.this)
     extreme, most = (exp.Max, "largest") if first.args.get("desc") else (exp.Min, "smallest")
-    owner = owner_of(key.this, context.database.tables) if isinstance(key, extreme) else None
-    if owner and owner[2].kind == "number":
+    if not (isinstance(key, extreme) and isinstance(key.this, exp.Column)):
+        return
+    # A subquery's column has no owner, and may well be an amount.
+    owner = owner_of(key.this, context.database.tables)
+    if not owner or owner[2].kind == "number":
         hint = f"{key.key.upper()} ranks single rows. If {key.this.name} is an amount that adds up, rank by its SUM."
         yield RankedByRow(hint, f"This ranks by the {most} single {key.this.name}, and not by a total.")
 
