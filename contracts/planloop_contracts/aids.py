@@ -5,6 +5,7 @@ from typing import Literal
 Aid = Literal[
     "checklist",
     "examples",
+    "similar_plans",
     "act_first",
     "whole_goal",
     "parts",

@@ -28,14 +28,22 @@ class Guide(Message):
     """The arguments that name files, folders or globs which exist, and which the tool reads or works on."""
     writes: tuple[str, ...] = ()
     """The arguments that name a file which it makes or changes."""
+    suffixes: tuple[str, ...] = ()
+    """Those of the files that it can make, unless it can make any."""
+    for_tables: str | None = None
+    """The tool that does its job better where the files are tables."""
     tables: tuple[str, ...] = ()
     """The arguments that take an earlier step's table."""
     request: str | None = None
     """The argument that takes a request in words, which may be the whole goal."""
+    pattern: str | None = None
+    """The argument that takes the words or the pattern to look for."""
     explicit: tuple[str, ...] = ()
     """The arguments that say outright what becomes of an existing file, such as `replace`."""
     prose: bool = False
     """Given a whole goal, its result is the answer as a person would want it."""
+    verbatim: bool = False
+    """Where it is all that a goal wants, its result is the answer. A small model garbles it in retelling it."""
     advanced: tuple[str, ...] = ()
     """The optional arguments that a small model is not shown."""
     seconds: float | None = None
@@ -52,6 +60,9 @@ class Guide(Message):
     def makes(self) -> set[str]:
         """The arguments that name a file which it writes without reading."""
         return set(self.writes) - set(self.reads)
+
+    def can_make(self, path: str) -> bool:
+        return bool(self.makes) and (not self.suffixes or path.lower().endswith(self.suffixes))
 
     @property
     def edits(self) -> set[str]:

@@ -115,7 +115,7 @@ def _forms(job: PlanJob, bounds: Bounds) -> set[Form]:
 def is_all_that_is_wanted(step: Step, wanted: list[Deliverable], job: PlanJob) -> bool:
     """Whether its result can end the task. Only a checklist shows that the goal wants no more than an answer."""
     only_tells = job.model.profile.has("checklist") and all(each.kind == "tell" for each in wanted)
-    return only_tells and answers_the_goal(step, job)
+    return only_tells and (answers_the_goal(step, job) or (len(wanted) == 1 and guide_of(step, job).verbatim))
 
 
 def _conclude(job: PlanJob, turn: Turn, bounds: Bounds) -> Planned | Answered:

@@ -23,6 +23,7 @@ _FORMS: dict[str, Form] = {
     ".docx": "word",
     ".pdf": "pdf",
 }
+SUFFIXES = tuple(_FORMS)
 
 
 def form_of(name: str) -> Form:

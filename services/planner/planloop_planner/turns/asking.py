@@ -14,6 +14,7 @@ from planloop_planner.turns.giving_up import check_giving_up
 from planloop_planner.turns.merging import check_merge
 from planloop_planner.turns.narrowing import (
     Narrowing,
+    check_guessed_search,
     check_prose_as_table,
     check_size,
     check_table_as_text,
@@ -22,7 +23,9 @@ from planloop_planner.turns.narrowing import (
 from planloop_planner.turns.parts import Part, check_parts, needs_parts, parts_of
 from planloop_planner.turns.prompt import engines_named, turn_prompt
 from planloop_planner.turns.replies import Form, Turn, read_turn
+from planloop_planner.turns.reporting import check_report
 from planloop_planner.turns.schema import StepsSchema, turn_schema
+from planloop_planner.turns.similar import similar_plan
 from planloop_planner.turns.steps import brief
 from planloop_planner.turns.tool_calls import ask_for_calls
 from planloop_planner.turns.tools import offer
@@ -75,7 +78,7 @@ async def ask_for_turn(
             wants = next((each.wants for each in holding if each.wants), None)
             schema = turn_schema(allowed, steps, profile.aids if is_afresh else (), wants, owed)
             reply = await attempt.model.ask(
-                turn_prompt(job, look, offered, profile, remarks),
+                turn_prompt(job, look, offered, profile, remarks, await similar_plan(job, look, offered, profile)),
                 role="plan",
                 json_schema=schema,
                 max_tokens=profile.reply_tokens,
@@ -102,7 +105,8 @@ async def ask_for_turn(
         return parts
 
     def check_each(turn: Turn, job: PlanJob) -> list[Finding]:
-        return [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
+        on_tools = [*check_prose_as_table(turn, job, look), *check_guessed_search(turn, job, look)]
+        return [*check(turn, job), *on_tools, *check_table_as_text(turn, job)]
 
     async def judge(turn: Turn) -> Sequence[Finding]:
         findings: list[Finding]
@@ -111,7 +115,7 @@ async def ask_for_turn(
             ranked = offer(job, look, job.model.profile, requested).ranked
             findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn))]
         elif turn.steps:
-            findings = [*check_merge(turn, job, look)]
+            findings = [*check_merge(turn, job, look)] or [*check_report(turn, job)]
             narrowings.extend([] if findings else kept_of(turn, job, check_each))
             findings += [*check_each(turn, job), *check_size(turn, job, most)]
             findings = findings or [each async for each in check_parts(turn, await parts_beside(turn), job)]

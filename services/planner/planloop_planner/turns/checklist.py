@@ -4,7 +4,8 @@ from planloop_contracts.task import Deliverable
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.steps import acts, paths_in
+from planloop_planner.turns.steps import acts, paths_in, writes_reports
+from planloop_workspace.documents.formats import is_picture
 
 
 def undelivered(job: PlanJob) -> list[str]:
@@ -19,7 +20,9 @@ def _undelivered(job: PlanJob) -> list[Deliverable]:
     # Where the goal names no file, the model may list one name and then save under another.
     others = written - named
     lacking = [each for each in wanted if not covered_by(each.what, written)]
-    return [each for each in lacking if not others or is_named(each, job)]
+    # A chart that is listed beside a report is in that report.
+    has_report = any(writes_reports(job.tools[step.tool]) for step in job.finished if step.tool in job.tools)
+    return [each for each in lacking if is_named(each, job) or not (others or (has_report and is_picture(each.what)))]
 
 
 def file_owed(job: PlanJob) -> str | None:

@@ -14,6 +14,7 @@ from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import check_unused_results, check_written_files, files_made, guide_of
 from planloop_planner.turns.steps import acts, has_effects, kept_steps, paths_in, result_of
+from planloop_planner.turns.unasked import check_unlisted_changes, check_unnamed_changes
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
@@ -31,8 +32,10 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
         _missing_files,
         _results_as_requests,
         _forbidden_writes,
+        _wrong_formats,
         check_written_files,
-        _unwanted_changes,
+        check_unlisted_changes,
+        check_unnamed_changes,
         check_unused_results,
         _overlooked_folder,
     )
@@ -126,28 +129,8 @@ def _forbidden_writes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
             yield Finding(f"step {step.id}: {path} is read-only")
 
 
-def _unwanted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
-    """Steps that change files in a way that the model's own list does not call for."""
-    kinds = {each.kind for each in turn.wanted or job.request.wanted}
-    for place, step in enumerate(turn.steps) if kinds and "change" not in kinds else ():
-        if not (spec := job.tools.get(step.tool or "")) or spec.guide.listing == "ranked":
-            continue
-        edited = paths_in(step, spec.guide.edits)
-        if own := [path for path in edited if path in job.files.manifest and path not in job.changed]:
-            hint = f"{own[0]} is to stay as it is, so get a result with another tool than {spec.name}"
-            warning = f"The plan may change {own[0]}, which the goal does not seem to ask for."
-            yield Narrowing(hint, warning, spec.name)
-        # Code may be run just to work something out, and a chart may be listed as one more thing to tell.
-        elif kinds == {"tell"} and spec.effects == "workspace" and not spec.sandboxed:
-            if len(turn.wanted) > 1 and step.steps_read() and spec.guide.makes:
-                continue
-            warning = "The plan changes files, though the goal seems to ask only for an answer."
-            yield Narrowing(f"step {step.id} changes files, and nothing wanted says so", warning, spec.name)
-        elif (
-            place
-            and spec.effects == "workspace"
-            and spec.guide.request
-            and not (spec.guide.writes or step.steps_read())
-        ):
-            warning = "The plan may move or change files, though the goal seems to ask only for new ones."
-            yield Narrowing(f"{spec.name} cannot save a result", warning, spec.name)
+def _wrong_formats(turn: Turn, job: PlanJob) -> Iterator[Finding]:
+    for step in turn.steps:
+        guide = guide_of(step, job)
+        for path in (path for path in files_made(step, job) if not guide.can_make(path)):
+            yield Finding(f"step {step.id}: {step.tool} cannot make {path}, only {', '.join(guide.suffixes)}")

@@ -107,7 +107,8 @@ def _dropped_rows(answer: str, job: PlanJob) -> Iterator[Finding]:
     """Where a table gave the whole goal several values, a model may tell just the first."""
     for step in job.finished[-1:]:
         guide = guide_of(step, job)
-        if "tables" in guide.needs and guide.request and step.args.get(guide.request) == job.goal_template:
+        is_query = "tables" in guide.needs and not guide.writes
+        if is_query and guide.request and step.args.get(guide.request) == job.goal_template:
             told = set(plain_words(answer))
             rows = list(dict.fromkeys(job.request.results[step.id].text.splitlines()))
             left_out = [row for row in rows if not told.issuperset(plain_words(row))]

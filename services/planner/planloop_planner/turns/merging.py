@@ -11,7 +11,7 @@ from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.sources import files_made, guide_of
 from planloop_planner.turns.steps import GOAL, paths_in, result_of
 from planloop_workspace.tables.formats import is_table_only
 
@@ -21,7 +21,8 @@ def check_merge(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     mergers = {
         name: t.guide for name, t in job.tools.items() if "templates" in t.guide.called_for_by and t.guide.request
     }
-    if job.finished or not (mergers and look.templates and job.model.profile.has("checklist")):
+    only_tells = turn.wanted and all(each.kind == "tell" for each in turn.wanted)
+    if job.finished or only_tells or not (mergers and look.templates and job.model.profile.has("checklist")):
         return
     (name, merger), *_ = mergers.items()
     guides = [(step, guide_of(step, job)) for step in turn.steps]
@@ -29,12 +30,17 @@ def check_merge(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     folders = [each.what for each in turn.wanted if each.kind == "make" and each.what.endswith("/")]
     used = sorted(paths & look.templates)
     makes_texts = any(step.tool == name or (guide.makes and not guide.tables) for step, guide in guides)
-    first = turn.steps[0]
+    first, told = turn.steps[0], [each for each in turn.wanted if each.kind == "tell"]
     is_handed_on = first.tool == name and first.args.get(merger.request or "") == job.goal_template
-    if makes_texts and not is_handed_on and (folders or (used and any(map(is_table_only, paths)))):
+    overwritten = [path for step in turn.steps for path in files_made(step, job) if path in look.templates]
+    if overwritten and any("templates" in guide.called_for_by for _, guide in guides):
+        template = PurePosixPath(overwritten[0])
+        new = Deliverable(kind="make", what=str(template.with_stem(f"{template.stem}_filled")))
+        yield Narrowing(f"{template} is the template; save as {new.what}", fewest_steps=1, wants=(new, *told))
+    elif makes_texts and not is_handed_on and (folders or (used and any(map(is_table_only, paths)))):
         folder = folders[0] if folders else f"{PurePosixPath(used[0]).stem}/"
         args: dict[str, JsonValue] = {merger.request or "": result_of(GOAL), merger.writes[0]: folder}
-        wants = (Deliverable(kind="make", what=folder), *(each for each in turn.wanted if each.kind == "tell"))
+        wants = (Deliverable(kind="make", what=folder), *told)
         warning = "The folder's template may not have been used as you meant, so check the new files."
         yield Narrowing(f"use {name}", warning, fewest_steps=1, begins=Step(id="a", tool=name, args=args), wants=wants)
     elif is_handed_on:

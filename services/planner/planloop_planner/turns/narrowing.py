@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import Step
+from planloop_contracts.references import text_of
 from planloop_contracts.tools import Need, ToolSpec
+from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
-from planloop_planner.turns.sources import guide_of, table_editors
+from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
-from planloop_workspace.tables.formats import format_of, is_plain_text
+from planloop_workspace.tables.formats import format_of, is_table_only
+
+_GRIDS = ("delimited", "spreadsheet")
 
 
 @dataclass(frozen=True)
@@ -94,14 +98,29 @@ def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narro
 
 
 def check_table_as_text(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
-    """A small model's edit of a table as if it were a text."""
-    editors = table_editors(job)
-    for step in turn.steps if editors and job.model.profile.has("checklist") else ():
+    """A small model's edit or comparison of tables as if they were texts."""
+    for place, step in enumerate(turn.steps) if job.model.profile.has("checklist") else ():
         guide = guide_of(step, job)
-        edited = [path for path in paths_in(step, guide.edits) if format_of(path) == "delimited"]
-        if edited and not is_plain_text(edited[0]) and "tables" not in guide.needs:
-            warning = f"{edited[0]} is edited as a text, whatever the column, so check the changed cells."
-            yield Narrowing(f"{edited[0]} is a table; use {editors[0]}", warning, barred_tool=step.tool or "")
+        paths = paths_in(step, guide.reads)
+        are_tables = paths and all(is_table_only(path) and format_of(path) in _GRIDS for path in paths)
+        if guide.for_tables in job.tools and are_tables:
+            instead = Step(id=step.id, tool=guide.for_tables, args={name: step.args[name] for name in guide.reads})
+            hint = f"{paths[0]} is a table; use {guide.for_tables}"
+            warning = f"{paths[0]} is taken as a text, whatever the column, so check the result."
+            yield Narrowing(hint, warning, barred_tool=step.tool or "", begins=None if place else instead)
+
+
+def check_guessed_search(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
+    """A search for words that the model saw in the look. Whatever line has them, it then takes for the answer."""
+    first = turn.steps[0]
+    guide = guide_of(first, job)
+    if guide.pattern and job.model.profile.has("checklist") and not job.finished and "texts" in look.holds:
+        sought = set(plain_words(text_of(first.args.get(guide.pattern))))
+        if (sought - set(plain_words(job.goal))) & set(plain_words(look.text)):
+            warning = "The model searches for words of its own choice, so check that the lines answer your question."
+            yield Narrowing(
+                "put the goal to the texts as a question", warning, fewest_steps=1, opens="texts", hands_on=True
+            )
 
 
 def check_size(turn: Turn, job: PlanJob, most_steps: int) -> Iterator[Narrowing]:

@@ -1,12 +1,11 @@
 """A second opinion on what a goal asks for. Among tools and files, a small model takes many a change for a question."""
 
 from collections.abc import AsyncIterator, Sequence
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from planloop_contracts.words import share_of
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants
 from planloop_planner.turns.sources import guide_of
@@ -64,7 +63,7 @@ def _makes_a_copy(turn: Turn, job: PlanJob) -> bool:
     if len(made) != len(turn.wanted) or len(made) != 1 or made[0] in job.goal or not is_table_only(made[0]):
         return False
     read = (path for step in turn.steps for path in paths_in(step, guide_of(step, job).reads))
-    return any(is_table_only(path) and share_of(PurePosixPath(path).stem, job.goal) >= 1 / 2 for path in read)
+    return any(is_table_only(path) and mentions(job.goal, path) for path in read)
 
 
 async def check_parts(turn: Turn, parts: Sequence[Part], job: PlanJob) -> AsyncIterator[Narrowing]:
@@ -75,9 +74,10 @@ async def check_parts(turn: Turn, parts: Sequence[Part], job: PlanJob) -> AsyncI
     hint = "the goal asks to: " + "; ".join(f"{p.action} ({wanted[p.kind]})" for p in parts if p.kind in wanted)
     if all(each.kind == "tell" for each in turn.wanted):
         warning = f'No file was made or changed, though the goal seems to ask for that: "{writing[0].action}".'
+        compares = any(guide_of(step, job).verbatim for step in turn.steps)
         if all(part.kind == "save" for part in writing):
             yield Narrowing(hint, warning, fewest_steps=1, wants="more")
-        elif not (_only_edits(parts) and await _is_met_by_a_reply(job)):
+        elif not (_only_edits(parts) and (compares or await _is_met_by_a_reply(job))):
             # The list often calls a question an edit, and a change that nobody asked for is the worse fault.
             yield Narrowing("", warning, lingers=True)
     elif _only_edits(parts):

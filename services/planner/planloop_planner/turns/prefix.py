@@ -15,7 +15,7 @@ from planloop_runtime.inference.profiles import Profile
 from planloop_runtime.prompts import PromptTemplate
 from planloop_runtime.signatures import signature
 
-TOOL, DID = "Tool ", "Did "
+TOOL, DID, GOAL_LINE = "Tool ", "Did ", "Goal: "
 _LAST = len(KINDS)
 _CHECKLIST = (
     'Before the first steps, list all that the goal asks for under "wanted": {"tell":WHAT} for something to say or do, '
@@ -23,17 +23,23 @@ _CHECKLIST = (
 )
 
 
-class _Example(NamedTuple):
+class Example(NamedTuple):
     layer: int
     question: str
     reply: str
+    acts: bool
+    """Its reply has steps."""
+
+    @property
+    def goal(self) -> str:
+        return self.question.partition(GOAL_LINE)[2].partition("\n")[0]
 
 
 def prefix_of(
     template: PromptTemplate, conditions: Collection[str], offer: Offer, profile: Profile
 ) -> list[ChatMessage]:
     """The system message and the examples. `conditions` are those that examples may name as their `when`."""
-    examples = list(_fitting(template, conditions, offer, profile)) if profile.has("examples") else []
+    examples = list(fitting_examples(template, conditions, offer, profile)) if profile.has("examples") else []
     examples.sort(key=lambda example: example.layer)
     # A tool that no example could introduce stays in the system message.
     last = examples[-1].layer if examples else 0
@@ -51,9 +57,9 @@ def prefix_of(
     return messages
 
 
-def _fitting(
+def fitting_examples(
     template: PromptTemplate, conditions: Collection[str], offer: Offer, profile: Profile
-) -> Iterator[_Example]:
+) -> Iterator[Example]:
     """The examples that use only tools on offer. One with tools of its own fits where there are ranked tools."""
     standing = {tool.name for tool in offer.standing}
     messages = [("", message) for message in template.prefix[1:]]
@@ -67,4 +73,4 @@ def _fitting(
                 layers = [offer.layers.get(name, _LAST) for name in used]
                 layers.append(next((place for place, kind in enumerate(KINDS) if kind == when), _LAST * bool(when)))
                 shown = {key: value for key, value in reply.items() if key != "wanted" or profile.has("checklist")}
-                yield _Example(max(layers), question.content, compact(shown))
+                yield Example(max(layers), question.content, compact(shown), "steps" in reply)

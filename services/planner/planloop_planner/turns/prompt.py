@@ -12,7 +12,7 @@ from planloop_contracts.references import text_of
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checklist import undelivered
-from planloop_planner.turns.prefix import DID, TOOL, prefix_of
+from planloop_planner.turns.prefix import DID, GOAL_LINE, TOOL, Example, prefix_of
 from planloop_planner.turns.steps import brief, compact, result_of
 from planloop_planner.turns.tools import Offer
 from planloop_runtime.inference.profiles import Profile
@@ -24,8 +24,16 @@ _NAMED_PATHS = 8
 _SHOWN_FAILURES = 3
 
 
-def turn_prompt(job: PlanJob, look: Look, offer: Offer, profile: Profile, remarks: Sequence[str]) -> Prompt:
-    lines = [job.request.briefing, look.text, *(TOOL + signature(tool, profile.terse) for tool in offer.ranked)]
+def turn_prompt(
+    job: PlanJob, look: Look, offer: Offer, profile: Profile, remarks: Sequence[str], similar: Example | None = None
+) -> Prompt:
+    # As messages of its own, it would make a new prefix for the backend to store.
+    lines = (
+        [f"An example from another folder:\n{similar.question}\nReply: {similar.reply}\n\nThis folder:"]
+        if similar
+        else []
+    )
+    lines += [job.request.briefing, look.text, *(TOOL + signature(tool, profile.terse) for tool in offer.ranked)]
     if engines := engines_named(job):
         lines.append(f'Engines: {", ".join(engines)}. Give a step an "engine" only where the goal says so.')
     if not profile.terse:
@@ -54,7 +62,7 @@ def describe_goal(job: PlanJob, profile: Profile) -> list[str]:
     lines += [f"Lesson: {brief(lesson, 240)}" for lesson in job.lessons]
     lines += [job.skill] if job.skill else []
     goal = request.goal.strip()
-    lines.append(f"Goal: {goal if len(goal) <= 2 * room else brief(goal, 2 * room)}")
+    lines.append(f"{GOAL_LINE}{goal if len(goal) <= 2 * room else brief(goal, 2 * room)}")
     lines += map(rule_line, job.rules)
     lines += [f"Constraint: {brief(constraint, 600)}" for constraint in request.constraints]
     if request.reason == "comment" and request.plan:

@@ -14,6 +14,7 @@ from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.turns.replies import KINDS, MOST_DELIVERABLES, TEXT, Form, Schema, listing_of, text_form
 from planloop_planner.turns.steps import GOAL, acts, result_of
+from planloop_workspace.documents.formats import takes_text
 
 Wants = Literal["more", "a change"] | tuple[Deliverable, ...]
 """What a checklist is held to: more than one thing to tell, just one change, or an earlier try's list."""
@@ -53,7 +54,8 @@ class StepsSchema:
 
     def that_make(self, path: str) -> Schema:
         """One step that saves the file, perhaps after one that reads. Free to, a small model starts all over."""
-        makers = [tool for tool in self.tools if len(tool.guide.makes) == 1]
+        makers = [tool for tool in self.tools if len(tool.guide.makes) == 1 and tool.guide.can_make(path)]
+        makers = [tool for tool in makers if tool.guide.suffixes or takes_text(path)]
         if not makers or not PurePosixPath(path).suffix or "*" in path:
             return self.that_write()
         last = self._one_of("maker", [with_fixed(tool, min(tool.guide.makes), path) for tool in makers])

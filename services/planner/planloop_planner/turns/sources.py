@@ -32,7 +32,7 @@ def check_written_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     steps = [*job.finished, *turn.steps]
     editors = " or ".join(table_editors(job))
     for step in turn.steps:
-        sources = _sources(step, steps)
+        sources = sources_of(step, steps)
         tools = [job.tools[source.tool] for source in sources if source.tool in job.tools]
         is_outright = any(step.args.get(name) for name in guide_of(step, job).explicit)
         for path in map(job.files.spelled, files_made(step, job)):
@@ -76,7 +76,7 @@ def check_unused_results(turn: Turn, job: PlanJob) -> Iterator[Finding]:
             unused = step.id
 
 
-def _sources(step: Step, steps: list[Step]) -> list[Step]:
+def sources_of(step: Step, steps: list[Step]) -> list[Step]:
     by_id, found, unvisited = {each.id: each for each in steps}, [], list(step.steps_read())
     while unvisited:
         if source := by_id.pop(unvisited.pop(), None):

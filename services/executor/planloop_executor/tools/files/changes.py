@@ -29,6 +29,7 @@ _NAMED_FILES = 10
         needs=("files",),
         reads=("path",),
         writes=("path",),
+        for_tables="change_table",
     ),
 )
 async def edit_file(step: StepContext, path: str, old: str, new: str, everywhere: bool = False) -> str:

@@ -17,9 +17,10 @@ _SHARED_CHARACTERS = 1200
     uses_files=True,
     guide=Guide(
         title="Compare {first} with {second}",
-        summary="Lists the lines that two files share, and those that differ.",
+        summary="Lists the lines that two texts share, and those that differ.",
         listing="standing",
-        needs=("files",),
+        needs=("texts", "code"),
+        for_tables="compare_tables",
         reads=("first", "second"),
     ),
 )

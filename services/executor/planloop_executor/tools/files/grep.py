@@ -30,6 +30,7 @@ _CITED_FILES = 100
         listing="standing",
         needs=("files",),
         reads=("path",),
+        pattern="pattern",
         advanced=("ignore_case", "plain"),
     ),
 )

@@ -1,6 +1,8 @@
 """The tool `compare_tables`."""
 
+import re
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
@@ -9,8 +11,11 @@ from planloop_executor.tools.tables.sql import conventions_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.tables.cells import csv_text
 
+if TYPE_CHECKING:
+    from planloop_workspace.comparing.compare import Comparison
+
+_SIDE = re.compile("_(first|second|both)$")
 _SHOWN_ROWS = 10
 """Of each status."""
 
@@ -25,6 +30,7 @@ _SHOWN_ROWS = 10
         needs=("tables",),
         reads=("first", "second"),
         tables=("first", "second"),
+        verbatim=True,
         advanced=("key",),
     ),
 )
@@ -34,7 +40,7 @@ async def compare_tables(step: StepContext, first: str, second: str, key: str | 
     The step's table has both side by side, with a status: changed, only in first, only in second, doubtful or matched.
     `key` names the columns that identify a row, as "id", "day, shop" or "invoice=reference". Code finds it otherwise.
     """
-    from planloop_workspace.comparing.compare import DOUBTFUL, MATCHED, ONLY_FIRST, ONLY_SECOND, STATUSES, compare
+    from planloop_workspace.comparing.compare import DOUBTFUL, compare
 
     sources = await table_source(step, first, "the first table"), await table_source(step, second, "the second table")
     one, other = (name for name, _ in sources)
@@ -53,21 +59,42 @@ async def compare_tables(step: StepContext, first: str, second: str, key: str | 
     step.evidence.append(
         Evidence(files=files, rows_used=rows, rows_total=rows, conditions=conditions, notes=found.notes)
     )
-    glosses = {
-        ONLY_FIRST: "removed" if found.are_versions else f"no match in {other}",
-        ONLY_SECOND: "added" if found.are_versions else f"no match in {one}",
+    return _in_words(found, one, other)
+
+
+def _in_words(found: "Comparison", one: str, other: str) -> str:
+    """The counts, and then some rows of each status. A small model misreads the table's empty cells."""
+    from planloop_workspace.comparing.compare import CHANGED, DOUBTFUL, MATCHED, ONLY_FIRST, ONLY_SECOND
+
+    table = found.table
+    headings = {
+        CHANGED: f"Changed from {one} to {other}",
+        ONLY_FIRST: f"Only in {one}",
+        ONLY_SECOND: f"Only in {other}",
+        DOUBTFUL: "Doubtful matches",
+        MATCHED: "The same in both" if found.are_versions else "Matched",
     }
-    labels = {status: f"{status} ({glosses[status]})" if status in glosses else status for status in STATUSES}
     lines = [
         f"First: {one}, {found.sizes[0]:,} rows. Second: {other}, {found.sizes[1]:,} rows.",
-        ", ".join(f"{counts[status]:,} {label}" for status, label in labels.items()) + ".",
         f"Paired by {'; '.join(found.matched_by) or 'nothing'}. Compared: {', '.join(found.compared) or 'no more'}.",
     ]
     if found.are_versions:
         unshared = zip((one, other), found.unshared, strict=True)
         lines += [f"Columns only in {name}: {', '.join(columns)}." for name, columns in unshared if columns]
-    listed = (status for status in STATUSES if status != MATCHED or not found.are_versions or len(table.columns) < 4)
-    shown = [row for status in listed for row in [row for row in table.rows if row[0] == status][:_SHOWN_ROWS]]
-    if shown:
-        lines += ["", f"{len(shown):,} of {len(table.rows):,} rows:", csv_text([table.columns, *shown])]
+    lines.append("")
+    for status, heading in headings.items():
+        rows = [row for row in table.shown if row[0] == status]
+        is_listed = status != MATCHED or not found.are_versions or len(table.columns) < 4
+        lines += [f"{heading}: {len(rows):,}"] * bool(rows or status != DOUBTFUL)
+        lines += [_line(table.columns, row) for row in rows[: _SHOWN_ROWS * is_listed]]
+        lines += [f"- and {len(rows) - _SHOWN_ROWS:,} more, which a saved table would list"] * (
+            is_listed and len(rows) > _SHOWN_ROWS
+        )
     return "\n".join(lines)
+
+
+def _line(columns: list[str], row: list[str]) -> str:
+    """A value stands once, though both tables or the note have it."""
+    named = ((_SIDE.sub("", name), cell) for name, cell in zip(columns[2:], row[2:], strict=True))
+    cells = dict.fromkeys(f"{name} {cell}" for name, cell in named if cell and f"{name}: " not in row[1])
+    return " ".join(f"- {', '.join(cells)} {row[1] and f'({row[1]})'}".split())

@@ -39,6 +39,7 @@ _ONE_AT_A_TIME = threading.Lock()
         summary="Draws a step's table of labels and figures as a chart.",
         listing="standing",
         writes=("path",),
+        suffixes=_FORMATS,
         tables=("table",),
         advanced=("title",),
     ),
@@ -52,7 +53,7 @@ async def draw_chart(step: StepContext, path: str, table: str, kind: Kind = "bar
         raise PlanloopError(
             "bad_table", "table: it has one row; first query the two columns of every row to be plotted"
         )
-    picture, remarks = await asyncio.to_thread(_draw, shown, kind, title, suffix[1:])
+    picture, remarks = await asyncio.to_thread(draw, shown, kind, title, suffix[1:])
     save(step, path, picture)
     for remark in remarks:
         step.warn(remark)
@@ -132,7 +133,7 @@ def _is_spread(kind: Kind, labels: list[str]) -> bool:
     return kind == "histogram" and len(labels) > _MAX_LABELS
 
 
-def _draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[bytes, list[str]]:
+def draw(table: TypedTable, kind: Kind, title: str, file_format: str) -> tuple[bytes, list[str]]:
     """The picture, and what a person should know of it."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure

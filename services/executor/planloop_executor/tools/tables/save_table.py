@@ -10,8 +10,8 @@ from planloop_executor.tools.tables.sql import conventions_of
 from planloop_runtime.sandbox.parser import parse
 from planloop_runtime.worker.context import StepContext
 from planloop_runtime.worker.tool import tool
-from planloop_workspace.editing.model import TypedTable
-from planloop_workspace.editing.new_files import new_file
+from planloop_workspace.editing.model import EDITED_SUFFIXES, TypedTable
+from planloop_workspace.editing.new_files import SUFFIXES, new_file
 from planloop_workspace.editing.values import table_in, values_of
 from planloop_workspace.tables.cells import csv_text
 
@@ -27,6 +27,7 @@ _MAX_REREAD_BYTES = 16 * MIB
         summary="Saves a step's table as CSV, Excel, JSON or Markdown.",
         listing="standing",
         writes=("path",),
+        suffixes=tuple(dict.fromkeys((*SUFFIXES, *EDITED_SUFFIXES))),
         tables=("table",),
         advanced=("keyed", "sheet", "replace", "new_sheet"),
         explicit=("replace", "new_sheet"),

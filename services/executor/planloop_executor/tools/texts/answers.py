@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from planloop_contracts.figures import unfounded_figures
 from planloop_executor.tools.texts.passages import Passage, sentences_of
@@ -16,6 +17,7 @@ _CONSTANTS = _COUNTS | {"24", "52", "60", "100", "365", "1000"}
 """Figures that a calculation may bring of its own."""
 _WORDS_OF_A_SHORT_ANSWER = 8
 _LEAST_SHARE_OF_A_FACT = 0.4
+_LEAST_SHARE_OF_THE_BEST = 0.25
 _MAX_QUOTATIONS = 60
 
 
@@ -41,8 +43,11 @@ class Answer:
             label, _, rest = line.partition(":")
             if (ending := label.strip("*# ")) in _ENDINGS:
                 text = rest.removeprefix("**")
-                text = "\n".join([text, *lines[number + 1 :]]) if ending == "Answer" else text
-                facts = "\n".join(lines[:number]).replace("Facts:", "", 1).strip("*\n ")
+                # For a list, a model may give each item facts and an answer of its own.
+                later = lines[number + 1 :] if ending == "Answer" else []
+                more_facts = [each for each in later if each.startswith("Facts:")]
+                text = "\n".join([text, *(each.removeprefix("Answer: ") for each in later if each not in more_facts)])
+                facts = "\n".join([*lines[:number], *more_facts]).replace("Facts:", "").strip("*\n ")
                 if text.strip():
                     return cls(passages, facts, ending, text.strip())
         return None
@@ -89,6 +94,9 @@ class Answer:
             return [
                 Finding(f"Take each figure from the row that is asked about. You mixed {' and '.join(rows)}", warning)
             ]
+        if figure := self._figure_from_elsewhere():
+            hint = f"The notes say {figure} of something else. If they do not give what is asked, end with Missing:."
+            return [Finding(hint, f"The files may say {figure} of something else, so check the quotations.")]
         # An answer may be in other words, such as a yes, but the facts that it repeats must come from the passages.
         claimed = set(terms_of(self.text)) & set(terms_of(self.facts))
         invented = claimed.difference(*map(terms_of, sources))
@@ -96,6 +104,20 @@ class Answer:
             warning = f'No passage that was read bears out "{self.result[:80]}", so check it.'
             return [Finding("Copy the facts from the notes, and use nothing else.", warning)]
         return []
+
+    def _figure_from_elsewhere(self) -> str | None:
+        """One of the answer's, which a fact joins to words of one file, while it stands among others in another."""
+        sentences = [(passage, each) for passage in self.passages for each in sentences_of(passage.text)]
+        corpus = _corpus_of(sentences)
+        figures = [each for each in unfounded_figures(self.text, []) if each not in _CONSTANTS]
+        for fact, figure in product(_facts_in(self.facts), figures if self.ending == "Answer" else ()):
+            holders = [place for place, (_, sentence) in enumerate(sentences) if _holds(sentence, figure)]
+            if holders and _holds(fact, figure):
+                scores = corpus.by_words(set(terms_of(fact)) - set(terms_of(" ".join(figures))))
+                is_apart = all(sentences[place][0].path != sentences[scores.argmax()][0].path for place in holders)
+                if is_apart and scores[holders].max() < _LEAST_SHARE_OF_THE_BEST * scores.max():
+                    return figure
+        return None
 
     def _rows_crossed(self) -> list[str]:
         """Two figures of a table belong together if they share a row or a column. If not, these are their rows."""
@@ -111,10 +133,10 @@ class Answer:
     def quotations(self) -> dict[Passage, list[str]]:
         """For each fact and figure, the sentence or row most like it, as the file has it. Rows bring their header."""
         sentences = [(passage, each) for passage in self.passages for each in sentences_of(passage.text)]
-        corpus = Corpus.of([f"{passage.name} {passage.title} {_header(passage, s)} {s}" for passage, s in sentences])
+        corpus = _corpus_of(sentences)
         own = Corpus.of([sentence for _, sentence in sentences])
         chosen: set[int] = set()
-        for fact in [part for each in sentences_of(self.facts or self.text) for part in each.split("; ")]:
+        for fact in _facts_in(self.facts or self.text):
             terms = [term for term in terms_of(fact) if len(corpus.holders(term)[0])]
             if terms and len(terms) >= _LEAST_SHARE_OF_A_FACT * len(terms_of(fact)):
                 chosen.add(int((corpus.by_words(terms) + own.by_words(terms)).argmax()))
@@ -137,6 +159,14 @@ def most_agreed(answers: Sequence[Answer]) -> Answer:
     counted = [replace(each, agreed=sum(map(each.agrees_with, answers)), candidates=len(answers)) for each in answers]
     best = max(counted, key=lambda answer: answer.agreed)
     return replace(best, rivals=[each.result for each in answers if not (each.is_missing or each.agrees_with(best))])
+
+
+def _facts_in(text: str) -> list[str]:
+    return [part for each in sentences_of(text) for part in each.split("; ")]
+
+
+def _corpus_of(sentences: Sequence[tuple[Passage, str]]) -> Corpus:
+    return Corpus.of([f"{passage.name} {passage.title} {_header(passage, s)} {s}" for passage, s in sentences])
 
 
 def _holds(text: str, figure: str) -> bool:

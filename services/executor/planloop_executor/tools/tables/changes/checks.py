@@ -87,6 +87,9 @@ def findings_on(name: str, outcome: Outcome) -> list[Finding]:
         found.append(
             Finding("An earlier try changed nothing.", f"{name} was not changed; check that it is the right file.")
         )
+    if len(set(outcome.files.values())) < len(outcome.files):
+        hint = "The new files would hold the same rows. To split by a column, name it in braces: '{column}.csv'."
+        found.append(Finding(hint, "Some of the new files hold the very same rows; check that you meant that."))
     return list(dict.fromkeys(found))
 
 

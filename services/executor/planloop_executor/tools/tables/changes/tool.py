@@ -34,20 +34,23 @@ from planloop_workspace.tables.quoting import table_name
 GIVEN = "earlier"
 _OTHER_TABLES = 8
 _FAULTS_OF_THE_SQL = ("sql_error", "file_exists", "bad_path", "bad_arguments", "cannot_keep")
-_VERBS = {
-    "change cells": "UPDATE",
-    "delete rows": "DELETE",
-    "add rows": "INSERT",
-    "add a column": "ALTER",
-    "move rows": "UPDATE",
-    "change columns": "ALTER",
-    "rearrange": "CREATE OR REPLACE",
-    "format": "UPDATE",
-    "new sheet": "CREATE TABLE",
-    "new files": "COPY",
+_REST = r"""([^;'"\n]|'[^'\n]*'|"[^"\n]*")+"""
+_STATEMENTS = {
+    "change cells": f"UPDATE {_REST}",
+    "delete rows": f"DELETE {_REST}",
+    "add rows": f"INSERT {_REST}",
+    "add a column": f"ALTER {_REST}(; UPDATE {_REST})*",
+    "add formulas": rf"(ALTER {_REST}; )?UPDATE [^=\n]+= formula\({_REST}",
+    "move rows": f"UPDATE {_REST}",
+    "change columns": f"ALTER {_REST}",
+    "rearrange": f"CREATE OR REPLACE {_REST}",
+    "format": f"UPDATE {_REST}",
+    "new sheet": f"CREATE TABLE {_REST}",
+    "new files": rf"COPY ([^ (;\n]+|\({_REST}\)) TO '[^'\n]+'",
 }
-_ONE_LINE = r"/\* (" + "|".join(rf"{kind}: [^*\n]+ \*/ {verb}" for kind, verb in _VERBS.items()) + r") [^\n]+"
-"""It holds a small model to the kind that it named. After its line, one only corrects itself into errors."""
+_PART = "|".join(rf"{kind}: [^*\n]+ \*/ {sql}(; {sql})*" for kind, sql in _STATEMENTS.items())
+_ONE_LINE = rf"/\* ({_PART})(; /\* ({_PART}))*;?"
+"""It holds a small model to the kinds that it named. After its line, one only corrects itself into errors."""
 
 
 @dataclass(frozen=True)

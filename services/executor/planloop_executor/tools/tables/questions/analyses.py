@@ -1,16 +1,24 @@
 """Worked examples of analysis, such as a running total or a t-test, for the questions that need one."""
 
+import re
 import tomllib
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
+from sqlglot import exp
+
 from planloop_contracts.base import Authored
 from planloop_contracts.phrases import clipped
+from planloop_executor.tools.tables.sql import QueryResult
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
+from planloop_workspace.tables.model import Table
+from planloop_workspace.tables.quoting import spelled
 from planloop_workspace.tables.statistics import macros_for
 
 _JUDGED_CHARACTERS = 400
+_LEVEL = 0.05
 
 
 class Analysis(Authored):
@@ -25,7 +33,7 @@ def catalog() -> dict[str, Analysis]:
     return {name: Analysis.model_validate(each) for name, each in written.items()}
 
 
-async def analyses_for(question: str, model: Model) -> str:
+async def analyses_for(question: str, model: Model, tables: Iterable[Table] = ()) -> str:
     """Lines for the prompt. A small model gets those of the kind that it says the question needs, if any."""
     if model.profile.has("examples"):
         prompt = load_prompt(__package__, "which_analysis").fill(question=clipped(question, _JUDGED_CHARACTERS))
@@ -34,4 +42,22 @@ async def analyses_for(question: str, model: Model) -> str:
     else:
         # No model can know the engine's own functions.
         shown = [each for each in catalog().values() if macros_for(each.sql) and not model.profile.terse]
-    return "".join(f"\nExample on another table: {each.question}\nIts query: {each.sql}" for each in shown)
+    # A small model copies the name of the example's column of dates.
+    day = next((spelled(c.name) for table in tables for c in table.columns if c.kind == "date"), "day")
+    queries = ((each.question, re.sub(r"\bday\b", lambda _: day, each.sql)) for each in shown)
+    return "".join(f"\nExample on another table: {asked}\nIts query: {sql}" for asked, sql in queries)
+
+
+def significance(tree: exp.Expr | None, result: QueryResult) -> str:
+    """A line on a result's one p-value. A small model calls any p-value significant."""
+    selected = tree.selects if isinstance(tree, exp.Select) and not tree.is_star and len(result.rows) == 1 else []
+    tests = [place for place, each in enumerate(selected) if _is_test(each.unalias())]
+    if len(tests) != 1 or not isinstance(p_value := result.rows[0][tests[0]], int | float):
+        return ""
+    if p_value < _LEVEL:
+        return f"\nThe p-value is below {_LEVEL}, so this is significant."
+    return f"\nThe p-value is not below {_LEVEL}, so this is not significant: it may be chance."
+
+
+def _is_test(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and bool(macros_for(node.name))

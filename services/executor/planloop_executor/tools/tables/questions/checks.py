@@ -95,7 +95,7 @@ async def _absent(value: str, table: Table, column: Column, context: Context) ->
 
 async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> list[Finding]:
     found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context)]
-    found += _groups_ranked_by_a_row(tree, context)
+    found += [*_groups_ranked_by_a_row(tree, context), *_filters_on_the_group(tree)]
     found += [*_counts_of_one_row(tree, result, context), *_negations_across_a_join(tree, context)]
     found += [*_blanks_that_are_zeros(tree, context), *_words_for_a_meaning(tree, context)]
     if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
@@ -122,6 +122,15 @@ def _shares_above_all(tree: exp.Expr, result: QueryResult) -> Iterator[Finding]:
         if any(isinstance(cell := row[index], int | float) and cell > 100.001 for row in result.rows):
             hint = "A share came out above 100%. Divide the part by the whole."
             yield Finding(hint, "A share comes out above 100%; check what it was divided by.")
+
+
+def _filters_on_the_group(tree: exp.Expr) -> Iterator[Finding]:
+    """A total that is filtered to one value of the column that is grouped by leaves the other groups blank."""
+    grouped = {column.name.lower() for group in tree.find_all(exp.Group) for column in group.expressions}
+    for test in (test for each in tree.find_all(exp.Filter) for test in each.expression.find_all(exp.EQ)):
+        if isinstance(test.left, exp.Column) and test.left.name.lower() in grouped and test.right.is_string:
+            warning = f"A figure is worked out for just one {test.left.name}, and is blank for the others."
+            yield Finding(f"GROUP BY {spelled(test.left.name)} needs no FILTER.", warning)
 
 
 def _groups_ranked_by_a_row(tree: exp.Expr, context: Context) -> Iterator[Finding]:

@@ -24,6 +24,7 @@ def mended(sql: str, context: Context, profile: Profile) -> Iterator[str]:
             _name_tables(tree, context)
             for select in list(tree.find_all(exp.Select)):
                 _drop_repeated_joins(select)
+                _join_totals(select, context)
                 _resolve_columns(select, context)
                 _complete_groups(select, context)
             for equal in [node for node in tree.find_all(exp.EQ) if isinstance(node.right, exp.Subquery)]:
@@ -87,6 +88,19 @@ def _drop_repeated_joins(select: exp.Select) -> None:
         is_repeated = sum(part == join.this for part in parts_of(select)) > 1
         if is_repeated and join.args.get("on") in (None, *others):
             select.set("joins", [other for other in select.args["joins"] if other is not join])
+
+
+def _join_totals(select: exp.Select, context: Context) -> None:
+    """A CTE of one row, whose columns are used without it. Joining it adds no rows, and takes none away."""
+    used = {column.name for column in select.find_all(exp.Column) if column.parent_select is select}
+    own = {each.name for table in sources_of(select, context.database.tables).values() for each in table.columns}
+    for cte in select.ctes:
+        inner = cte.this
+        is_total = isinstance(inner, exp.Select) and not (inner.args.get("group") or inner.find(exp.Window, exp.Having))
+        if is_total and all(each.find(exp.AggFunc) for each in inner.selects):
+            is_joined = cte.alias in (part.name for part in parts_of(select))
+            if not is_joined and (used - own) & set(inner.named_selects):
+                select.append("joins", exp.Join(this=exp.table_(cte.alias), kind="CROSS"))
 
 
 def _resolve_columns(select: exp.Select, context: Context) -> None:

@@ -9,7 +9,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, cite_query, evidence_for
-from planloop_executor.tools.tables.questions.analyses import analyses_for
+from planloop_executor.tools.tables.questions.analyses import analyses_for, significance
 from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
 from planloop_executor.tools.tables.questions.context import Context, context_for
 from planloop_executor.tools.tables.questions.examples import Examples
@@ -53,7 +53,7 @@ async def query_table(
     profile = step.model.profile
     async with AsyncExitStack() as stack:
         database, chosen, offered = await open_sources(stack, step, paths, related or [])
-        analyses = await analyses_for(question, step.model)
+        analyses = await analyses_for(question, step.model, map(database.tables.__getitem__, sorted(chosen)))
         # A model cannot read a p-value or an outlier off the rows.
         may_read = profile.has("reading") and not (csv or notes or analyses)
         context = await context_for(database, chosen, offered, question, profile, may_read=may_read)
@@ -121,7 +121,9 @@ async def _answer(
         step.evidence[-1] = examples.offered_in(step.evidence[-1], cross_checked=candidates.is_borne_out(best))
         step.fixed_call = await database.fixed_call(best.sql, csv=as_csv)
     step.table = result.typed(Origin(files=files, parts=result.tables, as_lines=True, tidied=True))
-    return csv_text([result.columns, *result.rows]) if as_csv else in_words(result)
+    return (
+        csv_text([result.columns, *result.rows]) if as_csv else in_words(result) + significance(best.tree, best.result)
+    )
 
 
 def _options(context: Context, candidates: Candidates, best: Candidate) -> list[workings.Candidate]:

@@ -1,0 +1,50 @@
+"""Worked plans for goals like this one. A small model follows the last example that it read more than the others."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from planloop_planner.job import PlanJob
+from planloop_planner.look import Look
+from planloop_planner.turns.prefix import Example, fitting_examples
+from planloop_planner.turns.tools import Offer
+from planloop_runtime.inference.profiles import Profile
+from planloop_runtime.prompts import load_prompt
+
+if TYPE_CHECKING:
+    from planloop_runtime.search.embedding import Embedder
+    from planloop_runtime.search.ranking import Corpus
+
+_CONDITION = "similar"
+_LEAST_SCORE = 0.55
+_GOAL_CHARACTERS = 400
+
+
+async def similar_plan(job: PlanJob, look: Look, offer: Offer, profile: Profile) -> Example | None:
+    """The closest example for a first turn on a folder, unless that is one which the prompt's prefix has."""
+    if not (profile.has("similar_plans") and look.holds) or job.finished or offer.ranked:
+        return None
+    # It loads numpy, which a planner that only sees supplied plans can do without.
+    from planloop_runtime.search.embedding import load_embedder
+
+    template = load_prompt("planloop_planner", "plan")
+    shown = set(fitting_examples(template, look.holds, offer, profile))
+    examples = [each for each in fitting_examples(template, {*look.holds, _CONDITION}, offer, profile) if each.acts]
+    if not examples:
+        return None
+    embedder = await load_embedder(job.settings)
+    scores = await asyncio.to_thread(_scores, job.goal[:_GOAL_CHARACTERS], examples, embedder)
+    best = examples[scores.index(max(scores))]
+    return best if max(scores) >= _LEAST_SCORE and best not in shown else None
+
+
+def _scores(goal: str, examples: Sequence[Example], embedder: "Embedder | None") -> list[float]:
+    return list(map(float, _corpus(tuple(each.goal for each in examples), embedder).scores(goal, embedder)))
+
+
+@lru_cache(maxsize=16)
+def _corpus(goals: tuple[str, ...], embedder: "Embedder | None") -> "Corpus":
+    from planloop_runtime.search.ranking import Corpus
+
+    return Corpus.of(goals, embedder.embed(goals) if embedder else None)
