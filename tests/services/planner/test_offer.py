@@ -54,7 +54,36 @@ async def test_every_example_is_shown_somewhere_and_fits_the_schema(tmp_path):
             is_first_turn = not fields and "\nTool " not in question.content
             assert not is_first_turn or violation(json.loads(answer.content), call.json_schema) is None
     template = load_prompt("planloop_planner", "plan")
-    assert {each.content for each in template.when(dict(template.occasional)).prefix[1::2]} <= shown
+    assert {
+        each.content for each in template.when(dict(template.occasional).keys() - {"similar"}).prefix[1::2]
+    } <= shown
+
+
+async def test_each_further_example_is_shown_beside_its_own_goal_and_fits_the_schema(tmp_path):
+    further = [
+        message.content for when, message in load_prompt("planloop_planner", "plan").occasional if when == "similar"
+    ]
+    prefixes = set()
+    for question, answer in zip(further[::2], further[1::2], strict=True):
+        await next_turn(job_of(tmp_path, question.partition("Goal: ")[2], replies := Replies({"question": "?"}), FILES))
+        assert f"{question}\nReply: {answer}" in replies.questions[0]
+        assert violation(json.loads(answer), replies.calls[0].json_schema) is None
+        prefixes.add(str(replies.calls[0].messages[:-1]))
+    assert len(prefixes) == 1
+
+
+@pytest.mark.parametrize(
+    ("goal", "files", "profile"),
+    [
+        ("Zebra crossing", FILES, SMALL),
+        ("Move the videos from before 2020 to old/", FILES, SMALL),
+        ("remove the duplicates from this folder", {}, SMALL),
+        ("remove the duplicates from this folder", FILES, replace(SMALL, aids=SMALL.aids - {"similar_plans"})),
+    ],
+)
+async def test_no_further_example_is_shown_where_none_would_help(tmp_path, goal, files, profile):
+    await next_turn(job_of(tmp_path, goal, replies := Replies({"question": "?"}, profile=profile), files))
+    assert "Reply: " not in replies.questions[0]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ class Embedder:
         return vector / np.linalg.norm(vector)
 
 
-async def load_embedder(settings: Settings) -> Embedder | None:
+async def load_embedder(settings: Settings, wait_seconds: float = _WAIT_SECONDS) -> Embedder | None:
     """None if the setting is off, the model cannot be had, or its download is slow. That goes on in the background."""
     path = SEARCH_MODEL.path(settings.cache)
     if not settings.search_by_meaning or (SEARCH_MODEL.download_gb > settings.install_unasked_gb and not path.exists()):
@@ -69,7 +69,7 @@ async def load_embedder(settings: Settings) -> Embedder | None:
         load.set_running_or_notify_cancel()
         # A daemon, so that a download does not hold up a service that is stopping.
         threading.Thread(target=_load, args=(settings.cache, load), daemon=True).start()
-    patience = None if path.exists() else max(began + _WAIT_SECONDS - time.monotonic(), 0)
+    patience = None if path.exists() else max(began + wait_seconds - time.monotonic(), 0)
     await asyncio.wait([asyncio.wrap_future(load)], timeout=patience)
     return load.result() if load.done() else None
 

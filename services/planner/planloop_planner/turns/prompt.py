@@ -27,13 +27,10 @@ _SHOWN_FAILURES = 3
 def turn_prompt(
     job: PlanJob, look: Look, offer: Offer, profile: Profile, remarks: Sequence[str], similar: Example | None = None
 ) -> Prompt:
-    # As messages of its own, it would make a new prefix for the backend to store.
-    lines = (
-        [f"An example from another folder:\n{similar.question}\nReply: {similar.reply}\n\nThis folder:"]
-        if similar
-        else []
-    )
-    lines += [job.request.briefing, look.text, *(TOOL + signature(tool, profile.terse) for tool in offer.ranked)]
+    lines = [job.request.briefing, look.text, *(TOOL + signature(tool, profile.terse) for tool in offer.ranked)]
+    if similar:
+        # As messages of its own, it would make a new prefix for the backend to store.
+        lines.insert(0, f"An example from another folder:\n{similar.question}\nReply: {similar.reply}\n\nThis folder:")
     if engines := engines_named(job):
         lines.append(f'Engines: {", ".join(engines)}. Give a step an "engine" only where the goal says so.')
     if not profile.terse:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from planloop_runtime.search.ranking import Corpus
 
 _CONDITION = "similar"
-_LEAST_SCORE = 0.55
+_LEAST_SCORE, _LEAST_SCORE_BY_WORDS = 0.55, 0.19
 _GOAL_CHARACTERS = 400
 
 
@@ -33,10 +33,11 @@ async def similar_plan(job: PlanJob, look: Look, offer: Offer, profile: Profile)
     examples = [each for each in fitting_examples(template, {*look.holds, _CONDITION}, offer, profile) if each.acts]
     if not examples:
         return None
-    embedder = await load_embedder(job.settings)
+    embedder = await load_embedder(job.settings, wait_seconds=0)
     scores = await asyncio.to_thread(_scores, job.goal[:_GOAL_CHARACTERS], examples, embedder)
     best = examples[scores.index(max(scores))]
-    return best if max(scores) >= _LEAST_SCORE and best not in shown else None
+    is_close = max(scores) >= (_LEAST_SCORE if embedder else _LEAST_SCORE_BY_WORDS)
+    return best if is_close and best not in shown else None
 
 
 def _scores(goal: str, examples: Sequence[Example], embedder: "Embedder | None") -> list[float]:

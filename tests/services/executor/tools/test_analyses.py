@@ -130,7 +130,8 @@ async def test_a_large_model_is_shown_the_tests_without_a_call():
 
 async def test_a_significance_test_passes_the_checks(tmp_path):
     answer, _, step = await queried(tmp_path, FILES, "t-test of kg, hay against oats", catalog()["t_test"].sql, aids=[])
-    assert float(answer.partition("p_value: ")[2]) == pytest.approx(expected_rows()["t_test"][0][2], rel=1e-5)
+    figure, verdict = answer.partition("p_value: ")[2].split("\n")
+    assert "is not significant" in verdict and float(figure) == pytest.approx(expected_rows()["t_test"][0][2], rel=1e-5)
     assert not step.warnings
 
 
@@ -139,3 +140,28 @@ async def test_where_the_first_query_fails_the_tables_are_shown_again_as_definit
     answer, replies, _ = await queried(tmp_path, FILES, "Total mm", *queries, aids=["plain_prompt"], path="rain.csv")
     assert answer == str(sum(MM)) and len(replies.calls[1].messages) == 2
     assert replies.questions[1].startswith("CREATE TABLE rain (day DATE, mm BIGINT);")
+
+
+async def test_a_small_p_value_is_called_significant_but_not_in_csv(tmp_path):
+    query = "SELECT corr_p(kg, kg_before) FROM goats"
+    answer, *_ = await queried(tmp_path, FILES, "Related?", query, aids=[])
+    as_csv, *_ = await queried(tmp_path, FILES, "Related?", query, aids=[], csv=True)
+    assert answer.endswith("so this is significant.") and "significant" not in as_csv
+
+
+async def test_an_example_takes_the_name_of_the_tables_own_dates(tmp_path):
+    files, others = {"t.csv": "Paid On,sum\n2024-01-02,3\n2024-02-02,4\n"}, {"which_analysis": "trend"}
+    _, replies, _ = await queried(tmp_path, files, "Trend?", "FROM t", aids=["examples"], others=others)
+    assert 'epoch("Paid On") / 86400) AS change_per_day' in replies.questions[0]
+
+
+async def test_quartiles_that_a_query_forgot_to_join_are_joined(tmp_path):
+    whole = catalog()["outliers"].sql
+    answer, *_ = await queried(tmp_path, FILES, "Outliers?", whole.replace("goats, q", "goats"), aids=[])
+    assert [line.split(",")[0] for line in answer.splitlines()] == ["kg", "95", "4"]
+
+
+async def test_a_total_that_is_filtered_to_one_of_its_own_groups_is_doubted(tmp_path):
+    queries = (f"SELECT feed, COUNT(*){each} AS n FROM goats GROUP BY feed" for each in (" FILTER (feed = 'hay')", ""))
+    answer, replies, step = await queried(tmp_path, FILES, "Goats per feed", *queries, aids=[], path="goats.csv")
+    assert f"oats,{FEED.count('oats')}" in answer and "needs no FILTER" in replies.questions[1] and not step.warnings

@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from planloop_executor.tools.files.hidden import seeks_hidden
 from planloop_executor.tools.files.tidy import tidy_files
 from planloop_executor.tools.tables.changes.tool import change_table
 from planloop_runtime.inference.checked import Finding
-from planloop_runtime.prompts import Prompt
+from planloop_runtime.prompts import Prompt, load_prompt
 from tests.support.replies import Replies
 from tests.support.steps import call, make_step
 
@@ -183,3 +184,25 @@ async def test_statements_vote_by_their_effects(written, chosen, warning):
     voted = await ask_and_vote(replies.model, write, run, check, str.lower)
     assert (voted.value, len(replies.calls), bool(voted.warnings)) == (chosen, len(written), bool(warning))
     assert warning in "".join(voted.warnings)
+
+
+async def test_a_small_model_can_write_only_the_kinds_of_statement_that_it_names(tmp_path):
+    replies = Replies("DELETE FROM stock WHERE item = 'jam'")
+    await call(change_table, make_step(tmp_path, {"stock.csv": STOCK}, replies.model), path="stock.csv", request="jam")
+    pattern = replies.calls[0].pattern
+    examples = load_prompt("planloop_executor.tools.tables.changes", "change_table").prefix[2::2]
+    assert [each.content for each in examples if not re.fullmatch(pattern, each.content)] == []
+    assert re.fullmatch(pattern, """/* change cells: a */ UPDATE t SET "it's" = 'a; b''s';""")
+    for reply in (
+        "/* new sheet: s */ CREATE TABLE s AS SELECT 1; INSERT INTO t VALUES (1)",
+        "/* add formulas: v */ UPDATE t SET v = a * b",
+        "/* new files: by a */ COPY t TO '{a}.csv' WHERE a = 1",
+    ):
+        assert not re.fullmatch(pattern, reply)
+
+
+async def test_a_split_into_files_with_the_same_rows_is_doubted(tmp_path):
+    replies = Replies("COPY stock TO 'tea.csv'; COPY stock TO 'jam.csv'", "COPY stock TO '{item}.csv'")
+    step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
+    await call(change_table, step, path="stock.csv", request="A file for each item")
+    assert "the same rows" in replies.questions[1] and await step.files.read("oil.csv") == b"item,price\noil,7\n"

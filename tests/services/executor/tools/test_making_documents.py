@@ -15,6 +15,7 @@ from planloop_executor.tools.files.basic import write_file
 from planloop_executor.tools.tables.compare_tables import compare_tables
 from planloop_runtime.inference.profiles import SMALL
 from planloop_workspace.documents.convert import convert
+from planloop_workspace.documents.pictures import addresses_in
 from planloop_workspace.documents.read import read_document
 from planloop_workspace.documents.templates import fill
 from planloop_workspace.documents.word.make import element
@@ -45,6 +46,9 @@ def filled(template, path, table, name="t.md", **values):
     data = template.encode() if isinstance(template, str) else template
     source = ("p.csv", table.encode()) if isinstance(table, str) else table and ("p.xlsx", table)
     return fill((name, data), {}, path, source, values, Conventions())
+
+
+PROSE = {"chart": "none", "title": "Sales", "heading 1": "Towns", "text 1": "Leeds sold 1,200.50.", "summary": "Good."}
 
 
 def after_query(step):
@@ -133,19 +137,48 @@ async def test_write_file_places_a_picture_and_an_earlier_table(tmp_path):
 
 
 async def test_a_report_holds_no_figure_that_its_results_lack(tmp_path):
-    prose = {"title": "Sales", "heading 1": "Towns", "text 1": "Leeds sold 1,200.50.", "summary": "Up 37%."}
-    model = Replies(prose)
+    model = Replies(PROSE | {"chart": "bar", "summary": "Up 37%."})
     step = after_query(make_step(tmp_path, {"c.png": picture()}, model.model))
     await write_report.function(step, path="out/r.html", request="report", results=[SALES, "Drew c.png"])
     page = (await step.files.read("out/r.html")).decode()
-    assert "1,200.50" in page and "<td>*York*" in page and "<img" in page and "Up 37" not in page
+    assert "1,200.50" in page and "<td>*York*" in page and page.count("<img") == 1 and "Up 37" not in page
     assert "No result holds 37" in model.questions[1] and "37" in step.warnings[0]
+
+
+@pytest.mark.parametrize(("chart", "pictures"), [("bar", 1), ("none", 0)])
+async def test_a_report_holds_the_chart_that_is_asked_for_and_leaves_no_other_file(tmp_path, chart, pictures):
+    step = after_query(make_step(tmp_path, {}, Replies(PROSE | {"chart": chart}).model))
+    await write_report.function(step, path="r.docx", request="report", results=[SALES])
+    assert len(opened(await step.files.read("r.docx")).inline_shapes) == pictures
+    assert (list(step.files.manifest), step.warnings) == (["r.docx"], [])
+
+
+async def test_the_chart_of_a_markdown_report_is_saved_beside_it(tmp_path):
+    step = after_query(make_step(tmp_path, {}, Replies(PROSE | {"chart": "pie"}).model))
+    await write_report.function(step, path="out/my r.md", request="report", results=[SALES])
+    [address] = addresses_in((await step.files.read("out/my r.md")).decode())
+    assert address.startswith("my r_pictures/") and (await step.files.read(f"out/{address}")).startswith(b"\x89PNG")
+
+
+async def test_a_report_with_nothing_to_draw_says_so(tmp_path):
+    step = make_step(tmp_path, {}, Replies(PROSE | {"chart": "bar"}).model)
+    await write_report.function(step, path="r.pdf", request="report", results=["Leeds: 1200.50"])
+    assert step.warnings == ["The report has no chart: no result is a table of several rows."]
+
+
+async def test_a_comparison_names_the_file_of_each_row(tmp_path):
+    more = "".join(f"{n},New {n},1\n" for n in range(10, 22))
+    files = {"a.csv": "id,name,fee\n1,Ana,10\n2,Bo,20\n3,Cy,30\n", "b.csv": f"id,name,fee\n1,Ana,10\n2,Bo,25\n{more}"}
+    text = (await call(compare_tables, make_step(tmp_path, files), first="a.csv", second="b.csv")).decode()
+    assert "Changed from a.csv to b.csv: 1\n- id 2, name Bo (fee: 20 → 25)\n" in text
+    assert "Only in a.csv: 1\n- id 3, name Cy, fee 30\nOnly in b.csv: 12\n" in text
+    assert text.endswith("- and 2 more, which a saved table would list\nThe same in both: 1")
 
 
 async def test_a_file_is_compared_with_an_earlier_table(tmp_path):
     step = after_query(make_step(tmp_path, {"old.csv": "town;total\nLeeds;1200,50\nHull;7,25\n"}))
     text = (await call(compare_tables, step, first="old.csv", second=SALES)).decode()
-    assert "0 changed, 1 only in first (removed), 1 only in second (added), 0 doubtful, 1 matched." in text
+    assert "Only in old.csv: 1\n- town Hull" in text and "Only in the second table: 1\n" in text
     assert step.table.kinds == ["text", "text", "text", "number"] and step.evidence[0].files == ["old.csv"]
 
 

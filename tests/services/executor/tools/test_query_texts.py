@@ -132,3 +132,22 @@ async def test_every_figure_is_quoted_and_two_that_share_no_row_or_column_are_do
 async def test_only_the_files_of_the_path_are_read(tmp_path):
     _, model, _ = await answered(tmp_path, "Where?", "Facts: Sits in B204.\nAnswer: B204", path="mo*.md")
     assert model.questions == ["[mona] # Mona Lund\nSits in B204.\nQuestion: Where?"]
+
+
+async def test_a_figure_that_another_file_says_of_something_else_is_doubted(tmp_path):
+    notes = {
+        "shed.md": "The mower was serviced by Kestrel Garden.",
+        "plot.md": "Our secretary, on 555 0190, takes rents.",
+    }
+    stitched = "Facts: The mower was serviced by Kestrel Garden at 555 0190.\nAnswer: 555 0190"
+    _, model, step = await answered(tmp_path, "Mower man's number?", stitched, "Facts: none\nMissing: it", files=notes)
+    assert step.nothing and "of something else" in model.questions[1]
+    notes["plot.md"] = "Kestrel Garden is on 555 0190."
+    text, model, step = await answered(tmp_path, "Mower man's number?", stitched, files=notes)
+    assert (text, step.warnings, len(model.calls)) == ("555 0190", [], 1)
+
+
+async def test_a_list_may_come_with_facts_for_each_item(tmp_path):
+    reply = "Facts: It is led by Mona Lund.\nAnswer: Mona Lund\nFacts: It is led by Hugo Dunn.\nAnswer: Hugo Dunn"
+    text, _, step = await answered(tmp_path, "Who leads a project?", reply, files=NOTES)
+    assert text == "Mona Lund\nHugo Dunn" and {"heron.md", "egret.md"} <= {each[0] for each in quoted(step)}

@@ -17,7 +17,7 @@ _CONSTANTS = _COUNTS | {"24", "52", "60", "100", "365", "1000"}
 """Figures that a calculation may bring of its own."""
 _WORDS_OF_A_SHORT_ANSWER = 8
 _LEAST_SHARE_OF_A_FACT = 0.4
-_LEAST_SHARE_OF_THE_BEST = 0.25
+_LEAST_SHARE_OF_THE_BEST = 0.1
 _MAX_QUOTATIONS = 60
 
 

@@ -1,0 +1,116 @@
+"""A small model's choice of a tool that does not fit the files, or of a file that the goal does not mean."""
+
+import pytest
+
+from planloop_contracts.schemas import violation
+from planloop_contracts.task import Deliverable
+from planloop_planner.loop import next_turn
+from tests.support.pet_folder import FILES, LETTER, QUERY, actions
+from tests.support.planning import after, job_of, step, steps
+from tests.support.replies import Replies
+
+TWO = FILES | {"old.csv": "name,kind,kg\nRex,dog,28\n"}
+CHANGE = step("c", "change_table", path="pets.csv", request="{{goal}}")
+REPORT = step("w", "write_report", path="pets.pdf", request="{{goal}}", results=["{{q}}"])
+TELL = {"wanted": [{"tell": "it"}]}
+
+
+async def second_try(tmp_path, goal, wrong, right, files=FILES):
+    """The plan that follows a wrong one, which the second schema must rule out."""
+    planned = await next_turn(job_of(tmp_path, goal, replies := Replies(wrong, right), files))
+    schema = replies.calls[1].json_schema
+    assert violation(wrong, schema) and violation(right, schema) is None
+    assert [each.tool for each in planned.plan.steps] == [each["tool"] for each in right["steps"]]
+    return planned
+
+
+async def test_tables_are_compared_as_tables_and_that_comparison_is_the_answer(tmp_path):
+    wrong, right = (
+        TELL | steps(step("c", tool, first="old.csv", second="pets.csv"))
+        for tool in ("compare_files", "compare_tables")
+    )
+    planned = await second_try(tmp_path, "What changed?", wrong, right, TWO)
+    assert planned.final and not planned.warnings
+
+
+async def test_a_comparison_is_not_taken_for_an_edit_that_was_left_out(tmp_path):
+    compare = TELL | steps(step("c", "compare_tables", first="old.csv", second="pets.csv"))
+    planned = await next_turn(job_of(tmp_path, "Reconcile", Replies(compare, parts="reconcile: edit"), TWO))
+    assert not planned.warnings
+
+
+async def test_a_search_for_words_from_the_look_gives_way_to_a_question(tmp_path):
+    grep = TELL | steps(step("g", "grep", pattern="first walk"))
+    await second_try(tmp_path, "When did it break?", grep, TELL | steps(step("q", "query_texts", question="{{goal}}")))
+    planned = await next_turn(job_of(tmp_path, "Lines with 'first walk'", Replies(grep), FILES))
+    assert (actions(planned), planned.warnings) == (grep["steps"], [])
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [step("w", "save_table", path="pets.pdf", table="{{q}}")],
+        [step("t", "ask", prompt="Write on pets"), step("w", "write_file", path="pets.pdf", text="{{t}}")],
+    ],
+)
+async def test_a_document_that_would_fail_or_be_made_up_is_written_as_a_report(tmp_path, ending):
+    wanted = {"wanted": [{"make": "pets.pdf"}]}
+    planned = await second_try(tmp_path, "A page", wanted | steps(QUERY, *ending), wanted | steps(QUERY, REPORT))
+    assert not planned.warnings
+
+
+async def test_a_file_of_a_format_that_its_tool_cannot_make_is_refused(tmp_path):
+    wrong, right = (steps(QUERY, step("d", "draw_chart", path=path, table="{{q}}")) for path in ("a.xlsx", "a.PNG"))
+    planned = await next_turn(job_of(tmp_path, "Plot", replies := Replies(wrong, right), FILES))
+    assert actions(planned) == right["steps"] and "draw_chart cannot make a.xlsx" in replies.questions[1]
+
+
+@pytest.mark.parametrize(("goal", "is_owed"), [("A page with a chart", False), ("A page, and kg.png", True)])
+async def test_a_chart_is_owed_beside_a_report_only_if_the_goal_names_its_file(tmp_path, goal, is_owed):
+    wanted = [Deliverable(kind="make", what=name) for name in ("pets.pdf", "kg.png")]
+    done = after((QUERY, "Rex"), (REPORT | {"args": REPORT["args"] | {"request": goal}}, "Wrote it")) | {
+        "wanted": wanted,
+        "changed": {"w": ["pets.pdf"]},
+    }
+    chart = steps(step("d", "draw_chart", path="kg.png", table="{{q}}"))
+    replies = Replies(chart if is_owed else {"language": "English", "answer": "Done."})
+    ended = await next_turn(job_of(tmp_path, goal, replies, FILES, **done))
+    if is_owed:
+        assert violation(steps(step("d", "write_file", path="kg.png", text="A chart")), replies.calls[0].json_schema)
+    assert actions(ended) == chart["steps"] if is_owed else ended.outcome == "done"
+
+
+async def test_a_change_that_is_listed_as_a_new_file_is_listed_anew(tmp_path):
+    wrong = {"wanted": [{"make": "pets.csv"}]} | steps(CHANGE, step("s", "save_table", path="pets.csv", table="{{c}}"))
+    await second_try(tmp_path, "Make Rex heavier", wrong, {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE))
+
+
+async def test_a_table_may_be_split_into_a_new_folder(tmp_path):
+    split = {"wanted": [{"make": "kinds/"}]} | steps(CHANGE)
+    planned = await next_turn(job_of(tmp_path, "A file for each kind", replies := Replies(split), FILES))
+    assert (len(replies.calls), planned.warnings) == (1, [])
+
+
+async def test_a_second_file_is_changed_only_if_the_goal_speaks_of_it(tmp_path):
+    other = step("o", "change_table", path="old.csv", request="Add Bo")
+    both = {"wanted": [{"change": "old.csv"}, {"change": "pets.csv"}]} | steps(other, CHANGE)
+    one = {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE)
+    planned = await second_try(tmp_path, "Add Bo to pets.csv", both, one, TWO)
+    assert planned.warnings == ["The model first meant to change old.csv too, so check which files are changed."]
+    planned = await next_turn(job_of(tmp_path, "Add Bo to pets.csv and the old list", Replies(both), TWO))
+    assert (len(planned.plan.steps), planned.warnings) == (2, [])
+
+
+async def test_a_template_is_not_filled_onto_itself(tmp_path):
+    wrong, right = (
+        {"wanted": [{"make": path}]}
+        | steps(step("f", "fill_template", template="letter.txt", path=path, values={"kg": 3}))
+        for path in ("letter.txt", "letter_filled.txt")
+    )
+    await second_try(tmp_path, "Fill it in", wrong, right, FILES | LETTER)
+
+
+async def test_a_question_is_not_made_into_letters(tmp_path):
+    merge = step("m", "mail_merge", template="letter.txt", table="pets.csv", path="out/", request="{{goal}}")
+    ask = step("q", "query_table", path="pets.csv", question="{{goal}}")
+    await second_try(tmp_path, "Who is heavy?", TELL | steps(merge), TELL | steps(ask), FILES | LETTER)
