@@ -14,6 +14,7 @@ T = TypeVar("T")
 _FIRST_SAMPLE = 10
 """Past the numbers of the tries, so that each sample has a seed of its own."""
 _FURTHER_SAMPLES = 2
+_TRY_AS_HOT_AS_A_SAMPLE = 2
 
 
 async def ask_and_vote(
@@ -26,7 +27,7 @@ async def ask_and_vote(
     """`ask_checked` for a statement. With the aid `votes` a second is drawn, and two more if their effects differ.
 
     `run` works out what a statement would do, and changes nothing. One that fails or is doubted has no vote.
-    Samples are worse than the first statement, so they replace it only if all three agree.
+    Samples are worse than the first statement, so they replace it only if all three agree, or it is a sample too.
     """
     written: list[tuple[Try, str]] = []
 
@@ -56,7 +57,7 @@ async def ask_and_vote(
     if tally()[0][1] < 2:
         votes += filter(None, await together(sample(1 + number) for number in range(_FURTHER_SAMPLES)))
     (best, support), *_ = tally()
-    if support <= _FURTHER_SAMPLES:
+    if support <= _FURTHER_SAMPLES and last.number < _TRY_AS_HOT_AS_A_SAMPLE:
         best = effect(checked.value)
         support = dict(tally())[best]
     value = next(sound[each] for each in votes if effect(sound[each]) == best)

@@ -29,6 +29,7 @@ from planloop_planner.turns.similar import similar_plan
 from planloop_planner.turns.steps import brief
 from planloop_planner.turns.tool_calls import ask_for_calls
 from planloop_planner.turns.tools import offer
+from planloop_planner.turns.unasked import check_rows_as_files
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
 
 _MOST_STEPS = 12
@@ -60,7 +61,12 @@ async def ask_for_turn(
         owed = file_owed(job) if attempt.number == 0 and "steps" in forms and profile.has("checklist") else None
         allowed = ["steps"] if owed else allowed
         allowed += ["tools"] if offered.has_more and "steps" in forms and not requested else []
-        remarks = [remark, f"Use the results above, and write only the step that makes {owed}." * bool(owed)]
+        how = (
+            "Query what the error asks for, and then write"
+            if job.request.failures
+            else "Use the results above, and write only"
+        )
+        remarks = [remark, f"{how} the step that makes {owed}." * bool(owed)]
         remarks += [f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
         barred = {each.barred_tool for each in narrowings if profile.has("checklist")}
@@ -118,6 +124,7 @@ async def ask_for_turn(
             findings = [*check_merge(turn, job, look)] or [*check_report(turn, job)]
             narrowings.extend([] if findings else kept_of(turn, job, check_each))
             findings += [*check_each(turn, job), *check_size(turn, job, most)]
+            findings = findings or [*await check_rows_as_files(turn, job)]
             findings = findings or [each async for each in check_parts(turn, await parts_beside(turn), job)]
         else:
             findings = check_answer(turn, job, look.text, may_go_on="steps" in forms)

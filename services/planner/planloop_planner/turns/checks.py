@@ -12,9 +12,10 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import check_unused_results, check_written_files, files_made, guide_of
+from planloop_planner.turns.sources import check_written_files, files_made, guide_of
 from planloop_planner.turns.steps import acts, has_effects, kept_steps, paths_in, result_of
-from planloop_planner.turns.unasked import check_unlisted_changes, check_unnamed_changes
+from planloop_planner.turns.unasked import check_listed_file, check_unlisted_changes, check_unnamed_changes
+from planloop_planner.turns.unused import check_unused_results
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
@@ -36,6 +37,7 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
         check_written_files,
         check_unlisted_changes,
         check_unnamed_changes,
+        check_listed_file,
         check_unused_results,
         _overlooked_folder,
     )

@@ -36,6 +36,7 @@ async def ask_to_close(job: PlanJob, may_go_on: bool) -> Turn:
     async def ask(attempt: Try) -> Turn:
         profile = attempt.model.profile
         lines = [job.request.briefing, *describe_goal(job, profile), *describe_progress(job, profile)]
+        lines += [f"Also tell: {'; '.join(untold)}"] if (untold := _to_tell(job)) else []
         # After a long result, a small model has lost the goal, and answers an example's.
         lines += [f"Goal: {brief(job.goal, 300)}"] * any(is_cut(step, job) for step in job.finished)
         lines += [f"A reply was refused: {hint}" for hint in attempt.hints]
@@ -49,7 +50,7 @@ async def ask_to_close(job: PlanJob, may_go_on: bool) -> Turn:
 
     async def check(turn: Turn) -> list[Finding]:
         # The loop then goes on, which a second answer from the same part would only delay.
-        return [] if may_go_on and seen_in_part(turn, job) else check_answer(turn, job, "", may_go_on)
+        return [] if may_go_on and lacks_a_step(turn, job) else check_answer(turn, job, "", may_go_on)
 
     checked = await ask_checked(job.model, ask, check, code="no_plan")
     return replace(checked.value, warnings=checked.warnings)
@@ -65,6 +66,16 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     if request.reason == "failed" and not turn.left:
         hint = "a step failed; do it in another way, or list that part under left"
         findings.append(Finding(hint, "A step failed and was not done in another way, so a part may be missing."))
+    if figures := _figures_from_nowhere(turn, job, look):
+        hint = f"{figures[0]} is in no result; give only figures that the results hold"
+        findings.append(Finding(hint, f"The answer gives {figures[0]}, which no step worked out, so check it."))
+    if unread := _seen_in_part(turn, job):
+        findings.append(unread)
+    return [*findings, *_dropped_rows(_filled(turn.text, job), job)]
+
+
+def _figures_from_nowhere(turn: Turn, job: PlanJob, look: str) -> list[str]:
+    request = job.request
     results = [result.text for result in request.results.values()]
     # Rows may be counted, and so may the items of a list in the answer.
     most_lines = max(len(text.splitlines()) for text in (turn.text, *results))
@@ -82,15 +93,24 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     ]
     sources += [text_of(step.args) for step in job.finished]
     text = "\n".join(part for part in _parts(turn.text, job) if isinstance(part, str))
-    if results and (figures := unfounded_figures(text, sources)):
-        hint = f"{figures[0]} is in no result; give only figures that the results hold"
-        findings.append(Finding(hint, f"The answer gives {figures[0]}, which no step worked out, so check it."))
-    if unread := seen_in_part(turn, job):
-        findings.append(unread)
-    return [*findings, *_dropped_rows(_filled(turn.text, job), job)]
+    return list(unfounded_figures(text, sources)) if results else []
 
 
-def seen_in_part(turn: Turn, job: PlanJob) -> Narrowing | None:
+def _to_tell(job: PlanJob) -> list[str]:
+    """What a goal wants told beside its files. Once those are saved, a small model forgets it."""
+    return [each.what for each in job.request.wanted if each.kind == "tell"] if job.changed else []
+
+
+def lacks_a_step(turn: Turn, job: PlanJob) -> Narrowing | None:
+    """What an answer shows to be still undone: a text that is not read through, or a figure that it had to guess."""
+    untold, steps = _to_tell(job), job.finished[-1:]
+    follows_a_write = any(job.request.changed.get(step.id) for step in steps)
+    if untold and follows_a_write and turn.form == "answer" and _figures_from_nowhere(turn, job, ""):
+        return Narrowing(f"work out {'; '.join(untold)}", opens="tables", hands_on=True, only_reads=True)
+    return _seen_in_part(turn, job)
+
+
+def _seen_in_part(turn: Turn, job: PlanJob) -> Narrowing | None:
     """Doubts an answer in the model's own words, straight from a long file of which it saw the start."""
     for step in job.finished[-1:] if turn.form == "answer" else ():
         spec = job.tools.get(step.tool or "")

@@ -33,7 +33,10 @@ def check_merge(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     first, told = turn.steps[0], [each for each in turn.wanted if each.kind == "tell"]
     is_handed_on = first.tool == name and first.args.get(merger.request or "") == job.goal_template
     overwritten = [path for step in turn.steps for path in files_made(step, job) if path in look.templates]
-    if overwritten and any("templates" in guide.called_for_by for _, guide in guides):
+    fillers = [step for step, guide in guides if "templates" in guide.called_for_by]
+    if tables := [(step, path) for step in fillers for path in files_made(step, job) if is_table_only(path)]:
+        yield Narrowing(f"{tables[0][1]} is a table, and no template makes one", barred_tool=tables[0][0].tool or "")
+    elif overwritten and fillers:
         template = PurePosixPath(overwritten[0])
         new = Deliverable(kind="make", what=str(template.with_stem(f"{template.stem}_filled")))
         yield Narrowing(f"{template} is the template; save as {new.what}", fewest_steps=1, wants=(new, *told))
@@ -58,4 +61,6 @@ def _documents_as_table(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
             rows = Step(id=step.id, tool=step.tool, args={guide.tables[0]: result_of(merge.id)})
             hint = f"step {step.id} reads documents as a table; their rows are {result_of(merge.id)}"
             warning = "A figure is worked out from the text of the new documents, so check it."
-            yield Narrowing(hint, warning, fewest_steps=2, begins=kept, goes_on=rows, wants=tuple(turn.wanted) or None)
+            yield Narrowing(
+                hint, warning, fewest_steps=2, begins=kept, goes_on=(rows,), wants=tuple(turn.wanted) or None
+            )

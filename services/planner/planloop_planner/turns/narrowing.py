@@ -14,10 +14,11 @@ from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
 from planloop_planner.turns.sources import guide_of
-from planloop_planner.turns.steps import has_effects, paths_in
+from planloop_planner.turns.steps import acts, has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of, is_table_only
 
+_RESULT_FIRST = r"^\{\{[a-z][0-9]?\}\}\n[\s\S]+$"
 _GRIDS = ("delimited", "spreadsheet")
 
 
@@ -30,11 +31,15 @@ class Narrowing(Finding):
     """What the next reply's first step must work on."""
     begins: Step | None = None
     """The tool of that first step, and arguments that it must have."""
-    goes_on: Step | None = None
-    """The tool of the later steps, and arguments that they must have."""
+    goes_on: tuple[Step, ...] = ()
+    """The same of each step that may come later."""
+    shows_result: bool = False
+    """A later step that has only its request to go by must begin that with a result."""
     wants: Wants | None = None
     hands_on: bool = False
     """That first step must be of a tool that takes a request."""
+    only_reads: bool = False
+    """Nor may it change anything."""
     lingers: bool = False
     """Its warning goes with later steps too, since the reply that it doubted may have been right."""
 
@@ -46,10 +51,11 @@ class Narrowing(Finding):
 
     def sequels(self, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
         """Those of the tools that it may go on with."""
-        return _held_to(self.goes_on, tools) if self.goes_on else list(tools)
+        held = [tool for step in self.goes_on for tool in _held_to(step, tools)] or list(tools)
+        return list(map(_after_a_result, held)) if self.shows_result else held
 
     def _lets_begin(self, tool: ToolSpec) -> bool:
-        if self.hands_on and not tool.guide.request:
+        if (self.hands_on and not tool.guide.request) or (self.only_reads and acts(tool)):
             return False
         return not self.opens or (tool.uses_files and (self.opens == "files" or self.opens in tool.guide.needs))
 
@@ -59,6 +65,13 @@ def _held_to(step: Step, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
     for name, value in step.args.items():
         fitting = [with_fixed(tool, name, value) for tool in fitting]
     return fitting
+
+
+def _after_a_result(tool: ToolSpec) -> ToolSpec:
+    if not (request := tool.guide.request) or tool.guide.needs or not tool.uses_model:
+        return tool
+    arguments = tool.arguments | {request: {"type": "string", "pattern": _RESULT_FIRST}}
+    return tool.model_copy(update={"parameters": tool.parameters | {"properties": arguments}})
 
 
 KEEP_TO_FILES = Narrowing(
@@ -92,8 +105,12 @@ def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narro
     for place, step in enumerate(turn.steps):
         guide = guide_of(step, job)
         paths = paths_in(step, guide.reads)
-        if guide.request and guide.needs == ("tables",) and paths and look.prose.issuperset(paths):
-            hint, warning = f"{paths[0]} is a text, and holds no table", f"{paths[0]} seems to hold no table."
+        if (
+            guide.request
+            and guide.needs == ("tables",)
+            and (texts := sorted((look.prose - look.templates).intersection(paths)))
+        ):
+            hint, warning = f"{texts[0]} is a text, and holds no table", f"{texts[0]} seems to hold no table."
             yield Narrowing(hint, warning, fewest_steps=1, opens=None if place else "texts")
 
 

@@ -9,7 +9,7 @@ from planloop_contracts.tools import Guide
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.steps import answers_the_goal, paths_in, rests_on_nothing, result_of
+from planloop_planner.turns.steps import paths_in, rests_on_nothing
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of
 
@@ -51,29 +51,6 @@ def check_written_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:
                 hint = f"no step reads the folder's files, so the rows of {path} would be made up"
                 warning = f"The rows of {path} come from the model, and from none of your files."
                 yield Finding(f"{hint}; use a tool that reads them", warning)
-
-
-def check_unused_results(turn: Turn, job: PlanJob) -> Iterator[Finding]:
-    """A step with no sources, after a reading that nothing uses, would make things up."""
-    used = {name for step in turn.steps for name in step.steps_read()}
-    readers = {name for name, tool in job.tools.items() if tool.uses_files and tool.effects == "none"}
-    readings = [step for step in job.finished if step.tool in readers and step.id not in used]
-    unused = next((step.id for step in readings[-1:] if not job.request.results[step.id].nothing), None)
-    # A large model may write from a result that it has seen, but a step that gets just the goal has not seen it.
-    unused = unused if job.model.profile.terse or answers_the_goal(turn.steps[-1], job) else None
-    for place, step in enumerate(turn.steps):
-        guide = guide_of(step, job)
-        if unused and not step.steps_read() and (guide.prose or (files_made(step, job) and not guide.reads)):
-            warning = "A step was written without the result before it, so check that its text is not made up."
-            yield Finding(f"step {step.id} does not see {result_of(unused)} unless it has it in its arguments", warning)
-        is_blind = guide.request and not (guide.prose or step.steps_read() or job.tools[step.tool or ""].uses_files)
-        if is_blind and (read := [each.id for each in turn.steps[:place] if each.tool in readers]):
-            warning = "A step works something out with none of your data, so check that its figures are not made up."
-            yield Finding(f"step {step.id} sees no data unless its arguments hold {result_of(read[-1])}", warning)
-        # Handed the whole goal, a step would also make up what the user's own tool has just found.
-        is_passed_over = guide.listing == "ranked" and answers_the_goal(turn.steps[-1], job)
-        if (step.tool in readers or is_passed_over) and step.id not in used:
-            unused = step.id
 
 
 def sources_of(step: Step, steps: list[Step]) -> list[Step]:

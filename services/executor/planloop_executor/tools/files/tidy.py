@@ -31,7 +31,7 @@ Action = Literal["move", "copy", "delete"]
 _DONE = {"move": "Moved", "copy": "Copied", "delete": "Deleted"}
 _LISTED = 20
 _HIDDEN = "Hidden files were not looked at: a task gets them only with --include, such as --include '.*'."
-_ONE_LINE = r"(move|copy|delete): SELECT [^\n]+"
+_ONE_LINE = r"((move|copy): SELECT path,|delete: SELECT) [^\n]+"
 """A small model that goes on after its line only corrects itself into errors."""
 
 
