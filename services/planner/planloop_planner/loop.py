@@ -63,19 +63,19 @@ async def _turn(job: PlanJob, bounds: Bounds) -> Turn:
             closing = await ending.ask_to_close(job, may_go_on="steps" in forms)
     if closing is None:
         return await ask_for_turn(job, forms, bounds.steps_a_turn)
-    undone = ending.lacks_a_step(closing, job) if "steps" in forms else None
-    if closing.form == "answer" and not undone:
+    if "steps" in forms and (unread := ending.seen_in_part(closing, job)):
+        return await ask_for_turn(job, {"steps"}, bounds.steps_a_turn, f"Still to do: {unread.hint}", held_to=[unread])
+    if "steps" in forms and (query := ending.query_for_a_guess(closing, job)):
+        return Turn("steps", steps=[query])
+    if closing.form == "answer":
         return closing
-    left = undone.hint if undone else closing.text
     try:
-        if undone:
-            return await ask_for_turn(job, {"steps"}, 1, f"Still to do: {left}", held_to=[undone])
-        turn = await ask_for_turn(job, forms, bounds.steps_a_turn, f"Still to do: {left}")
+        turn = await ask_for_turn(job, forms, bounds.steps_a_turn, f"Still to do: {closing.text}")
     except PlanloopError as error:
         if error.code != "no_plan":
             raise
         # To fail now would throw away what the steps have found.
-        return replace(await ending.ask_to_close(job, may_go_on=False), left=[left])
+        return replace(await ending.ask_to_close(job, may_go_on=False), left=[closing.text])
     if turn.form == "answer" and not turn.left:
         doubt = "The model was not sure that the results cover the whole goal, so check the answer against it."
         return replace(turn, warnings=[*turn.warnings, doubt])

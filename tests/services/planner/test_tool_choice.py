@@ -5,7 +5,7 @@ import pytest
 from planloop_contracts.schemas import violation
 from planloop_contracts.task import Deliverable
 from planloop_planner.loop import next_turn
-from tests.support.pet_folder import FILES, LETTER, QUERY, actions
+from tests.support.pet_folder import FILES, LETTER, QUERY, SAVE, actions
 from tests.support.planning import after, job_of, step, steps
 from tests.support.replies import Replies
 
@@ -114,3 +114,58 @@ async def test_a_question_is_not_made_into_letters(tmp_path):
     merge = step("m", "mail_merge", template="letter.txt", table="pets.csv", path="out/", request="{{goal}}")
     ask = step("q", "query_table", path="pets.csv", question="{{goal}}")
     await second_try(tmp_path, "Who is heavy?", TELL | steps(merge), TELL | steps(ask), FILES | LETTER)
+
+
+async def test_a_report_keeps_the_queries_that_a_lone_chart_would_waste(tmp_path):
+    wanted, total = {"wanted": [{"make": "pets.pdf"}]}, step("t", "query_table", path=["pets.csv"], question="total kg")
+    chart = step("w", "draw_chart", path="pets.pdf", table="{{q}}")
+    report = REPORT | {"args": REPORT["args"] | {"results": ["{{q}}", "{{t}}"]}}
+    await second_try(tmp_path, "A page", wanted | steps(QUERY, total, chart), wanted | steps(QUERY, total, report))
+    planned = await next_turn(job_of(tmp_path, "A chart", Replies(wanted | steps(QUERY, chart)), FILES))
+    assert (actions(planned), planned.warnings) == ([QUERY, chart], [])
+
+
+async def test_a_step_that_would_not_see_the_reading_must_begin_with_it(tmp_path):
+    wanted = {"wanted": [{"make": "top.csv"}, {"tell": "why"}]}
+    blind, bare, seeing = (
+        wanted | steps(QUERY, step("a", "ask", prompt=prompt), SAVE) for prompt in ("Why?", "{{q}}", "{{q}}\nWhy?")
+    )
+    planned = await next_turn(job_of(tmp_path, "Save it, and say why", replies := Replies(blind, seeing), FILES))
+    assert (actions(planned), planned.warnings) == (seeing["steps"], [])
+    assert [bool(violation(each, replies.calls[1].json_schema)) for each in (blind, bare, seeing)] == [
+        True,
+        True,
+        False,
+    ]
+
+
+async def test_the_file_that_is_listed_is_the_one_that_is_changed(tmp_path):
+    wanted = {"wanted": [{"change": "pets.csv"}, {"tell": "the total"}]}
+    wrong = wanted | steps(step("c", "change_table", path="old.csv", request="Add these to pets.csv"))
+    await second_try(tmp_path, "Take the earlier ones over", wrong, wanted | steps(CHANGE), TWO)
+
+
+@pytest.mark.parametrize(("about", "tool"), [("rows", "change_table"), ("files", "tidy_files")])
+async def test_files_are_tidied_only_if_the_goal_is_not_about_the_rows_of_a_listed_table(tmp_path, about, tool):
+    wanted = {"wanted": [{"change": "pets.csv"}]}
+    tidy = wanted | steps(step("t", "tidy_files", request="{{goal}}"))
+    planned = await next_turn(
+        job_of(tmp_path, "Rex moved", replies := Replies(tidy, about, wanted | steps(CHANGE)), FILES)
+    )
+    assert (planned.plan.steps[0].tool, planned.warnings) == (tool, [])
+    assert about == "files" or violation(tidy, replies.calls[2].json_schema)
+
+
+async def test_a_template_makes_no_table(tmp_path):
+    wanted = {"wanted": [{"make": "top.csv"}]}
+    merge = step("m", "mail_merge", template="letter.txt", table="pets.csv", path="top.csv", request="{{goal}}")
+    await second_try(tmp_path, "List them", wanted | steps(merge), wanted | steps(QUERY, SAVE), FILES | LETTER)
+
+
+async def test_a_figure_that_is_guessed_after_a_table_was_saved_is_queried_from_that_table(tmp_path):
+    wanted = [Deliverable(kind="make", what="top.csv"), Deliverable(kind="tell", what="mean weight")]
+    done = after((QUERY, "Rex,30\nTom,4"), (SAVE, "Saved")) | {"wanted": wanted, "changed": {"s": ["top.csv"]}}
+    replies = Replies({"language": "English", "answer": "They weigh 23.5 on average."})
+    planned = await next_turn(job_of(tmp_path, "Go", replies, FILES | {"top.csv": "name,kg\nRex,30\n"}, **done))
+    assert actions(planned) == [step("query_table", "query_table", path="top.csv", question="mean weight")]
+    assert len(replies.calls) == 1 and "Also tell: mean weight" in replies.questions[0] and not planned.final

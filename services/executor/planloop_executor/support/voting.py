@@ -57,13 +57,14 @@ async def ask_and_vote(
     if tally()[0][1] < 2:
         votes += filter(None, await together(sample(1 + number) for number in range(_FURTHER_SAMPLES)))
     (best, support), *_ = tally()
-    if support <= _FURTHER_SAMPLES and last.number < _TRY_AS_HOT_AS_A_SAMPLE:
+    is_sample = last.number >= _TRY_AS_HOT_AS_A_SAMPLE
+    if support <= _FURTHER_SAMPLES and not is_sample:
         best = effect(checked.value)
         support = dict(tally())[best]
     value = next(sound[each] for each in votes if effect(sound[each]) == best)
     rivals = [each for each in votes if effect(sound[each]) != best]
     if len(rivals) < support - 1 and first not in rivals:
-        return Checked(value, [])
+        return Checked(value, ["The model's first two tries failed; check what was changed."] * is_sample)
     doubt = (
         f"Another reading of the request was {rivals[0][:200]!r}" if rivals else "No second try confirmed this change"
     )

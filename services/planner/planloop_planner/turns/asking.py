@@ -61,12 +61,7 @@ async def ask_for_turn(
         owed = file_owed(job) if attempt.number == 0 and "steps" in forms and profile.has("checklist") else None
         allowed = ["steps"] if owed else allowed
         allowed += ["tools"] if offered.has_more and "steps" in forms and not requested else []
-        how = (
-            "Query what the error asks for, and then write"
-            if job.request.failures
-            else "Use the results above, and write only"
-        )
-        remarks = [remark, f"{how} the step that makes {owed}." * bool(owed)]
+        remarks = [remark, f"Use the results above, and write only the step that makes {owed}." * bool(owed)]
         remarks += [f"A reply was refused: {brief(hint, 400)}" for hint in attempt.hints]
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
         barred = {each.barred_tool for each in narrowings if profile.has("checklist")}

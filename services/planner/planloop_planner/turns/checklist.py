@@ -26,10 +26,9 @@ def _undelivered(job: PlanJob) -> list[Deliverable]:
 
 
 def file_owed(job: PlanJob) -> str | None:
-    """A file that is still to be made, if the last turn found what it sought, or only gave its tool the wrong table."""
+    """A file that is still to be made, if the last turn found what it sought."""
     request = job.request
-    was_misfed = request.reason == "failed" and [each.error.code for each in request.failures] == ["bad_table"]
-    if not (request.reason == "continue" or was_misfed) or any(result.nothing for result in request.results.values()):
+    if request.reason != "continue" or any(result.nothing for result in request.results.values()):
         return None
     return next((each.what for each in _undelivered(job) if each.kind == "make"), None)
 

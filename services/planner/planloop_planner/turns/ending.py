@@ -20,6 +20,7 @@ from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import acts, brief, code_step, kept_steps, rests_on_nothing, result_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
+from planloop_workspace.tables.formats import is_table_only
 
 
 def seems_done(job: PlanJob) -> bool:
@@ -50,7 +51,8 @@ async def ask_to_close(job: PlanJob, may_go_on: bool) -> Turn:
 
     async def check(turn: Turn) -> list[Finding]:
         # The loop then goes on, which a second answer from the same part would only delay.
-        return [] if may_go_on and lacks_a_step(turn, job) else check_answer(turn, job, "", may_go_on)
+        goes_on = may_go_on and (seen_in_part(turn, job) or query_for_a_guess(turn, job))
+        return [] if goes_on else check_answer(turn, job, "", may_go_on)
 
     checked = await ask_checked(job.model, ask, check, code="no_plan")
     return replace(checked.value, warnings=checked.warnings)
@@ -69,7 +71,7 @@ def check_answer(turn: Turn, job: PlanJob, look: str, may_go_on: bool) -> list[F
     if figures := _figures_from_nowhere(turn, job, look):
         hint = f"{figures[0]} is in no result; give only figures that the results hold"
         findings.append(Finding(hint, f"The answer gives {figures[0]}, which no step worked out, so check it."))
-    if unread := _seen_in_part(turn, job):
+    if unread := seen_in_part(turn, job):
         findings.append(unread)
     return [*findings, *_dropped_rows(_filled(turn.text, job), job)]
 
@@ -101,16 +103,20 @@ def _to_tell(job: PlanJob) -> list[str]:
     return [each.what for each in job.request.wanted if each.kind == "tell"] if job.changed else []
 
 
-def lacks_a_step(turn: Turn, job: PlanJob) -> Narrowing | None:
-    """What an answer shows to be still undone: a text that is not read through, or a figure that it had to guess."""
-    untold, steps = _to_tell(job), job.finished[-1:]
-    follows_a_write = any(job.request.changed.get(step.id) for step in steps)
-    if untold and follows_a_write and turn.form == "answer" and _figures_from_nowhere(turn, job, ""):
-        return Narrowing(f"work out {'; '.join(untold)}", opens="tables", hands_on=True, only_reads=True)
-    return _seen_in_part(turn, job)
+def query_for_a_guess(turn: Turn, job: PlanJob) -> Step | None:
+    """Where an answer guesses a figure after a table was saved, a query on it for what the checklist wants told."""
+    tools = (t for t in job.tools.values() if t.guide.needs == ("tables",) and t.guide.request and not acts(t))
+    written = [path for step in job.finished[-1:] for path in job.request.changed.get(step.id, [])]
+    tool, untold = next(tools, None), _to_tell(job)
+    if not (tool and untold and turn.form == "answer" and len(written) == 1 and is_table_only(written[0])):
+        return None
+    if not _figures_from_nowhere(turn, job, ""):
+        return None
+    texts = {tool.guide.reads[0]: written[0], tool.guide.request or "": "; ".join(untold)}
+    return code_step(job, tool.name, f"Work out {untold[0]}", **texts)
 
 
-def _seen_in_part(turn: Turn, job: PlanJob) -> Narrowing | None:
+def seen_in_part(turn: Turn, job: PlanJob) -> Narrowing | None:
     """Doubts an answer in the model's own words, straight from a long file of which it saw the start."""
     for step in job.finished[-1:] if turn.form == "answer" else ():
         spec = job.tools.get(step.tool or "")

@@ -14,7 +14,7 @@ from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
 from planloop_planner.turns.sources import guide_of
-from planloop_planner.turns.steps import acts, has_effects, paths_in
+from planloop_planner.turns.steps import has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of, is_table_only
 
@@ -38,8 +38,6 @@ class Narrowing(Finding):
     wants: Wants | None = None
     hands_on: bool = False
     """That first step must be of a tool that takes a request."""
-    only_reads: bool = False
-    """Nor may it change anything."""
     lingers: bool = False
     """Its warning goes with later steps too, since the reply that it doubted may have been right."""
 
@@ -55,7 +53,7 @@ class Narrowing(Finding):
         return list(map(_after_a_result, held)) if self.shows_result else held
 
     def _lets_begin(self, tool: ToolSpec) -> bool:
-        if (self.hands_on and not tool.guide.request) or (self.only_reads and acts(tool)):
+        if self.hands_on and not tool.guide.request:
             return False
         return not self.opens or (tool.uses_files and (self.opens == "files" or self.opens in tool.guide.needs))
 

@@ -159,4 +159,5 @@ def _or_reference(schema: Schema) -> Schema:
         return schema
     bare = {key: value for key, value in schema.items() if key not in ("title", "description", "default")}
     is_free_text = bare.get("type") == "string" and not {"enum", "pattern", "format"} & bare.keys()
-    return bare if is_free_text or "const" in bare else {"anyOf": [bare, _REFERENCE]}
+    holds_one = str(bare.get("pattern")).startswith(r"^\{\{")
+    return bare if is_free_text or holds_one or "const" in bare else {"anyOf": [bare, _REFERENCE]}

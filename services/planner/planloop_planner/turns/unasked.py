@@ -83,7 +83,7 @@ def check_listed_file(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
     if len(listed) == len(edited) == 1 and edits and listed[0] in job.files.manifest.keys() - edited:
         hint, warning = f"change {listed[0]}", f"The plan lists {listed[0]} to change, but changes {min(edited)}."
         begins = Step(id=first.id, tool=first.tool, args={min(edits): listed[0]})
-        yield Narrowing(hint, warning, fewest_steps=1, begins=begins)
+        yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
 
 
 async def check_rows_as_files(turn: Turn, job: PlanJob) -> list[Narrowing]:
@@ -100,5 +100,8 @@ async def check_rows_as_files(turn: Turn, job: PlanJob) -> list[Narrowing]:
     if reply.text.strip().casefold() != "rows":
         return []
     begins = Step(id="a", tool=editors[0], args={min(job.tools[editors[0]].guide.edits): tables[0]})
+    wants = (Deliverable(kind="change", what=tables[0]), *(each for each in turn.wanted if each.kind == "tell"))
     warning = f"The plan works on whole files, though the goal seems to be about the rows of {tables[0]}."
-    return [Narrowing(f"the goal is about the rows of {tables[0]}", warning, fewest_steps=1, begins=begins)]
+    return [
+        Narrowing(f"the goal is about the rows of {tables[0]}", warning, fewest_steps=1, begins=begins, wants=wants)
+    ]

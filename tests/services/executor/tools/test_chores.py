@@ -165,6 +165,8 @@ async def test_a_new_spelling_and_a_day_taken_for_its_midnight_are_doubted_and_t
         ("abbc", "a", "was 'b'"),
         ("a!?!", "a", "No second"),
         ("a!aa", "a", ""),
+        ("!!aa", "a", "two tries failed"),
+        ("!!abbc", "b", "was 'a'"),
     ],
 )
 async def test_statements_vote_by_their_effects(written, chosen, warning):
