@@ -36,8 +36,8 @@ class Guide(Message):
     """The arguments that take an earlier step's table."""
     request: str | None = None
     """The argument that takes a request in words, which may be the whole goal."""
-    pattern: str | None = None
-    """The argument that takes the words or the pattern to look for."""
+    by_lines: bool = False
+    """It matches lines, whatever they mean."""
     explicit: tuple[str, ...] = ()
     """The arguments that say outright what becomes of an existing file, such as `replace`."""
     prose: bool = False

@@ -39,11 +39,15 @@ async def test_a_comparison_is_not_taken_for_an_edit_that_was_left_out(tmp_path)
     assert not planned.warnings
 
 
-async def test_a_search_for_words_from_the_look_gives_way_to_a_question(tmp_path):
-    grep = TELL | steps(step("g", "grep", pattern="first walk"))
-    await second_try(tmp_path, "When did it break?", grep, TELL | steps(step("q", "query_texts", question="{{goal}}")))
-    planned = await next_turn(job_of(tmp_path, "Lines with 'first walk'", Replies(grep), FILES))
-    assert (actions(planned), planned.warnings) == (grep["steps"], [])
+@pytest.mark.parametrize(("wants", "tool"), [("answer", "query_texts"), ("lines", "grep")])
+async def test_lines_are_matched_only_if_the_goal_is_no_question_on_what_the_texts_say(tmp_path, wants, tool):
+    grep, ask = (
+        TELL | steps(each)
+        for each in (step("g", "grep", pattern="walk"), step("q", "query_texts", question="{{goal}}"))
+    )
+    planned = await next_turn(job_of(tmp_path, "The walk?", replies := Replies(grep, wants, ask), FILES))
+    assert (planned.plan.steps[0].tool, planned.warnings) == (tool, [])
+    assert wants == "lines" or violation(grep, replies.calls[2].json_schema)
 
 
 @pytest.mark.parametrize(

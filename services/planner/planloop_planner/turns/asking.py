@@ -12,9 +12,9 @@ from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.giving_up import check_giving_up
 from planloop_planner.turns.merging import check_merge
+from planloop_planner.turns.mix_ups import check_mix_ups
 from planloop_planner.turns.narrowing import (
     Narrowing,
-    check_guessed_search,
     check_prose_as_table,
     check_size,
     check_table_as_text,
@@ -29,7 +29,6 @@ from planloop_planner.turns.similar import similar_plan
 from planloop_planner.turns.steps import brief
 from planloop_planner.turns.tool_calls import ask_for_calls
 from planloop_planner.turns.tools import offer
-from planloop_planner.turns.unasked import check_rows_as_files
 from planloop_runtime.inference.checked import Finding, NoSoundReply, Try, ask_checked
 
 _MOST_STEPS = 12
@@ -106,8 +105,7 @@ async def ask_for_turn(
         return parts
 
     def check_each(turn: Turn, job: PlanJob) -> list[Finding]:
-        on_tools = [*check_prose_as_table(turn, job, look), *check_guessed_search(turn, job, look)]
-        return [*check(turn, job), *on_tools, *check_table_as_text(turn, job)]
+        return [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
 
     async def judge(turn: Turn) -> Sequence[Finding]:
         findings: list[Finding]
@@ -119,7 +117,7 @@ async def ask_for_turn(
             findings = [*check_merge(turn, job, look)] or [*check_report(turn, job)]
             narrowings.extend([] if findings else kept_of(turn, job, check_each))
             findings += [*check_each(turn, job), *check_size(turn, job, most)]
-            findings = findings or [*await check_rows_as_files(turn, job)]
+            findings = findings or [each async for each in check_mix_ups(turn, job, look)]
             findings = findings or [each async for each in check_parts(turn, await parts_beside(turn), job)]
         else:
             findings = check_answer(turn, job, look.text, may_go_on="steps" in forms)

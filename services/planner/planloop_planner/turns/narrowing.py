@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.plan import Step
-from planloop_contracts.references import text_of
 from planloop_contracts.tools import Need, ToolSpec
-from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checklist import steps_lacking
@@ -123,19 +121,6 @@ def check_table_as_text(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
             hint = f"{paths[0]} is a table; use {guide.for_tables}"
             warning = f"{paths[0]} is taken as a text, whatever the column, so check the result."
             yield Narrowing(hint, warning, barred_tool=step.tool or "", begins=None if place else instead)
-
-
-def check_guessed_search(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
-    """A search for words that the model saw in the look. Whatever line has them, it then takes for the answer."""
-    first = turn.steps[0]
-    guide = guide_of(first, job)
-    if guide.pattern and job.model.profile.has("checklist") and not job.finished and "texts" in look.holds:
-        sought = set(plain_words(text_of(first.args.get(guide.pattern))))
-        if (sought - set(plain_words(job.goal))) & set(plain_words(look.text)):
-            warning = "The model searches for words of its own choice, so check that the lines answer your question."
-            yield Narrowing(
-                "put the goal to the texts as a question", warning, fewest_steps=1, opens="texts", hands_on=True
-            )
 
 
 def check_size(turn: Turn, job: PlanJob, most_steps: int) -> Iterator[Narrowing]:

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from planloop_planner.job import PlanJob
+from planloop_planner.turns.mix_ups import either
 from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
@@ -42,12 +43,6 @@ async def parts_of(job: PlanJob) -> list[Part]:
     return [Part(action.strip(), kind.strip()) for action, _, kind in pairs if kind.strip() in _KINDS]
 
 
-async def _is_met_by_a_reply(job: PlanJob) -> bool:
-    prompt = load_prompt("planloop_planner", "change_or_reply").fill(goal=brief(job.goal, _GOAL_CHARACTERS))
-    reply = await job.model.ask(prompt, role="plan", max_tokens=_REPLY_TOKENS, pattern="reply|change", on_text=None)
-    return reply.text.strip().casefold() == "reply"
-
-
 def needs_parts(turn: Turn, job: PlanJob) -> bool:
     """Whether it is a first turn on a folder that would write nothing, or save a table where a change may be meant."""
     is_first = job.files.manifest and not (job.finished or job.request.failures)
@@ -77,7 +72,7 @@ async def check_parts(turn: Turn, parts: Sequence[Part], job: PlanJob) -> AsyncI
         compares = any(guide_of(step, job).verbatim for step in turn.steps)
         if all(part.kind == "save" for part in writing):
             yield Narrowing(hint, warning, fewest_steps=1, wants="more")
-        elif not (_only_edits(parts) and (compares or await _is_met_by_a_reply(job))):
+        elif not (_only_edits(parts) and (compares or await either(job, "change_or_reply") == "reply")):
             # The list often calls a question an edit, and a change that nobody asked for is the worse fault.
             yield Narrowing("", warning, lingers=True)
     elif _only_edits(parts):

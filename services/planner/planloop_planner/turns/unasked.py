@@ -9,11 +9,9 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import guide_of, table_editors
-from planloop_planner.turns.steps import acts, brief, paths_in
+from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.steps import paths_in
 from planloop_runtime.inference.checked import Finding
-from planloop_runtime.prompts import load_prompt
-from planloop_workspace.tables.formats import is_table_only
 
 
 def check_unlisted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
@@ -84,24 +82,3 @@ def check_listed_file(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
         hint, warning = f"change {listed[0]}", f"The plan lists {listed[0]} to change, but changes {min(edited)}."
         begins = Step(id=first.id, tool=first.tool, args={min(edits): listed[0]})
         yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
-
-
-async def check_rows_as_files(turn: Turn, job: PlanJob) -> list[Narrowing]:
-    """Told that a record has moved, a small model moves files. Where a table may be meant, it is asked just that."""
-    spec, editors = job.tools.get(turn.steps[0].tool or ""), table_editors(job)
-    if job.finished or not (spec and editors and spec.guide.needs == ("files",) and job.model.profile.has("parts")):
-        return []
-    listed = [each.what for each in turn.wanted if each.kind == "change"]
-    tables = [path for path in job.files.manifest if (path in listed or path in job.goal) and is_table_only(path)]
-    if len(tables) != 1 or not (spec.guide.request and acts(spec)):
-        return []
-    prompt = load_prompt("planloop_planner", "rows_or_files").fill(table=tables[0], goal=brief(job.goal, 400))
-    reply = await job.model.ask(prompt, role="plan", max_tokens=4, pattern="rows|files", on_text=None)
-    if reply.text.strip().casefold() != "rows":
-        return []
-    begins = Step(id="a", tool=editors[0], args={min(job.tools[editors[0]].guide.edits): tables[0]})
-    wants = (Deliverable(kind="change", what=tables[0]), *(each for each in turn.wanted if each.kind == "tell"))
-    warning = f"The plan works on whole files, though the goal seems to be about the rows of {tables[0]}."
-    return [
-        Narrowing(f"the goal is about the rows of {tables[0]}", warning, fewest_steps=1, begins=begins, wants=wants)
-    ]

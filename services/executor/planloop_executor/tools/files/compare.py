@@ -20,6 +20,7 @@ _SHARED_CHARACTERS = 1200
         summary="Lists the lines that two texts share, and those that differ.",
         listing="standing",
         needs=("texts", "code"),
+        by_lines=True,
         for_tables="compare_tables",
         reads=("first", "second"),
     ),

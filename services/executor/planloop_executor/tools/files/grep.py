@@ -30,7 +30,7 @@ _CITED_FILES = 100
         listing="standing",
         needs=("files",),
         reads=("path",),
-        pattern="pattern",
+        by_lines=True,
         advanced=("ignore_case", "plain"),
     ),
 )

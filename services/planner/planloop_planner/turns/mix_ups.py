@@ -1,0 +1,47 @@
+"""Tools that a small model takes for others. Where its first step is of one, a closed question settles it."""
+
+from collections.abc import AsyncIterator
+
+from planloop_contracts.plan import Step
+from planloop_planner.job import PlanJob
+from planloop_planner.look import Look
+from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.replies import Turn
+from planloop_planner.turns.sources import table_editors
+from planloop_planner.turns.steps import acts, brief
+from planloop_runtime.prompts import load_prompt
+from planloop_workspace.tables.formats import is_table_only
+
+_GOAL_CHARACTERS = 800
+_REPLY_TOKENS = 4
+
+
+async def check_mix_ups(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[Narrowing]:
+    spec = job.tools.get(turn.steps[0].tool or "")
+    if job.finished or not (spec and job.model.profile.has("parts")):
+        return
+    # Whatever line a search finds, the model would take it for the answer.
+    may_be_a_question = spec.guide.by_lines and "texts" in look.holds and all(w.kind == "tell" for w in turn.wanted)
+    if may_be_a_question and await either(job, "lines_or_answer") == "answer":
+        warning = "The plan only matches lines, though the goal seems to ask what the texts say, so check the answer."
+        yield Narrowing(
+            "put the goal to the texts as a question", warning, fewest_steps=1, opens="texts", hands_on=True
+        )
+    # Told that a record has moved, it would move files.
+    listed = [each.what for each in turn.wanted if each.kind == "change"]
+    tidies = spec.guide.needs == ("files",) and spec.guide.request and acts(spec)
+    is_for_a_table = len(listed) == 1 and listed[0] in job.files.manifest and is_table_only(listed[0])
+    editors = table_editors(job) if tidies and is_for_a_table else []
+    if editors and await either(job, "rows_or_files", table=listed[0]) == "rows":
+        begins = Step(id="a", tool=editors[0], args={min(job.tools[editors[0]].guide.edits): listed[0]})
+        hint = f"the goal is about the rows of {listed[0]}"
+        warning = f"The plan works on whole files, though {hint}."
+        yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
+
+
+async def either(job: PlanJob, prompt: str, **blanks: str) -> str:
+    """The model's choice on the goal, of the two words that the prompt is named after."""
+    filled = load_prompt("planloop_planner", prompt).fill(goal=brief(job.goal, _GOAL_CHARACTERS), **blanks)
+    pattern = prompt.replace("_or_", "|")
+    reply = await job.model.ask(filled, role="plan", max_tokens=_REPLY_TOKENS, pattern=pattern, on_text=None)
+    return reply.text.strip().casefold()
