@@ -114,10 +114,21 @@ async def test_a_template_is_not_filled_onto_itself(tmp_path):
     await second_try(tmp_path, "Fill it in", wrong, right, FILES | LETTER)
 
 
-async def test_a_question_is_not_made_into_letters(tmp_path):
+@pytest.mark.parametrize(("wants", "tool"), [("answer", "query_table"), ("letters", "mail_merge")])
+async def test_a_question_is_not_made_into_letters(tmp_path, wants, tool):
     merge = step("m", "mail_merge", template="letter.txt", table="pets.csv", path="out/", request="{{goal}}")
-    ask = step("q", "query_table", path="pets.csv", question="{{goal}}")
-    await second_try(tmp_path, "Who is heavy?", TELL | steps(merge), TELL | steps(ask), FILES | LETTER)
+    letters, ask = (
+        {"wanted": [{"make": "out/"}]} | steps(merge),
+        TELL | steps(step("q", "query_table", path="pets.csv", question="{{goal}}")),
+    )
+    planned = await next_turn(
+        job_of(tmp_path, "Who is heavy?", replies := Replies(letters, ask, letters=wants), FILES | LETTER)
+    )
+    assert (planned.plan.steps[0].tool, planned.warnings) == (tool, [])
+    assert wants == "letters" or [bool(violation(each, replies.calls[1].json_schema)) for each in (letters, ask)] == [
+        True,
+        False,
+    ]
 
 
 async def test_a_report_keeps_the_queries_that_a_lone_chart_would_waste(tmp_path):

@@ -12,7 +12,7 @@ from planloop_planner.turns.checks import check_steps
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.giving_up import check_giving_up
 from planloop_planner.turns.merging import check_merge
-from planloop_planner.turns.mix_ups import check_mix_ups
+from planloop_planner.turns.mix_ups import check_mix_ups, check_question_as_letters
 from planloop_planner.turns.narrowing import (
     Narrowing,
     check_prose_as_table,
@@ -114,7 +114,8 @@ async def ask_for_turn(
             ranked = offer(job, look, job.model.profile, requested).ranked
             findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn))]
         elif turn.steps:
-            findings = [*check_merge(turn, job, look)] or [*check_report(turn, job)]
+            findings = [each async for each in check_question_as_letters(turn, job)]
+            findings = findings or [*check_merge(turn, job, look)] or [*check_report(turn, job)]
             narrowings.extend([] if findings else kept_of(turn, job, check_each))
             findings += [*check_each(turn, job), *check_size(turn, job, most)]
             findings = findings or [each async for each in check_mix_ups(turn, job, look)]

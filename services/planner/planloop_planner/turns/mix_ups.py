@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator
 from planloop_contracts.plan import Step
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
+from planloop_planner.turns.checklist import is_named
 from planloop_planner.turns.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import table_editors
+from planloop_planner.turns.sources import guide_of, table_editors
 from planloop_planner.turns.steps import acts, brief
 from planloop_runtime.prompts import load_prompt
 from planloop_workspace.tables.formats import is_table_only
@@ -37,6 +38,16 @@ async def check_mix_ups(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[N
         hint = f"the goal is about the rows of {listed[0]}"
         warning = f"The plan works on whole files, though {hint}."
         yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
+
+
+async def check_question_as_letters(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
+    """Beside a template, a small model answers "who has not paid?" by writing to them."""
+    fillers = [step.tool or "" for step in turn.steps if "templates" in guide_of(step, job).called_for_by]
+    is_unnamed = not any(is_named(each, job) for each in turn.wanted)
+    may_be_unasked = fillers and is_unnamed and not job.finished and job.model.profile.has("parts")
+    if may_be_unasked and await either(job, "letters_or_answer") == "answer":
+        warning = "The plan fills a template, though the goal seems to ask only for an answer."
+        yield Narrowing("the goal is a question", warning, barred_tool=fillers[0], fewest_steps=1, wants="an answer")
 
 
 async def either(job: PlanJob, prompt: str, **blanks: str) -> str:

@@ -16,8 +16,8 @@ from planloop_planner.turns.replies import KINDS, MOST_DELIVERABLES, TEXT, Form,
 from planloop_planner.turns.steps import GOAL, acts, result_of
 from planloop_workspace.documents.formats import takes_text
 
-Wants = Literal["more", "a change"] | tuple[Deliverable, ...]
-"""What a checklist is held to: more than one thing to tell, just one change, or an earlier try's list."""
+Wants = Literal["more", "a change", "an answer"] | tuple[Deliverable, ...]
+"""What a checklist is held to: more than one thing to tell, just one change or answer, or an earlier try's list."""
 _REFERENCE = {"type": "string", "pattern": r"^\{\{[A-Za-z0-9_.-]+\}\}$"}
 _MOST_STEPS_BEFORE_A_WRITE = 4
 
@@ -115,6 +115,8 @@ def _with_checklist(steps: StepsSchema, hands_goal_on: bool, wants: Wants | None
         only_tells = all(each.kind == "tell" for each in wants)
         listed = {"const": [{each.kind: each.what} for each in wants]}
         return [object_of(wanted=listed, steps=steps.any() if only_tells else steps.that_write())]
+    if wants == "an answer":
+        return [object_of(wanted=listing_of(("tell",), 1, 1), steps=steps.for_one_thing("tell", steps.first))]
     fewest = 1 + hands_goal_on
     several = {"anyOf": [listing_of(("make",), 1, 1), listing_of(KINDS, fewest, MOST_DELIVERABLES)]}
     choices = [

@@ -65,6 +65,7 @@ def expected_rows():
         "change": [["2024-11", months["2024-11"], None, None], *changes],
         "largest_change": [max(changes, key=lambda row: row[2])[::2]],
         "trend": [[statistics.linear_regression(ordinals, MM).slope, corr_p(ordinals, MM)]],
+        "trend_without_dates": [[statistics.linear_regression(AGE, KG).slope, corr_p(AGE, KG)]],
         "running_total": running,
         "threshold": [next(row[::2] for row in running if row[2] >= 100)],
         "moving_average": [[str(end), mean(rain[day] for day in DAYS if 0 <= (end - day).days < 7)] for end in DAYS],
@@ -149,10 +150,10 @@ async def test_a_small_p_value_is_called_significant_but_not_in_csv(tmp_path):
     assert answer.endswith("so this is significant.") and "significant" not in as_csv
 
 
-async def test_an_example_takes_the_name_of_the_tables_own_dates(tmp_path):
-    files, others = {"t.csv": "Paid On,sum\n2024-01-02,3\n2024-02-02,4\n"}, {"which_analysis": "trend"}
-    _, replies, _ = await queried(tmp_path, files, "Trend?", "FROM t", aids=["examples"], others=others)
-    assert 'epoch("Paid On") / 86400) AS change_per_day' in replies.questions[0]
+async def test_an_example_takes_the_names_of_the_tables_own_columns(tmp_path):
+    files, others = {"t.csv": "Paid On,fare\n2024-01-02,3\n2024-02-02,4\n"}, {"which_analysis": "trend"}
+    _, replies, _ = await queried(tmp_path, files, "Trend of fares?", "FROM t", aids=["examples"], others=others)
+    assert 'regr_slope(fare, epoch("Paid On") / 86400) AS change_per_day' in replies.questions[0]
 
 
 async def test_quartiles_that_a_query_forgot_to_join_are_joined(tmp_path):

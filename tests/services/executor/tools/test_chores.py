@@ -197,6 +197,7 @@ async def test_a_small_model_can_write_only_the_kinds_of_statement_that_it_names
     assert re.fullmatch(pattern, """/* change cells: a */ UPDATE t SET "it's" = 'a; b''s';""")
     for reply in (
         "/* new sheet: s */ CREATE TABLE s AS SELECT 1; INSERT INTO t VALUES (1)",
+        "/* format: v */ UPDATE t SET v = italic(v)",
         "/* add formulas: v */ UPDATE t SET v = a * b",
         "/* new files: by a */ COPY t TO '{a}.csv' WHERE a = 1",
     ):
@@ -208,3 +209,22 @@ async def test_a_split_into_files_with_the_same_rows_is_doubted(tmp_path):
     step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
     await call(change_table, step, path="stock.csv", request="A file for each item")
     assert "the same rows" in replies.questions[1] and await step.files.read("oil.csv") == b"item,price\noil,7\n"
+
+
+@pytest.mark.parametrize(
+    ("request_", "is_shown"), [("Drop jam from stock.csv", False), ("Drop the stock of 2023", True)]
+)
+async def test_a_table_whose_name_begins_alike_is_shown_only_if_the_request_means_it(tmp_path, request_, is_shown):
+    replies = Replies("DELETE FROM stock WHERE item = 'jam'")
+    step = make_step(tmp_path, {"stock.csv": STOCK, "stock_2023.csv": "item,sold\njam,4\n"}, replies.model)
+    await call(change_table, step, path="stock.csv", request=request_)
+    assert ("stock_2023" in replies.questions[0]) == is_shown
+
+
+async def test_a_new_name_without_its_suffix_is_doubted(tmp_path):
+    replies = Replies(
+        *(f"move: SELECT path, {new} FROM files WHERE path = 'z.txt'" for new in ("name || '/v2'", "'v2' || name"))
+    )
+    step = make_step(tmp_path, FOLDER, replies.model)
+    await call(tidy_files, step, request="Put v2 before z")
+    assert "no proper suffix" in replies.questions[1] and "v2z.txt" in step.files.manifest

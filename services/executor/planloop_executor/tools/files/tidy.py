@@ -165,6 +165,9 @@ def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:
         hint = f"{where[:200]} matched all {count:,} files. Choose only those that the request names."
         return [Finding(hint, f"All {count:,} files were {_DONE[tidying.action].lower()}; check that you meant that.")]
     for old, new in tidying.pairs:
+        if new and posixpath.splitext(old)[1] and not posixpath.splitext(new)[1][1:].isalnum():
+            hint = f"{old} would become {new}, with no proper suffix. Join the new name up with ||."
+            return [Finding(hint, f"{old} lost its suffix as {new}; check that you meant that.")]
         if tidying.action == "move" and "/" in old and "/" not in new and new != old.rpartition("/")[2]:
             hint = f"{old} would leave its folder. To rename it there, start the new path with folder || '/'."
             return [Finding(hint, "The renamed files also left their folders; check that you meant that.")]

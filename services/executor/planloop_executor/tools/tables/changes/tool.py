@@ -44,7 +44,7 @@ _STATEMENTS = {
     "move rows": f"UPDATE {_REST}",
     "change columns": f"ALTER {_REST}",
     "rearrange": f"CREATE OR REPLACE {_REST}",
-    "format": f"UPDATE {_REST}",
+    "format": rf"UPDATE [^=\n]+ SET [^=\n]+\.(bold|italic|color|fill|format|frozen) = {_REST}",
     "new sheet": f"CREATE TABLE {_REST}",
     "new files": rf"COPY ([^ (;\n]+|\({_REST}\)) TO '[^'\n]+'",
 }
@@ -102,7 +102,7 @@ async def change_table(
     if statement:
         change, doubts = await tried(step, inputs, others, statement), list[str]()
     else:
-        inputs = await _reading(step, inputs, others, _likely(others, request, len(sources or ())))
+        inputs = await _reading(step, inputs, others, _likely(others, name, request, len(sources or ())))
         change, doubts = await _asked(step, inputs, others, request)
     named = tables_named(change.trees)
     step.fixed_call = fixed_call(
@@ -127,9 +127,11 @@ def _other_tables(step: StepContext, name: str, sources: list[str]) -> dict[str,
     return named
 
 
-def _likely(others: dict[str, str], request: str, sources: int) -> list[str]:
-    """The sources, and the tables of whose names the request has half or more."""
+def _likely(others: dict[str, str], own: str, request: str, sources: int) -> list[str]:
+    """The sources, and the tables of whose names the request has half or more, other than by naming its own file."""
+    stem = PurePosixPath(own).stem
     named = (name for name in others if len(name) > 2 and share_of(name, request) >= 1 / 2)
+    named = (name for name in named if share_of(name, request) > share_of(name, stem) or share_of(name, stem) == 1)
     return list(dict.fromkeys([*list(others)[:sources], *named]))[: max(sources, _OTHER_TABLES)]
 
 

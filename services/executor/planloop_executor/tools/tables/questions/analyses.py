@@ -10,10 +10,11 @@ from sqlglot import exp
 
 from planloop_contracts.base import Authored
 from planloop_contracts.phrases import clipped
+from planloop_executor.tools.tables.questions.likeness import is_in
 from planloop_executor.tools.tables.sql import QueryResult
 from planloop_runtime.inference.client import Model
 from planloop_runtime.prompts import load_prompt
-from planloop_workspace.tables.model import Table
+from planloop_workspace.tables.model import Column, Table
 from planloop_workspace.tables.quoting import spelled
 from planloop_workspace.tables.statistics import macros_for
 
@@ -42,10 +43,18 @@ async def analyses_for(question: str, model: Model, tables: Iterable[Table] = ()
     else:
         # No model can know the engine's own functions.
         shown = [each for each in catalog().values() if macros_for(each.sql) and not model.profile.terse]
-    # A small model copies the name of the example's column of dates.
-    day = next((spelled(c.name) for table in tables for c in table.columns if c.kind == "date"), "day")
-    queries = ((each.question, re.sub(r"\bday\b", lambda _: day, each.sql)) for each in shown)
+    own = _own_names(question, [column for table in tables for column in table.columns])
+    queries = ((each.question, re.sub(r"\w+", lambda word: own.get(word[0], word[0]), each.sql)) for each in shown)
     return "".join(f"\nExample on another table: {asked}\nIts query: {sql}" for asked, sql in queries)
+
+
+def _own_names(question: str, columns: list[Column]) -> dict[str, str]:
+    """The table's columns for those of the examples, where that is plain. A small model copies their names."""
+    dates = [column.name for column in columns if column.kind == "date"]
+    figures = {column.name for column in columns if column.kind == "number" and is_in(column.name, question)}
+    names = {"day": dates[0]} if dates else {}
+    names |= dict.fromkeys(("mm", "kg"), min(figures)) if len(figures) == 1 else {}
+    return {theirs: spelled(ours) for theirs, ours in names.items()}
 
 
 def significance(tree: exp.Expr | None, result: QueryResult) -> str:
