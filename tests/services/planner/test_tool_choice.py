@@ -184,3 +184,13 @@ async def test_a_figure_that_is_guessed_after_a_table_was_saved_is_queried_from_
     planned = await next_turn(job_of(tmp_path, "Go", replies, FILES | {"top.csv": "name,kg\nRex,30\n"}, **done))
     assert actions(planned) == [step("query_table", "query_table", path="top.csv", question="mean weight")]
     assert len(replies.calls) == 1 and "Also tell: mean weight" in replies.questions[0] and not planned.final
+
+
+async def test_a_new_file_is_spelled_as_the_goal_spells_it(tmp_path):
+    wrong, right = (
+        {"wanted": [{"make": path}]} | steps(QUERY, step("s", "save_table", path=path, table="{{q}}"))
+        for path in ("weight.csv", "weights.csv")
+    )
+    planned = await next_turn(job_of(tmp_path, "Save it as weights.csv.", replies := Replies(wrong, right), FILES))
+    assert (actions(planned), planned.warnings) == (right["steps"], [])
+    assert violation(wrong, replies.calls[1].json_schema) and not violation(right, replies.calls[1].json_schema)

@@ -75,7 +75,7 @@ async def ask_for_turn(
             reply = await ask_for_calls(attempt, job, look, offered, tools, allowed, remarks)
         else:
             steps = StepsSchema(tools, first, engines_named(job), sizes)
-            wants = next((each.wants for each in holding if each.wants), None)
+            wants = next((each.wants for each in reversed(holding) if each.wants), None)
             schema = turn_schema(allowed, steps, profile.aids if is_afresh else (), wants, owed)
             reply = await attempt.model.ask(
                 turn_prompt(job, look, offered, profile, remarks, await similar_plan(job, look, offered, profile)),

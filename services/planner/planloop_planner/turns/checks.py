@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching
@@ -19,6 +20,7 @@ from planloop_planner.turns.unused import check_unused_results
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000
+_MISSPELLING = 0.9
 
 
 def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
@@ -34,6 +36,7 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
         _results_as_requests,
         _forbidden_writes,
         _wrong_formats,
+        _misspelled_names,
         check_written_files,
         check_unlisted_changes,
         check_unnamed_changes,
@@ -136,3 +139,15 @@ def _wrong_formats(turn: Turn, job: PlanJob) -> Iterator[Finding]:
         guide = guide_of(step, job)
         for path in (path for path in files_made(step, job) if not guide.can_make(path)):
             yield Finding(f"step {step.id}: {step.tool} cannot make {path}, only {', '.join(guide.suffixes)}")
+
+
+def _misspelled_names(turn: Turn, job: PlanJob) -> Iterator[Finding]:
+    """A new file whose name is nearly one that the goal gives, and that no step makes."""
+    made = {path for step in turn.steps for path in files_made(step, job)}
+    given = {word.strip(".,;:!?'\"`()") for word in job.goal.split()} - made - job.files.manifest.keys()
+    for each in (each for each in turn.wanted if each.what in made and each.what not in job.goal):
+        alike = [word for word in given if PurePosixPath(word).suffix == PurePosixPath(each.what).suffix != ""]
+        for name in get_close_matches(each.what, alike, n=1, cutoff=_MISSPELLING):
+            wants = tuple(other.model_copy(update={"what": name}) if other is each else other for other in turn.wanted)
+            warning = f"The plan makes {each.what}, though the goal says {name}."
+            yield Narrowing(f"the goal says {name}, and not {each.what}", warning, wants=wants)
