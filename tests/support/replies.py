@@ -2,7 +2,7 @@
 
 import json
 
-from planloop_planner.turns.parts import parts_prompt
+from planloop_planner.turns.checks.parts import parts_prompt
 from planloop_runtime.inference.client import DEFAULT_CONTEXT_TOKENS, Model, Reply
 from planloop_runtime.inference.profiles import SMALL
 

@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from planloop_planner.turns.parts import parts_prompt
+from planloop_planner.turns.checks.parts import parts_prompt
 
 
 @dataclass

@@ -10,7 +10,7 @@ from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.look.entries import kind_of
 from planloop_planner.look.listing import held_by
-from planloop_planner.turns.parts import parts_prompt
+from planloop_planner.turns.checks.parts import parts_prompt
 from planloop_planner.turns.prompt import turn_prompt
 from planloop_planner.turns.tools import offer
 from planloop_runtime.inference.client import Model

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import pytest
 
+from planloop_catalog.install import install
+from planloop_catalog.models import SEARCH_MODEL
 from planloop_contracts.content import Content
 from planloop_contracts.schemas import violation
 from planloop_executor.tools.builtin import TOOLS
 from planloop_planner.loop import next_turn
 from planloop_runtime.inference.profiles import LARGE, SMALL
 from planloop_runtime.prompts import load_prompt
+from planloop_runtime.settings import Settings
 from tests.support.pet_folder import ASK, FILES, LETTER, QUERY, REMARKS, actions, own_tool, ship
 from tests.support.planning import after, job_of, step, steps
 from tests.support.replies import Replies
@@ -121,3 +124,11 @@ async def test_one_answer_cannot_begin_with_making_a_file(tmp_path):
         violation({"wanted": [{kind: "out.txt"}]} | fill, replies.calls[0].json_schema) for kind in ("tell", "make")
     ]
     assert verdicts[0] and not verdicts[1]
+
+
+async def test_with_the_search_model_a_goal_in_another_language_finds_its_example(tmp_path):
+    job = job_of(tmp_path, "Doppelte Dateien bitte löschen", replies := Replies({"question": "?"}), FILES)
+    install((SEARCH_MODEL,), cache := Settings().cache)
+    settings = job.settings.model_copy(update={"search_by_meaning": True, "cache": cache})
+    await next_turn(replace(job, settings=settings))
+    assert "Goal: remove the duplicates from this folder" in replies.questions[0]

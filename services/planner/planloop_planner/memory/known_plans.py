@@ -9,7 +9,7 @@ from planloop_memory.dependencies import dependencies_of
 from planloop_memory.recall import MemoryStore, is_usable, template_id
 from planloop_planner.job import PlanJob
 from planloop_planner.memory.recipes import recipe_for
-from planloop_planner.turns.checks import check_steps
+from planloop_planner.turns.checks.steps import check_steps
 from planloop_planner.turns.replies import Turn
 from planloop_runtime.service import Service
 

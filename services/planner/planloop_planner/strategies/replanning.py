@@ -10,7 +10,7 @@ from planloop_contracts.references import ITEM, Reference
 from planloop_contracts.validation import validate_plan
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.asking import ask_for_turn
-from planloop_planner.turns.checks import check_steps
+from planloop_planner.turns.checks.steps import check_steps
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.steps import brief, fresh_id, rewrite
 from planloop_runtime.inference.checked import Finding

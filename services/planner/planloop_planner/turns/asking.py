@@ -8,22 +8,22 @@ from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import file_owed, is_named
-from planloop_planner.turns.checks import check_steps
-from planloop_planner.turns.ending import check_answer
-from planloop_planner.turns.giving_up import check_giving_up
-from planloop_planner.turns.merging import check_merge
-from planloop_planner.turns.mix_ups import check_mix_ups, check_question_as_letters
-from planloop_planner.turns.narrowing import (
+from planloop_planner.turns.checks.giving_up import check_giving_up
+from planloop_planner.turns.checks.merging import check_merge
+from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
+from planloop_planner.turns.checks.narrowing import (
     Narrowing,
     check_prose_as_table,
     check_size,
     check_table_as_text,
     kept_of,
 )
-from planloop_planner.turns.parts import Part, check_parts, needs_parts, parts_of
+from planloop_planner.turns.checks.parts import Part, check_parts, needs_parts, parts_of
+from planloop_planner.turns.checks.reporting import check_report
+from planloop_planner.turns.checks.steps import check_steps
+from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.prompt import engines_named, turn_prompt
 from planloop_planner.turns.replies import Form, Turn, read_turn
-from planloop_planner.turns.reporting import check_report
 from planloop_planner.turns.schema import StepsSchema, turn_schema
 from planloop_planner.turns.similar import similar_plan
 from planloop_planner.turns.steps import brief

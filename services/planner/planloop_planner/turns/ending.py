@@ -13,7 +13,7 @@ from planloop_contracts.team_tools import ASK_USER, ECHO
 from planloop_contracts.words import plain_words
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import undelivered
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.prompt import describe_goal, describe_progress, is_cut
 from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
 from planloop_planner.turns.sources import guide_of
@@ -107,6 +107,7 @@ def query_for_a_guess(turn: Turn, job: PlanJob) -> Step | None:
     """Where an answer guesses a figure after a table was saved, a query on it for what the checklist wants told."""
     tools = (t for t in job.tools.values() if t.guide.needs == ("tables",) and t.guide.request and not acts(t))
     written = [path for step in job.finished[-1:] for path in job.request.changed.get(step.id, [])]
+    written = [path for path in written if path in job.files.manifest]
     tool, untold = next(tools, None), _to_tell(job)
     if not (tool and untold and turn.form == "answer" and len(written) == 1 and is_table_only(written[0])):
         return None

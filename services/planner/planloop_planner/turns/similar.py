@@ -23,7 +23,7 @@ _GOAL_CHARACTERS = 400
 
 async def similar_plan(job: PlanJob, look: Look, offer: Offer, profile: Profile) -> Example | None:
     """The closest example for a first turn on a folder, unless that is one which the prompt's prefix has."""
-    if not (profile.has("similar_plans") and look.holds) or job.finished or offer.ranked:
+    if not (profile.has("similar_plans") and look.holds) or job.finished:
         return None
     # It loads numpy, which a planner that only sees supplied plans can do without.
     from planloop_runtime.search.embedding import load_embedder

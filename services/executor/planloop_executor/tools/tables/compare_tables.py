@@ -87,9 +87,8 @@ def _in_words(found: "Comparison", one: str, other: str) -> str:
         is_listed = status != MATCHED or not found.are_versions or len(table.columns) < 4
         lines += [f"{heading}: {len(rows):,}"] * bool(rows or status != DOUBTFUL)
         lines += [_line(table.columns, row) for row in rows[: _SHOWN_ROWS * is_listed]]
-        lines += [f"- and {len(rows) - _SHOWN_ROWS:,} more, which a saved table would list"] * (
-            is_listed and len(rows) > _SHOWN_ROWS
-        )
+        if is_listed and len(rows) > _SHOWN_ROWS:
+            lines.append(f"- and {len(rows) - _SHOWN_ROWS:,} more, which a saved table would list")
     return "\n".join(lines)
 
 

@@ -13,6 +13,8 @@ from planloop_runtime.inference.profiles import Profile
 from planloop_workspace.tables.quoting import identifier, spelled
 
 _DIALECTS = ("sqlite", "mysql", "postgres", "tsql")
+_MANY_ROWS = (exp.Window, exp.Having, exp.Subquery)
+"""Beside one of these, an aggregate need not give just one row."""
 
 
 def mended(sql: str, context: Context, profile: Profile) -> Iterator[str]:
@@ -96,7 +98,7 @@ def _join_totals(select: exp.Select, context: Context) -> None:
     own = {each.name for table in sources_of(select, context.database.tables).values() for each in table.columns}
     for cte in select.ctes:
         inner = cte.this
-        is_total = isinstance(inner, exp.Select) and not (inner.args.get("group") or inner.find(exp.Window, exp.Having))
+        is_total = isinstance(inner, exp.Select) and not (inner.args.get("group") or inner.find(*_MANY_ROWS))
         if is_total and all(each.find(exp.AggFunc) for each in inner.selects):
             is_joined = cte.alias in (part.name for part in parts_of(select))
             if not is_joined and (used - own) & set(inner.named_selects):

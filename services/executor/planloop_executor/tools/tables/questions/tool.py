@@ -121,9 +121,9 @@ async def _answer(
         step.evidence[-1] = examples.offered_in(step.evidence[-1], cross_checked=candidates.is_borne_out(best))
         step.fixed_call = await database.fixed_call(best.sql, csv=as_csv)
     step.table = result.typed(Origin(files=files, parts=result.tables, as_lines=True, tidied=True))
-    return (
-        csv_text([result.columns, *result.rows]) if as_csv else in_words(result) + significance(best.tree, best.result)
-    )
+    if as_csv:
+        return csv_text([result.columns, *result.rows])
+    return in_words(result) + significance(best.tree, best.result)
 
 
 def _options(context: Context, candidates: Candidates, best: Candidate) -> list[workings.Candidate]:

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.mix_ups import either
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.mix_ups import either
+from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants

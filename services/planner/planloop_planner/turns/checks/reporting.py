@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from planloop_contracts.plan import Step
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import files_made, guide_of, sources_of
 from planloop_planner.turns.steps import GOAL, has_effects, result_of, writes_reports

@@ -6,8 +6,8 @@ from dataclasses import replace
 from planloop_contracts.tools import ToolSpec
 from planloop_contracts.words import share_of
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.narrowing import KEEP_TO_FILES, Narrowing
-from planloop_planner.turns.parts import Part, wants_of
+from planloop_planner.turns.checks.narrowing import KEEP_TO_FILES, Narrowing
+from planloop_planner.turns.checks.parts import Part, wants_of
 from planloop_planner.turns.replies import Turn
 
 _TRY_THE_TOOLS = Narrowing(

@@ -9,7 +9,7 @@ from planloop_contracts.plan import Step
 from planloop_contracts.task import Deliverable
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import files_made, guide_of
 from planloop_planner.turns.steps import GOAL, paths_in, result_of

@@ -6,7 +6,7 @@ from planloop_contracts.plan import Step
 from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import guide_of

@@ -6,7 +6,7 @@ from planloop_contracts.plan import Step
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checklist import is_named
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import guide_of, table_editors
 from planloop_planner.turns.steps import acts, brief

@@ -1,4 +1,4 @@
-"""Checks of a turn's steps. Each returns findings, and none changes a step."""
+"""Checks of a turn's steps that need no more than the plan and the folder's listing."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -10,13 +10,13 @@ from planloop_contracts.plan import Plan
 from planloop_contracts.references import text_of
 from planloop_contracts.validation import validate_plan
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.narrowing import Narrowing
+from planloop_planner.turns.checks.unasked import check_listed_file, check_unlisted_changes, check_unnamed_changes
+from planloop_planner.turns.checks.unused import check_unused_results
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import check_written_files, files_made, guide_of
 from planloop_planner.turns.steps import acts, has_effects, kept_steps, paths_in, result_of
-from planloop_planner.turns.unasked import check_listed_file, check_unlisted_changes, check_unnamed_changes
-from planloop_planner.turns.unused import check_unused_results
 from planloop_runtime.inference.checked import Finding
 
 _COMPARED_NAMES = 2000

@@ -117,7 +117,8 @@ def check_table_as_text(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
         paths = paths_in(step, guide.reads)
         are_tables = paths and all(is_table_only(path) and format_of(path) in _GRIDS for path in paths)
         if guide.for_tables in job.tools and are_tables:
-            instead = Step(id=step.id, tool=guide.for_tables, args={name: step.args[name] for name in guide.reads})
+            files = {name: value for name, value in step.args.items() if name in guide.reads}
+            instead = Step(id=step.id, tool=guide.for_tables, args=files)
             hint = f"{paths[0]} is a table; use {guide.for_tables}"
             warning = f"{paths[0]} is taken as a text, whatever the column, so check the result."
             yield Narrowing(hint, warning, barred_tool=step.tool or "", begins=None if place else instead)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.narrowing import Narrowing
+from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import files_made, guide_of
 from planloop_planner.turns.steps import answers_the_goal, result_of

@@ -1,0 +1,1 @@
+"""What code has against a turn. A check returns findings, and changes nothing."""
