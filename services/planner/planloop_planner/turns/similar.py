@@ -34,14 +34,19 @@ async def similar_plan(job: PlanJob, look: Look, offer: Offer, profile: Profile)
     if not examples:
         return None
     embedder = await load_embedder(job.settings, wait_seconds=0)
-    scores = await asyncio.to_thread(_scores, job.goal[:_GOAL_CHARACTERS], examples, embedder)
-    best = examples[scores.index(max(scores))]
-    is_close = max(scores) >= (_LEAST_SCORE if embedder else _LEAST_SCORE_BY_WORDS)
-    return best if is_close and best not in shown else None
+    best = await asyncio.to_thread(_closest, job.goal[:_GOAL_CHARACTERS], examples, embedder)
+    return None if best in shown else best
 
 
-def _scores(goal: str, examples: Sequence[Example], embedder: "Embedder | None") -> list[float]:
-    return list(map(float, _corpus(tuple(each.goal for each in examples), embedder).scores(goal, embedder)))
+def _closest(goal: str, examples: Sequence[Example], embedder: "Embedder | None") -> Example | None:
+    corpus = _corpus(tuple(each.goal for each in examples), embedder)
+    scores = corpus.scores(goal, embedder)
+    best = int(scores.argmax())
+    if embedder is None or corpus.vectors is None:
+        return examples[best] if scores[best] >= _LEAST_SCORE_BY_WORDS else None
+    # A goal in another language shares no word, and so cannot reach that score.
+    likeness = corpus.vectors[best] @ embedder.embed([goal])[0]
+    return examples[best] if max(scores[best], likeness) >= _LEAST_SCORE else None
 
 
 @lru_cache(maxsize=16)
