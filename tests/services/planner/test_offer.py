@@ -131,4 +131,4 @@ async def test_with_the_search_model_a_goal_in_another_language_finds_its_exampl
     install((SEARCH_MODEL,), cache := Settings().cache)
     settings = job.settings.model_copy(update={"search_by_meaning": True, "cache": cache})
     await next_turn(replace(job, settings=settings))
-    assert "Goal: remove the duplicates from this folder" in replies.questions[0]
+    assert '"tool":"tidy_files"' in replies.questions[0]

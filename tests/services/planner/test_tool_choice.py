@@ -100,7 +100,7 @@ async def test_a_second_file_is_changed_only_if_the_goal_speaks_of_it(tmp_path):
     both = {"wanted": [{"change": "old.csv"}, {"change": "pets.csv"}]} | steps(other, CHANGE)
     one = {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE)
     planned = await second_try(tmp_path, "Add Bo to pets.csv", both, one, TWO)
-    assert planned.warnings == ["The model first meant to change old.csv too, so check which files are changed."]
+    assert planned.warnings == ["The model first meant to change old.csv, so check which files are changed."]
     planned = await next_turn(job_of(tmp_path, "Add Bo to pets.csv and the old list", Replies(both), TWO))
     assert (len(planned.plan.steps), planned.warnings) == (2, [])
 
@@ -194,3 +194,14 @@ async def test_a_new_file_is_spelled_as_the_goal_spells_it(tmp_path):
     planned = await next_turn(job_of(tmp_path, "Save it as weights.csv.", replies := Replies(wrong, right), FILES))
     assert (actions(planned), planned.warnings) == (right["steps"], [])
     assert violation(wrong, replies.calls[1].json_schema) and not violation(right, replies.calls[1].json_schema)
+
+
+async def test_of_several_listed_tables_the_one_that_the_goal_speaks_of_is_changed(tmp_path):
+    other = step("o", "change_table", path="old.csv", request="{{goal}}")
+    wrong = {"wanted": [{"change": "old.csv"}, {"change": "pets.csv"}]} | steps(other)
+    await second_try(tmp_path, "Sort the pets sheet", wrong, {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE), TWO)
+
+
+async def test_a_table_that_the_goal_speaks_of_is_changed_and_not_made_anew(tmp_path):
+    anew = {"wanted": [{"make": "pets.csv"}]} | steps(QUERY, step("w", "write_file", path="pets.csv", text="{{q}}"))
+    await second_try(tmp_path, "A total under the pets", anew, {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE))

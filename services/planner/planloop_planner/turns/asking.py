@@ -21,6 +21,7 @@ from planloop_planner.turns.checks.narrowing import (
 from planloop_planner.turns.checks.parts import Part, check_parts, needs_parts, parts_of
 from planloop_planner.turns.checks.reporting import check_report
 from planloop_planner.turns.checks.steps import check_steps
+from planloop_planner.turns.checks.unasked import check_change_as_new
 from planloop_planner.turns.ending import check_answer
 from planloop_planner.turns.prompt import engines_named, turn_prompt
 from planloop_planner.turns.replies import Form, Turn, read_turn
@@ -115,7 +116,8 @@ async def ask_for_turn(
             findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn))]
         elif turn.steps:
             findings = [each async for each in check_question_as_letters(turn, job)]
-            findings = findings or [*check_merge(turn, job, look)] or [*check_report(turn, job)]
+            findings = findings or [*check_change_as_new(turn, job)] or [*check_merge(turn, job, look)]
+            findings = findings or [*check_report(turn, job)]
             narrowings.extend([] if findings else kept_of(turn, job, check_each))
             findings += [*check_each(turn, job), *check_size(turn, job, most)]
             findings = findings or [each async for each in check_mix_ups(turn, job, look)]

@@ -140,7 +140,7 @@ async def test_a_renaming_that_drops_the_folder_is_doubted(tmp_path):
 
 async def test_a_query_that_enters_subfolders_against_the_request_is_doubted(tmp_path):
     deep, flat = (f"delete: SELECT path FROM files WHERE {where}" for where in ("path LIKE 'a/%'", "folder = 'a'"))
-    replies = Replies(deep, "yes", flat)
+    replies = Replies(deep, "top", flat)
     step = make_step(tmp_path, FOLDER, replies.model)
     assert await call(tidy_files, step, request="empty a, one level") == b"Deleted 2 files:\na/x.log\na/y.txt"
     assert "folder = 'a'" in replies.questions[2] and not step.warnings
@@ -228,3 +228,10 @@ async def test_a_new_name_without_its_suffix_is_doubted(tmp_path):
     step = make_step(tmp_path, FOLDER, replies.model)
     await call(tidy_files, step, request="Put v2 before z")
     assert "no proper suffix" in replies.questions[1] and "v2z.txt" in step.files.manifest
+
+
+async def test_a_rearranging_that_cuts_rows_off_is_doubted(tmp_path):
+    replies = Replies("CREATE OR REPLACE TABLE stock AS SELECT * FROM stock ORDER BY item LIMIT 2")
+    step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
+    await call(change_table, step, path="stock.csv", request="jam first")
+    assert "would delete the other rows" in replies.questions[1] and "Only some of the rows" in step.warnings[0]

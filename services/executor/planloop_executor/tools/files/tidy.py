@@ -152,7 +152,8 @@ def _goes_deep(tidying: Tidying) -> bool:
 async def _is_top_only(step: StepContext, request: str) -> bool:
     """A small model overlooks a limit to one folder as it writes a query, so it is asked about just that."""
     prompt = load_prompt(__package__, "top_only").fill(request=request)
-    return bool(await step.model.ask_yes_no(prompt))
+    reply = await step.model.ask(prompt, role="judge", max_tokens=3, pattern="top|all")
+    return reply.text.strip().casefold() == "top"
 
 
 def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:

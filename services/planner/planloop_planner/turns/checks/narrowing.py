@@ -16,7 +16,7 @@ from planloop_planner.turns.steps import has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of, is_table_only
 
-_RESULT_FIRST = r"^\{\{[a-z][0-9]?\}\}\n[\s\S]+$"
+_RESULT_FIRST = r"^\{\{[a-z][0-9]?\}\}\s[^{}]{1,400}$"
 _GRIDS = ("delimited", "spreadsheet")
 
 

@@ -9,9 +9,10 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.sources import guide_of, table_editors
 from planloop_planner.turns.steps import paths_in
 from planloop_runtime.inference.checked import Finding
+from planloop_workspace.tables.formats import is_table_only
 
 
 def check_unlisted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
@@ -59,13 +60,14 @@ def check_unnamed_changes(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
     if job.finished or job.request.comments or not job.model.profile.has("checklist"):
         return
     edits = {path: step for step in turn.steps for path in paths_in(step, guide_of(step, job).edits)}
-    named = [path for path in edits if path in job.goal]
+    listed = [each.what for each in turn.wanted if each.kind == "change" and each.what in job.files.manifest]
+    named = [path for path in dict.fromkeys([*edits, *listed]) if mentions(job.goal, path)]
     others = [path for path in edits if path in job.files.manifest and not mentions(job.goal, path)]
     if len(named) == 1 and others:
-        step = edits[named[0]]
+        step = edits.get(named[0], edits[others[0]])
         yield Narrowing(
             f"the goal names {named[0]}, so leave {others[0]} as it is",
-            f"The model first meant to change {others[0]} too, so check which files are changed.",
+            f"The model first meant to change {others[0]}, so check which files are changed.",
             fewest_steps=1,
             begins=Step(id=step.id, tool=step.tool, args={min(guide_of(step, job).edits): named[0]}),
             wants="a change" if all(each.kind == "change" for each in turn.wanted) else None,
@@ -82,3 +84,15 @@ def check_listed_file(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
         hint, warning = f"change {listed[0]}", f"The plan lists {listed[0]} to change, but changes {min(edited)}."
         begins = Step(id=first.id, tool=first.tool, args={min(edits): listed[0]})
         yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
+
+
+def check_change_as_new(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
+    """All that is listed is a table to make, which is there already. The goal speaks of it, but gives no such name."""
+    editors = table_editors(job)
+    if job.finished or not (editors and len(turn.wanted) == 1 and turn.wanted[0].kind == "make"):
+        return
+    path = turn.wanted[0].what
+    if path in job.files.manifest and is_table_only(path) and path not in job.goal and mentions(job.goal, path):
+        begins = Step(id="a", tool=editors[0], args={min(job.tools[editors[0]].guide.edits): path})
+        hint, warning = f"{path} exists already, so list it under change", f"The plan makes {path} anew."
+        yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants="a change")

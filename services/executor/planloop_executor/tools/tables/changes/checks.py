@@ -24,14 +24,17 @@ async def findings_on_values(trees: Sequence[exp.Expr], context: Context, reques
     query = selection(first, exp.Star()) if isinstance(first, exp.Update | exp.Delete) else first
     found = [absent.finding for absent in await absent_values(query, context)]
     found += _days_as_midnights(query, context)
-    found += (finding for tree in trees if isinstance(tree, exp.Create) for finding in _doubled_columns(tree))
+    found += (finding for tree in trees if isinstance(tree, exp.Create) for finding in _rearranging(tree))
     for tree in (tree for tree in trees if isinstance(tree, exp.Update | exp.Insert)):
         if table := context.database.tables.get(target_of(tree).name.lower()):
             found += _new_spellings(tree, table, request)
     return found
 
 
-def _doubled_columns(tree: exp.Create) -> Iterator[Finding]:
+def _rearranging(tree: exp.Create) -> Iterator[Finding]:
+    if tree.args.get("replace") and tree.expression and tree.expression.args.get("limit"):
+        hint = "LIMIT would delete the other rows. To move rows, set their rowid."
+        yield Finding(hint, "Only some of the rows were kept; check that you meant that.")
     selected = tree.expression.expressions if isinstance(tree.expression, exp.Select) else []
     has_all = any(isinstance(each, exp.Star) and not any(each.args.values()) for each in selected)
     for column in [each for each in selected if isinstance(each, exp.Column) and has_all][:1]:
