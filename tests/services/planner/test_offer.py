@@ -79,6 +79,7 @@ async def test_each_further_example_is_shown_beside_its_own_goal_and_fits_the_sc
     ("goal", "files", "profile"),
     [
         ("Zebra crossing", FILES, SMALL),
+        ("Save the total use of each flat to flats.csv", {"a.md": "| flat | use |\n|--|--|\n| 1 | 3 |\n"}, SMALL),
         ("Move the videos from before 2020 to old/", FILES, SMALL),
         ("remove the duplicates from this folder", {}, SMALL),
         ("remove the duplicates from this folder", FILES, replace(SMALL, aids=SMALL.aids - {"similar_plans"})),

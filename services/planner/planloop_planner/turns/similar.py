@@ -31,11 +31,18 @@ async def similar_plan(job: PlanJob, look: Look, offer: Offer, profile: Profile)
     template = load_prompt("planloop_planner", "plan")
     shown = set(fitting_examples(template, look.holds, offer, profile))
     examples = [each for each in fitting_examples(template, {*look.holds, _CONDITION}, offer, profile) if each.acts]
+    # Documents may hold rows too, but a plan for a table's file would mislead the model about them.
+    if not _lists_a_table(look.text):
+        examples = [each for each in examples if not _lists_a_table(each.question)]
     if not examples:
         return None
     embedder = await load_embedder(job.settings, wait_seconds=0)
     best = await asyncio.to_thread(_closest, job.goal[:_GOAL_CHARACTERS], examples, embedder)
     return None if best in shown else best
+
+
+def _lists_a_table(listing: str) -> bool:
+    return any(line.startswith("Table") for line in listing.splitlines())
 
 
 def _closest(goal: str, examples: Sequence[Example], embedder: "Embedder | None") -> Example | None:
