@@ -2,20 +2,20 @@
 
 import json
 
-from planloop_planner.turns.checks.parts import parts_prompt
 from planloop_runtime.inference.client import DEFAULT_CONTEXT_TOKENS, Model, Reply
 from planloop_runtime.inference.profiles import SMALL
+
+APART = {"parts": "", "letters_or_answer": "letters", "which_file": "all", "which_use": "other", "depth": "recursive"}
 
 
 class Replies:
     """Each reply is text, a `Reply`, or a value to send as JSON. The last one repeats.
 
-    The planner's question on a goal's parts stands apart: it gets `parts`, and is not among the `calls`. Nor is
-    that on whether letters are wanted, which gets `letters`.
+    The closed questions in `APART` are not among the `calls`. Each gets the keyword argument of its prompt's name.
     """
 
-    def __init__(self, *replies, context_tokens=DEFAULT_CONTEXT_TOKENS, profile=SMALL, parts="", letters="letters"):
-        self._parts, self._letters = parts, letters
+    def __init__(self, *replies, context_tokens=DEFAULT_CONTEXT_TOKENS, profile=SMALL, **apart):
+        self._apart = APART | apart
         self._replies = replies
         self.calls = []
         self.model = Model(self._send, context_tokens=context_tokens, profile=profile)
@@ -25,10 +25,8 @@ class Replies:
         return [call.messages[-1].content for call in self.calls]
 
     async def _send(self, generation, role, prompt_version, on_text):
-        if prompt_version == parts_prompt("").version:
-            return Reply(self._parts)
-        if prompt_version.startswith("letters_or_answer@"):
-            return Reply(self._letters)
+        if (name := prompt_version.partition("@")[0]) in self._apart:
+            return Reply(self._apart[name])
         reply = self._replies[min(len(self.calls), len(self._replies) - 1)]
         self.calls.append(generation)
         if not isinstance(reply, Reply):

@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from planloop_planner.turns.checks.parts import parts_prompt
+from planloop_planner.turns.checks.closed import question_on
 
 
 @dataclass
@@ -101,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         model.requests.append(request)
         model.headers.append(self.headers)
         threading.Thread(target=self._watch_client, daemon=True).start()
-        is_on_parts = request["messages"][0].get("content") == parts_prompt("").messages[0].content
+        is_on_parts = request["messages"][0].get("content") == question_on("", "parts").messages[0].content
         reply = "answer it: tell" if is_on_parts else model.reply(request)
         pieces = [reply] if isinstance(reply, str) else reply
         try:

@@ -28,6 +28,8 @@ class PlanJob:
     """For a child task, what the person asked for."""
     skill: str = ""
     """What the model is told of the chosen skill."""
+    replies: dict[tuple[str, str], str] = field(default_factory=dict)
+    """What the model has said to closed questions, by their prompts' names and texts."""
 
     @property
     def tools(self) -> dict[str, ToolSpec]:

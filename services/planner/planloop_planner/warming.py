@@ -10,7 +10,7 @@ from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.look.entries import kind_of
 from planloop_planner.look.listing import held_by
-from planloop_planner.turns.checks.parts import parts_prompt
+from planloop_planner.turns.checks.closed import question_on
 from planloop_planner.turns.prompt import turn_prompt
 from planloop_planner.turns.tools import offer
 from planloop_runtime.inference.client import Model
@@ -34,7 +34,7 @@ async def warm(request: WarmUp, model: Model, members: Iterable[Heartbeat], sett
         prompt = turn_prompt(job, look, offer(job, look, model.profile), model.profile, ())
         await model.ask(prompt, role="plan", thinking_tokens=model.profile.thinking_tokens)
         if request.suffixes and model.profile.has("parts"):
-            await model.ask(parts_prompt(""), role="plan")
+            await model.ask(question_on("", "parts"), role="plan")
     if model.profile.has("closing"):
         await model.ask(load_prompt("planloop_planner", "answer").fill(situation=""), role="plan")
     if request.suffixes is not None:

@@ -15,9 +15,9 @@ REPORT = step("w", "write_report", path="pets.pdf", request="{{goal}}", results=
 TELL = {"wanted": [{"tell": "it"}]}
 
 
-async def second_try(tmp_path, goal, wrong, right, files=FILES):
+async def second_try(tmp_path, goal, wrong, right, files=FILES, **closed):
     """The plan that follows a wrong one, which the second schema must rule out."""
-    planned = await next_turn(job_of(tmp_path, goal, replies := Replies(wrong, right), files))
+    planned = await next_turn(job_of(tmp_path, goal, replies := Replies(wrong, right, **closed), files))
     schema = replies.calls[1].json_schema
     assert violation(wrong, schema) and violation(right, schema) is None
     assert [each.tool for each in planned.plan.steps] == [each["tool"] for each in right["steps"]]
@@ -33,10 +33,12 @@ async def test_tables_are_compared_as_tables_and_that_comparison_is_the_answer(t
     assert planned.final and not planned.warnings
 
 
-async def test_a_comparison_is_not_taken_for_an_edit_that_was_left_out(tmp_path):
+@pytest.mark.parametrize("wants", ["reply", "change"])
+async def test_a_comparison_has_a_warning_only_where_a_change_was_asked_for(tmp_path, wants):
     compare = TELL | steps(step("c", "compare_tables", first="old.csv", second="pets.csv"))
-    planned = await next_turn(job_of(tmp_path, "Reconcile", Replies(compare, parts="reconcile: edit"), TWO))
-    assert not planned.warnings
+    replies = Replies(compare, parts="reconcile: edit", change_or_reply=wants)
+    planned = await next_turn(job_of(tmp_path, "Reconcile", replies, TWO))
+    assert bool(planned.warnings) == (wants == "change")
 
 
 @pytest.mark.parametrize(("wants", "tool"), [("answer", "query_texts"), ("lines", "grep")])
@@ -122,7 +124,7 @@ async def test_a_question_is_not_made_into_letters(tmp_path, wants, tool):
         TELL | steps(step("q", "query_table", path="pets.csv", question="{{goal}}")),
     )
     planned = await next_turn(
-        job_of(tmp_path, "Who is heavy?", replies := Replies(letters, ask, letters=wants), FILES | LETTER)
+        job_of(tmp_path, "Who is heavy?", replies := Replies(letters, ask, letters_or_answer=wants), FILES | LETTER)
     )
     assert (planned.plan.steps[0].tool, planned.warnings) == (tool, [])
     assert wants == "letters" or [bool(violation(each, replies.calls[1].json_schema)) for each in (letters, ask)] == [
@@ -157,7 +159,23 @@ async def test_a_step_that_would_not_see_the_reading_must_begin_with_it(tmp_path
 async def test_the_file_that_is_listed_is_the_one_that_is_changed(tmp_path):
     wanted = {"wanted": [{"change": "pets.csv"}, {"tell": "the total"}]}
     wrong = wanted | steps(step("c", "change_table", path="old.csv", request="Add these to pets.csv"))
-    await second_try(tmp_path, "Take the earlier ones over", wrong, wanted | steps(CHANGE), TWO)
+    right = wanted | steps(CHANGE)
+    planned = await second_try(tmp_path, "Take the earlier ones over", wrong, right, TWO, which_file="pets.csv")
+    assert not planned.warnings
+
+
+@pytest.mark.parametrize("planned", [["old.csv"], ["old.csv", "pets.csv"]])
+async def test_the_table_that_a_change_comes_from_stays_as_it_is(tmp_path, planned):
+    edits = (step(path[0], "change_table", path=path, request="{{goal}}") for path in planned)
+    wrong = {"wanted": [{"change": path} for path in planned]} | steps(*edits)
+    right = {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE)
+    await second_try(tmp_path, "Correct pets.csv from old.csv", wrong, right, TWO, which_file="pets.csv")
+
+
+async def test_a_folder_that_could_not_be_filled_file_by_file_is_left_to_one_tool(tmp_path):
+    moves = (step(name, "move_file", path=f"{name}.txt", to="dogs/") for name in "xy")
+    right = {"wanted": [{"change": "dogs/"}]} | steps(step("t", "tidy_files", request="{{goal}}"))
+    await second_try(tmp_path, "File the dogs away", {"wanted": [{"make": "dogs/"}]} | steps(*moves), right)
 
 
 @pytest.mark.parametrize(("about", "tool"), [("rows", "change_table"), ("files", "tidy_files")])

@@ -114,7 +114,8 @@ class Session:
         self._execute(plain)
         after, values = self._filled(draft, cells), {name: pairs[at - 1][1] for name, at in cells.items()}
         constant = [name for name, value in values.items() if not value.find(exp.Column)]
-        emptied = {name: lost for name in cells if name not in constant and (lost := before[name] - after[name]) > 0}
+        losses = {name: before[name] - after[name] if after[name] or before[name] else len(matched) for name in cells}
+        emptied = {name: lost for name, lost in losses.items() if name not in constant and lost > 0}
         overwrites = any(before[name] for name in constant)
         return effect.model_copy(update={"overwrites": overwrites, "emptied": emptied, "mistyped": mistyped})
 

@@ -3,8 +3,9 @@
 from planloop_executor.tools.code import python, shell, skills
 from planloop_executor.tools.code.repair import fix_code
 from planloop_executor.tools.documents import corrected_table, extract, label_rows, mail_merge, making, records, report
-from planloop_executor.tools.files import basic, compare, grep, tidy
+from planloop_executor.tools.files import basic, compare, grep
 from planloop_executor.tools.files import changes as files
+from planloop_executor.tools.files.tidying.tool import tidy_files
 from planloop_executor.tools.reasoning import reason, write_code
 from planloop_executor.tools.tables import append_rows, clean_list, draw_chart, save_table, sql
 from planloop_executor.tools.tables.changes.tool import change_table
@@ -42,7 +43,7 @@ TOOLS = (
     files.edit_file,
     files.move_file,
     files.delete_file,
-    tidy.tidy_files,
+    tidy_files,
     grep.grep,
     shell.shell,
     skills.read_skill,

@@ -10,7 +10,7 @@ _PROMPTS = {
     ("tables.questions", "query"): {"query_table", "mail_merge"},
     ("tables.changes", "change_table"): {"change_table"},
     ("texts", "texts"): {"query_texts"},
-    ("files", "tidy_files"): {"tidy_files"},
+    ("files.tidying", "tidy_files"): {"tidy_files"},
     ("documents", "extract"): {"extract", "extract_table"},
 }
 

@@ -1,6 +1,6 @@
 """Asks the model for its turn, until the reply passes the checks."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from planloop_contracts.base import PlanloopError
@@ -9,20 +9,13 @@ from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import file_owed, is_named
 from planloop_planner.turns.checks.giving_up import check_giving_up
-from planloop_planner.turns.checks.merging import check_merge
-from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
 from planloop_planner.turns.checks.narrowing import (
     Narrowing,
-    check_prose_as_table,
-    check_size,
-    check_table_as_text,
-    kept_of,
 )
-from planloop_planner.turns.checks.parts import Part, check_parts, needs_parts, parts_of
-from planloop_planner.turns.checks.reporting import check_report
+from planloop_planner.turns.checks.parts import parts_beside
 from planloop_planner.turns.checks.steps import check_steps
-from planloop_planner.turns.checks.unasked import check_change_as_new
 from planloop_planner.turns.ending import check_answer
+from planloop_planner.turns.judging import Check, judge_steps
 from planloop_planner.turns.prompt import engines_named, turn_prompt
 from planloop_planner.turns.replies import Form, Turn, read_turn
 from planloop_planner.turns.schema import StepsSchema, turn_schema
@@ -40,13 +33,12 @@ async def ask_for_turn(
     forms: Collection[Form],
     most_steps: int | None = None,
     remark: str = "",
-    check: Callable[[Turn, PlanJob], Sequence[Finding]] = check_steps,
+    check: Check = check_steps,
     held_to: Sequence[Narrowing] = (),
 ) -> Turn:
     """`remark` ends the prompt, and `check` judges a turn of steps. With no sound reply, it raises `no_plan`."""
     look, requested = await job.look(), ""
     most, named, narrowings = most_steps or _MOST_STEPS, list[Deliverable](), list(held_to)
-    parts: list[Part] | None = None
     spent: list[Narrowing] = []
     is_afresh = not job.request.wanted or job.request.reason == "comment"
 
@@ -97,31 +89,14 @@ async def ask_for_turn(
         named.extend(each for each in turn.wanted if is_named(each, job) and each not in named)
         return replace(turn, wanted=list(dict.fromkeys([*turn.wanted, *named]))) if turn.steps else turn
 
-    async def parts_beside(turn: Turn) -> list[Part]:
-        """The goal's parts, where they could show that this turn does too little. They are asked for once."""
-        nonlocal parts
-        if not needs_parts(turn, job):
-            return []
-        parts = await parts_of(job) if parts is None else parts
-        return parts
-
-    def check_each(turn: Turn, job: PlanJob) -> list[Finding]:
-        return [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
-
     async def judge(turn: Turn) -> Sequence[Finding]:
         findings: list[Finding]
         spent[:] = narrowings
         if turn.form == "cannot":
             ranked = offer(job, look, job.model.profile, requested).ranked
-            findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn))]
+            findings = [*check_giving_up(turn, job, ranked, await parts_beside(turn, job))]
         elif turn.steps:
-            findings = [each async for each in check_question_as_letters(turn, job)]
-            findings = findings or [*check_change_as_new(turn, job)] or [*check_merge(turn, job, look)]
-            findings = findings or [*check_report(turn, job)]
-            narrowings.extend([] if findings else kept_of(turn, job, check_each))
-            findings += [*check_each(turn, job), *check_size(turn, job, most)]
-            findings = findings or [each async for each in check_mix_ups(turn, job, look)]
-            findings = findings or [each async for each in check_parts(turn, await parts_beside(turn), job)]
+            findings = await judge_steps(turn, job, look, check, most)
         else:
             findings = check_answer(turn, job, look.text, may_go_on="steps" in forms)
         narrowings.extend(finding for finding in findings if isinstance(finding, Narrowing))

@@ -23,6 +23,15 @@ def table_editors(job: PlanJob) -> list[str]:
     return [name for name, tool in job.tools.items() if tool.guide.needs == ("tables",) and tool.guide.edits]
 
 
+def editing(path: str, tool: str, job: PlanJob) -> Step:
+    """The beginning of a first step, in which that tool changes the file."""
+    return Step(id="a", tool=tool, args={min(job.tools[tool].guide.edits): path})
+
+
+def fills_templates(guide: Guide) -> bool:
+    return "templates" in guide.called_for_by
+
+
 def files_made(step: Step, job: PlanJob) -> list[str]:
     return [workspace_path(path) for path in paths_in(step, guide_of(step, job).makes)]
 

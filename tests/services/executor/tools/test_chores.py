@@ -7,9 +7,10 @@ import sqlglot
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.inference import ChatMessage
 from planloop_executor.support.voting import ask_and_vote
-from planloop_executor.tools.files.hidden import seeks_hidden
-from planloop_executor.tools.files.tidy import tidy_files
+from planloop_executor.tools.files.tidying.hidden import seeks_hidden
+from planloop_executor.tools.files.tidying.tool import tidy_files
 from planloop_executor.tools.tables.changes.tool import change_table
+from planloop_executor.tools.tables.changes.uses import FIRST_CHANGES
 from planloop_runtime.inference.checked import Finding
 from planloop_runtime.prompts import Prompt, load_prompt
 from tests.support.replies import Replies
@@ -138,12 +139,78 @@ async def test_a_renaming_that_drops_the_folder_is_doubted(tmp_path):
     assert await call(tidy_files, step, request="call y w") == b"Moved 1 file:\na/y.txt to a/w"
 
 
-async def test_a_query_that_enters_subfolders_against_the_request_is_doubted(tmp_path):
-    deep, flat = (f"delete: SELECT path FROM files WHERE {where}" for where in ("path LIKE 'a/%'", "folder = 'a'"))
-    replies = Replies(deep, "top", flat)
-    step = make_step(tmp_path, FOLDER, replies.model)
-    assert await call(tidy_files, step, request="empty a, one level") == b"Deleted 2 files:\na/x.log\na/y.txt"
-    assert "folder = 'a'" in replies.questions[2] and not step.warnings
+@pytest.mark.parametrize(
+    ("line", "depth", "gone"),
+    [
+        ("delete in a/, by nothing: SELECT path FROM files", "recursive", ["a/b/x.log", "a/x.log", "a/y.txt"]),
+        ("delete in a/, by nothing: SELECT path FROM files", "non-recursive", ["a/x.log", "a/y.txt"]),
+        (
+            "delete in ./, by name: SELECT path FROM files WHERE path LIKE 'a/%'",
+            "non-recursive",
+            ["a/x.log", "a/y.txt"],
+        ),
+        ("delete in ./, by type: SELECT path FROM files WHERE suffix = '.txt'", "non-recursive", ["z.txt"]),
+        ("delete in a/, by size: SELECT path FROM files WHERE size = 0 OR size > 5", "recursive", ["a/y.txt"]),
+    ],
+)
+async def test_a_query_keeps_to_the_folder_and_the_depth_that_the_model_gives(tmp_path, line, depth, gone):
+    step = make_step(tmp_path, FOLDER, Replies(line, depth=depth).model)
+    await call(tidy_files, step, request="clear out a")
+    assert sorted(FOLDER.keys() - step.files.manifest.keys()) == gone and not step.warnings
+
+
+async def test_renamed_files_stay_in_their_folders(tmp_path):
+    replies = Replies("rename in ./, by type: SELECT path, stem || '.md' AS new FROM files WHERE suffix = '.txt'")
+    said = await call(tidy_files, make_step(tmp_path, FOLDER, replies.model), request="txt to md")
+    assert said == b"Moved 2 files:\na/y.txt to a/y.md\nz.txt to z.md"
+
+
+@pytest.mark.parametrize(
+    ("where", "hint", "warning"),
+    [
+        ("content GLOB '*One*' OR size = 0", "Capitals vary", "Capitals decided whether a/b/x.log"),
+        ("suffix IN ('.LOG', '.txt')", "Capitals vary", "Capitals decided whether a/b/x.log"),
+        ("path LIKE 'a/b/%' AND suffix = '.log'", "does not name a/b", "The folder a/b decided"),
+        ("folder = 'a' AND suffix = '.log'", "subfolders are meant too", "a/b/x.log was left alone"),
+    ],
+)
+async def test_a_query_is_doubted_where_a_detail_of_it_decides_which_files_go(tmp_path, where, hint, warning):
+    replies = Replies(f"delete: SELECT path FROM files WHERE {where}")
+    await call(tidy_files, step := make_step(tmp_path, FOLDER, replies.model), request="clear out a")
+    assert hint in replies.questions[1] and warning in step.warnings[0]
+
+
+async def test_a_folder_that_is_not_there_is_refused(tmp_path):
+    replies = Replies("delete in c/, by nothing: SELECT path FROM files")
+    with pytest.raises(PlanloopError, match="no folder c"):
+        await call(tidy_files, make_step(tmp_path, FOLDER, replies.model), request="clear out c")
+
+
+PRICES = {"stock.csv": STOCK, "quote.csv": "item,price,maker\njam,4,Elm\n"}
+
+
+async def test_a_change_from_another_table_is_shown_its_example_and_held_to_its_kind(tmp_path):
+    update = "/* change cells: a */ UPDATE stock SET price = quote.price {}WHERE quote.item = stock.item"
+    replies = Replies(update.format(""), update.format("FROM quote "), which_use="new prices: replace values")
+    await call(change_table, step := make_step(tmp_path, PRICES, replies.model), path="stock.csv", request="the quote")
+    assert b"jam,4" in await step.files.read("stock.csv") and "Write FROM quote" in replies.questions[1]
+    assert "UPDATE flats" in replies.calls[0].messages[-2].content
+    assert not re.fullmatch(replies.calls[0].pattern, "/* add rows: a */ INSERT INTO stock SELECT * FROM quote")
+
+
+async def test_a_column_that_only_the_other_table_has_is_added_at_the_next_try(tmp_path):
+    update = "UPDATE stock SET maker = quote.maker FROM quote WHERE quote.item = stock.item"
+    added = f"/* add a column: maker */ ALTER TABLE stock ADD COLUMN maker VARCHAR; {update}"
+    replies = Replies(update, added, which_use="it moves: replace values")
+    await call(change_table, step := make_step(tmp_path, PRICES, replies.model), path="stock.csv", request="the quote")
+    assert [bool(re.fullmatch(each.pattern, added)) for each in replies.calls[:2]] == [False, True]
+    assert b"jam,3,Elm" in await step.files.read("stock.csv")
+
+
+async def test_a_new_column_that_gets_no_value_is_doubted(tmp_path):
+    replies = Replies("ALTER TABLE stock ADD COLUMN n INT; UPDATE stock SET n = n + price")
+    await call(change_table, step := make_step(tmp_path, PRICES, replies.model), path="stock.csv", request="count")
+    assert "3 cells under n are empty" in step.warnings[0]
 
 
 async def test_a_new_spelling_and_a_day_taken_for_its_midnight_are_doubted_and_the_rest_vote(tmp_path):
@@ -192,7 +259,7 @@ async def test_a_small_model_can_write_only_the_kinds_of_statement_that_it_names
     replies = Replies("DELETE FROM stock WHERE item = 'jam'")
     await call(change_table, make_step(tmp_path, {"stock.csv": STOCK}, replies.model), path="stock.csv", request="jam")
     pattern = replies.calls[0].pattern
-    examples = load_prompt("planloop_executor.tools.tables.changes", "change_table").prefix[2::2]
+    examples = load_prompt("planloop_executor.tools.tables.changes", "change_table").when(FIRST_CHANGES).prefix[2::2]
     assert [each.content for each in examples if not re.fullmatch(pattern, each.content)] == []
     assert re.fullmatch(pattern, """/* change cells: a */ UPDATE t SET "it's" = 'a; b''s';""")
     for reply in (

@@ -11,16 +11,14 @@ from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import files_made, guide_of
+from planloop_planner.turns.sources import files_made, fills_templates, guide_of
 from planloop_planner.turns.steps import GOAL, paths_in, result_of
 from planloop_workspace.tables.formats import is_table_only
 
 
 def check_merge(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     """For a plan that makes a folder of texts, or texts from a table and a template. The next try hands the goal on."""
-    mergers = {
-        name: t.guide for name, t in job.tools.items() if "templates" in t.guide.called_for_by and t.guide.request
-    }
+    mergers = {name: t.guide for name, t in job.tools.items() if fills_templates(t.guide) and t.guide.request}
     only_tells = turn.wanted and all(each.kind == "tell" for each in turn.wanted)
     if job.finished or only_tells or not (mergers and look.templates and job.model.profile.has("checklist")):
         return
@@ -33,7 +31,7 @@ def check_merge(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
     first, told = turn.steps[0], [each for each in turn.wanted if each.kind == "tell"]
     is_handed_on = first.tool == name and first.args.get(merger.request or "") == job.goal_template
     overwritten = [path for step in turn.steps for path in files_made(step, job) if path in look.templates]
-    fillers = [step for step, guide in guides if "templates" in guide.called_for_by]
+    fillers = [step for step, guide in guides if fills_templates(guide)]
     if tables := [(step, path) for step in fillers for path in files_made(step, job) if is_table_only(path)]:
         yield Narrowing(f"{tables[0][1]} is a table, and no template makes one", barred_tool=tables[0][0].tool or "")
     elif overwritten and fillers:

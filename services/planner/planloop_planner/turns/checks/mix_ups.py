@@ -2,19 +2,15 @@
 
 from collections.abc import AsyncIterator
 
-from planloop_contracts.plan import Step
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checklist import is_named
+from planloop_planner.turns.checks.closed import either
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import guide_of, table_editors
-from planloop_planner.turns.steps import acts, brief
-from planloop_runtime.prompts import load_prompt
+from planloop_planner.turns.sources import editing, fills_templates, guide_of, table_editors
+from planloop_planner.turns.steps import acts
 from planloop_workspace.tables.formats import is_table_only
-
-_GOAL_CHARACTERS = 800
-_REPLY_TOKENS = 4
 
 
 async def check_mix_ups(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[Narrowing]:
@@ -34,7 +30,7 @@ async def check_mix_ups(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[N
     is_for_a_table = len(listed) == 1 and listed[0] in job.files.manifest and is_table_only(listed[0])
     editors = table_editors(job) if tidies and is_for_a_table else []
     if editors and await either(job, "rows_or_files", table=listed[0]) == "rows":
-        begins = Step(id="a", tool=editors[0], args={min(job.tools[editors[0]].guide.edits): listed[0]})
+        begins = editing(listed[0], editors[0], job)
         hint = f"the goal is about the rows of {listed[0]}"
         warning = f"The plan works on whole files, though {hint}."
         yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
@@ -42,17 +38,9 @@ async def check_mix_ups(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[N
 
 async def check_question_as_letters(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
     """Beside a template, a small model answers "who has not paid?" by writing to them."""
-    fillers = [step.tool or "" for step in turn.steps if "templates" in guide_of(step, job).called_for_by]
+    fillers = [step.tool or "" for step in turn.steps if fills_templates(guide_of(step, job))]
     is_unnamed = not any(is_named(each, job) for each in turn.wanted)
     may_be_unasked = fillers and is_unnamed and not job.finished and job.model.profile.has("parts")
     if may_be_unasked and await either(job, "letters_or_answer") == "answer":
         warning = "The plan fills a template, though the goal seems to ask only for an answer."
         yield Narrowing("the goal is a question", warning, barred_tool=fillers[0], fewest_steps=1, wants="an answer")
-
-
-async def either(job: PlanJob, prompt: str, **blanks: str) -> str:
-    """The model's choice on the goal, of the two words that the prompt is named after."""
-    filled = load_prompt("planloop_planner", prompt).fill(goal=brief(job.goal, _GOAL_CHARACTERS), **blanks)
-    pattern = prompt.replace("_or_", "|")
-    reply = await job.model.ask(filled, role="plan", max_tokens=_REPLY_TOKENS, pattern=pattern, on_text=None)
-    return reply.text.strip().casefold()

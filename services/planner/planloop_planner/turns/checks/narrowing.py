@@ -78,7 +78,11 @@ KEEP_TO_FILES = Narrowing(
 def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[Finding]]) -> Iterator[Narrowing]:
     """What a further try must keep. Asked again, a small model gives up, guesses, or drops a sound step."""
     first = turn.steps[0]
-    if job.finished or not guide_of(first, job).reads:
+    is_for_a_folder = len(turn.wanted) == 1 and turn.wanted[0].kind != "tell" and turn.wanted[0].what.endswith("/")
+    if job.finished or not (is_for_a_folder or guide_of(first, job).reads):
+        return
+    if is_for_a_folder and len(turn.steps) > 1 and not any(guide_of(step, job).asks_the_files for step in turn.steps):
+        yield Narrowing("", fewest_steps=1, wants="a change", hands_on=True)
         return
 
     def is_sound(steps: list[Step]) -> bool:
@@ -93,7 +97,7 @@ def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[
     if is_question and not is_mistaken and not is_sound(turn.steps) and is_sound([first]):
         yield Narrowing("", fewest_steps=1 + (len(turn.wanted) > 1), begins=first, wants=tuple(turn.wanted) or None)
     else:
-        yield KEEP_TO_FILES
+        yield replace(KEEP_TO_FILES, hint="")
 
 
 def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:

@@ -4,20 +4,17 @@ from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.checks.mix_ups import either
+from planloop_planner.turns.checks.closed import ask_closed, either
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants
 from planloop_planner.turns.sources import guide_of
-from planloop_planner.turns.steps import brief, has_effects, paths_in
-from planloop_runtime.prompts import Prompt, load_prompt
+from planloop_planner.turns.steps import has_effects, paths_in
 from planloop_workspace.tables.formats import is_table_only
 
 _KINDS = ("tell", "save", "edit", "outside")
 _PART = rf"[^:;\n]{{1,40}}: ({'|'.join(_KINDS)})"
-_GOAL_CHARACTERS = 800
-_REPLY_TOKENS = 60
 
 
 class Part(NamedTuple):
@@ -29,21 +26,15 @@ class Part(NamedTuple):
         return self.kind in ("save", "edit")
 
 
-def parts_prompt(goal: str) -> Prompt:
-    return load_prompt("planloop_planner", "parts").fill(goal=brief(goal, _GOAL_CHARACTERS))
-
-
-async def parts_of(job: PlanJob) -> list[Part]:
-    """Asks the model, which is shown only the goal. Whatever of its reply is not such a part is passed over."""
-    pattern = f"{_PART}(; {_PART})*"
-    reply = await job.model.ask(
-        parts_prompt(job.goal), role="plan", max_tokens=_REPLY_TOKENS, pattern=pattern, on_text=None
-    )
-    pairs = (each.rpartition(":") for each in reply.text.split(";"))
+async def parts_beside(turn: Turn, job: PlanJob) -> list[Part]:
+    """The goal's parts, where they could show that this turn does too little. The model is shown only the goal."""
+    if not _needs_parts(turn, job):
+        return []
+    pairs = (each.rpartition(":") for each in (await ask_closed(job, "parts", f"{_PART}(; {_PART})*")).split(";"))
     return [Part(action.strip(), kind.strip()) for action, _, kind in pairs if kind.strip() in _KINDS]
 
 
-def needs_parts(turn: Turn, job: PlanJob) -> bool:
+def _needs_parts(turn: Turn, job: PlanJob) -> bool:
     """Whether it is a first turn on a folder that would write nothing, or save a table where a change may be meant."""
     is_first = job.files.manifest and not (job.finished or job.request.failures)
     if not (job.model.profile.has("parts") and is_first and any(tool.guide.writes for tool in job.tools.values())):
@@ -61,18 +52,18 @@ def _makes_a_copy(turn: Turn, job: PlanJob) -> bool:
     return any(is_table_only(path) and mentions(job.goal, path) for path in read)
 
 
-async def check_parts(turn: Turn, parts: Sequence[Part], job: PlanJob) -> AsyncIterator[Narrowing]:
-    """For a turn that `needs_parts`. A finding with no hint only warns."""
+async def check_parts(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
+    """A finding with no hint only warns."""
+    parts = await parts_beside(turn, job)
     if not (writing := [part for part in parts if part.writes]):
         return
     wanted = {"tell": "tell", "save": "make a file", "edit": "change a file"}
     hint = "the goal asks to: " + "; ".join(f"{p.action} ({wanted[p.kind]})" for p in parts if p.kind in wanted)
     if all(each.kind == "tell" for each in turn.wanted):
         warning = f'No file was made or changed, though the goal seems to ask for that: "{writing[0].action}".'
-        compares = any(guide_of(step, job).verbatim for step in turn.steps)
         if all(part.kind == "save" for part in writing):
             yield Narrowing(hint, warning, fewest_steps=1, wants="more")
-        elif not (_only_edits(parts) and (compares or await either(job, "change_or_reply") == "reply")):
+        elif not (_only_edits(parts) and await either(job, "change_or_reply") == "reply"):
             # The list often calls a question an edit, and a change that nobody asked for is the worse fault.
             yield Narrowing("", warning, lingers=True)
     elif _only_edits(parts):

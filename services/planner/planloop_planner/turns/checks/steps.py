@@ -11,7 +11,7 @@ from planloop_contracts.references import text_of
 from planloop_contracts.validation import validate_plan
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checks.narrowing import Narrowing
-from planloop_planner.turns.checks.unasked import check_listed_file, check_unlisted_changes, check_unnamed_changes
+from planloop_planner.turns.checks.unasked import check_unlisted_changes
 from planloop_planner.turns.checks.unused import check_unused_results
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
@@ -39,8 +39,6 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
         _misspelled_names,
         check_written_files,
         check_unlisted_changes,
-        check_unnamed_changes,
-        check_listed_file,
         check_unused_results,
         _overlooked_folder,
     )

@@ -1,18 +1,24 @@
 """Doubts steps that would change more, or other things, than the goal asks for."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
 
 from planloop_contracts.plan import Step
 from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
+from planloop_contracts.words import spells
 from planloop_planner.job import PlanJob
+from planloop_planner.turns.checks.closed import file_to_change
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.sources import guide_of, table_editors
+from planloop_planner.turns.sources import editing, guide_of, table_editors
 from planloop_planner.turns.steps import paths_in
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import is_table_only
+
+_MOST_RIVALS = 4
 
 
 def check_unlisted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
@@ -24,10 +30,9 @@ def check_unlisted_changes(turn: Turn, job: PlanJob) -> Iterator[Finding]:
         edited = paths_in(step, spec.guide.edits)
         own = [path for path in edited if path in job.files.manifest and path not in job.changed]
         if own and Deliverable(kind="make", what=own[0]) in turn.wanted:
-            hint = f"{own[0]} exists already, so list it under change"
-            warning = f"The plan changes {own[0]}, which it lists as a new file."
-            yield Narrowing(hint, warning, fewest_steps=1, wants="a change" if len(turn.wanted) == 1 else None)
-        elif own and not _splits(turn, spec):
+            # That is for `check_change_as_new`.
+            continue
+        if own and not _splits(turn, spec):
             hint = f"{own[0]} is to stay as it is, so get a result with another tool than {spec.name}"
             warning = f"The plan may change {own[0]}, which the goal does not seem to ask for."
             yield Narrowing(hint, warning, spec.name)
@@ -55,44 +60,46 @@ def _splits(turn: Turn, spec: ToolSpec) -> bool:
     )
 
 
-def check_unnamed_changes(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
-    """Told to change one file, a small model also changes another that looks like it."""
-    if job.finished or job.request.comments or not job.model.profile.has("checklist"):
+async def check_changed_file(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
+    """Told to change one file, a small model also changes one that looks like it, or that the change comes from."""
+    edits = {path: step for path, step in _edits(turn, job).items() if path in job.files.manifest}
+    if job.finished or job.request.comments or not (edits and job.model.profile.has("checklist")):
         return
-    edits = {path: step for step in turn.steps for path in paths_in(step, guide_of(step, job).edits)}
     listed = [each.what for each in turn.wanted if each.kind == "change" and each.what in job.files.manifest]
-    named = [path for path in dict.fromkeys([*edits, *listed]) if mentions(job.goal, path)]
-    others = [path for path in edits if path in job.files.manifest and not mentions(job.goal, path)]
-    if len(named) == 1 and others:
-        step = edits.get(named[0], edits[others[0]])
+    meant = await _meant([*edits, *listed], job)
+    if meant and (others := [path for path in edits if path != meant]):
+        rest = [each for each in turn.wanted if each.kind != "change"]
         yield Narrowing(
-            f"the goal names {named[0]}, so leave {others[0]} as it is",
+            f"change {meant}, and leave {others[0]} as it is",
             f"The model first meant to change {others[0]}, so check which files are changed.",
             fewest_steps=1,
-            begins=Step(id=step.id, tool=step.tool, args={min(guide_of(step, job).edits): named[0]}),
-            wants="a change" if all(each.kind == "change" for each in turn.wanted) else None,
-            lingers=True,
+            begins=editing(meant, edits.get(meant, edits[others[0]]).tool or "", job),
+            wants=(Deliverable(kind="change", what=meant), *rest) if rest else "a change",
+            lingers=listed != [meant],
         )
 
 
-def check_listed_file(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
-    """The list has one file to change, while the first step edits only the file that the change comes from."""
-    listed, first = [each.what for each in turn.wanted if each.kind == "change"], turn.steps[0]
-    edits = guide_of(first, job).edits
-    edited = {path for step in turn.steps for path in paths_in(step, guide_of(step, job).edits)}
-    if len(listed) == len(edited) == 1 and edits and listed[0] in job.files.manifest.keys() - edited:
-        hint, warning = f"change {listed[0]}", f"The plan lists {listed[0]} to change, but changes {min(edited)}."
-        begins = Step(id=first.id, tool=first.tool, args={min(edits): listed[0]})
-        yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
+async def _meant(planned: list[str], job: PlanJob) -> str | None:
+    """The file to change, if the goal wants just one changed. It may be a table that the plan has passed over."""
+    tables = filter(is_table_only, job.files.manifest if all(map(is_table_only, planned)) else ())
+    named = (path for path in tables if spells(job.goal, PurePosixPath(path).stem))
+    rivals = sorted({*planned, *named})
+    if len(mentioned := [path for path in rivals if mentions(job.goal, path)]) == 1 and mentioned[0] in planned:
+        return mentioned[0]
+    return await file_to_change(job, rivals) if 1 < len(rivals) <= _MOST_RIVALS else None
+
+
+def _edits(turn: Turn, job: PlanJob) -> dict[str, Step]:
+    return {path: step for step in turn.steps for path in paths_in(step, guide_of(step, job).edits)}
 
 
 def check_change_as_new(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
-    """All that is listed is a table to make, which is there already. The goal speaks of it, but gives no such name."""
-    editors = table_editors(job)
-    if job.finished or not (editors and len(turn.wanted) == 1 and turn.wanted[0].kind == "make"):
-        return
-    path = turn.wanted[0].what
-    if path in job.files.manifest and is_table_only(path) and path not in job.goal and mentions(job.goal, path):
-        begins = Step(id="a", tool=editors[0], args={min(job.tools[editors[0]].guide.edits): path})
-        hint, warning = f"{path} exists already, so list it under change", f"The plan makes {path} anew."
-        yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants="a change")
+    """A file that is there is listed as one to make, though a step changes it or the goal only speaks of it."""
+    edits, editors, is_all = _edits(turn, job), table_editors(job), len(turn.wanted) == 1
+    made = (each.what for each in turn.wanted if each.kind == "make")
+    for path in (each for each in made if each in job.files.manifest and each not in job.changed):
+        is_spoken_of = is_all and is_table_only(path) and path not in job.goal and mentions(job.goal, path)
+        if tool := edits[path].tool if path in edits else editors[0] if editors and is_spoken_of else None:
+            hint, warning = f"{path} exists already, so list it under change", f"The plan lists {path} as a new file."
+            narrowing = Narrowing(hint, warning, fewest_steps=1)
+            yield replace(narrowing, begins=editing(path, tool, job), wants="a change") if is_all else narrowing

@@ -1,6 +1,6 @@
 """What the data has against the statements that a model wrote. A check changes nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlglot import exp
 
@@ -8,10 +8,10 @@ from planloop_contracts.words import spells
 from planloop_executor.tools.tables.questions.checks import absent_values
 from planloop_executor.tools.tables.questions.context import Context, shown_value
 from planloop_executor.tools.tables.questions.likeness import is_in, resemblance, same_word, words_of
-from planloop_executor.tools.tables.trees import column_in, owner_of
+from planloop_executor.tools.tables.trees import column_in, owner_of, parse
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.changing.model import Effect, Outcome
-from planloop_workspace.changing.statements import assignments, selection, target_of
+from planloop_workspace.changing.statements import assignments, selection, tables_named, target_of
 from planloop_workspace.tables.model import Table
 from planloop_workspace.tables.quoting import spelled
 
@@ -29,6 +29,15 @@ async def findings_on_values(trees: Sequence[exp.Expr], context: Context, reques
         if table := context.database.tables.get(target_of(tree).name.lower()):
             found += _new_spellings(tree, table, request)
     return found
+
+
+def missing_source(sql: str, others: Collection[str]) -> str | None:
+    """The hint for an UPDATE that uses a table which it does not list. DuckDB's own words do not help a small model."""
+    if isinstance(tree := parse(sql), exp.Update):
+        unlisted = {column.table.lower() for column in tree.find_all(exp.Column)} - tables_named([tree])
+        if name := min(unlisted.intersection(others), default=None):
+            return f"Write FROM {name} before WHERE, and each column of the condition after its table's name."
+    return None
 
 
 def _rearranging(tree: exp.Create) -> Iterator[Finding]:

@@ -13,8 +13,9 @@ from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_contracts.words import share_of
 from planloop_executor.support.voting import ask_and_vote
-from planloop_executor.tools.tables.changes.checks import findings_on, findings_on_values
+from planloop_executor.tools.tables.changes.checks import findings_on, findings_on_values, missing_source
 from planloop_executor.tools.tables.changes.remarks import without_remarks
+from planloop_executor.tools.tables.changes.uses import FIRST_CHANGES, brings_a_column, use_of
 from planloop_executor.tools.tables.questions.context import context_for
 from planloop_executor.tools.tables.recipes.calls import SAVED_CHANGE, fixed_call
 from planloop_executor.tools.tables.recipes.reading import usage_of
@@ -33,6 +34,7 @@ from planloop_workspace.tables.quoting import table_name
 
 GIVEN = "earlier"
 _OTHER_TABLES = 8
+_LAST_TRY = 2
 _FAULTS_OF_THE_SQL = ("sql_error", "file_exists", "bad_path", "bad_arguments", "cannot_keep")
 _REST = r"""([^;'"\n]|'[^'\n]*'|"[^"\n]*")+"""
 _STATEMENTS = {
@@ -48,9 +50,6 @@ _STATEMENTS = {
     "new sheet": f"CREATE TABLE {_REST}",
     "new files": rf"COPY ([^ (;\n]+|\({_REST}\)) TO '[^'\n]+'",
 }
-_PART = "|".join(rf"{kind}: [^*\n]+ \*/ {sql}(; {sql})*" for kind, sql in _STATEMENTS.items())
-_ONE_LINE = rf"/\* ({_PART})(; /\* ({_PART}))*;?"
-"""It holds a small model to the kinds that it named. After its line, one only corrects itself into errors."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +156,13 @@ async def tried(step: StepContext, inputs: Inputs, others: dict[str, str], code:
     return Change(code, trees, inputs, outcome)
 
 
+def _one_line(first: str | None) -> str:
+    """Holds a small model to the kinds that it names. After its line, one only corrects itself into errors."""
+    parts = {kind: rf"{kind}: [^*\n]+ \*/ {sql}(; {sql})*" for kind, sql in _STATEMENTS.items()}
+    part = "|".join(parts.values())
+    return rf"/\* ({parts[first] if first else part})(; /\* ({part}))*;?"
+
+
 async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], request: str) -> tuple[Change, list[str]]:
     from planloop_workspace.changing.change import tables_of
 
@@ -167,6 +173,7 @@ async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], requ
             database, set(own), set(readable), request, step.model.profile, may_read=False, for_change=True
         )
         blanks, remarks = {"tables": context.text, "file": inputs.name, "request": request}, list[str]()
+        use = await use_of(request, own, readable, step.model)
 
         async def write(attempt: Try) -> str:
             profile = attempt.model.profile
@@ -175,8 +182,10 @@ async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], requ
                 # What was wrong with the first try may have come from the remarks.
                 attempt = Try(attempt.model) if remarks else attempt
             hint = "".join(f"\nHint: {hint}" for hint in attempt.hints)
-            prompt = load_prompt(__package__, "change_table").fill(**blanks, hint=hint)
-            tokens, pattern = profile.reply_tokens // 4, _ONE_LINE if profile.terse else None
+            prompt = load_prompt(__package__, "change_table").when([use]).fill(**blanks, hint=hint)
+            # The last try is free, since the use may have been misjudged.
+            first = None if attempt.number == _LAST_TRY else FIRST_CHANGES.get(use)
+            tokens, pattern = profile.reply_tokens // 4, _one_line(first) if profile.terse else None
             reply = await attempt.model.ask(prompt, role="code", max_tokens=tokens, pattern=pattern, **attempt.options)
             step.log(f"{reply.text}\n")
             if reply.truncated:
@@ -184,12 +193,16 @@ async def _asked(step: StepContext, inputs: Inputs, others: dict[str, str], requ
             return sql_in(reply.text)
 
         async def run(sql: str) -> Change:
+            nonlocal use
             try:
                 return await tried(step, inputs, others, Code((sql,)))
             except PlanloopError as error:
                 if error.code not in _FAULTS_OF_THE_SQL:
                     raise
-                raise PlanloopError("bad_output", error.message) from None
+                if use and brings_a_column(sql, own, readable):
+                    use = "new column"
+                    raise PlanloopError("bad_output", f"{inputs.name} has no such column yet.") from None
+                raise PlanloopError("bad_output", missing_source(sql, readable) or error.message) from None
 
         async def check(change: Change) -> list[Finding]:
             on_values = await findings_on_values(change.trees, context, request)

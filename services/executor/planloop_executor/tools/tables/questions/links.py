@@ -1,7 +1,7 @@
 """Finds the keys that join tables, by their values and the likeness of their names."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, permutations
 
 from planloop_executor.tools.tables.questions.likeness import same_word, words_of
@@ -43,7 +43,7 @@ async def find_links(database: OpenTables) -> list[Link]:
     pairs = permutations(database.tables.values(), 2)
     candidates = sorted((each for many, one in pairs for each in _candidates(many, one)), key=lambda each: each[0])
     links: list[Link] = []
-    for (needed, _), link in islice(candidates, _MAX_TESTED):
+    for (needed, *_), link in islice(candidates, _MAX_TESTED):
         is_settled = any(
             (old.many, old.column) == (link.many, link.column)
             or Link(old.one, old.key, old.many, old.column) == link
@@ -55,8 +55,9 @@ async def find_links(database: OpenTables) -> list[Link]:
             links.append(link)
     for link in islice(_mentions(list(database.tables.values())), _MAX_TESTED):
         is_joined = link.one in routes_from(link.many, links)
-        if not is_joined and await _share_found(database, link) >= _FOUND_IF_NAMED:
-            links.append(link)
+        if not is_joined and (share := await _share_found(database, link)) >= _FOUND_IF_NAMED:
+            whole = replace(link, within=False)
+            links.append(whole if await _share_found(database, whole) == share else link)
     return links
 
 
@@ -79,11 +80,11 @@ def _usable(table: Table) -> list[Column]:
     return [column for column in table.columns if not column.problem and column.name != FILE_COLUMN]
 
 
-def _candidates(many: Table, one: Table) -> Iterator[tuple[tuple[float, int], Link]]:
-    """Each after the share of its values that must be found, and how little the names speak for it."""
+def _candidates(many: Table, one: Table) -> Iterator[tuple[tuple[float, int, int], Link]]:
+    """Each after the share of its values that must be found, how little the names speak for it, and the key's place."""
     columns, keys = _usable(many), _usable(one)
     for key in (key for key in keys if key.distinct == one.row_count - key.nulls > 0):
-        is_own = _names(key, one)
+        is_own, place = _names(key, one), keys.index(key)
         for column in (column for column in columns if column.kind == key.kind):
             link, is_same = Link(many.name, column.name, one.name, key.name), _plain(column) == _plain(key)
             if key.name.startswith(LINK) or column.name.startswith(LINK):
@@ -97,9 +98,9 @@ def _candidates(many: Table, one: Table) -> Iterator[tuple[tuple[float, int], Li
                 is_named = is_same or (key.kind == "text" and _names(column, one))
                 overlaps = str(column.min) <= str(key.max) and str(key.min) <= str(column.max)
                 if key.kind == "text" and overlaps and not is_named and column.distinct > 1:
-                    yield (_FOUND_IF_UNNAMED, int(not is_own)), link
+                    yield (_FOUND_IF_UNNAMED, int(not is_own), place), link
             if is_named:
-                yield (_FOUND_IF_NAMED, (not is_same) + (not is_own)), link
+                yield (_FOUND_IF_NAMED, (not is_same) + (not is_own), place), link
 
 
 def _plain(column: Column) -> str:

@@ -8,7 +8,9 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.recipes import CHECK_TABLE, DATA_CHANGED, FixedCall, data_changed
 from planloop_contracts.references import Code
 from planloop_contracts.tools import Guide
-from planloop_executor.tools.files import tidy
+from planloop_executor.tools.files.tidying import checks as tidying_checks
+from planloop_executor.tools.files.tidying import tool as tidy
+from planloop_executor.tools.files.tidying.selection import Action, selected
 from planloop_executor.tools.tables.changes import tool as changes
 from planloop_executor.tools.tables.changes.checks import findings_on as findings_on_change
 from planloop_executor.tools.tables.evidence import cite_query
@@ -125,10 +127,10 @@ async def saved_change(
 
 
 @tool(effects="workspace", sandboxed=True, guide=Guide(title="Tidy the files: {action}", listing="never"))
-async def saved_tidying(step: StepContext, action: tidy.Action, sql: Code) -> str:
+async def saved_tidying(step: StepContext, action: Action, sql: Code) -> str:
     """Moves, copies or deletes the files that a recipe's query selects."""
-    tidying = await tidy.selected(step, action, Code((inlined(sql),)))
-    for finding in tidy.findings_on(step, tidying) if tidying.pairs else ():
+    tidying = await selected(step, action, Code((inlined(sql),)))
+    for finding in tidying_checks.findings_on(step, tidying) if tidying.pairs else ():
         step.warn(finding.warning or finding.hint)
     return await tidy.applied(step, tidying)
 

@@ -7,6 +7,8 @@ from datetime import datetime
 from itertools import accumulate, takewhile
 from pathlib import PurePosixPath
 
+from sqlglot import exp
+
 from planloop_contracts.files import FileEntry, Manifest
 from planloop_executor.support.reading import read_each
 from planloop_runtime.inference.tokens import estimate_tokens
@@ -15,6 +17,7 @@ from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.model import ResultKind
 
 FILES = "files"
+TOP = "."
 _COLUMNS: dict[str, ResultKind] = {
     **dict.fromkeys(("path", "folder", "name", "stem", "suffix"), "text"),
     "size": "number",
@@ -50,6 +53,15 @@ def _date(entry: FileEntry) -> str:
     """In local time. A file that this task wrote is of now."""
     moment = datetime.now() if entry.modified_ns is None else datetime.fromtimestamp(max(entry.modified_ns, 0) // 10**9)
     return moment.isoformat(" ", "seconds")
+
+
+def folders_of(files: Manifest) -> set[str]:
+    return {path[:at] for path in files for at, letter in enumerate(path) if letter == "/"} | {TOP}
+
+
+def below(folder: str, table: str | None = None) -> exp.Expr:
+    """The test for a file in that folder, at any depth."""
+    return exp.StartsWith(this=exp.column("path", table or None), expression=exp.Literal.string(f"{folder}/"))
 
 
 def overview(files: Manifest, request: str, tokens: int) -> str:

@@ -1,0 +1,1 @@
+"""Moves, copies and deletes files by a query on a table of them."""

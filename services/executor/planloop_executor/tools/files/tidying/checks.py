@@ -1,0 +1,89 @@
+"""What the folder has against a query that a model wrote. A check changes nothing."""
+
+import posixpath
+from contextlib import suppress
+
+from sqlglot import exp
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.references import Code
+from planloop_contracts.words import share_of
+from planloop_executor.tools.files.tidying.file_table import TOP, below, folders_of
+from planloop_executor.tools.files.tidying.selection import DONE, Tidying, columns_in, selected
+from planloop_executor.tools.tables.trees import conditions_in
+from planloop_runtime.inference.checked import Finding
+from planloop_runtime.worker.context import StepContext
+from planloop_workspace.changing.statements import condition_of, sql_of
+
+_WORDED = ("name", "stem", "suffix", "content")
+
+
+def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:
+    where, count = condition_of(tidying.query) or "the query", len(tidying.pairs)
+    # Told to try again for hidden files that it cannot have, a model would widen its query to others.
+    if not count and not tidying.misses_hidden:
+        hint = f"{where[:200]} matched 0 files. Use only the conditions that the request names."
+        hint += " Test names with ILIKE 'start%', '%part%' or '%end'." * bool(tidying.query.find(exp.Glob, exp.ILike))
+        return [Finding(hint, "No file was changed; check that the folder and the names are as you meant.")]
+    if count == len(step.files.own) > 1 and (tidying.action == "delete" or tidying.query.args.get("where")):
+        hint = f"{where[:200]} matched all {count:,} files. Choose only those that the request names."
+        return [Finding(hint, f"All {count:,} files were {DONE[tidying.action].lower()}; check that you meant that.")]
+    for old, new in tidying.pairs:
+        if new and posixpath.splitext(old)[1] and not posixpath.splitext(new)[1][1:].isalnum():
+            hint = f"{old} would become {new}, with no proper suffix. Join the new name up with ||."
+            return [Finding(hint, f"{old} lost its suffix as {new}; check that you meant that.")]
+        if tidying.action == "move" and "/" in old and "/" not in new and new != old.rpartition("/")[2]:
+            hint = f"{old} would leave its folder. To keep it there, say rename."
+            return [Finding(hint, "The renamed files also left their folders; check that you meant that.")]
+    return []
+
+
+async def findings_on_case(step: StepContext, tidying: Tidying) -> list[Finding]:
+    """Doubts a query that would take other files if capitals did not count."""
+    folded = tidying.query.copy()
+    for test in list(folded.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Glob, exp.Contains, exp.StartsWith)):
+        if isinstance(test.this, exp.Column) and test.this.name.lower() in _WORDED:
+            test.set("this", exp.Lower(this=test.this))
+            for text in (each for each in (test.expression, *test.expressions) if each and each.is_string):
+                text.set("this", text.name.lower())
+    if other := await _differing(step, tidying, folded):
+        hint = "Capitals vary. Write each suffix in lower case, and test names and content with ILIKE and %."
+        return [Finding(hint, f"Capitals decided whether {other} was taken; check that you meant that.")]
+    return []
+
+
+async def findings_on_folders(step: StepContext, tidying: Tidying, request: str) -> list[Finding]:
+    """Doubts a test for a folder that the request does not name. Shown a folder, a small model looks only there."""
+    unnamed = {folder for folder in folders_of(step.files.own) - {TOP} if not is_named(folder, request)}
+    loosened, tested = tidying.query.copy(), list[str]()
+    for test in (each for each in conditions_in(loosened) if columns_in(each) <= {"path", "folder"}):
+        if folders := unnamed & {each.name.rstrip("%*/") for each in test.find_all(exp.Literal)}:
+            tested += sorted(folders)
+            test.replace(exp.true())
+    if await _differing(step, tidying, loosened):
+        hint = f"The request does not name {tested[0]}. Leave that folder out of the reply."
+        return [Finding(hint, f"The folder {tested[0]} decided which files were taken; check that you meant that.")]
+    return []
+
+
+def is_named(folder: str, request: str) -> bool:
+    return share_of(posixpath.basename(folder), request) > 0
+
+
+async def missed_below(step: StepContext, tidying: Tidying) -> str | None:
+    """A file that the query leaves only because it is in a subfolder."""
+    deepened = tidying.query.copy()
+    for test in conditions_in(deepened):
+        if isinstance(test, exp.EQ) and test.this.name == "folder" and test.expression.is_string:
+            test.replace(exp.true() if test.expression.name == TOP else below(test.expression.name, test.this.table))
+    return await _differing(step, tidying, deepened)
+
+
+async def _differing(step: StepContext, tidying: Tidying, query: exp.Expr) -> str | None:
+    """The first file that only one of the two queries takes."""
+    if query == tidying.query:
+        return None
+    with suppress(PlanloopError):
+        other = await selected(step, tidying.action, Code((sql_of(query),)))
+        return min({old for old, _ in other.pairs} ^ {old for old, _ in tidying.pairs}, default=None)
+    return None

@@ -1,0 +1,81 @@
+"""The files that a query selects, and their new paths. Nothing is changed yet."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlglot import exp
+
+from planloop_contracts.base import PlanloopError
+from planloop_contracts.files import check_workspace
+from planloop_contracts.references import Code
+from planloop_executor.tools.files.tidying.file_table import FILES, file_table, folders_of
+from planloop_executor.tools.files.tidying.hidden import is_hidden, seeks_hidden
+from planloop_executor.tools.tables.sql import TableSource, open_tables
+from planloop_runtime.worker.context import StepContext
+from planloop_workspace.changing.statements import parse_statements, refused, sql_of
+from planloop_workspace.tables.model import Cell
+
+Action = Literal["move", "copy", "delete"]
+DONE = {"move": "Moved", "copy": "Copied", "delete": "Deleted"}
+
+
+@dataclass(frozen=True)
+class Tidying:
+    action: Action
+    code: Code
+    query: exp.Expr
+    pairs: list[tuple[str, str]]
+    """Old and new paths. A file that is deleted has an empty new one."""
+
+    @property
+    def misses_hidden(self) -> bool:
+        return seeks_hidden(self.query) and not any(is_hidden(old) for old, _ in self.pairs)
+
+
+async def selected(step: StepContext, action: Action, code: Code) -> Tidying:
+    query, *others = parse_statements(code, datetime.now().astimezone())
+    if others or not isinstance(query, exp.Query):
+        raise refused("the query must be one SELECT")
+    table = await file_table(step, columns_in(query))
+    async with open_tables(step, {FILES: TableSource(FILES, [], table)}) as database:
+        result = await database.query(sql_of(query))
+    if action != "delete" and len(result.columns) != 2:
+        raise refused(f"to {action} files, select two columns: the path, and the new path")
+    if unknown := sorted({str(row[0]) for row in result.rows} - step.files.own.keys()):
+        raise PlanloopError("file_not_found", f"{unknown[0]} is no file's path; select the column path first")
+    if action == "delete":
+        return Tidying(action, code, query, sorted({(str(row[0]), "") for row in result.rows}))
+    return Tidying(action, code, query, _pairs(step, action, result.rows))
+
+
+def columns_in(query: exp.Expr) -> set[str]:
+    return {column.name.lower() for column in query.find_all(exp.Column)}
+
+
+def _pairs(step: StepContext, action: Action, rows: list[list[Cell]]) -> list[tuple[str, str]]:
+    """Refuses new paths that would collide with each other, or with a file that stays."""
+    files = step.files.own
+    folders = folders_of(files)
+    pairs = set()
+    for old, new in ((str(old), new) for old, new in rows):
+        if not isinstance(new, str) or not new:
+            raise refused(f"{old} would get no new path; leave such files out with WHERE")
+        is_folder = new.endswith("/") or new in folders
+        if (new := step.files.spelled(f"{new}/{old.rpartition('/')[2]}" if is_folder else new)) != old:
+            pairs.add((old, new))
+    leaving = {old for old, _ in pairs} if action == "move" else set()
+    if action == "move" and len(leaving) < len(pairs):
+        raise refused("a file would be moved to two places; give each file one row")
+    # Many file systems take two names that differ in case for one.
+    taken = {path.casefold(): path for path in files.keys() - leaving}
+    arriving: dict[str, str] = {}
+    for old, new in sorted(pairs):
+        if new.casefold() in taken:
+            raise PlanloopError("file_exists", f"{old} cannot become {new}, which exists already")
+        if (other := arriving.setdefault(new.casefold(), old)) != old:
+            raise PlanloopError("file_exists", f"{other} and {old} would both become {new}; give them different names")
+    check_workspace(
+        {path: files[path] for path in taken.values()} | {new: files[old] for old, new in pairs}, step.settings
+    )
+    return sorted(pairs)

@@ -1,0 +1,46 @@
+"""Which checks a turn must pass, and in what order."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+
+from planloop_planner.job import PlanJob
+from planloop_planner.look import Look
+from planloop_planner.turns.checks.merging import check_merge
+from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
+from planloop_planner.turns.checks.narrowing import (
+    Narrowing,
+    check_prose_as_table,
+    check_size,
+    check_table_as_text,
+    kept_of,
+)
+from planloop_planner.turns.checks.parts import check_parts
+from planloop_planner.turns.checks.reporting import check_report
+from planloop_planner.turns.checks.unasked import check_change_as_new, check_changed_file
+from planloop_planner.turns.replies import Turn
+from planloop_runtime.inference.checked import Finding
+
+Check = Callable[[Turn, PlanJob], Sequence[Finding]]
+
+
+async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_steps: int) -> list[Finding]:
+    """The findings on a turn of steps. One with no hint only narrows a further try, or warns."""
+
+    def faults(turn: Turn, job: PlanJob) -> list[Finding]:
+        return [*check(turn, job), *check_prose_as_table(turn, job, look), *check_table_as_text(turn, job)]
+
+    # Each of these sets the next try on another course, so only the first that finds something counts.
+    course = (
+        await _all(check_question_as_letters(turn, job))
+        or [*check_change_as_new(turn, job)]
+        or await _all(check_changed_file(turn, job))
+        or [*check_merge(turn, job, look)]
+        or [*check_report(turn, job)]
+    )
+    findings: Sequence[Finding] = [*course, *faults(turn, job), *check_size(turn, job, most_steps)]
+    # These cost a call, which is spent only on steps that are otherwise sound.
+    findings = findings or await _all(check_mix_ups(turn, job, look)) or await _all(check_parts(turn, job))
+    return [*(() if course or not findings else kept_of(turn, job, faults)), *findings]
+
+
+async def _all(findings: AsyncIterator[Narrowing]) -> list[Narrowing]:
+    return [each async for each in findings]
