@@ -44,6 +44,8 @@ class Guide(Message):
     """Given a whole goal, its result is the answer as a person would want it."""
     verbatim: bool = False
     """Where it is all that a goal wants, its result is the answer. A small model garbles it in retelling it."""
+    reports: bool = False
+    """It writes a document around earlier steps' tables, and draws its charts."""
     advanced: tuple[str, ...] = ()
     """The optional arguments that a small model is not shown."""
     seconds: float | None = None

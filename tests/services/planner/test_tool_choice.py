@@ -223,3 +223,11 @@ async def test_of_several_listed_tables_the_one_that_the_goal_speaks_of_is_chang
 async def test_a_table_that_the_goal_speaks_of_is_changed_and_not_made_anew(tmp_path):
     anew = {"wanted": [{"make": "pets.csv"}]} | steps(QUERY, step("w", "write_file", path="pets.csv", text="{{q}}"))
     await second_try(tmp_path, "A total under the pets", anew, {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE))
+
+
+async def test_an_answer_in_words_is_not_saved_as_a_table(tmp_path):
+    wrong, right = (
+        {"wanted": [{"make": "top.csv"}]} | steps(first, SAVE)
+        for first in (step("q", "query_texts", question="Who walks?"), QUERY)
+    )
+    await second_try(tmp_path, "A list of the walkers", wrong, right)

@@ -4,7 +4,8 @@ from planloop_contracts.task import Deliverable
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.steps import acts, paths_in, writes_reports
+from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.steps import acts, paths_in
 from planloop_workspace.documents.formats import is_picture
 
 
@@ -21,7 +22,7 @@ def _undelivered(job: PlanJob) -> list[Deliverable]:
     others = written - named
     lacking = [each for each in wanted if not covered_by(each.what, written)]
     # A chart that is listed beside a report is in that report.
-    has_report = any(writes_reports(job.tools[step.tool]) for step in job.finished if step.tool in job.tools)
+    has_report = any(guide_of(step, job).reports for step in job.finished)
     return [each for each in lacking if is_named(each, job) or not (others or (has_report and is_picture(each.what)))]
 
 

@@ -1,7 +1,6 @@
 """Worked plans for goals like this one. A small model follows the last example that it read more than the others."""
 
 import asyncio
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -37,7 +36,7 @@ async def similar_plan(job: PlanJob, look: Look, offer: Offer, profile: Profile)
     if not examples:
         return None
     embedder = await load_embedder(job.settings, wait_seconds=0)
-    best = await asyncio.to_thread(_closest, job.goal[:_GOAL_CHARACTERS], examples, embedder)
+    best = await asyncio.to_thread(_closest, job.goal[:_GOAL_CHARACTERS], tuple(examples), embedder)
     return None if best in shown else best
 
 
@@ -45,15 +44,16 @@ def _lists_a_table(listing: str) -> bool:
     return any(line.startswith("Table") for line in listing.splitlines())
 
 
-def _closest(goal: str, examples: Sequence[Example], embedder: "Embedder | None") -> Example | None:
+@lru_cache(maxsize=16)
+def _closest(goal: str, examples: tuple[Example, ...], embedder: "Embedder | None") -> Example | None:
     corpus = _corpus(tuple(each.goal for each in examples), embedder)
     scores = corpus.scores(goal, embedder)
     best = int(scores.argmax())
     if embedder is None or corpus.vectors is None:
         return examples[best] if scores[best] >= _LEAST_SCORE_BY_WORDS else None
     # A goal in another language shares no word, and so cannot reach that score.
-    likeness = corpus.vectors[best] @ embedder.embed([goal])[0]
-    return examples[best] if max(scores[best], likeness) >= _LEAST_SCORE else None
+    is_close = scores[best] >= _LEAST_SCORE or corpus.vectors[best] @ embedder.embed([goal])[0] >= _LEAST_SCORE
+    return examples[best] if is_close else None
 
 
 @lru_cache(maxsize=16)

@@ -70,11 +70,6 @@ def acts(tool: ToolSpec) -> bool:
     return tool.effects != "none" and not tool.only_reads
 
 
-def writes_reports(tool: ToolSpec) -> bool:
-    """Whether it has a model write a document around earlier steps' tables, which it also draws."""
-    return bool(tool.uses_model and tool.guide.suffixes and tool.guide.tables)
-
-
 def rests_on_nothing(steps: Iterable[Step], job: PlanJob) -> bool:
     """Whether the folder has files, and yet no step reads one or gets anything from elsewhere."""
 

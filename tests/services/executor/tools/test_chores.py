@@ -154,9 +154,10 @@ async def test_a_renaming_that_drops_the_folder_is_doubted(tmp_path):
     ],
 )
 async def test_a_query_keeps_to_the_folder_and_the_depth_that_the_model_gives(tmp_path, line, depth, gone):
-    step = make_step(tmp_path, FOLDER, Replies(line, depth=depth).model)
+    step = make_step(tmp_path, FOLDER, Replies(line, depth=f"just so: {depth}").model)
     await call(tidy_files, step, request="clear out a")
-    assert sorted(FOLDER.keys() - step.files.manifest.keys()) == gone and not step.warnings
+    assert sorted(FOLDER.keys() - step.files.manifest.keys()) == gone
+    assert [each.startswith('"just so" was taken') for each in step.warnings] == [True] * (depth != "recursive")
 
 
 async def test_renamed_files_stay_in_their_folders(tmp_path):

@@ -71,3 +71,8 @@ async def test_no_tool_reaches_outside_the_workspace(tmp_path, outside):
         with pytest.raises(PlanloopError):
             await call(tool, step, **args)
     assert (step.files.changes(), (tmp_path / "host.csv").read_text()) == ({}, "n\n5\n")
+
+
+async def test_grep_takes_several_paths(tmp_path):
+    step = make_step(tmp_path, {"a.txt": "one", "b.txt": "one", "c/d.txt": "one"})
+    assert await call(grep, step, pattern="one", path=["c", "a.txt", "a.*"]) == b"a.txt:1:one\nc/d.txt:1:one"

@@ -52,6 +52,7 @@ class _Section:
         writes=("path",),
         suffixes=SUFFIXES,
         tables=("results",),
+        reports=True,
         advanced=("replace",),
         explicit=("replace",),
     ),

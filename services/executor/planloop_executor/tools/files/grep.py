@@ -34,15 +34,19 @@ _CITED_FILES = 100
         advanced=("ignore_case", "plain"),
     ),
 )
-async def grep(step: StepContext, pattern: str, path: str = ".", ignore_case: bool = False, plain: bool = False) -> str:
-    """Lists the lines that match a regular expression, in all files or in a file, folder or glob."""
+async def grep(
+    step: StepContext, pattern: str, path: str | list[str] = ".", ignore_case: bool = False, plain: bool = False
+) -> str:
+    """Lists the lines that match a regular expression, in all files or in some files, folders or globs."""
     import regex
 
     try:
         compiled = regex.compile(regex.escape(pattern) if plain else pattern, regex.IGNORECASE * ignore_case)
     except (regex.error, RecursionError) as error:
         raise PlanloopError("bad_arguments", f"pattern: {error}; set plain to look for the text as it is") from None
-    names = sorted(step.files.manifest) if path in ("", ".", "./") else files_named(step, path)
+    paths = [path] if isinstance(path, str) else path
+    found_in = (step.files.manifest if each in ("", ".", "./") else files_named(step, each) for each in paths)
+    names = sorted({name for each in found_in for name in each})
     shown: list[str] = []
     count = 0
     async with aclosing(read_each(step, names, markup=True)) as documents:

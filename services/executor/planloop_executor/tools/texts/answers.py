@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 from planloop_contracts.figures import unfounded_figures
@@ -105,10 +106,15 @@ class Answer:
             return [Finding("Copy the facts from the notes, and use nothing else.", warning)]
         return []
 
+    @cached_property
+    def _sentences(self) -> tuple[list[tuple[Passage, str]], Corpus]:
+        """Those of the passages, and a corpus in which each has its file's name, its title and its table's header."""
+        sentences = [(passage, each) for passage in self.passages for each in sentences_of(passage.text)]
+        return sentences, Corpus.of([f"{each.name} {each.title} {_header(each, s)} {s}" for each, s in sentences])
+
     def _figure_from_elsewhere(self) -> str | None:
         """One of the answer's, which a fact joins to words of one file, while it stands among others in another."""
-        sentences = [(passage, each) for passage in self.passages for each in sentences_of(passage.text)]
-        corpus = _corpus_of(sentences)
+        sentences, corpus = self._sentences
         figures = [each for each in unfounded_figures(self.text, []) if each not in _CONSTANTS]
         for fact, figure in product(_facts_in(self.facts), figures if self.ending == "Answer" else ()):
             holders = [place for place, (_, sentence) in enumerate(sentences) if _holds(sentence, figure)]
@@ -132,8 +138,7 @@ class Answer:
 
     def quotations(self) -> dict[Passage, list[str]]:
         """For each fact and figure, the sentence or row most like it, as the file has it. Rows bring their header."""
-        sentences = [(passage, each) for passage in self.passages for each in sentences_of(passage.text)]
-        corpus = _corpus_of(sentences)
+        sentences, corpus = self._sentences
         own = Corpus.of([sentence for _, sentence in sentences])
         chosen: set[int] = set()
         for fact in _facts_in(self.facts or self.text):
@@ -163,10 +168,6 @@ def most_agreed(answers: Sequence[Answer]) -> Answer:
 
 def _facts_in(text: str) -> list[str]:
     return [part for each in sentences_of(text) for part in each.split("; ")]
-
-
-def _corpus_of(sentences: Sequence[tuple[Passage, str]]) -> Corpus:
-    return Corpus.of([f"{passage.name} {passage.title} {_header(passage, s)} {s}" for passage, s in sentences])
 
 
 def _holds(text: str, figure: str) -> bool:

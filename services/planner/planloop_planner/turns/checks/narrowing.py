@@ -11,7 +11,7 @@ from planloop_planner.look import Look
 from planloop_planner.turns.checklist import steps_lacking
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants, with_fixed
-from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.sources import fills_templates, guide_of
 from planloop_planner.turns.steps import has_effects, paths_in
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of, is_table_only
@@ -104,12 +104,9 @@ def check_prose_as_table(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narro
     """A tool for tables on a document that holds none."""
     for place, step in enumerate(turn.steps):
         guide = guide_of(step, job)
-        paths = paths_in(step, guide.reads)
-        if (
-            guide.request
-            and guide.needs == ("tables",)
-            and (texts := sorted((look.prose - look.templates).intersection(paths)))
-        ):
+        prose = look.prose - look.templates if fills_templates(guide) else look.prose
+        texts = sorted(prose.intersection(paths_in(step, guide.reads)))
+        if texts and guide.request and guide.needs == ("tables",):
             hint, warning = f"{texts[0]} is a text, and holds no table", f"{texts[0]} seems to hold no table."
             yield Narrowing(hint, warning, fewest_steps=1, opens=None if place else "texts")
 

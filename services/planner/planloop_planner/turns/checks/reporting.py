@@ -10,12 +10,12 @@ from planloop_planner.job import PlanJob
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import files_made, guide_of, sources_of
-from planloop_planner.turns.steps import GOAL, has_effects, result_of, writes_reports
+from planloop_planner.turns.steps import GOAL, has_effects, result_of
 
 
 def check_report(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
     """The next try keeps the queries, and hands their results and the goal to the tool that writes reports."""
-    writer = next(filter(writes_reports, job.tools.values()), None)
+    writer = next((tool for tool in job.tools.values() if tool.guide.reports), None)
     queries = list(takewhile(lambda s: "tables" in guide_of(s, job).needs and not has_effects(s, job), turn.steps))
     if job.finished or not (writer and queries and job.model.profile.has("checklist")):
         return

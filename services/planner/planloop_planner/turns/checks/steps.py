@@ -18,6 +18,7 @@ from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import check_written_files, files_made, guide_of
 from planloop_planner.turns.steps import acts, has_effects, kept_steps, paths_in, result_of
 from planloop_runtime.inference.checked import Finding
+from planloop_workspace.tables.formats import is_table_only
 
 _COMPARED_NAMES = 2000
 _MISSPELLING = 0.9
@@ -34,6 +35,7 @@ def check_steps(turn: Turn, job: PlanJob) -> list[Finding]:
         _changes_again,
         _missing_files,
         _results_as_requests,
+        _answers_as_tables,
         _forbidden_writes,
         _wrong_formats,
         _misspelled_names,
@@ -82,6 +84,18 @@ def _results_as_requests(turn: Turn, job: PlanJob) -> Iterator[Finding]:
         guide = guide_of(step, job)
         if guide.tables and guide.request and (asked := text_of(step.args.get(guide.request))) in of_tables:
             yield Finding(f"step {step.id}: {asked} is a table, and no {guide.request}; leave that step out")
+
+
+def _answers_as_tables(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
+    """What the texts are said to hold comes as sentences, which would be saved as rows."""
+    guides = {step.id: (step.tool or "", guide_of(step, job)) for step in (*job.finished, *turn.steps)}
+    answers = {name: tool for name, (tool, guide) in guides.items() if guide.request and guide.needs == ("texts",)}
+    for step in turn.steps:
+        for path in filter(is_table_only, files_made(step, job)):
+            for name in sorted(answers.keys() & step.steps_read()):
+                hint = f"{result_of(name)} is an answer in words; for {path}, use a tool that makes a table"
+                warning = f"{path} holds an answer in words, and no real table, so check its rows."
+                yield Narrowing(hint, warning, barred_tool=answers[name])
 
 
 def _missing_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:

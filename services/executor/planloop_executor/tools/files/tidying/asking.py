@@ -33,11 +33,11 @@ _DEPTH_TOKENS = 24
 
 async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None) -> Tidying:
     shown = overview(step.files.own, request, step.model.profile.look_tokens // 3)
-    folders, verdicts = folders_of(step.files.own), list[bool]()
+    folders, limits = folders_of(step.files.own), list[str]()
 
     async def is_recursive() -> bool:
-        verdicts[:] = verdicts or [await _is_recursive(step, request)]
-        return verdicts[0]
+        limits[:] = limits or [await _limit_on_depth(step, request)]
+        return not limits[0]
 
     async def write(attempt: Try) -> str:
         hints = [*([f"The action is {wanted}."] if wanted else []), *attempt.hints]
@@ -78,7 +78,8 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
     # Those so far are of files that some candidate tried to read.
     passed_over = list(dict.fromkeys(step.warnings[earlier:])) * ("content" in columns_in(checked.value.query))
     del step.warnings[earlier:]
-    for warning in (*passed_over, *checked.warnings):
+    spared = [f'"{limit}" was taken to leave subfolders out; check that you meant that.' for limit in limits if limit]
+    for warning in (*passed_over, *spared, *checked.warnings):
         step.warn(warning)
     return checked.value
 
@@ -111,8 +112,9 @@ def _in_place(sql: str) -> str:
     return text(tree)
 
 
-async def _is_recursive(step: StepContext, request: str) -> bool:
-    """A small model overlooks a limit to one folder as it writes a query, so it is asked about just that."""
+async def _limit_on_depth(step: StepContext, request: str) -> str:
+    """The request's words that leave subfolders out, if any. A small model overlooks them as it writes a query."""
     prompt = load_prompt(__package__, "depth").fill(request=request)
     reply = await step.model.ask(prompt, role="judge", max_tokens=_DEPTH_TOKENS, pattern=_DEPTH)
-    return not reply.text.strip().endswith("non-recursive")
+    quoted, _, verdict = reply.text.strip().rpartition(":")
+    return quoted if verdict.strip() == "non-recursive" else ""
