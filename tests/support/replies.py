@@ -5,7 +5,14 @@ import json
 from planloop_runtime.inference.client import DEFAULT_CONTEXT_TOKENS, Model, Reply
 from planloop_runtime.inference.profiles import SMALL
 
-APART = {"parts": "", "letters_or_answer": "letters", "which_file": "all", "which_use": "other", "depth": "recursive"}
+APART = {
+    "parts": "",
+    "letters_or_answer": "letters",
+    "which_file": "all",
+    "which_use": "other",
+    "depth": "recursive",
+    "action": "",
+}
 
 
 class Replies:

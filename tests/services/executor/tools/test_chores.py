@@ -171,7 +171,8 @@ async def test_renamed_files_stay_in_their_folders(tmp_path):
     [
         ("content GLOB '*One*' OR size = 0", "Capitals vary", "Capitals decided whether a/b/x.log"),
         ("suffix IN ('.LOG', '.txt')", "Capitals vary", "Capitals decided whether a/b/x.log"),
-        ("path LIKE 'a/b/%' AND suffix = '.log'", "does not name a/b", "The folder a/b decided"),
+        ("path LIKE 'a/b/%' AND suffix = '.log'", "does not name a/b", "The name a/b decided"),
+        ("name IN ('z.txt', 'y.txt')", "does not name y.txt", "The name y.txt decided"),
         ("folder = 'a' AND suffix = '.log'", "subfolders are meant too", "a/b/x.log was left alone"),
     ],
 )
@@ -303,3 +304,15 @@ async def test_a_rearranging_that_cuts_rows_off_is_doubted(tmp_path):
     step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
     await call(change_table, step, path="stock.csv", request="jam first")
     assert "would delete the other rows" in replies.questions[1] and "Only some of the rows" in step.warnings[0]
+
+
+async def test_a_star_in_a_pattern_for_names_is_any_text(tmp_path):
+    replies = Replies("delete: SELECT path FROM files WHERE name NOT ILIKE '*txt'")
+    said = await call(tidy_files, make_step(tmp_path, FOLDER, replies.model), request="all but *txt can go")
+    assert said == b"Deleted 2 files:\na/b/x.log\na/x.log"
+
+
+async def test_a_move_is_doubted_where_the_request_seems_to_be_for_a_copy(tmp_path):
+    lines = (f"{verb}: SELECT path, 'w.txt' FROM files WHERE name = 'z.txt'" for verb in ("rename", "copy"))
+    step = make_step(tmp_path, FOLDER, Replies(*lines, action="copy").model)
+    assert await call(tidy_files, step, request="z again, as w") == b"Copied 1 file:\nz.txt to w.txt"

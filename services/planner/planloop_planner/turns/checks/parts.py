@@ -11,6 +11,7 @@ from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants
 from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import has_effects, paths_in
+from planloop_workspace.documents.formats import is_picture
 from planloop_workspace.tables.formats import is_table_only
 
 _KINDS = ("tell", "save", "edit", "outside")
@@ -35,7 +36,7 @@ async def parts_beside(turn: Turn, job: PlanJob) -> list[Part]:
 
 
 def _needs_parts(turn: Turn, job: PlanJob) -> bool:
-    """Whether it is a first turn on a folder that would write nothing, or save a table where a change may be meant."""
+    """Whether it is a first turn on a folder that would write nothing, or save a result where a change may be meant."""
     is_first = job.files.manifest and not (job.finished or job.request.failures)
     if not (job.model.profile.has("parts") and is_first and any(tool.guide.writes for tool in job.tools.values())):
         return False
@@ -44,9 +45,9 @@ def _needs_parts(turn: Turn, job: PlanJob) -> bool:
 
 
 def _makes_a_copy(turn: Turn, job: PlanJob) -> bool:
-    """Whether all that it lists is a table under a name of its own, while the goal names one that is there."""
+    """Whether all that it lists is a file under a name of its own, while the goal names a table that is there."""
     made = [each.what for each in turn.wanted if each.kind == "make"]
-    if len(made) != len(turn.wanted) or len(made) != 1 or made[0] in job.goal or not is_table_only(made[0]):
+    if len(made) != len(turn.wanted) or len(made) != 1 or made[0] in job.goal or is_picture(made[0]):
         return False
     read = (path for step in turn.steps for path in paths_in(step, guide_of(step, job).reads))
     return any(is_table_only(path) and mentions(job.goal, path) for path in read)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from typing import get_args
 
 from sqlglot import exp
 
@@ -11,7 +12,7 @@ from planloop_executor.support.voting import ask_and_vote
 from planloop_executor.tools.files.tidying.checks import (
     findings_on,
     findings_on_case,
-    findings_on_folders,
+    findings_on_names,
     is_named,
     missed_below,
 )
@@ -34,6 +35,7 @@ _DEPTH_TOKENS = 24
 async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None) -> Tidying:
     shown = overview(step.files.own, request, step.model.profile.look_tokens // 3)
     folders, limits = folders_of(step.files.own), list[str]()
+    asked_for = wanted or (await _action_in(step, request) if step.model.profile.has("votes") else None)
 
     async def is_recursive() -> bool:
         limits[:] = limits or [await _limit_on_depth(step, request)]
@@ -57,7 +59,7 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         folder, sql = posixpath.normpath(said["folder"] or TOP), sql_in(said["sql"])
         if folder not in folders:
             raise PlanloopError("bad_output", f"There is no folder {folder}. Name the one that the files are in now.")
-        sql = _in_place(sql) if said["verb"].lower() == "rename" else sql
+        sql = _with_stars(_in_place(sql) if said["verb"].lower() == "rename" else sql)
         tidying = await _tried(step, action, _within(sql, folder, is_recursive=True))
         homes = {posixpath.dirname(old) for old, _ in tidying.pairs}
         # The query itself may have named the folder.
@@ -67,7 +69,10 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         return tidying
 
     async def check(tidying: Tidying) -> list[Finding]:
-        findings = await findings_on_folders(step, tidying, request) or await findings_on_case(step, tidying)
+        if tidying.action != (asked_for or tidying.action):
+            warning = f"The request may be to {asked_for} the files; check what was changed."
+            return [Finding(f"The action is {asked_for}.", warning)]
+        findings = await findings_on_names(step, tidying, request) or await findings_on_case(step, tidying)
         if not findings and step.model.profile.has("votes") and (deeper := await missed_below(step, tidying)):
             hint = "Files in subfolders are meant too. Name the folder before the colon, and do not test it in WHERE."
             findings += [Finding(hint, f"{deeper} was left alone; check that you meant that.")] * await is_recursive()
@@ -103,6 +108,16 @@ def _within(sql: str, folder: str, *, is_recursive: bool) -> str:
     return text(tree)
 
 
+def _with_stars(sql: str) -> str:
+    """The prompt lets * stand for any text in a name, as people write it. DuckDB's LIKE knows only %."""
+    if (tree := parse(sql)) is None:
+        return sql
+    for test in tree.find_all(exp.Like, exp.ILike):
+        if test.expression.is_string and "content" not in columns_in(test):
+            test.expression.set("this", test.expression.name.replace("*", "%"))
+    return text(tree)
+
+
 def _in_place(sql: str) -> str:
     """A query for new names, as one for new paths."""
     if not isinstance(tree := parse(sql), exp.Select) or len(tree.selects) != 2:
@@ -110,6 +125,13 @@ def _in_place(sql: str) -> str:
     name, folder = tree.selects[1].unalias(), exp.DPipe(this=exp.column("folder"), expression=exp.Literal.string("/"))
     name.replace(exp.DPipe(this=folder, expression=name.copy()))
     return text(tree)
+
+
+async def _action_in(step: StepContext, request: str) -> Action | None:
+    """A second opinion. Among the examples of queries, a small model takes many a copy for a move."""
+    prompt = load_prompt(__package__, "action").fill(request=request)
+    reply = await step.model.ask(prompt, role="judge", max_tokens=3, pattern="|".join(get_args(Action)))
+    return _ACTIONS.get(reply.text.strip().lower())
 
 
 async def _limit_on_depth(step: StepContext, request: str) -> str:

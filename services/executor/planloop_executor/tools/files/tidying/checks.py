@@ -2,6 +2,7 @@
 
 import posixpath
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 from sqlglot import exp
 
@@ -52,22 +53,24 @@ async def findings_on_case(step: StepContext, tidying: Tidying) -> list[Finding]
     return []
 
 
-async def findings_on_folders(step: StepContext, tidying: Tidying, request: str) -> list[Finding]:
-    """Doubts a test for a folder that the request does not name. Shown a folder, a small model looks only there."""
-    unnamed = {folder for folder in folders_of(step.files.own) - {TOP} if not is_named(folder, request)}
+async def findings_on_names(step: StepContext, tidying: Tidying, request: str) -> list[Finding]:
+    """Doubts a test for a folder or file that the request does not name. A small model copies those that it sees."""
+    files = step.files.own
+    names = {*folders_of(files), *files, *map(posixpath.basename, files)} - {TOP}
     loosened, tested = tidying.query.copy(), list[str]()
-    for test in (each for each in conditions_in(loosened) if columns_in(each) <= {"path", "folder"}):
-        if folders := unnamed & {each.name.rstrip("%*/") for each in test.find_all(exp.Literal)}:
-            tested += sorted(folders)
+    for test in (each for each in conditions_in(loosened) if columns_in(each) <= {"path", "folder", "name"}):
+        texts = names & {each.name.strip("%*/") for each in test.find_all(exp.Literal)}
+        if unnamed := sorted(each for each in texts if not is_named(each, request)):
+            tested += unnamed
             test.replace(exp.true())
     if await _differing(step, tidying, loosened):
-        hint = f"The request does not name {tested[0]}. Leave that folder out of the reply."
-        return [Finding(hint, f"The folder {tested[0]} decided which files were taken; check that you meant that.")]
+        hint = f"The request does not name {tested[0]}. Leave that out, and test only what the request says."
+        return [Finding(hint, f"The name {tested[0]} decided which files were taken; check that you meant that.")]
     return []
 
 
-def is_named(folder: str, request: str) -> bool:
-    return share_of(posixpath.basename(folder), request) > 0
+def is_named(path: str, request: str) -> bool:
+    return share_of(PurePosixPath(path).stem, request) > 0
 
 
 async def missed_below(step: StepContext, tidying: Tidying) -> str | None:
