@@ -12,6 +12,7 @@ APART = {
     "which_use": "other",
     "depth": "recursive",
     "action": "",
+    "last_question": "none",
 }
 
 

@@ -137,7 +137,10 @@ async def test_a_report_keeps_the_queries_that_a_lone_chart_would_waste(tmp_path
     wanted, total = {"wanted": [{"make": "pets.pdf"}]}, step("t", "query_table", path=["pets.csv"], question="total kg")
     chart = step("w", "draw_chart", path="pets.pdf", table="{{q}}")
     report = REPORT | {"args": REPORT["args"] | {"results": ["{{q}}", "{{t}}"]}}
-    await second_try(tmp_path, "A page", wanted | steps(QUERY, total, chart), wanted | steps(QUERY, total, report))
+    for wrong in (steps(QUERY, total, chart), steps(QUERY, total, total | {"id": "u"}, report)):
+        replies = Replies(wanted | steps(QUERY, total, chart), wanted | steps(QUERY, total, report))
+        planned = await next_turn(job_of(tmp_path, "A page", replies, FILES))
+        assert planned.plan.steps[-1].tool == "write_report" and violation(wanted | wrong, replies.calls[1].json_schema)
     planned = await next_turn(job_of(tmp_path, "A chart", Replies(wanted | steps(QUERY, chart)), FILES))
     assert (actions(planned), planned.warnings) == ([QUERY, chart], [])
 
@@ -231,3 +234,11 @@ async def test_an_answer_in_words_is_not_saved_as_a_table(tmp_path):
         for first in (step("q", "query_texts", question="Who walks?"), QUERY)
     )
     await second_try(tmp_path, "A list of the walkers", wrong, right)
+
+
+async def test_a_table_that_would_be_made_up_is_extracted_from_the_documents(tmp_path):
+    wanted, bills = {"wanted": [{"make": "top.csv"}]}, {"a.txt": "Total: 4", "b.txt": "Total: 5"}
+    wrong = wanted | steps(step("q", "ask", prompt="Write the totals"), SAVE)
+    save = step("b", "save_table", path="top.csv", table="{{a}}")
+    right = wanted | steps(step("a", "extract_table", path="./", columns=["total"]), save)
+    assert not (await second_try(tmp_path, "The totals, as a sheet", wrong, right, bills)).warnings

@@ -48,6 +48,8 @@ async def ask_for_turn(
         offered = offer(job, look, profile, requested)
         # Unless it keeps a step, each holds for one try. The model is then free to give up, or to do without the files.
         holding = [each for each in narrowings if (each.begins or each not in spent) and profile.has("act_first")]
+        # Steps that were kept for an answer do not lead to a change.
+        holding = holding[max((n for n, each in enumerate(holding) if each.wants == "a change"), default=0) :]
         must_act = any(each.fewest_steps for each in holding)
         allowed: list[Form] = [form for form in forms if not (must_act and form in ("cannot", "question"))]
         owed = file_owed(job) if attempt.number == 0 and "steps" in forms and profile.has("checklist") else None
@@ -58,8 +60,9 @@ async def ask_for_turn(
         tools = [_with_explicit(tool, job) for tool in offered.tools] if attempt.hints else offered.tools
         barred = {each.barred_tool for each in narrowings if profile.has("checklist")}
         tools = [tool for tool in tools if tool.name not in barred]
-        first = tools
+        first, then = tools, list[list[ToolSpec]]()
         for each in holding:
+            then = each.later_steps(tools) or then
             first, tools = each.openings(first) or first, each.sequels(tools) or tools
         sizes = range(max([1, *(each.fewest_steps for each in narrowings)]), most + 1)
         remarks.append(_limits(forms, most_steps))
@@ -67,7 +70,7 @@ async def ask_for_turn(
         if profile.has("native_tools") and "question" in forms and not engines_named(job):
             reply = await ask_for_calls(attempt, job, look, offered, tools, allowed, remarks)
         else:
-            steps = StepsSchema(tools, first, engines_named(job), sizes)
+            steps = StepsSchema(tools, first, engines_named(job), sizes, then)
             wants = next((each.wants for each in reversed(holding) if each.wants), None)
             schema = turn_schema(allowed, steps, profile.aids if is_afresh else (), wants, owed)
             reply = await attempt.model.ask(

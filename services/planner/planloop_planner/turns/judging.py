@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
+from planloop_planner.turns.checks.extracting import check_extraction
 from planloop_planner.turns.checks.merging import check_merge
 from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
 from planloop_planner.turns.checks.narrowing import (
@@ -36,7 +37,11 @@ async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_s
         or [*check_merge(turn, job, look)]
         or [*check_report(turn, job)]
     )
-    findings: Sequence[Finding] = [*course, *faults(turn, job), *check_size(turn, job, most_steps)]
+    own = [*faults(turn, job), *check_size(turn, job, most_steps)]
+    if own and not course and (extraction := [*check_extraction(turn, job, look)]):
+        # What was wrong with the other way has no bearing on this one, but it still refuses the reply.
+        return [*extraction, *(Finding(each.hint, each.warning) for each in own)]
+    findings: Sequence[Finding] = [*course, *own]
     # These cost a call, which is spent only on steps that are otherwise sound.
     findings = findings or await _all(check_mix_ups(turn, job, look)) or await _all(check_parts(turn, job))
     return [*(() if course or not findings else kept_of(turn, job, faults)), *findings]

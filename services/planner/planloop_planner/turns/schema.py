@@ -31,9 +31,14 @@ class StepsSchema:
     """Those that a list may begin with."""
     engines: Sequence[str]
     sizes: range
+    then: Sequence[Sequence[ToolSpec]] = ()
+    """If given, those of each later step, and then there are no more."""
     definitions: Schema = field(default_factory=dict)
 
     def any(self) -> Schema:
+        if self.then:
+            places = [self._one_of(f"step-{place}", tools) for place, tools in enumerate([self.first, *self.then])]
+            return {"type": "array", "prefixItems": places, "minItems": len(places), "maxItems": len(places)}
         items = self._one_of("step", self.tools)
         steps = {"type": "array", "items": items, "minItems": self.sizes[0], "maxItems": self.sizes[-1]}
         is_narrowed = self.first != self.tools
@@ -41,6 +46,8 @@ class StepsSchema:
 
     def that_write(self) -> Schema:
         """Those with a step that has effects. Free to stop, a small model does so after its first query."""
+        if self.then:
+            return self.any()
         writers = [tool for tool in self.tools if acts(tool)]
         readers = [tool for tool in self.tools if tool not in writers]
         ways = []

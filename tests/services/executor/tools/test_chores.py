@@ -316,3 +316,28 @@ async def test_a_move_is_doubted_where_the_request_seems_to_be_for_a_copy(tmp_pa
     lines = (f"{verb}: SELECT path, 'w.txt' FROM files WHERE name = 'z.txt'" for verb in ("rename", "copy"))
     step = make_step(tmp_path, FOLDER, Replies(*lines, action="copy").model)
     assert await call(tidy_files, step, request="z again, as w") == b"Copied 1 file:\nz.txt to w.txt"
+
+
+async def test_a_second_opinion_never_turns_a_move_into_a_deletion(tmp_path):
+    replies = Replies("move: SELECT path, 'bin/' FROM files WHERE name = 'z.txt'", action="delete")
+    await call(tidy_files, step := make_step(tmp_path, FOLDER, replies.model), request="bin z")
+    assert "bin/z.txt" in step.files.manifest and "Hint" not in "".join(replies.questions)
+    assert step.warnings == ["The request may be to delete the files; check what was changed."]
+
+
+@pytest.mark.parametrize(("question", "left"), [("and what is left?", "Drop jam,"), ("Say more", None)])
+async def test_after_a_failed_try_a_question_that_ends_the_request_is_left_aside(tmp_path, question, left):
+    request = "Drop jam, and what is left?"
+    replies = Replies("DELETE FROM stock", "DELETE FROM stock WHERE item = 'jam'", last_question=question)
+    await call(
+        change_table, make_step(tmp_path, {"stock.csv": STOCK}, replies.model), path="stock.csv", request=request
+    )
+    assert replies.questions[1].split("stock.csv: ")[1].splitlines()[0] == (left or request)
+
+
+async def test_a_question_is_not_made_into_a_second_change(tmp_path):
+    drop = "DELETE FROM stock WHERE item = 'jam'"
+    replies = Replies(f"{drop}; INSERT INTO stock VALUES ('left', 2)", drop, last_question="What is left?")
+    step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
+    await call(change_table, step, path="stock.csv", request="Drop jam. What is left?")
+    assert await step.files.read("stock.csv") == b"item,price\ntea,2\noil,7\n"

@@ -30,7 +30,7 @@ class Narrowing(Finding):
     begins: Step | None = None
     """The tool of that first step, and arguments that it must have."""
     goes_on: tuple[Step, ...] = ()
-    """The same of each step that may come later."""
+    """The same of all the later steps."""
     shows_result: bool = False
     """A later step that has only its request to go by must begin that with a result."""
     wants: Wants | None = None
@@ -47,8 +47,12 @@ class Narrowing(Finding):
 
     def sequels(self, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
         """Those of the tools that it may go on with."""
-        held = [tool for step in self.goes_on for tool in _held_to(step, tools)] or list(tools)
-        return list(map(_after_a_result, held)) if self.shows_result else held
+        return list(map(_after_a_result, tools) if self.shows_result else tools)
+
+    def later_steps(self, tools: Sequence[ToolSpec]) -> list[list[ToolSpec]]:
+        """Those of the tools that each step after the first must use, if it says so."""
+        held = [_held_to(step, tools) for step in self.goes_on]
+        return held if all(held) else []
 
     def _lets_begin(self, tool: ToolSpec) -> bool:
         if self.hands_on and not tool.guide.request:

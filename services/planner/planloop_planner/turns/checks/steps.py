@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching
-from planloop_contracts.plan import Plan
+from planloop_contracts.plan import Plan, Step
 from planloop_contracts.references import text_of
 from planloop_contracts.validation import validate_plan
 from planloop_planner.job import PlanJob
@@ -87,15 +87,20 @@ def _results_as_requests(turn: Turn, job: PlanJob) -> Iterator[Finding]:
 
 
 def _answers_as_tables(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
-    """What the texts are said to hold comes as sentences, which would be saved as rows."""
-    guides = {step.id: (step.tool or "", guide_of(step, job)) for step in (*job.finished, *turn.steps)}
-    answers = {name: tool for name, (tool, guide) in guides.items() if guide.request and guide.needs == ("texts",)}
+    """Sentences would be saved as rows: what the texts are said to hold, or a model's retelling of a table."""
+    steps = {step.id: step for step in (*job.finished, *turn.steps)}
+
+    def is_in_words(step: Step) -> bool:
+        guide = guide_of(step, job)
+        retells = guide.prose and any(guide_of(steps[name], job).tables for name in steps.keys() & step.steps_read())
+        return (retells and job.model.profile.terse) or bool(guide.request and guide.needs == ("texts",))
+
     for step in turn.steps:
         for path in filter(is_table_only, files_made(step, job)):
-            for name in sorted(answers.keys() & step.steps_read()):
-                hint = f"{result_of(name)} is an answer in words; for {path}, use a tool that makes a table"
+            for source in filter(is_in_words, (steps[name] for name in sorted(steps.keys() & step.steps_read()))):
+                hint = f"{result_of(source.id)} is an answer in words; for {path}, save a step's table"
                 warning = f"{path} holds an answer in words, and no real table, so check its rows."
-                yield Narrowing(hint, warning, barred_tool=answers[name])
+                yield Narrowing(hint, warning, barred_tool=source.tool or "")
 
 
 def _missing_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:

@@ -66,7 +66,7 @@ async def check_changed_file(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowin
     if job.finished or job.request.comments or not (edits and job.model.profile.has("checklist")):
         return
     listed = [each.what for each in turn.wanted if each.kind == "change" and each.what in job.files.manifest]
-    meant = await _meant([*edits, *listed], job)
+    meant = await _meant(list(edits), listed, job)
     if meant and (others := [path for path in edits if path != meant]):
         rest = [each for each in turn.wanted if each.kind != "change"]
         yield Narrowing(
@@ -79,12 +79,15 @@ async def check_changed_file(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowin
         )
 
 
-async def _meant(planned: list[str], job: PlanJob) -> str | None:
+async def _meant(edited: list[str], listed: list[str], job: PlanJob) -> str | None:
     """The file to change, if the goal wants just one changed. It may be a table that the plan has passed over."""
+    planned = [*edited, *listed]
     tables = filter(is_table_only, job.files.manifest if all(map(is_table_only, planned)) else ())
     named = (path for path in tables if spells(job.goal, PurePosixPath(path).stem))
     rivals = sorted({*planned, *named})
-    if len(mentioned := [path for path in rivals if mentions(job.goal, path)]) == 1 and mentioned[0] in planned:
+    if len(mentioned := [path for path in rivals if mentions(job.goal, path)]) == 1 and mentioned[0] in (
+        listed or edited
+    ):
         return mentioned[0]
     return await file_to_change(job, rivals) if 1 < len(rivals) <= _MOST_RIVALS else None
 

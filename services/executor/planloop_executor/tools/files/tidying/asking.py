@@ -30,6 +30,7 @@ _ONE_LINE = rf"((move|copy){_HEAD}, ['a-z]|(sort|rename){_HEAD},|delete{_HEAD} F
 """Free to, a small model picks its files with CASE, and after its line it only corrects itself into errors."""
 _DEPTH = r"[^:\n]{1,60}: (non-)?recursive"
 _DEPTH_TOKENS = 24
+_OTHER_ACTION = "The request may be to {} the files; check what was changed."
 
 
 async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None) -> Tidying:
@@ -44,8 +45,10 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
     async def write(attempt: Try) -> str:
         hints = [*([f"The action is {wanted}."] if wanted else []), *attempt.hints]
         hint = "".join(f"\nHint: {hint}" for hint in hints)
-        prompt = load_prompt(__package__, "tidy_files").fill(files=shown, request=request, hint=hint)
         profile = attempt.model.profile
+        # A small model that has gone wrong goes on copying the paths that it is shown.
+        files = shown.partition("\n")[0] if attempt.hints and profile.terse else shown
+        prompt = load_prompt(__package__, "tidy_files").fill(files=files, request=request, hint=hint)
         tokens, pattern = profile.reply_tokens // 4, _ONE_LINE if profile.terse else None
         reply = await attempt.model.ask(prompt, role="code", max_tokens=tokens, pattern=pattern, **attempt.options)
         step.log(f"{reply.text}\n")
@@ -69,9 +72,9 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         return tidying
 
     async def check(tidying: Tidying) -> list[Finding]:
-        if tidying.action != (asked_for or tidying.action):
-            warning = f"The request may be to {asked_for} the files; check what was changed."
-            return [Finding(f"The action is {asked_for}.", warning)]
+        # A second opinion may be wrong too, so it never presses for a deletion.
+        if asked_for not in (None, "delete", tidying.action):
+            return [Finding(f"The action is {asked_for}.", _OTHER_ACTION.format(asked_for))]
         findings = await findings_on_names(step, tidying, request) or await findings_on_case(step, tidying)
         if not findings and step.model.profile.has("votes") and (deeper := await missed_below(step, tidying)):
             hint = "Files in subfolders are meant too. Name the folder before the colon, and do not test it in WHERE."
@@ -84,7 +87,8 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
     passed_over = list(dict.fromkeys(step.warnings[earlier:])) * ("content" in columns_in(checked.value.query))
     del step.warnings[earlier:]
     spared = [f'"{limit}" was taken to leave subfolders out; check that you meant that.' for limit in limits if limit]
-    for warning in (*passed_over, *spared, *checked.warnings):
+    disputed = [_OTHER_ACTION.format(asked_for)] * (asked_for not in (None, checked.value.action))
+    for warning in dict.fromkeys([*passed_over, *spared, *disputed, *checked.warnings]):
         step.warn(warning)
     return checked.value
 

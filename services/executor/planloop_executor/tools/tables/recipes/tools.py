@@ -13,6 +13,7 @@ from planloop_executor.tools.files.tidying import tool as tidy
 from planloop_executor.tools.files.tidying.selection import Action, selected
 from planloop_executor.tools.tables.changes import tool as changes
 from planloop_executor.tools.tables.changes.checks import findings_on as findings_on_change
+from planloop_executor.tools.tables.changes.trying import tried
 from planloop_executor.tools.tables.evidence import cite_query
 from planloop_executor.tools.tables.questions.checks import findings_on, is_empty
 from planloop_executor.tools.tables.questions.context import Context
@@ -121,7 +122,7 @@ async def saved_change(
         given={changes.GIVEN: await table_of(step, earlier)} if earlier else {},
     )
     with _stopping(step, file):
-        change = await changes.tried(step, replace(inputs, called=name, expects=expects or {}), {}, Code((statements,)))
+        change = await tried(step, replace(inputs, called=name, expects=expects or {}), {}, Code((statements,)))
     doubts = findings_on_change(file, change.outcome) if change.outcome.files else []
     return changes.applied(step, change, [finding.warning or finding.hint for finding in doubts])
 
