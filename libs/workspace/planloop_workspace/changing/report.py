@@ -45,6 +45,8 @@ def _others(old: FileTable, edit: TableEdit) -> Iterator[str]:
     if edit.formulas:
         yield f"wrote {counted(len(edit.formulas), 'formula')}"
     if edit.formats:
-        yield f"formatted {counted(len(edit.formats), 'cell')}"
+        rows = {row for row, _ in edit.formats}
+        places = [*["the header"] * (None in rows), *[counted(len(rows - {None}), "row")] * bool(rows - {None})]
+        yield f"formatted {' and '.join(places)}"
     if edit.frozen:
         yield "froze the header"

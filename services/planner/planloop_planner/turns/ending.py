@@ -104,17 +104,17 @@ def _to_tell(job: PlanJob) -> list[str]:
 
 
 def query_for_a_guess(turn: Turn, job: PlanJob) -> Step | None:
-    """Where an answer guesses a figure after a table was saved, a query on it for what the checklist wants told."""
+    """Where an answer guesses a figure after a table was saved, a query on it for what the goal wants told."""
     tools = (t for t in job.tools.values() if t.guide.needs == ("tables",) and t.guide.request and not acts(t))
     written = [path for step in job.finished[-1:] for path in job.request.changed.get(step.id, [])]
     written = [path for path in written if path in job.files.manifest]
-    tool, untold = next(tools, None), _to_tell(job)
-    if not (tool and untold and turn.form == "answer" and len(written) == 1 and is_table_only(written[0])):
+    tool, untold = next(tools, None), _to_tell(job) or [job.goal]
+    if not (tool and turn.form == "answer" and len(written) == 1 and is_table_only(written[0])):
         return None
     if not _figures_from_nowhere(turn, job, ""):
         return None
     texts = {tool.guide.reads[0]: written[0], tool.guide.request or "": "; ".join(untold)}
-    return code_step(job, tool.name, f"Work out {untold[0]}", **texts)
+    return code_step(job, tool.name, f"Work out {brief(untold[0], 80)}", **texts)
 
 
 def seen_in_part(turn: Turn, job: PlanJob) -> Narrowing | None:

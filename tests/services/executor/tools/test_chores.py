@@ -341,3 +341,10 @@ async def test_a_question_is_not_made_into_a_second_change(tmp_path):
     step = make_step(tmp_path, {"stock.csv": STOCK}, replies.model)
     await call(change_table, step, path="stock.csv", request="Drop jam. What is left?")
     assert await step.files.read("stock.csv") == b"item,price\ntea,2\noil,7\n"
+
+
+@pytest.mark.parametrize(("asked", "is_doubted"), [("Fix the list", True), ("Add figs", False)])
+async def test_a_new_row_with_no_value_from_the_request_is_doubted(tmp_path, asked, is_doubted):
+    step = make_step(tmp_path, {"stock.csv": STOCK}, Replies("INSERT INTO stock VALUES ('Fig', 9)").model)
+    await call(change_table, step, path="stock.csv", request=asked)
+    assert step.warnings == ["The new row Fig, 9 is not in your request; check it."] * is_doubted

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from sqlglot import exp
 
-from planloop_contracts.words import spells
+from planloop_contracts.words import share_of, spells
 from planloop_executor.tools.tables.questions.checks import absent_values
 from planloop_executor.tools.tables.questions.context import Context, shown_value
 from planloop_executor.tools.tables.questions.likeness import is_in, resemblance, same_word, words_of
@@ -27,7 +27,7 @@ async def findings_on_values(trees: Sequence[exp.Expr], context: Context, reques
     found += (finding for tree in trees if isinstance(tree, exp.Create) for finding in _rearranging(tree))
     for tree in (tree for tree in trees if isinstance(tree, exp.Update | exp.Insert)):
         if table := context.database.tables.get(target_of(tree).name.lower()):
-            found += _new_spellings(tree, table, request)
+            found += [*_new_spellings(tree, table, request), *_rows_made_up(tree, request)]
     return found
 
 
@@ -81,6 +81,15 @@ def _new_spellings(tree: exp.Expr, table: Table, request: str) -> Iterator[Findi
             new, own = shown_value(text), shown_value(max(alike, key=lambda own: resemblance(own, text)))
             hint = f"{column.name} has {own}, and no {new}. If the request means the same, spell it as the table does."
             yield Finding(hint, f"{new} is new under {column.name}, where other rows have {own}; check its spelling.")
+
+
+def _rows_made_up(tree: exp.Expr, request: str) -> Iterator[Finding]:
+    """A new row of which the request gives no value at all."""
+    for row in tree.expression.expressions if isinstance(tree.expression, exp.Values) else ():
+        values = [each.name for each in row.expressions if isinstance(each, exp.Literal)]
+        if len(values) == len(row.expressions) > 1 and not any(share_of(value, request) for value in values):
+            hint = "Add no row that the request does not give."
+            yield Finding(hint, f"The new row {', '.join(values)[:80]} is not in your request; check it.")
 
 
 def _written(tree: exp.Expr, table: Table) -> Iterator[tuple[str, exp.Expr]]:
