@@ -103,12 +103,15 @@ async def test_giving_up_stands_only_where_the_files_could_not_help(tmp_path, go
 ASKS = {"wanted": [{"tell": "the pet"}]} | steps(step("q", "query_table", path="pets.csv", question="{{goal}}"))
 
 
-@pytest.mark.parametrize(("second_opinion", "is_warned"), [("change", True), ("reply", False)])
-async def test_a_question_is_never_made_into_a_change_but_may_be_warned_of(tmp_path, second_opinion, is_warned):
-    replies = Replies(ASKS, second_opinion, parts="drop Rex: edit")
+@pytest.mark.parametrize(("second_opinion", "tool"), [("change", "change_table"), ("reply", "query_table")])
+async def test_a_question_is_made_into_a_change_only_on_a_second_opinion(tmp_path, second_opinion, tool):
+    change = {"wanted": [{"change": "pets.csv"}]} | steps(
+        step("c", "change_table", path="pets.csv", request="{{goal}}")
+    )
+    replies = Replies(ASKS, change, parts="drop Rex: edit", change_or_reply=second_opinion)
     planned = await next_turn(job_of(tmp_path, "Rex has gone", replies, FILES))
-    warning = 'No file was made or changed, though the goal seems to ask for that: "drop Rex".'
-    assert (len(replies.calls), planned.warnings) == (2, [warning] * is_warned)
+    assert (planned.plan.steps[0].tool, bool(planned.warnings)) == (tool, second_opinion == "change")
+    assert second_opinion == "reply" or violation(ASKS, replies.calls[1].json_schema)
 
 
 async def test_a_new_file_that_the_plan_overlooks_has_it_asked_for_again(tmp_path):

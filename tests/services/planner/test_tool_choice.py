@@ -33,14 +33,6 @@ async def test_tables_are_compared_as_tables_and_that_comparison_is_the_answer(t
     assert planned.final and not planned.warnings
 
 
-@pytest.mark.parametrize("wants", ["reply", "change"])
-async def test_a_comparison_has_a_warning_only_where_a_change_was_asked_for(tmp_path, wants):
-    compare = TELL | steps(step("c", "compare_tables", first="old.csv", second="pets.csv"))
-    replies = Replies(compare, parts="reconcile: edit", change_or_reply=wants)
-    planned = await next_turn(job_of(tmp_path, "Reconcile", replies, TWO))
-    assert bool(planned.warnings) == (wants == "change")
-
-
 @pytest.mark.parametrize(("wants", "tool"), [("answer", "query_texts"), ("lines", "grep")])
 async def test_lines_are_matched_only_if_the_goal_is_no_question_on_what_the_texts_say(tmp_path, wants, tool):
     grep, ask = (

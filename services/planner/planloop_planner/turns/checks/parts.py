@@ -64,9 +64,12 @@ async def check_parts(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
         warning = f'No file was made or changed, though the goal seems to ask for that: "{writing[0].action}".'
         if all(part.kind == "save" for part in writing):
             yield Narrowing(hint, warning, fewest_steps=1, wants="more")
-        elif not (_only_edits(parts) and await either(job, "change_or_reply") == "reply"):
-            # The list often calls a question an edit, and a change that nobody asked for is the worse fault.
+        elif not _only_edits(parts):
             yield Narrowing("", warning, lingers=True)
+        # The list often calls a question an edit, and a change that nobody asked for is the worse fault.
+        elif await either(job, "change_or_reply") == "change":
+            warning = "The model was not sure whether you want an answer or a change, so check which you got."
+            yield Narrowing(hint, warning, fewest_steps=1, wants="a change", lingers=True)
     elif _only_edits(parts):
         warning = "The model was not sure whether you want a new file or a change to yours, so check which it did."
         yield Narrowing(hint, warning, fewest_steps=1, wants="a change", lingers=True)
