@@ -234,3 +234,14 @@ async def test_a_table_that_would_be_made_up_is_extracted_from_the_documents(tmp
     save = step("b", "save_table", path="top.csv", table="{{a}}")
     right = wanted | steps(step("a", "extract_table", path="./", columns=["total"]), save)
     assert not (await second_try(tmp_path, "The totals, as a sheet", wrong, right, bills)).warnings
+
+
+async def test_the_rows_of_several_tables_are_saved_and_not_their_names(tmp_path):
+    wanted, save = {"wanted": [{"make": "top.csv"}]}, step("b", "save_table", path="top.csv", table="{{a}}")
+    firsts = (step("a", "list_files", path="*.csv"), step("a", "query_table", path=["*.csv"], question="All rows"))
+    await second_try(tmp_path, "Put them together", *(wanted | steps(first, save) for first in firsts), TWO)
+
+
+async def test_a_report_on_its_own_result_is_held_to_that_of_the_query(tmp_path):
+    own = REPORT | {"args": REPORT["args"] | {"results": ["{{q}}", "{{w}}"]}}
+    await second_try(tmp_path, "A page", *({"wanted": [{"make": "pets.pdf"}]} | steps(QUERY, w) for w in (own, REPORT)))

@@ -16,7 +16,7 @@ from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.prompt import describe_goal, describe_progress, is_cut
 from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
-from planloop_planner.turns.sources import guide_of
+from planloop_planner.turns.sources import guide_of, table_querier
 from planloop_planner.turns.steps import acts, brief, code_step, kept_steps, rests_on_nothing, result_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
@@ -105,10 +105,9 @@ def _to_tell(job: PlanJob) -> list[str]:
 
 def query_for_a_guess(turn: Turn, job: PlanJob) -> Step | None:
     """Where an answer guesses a figure after a table was saved, a query on it for what the goal wants told."""
-    tools = (t for t in job.tools.values() if t.guide.needs == ("tables",) and t.guide.request and not acts(t))
     written = [path for step in job.finished[-1:] for path in job.request.changed.get(step.id, [])]
     written = [path for path in written if path in job.files.manifest]
-    tool, untold = next(tools, None), _to_tell(job) or [job.goal]
+    tool, untold = table_querier(job), _to_tell(job) or [job.goal]
     if not (tool and turn.form == "answer" and len(written) == 1 and is_table_only(written[0])):
         return None
     if not _figures_from_nowhere(turn, job, ""):

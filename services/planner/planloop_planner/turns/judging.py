@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
-from planloop_planner.turns.checks.extracting import check_extraction
+from planloop_planner.turns.checks.gathering import check_extraction, check_names_as_rows
 from planloop_planner.turns.checks.merging import check_merge
 from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
 from planloop_planner.turns.checks.narrowing import (
@@ -36,6 +36,7 @@ async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_s
         or await _all(check_changed_file(turn, job))
         or [*check_merge(turn, job, look)]
         or [*check_report(turn, job)]
+        or [*check_names_as_rows(turn, job)]
     )
     own = [*faults(turn, job), *check_size(turn, job, most_steps)]
     if own and not course and (extraction := [*check_extraction(turn, job, look)]):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from planloop_contracts.files import workspace_path
 from planloop_contracts.plan import Step
 from planloop_contracts.references import text_of
-from planloop_contracts.tools import Guide
+from planloop_contracts.tools import Guide, ToolSpec
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
-from planloop_planner.turns.steps import paths_in, rests_on_nothing
+from planloop_planner.turns.steps import acts, paths_in, rests_on_nothing
 from planloop_runtime.inference.checked import Finding
 from planloop_workspace.tables.formats import format_of
 
@@ -21,6 +21,12 @@ def guide_of(step: Step, job: PlanJob) -> Guide:
 
 def table_editors(job: PlanJob) -> list[str]:
     return [name for name, tool in job.tools.items() if tool.guide.needs == ("tables",) and tool.guide.edits]
+
+
+def table_querier(job: PlanJob) -> ToolSpec | None:
+    """The tool that puts a question to tables."""
+    asking = (tool for tool in job.tools.values() if tool.guide.needs == ("tables",) and tool.guide.request)
+    return next((tool for tool in asking if not acts(tool)), None)
 
 
 def editing(path: str, tool: str, job: PlanJob) -> Step:

@@ -25,7 +25,7 @@ def check_report(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
     wastes_a_query = is_all_made and len(made) == 1 and any(each.id not in used for each in queries)
     for step, path in (each for each in made if writer.guide.can_make(each[1])):
         has_source = any(guide_of(each, job).reads for each in sources_of(step, turn.steps))
-        if wastes_a_query or not (has_source and guide_of(step, job).can_make(path)):
+        if wastes_a_query or step.id in step.steps_read() or not (has_source and guide_of(step, job).can_make(path)):
             args: dict[str, JsonValue] = {
                 writer.guide.writes[0]: path,
                 "request": result_of(GOAL),

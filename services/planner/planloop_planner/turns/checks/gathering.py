@@ -1,0 +1,55 @@
+"""One table from many files. A small model reads them one by one, lists them, or makes its rows up."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from pydantic import JsonValue
+
+from planloop_contracts.plan import Step
+from planloop_planner.job import PlanJob
+from planloop_planner.look import Look
+from planloop_planner.turns.checks.narrowing import Narrowing
+from planloop_planner.turns.replies import Turn
+from planloop_planner.turns.sources import files_made, guide_of, table_querier
+from planloop_planner.turns.steps import paths_in, result_of
+from planloop_workspace.tables.formats import is_table_only
+
+
+def check_extraction(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
+    """For faulty steps that are to make a table, in a folder that has none. The next try extracts it, and saves it."""
+    extractor = next((name for name, tool in job.tools.items() if tool.guide.extracts), None)
+    made = [each.what for each in turn.wanted if each.kind == "make"]
+    has_documents = "texts" in look.holds and len(job.files.manifest) > 1
+    if job.finished or not (extractor and has_documents and len(made) == 1 and is_table_only(made[0])):
+        return
+    if any(map(is_table_only, job.files.manifest)) or any(guide_of(step, job).extracts for step in turn.steps):
+        return
+    # Where the documents lie together, there is nothing to choose, and a small model would garble their list.
+    folders = {f"{PurePosixPath(path).parent}/" for path in job.files.manifest}
+    given: dict[str, JsonValue] = {job.tools[extractor].guide.reads[0]: min(folders)} if len(folders) == 1 else {}
+    hint = f"get the rows with {extractor}, from all the documents"
+    warning = f"The rows of {made[0]} are not extracted from the documents, so check them."
+    yield _then_saved(Narrowing(hint, warning, begins=Step(id="a", tool=extractor, args=given)), made[0], turn, job)
+
+
+def check_names_as_rows(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
+    """To join tables, a small model lists their files and saves that list."""
+    first, guide = turn.steps[0], guide_of(turn.steps[0], job)
+    globs = [path for path in paths_in(first, guide.reads) if "*" in path and is_table_only(path)]
+    saved = [path for step in turn.steps if first.id in step.steps_read() for path in files_made(step, job)]
+    gives_rows = guide.request or guide.tables or guide.by_lines or not job.model.profile.has("checklist")
+    if globs and saved and is_table_only(saved[0]) and not gives_rows and (query := table_querier(job)):
+        hint = f"step {first.id} gives only the files' names; for their rows, use {query.name}"
+        warning = f"The model first meant to save just the names of {globs[0]}, so check what {saved[0]} holds."
+        begins = Step(id="a", tool=query.name, args={query.guide.reads[0]: [globs[0]]})
+        yield _then_saved(Narrowing(hint, warning, begins=begins, lingers=True), saved[0], turn, job)
+
+
+def _then_saved(narrowing: Narrowing, path: str, turn: Turn, job: PlanJob) -> Narrowing:
+    """With a second step, which saves the first one's table."""
+    savers = (tool for tool in job.tools.values() if tool.guide.listing == "standing" and tool.guide.tables)
+    savers = (tool for tool in savers if tool.guide.can_make(path))
+    args = ((tool.name, {min(tool.guide.makes): path, tool.guide.tables[0]: result_of("a")}) for tool in savers)
+    saves = tuple(Step(id="b", tool=name, args=dict(given)) for name, given in args)
+    return replace(narrowing, fewest_steps=2, goes_on=saves[:1], wants=tuple(turn.wanted) or None)
