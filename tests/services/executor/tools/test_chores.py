@@ -160,8 +160,9 @@ async def test_a_query_keeps_to_the_folder_and_the_depth_that_the_model_gives(tm
     assert [each.startswith('"just so" was taken') for each in step.warnings] == [True] * (depth != "recursive")
 
 
-async def test_renamed_files_stay_in_their_folders(tmp_path):
-    replies = Replies("rename in ./, by type: SELECT path, stem || '.md' AS new FROM files WHERE suffix = '.txt'")
+@pytest.mark.parametrize("new", ["stem || '.md' AS new", "folder || '/' || stem || '.md'"])
+async def test_renamed_files_stay_in_their_folders(tmp_path, new):
+    replies = Replies(f"rename in ./, by type: SELECT path, {new} FROM files WHERE suffix = '.txt'")
     said = await call(tidy_files, make_step(tmp_path, FOLDER, replies.model), request="txt to md")
     assert said == b"Moved 2 files:\na/y.txt to a/y.md\nz.txt to z.md"
 
@@ -348,3 +349,10 @@ async def test_a_new_row_with_no_value_from_the_request_is_doubted(tmp_path, ask
     step = make_step(tmp_path, {"stock.csv": STOCK}, Replies("INSERT INTO stock VALUES ('Fig', 9)").model)
     await call(change_table, step, path="stock.csv", request=asked)
     assert step.warnings == ["The new row Fig, 9 is not in your request; check it."] * is_doubted
+
+
+@pytest.mark.parametrize(("test", "kept"), [("ILIKE", ["ab.txt"]), ("NOT LIKE", ["a_b.txt"])])
+async def test_beside_a_star_an_underscore_is_itself(tmp_path, test, kept):
+    replies = Replies(f"delete: SELECT path FROM files WHERE name {test} 'a_*'")
+    await call(tidy_files, step := make_step(tmp_path, {"a_b.txt": "", "ab.txt": ""}, replies.model), request="a_*")
+    assert list(step.files.manifest) == kept

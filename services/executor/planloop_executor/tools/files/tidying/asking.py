@@ -72,14 +72,15 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         return tidying
 
     async def check(tidying: Tidying) -> list[Finding]:
-        # A second opinion may be wrong too, so it never presses for a deletion.
-        if asked_for not in (None, "delete", tidying.action):
-            return [Finding(f"The action is {asked_for}.", _OTHER_ACTION.format(asked_for))]
         findings = await findings_on_names(step, tidying, request) or await findings_on_case(step, tidying)
         if not findings and step.model.profile.has("votes") and (deeper := await missed_below(step, tidying)):
             hint = "Files in subfolders are meant too. Name the folder before the colon, and do not test it in WHERE."
             findings += [Finding(hint, f"{deeper} was left alone; check that you meant that.")] * await is_recursive()
-        return findings or findings_on(step, tidying)
+        # A second opinion may be wrong too, so it never presses for a deletion.
+        if asked_for not in (None, "delete", tidying.action):
+            findings.append(Finding(f"The action is {asked_for}.", _OTHER_ACTION.format(asked_for)))
+        # That no file matches has been explained by then.
+        return findings + (findings_on(step, tidying) if tidying.pairs or not findings else [])
 
     earlier = len(step.warnings)
     checked = await ask_and_vote(step.model, write, run, check, lambda each: (each.action, *each.pairs))
@@ -116,15 +117,19 @@ def _with_stars(sql: str) -> str:
     """The prompt lets * stand for any text in a name, as people write it. DuckDB's LIKE knows only %."""
     if (tree := parse(sql)) is None:
         return sql
-    for test in tree.find_all(exp.Like, exp.ILike):
-        if test.expression.is_string and "content" not in columns_in(test):
-            test.expression.set("this", test.expression.name.replace("*", "%"))
+    for test in list(tree.find_all(exp.Like, exp.ILike)):
+        if test.expression.is_string and "*" in test.expression.name and "content" not in columns_in(test):
+            # In such a pattern, _ is meant as itself.
+            test.expression.set("this", test.expression.name.replace("_", "\\_").replace("*", "%"))
+            if "_" in test.expression.name:
+                test.replace(exp.Escape(this=test.copy(), expression=exp.Literal.string("\\")))
     return text(tree)
 
 
 def _in_place(sql: str) -> str:
-    """A query for new names, as one for new paths."""
-    if not isinstance(tree := parse(sql), exp.Select) or len(tree.selects) != 2:
+    """A query for new names, as one for new paths. One that builds on a file's place gives paths already."""
+    tree = parse(sql)
+    if not isinstance(tree, exp.Select) or len(tree.selects) != 2 or columns_in(tree.selects[1]) & {"folder", "path"}:
         return sql
     name, folder = tree.selects[1].unalias(), exp.DPipe(this=exp.column("folder"), expression=exp.Literal.string("/"))
     name.replace(exp.DPipe(this=folder, expression=name.copy()))
