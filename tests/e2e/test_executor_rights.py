@@ -124,7 +124,8 @@ async def test_it_sends_no_heartbeat_but_its_own(url, client):
     async with executor(url) as bus:
         real, own = await own_heartbeat(bus)
         await follow_heartbeats(client._link.bus, (fleet := Fleet()).hear)
-        await client._link.bus.client.flush()
+        # Only a heartbeat that arrives shows that the server has the subscription.
+        await eventually(lambda: fleet.members)
         lies = [{"id": "executor.forged"}, {"id": "shed.two", "node": real.node}, {"id": "shed.3", "service": "ledger"}]
         for lie in lies:
             await bus.publish(SENDER.signed(subjects.HEARTBEAT), own.model_copy(update=lie))
