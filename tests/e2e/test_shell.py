@@ -33,5 +33,5 @@ def test_the_shell_plans_asks_streams_completes_and_remembers(stack, model, tmp_
         terminal.press("\x03")
         terminal.expect("planloop>")
         terminal.type("/exit")
-        assert terminal.finish() == 0
+        assert terminal.finish() == 0, terminal.text[-2000:]
     assert "+/plan Tell me a joke" in (stack.home / "shell_history").read_text()
