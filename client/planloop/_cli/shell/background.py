@@ -1,7 +1,6 @@
 """What the shell asks of the stack while a person types. None of it starts the stack, or reports a failure."""
 
 import asyncio
-import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -22,8 +21,8 @@ def recent_tasks() -> dict[str, str]:
 
 
 def warm_up(workspace: Path | None) -> None:
-    """Has the model read its instructions for a goal on this folder, and returns at once."""
-    threading.Thread(target=_if_running, args=[lambda client: client.models.warm_up(workspace)], daemon=True).start()
+    """Has the model read its instructions for a goal on this folder."""
+    _if_running(lambda client: client.models.warm_up(workspace))
 
 
 def _if_running(work: Callable[[Client], Awaitable[Result]]) -> Result | None:

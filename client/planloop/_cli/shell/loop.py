@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from difflib import get_close_matches
 from typing import Any
 
@@ -23,19 +24,22 @@ from planloop_runtime.settings import load_settings
 def converse(root: Any, terms: Terms) -> int:
     """Returns the exit status: at a terminal 0, and for piped lines the worst of theirs."""
     at_terminal, worst = sys.stdin.isatty(), 0
-    for line in filter(None, map(str.strip, _typed(root, terms) if at_terminal else sys.stdin)):
-        if line in ("/exit", "/quit", "exit", "quit"):
-            break
-        try:
-            status = _obey(line, root, terms)
-        except PlanloopError as error:
-            say(f"Error: {error.message}", "red")
-            status = 2
-        worst = max(worst, status)
+    # A thread that outlived this would abort Python, should it be in compiled code at the exit.
+    with ThreadPoolExecutor(1) as background:
+        for line in filter(None, map(str.strip, _typed(root, terms, background) if at_terminal else sys.stdin)):
+            if line in ("/exit", "/quit", "exit", "quit"):
+                break
+            try:
+                status = _obey(line, root, terms)
+            except PlanloopError as error:
+                say(f"Error: {error.message}", "red")
+                status = 2
+            worst = max(worst, status)
+        background.shutdown(cancel_futures=True)
     return 0 if at_terminal else worst
 
 
-def _typed(root: Any, terms: Terms) -> Iterator[str]:
+def _typed(root: Any, terms: Terms, background: Executor) -> Iterator[str]:
     layout = Layout(load_settings().home)
     layout.create()
     layout.history.touch(mode=0o600)
@@ -49,7 +53,7 @@ def _typed(root: Any, terms: Terms) -> Iterator[str]:
     say("Type a goal, or /help. Tab completes, and Ctrl-D leaves.")
     say(terms.describe(), "dim")
     while True:
-        warm_up(terms.workspace)
+        background.submit(warm_up, terms.workspace)
         try:
             yield session.prompt([("bold", f"{terms.agent or 'planloop'}> ")])
         except KeyboardInterrupt:
