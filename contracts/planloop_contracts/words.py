@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from pathlib import PurePosixPath
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts that put no blanks between words."""
@@ -55,3 +56,8 @@ def likeness(one: str, other: str) -> float:
 def spells(whole: str, part: str) -> bool:
     """Whether it has these very words, whatever their case, accents and punctuation."""
     return set(plain_words(part)) <= set(plain_words(whole))
+
+
+def mentions(text: str, path: str) -> bool:
+    """Whether the text has half or more of the file's name, without its suffix."""
+    return share_of(PurePosixPath(path).stem, text) >= 1 / 2

@@ -11,6 +11,7 @@ APART = {
     "which_file": "all",
     "which_use": "other",
     "depth": "recursive",
+    "topic": "depth",
     "action": "",
     "last_question": "none",
 }

@@ -1,13 +1,14 @@
 """The model client. Every call goes through here, over the bus, and leaves a record in the ledger."""
 
 import asyncio
+import re
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from pydantic import JsonValue
@@ -44,6 +45,10 @@ _SHORTEST_REPLY = 256
 _TOKENS_READ_IN_A_SILENCE = 300
 """What a slow machine reads of a prompt in `model_silence_seconds`."""
 _READ_WHILE_ONE_IS_WRITTEN = 3
+_GROUNDS = r"[^:\n]{1,60}: "
+_GROUNDS_TOKENS = 24
+
+Word = TypeVar("Word", bound=str)
 
 Send = Callable[[Generation, Role, str, OnText | None], Awaitable[Reply]]
 """Takes a generation, its role, its prompt's version and where its text streams to."""
@@ -81,6 +86,26 @@ class Model:
         """None where the reply is neither."""
         said = (await self.ask(prompt, role="judge", max_tokens=3)).text.strip().lower()
         return said.startswith("yes") if said.startswith(("yes", "no")) else None
+
+    async def choose(self, prompt: Prompt, choices: Collection[Word], role: Role = "judge") -> Word | None:
+        """None where the reply is none of them, since a server may ignore the pattern."""
+        return _among(choices, await self._ask_closed(prompt, "", choices, role))
+
+    async def choose_on_grounds(self, prompt: Prompt, choices: Collection[Word]) -> tuple[str, Word | None]:
+        """The few words that the model gives before a colon, and its choice after it."""
+        grounds, _, said = (await self._ask_closed(prompt, _GROUNDS, choices, "judge")).rpartition(":")
+        return grounds.strip(), _among(choices, said)
+
+    async def _ask_closed(self, prompt: Prompt, lead: str, choices: Collection[str], role: Role) -> str:
+        # No token is shorter than a byte.
+        tokens = max(len(each.encode()) for each in choices) + _GROUNDS_TOKENS * bool(lead)
+        pattern = f"{lead}({'|'.join(map(re.escape, choices))})"
+        return (await self.ask(prompt, role=role, max_tokens=tokens, pattern=pattern)).text
+
+
+def _among(choices: Collection[Word], said: str) -> Word | None:
+    alike = [each for each in choices if each.casefold() == said.strip().casefold()]
+    return min(alike, key=lambda each: each != said.strip(), default=None)
 
 
 class ModelClient:

@@ -1,11 +1,9 @@
 """The files that a path in a step stands for."""
 
 from collections.abc import Collection
-from pathlib import PurePosixPath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.files import matching, spelled_as_in, workspace_path
-from planloop_contracts.words import share_of
 
 
 def covered_by(path: str, files: Collection[str]) -> list[str]:
@@ -17,8 +15,3 @@ def covered_by(path: str, files: Collection[str]) -> list[str]:
     except PlanloopError:
         return []
     return [name] if name in files else [each for each in files if each.startswith(f"{name}/")] or matching(name, files)
-
-
-def mentions(goal: str, path: str) -> bool:
-    """Whether the goal has half or more of the file's name, without its suffix."""
-    return share_of(PurePosixPath(path).stem, goal) >= 1 / 2

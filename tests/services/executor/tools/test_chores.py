@@ -144,11 +144,6 @@ async def test_a_renaming_that_drops_the_folder_is_doubted(tmp_path):
     [
         ("delete in a/, by nothing: SELECT path FROM files", "recursive", ["a/b/x.log", "a/x.log", "a/y.txt"]),
         ("delete in a/, by nothing: SELECT path FROM files", "non-recursive", ["a/x.log", "a/y.txt"]),
-        (
-            "delete in ./, by name: SELECT path FROM files WHERE path LIKE 'a/%'",
-            "non-recursive",
-            ["a/x.log", "a/y.txt"],
-        ),
         ("delete in ./, by type: SELECT path FROM files WHERE suffix = '.txt'", "non-recursive", ["z.txt"]),
         ("delete in a/, by size: SELECT path FROM files WHERE size = 0 OR size > 5", "recursive", ["a/y.txt"]),
     ],
@@ -307,10 +302,34 @@ async def test_a_rearranging_that_cuts_rows_off_is_doubted(tmp_path):
     assert "would delete the other rows" in replies.questions[1] and "Only some of the rows" in step.warnings[0]
 
 
-async def test_a_star_in_a_pattern_for_names_is_any_text(tmp_path):
-    replies = Replies("delete: SELECT path FROM files WHERE name NOT ILIKE '*txt'")
-    said = await call(tidy_files, make_step(tmp_path, FOLDER, replies.model), request="all but *txt can go")
-    assert said == b"Deleted 2 files:\na/b/x.log\na/x.log"
+@pytest.mark.parametrize(
+    ("where", "hint"), [("name NOT ILIKE '*txt'", "Write NOT name GLOB '*txt'"), ("name LIKE 'x*'", "Write name GLOB")]
+)
+async def test_a_star_in_a_like_is_refused_however_often_it_comes(tmp_path, where, hint):
+    replies = Replies(f"delete: SELECT path FROM files WHERE {where}")
+    with pytest.raises(PlanloopError, match="LIKE knows no"):
+        await call(tidy_files, step := make_step(tmp_path, FOLDER, replies.model), request="all but *txt can go")
+    assert hint in replies.questions[1] and step.files.manifest.keys() == FOLDER.keys()
+
+
+async def test_words_that_prove_to_be_about_names_leave_no_subfolder_out(tmp_path):
+    line = "delete in a/, by name: SELECT path FROM files WHERE name GLOB 'x*'"
+    step = make_step(tmp_path, FOLDER, Replies(line, depth="x*: non-recursive", topic="name").model)
+    assert await call(tidy_files, step, request="x* in a can go") == b"Deleted 2 files:\na/b/x.log\na/x.log"
+    assert not step.warnings
+
+
+async def test_without_subfolders_the_model_must_name_the_very_folder(tmp_path):
+    lines = (f"delete in {each}/, by name: SELECT path FROM files WHERE path LIKE 'a/%.log'" for each in ".a")
+    replies = Replies(*lines, depth="right in: non-recursive")
+    said = await call(tidy_files, make_step(tmp_path, FOLDER, replies.model), request="the logs right in a can go")
+    assert "name the very folder" in replies.questions[1] and said == b"Deleted 1 file:\na/x.log"
+
+
+async def test_capitals_are_doubted_though_the_other_files_would_collide(tmp_path):
+    replies = Replies("move: SELECT path, 'out/' FROM files WHERE name LIKE 'X%'")
+    await call(tidy_files, step := make_step(tmp_path, {"X": "", "a/x": ""}, replies.model), request="X goes out")
+    assert "Capitals decided whether a/x" in step.warnings[0]
 
 
 async def test_a_move_is_doubted_where_the_request_seems_to_be_for_a_copy(tmp_path):
@@ -349,10 +368,3 @@ async def test_a_new_row_with_no_value_from_the_request_is_doubted(tmp_path, ask
     step = make_step(tmp_path, {"stock.csv": STOCK}, Replies("INSERT INTO stock VALUES ('Fig', 9)").model)
     await call(change_table, step, path="stock.csv", request=asked)
     assert step.warnings == ["The new row Fig, 9 is not in your request; check it."] * is_doubted
-
-
-@pytest.mark.parametrize(("test", "kept"), [("ILIKE", ["ab.txt"]), ("NOT LIKE", ["a_b.txt"])])
-async def test_beside_a_star_an_underscore_is_itself(tmp_path, test, kept):
-    replies = Replies(f"delete: SELECT path FROM files WHERE name {test} 'a_*'")
-    await call(tidy_files, step := make_step(tmp_path, {"a_b.txt": "", "ab.txt": ""}, replies.model), request="a_*")
-    assert list(step.files.manifest) == kept

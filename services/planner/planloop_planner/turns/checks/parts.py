@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
+from planloop_contracts.words import mentions
 from planloop_planner.job import PlanJob
-from planloop_planner.turns.checks.closed import ask_closed, either
+from planloop_planner.turns.checks.closed import ask_for_list, either
 from planloop_planner.turns.checks.narrowing import Narrowing
-from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.schema import Wants
 from planloop_planner.turns.sources import guide_of
@@ -31,7 +31,7 @@ async def parts_beside(turn: Turn, job: PlanJob) -> list[Part]:
     """The goal's parts, where they could show that this turn does too little. The model is shown only the goal."""
     if not _needs_parts(turn, job):
         return []
-    pairs = (each.rpartition(":") for each in (await ask_closed(job, "parts", f"{_PART}(; {_PART})*")).split(";"))
+    pairs = (each.rpartition(":") for each in await ask_for_list(job, "parts", _PART))
     return [Part(action.strip(), kind.strip()) for action, _, kind in pairs if kind.strip() in _KINDS]
 
 

@@ -7,11 +7,10 @@ from pathlib import PurePosixPath
 from planloop_contracts.plan import Step
 from planloop_contracts.task import Deliverable
 from planloop_contracts.tools import ToolSpec
-from planloop_contracts.words import spells
+from planloop_contracts.words import mentions, spells
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checks.closed import file_to_change
 from planloop_planner.turns.checks.narrowing import Narrowing
-from planloop_planner.turns.paths import mentions
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import editing, guide_of, table_editors
 from planloop_planner.turns.steps import paths_in
@@ -85,10 +84,11 @@ async def _meant(edited: list[str], listed: list[str], job: PlanJob) -> str | No
     tables = filter(is_table_only, job.files.manifest if all(map(is_table_only, planned)) else ())
     named = (path for path in tables if spells(job.goal, PurePosixPath(path).stem))
     rivals = sorted({*planned, *named})
-    if len(mentioned := [path for path in rivals if mentions(job.goal, path)]) == 1 and mentioned[0] in (
-        listed or edited
-    ):
+    mentioned = [path for path in rivals if mentions(job.goal, path)]
+    if len(mentioned) == 1 and mentioned[0] in (listed or edited):
         return mentioned[0]
+    if len(rivals) > _MOST_RIVALS:
+        rivals = sorted(set(planned))
     return await file_to_change(job, rivals) if 1 < len(rivals) <= _MOST_RIVALS else None
 
 

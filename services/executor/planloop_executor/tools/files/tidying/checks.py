@@ -2,15 +2,14 @@
 
 import posixpath
 from contextlib import suppress
-from pathlib import PurePosixPath
 
 from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.references import Code
-from planloop_contracts.words import share_of
+from planloop_contracts.phrases import clipped
+from planloop_contracts.words import mentions
 from planloop_executor.tools.files.tidying.file_table import TOP, below, folders_of
-from planloop_executor.tools.files.tidying.selection import DONE, Tidying, columns_in, selected
+from planloop_executor.tools.files.tidying.selection import DONE, Tidying, columns_in, pairs_from
 from planloop_executor.tools.tables.trees import conditions_in
 from planloop_runtime.inference.checked import Finding
 from planloop_runtime.worker.context import StepContext
@@ -19,12 +18,23 @@ from planloop_workspace.changing.statements import condition_of, sql_of
 _WORDED = ("name", "stem", "suffix", "content")
 
 
-def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:
+def refuse_stars(step: StepContext, query: exp.Expr) -> None:
+    """People write *.csv, and a model copies that into LIKE. After NOT, such a pattern would take every file."""
+    if any("*" in path for path in step.files.own):
+        return
+    for test in query.find_all(exp.Like, exp.ILike):
+        if "*" in test.expression.name and "content" not in columns_in(test):
+            glob = sql_of(exp.Glob(this=test.this.copy(), expression=test.expression.copy()))
+            is_negated = test.args.get("negate") or isinstance(test.parent, exp.Not)
+            raise PlanloopError("bad_output", f"LIKE knows no *. Write {'NOT ' * bool(is_negated)}{glob}.")
+
+
+def on_effect(step: StepContext, tidying: Tidying) -> list[Finding]:
     where, count = condition_of(tidying.query) or "the query", len(tidying.pairs)
     # Told to try again for hidden files that it cannot have, a model would widen its query to others.
     if not count and not tidying.misses_hidden:
         hint = f"{where[:200]} matched 0 files. Use only the conditions that the request names."
-        hint += " Test names with ILIKE 'start%', '%part%' or '%end'." * bool(tidying.query.find(exp.Glob, exp.ILike))
+        hint += " Test names with ILIKE and %." * bool(tidying.query.find(exp.Glob, exp.ILike))
         return [Finding(hint, "No file was changed; check that the folder and the names are as you meant.")]
     if count == len(step.files.own) > 1 and (tidying.action == "delete" or tidying.query.args.get("where")):
         hint = f"{where[:200]} matched all {count:,} files. Choose only those that the request names."
@@ -39,7 +49,7 @@ def findings_on(step: StepContext, tidying: Tidying) -> list[Finding]:
     return []
 
 
-async def findings_on_case(step: StepContext, tidying: Tidying) -> list[Finding]:
+async def on_case(step: StepContext, tidying: Tidying) -> list[Finding]:
     """Doubts a query that would take other files if capitals did not count."""
     folded = tidying.query.copy()
     for test in list(folded.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Glob, exp.Contains, exp.StartsWith)):
@@ -48,29 +58,25 @@ async def findings_on_case(step: StepContext, tidying: Tidying) -> list[Finding]
             for text in (each for each in (test.expression, *test.expressions) if each and each.is_string):
                 text.set("this", text.name.lower())
     if other := await _differing(step, tidying, folded):
-        hint = "Capitals vary. Write each suffix in lower case, and test names and content with ILIKE and %."
+        hint = f"Capitals vary. Write {clipped(condition_of(folded) or sql_of(folded), 200)}"
         return [Finding(hint, f"Capitals decided whether {other} was taken; check that you meant that.")]
     return []
 
 
-async def findings_on_names(step: StepContext, tidying: Tidying, request: str) -> list[Finding]:
+async def on_names(step: StepContext, tidying: Tidying, request: str) -> list[Finding]:
     """Doubts a test for a folder or file that the request does not name. A small model copies those that it sees."""
     files = step.files.own
     names = {*folders_of(files), *files, *map(posixpath.basename, files)} - {TOP}
     loosened, tested = tidying.query.copy(), list[str]()
     for test in (each for each in conditions_in(loosened) if columns_in(each) <= {"path", "folder", "name"}):
         texts = names & {each.name.strip("%*/") for each in test.find_all(exp.Literal)}
-        if unnamed := sorted(each for each in texts if not is_named(each, request)):
+        if unnamed := sorted(each for each in texts if not mentions(request, each)):
             tested += unnamed
             test.replace(exp.true())
     if await _differing(step, tidying, loosened):
         hint = f"The request does not name {tested[0]}. Leave that out, and test only what the request says."
         return [Finding(hint, f"The name {tested[0]} decided which files were taken; check that you meant that.")]
     return []
-
-
-def is_named(path: str, request: str) -> bool:
-    return share_of(PurePosixPath(path).stem, request) > 0
 
 
 async def missed_below(step: StepContext, tidying: Tidying) -> str | None:
@@ -87,6 +93,6 @@ async def _differing(step: StepContext, tidying: Tidying, query: exp.Expr) -> st
     if query == tidying.query:
         return None
     with suppress(PlanloopError):
-        other = await selected(step, tidying.action, Code((sql_of(query),)))
-        return min({old for old, _ in other.pairs} ^ {old for old, _ in tidying.pairs}, default=None)
+        pairs = await pairs_from(step, tidying.action, query, tidying.table)
+        return min({old for old, _ in pairs} ^ {old for old, _ in tidying.pairs}, default=None)
     return None

@@ -14,10 +14,10 @@ from planloop_executor.tools.files.tidying.hidden import is_hidden, seeks_hidden
 from planloop_executor.tools.tables.sql import TableSource, open_tables
 from planloop_runtime.worker.context import StepContext
 from planloop_workspace.changing.statements import parse_statements, refused, sql_of
-from planloop_workspace.tables.model import Cell
+from planloop_workspace.editing.model import TypedTable
 
 Action = Literal["move", "copy", "delete"]
-DONE = {"move": "Moved", "copy": "Copied", "delete": "Deleted"}
+DONE: dict[Action, str] = {"move": "Moved", "copy": "Copied", "delete": "Deleted"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Tidying:
     action: Action
     code: Code
     query: exp.Expr
+    table: TypedTable
+    """The files, as the query saw them."""
     pairs: list[tuple[str, str]]
     """Old and new paths. A file that is deleted has an empty new one."""
 
@@ -38,6 +40,18 @@ async def selected(step: StepContext, action: Action, code: Code) -> Tidying:
     if others or not isinstance(query, exp.Query):
         raise refused("the query must be one SELECT")
     table = await file_table(step, columns_in(query))
+    pairs = await pairs_from(step, action, query, table)
+    if action != "delete":
+        _refuse_collisions(step, action, pairs)
+    return Tidying(action, code, query, table, pairs)
+
+
+def columns_in(query: exp.Expr) -> set[str]:
+    return {column.name.lower() for column in query.find_all(exp.Column)}
+
+
+async def pairs_from(step: StepContext, action: Action, query: exp.Expr, table: TypedTable) -> list[tuple[str, str]]:
+    """Without the files that would stay where they are."""
     async with open_tables(step, {FILES: TableSource(FILES, [], table)}) as database:
         result = await database.query(sql_of(query))
     if action != "delete" and len(result.columns) != 2:
@@ -45,32 +59,27 @@ async def selected(step: StepContext, action: Action, code: Code) -> Tidying:
     if unknown := sorted({str(row[0]) for row in result.rows} - step.files.own.keys()):
         raise PlanloopError("file_not_found", f"{unknown[0]} is no file's path; select the column path first")
     if action == "delete":
-        return Tidying(action, code, query, sorted({(str(row[0]), "") for row in result.rows}))
-    return Tidying(action, code, query, _pairs(step, action, result.rows))
-
-
-def columns_in(query: exp.Expr) -> set[str]:
-    return {column.name.lower() for column in query.find_all(exp.Column)}
-
-
-def _pairs(step: StepContext, action: Action, rows: list[list[Cell]]) -> list[tuple[str, str]]:
-    """Refuses new paths that would collide with each other, or with a file that stays."""
-    files = step.files.own
-    folders = folders_of(files)
-    pairs = set()
-    for old, new in ((str(old), new) for old, new in rows):
+        return sorted({(str(row[0]), "") for row in result.rows})
+    folders, pairs = folders_of(step.files.own), set()
+    for old, new in ((str(old), new) for old, new in result.rows):
         if not isinstance(new, str) or not new:
             raise refused(f"{old} would get no new path; leave such files out with WHERE")
         is_folder = new.endswith("/") or new in folders
         if (new := step.files.spelled(f"{new}/{old.rpartition('/')[2]}" if is_folder else new)) != old:
             pairs.add((old, new))
+    return sorted(pairs)
+
+
+def _refuse_collisions(step: StepContext, action: Action, pairs: list[tuple[str, str]]) -> None:
+    """Of new paths with each other, or with a file that stays."""
+    files = step.files.own
     leaving = {old for old, _ in pairs} if action == "move" else set()
     if action == "move" and len(leaving) < len(pairs):
         raise refused("a file would be moved to two places; give each file one row")
     # Many file systems take two names that differ in case for one.
     taken = {path.casefold(): path for path in files.keys() - leaving}
     arriving: dict[str, str] = {}
-    for old, new in sorted(pairs):
+    for old, new in pairs:
         if new.casefold() in taken:
             raise PlanloopError("file_exists", f"{old} cannot become {new}, which exists already")
         if (other := arriving.setdefault(new.casefold(), old)) != old:
@@ -78,4 +87,3 @@ def _pairs(step: StepContext, action: Action, rows: list[list[Cell]]) -> list[tu
     check_workspace(
         {path: files[path] for path in taken.values()} | {new: files[old] for old, new in pairs}, step.settings
     )
-    return sorted(pairs)

@@ -17,9 +17,7 @@ FIRST_CHANGES = {
     **dict.fromkeys(("remove rows", "keep some rows"), "delete rows"),
 }
 """For each use, the kind of change that it begins with."""
-_REPLY = rf"[^:\n]{{1,60}}: ({'|'.join(FIRST_CHANGES)}|other)"
 _JUDGED_CHARACTERS = 400
-_REPLY_TOKENS = 30
 
 
 async def use_of(request: str, own: Mapping[str, TypedTable], others: Mapping[str, TypedTable], model: Model) -> str:
@@ -28,8 +26,8 @@ async def use_of(request: str, own: Mapping[str, TypedTable], others: Mapping[st
         return ""
     blanks = {"own": _shapes(own), "others": _shapes(others), "request": clipped(request, _JUDGED_CHARACTERS)}
     prompt = load_prompt(__package__, "which_use").fill(**blanks)
-    reply = await model.ask(prompt, role="judge", max_tokens=_REPLY_TOKENS, pattern=_REPLY)
-    return reply.text.rpartition(":")[2].strip().lower()
+    _, use = await model.choose_on_grounds(prompt, [*FIRST_CHANGES, "other"])
+    return use or ""
 
 
 def brings_a_column(sql: str, own: Mapping[str, TypedTable], others: Mapping[str, TypedTable]) -> bool:

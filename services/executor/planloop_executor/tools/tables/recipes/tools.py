@@ -131,7 +131,7 @@ async def saved_change(
 async def saved_tidying(step: StepContext, action: Action, sql: Code) -> str:
     """Moves, copies or deletes the files that a recipe's query selects."""
     tidying = await selected(step, action, Code((inlined(sql),)))
-    for finding in tidying_checks.findings_on(step, tidying) if tidying.pairs else ():
+    for finding in tidying_checks.on_effect(step, tidying) if tidying.pairs else ():
         step.warn(finding.warning or finding.hint)
     return await tidy.applied(step, tidying)
 
