@@ -9,9 +9,7 @@ from planloop_contracts.tools import ToolSpec
 from planloop_planner.job import PlanJob
 from planloop_planner.turns.checklist import file_owed, is_named
 from planloop_planner.turns.checks.giving_up import check_giving_up
-from planloop_planner.turns.checks.narrowing import (
-    Narrowing,
-)
+from planloop_planner.turns.checks.narrowing import Narrowing, in_force
 from planloop_planner.turns.checks.parts import parts_beside
 from planloop_planner.turns.checks.steps import check_steps
 from planloop_planner.turns.ending import check_answer
@@ -46,10 +44,7 @@ async def ask_for_turn(
         nonlocal requested
         profile = attempt.model.profile
         offered = offer(job, look, profile, requested)
-        # Unless it keeps a step, each holds for one try. The model is then free to give up, or to do without the files.
-        holding = [each for each in narrowings if (each.begins or each not in spent) and profile.has("act_first")]
-        # Steps that were kept for an answer do not lead to a change.
-        holding = holding[max((n for n, each in enumerate(holding) if each.wants == "a change"), default=0) :]
+        holding = in_force(narrowings, spent) if profile.has("act_first") else []
         must_act = any(each.fewest_steps for each in holding)
         allowed: list[Form] = [form for form in forms if not (must_act and form in ("cannot", "question"))]
         owed = file_owed(job) if attempt.number == 0 and "steps" in forms and profile.has("checklist") else None

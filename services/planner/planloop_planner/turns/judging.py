@@ -12,6 +12,7 @@ from planloop_planner.turns.checks.narrowing import (
     check_prose_as_table,
     check_size,
     check_table_as_text,
+    handed_on,
     kept_of,
 )
 from planloop_planner.turns.checks.parts import check_parts
@@ -41,11 +42,12 @@ async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_s
     own = [*faults(turn, job), *check_size(turn, job, most_steps)]
     if own and not course and (extraction := [*check_extraction(turn, job, look)]):
         # What was wrong with the other way has no bearing on this one, but it still refuses the reply.
-        return [*extraction, *(Finding(each.hint, each.warning) for each in own)]
-    findings: Sequence[Finding] = [*course, *own]
+        course, own = extraction, [Finding(each.hint, each.warning) for each in own]
+    if course:
+        return [*course, *own]
     # These cost a call, which is spent only on steps that are otherwise sound.
-    findings = findings or await _all(check_mix_ups(turn, job, look)) or await _all(check_parts(turn, job))
-    return [*(() if course or not findings else kept_of(turn, job, faults)), *findings]
+    findings = own or await _all(check_mix_ups(turn, job, look)) or await _all(check_parts(turn, job))
+    return [*([*handed_on(turn, job)] or kept_of(turn, job, faults)), *findings] if findings else []
 
 
 async def _all(findings: AsyncIterator[Narrowing]) -> list[Narrowing]:

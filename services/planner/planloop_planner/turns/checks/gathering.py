@@ -48,8 +48,9 @@ def check_names_as_rows(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
 
 def _then_saved(narrowing: Narrowing, path: str, turn: Turn, job: PlanJob) -> Narrowing:
     """With a second step, which saves the first one's table."""
-    savers = (tool for tool in job.tools.values() if tool.guide.listing == "standing" and tool.guide.tables)
-    savers = (tool for tool in savers if tool.guide.can_make(path))
-    args = ((tool.name, {min(tool.guide.makes): path, tool.guide.tables[0]: result_of("a")}) for tool in savers)
-    saves = tuple(Step(id="b", tool=name, args=dict(given)) for name, given in args)
-    return replace(narrowing, fewest_steps=2, goes_on=saves[:1], wants=tuple(turn.wanted) or None)
+    saves: tuple[Step, ...] = ()
+    for name, tool in job.tools.items():
+        if (guide := tool.guide).listing == "standing" and guide.tables and guide.can_make(path):
+            saves = (Step(id="b", tool=name, args={min(guide.makes): path, guide.tables[0]: result_of("a")}),)
+            break
+    return replace(narrowing, fewest_steps=2, goes_on=saves, wants=tuple(turn.wanted) or None)

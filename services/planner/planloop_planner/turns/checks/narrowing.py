@@ -79,14 +79,28 @@ KEEP_TO_FILES = Narrowing(
 )
 
 
+def in_force(narrowings: Sequence[Narrowing], spent: Sequence[Narrowing]) -> list[Narrowing]:
+    """Unless it keeps a step, each holds for one try. The model is then free to give up, or to do without the files."""
+    holding = [each for each in narrowings if each.begins or each not in spent]
+    # Steps that were kept for an answer do not lead to a change.
+    return holding[max((n for n, each in enumerate(holding) if each.wants == "a change"), default=0) :]
+
+
+def handed_on(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
+    """Faulty steps that change a folder file by file. A further try hands the whole request to one tool."""
+    by_hand = len(turn.steps) > 1 and not any(guide_of(step, job).asks_the_files for step in turn.steps)
+    if by_hand and _is_for_a_folder(turn) and not job.finished:
+        yield Narrowing("", fewest_steps=1, wants="a change", hands_on=True)
+
+
+def _is_for_a_folder(turn: Turn) -> bool:
+    return len(turn.wanted) == 1 and turn.wanted[0].kind != "tell" and turn.wanted[0].what.endswith("/")
+
+
 def kept_of(turn: Turn, job: PlanJob, check: Callable[[Turn, PlanJob], Sequence[Finding]]) -> Iterator[Narrowing]:
     """What a further try must keep. Asked again, a small model gives up, guesses, or drops a sound step."""
     first = turn.steps[0]
-    is_for_a_folder = len(turn.wanted) == 1 and turn.wanted[0].kind != "tell" and turn.wanted[0].what.endswith("/")
-    if job.finished or not (is_for_a_folder or guide_of(first, job).reads):
-        return
-    if is_for_a_folder and len(turn.steps) > 1 and not any(guide_of(step, job).asks_the_files for step in turn.steps):
-        yield Narrowing("", fewest_steps=1, wants="a change", hands_on=True)
+    if job.finished or not (_is_for_a_folder(turn) or guide_of(first, job).reads):
         return
 
     def is_sound(steps: list[Step]) -> bool:
