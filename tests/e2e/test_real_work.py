@@ -37,7 +37,7 @@ async def test_a_folder_becomes_a_table_and_only_a_mended_file_is_read_again(cli
 
     def reply(request):
         if "enum" in wanted_fields(request)["total"]:
-            return json.dumps({"total": "number"})
+            return json.dumps({"total": "amount"})
         read.append(re.search(r"Total\W+(\d+)", request["messages"][-1]["content"])[1])
         return json.dumps({"total": read[-1]})
 

@@ -12,6 +12,7 @@ APART = {
     "which_use": "other",
     "depth": "recursive",
     "topic": "depth",
+    "which_party": "none",
     "action": "",
     "last_question": "none",
 }

@@ -7,6 +7,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from planloop_contracts.base import PlanloopError
 from planloop_executor.tools.documents.extract import extract, extract_table
+from planloop_executor.tools.documents.rivals import labels_of
 from planloop_executor.tools.documents.source import Source
 from planloop_runtime.settings import Settings
 from planloop_runtime.task_caches import remove_files_of
@@ -158,6 +159,7 @@ async def test_a_value_under_the_fields_own_name_needs_no_second_opinion(tmp_pat
         ("text", "Ref INV-2026-000417", "INV-2026-000418", None),
         ("currency", "Total 5,00€", "€", "EUR"),
         ("currency", "Total £5", "GBP", "GBP"),
+        ("currency", "Total US$5", "US$", "USD"),
         ("currency", "Total 5 euros", "EUR", "EUR"),
         ("currency", "Total £5", "EUR", None),
     ],
@@ -193,7 +195,7 @@ def test_a_label_stays_beside_its_value_in_whatever_order_they_were_drawn():
 
 async def test_a_folder_gives_a_typed_table_and_names_what_went_wrong(tmp_path):
     files = {"in/a.txt": "Paid 9.50 on 2026-01-05", "in/b.txt": "Paid 7", "in/c.pdf": b"%PDF-1", "in/d.txt": "Odd"}
-    kinds, a, b = {"day": "date", "sum": "number"}, {"day": "2026-01-05", "sum": "9.50"}, {"day": None, "sum": "7"}
+    kinds, a, b = {"day": "date", "sum": "amount"}, {"day": "2026-01-05", "sum": "9.50"}, {"day": None, "sum": "7"}
     text, step, _ = await tabled(tmp_path, files, kinds, a, b, "no JSON", path="in", columns=["File", "day", "sum"])
     assert text.splitlines() == [
         "file,day,sum,review",
@@ -241,3 +243,29 @@ async def test_a_figure_that_the_model_passes_over_beside_its_label_is_asked_for
     assert found == {"Gesamt": 1190, "Rabatt": None} and list(model.calls[1].json_schema["properties"]) == ["Gesamt"]
     assert model.calls[1].json_schema["properties"]["Gesamt"] == {"enum": ["1.190,00"]}
     assert step.warnings == ["in.txt: Gesamt was found only at a second look; Rabatt not found."]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("Bill to: | From:\nBirch Ltd | Alder & Co", ["Bill to"]),
+        ("From | To\nAlder & Co | Birch Ltd", ["To", "Alder & Co"]),
+        ("Invoice\nCustomer: Birch Ltd", ["Customer"]),
+        ("Billed to\nBirch Ltd\nNo. 4\nBirch Ltd", ["Billed to"]),
+    ],
+)
+def test_a_names_labels_stand_before_or_above_it(text, labels):
+    assert labels_of("Birch Ltd", text) == labels
+
+
+@pytest.mark.parametrize(("party", "is_doubted"), [("recipient", True), ("issuer", False), ("none", False)])
+async def test_a_vendor_under_the_customers_label_is_doubted(tmp_path, party, is_doubted):
+    replies = Replies(ISSUER, {"vendor": "Birch Ltd", "addressed to": "Alder & Co"}, which_party=party)
+    step = make_step(tmp_path, {"in.txt": "Bill to: | From:\nBirch Ltd | Alder & Co"}, replies.model)
+    await call(extract, step, path="in.txt", schema=["vendor"])
+    assert step.warnings == ['in.txt: vendor is labelled "Bill to", so it may be the recipient.'] * is_doubted
+
+
+def test_a_figure_out_of_a_code_is_doubted():
+    source = Source(Document(pages=["No. Q-2291, EUR 48"]), Settings())
+    assert source.find_number("Q-2291").doubt == 'is only a part of "Q-2291"' and not source.find_number("EUR 48").doubt

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import object_of
@@ -11,7 +11,7 @@ from planloop_contracts.words import spells
 from planloop_executor.tools.documents.batches import judge_one
 from planloop_executor.tools.documents.fields import Field, Type
 from planloop_executor.tools.documents.items import part_size
-from planloop_executor.tools.documents.rivals import Labelled, rivals_of
+from planloop_executor.tools.documents.rivals import Labelled, labels_of, rivals_of
 from planloop_executor.tools.documents.source import Cell, Source
 from planloop_executor.tools.documents.values import WORD
 from planloop_executor.tools.texts.passages import split_passages
@@ -26,6 +26,8 @@ _TOKENS_FOR_A_FIELD, _TOKENS_FOR_A_LIST = 80, 1500
 _MAX_CANDIDATES = 100
 _OPENING_CHARACTERS = 120
 _NO_VALUE = ("", "null", "none", "n/a", "-")
+_TYPE_WORDS: dict[str, Type] = {"text": "text", "amount": "number", "date": "date", "currency": "currency"}
+"""Offered the word "number", a small model gives it for an invoice's number too."""
 _HEADING = Field("kind of document", "text")
 _OTHER_PARTY = {"issuer": Field("addressed to", "recipient"), "recipient": Field("issued by", "issuer")}
 _WHEREABOUTS = (Field("town", "text", "of its issuer"), Field("country", "text", "that town's two-letter code"))
@@ -36,7 +38,7 @@ async def with_kinds(step: StepContext, record: Field) -> Field:
     if not (unknown := tuple(field for field in record.parts if field.kind == "text")):
         return record
     described = replace(record, parts=unknown).describe()
-    kinds = {f.name: {"enum": [*(["text"] if f.is_typed else get_args(Type)), *_OTHER_PARTY]} for f in unknown}
+    kinds = {f.name: {"enum": [*(["text"] if f.is_typed else _TYPE_WORDS), *_OTHER_PARTY]} for f in unknown}
     prompt = load_prompt(__package__, "field_kinds").fill(fields=described)
 
     async def ask(this: Try) -> Any:
@@ -46,7 +48,8 @@ async def with_kinds(step: StepContext, record: Field) -> Field:
     async def decide() -> Any:
         return (await ask_checked(step.model, ask)).value
 
-    said = await judge_one(step, ["kinds", kinds], described, decide)
+    words = await judge_one(step, ["kinds", kinds], described, decide)
+    said = {name: _TYPE_WORDS.get(word, word) for name, word in words.items()}
     return replace(record, parts=tuple(replace(field, kind=said.get(field.name, field.kind)) for field in record.parts))
 
 
@@ -108,6 +111,7 @@ class _Reading:
                 cell = replace(cell, doubt=cell.doubt or "was found only at a second look")
             self._cells[field.name] = cell
         cells = {field: _with_rate(field, self._with_confusion(field)) for field in self._fields}
+        cells = {field: await self._with_party(field, cell) for field, cell in cells.items()}
         return {field.name: await self._with_rival(field, cell) for field, cell in cells.items()}
 
     async def _check(self, cells: Cells) -> list[Finding]:
@@ -134,6 +138,15 @@ class _Reading:
                     return replace(
                         cell, doubt=f"may be the document's {'heading' if other == _HEADING else other.kind}"
                     )
+        return cell
+
+    async def _with_party(self, field: Field, cell: Cell) -> Cell:
+        """Doubts a party's name that has the other party's label, and not its own. A small model swaps the two."""
+        if field.kind not in _OTHER_PARTY or not cell.value:
+            return cell
+        labels = {await _party_at(self._step, label): label for label in labels_of(str(cell.value), self._text)}
+        if (other := _OTHER_PARTY[field.kind].kind) in labels and field.kind not in labels:
+            return replace(cell, doubt=f'is labelled "{labels[other]}", so it may be the {other}')
         return cell
 
     async def _with_rival(self, field: Field, cell: Cell) -> Cell:
@@ -200,6 +213,15 @@ class _Reading:
         given = json_in(reply.text, {"type": "object"})
         assert isinstance(given, dict)
         return {name: value for name, value in given.items() if name in schemas}
+
+
+async def _party_at(step: StepContext, label: str) -> str | None:
+    """Whose name follows that label."""
+    prompt = load_prompt(__package__, "which_party").fill(label=label)
+    party: str | None = await judge_one(
+        step, "party", label, lambda: step.model.choose(prompt, [*_OTHER_PARTY, "none"])
+    )
+    return party
 
 
 def _grounded(given: Any, field: Field, source: Source) -> Cell:

@@ -1,4 +1,4 @@
-"""The dates or reference numbers of a document that could be taken for one another, each with its label."""
+"""The labels of what could be taken for one another in a document: dates, reference numbers and parties."""
 
 import re
 from collections.abc import Iterator
@@ -36,16 +36,34 @@ def rivals_of(value: str, name: str, text: str, *, is_date: bool) -> list[Labell
     return [each for each in found if each in shown] if others else []
 
 
+def labels_of(name: str, text: str) -> list[str]:
+    """The few words before each place of that name, and those above it."""
+    labels = []
+    for cells, place, above in _cells(text):
+        before, found, _ = " ".join(cells[place].split()).partition(name)
+        if found:
+            beside = [*above[place : place + 1] * (len(above) == len(cells)), *cells[:place][-1:]]
+            # A cell with a figure is an address or a value.
+            worded = [before] if before else [each for each in beside if not any(map(str.isdigit, each))]
+            labels += [_last_words(each).rstrip(":") for each in worded]
+    return list(filter(None, dict.fromkeys(labels)))[:_MOST_RIVALS]
+
+
 def _labelled(text: str, is_date: bool) -> Iterator[Labelled]:
     """A date may stand alone. A number that does is no reference."""
+    for cells, place, above in _cells(text):
+        for found in DATES.finditer(cells[place]) if is_date else _REFERENCE.finditer(DATES.sub("0", cells[place])):
+            label = _last_words(found.string[: found.start()]) or _label_of_cell(cells, place, above)
+            if label or is_date:
+                yield Labelled(label, found[0])
+
+
+def _cells(text: str) -> Iterator[tuple[list[str], int, list[str]]]:
+    """Each as its line's cells, its place among them, and the cells of the line above."""
     above: list[str] = []
     for line in (line for line in text.splitlines() if any(map(str.isalnum, line))):
         cells = [cell.strip() for cell in _BETWEEN_CELLS.split(line) if cell.strip()]
-        for place, cell in enumerate(cells):
-            for found in DATES.finditer(cell) if is_date else _REFERENCE.finditer(DATES.sub("0", cell)):
-                label = _last_words(found.string[: found.start()]) or _label_of_cell(cells, place, above)
-                if label or is_date:
-                    yield Labelled(label, found[0])
+        yield from ((cells, place, above) for place in range(len(cells)))
         above = cells
 
 

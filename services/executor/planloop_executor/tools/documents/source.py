@@ -19,6 +19,7 @@ from planloop_workspace.documents.model import Document
 
 _LETTERS = "A-Za-z\u00c0-\u052f"
 """Of the scripts that put spaces between words, as Chinese and Japanese do not."""
+_CODE = re.compile(r"[^\W\d][-/_]\d")
 _SHARED_SIGNS = ("$", "¥", "kr", "kr.")
 _MAX_DATES = 200
 _QUOTED_CHARACTERS = 100
@@ -82,6 +83,8 @@ class Source:
         if quoted:
             cell = self._figure(longest := max(quoted, key=len), label)
             is_one = all(written in longest for written in quoted)
+            if cell and is_one and _CODE.search(given):
+                return replace(cell, doubt=f'is only a part of "{given[:80]}"')
             return cell if is_one or not cell else replace(cell, doubt=f'is one of the figures in "{given[:80]}"')
         spelled = [value for _, value in values.numbers_in_words(given)]
         return self._figure(str(max(spelled)), label, digits=False) if spelled else None

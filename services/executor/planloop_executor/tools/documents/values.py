@@ -150,7 +150,9 @@ def currency_with_sign(sign: str) -> str | None:
     """The one that the sign stands for in English."""
     from babel import Locale
 
-    return next((str(code) for code, its in Locale("en").currency_symbols.items() if its == sign), None)
+    # Outside America, its dollar is US$.
+    signs = (pair for name in ("en", "en_001") for pair in Locale.parse(name).currency_symbols.items())
+    return next((str(code) for code, its in signs if its == sign), None)
 
 
 def _locale_of(country: str) -> "Locale | None":
