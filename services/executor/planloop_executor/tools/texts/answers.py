@@ -146,9 +146,12 @@ class Answer:
             if terms and len(terms) >= _LEAST_SHARE_OF_A_FACT * len(terms_of(fact)):
                 chosen.add(int((corpus.by_words(terms) + own.by_words(terms)).argmax()))
         for figure in unfounded_figures(self.calculation or self.text, []):
-            if figure not in _CONSTANTS and not any(_holds(sentences[place][1], figure) for place in chosen):
+            is_its_own = self.calculation and figure in _CONSTANTS
+            if not is_its_own and not any(_holds(sentences[place][1], figure) for place in chosen):
                 likeness = corpus.by_words(terms_of(self.facts))
                 holders = [place for place, (_, sentence) in enumerate(sentences) if _holds(sentence, figure)]
+                # A common figure stands in many places, so it counts only right after what is quoted.
+                holders = [place for place in holders if figure not in _CONSTANTS or place - 1 in chosen]
                 chosen.update(sorted(holders, key=lambda place: -likeness[place])[:1])
         found: dict[Passage, list[str]] = {}
         for passage, sentence in (sentences[place] for place in sorted(chosen)[:_MAX_QUOTATIONS]):
