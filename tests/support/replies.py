@@ -13,6 +13,7 @@ APART = {
     "depth": "recursive",
     "topic": "depth",
     "which_party": "none",
+    "which_date": "other",
     "action": "",
     "last_question": "none",
 }

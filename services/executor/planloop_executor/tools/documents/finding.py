@@ -11,7 +11,7 @@ from planloop_contracts.words import spells
 from planloop_executor.tools.documents.batches import judge_one
 from planloop_executor.tools.documents.fields import Field, Type
 from planloop_executor.tools.documents.items import part_size
-from planloop_executor.tools.documents.rivals import Labelled, labels_of, rivals_of
+from planloop_executor.tools.documents.rivals import Labelled, labels_of, rival_amounts, rivals_of
 from planloop_executor.tools.documents.source import Cell, Source
 from planloop_executor.tools.documents.values import WORD
 from planloop_executor.tools.texts.passages import split_passages
@@ -83,6 +83,7 @@ class _Reading:
         self._cells: Cells = {}
         self._unsound: list[Field] = []
         self._overlooked: set[Field] = set()
+        self._amounts: dict[Field, list[str]] = {}
         self._by_label: dict[Field, Labelled | None] = {}
         # A model that must also name the heading and the other party keeps them apart, or shows that it cannot.
         kinds, names = {field.kind for field in fields}, {field.name for field in fields}
@@ -102,8 +103,11 @@ class _Reading:
             lines = _lines_naming(field, self._text) if field in self._overlooked else []
             # Free to give null again, a small model does. What it picks from these lines is marked for review.
             beside = [each for each in candidates if each and any(each in line for line in lines)]
-            if 0 < len(candidates) <= _MAX_CANDIDATES:
-                schemas[field.name] = {"enum": beside or [*candidates, None]}
+            if amounts := self._amounts.get(field):
+                self._overlooked.add(field)
+                schemas[field.name] = {"enum": list(dict.fromkeys(amounts))}
+            elif 0 < len(candidates) <= _MAX_CANDIDATES:
+                schemas[field.name] = {"enum": beside or [*candidates, *[None] * (field not in self._overlooked)]}
         self._given |= await self._ask(this, fields, schemas)
         for field in self._fields:
             cell = await self._cell(field, self._given.get(field.name))
@@ -118,7 +122,10 @@ class _Reading:
         findings = {}
         for field in self._fields:
             cell, given = cells[field.name], str(self._given.get(field.name))[:80]
-            if cell.value is None and not _is_blank(self._given.get(field.name)):
+            if cell.value is None and await self._must_be_a_date_here(field):
+                self._overlooked.add(field)
+                findings[field] = Finding(f"The document has a {field.name}. Look again.", field.name)
+            elif cell.value is None and not _is_blank(self._given.get(field.name)):
                 findings[field] = Finding(f"The document does not hold {given!r}. Copy, or give null.", field.name)
             elif cell.value is None and _lines_naming(field, self._text):
                 self._overlooked.add(field)
@@ -127,6 +134,15 @@ class _Reading:
                 findings[field] = Finding(f"{field.name} {cell.doubt}: {given!r}. Look again.", field.name)
         self._unsound = list(findings)
         return list(findings.values())
+
+    async def _must_be_a_date_here(self, field: Field) -> bool:
+        """Whether it is the document's own date, and there are dates. A small model passes over one with no label."""
+        if field.kind != "date" or not await asyncio.to_thread(self._source.candidates, "date"):
+            return False
+        prompt, choices = load_prompt(__package__, "which_date").fill(field=field.name), ("own", "other")
+        return bool(
+            await judge_one(self._step, "date", field.name, lambda: self._step.model.choose(prompt, choices)) == "own"
+        )
 
     def _with_confusion(self, field: Field) -> Cell:
         """Doubts a party's name that the model also gave for the heading, or for the other party."""
@@ -150,10 +166,14 @@ class _Reading:
         return cell
 
     async def _with_rival(self, field: Field, cell: Cell) -> Cell:
-        """Doubts a date or a reference number if the model, shown just the labels, takes another one for the field."""
-        if field.kind not in ("date", "text") or not isinstance(value := cell.value, str):
+        """Doubts a date, a reference or an amount if the model, shown just the labels, takes another for the field."""
+        if field.kind == "number" and isinstance(value := cell.value, int | float) and not cell.calculation:
+            rivals = await asyncio.to_thread(rival_amounts, value, field.name, self._text)
+            self._amounts[field] = [each.written for each in rivals]
+        elif field.kind in ("date", "text") and isinstance(value := cell.value, str):
+            rivals = await asyncio.to_thread(rivals_of, value, field.name, self._text, is_date=field.kind == "date")
+        else:
             return cell
-        rivals = await asyncio.to_thread(rivals_of, value, field.name, self._text, is_date=field.kind == "date")
         if not rivals:
             return cell
         if field not in self._by_label:
@@ -165,10 +185,11 @@ class _Reading:
                 self._by_label[field] = None
         if (chosen := self._by_label[field]) and chosen.has(value):
             return cell
-        label = next(each.label for each in rivals if each.has(value) and each.label).rstrip(":")
+        label = next((each.label for each in rivals if each.has(value) and each.label), "").rstrip(":")
         if not chosen and spells(label, field.name):
             return cell
-        doubt = f'is labelled "{label}"' + (f', and may rather be "{chosen}"' if chosen else ", so it may be another")
+        doubt = f'is labelled "{label}"' if label else "has no label of its own"
+        doubt += f', and may rather be "{chosen}"' if chosen else ", so it may be another"
         return replace(cell, doubt=" and ".join(filter(None, [doubt, cell.doubt])))
 
     async def _choose(self, field: Field, rivals: list[Labelled]) -> Labelled | None:
@@ -176,7 +197,8 @@ class _Reading:
         prompt = load_prompt(__package__, "which_rival").fill(
             opening=opening[:_OPENING_CHARACTERS], entries="\n".join(entries), field=field.describe()
         )
-        schema = object_of(entry={"enum": [*entries, None]})
+        # Among amounts, some are labelled as the field is.
+        schema = object_of(entry={"enum": [*entries, *[None] * (field.kind != "number")]})
         said: Any = await self._step.model.ask_json(prompt, schema, max_tokens=2 * _TOKENS_FOR_A_FIELD)
         return entries.get(said["entry"])
 

@@ -1,17 +1,22 @@
-"""The labels of what could be taken for one another in a document: dates, reference numbers and parties."""
+"""The labels of what could be taken for one another in a document: dates, references, amounts and parties."""
 
+import math
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import takewhile
 from typing import NamedTuple
 
-from planloop_contracts.words import share_of, terms_in
-from planloop_executor.tools.documents.values import DATES, days
+from planloop_contracts.words import share_of, spells, terms_in
+from planloop_executor.tools.documents.values import DATES, days, numbers_in, readings
 
 _REFERENCE = re.compile(r"(?<![\w/-])(?<!\d[.,])(?=[\w/-]{0,40}\d)\w[\w/-]{1,40}\w(?![\w/-]|[.,]\d)")
 _BETWEEN_CELLS = re.compile(r"[|\t]|  ")
 _LABEL_WORDS = 5
+_LETTERS_OF_A_SIGN = 3
 _MOST_RIVALS = 8
+_ROUNDING = 0.01
+"""The share by which a sum may be rounded for paying."""
 
 
 class Labelled(NamedTuple):
@@ -21,7 +26,9 @@ class Labelled(NamedTuple):
     def __str__(self) -> str:
         return f"{self.label} {self.written}".strip()
 
-    def has(self, value: str) -> bool:
+    def has(self, value: str | float) -> bool:
+        if not isinstance(value, str):
+            return Decimal(str(abs(value))) in readings(self.written).values()
         return value == self.written or value in map(str, days(self.written).values())
 
 
@@ -34,6 +41,17 @@ def rivals_of(value: str, name: str, text: str, *, is_date: bool) -> list[Labell
     others = sorted((each for each in found if each not in own), key=lambda each: -share_of(name, each.label))
     shown = {*own[:_MOST_RIVALS], *others[:_MOST_RIVALS]}
     return [each for each in found if each in shown] if others else []
+
+
+def rival_amounts(value: float, name: str, text: str) -> list[Labelled]:
+    """The value's own places, and the amounts that are labelled as the field is. Empty if it is among those."""
+    found = list(dict.fromkeys(_amounts(text)))
+    named = [each for each in found if spells(each.label, name)][:_MOST_RIVALS]
+    amounts = (float(amount) for each in named for amount in readings(each.written).values())
+    if not named or any(math.isclose(amount, abs(value), rel_tol=_ROUNDING) for amount in amounts):
+        return []
+    own = [each for each in found if each.has(value)][:_MOST_RIVALS]
+    return [each for each in found if each in own or each in named]
 
 
 def labels_of(name: str, text: str) -> list[str]:
@@ -56,6 +74,24 @@ def _labelled(text: str, is_date: bool) -> Iterator[Labelled]:
             label = _last_words(found.string[: found.start()]) or _label_of_cell(cells, place, above)
             if label or is_date:
                 yield Labelled(label, found[0])
+
+
+def _amounts(text: str) -> Iterator[Labelled]:
+    """Each that ends a cell, and is alone after its label. A row of several is part of a table."""
+    for cells, place, _ in _cells(text):
+        found = max(numbers_in(cells[place]), key=lambda each: each.end(), default=None)
+        if not found or _has_word(cells[place][found.end() :]):
+            continue
+        before = cells[place][: found.start()]
+        label = before if _has_word(before) or not place else cells[place - 1]
+        is_in_a_row = any(not _has_word(each) and numbers_in(each) for each in cells[place + 1 : place + 2])
+        if _has_word(label) and not is_in_a_row:
+            yield Labelled(label.strip()[-80:], found[0])
+
+
+def _has_word(text: str) -> bool:
+    """Fewer letters are a currency, a unit or a tax code."""
+    return sum(map(str.isalpha, text)) > _LETTERS_OF_A_SIGN
 
 
 def _cells(text: str) -> Iterator[tuple[list[str], int, list[str]]]:

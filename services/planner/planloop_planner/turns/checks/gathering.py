@@ -10,6 +10,7 @@ from planloop_contracts.plan import Step
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checks.narrowing import Narrowing
+from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import files_made, guide_of, table_querier
 from planloop_planner.turns.steps import paths_in, result_of
@@ -23,7 +24,9 @@ def check_extraction(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing
     has_documents = "texts" in look.holds and len(job.files.manifest) > 1
     if job.finished or not (extractor and has_documents and len(made) == 1 and is_table_only(made[0])):
         return
-    if any(map(is_table_only, job.files.manifest)) or any(guide_of(step, job).extracts for step in turn.steps):
+    extracting = (step for step in turn.steps if guide_of(step, job).extracts)
+    read = [path for step in extracting for path in paths_in(step, guide_of(step, job).reads)]
+    if any(map(is_table_only, job.files.manifest)) or any(covered_by(path, job.files.manifest) for path in read):
         return
     # Where the documents lie together, there is nothing to choose, and a small model would garble their list.
     folders = {f"{PurePosixPath(path).parent}/" for path in job.files.manifest}

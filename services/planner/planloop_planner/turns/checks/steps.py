@@ -103,6 +103,11 @@ def _answers_as_tables(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
                 yield Narrowing(hint, warning, barred_tool=source.tool or "")
 
 
+def _glob_for(path: str) -> str:
+    """For the files of its type in its folder."""
+    return str(PurePosixPath(path).with_stem("*"))
+
+
 def _missing_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     files = set(job.files.manifest)
     outputs = {path for step in turn.steps for path in files_made(step, job)}
@@ -110,7 +115,8 @@ def _missing_files(turn: Turn, job: PlanJob) -> Iterator[Finding]:
     for step in turn.steps:
         guide = guide_of(step, job)
         for path in (path for path in paths_in(step, guide.reads) if not covered_by(path, files)):
-            nearest = get_close_matches(path, sorted(files)[:_COMPARED_NAMES], n=1)
+            names = sorted(set(map(_glob_for, files)) if "*" in path else files)[:_COMPARED_NAMES]
+            nearest = get_close_matches(path, names, n=1, cutoff=0.4 if "*" in path else 0.6)
             suggestion = f"; did you mean {nearest[0]}?" if nearest else ""
             is_elsewhere = any(name.endswith(f"/{path}") for name in files)
             # Asked again, a model would take some other file for the one that the user named.
