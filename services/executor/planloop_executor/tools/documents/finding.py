@@ -98,6 +98,9 @@ class _Reading:
         """A second try asks only for what was unsound, and for a date or a number among those that are there."""
         fields = self._unsound or [*self._contrasts[:1], *self._fields, *self._contrasts[1:]]
         schemas = {field.name: field.reply_schema() for field in fields}
+        if _HEADING in fields:
+            # After a first null, a small model gives null for all.
+            schemas[_HEADING.name] = {"type": "string"}
         for field in self._unsound:
             candidates: list[str | None] = [*await asyncio.to_thread(self._source.candidates, field.kind)]
             lines = _lines_naming(field, self._text) if field in self._overlooked else []
@@ -107,7 +110,8 @@ class _Reading:
                 self._overlooked.add(field)
                 schemas[field.name] = {"enum": list(dict.fromkeys(amounts))}
             elif 0 < len(candidates) <= _MAX_CANDIDATES:
-                schemas[field.name] = {"enum": beside or [*candidates, *[None] * (field not in self._overlooked)]}
+                is_there = await self._must_be_a_date_here(field)
+                schemas[field.name] = {"enum": beside or [*candidates, *[None] * (not is_there)]}
         self._given |= await self._ask(this, fields, schemas)
         for field in self._fields:
             cell = await self._cell(field, self._given.get(field.name))
