@@ -14,6 +14,7 @@ APART = {
     "topic": "depth",
     "which_party": "none",
     "which_date": "other",
+    "same_amount": "yes",
     "action": "",
     "last_question": "none",
 }

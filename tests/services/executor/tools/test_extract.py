@@ -269,3 +269,30 @@ async def test_a_vendor_under_the_customers_label_is_doubted(tmp_path, party, is
 def test_a_figure_out_of_a_code_is_doubted():
     source = Source(Document(pages=["No. Q-2291, EUR 48"]), Settings())
     assert source.find_number("Q-2291").doubt == 'is only a part of "Q-2291"' and not source.find_number("EUR 48").doubt
+
+
+TILL = "Kiosk 14:05 23/05/26\nTotal sales  8.51\nTo pay  8.50\nCash  20.00\nRate  Net  Tax\nTotal  7.09  1.42"
+
+
+@pytest.mark.parametrize(("first", "total"), [("20.00", 8.51), ("7.09", 8.51), ("8.50", 8.5)])
+async def test_an_amount_with_another_label_than_the_fields_is_looked_for_again(tmp_path, first, total):
+    replies = {"total": first}, {"entry": "Total sales 8.51"}, {"total": "8.51"}
+    found, step, model = await extracted(tmp_path, *replies, text=TILL, schema={"total": "number"})
+    is_rounded = first == "8.50"
+    assert found == {"total": total} and len(model.calls) == (1 if is_rounded else 3)
+    assert step.warnings == ["in.txt: total was found only at a second look."] * (not is_rounded)
+
+
+@pytest.mark.parametrize(("verdict", "is_doubted"), [("no", True), ("yes", False)])
+async def test_an_amount_that_stands_in_for_a_missing_one_is_doubted(tmp_path, verdict, is_doubted):
+    step = make_step(tmp_path, {"in.txt": TILL}, Replies({"deposit": "20.00"}, same_amount=verdict).model)
+    await call(extract, step, path="in.txt", schema={"deposit": "number"})
+    assert step.warnings == ['in.txt: deposit is labelled "Cash", so it may be something else.'] * is_doubted
+
+
+@pytest.mark.parametrize(("meant", "day"), [("own", "2026-05-23"), ("other", None)])
+async def test_only_the_documents_own_date_is_looked_for_again_after_a_null(tmp_path, meant, day):
+    replies = Replies({"day": None, "cash": "20.00"}, {"day": "23/05/26"}, which_date=meant)
+    step = make_step(tmp_path, {"in.txt": TILL}, replies.model)
+    found = json.loads(await call(extract, step, path="in.txt", schema={"day": "date", "cash": "number"}))
+    assert found["day"] == day and len(replies.calls) == 1 + bool(day)

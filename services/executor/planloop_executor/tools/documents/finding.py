@@ -11,7 +11,7 @@ from planloop_contracts.words import spells
 from planloop_executor.tools.documents.batches import judge_one
 from planloop_executor.tools.documents.fields import Field, Type
 from planloop_executor.tools.documents.items import part_size
-from planloop_executor.tools.documents.rivals import Labelled, labels_of, rival_amounts, rivals_of
+from planloop_executor.tools.documents.second_opinions import SecondOpinions
 from planloop_executor.tools.documents.source import Cell, Source
 from planloop_executor.tools.documents.values import WORD
 from planloop_executor.tools.texts.passages import split_passages
@@ -24,7 +24,6 @@ Cells = dict[str, Cell]
 _MAX_PARTS = 6
 _TOKENS_FOR_A_FIELD, _TOKENS_FOR_A_LIST = 80, 1500
 _MAX_CANDIDATES = 100
-_OPENING_CHARACTERS = 120
 _NO_VALUE = ("", "null", "none", "n/a", "-")
 _TYPE_WORDS: dict[str, Type] = {"text": "text", "amount": "number", "date": "date", "currency": "currency"}
 """Offered the word "number", a small model gives it for an invoice's number too."""
@@ -83,8 +82,7 @@ class _Reading:
         self._cells: Cells = {}
         self._unsound: list[Field] = []
         self._overlooked: set[Field] = set()
-        self._amounts: dict[Field, list[str]] = {}
-        self._by_label: dict[Field, Labelled | None] = {}
+        self._opinions = SecondOpinions(step, source.text, self._text)
         # A model that must also name the heading and the other party keeps them apart, or shows that it cannot.
         kinds, names = {field.kind for field in fields}, {field.name for field in fields}
         others = [other for kind, other in _OTHER_PARTY.items() if kind in kinds and other.kind not in kinds]
@@ -92,7 +90,9 @@ class _Reading:
         self._contrasts = [field for field in contrasts if field.name not in names]
 
     async def cells(self) -> Cells:
-        return (await ask_checked(self._step.model, self._read, self._check, tries=2)).value
+        cells = (await ask_checked(self._step.model, self._read, self._check, tries=2)).value
+        # This earns no second try, at which a model would give up an amount that was right.
+        return {each.name: await self._opinions.on_an_unnamed_amount(each, cells[each.name]) for each in self._fields}
 
     async def _read(self, this: Try) -> Cells:
         """A second try asks only for what was unsound, and for a date or a number among those that are there."""
@@ -106,9 +106,9 @@ class _Reading:
             lines = _lines_naming(field, self._text) if field in self._overlooked else []
             # Free to give null again, a small model does. What it picks from these lines is marked for review.
             beside = [each for each in candidates if each and any(each in line for line in lines)]
-            if amounts := self._amounts.get(field):
+            if amounts := self._opinions.rival_amounts.get(field):
                 self._overlooked.add(field)
-                schemas[field.name] = {"enum": list(dict.fromkeys(amounts))}
+                schemas[field.name] = {"enum": amounts}
             elif 0 < len(candidates) <= _MAX_CANDIDATES:
                 is_there = await self._must_be_a_date_here(field)
                 schemas[field.name] = {"enum": beside or [*candidates, *[None] * (not is_there)]}
@@ -119,8 +119,7 @@ class _Reading:
                 cell = replace(cell, doubt=cell.doubt or "was found only at a second look")
             self._cells[field.name] = cell
         cells = {field: _with_rate(field, self._with_confusion(field)) for field in self._fields}
-        cells = {field: await self._with_party(field, cell) for field, cell in cells.items()}
-        return {field.name: await self._with_rival(field, cell) for field, cell in cells.items()}
+        return {field.name: await self._opinions.on(field, cell) for field, cell in cells.items()}
 
     async def _check(self, cells: Cells) -> list[Finding]:
         findings = {}
@@ -141,12 +140,8 @@ class _Reading:
 
     async def _must_be_a_date_here(self, field: Field) -> bool:
         """Whether it is the document's own date, and there are dates. A small model passes over one with no label."""
-        if field.kind != "date" or not await asyncio.to_thread(self._source.candidates, "date"):
-            return False
-        prompt, choices = load_prompt(__package__, "which_date").fill(field=field.name), ("own", "other")
-        return bool(
-            await judge_one(self._step, "date", field.name, lambda: self._step.model.choose(prompt, choices)) == "own"
-        )
+        has_dates = field.kind == "date" and bool(await asyncio.to_thread(self._source.candidates, "date"))
+        return has_dates and await self._opinions.is_the_documents_date(field)
 
     def _with_confusion(self, field: Field) -> Cell:
         """Doubts a party's name that the model also gave for the heading, or for the other party."""
@@ -159,52 +154,6 @@ class _Reading:
                         cell, doubt=f"may be the document's {'heading' if other == _HEADING else other.kind}"
                     )
         return cell
-
-    async def _with_party(self, field: Field, cell: Cell) -> Cell:
-        """Doubts a party's name that has the other party's label, and not its own. A small model swaps the two."""
-        if field.kind not in _OTHER_PARTY or not cell.value:
-            return cell
-        labels = {await _party_at(self._step, label): label for label in labels_of(str(cell.value), self._text)}
-        if (other := _OTHER_PARTY[field.kind].kind) in labels and field.kind not in labels:
-            return replace(cell, doubt=f'is labelled "{labels[other]}", so it may be the {other}')
-        return cell
-
-    async def _with_rival(self, field: Field, cell: Cell) -> Cell:
-        """Doubts a date, a reference or an amount if the model, shown just the labels, takes another for the field."""
-        if field.kind == "number" and isinstance(value := cell.value, int | float) and not cell.calculation:
-            rivals = await asyncio.to_thread(rival_amounts, value, field.name, self._text)
-            self._amounts[field] = [each.written for each in rivals]
-        elif field.kind in ("date", "text") and isinstance(value := cell.value, str):
-            rivals = await asyncio.to_thread(rivals_of, value, field.name, self._text, is_date=field.kind == "date")
-        else:
-            return cell
-        if not rivals:
-            return cell
-        if field not in self._by_label:
-            try:
-                self._by_label[field] = await self._choose(field, rivals)
-            except PlanloopError as error:
-                if error.code != "bad_output":
-                    raise
-                self._by_label[field] = None
-        if (chosen := self._by_label[field]) and chosen.has(value):
-            return cell
-        label = next((each.label for each in rivals if each.has(value) and each.label), "").rstrip(":")
-        if not chosen and spells(label, field.name):
-            return cell
-        doubt = f'is labelled "{label}"' if label else "has no label of its own"
-        doubt += f', and may rather be "{chosen}"' if chosen else ", so it may be another"
-        return replace(cell, doubt=" and ".join(filter(None, [doubt, cell.doubt])))
-
-    async def _choose(self, field: Field, rivals: list[Labelled]) -> Labelled | None:
-        entries, opening = {str(each): each for each in rivals}, " ".join(self._source.text.split())
-        prompt = load_prompt(__package__, "which_rival").fill(
-            opening=opening[:_OPENING_CHARACTERS], entries="\n".join(entries), field=field.describe()
-        )
-        # Among amounts, some are labelled as the field is.
-        schema = object_of(entry={"enum": [*entries, *[None] * (field.kind != "number")]})
-        said: Any = await self._step.model.ask_json(prompt, schema, max_tokens=2 * _TOKENS_FOR_A_FIELD)
-        return entries.get(said["entry"])
 
     async def _cell(self, field: Field, given: Any) -> Cell:
         source = self._source
@@ -239,15 +188,6 @@ class _Reading:
         given = json_in(reply.text, {"type": "object"})
         assert isinstance(given, dict)
         return {name: value for name, value in given.items() if name in schemas}
-
-
-async def _party_at(step: StepContext, label: str) -> str | None:
-    """Whose name follows that label."""
-    prompt = load_prompt(__package__, "which_party").fill(label=label)
-    party: str | None = await judge_one(
-        step, "party", label, lambda: step.model.choose(prompt, [*_OTHER_PARTY, "none"])
-    )
-    return party
 
 
 def _grounded(given: Any, field: Field, source: Source) -> Cell:

@@ -45,13 +45,17 @@ def rivals_of(value: str, name: str, text: str, *, is_date: bool) -> list[Labell
 
 def rival_amounts(value: float, name: str, text: str) -> list[Labelled]:
     """The value's own places, and the amounts that are labelled as the field is. Empty if it is among those."""
-    found = list(dict.fromkeys(_amounts(text)))
+    found = amounts_in(text)
     named = [each for each in found if spells(each.label, name)][:_MOST_RIVALS]
     amounts = (float(amount) for each in named for amount in readings(each.written).values())
     if not named or any(math.isclose(amount, abs(value), rel_tol=_ROUNDING) for amount in amounts):
         return []
     own = [each for each in found if each.has(value)][:_MOST_RIVALS]
     return [each for each in found if each in own or each in named]
+
+
+def amounts_in(text: str) -> list[Labelled]:
+    return list(dict.fromkeys(_amounts(text)))
 
 
 def labels_of(name: str, text: str) -> list[str]:

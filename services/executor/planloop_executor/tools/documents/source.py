@@ -19,7 +19,7 @@ from planloop_workspace.documents.model import Document
 
 _LETTERS = "A-Za-z\u00c0-\u052f"
 """Of the scripts that put spaces between words, as Chinese and Japanese do not."""
-_CODE = re.compile(r"[^\W\d][-/_]\d")
+_CODE = re.compile(r"[^\W\d][-/_0]\d")
 _SHARED_SIGNS = ("$", "¥", "kr", "kr.")
 _MAX_DATES = 200
 _QUOTED_CHARACTERS = 100
