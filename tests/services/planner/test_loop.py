@@ -105,6 +105,7 @@ async def test_prose_a_cut_reply_and_an_unknown_tool_are_each_refused_by_name(tm
         ([READ, step("s", "save_table", path="pets.csv", table="{{r}}")], "would overwrite pets.csv"),
         ([step("w", "write_file", path="docs/a.md", text="x")], "docs/a.md is read-only"),
         ([step("r", "read_file", path="complaints.txt")], "did you mean complaint.txt"),
+        ([step("r", "grep", pattern="lead", path="letters/*.txt")], r"did you mean \*.txt"),
     ],
 )
 async def test_a_refused_plan_never_stands(tmp_path, written, finding):

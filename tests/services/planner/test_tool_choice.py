@@ -228,9 +228,13 @@ async def test_an_answer_in_words_is_not_saved_as_a_table(tmp_path):
     await second_try(tmp_path, "A list of the walkers", wrong, right)
 
 
-async def test_a_table_that_would_be_made_up_is_extracted_from_the_documents(tmp_path):
+@pytest.mark.parametrize(
+    "first",
+    [step("q", "ask", prompt="Write the totals"), step("q", "extract_table", path="bills/*.txt", columns=["total"])],
+)
+async def test_a_table_from_no_real_file_is_extracted_from_the_documents(tmp_path, first):
     wanted, bills = {"wanted": [{"make": "top.csv"}]}, {"a.txt": "Total: 4", "b.txt": "Total: 5"}
-    wrong = wanted | steps(step("q", "ask", prompt="Write the totals"), SAVE)
+    wrong = wanted | steps(first, SAVE)
     save = step("b", "save_table", path="top.csv", table="{{a}}")
     right = wanted | steps(step("a", "extract_table", path="./", columns=["total"]), save)
     assert not (await second_try(tmp_path, "The totals, as a sheet", wrong, right, bills)).warnings

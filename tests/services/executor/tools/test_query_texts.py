@@ -151,3 +151,9 @@ async def test_a_list_may_come_with_facts_for_each_item(tmp_path):
     reply = "Facts: It is led by Mona Lund.\nAnswer: Mona Lund\nFacts: It is led by Hugo Dunn.\nAnswer: Hugo Dunn"
     text, _, step = await answered(tmp_path, "Who leads a project?", reply, files=NOTES)
     assert text == "Mona Lund\nHugo Dunn" and {"heron.md", "egret.md"} <= {each[0] for each in quoted(step)}
+
+
+async def test_a_small_figure_is_quoted_where_it_follows_the_words_of_the_fact(tmp_path):
+    files = {"rules.txt": "We open at 5.\n\nCompassionate leave\nOn a relative's death, staff get 5 off."}
+    _, _, step = await answered(tmp_path, "How long?", "Facts: Compassionate leave is 5.\nAnswer: 5", files=files)
+    assert "staff get 5 off" in str(quoted(step)) and "We open" not in str(quoted(step))
