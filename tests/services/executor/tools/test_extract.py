@@ -296,3 +296,12 @@ async def test_only_the_documents_own_date_is_looked_for_again_after_a_null(tmp_
     step = make_step(tmp_path, {"in.txt": TILL}, replies.model)
     found = json.loads(await call(extract, step, path="in.txt", schema={"day": "date", "cash": "number"}))
     assert found["day"] == day and len(replies.calls) == 1 + bool(day)
+
+
+def test_labels_side_by_side_each_get_the_value_below():
+    canvas = Canvas(data := io.BytesIO())
+    for x, texts in ((50, ["Bill to:", "Birch Ltd", "Ely"]), (300, ["From:", "Alder & Co", "Hull"])):
+        for row, text in enumerate(texts):
+            canvas.drawString(x, 700 - 16 * row, text)
+    canvas.save()
+    assert laid_out(data.getvalue(), "a.pdf") == ["Bill to: Birch Ltd | From: Alder & Co\nEly | Hull"]
