@@ -9,6 +9,7 @@ Aid = Literal[
     "act_first",
     "whole_goal",
     "parts",
+    "separately",
     "closing",
     "links",
     "values",

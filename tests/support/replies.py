@@ -15,6 +15,8 @@ APART = {
     "which_party": "none",
     "which_date": "other",
     "same_amount": "yes",
+    "separate": "",
+    "columns": "none",
     "action": "",
     "last_question": "none",
 }

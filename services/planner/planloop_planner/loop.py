@@ -17,6 +17,7 @@ from planloop_planner.turns import ending
 from planloop_planner.turns.asking import ask_for_turn
 from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.replies import ENDINGS, Form, Turn
+from planloop_planner.turns.separately import for_the_file_owed, part_by_part
 from planloop_planner.turns.sources import guide_of
 from planloop_planner.turns.steps import answers_the_goal, code_step, kept_steps
 from planloop_runtime.inference.checked import NoSoundReply
@@ -61,6 +62,8 @@ async def _turn(job: PlanJob, bounds: Bounds) -> Turn:
     if job.model.profile.has("closing") and ending.seems_done(job):
         with suppress(NoSoundReply):
             closing = await ending.ask_to_close(job, may_go_on="steps" in forms)
+    if closing is None and bounds == AUTO and "steps" in forms:
+        return await for_the_file_owed(job) or await part_by_part(await ask_for_turn(job, forms), job)
     if closing is None:
         return await ask_for_turn(job, forms, bounds.steps_a_turn)
     if "steps" in forms and (unread := ending.seen_in_part(closing, job)):

@@ -1,5 +1,7 @@
 """A small model's choice of a tool that does not fit the files, or of a file that the goal does not mean."""
 
+import json
+
 import pytest
 
 from planloop_contracts.schemas import violation
@@ -12,6 +14,7 @@ from tests.support.replies import Replies
 TWO = FILES | {"old.csv": "name,kind,kg\nRex,dog,28\n"}
 CHANGE = step("c", "change_table", path="pets.csv", request="{{goal}}")
 REPORT = step("w", "write_report", path="pets.pdf", request="{{goal}}", results=["{{q}}"])
+BILLS = {"a.txt": "Total: 4", "b.txt": "Total: 5"}
 TELL = {"wanted": [{"tell": "it"}]}
 
 
@@ -233,11 +236,8 @@ async def test_an_answer_in_words_is_not_saved_as_a_table(tmp_path):
     [step("q", "ask", prompt="Write the totals"), step("q", "extract_table", path="bills/*.txt", columns=["total"])],
 )
 async def test_a_table_from_no_real_file_is_extracted_from_the_documents(tmp_path, first):
-    wanted, bills = {"wanted": [{"make": "top.csv"}]}, {"a.txt": "Total: 4", "b.txt": "Total: 5"}
-    wrong = wanted | steps(first, SAVE)
-    save = step("b", "save_table", path="top.csv", table="{{a}}")
-    right = wanted | steps(step("a", "extract_table", path="./", columns=["total"]), save)
-    assert not (await second_try(tmp_path, "The totals, as a sheet", wrong, right, bills)).warnings
+    wrong = {"wanted": [{"make": "top.csv"}]} | steps(first, SAVE)
+    assert not (await second_try(tmp_path, "The totals, as a sheet", wrong, extracting("total"), BILLS)).warnings
 
 
 async def test_the_rows_of_several_tables_are_saved_and_not_their_names(tmp_path):
@@ -249,3 +249,24 @@ async def test_the_rows_of_several_tables_are_saved_and_not_their_names(tmp_path
 async def test_a_report_on_its_own_result_is_held_to_that_of_the_query(tmp_path):
     own = REPORT | {"args": REPORT["args"] | {"results": ["{{q}}", "{{w}}"]}}
     await second_try(tmp_path, "A page", *({"wanted": [{"make": "pets.pdf"}]} | steps(QUERY, w) for w in (own, REPORT)))
+
+
+def extracting(*columns):
+    save = step("b", "save_table", path="top.csv", table="{{a}}")
+    return {"wanted": [{"make": "top.csv"}]} | steps(step("a", "extract_table", path="./", columns=[*columns]), save)
+
+
+async def test_a_table_that_is_strung_together_from_documents_is_extracted_from_them(tmp_path):
+    reading = (step(name, "read_file", path=f"{name}.txt") for name in "ab")
+    wrong = {"wanted": [{"make": "top.csv"}]} | steps(
+        *reading, step("w", "write_file", path="top.csv", text="{{a}} {{b}}")
+    )
+    await second_try(tmp_path, "The totals, as a sheet", wrong, extracting("total"), BILLS)
+
+
+@pytest.mark.parametrize(("named", "is_lacking"), [("shop; total", True), ("town; total", False), ("total", False)])
+async def test_a_column_that_the_goal_names_is_not_left_out(tmp_path, named, is_lacking):
+    replies = Replies(extracting("total"), columns=named)
+    planned = await next_turn(job_of(tmp_path, "A sheet with each shop and total", replies, BILLS))
+    assert planned.warnings == ['The table has no column for "shop".'] * is_lacking
+    assert ('["shop", "total"]' in json.dumps(replies.calls[-1].json_schema)) == is_lacking

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
-from planloop_planner.turns.checks.gathering import check_extraction, check_names_as_rows
+from planloop_planner.turns.checks.gathering import check_columns, check_extraction, check_names_as_rows, glues_a_table
 from planloop_planner.turns.checks.merging import check_merge
 from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
 from planloop_planner.turns.checks.narrowing import (
@@ -40,9 +40,10 @@ async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_s
         or [*check_names_as_rows(turn, job)]
     )
     own = [*faults(turn, job), *check_size(turn, job, most_steps)]
-    if own and not course and (extraction := [*check_extraction(turn, job, look)]):
+    if (own or glues_a_table(turn, job)) and not course and (extraction := [*check_extraction(turn, job, look)]):
         # What was wrong with the other way has no bearing on this one, but it still refuses the reply.
         course, own = extraction, [Finding(each.hint, each.warning) for each in own]
+    course = course or ([] if own else await _all(check_columns(turn, job)))
     if course:
         return [*course, *own]
     # These cost a call, which is spent only on steps that are otherwise sound.

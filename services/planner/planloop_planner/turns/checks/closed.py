@@ -8,6 +8,8 @@ from planloop_runtime.prompts import Prompt, load_prompt
 
 _GOAL_CHARACTERS = 800
 _LIST_TOKENS = 60
+_REQUESTS_TOKENS = 160
+_REQUESTS = r"[^\n]{1,240}(\n[^\n]{1,240}){0,2}"
 
 
 def question_on(goal: str, name: str, **blanks: str) -> Prompt:
@@ -21,6 +23,16 @@ async def ask_for_list(job: PlanJob, name: str, entry: str) -> list[str]:
         return (await job.model.ask(prompt, role="plan", max_tokens=_LIST_TOKENS, pattern=f"{entry}(; {entry})*")).text
 
     return (await _once(job, name, ask)).split(";")
+
+
+async def ask_for_requests(job: PlanJob) -> list[str]:
+    """The goal, as up to three requests that each stand alone."""
+
+    async def ask(prompt: Prompt) -> str:
+        reply = await job.model.ask(prompt, role="plan", max_tokens=_REQUESTS_TOKENS, pattern=_REQUESTS)
+        return "" if reply.truncated else reply.text
+
+    return list(filter(None, map(str.strip, (await _once(job, "separate", ask)).splitlines())))
 
 
 async def either(job: PlanJob, name: str, **blanks: str) -> str:

@@ -1,20 +1,25 @@
 """One table from many files. A small model reads them one by one, lists them, or makes its rows up."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from pydantic import JsonValue
 
 from planloop_contracts.plan import Step
+from planloop_contracts.words import share_of, spells
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
+from planloop_planner.turns.checks.closed import ask_for_list
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import files_made, guide_of, table_querier
 from planloop_planner.turns.steps import paths_in, result_of
 from planloop_workspace.tables.formats import is_table_only
+
+_COLUMNS = "columns"
+_COLUMN = r"[^;\n]{1,40}"
 
 
 def check_extraction(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing]:
@@ -34,6 +39,36 @@ def check_extraction(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing
     hint = f"get the rows with {extractor}, from all the documents"
     warning = f"The rows of {made[0]} are not extracted from the documents, so check them."
     yield _then_saved(Narrowing(hint, warning, begins=Step(id="a", tool=extractor, args=given)), made[0], turn, job)
+
+
+def glues_a_table(turn: Turn, job: PlanJob) -> bool:
+    """Whether a step saves a table that it strings together from several results, of which none is a table's."""
+    of_tables = {step.id for step in (*job.finished, *turn.steps) if guide_of(step, job).tables}
+    savers = (step for step in turn.steps if any(map(is_table_only, files_made(step, job))))
+    return job.model.profile.terse and any(
+        len(read := set(s.steps_read())) > 1 and not read & of_tables for s in savers
+    )
+
+
+async def check_columns(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
+    """As it plans an extraction, a small model leaves out a column that the goal names."""
+    step = next((each for each in turn.steps if guide_of(each, job).extracts), turn.steps[0])
+    columns = step.args.get(_COLUMNS)
+    if job.finished or not (
+        guide_of(step, job).extracts and isinstance(columns, list) and job.model.profile.has("parts")
+    ):
+        return
+    named = [
+        each for each in map(str.strip, await ask_for_list(job, "columns", _COLUMN)) if each and spells(job.goal, each)
+    ]
+    planned = " ".join(map(str, columns))
+    if len(named) > len(columns) and (lacking := [each for each in named if not share_of(each, planned)]):
+        begins = Step(id="a", tool=step.tool, args=step.args | {_COLUMNS: list[JsonValue](named)})
+        narrowing = Narrowing(
+            f"{_COLUMNS} lacks {lacking[0]}", f'The table has no column for "{lacking[0]}".', begins=begins
+        )
+        saved = [path for each in turn.steps if step.id in each.steps_read() for path in files_made(each, job)]
+        yield _then_saved(narrowing, saved[0], turn, job) if saved else replace(narrowing, fewest_steps=1)
 
 
 def check_names_as_rows(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
