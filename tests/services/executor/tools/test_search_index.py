@@ -90,5 +90,5 @@ async def test_without_the_model_search_goes_by_words_and_warns_only_when_it_fin
     with serve_hub(monkeypatch, {}) as hub:
         assert b"45p" in await call(search, found, query="mileage")
         await call(search, missed, query="father died")
-    assert (found.warnings, found.evidence[0].conditions, len(hub.requests)) == ([], [WORDS_ONLY], 1)
+    assert (found.warnings, found.evidence[0].notes, len(hub.requests)) == ([], [WORDS_ONLY], 1)
     assert missed.nothing and f"models install {SEARCH_MODEL.name}" in missed.warnings[0]

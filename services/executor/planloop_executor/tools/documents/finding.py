@@ -112,7 +112,12 @@ class _Reading:
             elif 0 < len(candidates) <= _MAX_CANDIDATES:
                 is_there = await self._must_be_a_date_here(field)
                 schemas[field.name] = {"enum": beside or [*candidates, *[None] * (not is_there)]}
-        self._given |= await self._ask(this, fields, schemas)
+        text = self._text
+        # While it sees the name that it first gave, a small model gives it again.
+        for field, name in self._opinions.other_parties.items():
+            self._overlooked.add(field)
+            text = text.replace(name, "...")
+        self._given |= await self._ask(this, text, fields, schemas)
         for field in self._fields:
             cell = await self._cell(field, self._given.get(field.name))
             if field in self._overlooked and cell.value is not None:
@@ -134,7 +139,8 @@ class _Reading:
                 self._overlooked.add(field)
                 findings[field] = Finding(f"A line of the document names the {field.name}. Look again.", field.name)
             elif cell != self._cells[field.name]:
-                findings[field] = Finding(f"{field.name} {cell.doubt}: {given!r}. Look again.", field.name)
+                seen = "" if field in self._opinions.other_parties else f": {given!r}"
+                findings[field] = Finding(f"{field.name} {cell.doubt}{seen}. Look again.", field.name)
         self._unsound = list(findings)
         return list(findings.values())
 
@@ -167,7 +173,7 @@ class _Reading:
         """Empty unless the model names a town that the document holds."""
         try:
             said = await self._ask(
-                Try(self._step.model), _WHEREABOUTS, {f.name: f.reply_schema() for f in _WHEREABOUTS}
+                Try(self._step.model), self._text, _WHEREABOUTS, {f.name: f.reply_schema() for f in _WHEREABOUTS}
             )
         except PlanloopError as error:
             if error.code != "bad_output":
@@ -176,9 +182,9 @@ class _Reading:
         town = await asyncio.to_thread(_grounded, said.get("town"), _WHEREABOUTS[0], self._source)
         return str(said.get("country")).upper() if town.value else ""
 
-    async def _ask(self, this: Try, fields: Sequence[Field], schemas: dict[str, Any]) -> dict[str, Any]:
+    async def _ask(self, this: Try, text: str, fields: Sequence[Field], schemas: dict[str, Any]) -> dict[str, Any]:
         described, remark = ", ".join(field.describe() for field in fields), " ".join(this.hints)
-        prompt = load_prompt(__package__, "extract").fill(document=self._text, fields=described, remark=remark)
+        prompt = load_prompt(__package__, "extract").fill(document=text, fields=described, remark=remark)
         tokens = sum(_TOKENS_FOR_A_LIST if field.parts else _TOKENS_FOR_A_FIELD for field in fields)
         options: dict[str, Any] = {"max_tokens": tokens + _TOKENS_FOR_A_FIELD, **this.options}
         reply = await this.model.ask(prompt, json_schema=object_of(**schemas), **options)

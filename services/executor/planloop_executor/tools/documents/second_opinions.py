@@ -26,6 +26,8 @@ class SecondOpinions:
     def __init__(self, step: StepContext, document: str, part: str) -> None:
         self.rival_amounts: dict[Field, list[str]] = {}
         """For a field whose amount has rivals: those and its own, as they are written."""
+        self.other_parties: dict[Field, str] = {}
+        """For a field that was given the other party's name: that name."""
         self._step = step
         self._opening = " ".join(document[: 10 * _OPENING_CHARACTERS].split())[:_OPENING_CHARACTERS]
         self._text = part
@@ -66,6 +68,7 @@ class SecondOpinions:
         labels = labels_of(str(cell.value), self._text)
         by_party = {await self._ask("which_party", (*_OTHER_PARTY, "none"), label=each): each for each in labels}
         if (other := _OTHER_PARTY[field.kind]) in by_party and field.kind not in by_party:
+            self.other_parties[field] = str(cell.value)
             return replace(cell, doubt=cell.doubt or f'is labelled "{by_party[other]}", so it may be the {other}')
         return cell
 

@@ -118,7 +118,7 @@ class Rounds:
         for passage, sentences in quotations.items():
             step.evidence.append(Evidence(files=[passage.path], place=passage.place, quotation="\n".join(sentences)))
         votes = {"agreed": answer.agreed, "candidates": answer.candidates} if answer.candidates > 1 else {}
-        method = Evidence(query=answer.calculation, conditions=[WORDS_ONLY] * self._by_words_only)
+        method = Evidence(query=answer.calculation, notes=[WORDS_ONLY] * self._by_words_only)
         if (method := method.model_copy(update=votes)) != Evidence():
             step.evidence.append(method)
         if answer.agreed == 1 < answer.candidates:

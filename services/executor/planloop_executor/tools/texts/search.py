@@ -37,7 +37,7 @@ async def search(step: StepContext, query: str) -> str:
     for passage in found:
         step.cite(passage.path, passage.place)
     files = list(dict.fromkeys(passage.path for passage in found))
-    step.evidence.append(Evidence(files=files, conditions=[] if library.embedder else [WORDS_ONLY]))
+    step.evidence.append(Evidence(files=files, notes=[] if library.embedder else [WORDS_ONLY]))
     return "\n\n".join(f"{passage.path}, {passage.place}:\n{passage.text}" for passage in found)
 
 
