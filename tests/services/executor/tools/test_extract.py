@@ -305,3 +305,10 @@ def test_labels_side_by_side_each_get_the_value_below():
             canvas.drawString(x, 700 - 16 * row, text)
     canvas.save()
     assert laid_out(data.getvalue(), "a.pdf") == ["Bill to: Birch Ltd | From: Alder & Co\nEly | Hull"]
+
+
+@pytest.mark.parametrize(("verdict", "offered"), [("no", ["8.51"]), ("yes", ["8.51", "20.00"])])
+async def test_an_amount_that_its_label_rules_out_is_not_offered_again(tmp_path, verdict, offered):
+    replies = Replies({"total": "20.00"}, {"entry": "Total sales 8.51"}, {"total": "8.51"}, same_amount=verdict)
+    await call(extract, make_step(tmp_path, {"in.txt": TILL}, replies.model), path="in.txt", schema={"total": "number"})
+    assert replies.calls[-1].json_schema["properties"]["total"] == {"enum": offered}

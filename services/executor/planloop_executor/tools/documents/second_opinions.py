@@ -25,7 +25,7 @@ class SecondOpinions:
 
     def __init__(self, step: StepContext, document: str, part: str) -> None:
         self.rival_amounts: dict[Field, list[str]] = {}
-        """For a field whose amount has rivals: those and its own, as they are written."""
+        """For a field whose amount has rivals: as they are written, with its own unless its label rules that out."""
         self.other_parties: dict[Field, str] = {}
         """For a field that was given the other party's name: that name."""
         self._step = step
@@ -40,7 +40,8 @@ class SecondOpinions:
             return await self._on_party(field, cell)
         if field.kind == "number" and isinstance(value, int | float) and not cell.calculation:
             rivals = await asyncio.to_thread(rival_amounts, value, field.name, self._text)
-            self.rival_amounts[field] = list(dict.fromkeys(each.written for each in rivals))
+            is_out = rivals and await self._are_of_other_things([r.label for r in rivals if r.has(value)], field)
+            self.rival_amounts[field] = [each.written for each in rivals if not (is_out and each.has(value))]
         elif field.kind in ("date", "text") and isinstance(value, str):
             rivals = await asyncio.to_thread(rivals_of, value, field.name, self._text, is_date=field.kind == "date")
         else:
@@ -52,16 +53,21 @@ class SecondOpinions:
         if field.kind != "number" or not isinstance(value := cell.value, int | float) or cell.doubt or cell.calculation:
             return cell
         amounts = await asyncio.to_thread(amounts_in, self._text)
-        labels = [each.label for each in amounts if each.has(value)][:_MOST_LABELS]
-        if not labels or any(share_of(field.name, label) for label in labels):
+        labels = [each.label for each in amounts if each.has(value)]
+        if not await self._are_of_other_things(labels, field):
             return cell
-        for label in labels:
-            if await self._ask("same_amount", ("yes", "no"), label=label, field=field.name) != "no":
-                return cell
         return replace(cell, doubt=f'is labelled "{labels[0].rstrip(": ")}", so it may be something else')
 
     async def is_the_documents_date(self, field: Field) -> bool:
         return await self._ask("which_date", ("own", "other"), field=field.name) == "own"
+
+    async def _are_of_other_things(self, labels: list[str], field: Field) -> bool:
+        if not labels or any(share_of(field.name, label) for label in labels):
+            return False
+        for label in labels[:_MOST_LABELS]:
+            if await self._ask("same_amount", ("yes", "no"), label=label, field=field.name) != "no":
+                return False
+        return True
 
     async def _on_party(self, field: Field, cell: Cell) -> Cell:
         """Doubts a name that has the other party's label, and not its own."""
@@ -69,7 +75,7 @@ class SecondOpinions:
         by_party = {await self._ask("which_party", (*_OTHER_PARTY, "none"), label=each): each for each in labels}
         if (other := _OTHER_PARTY[field.kind]) in by_party and field.kind not in by_party:
             self.other_parties[field] = str(cell.value)
-            return replace(cell, doubt=cell.doubt or f'is labelled "{by_party[other]}", so it may be the {other}')
+            return replace(cell, doubt=f'is labelled "{by_party[other]}", so it may be the {other}')
         return cell
 
     async def _among(self, rivals: list[Labelled], field: Field, cell: Cell, value: str | float) -> Cell:
