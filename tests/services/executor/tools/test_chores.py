@@ -368,3 +368,11 @@ async def test_a_new_row_with_no_value_from_the_request_is_doubted(tmp_path, ask
     step = make_step(tmp_path, {"stock.csv": STOCK}, Replies("INSERT INTO stock VALUES ('Fig', 9)").model)
     await call(change_table, step, path="stock.csv", request=asked)
     assert step.warnings == ["The new row Fig, 9 is not in your request; check it."] * is_doubted
+
+
+async def test_with_no_match_at_the_top_the_model_is_not_sent_into_a_subfolder(tmp_path):
+    replies = Replies(
+        "delete in ./, by type: SELECT path FROM files WHERE suffix = '.log'", depth="here: non-recursive"
+    )
+    said = await call(tidy_files, make_step(tmp_path, FOLDER, replies.model), request="only the logs here can go")
+    assert said.startswith(b"Nothing was changed") and "very folder" not in "".join(replies.questions)

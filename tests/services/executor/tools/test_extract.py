@@ -312,3 +312,10 @@ async def test_an_amount_that_its_label_rules_out_is_not_offered_again(tmp_path,
     replies = Replies({"total": "20.00"}, {"entry": "Total sales 8.51"}, {"total": "8.51"}, same_amount=verdict)
     await call(extract, make_step(tmp_path, {"in.txt": TILL}, replies.model), path="in.txt", schema={"total": "number"})
     assert replies.calls[-1].json_schema["properties"]["total"] == {"enum": offered}
+
+
+@pytest.mark.parametrize("line", ["VAT  8.00", "VAT 20%  EUR 8.00", "The VAT of 8.00 is due at once", "VAT | 8.00"])
+async def test_an_amount_under_the_fields_own_name_has_no_rival(tmp_path, line):
+    document = {"text": f"{line}\nTotal with VAT  48.00", "schema": {"vat": "number"}}
+    found, step, model = await extracted(tmp_path, {"vat": "8.00"}, **document)
+    assert (found, step.warnings, len(model.calls)) == ({"vat": 8}, [], 1)

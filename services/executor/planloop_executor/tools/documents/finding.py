@@ -108,7 +108,7 @@ class _Reading:
             beside = [each for each in candidates if each and any(each in line for line in lines)]
             if amounts := self._opinions.rival_amounts.get(field):
                 self._overlooked.add(field)
-                schemas[field.name] = {"enum": list(dict.fromkeys(amounts))}
+                schemas[field.name] = {"enum": amounts}
             elif 0 < len(candidates) <= _MAX_CANDIDATES:
                 is_there = await self._must_be_a_date_here(field)
                 schemas[field.name] = {"enum": beside or [*candidates, *[None] * (not is_there)]}

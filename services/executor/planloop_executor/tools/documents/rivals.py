@@ -14,6 +14,7 @@ _REFERENCE = re.compile(r"(?<![\w/-])(?<!\d[.,])(?=[\w/-]{0,40}\d)\w[\w/-]{1,40}
 _BETWEEN_CELLS = re.compile(r"[|\t]|  ")
 _LABEL_WORDS = 5
 _LETTERS_OF_A_SIGN = 3
+"""Beside a figure, so few are a currency, a unit or a tax code."""
 _MOST_RIVALS = 8
 _ROUNDING = 0.01
 """The share by which a sum may be rounded for paying."""
@@ -81,21 +82,20 @@ def _labelled(text: str, is_date: bool) -> Iterator[Labelled]:
 
 
 def _amounts(text: str) -> Iterator[Labelled]:
-    """Each that ends a cell, and is alone after its label. A row of several is part of a table."""
+    """Each with the words before it. One with a bare figure in the next cell is part of a table, and is left out."""
     for cells, place, _ in _cells(text):
-        found = max(numbers_in(cells[place]), key=lambda each: each.end(), default=None)
-        if not found or _has_word(cells[place][found.end() :]):
+        if any(numbers_in(each) and _letters(each) <= _LETTERS_OF_A_SIGN for each in cells[place + 1 : place + 2]):
             continue
-        before = cells[place][: found.start()]
-        label = before if _has_word(before) or not place else cells[place - 1]
-        is_in_a_row = any(not _has_word(each) and numbers_in(each) for each in cells[place + 1 : place + 2])
-        if _has_word(label) and not is_in_a_row:
-            yield Labelled(label.strip()[-80:], found[0])
+        for found in numbers_in(cells[place]):
+            label = cells[place][: found.start()]
+            if place and _letters(label) <= _LETTERS_OF_A_SIGN:
+                label = f"{cells[place - 1]} {label}"
+            if _letters(label):
+                yield Labelled(label.strip()[-80:], found[0])
 
 
-def _has_word(text: str) -> bool:
-    """Fewer letters are a currency, a unit or a tax code."""
-    return sum(map(str.isalpha, text)) > _LETTERS_OF_A_SIGN
+def _letters(text: str) -> int:
+    return sum(map(str.isalpha, text))
 
 
 def _cells(text: str) -> Iterator[tuple[list[str], int, list[str]]]:

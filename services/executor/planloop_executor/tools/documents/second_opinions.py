@@ -40,8 +40,7 @@ class SecondOpinions:
             return await self._on_party(field, cell)
         if field.kind == "number" and isinstance(value, int | float) and not cell.calculation:
             rivals = await asyncio.to_thread(rival_amounts, value, field.name, self._text)
-            is_out = rivals and await self._are_of_other_things([r.label for r in rivals if r.has(value)], field)
-            self.rival_amounts[field] = [each.written for each in rivals if not (is_out and each.has(value))]
+            self.rival_amounts[field] = await self._still_open(rivals, field, cell, value) if rivals else []
         elif field.kind in ("date", "text") and isinstance(value, str):
             rivals = await asyncio.to_thread(rivals_of, value, field.name, self._text, is_date=field.kind == "date")
         else:
@@ -60,6 +59,16 @@ class SecondOpinions:
 
     async def is_the_documents_date(self, field: Field) -> bool:
         return await self._ask("which_date", ("own", "other"), field=field.name) == "own"
+
+    async def _still_open(self, rivals: list[Labelled], field: Field, cell: Cell, value: float) -> list[str]:
+        """The value is out if its label means something else, or it is one of a row of figures under the name."""
+        own, others = ([each for each in rivals if each.has(value) == is_own] for is_own in (True, False))
+        if own:
+            is_out = await self._are_of_other_things([each.label for each in own], field)
+        else:
+            is_out = spells(cell.quotation or "", field.name)
+        kept = [] if is_out else [own[0].written if own else str(value)]
+        return list(dict.fromkeys([*(each.written for each in others), *kept]))
 
     async def _are_of_other_things(self, labels: list[str], field: Field) -> bool:
         if not labels or any(share_of(field.name, label) for label in labels):

@@ -4,6 +4,7 @@ import posixpath
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import Code
+from planloop_contracts.words import mentions
 from planloop_executor.support.voting import ask_and_vote
 from planloop_executor.tools.files.tidying import checks
 from planloop_executor.tools.files.tidying.file_table import TOP, folders_of, overview
@@ -50,7 +51,8 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         homes = {posixpath.dirname(old) or TOP for old, _ in tidying.pairs}
         if homes <= {line.folder} or not step.model.profile.has("votes") or await is_recursive():
             return tidying
-        if line.folder not in homes:
+        # The query itself may have named the folder.
+        if line.folder not in homes and (common := posixpath.commonpath(homes)) and mentions(request, common):
             hint = "Subfolders are to be left out. Before the colon, name the very folder that the files are in."
             raise PlanloopError("bad_output", hint)
         return await _tried(step, line.action, line.code(is_recursive=False))
