@@ -44,8 +44,8 @@ class Guide(Message):
     """Given a whole goal, its result is the answer as a person would want it."""
     verbatim: bool = False
     """Where it is all that a goal wants, its result is the answer. A small model garbles it in retelling it."""
-    extracts: bool = False
-    """It makes a table with a row for each document."""
+    extracts: str | None = None
+    """If it makes a table with a row for each document, the argument that lists the columns."""
     reports: bool = False
     """It writes a document around earlier steps' tables, and draws its charts."""
     advanced: tuple[str, ...] = ()

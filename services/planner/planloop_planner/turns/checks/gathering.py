@@ -18,7 +18,6 @@ from planloop_planner.turns.sources import files_made, guide_of, table_querier
 from planloop_planner.turns.steps import paths_in, result_of
 from planloop_workspace.tables.formats import is_table_only
 
-_COLUMNS = "columns"
 _COLUMN = r"[^;\n]{1,40}"
 
 
@@ -53,22 +52,18 @@ def glues_a_table(turn: Turn, job: PlanJob) -> bool:
 async def check_columns(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
     """As it plans an extraction, a small model leaves out a column that the goal names."""
     step = next((each for each in turn.steps if guide_of(each, job).extracts), turn.steps[0])
-    columns = step.args.get(_COLUMNS)
-    if job.finished or not (
-        guide_of(step, job).extracts and isinstance(columns, list) and job.model.profile.has("parts")
-    ):
+    columns = step.args.get(argument := guide_of(step, job).extracts or "")
+    if job.finished or step.steps_read() or not (isinstance(columns, list) and job.model.profile.has("parts")):
         return
-    named = [
-        each for each in map(str.strip, await ask_for_list(job, "columns", _COLUMN)) if each and spells(job.goal, each)
-    ]
-    planned = " ".join(map(str, columns))
-    if len(named) > len(columns) and (lacking := [each for each in named if not share_of(each, planned)]):
-        begins = Step(id="a", tool=step.tool, args=step.args | {_COLUMNS: list[JsonValue](named)})
-        narrowing = Narrowing(
-            f"{_COLUMNS} lacks {lacking[0]}", f'The table has no column for "{lacking[0]}".', begins=begins
-        )
+    listed = map(str.strip, await ask_for_list(job, "columns", _COLUMN))
+    named = [each for each in listed if each and spells(job.goal, each)]
+    lacking = [each for each in named if not share_of(each, " ".join(map(str, columns)))]
+    if lacking and len(named) > len(columns):
+        begins = Step(id="a", tool=step.tool, args=step.args | {argument: list[JsonValue](named)})
+        hint, warning = f"{argument} lacks {lacking[0]}", f'The table has no column for "{lacking[0]}".'
+        narrowing = Narrowing(hint, warning, fewest_steps=1, begins=begins)
         saved = [path for each in turn.steps if step.id in each.steps_read() for path in files_made(each, job)]
-        yield _then_saved(narrowing, saved[0], turn, job) if saved else replace(narrowing, fewest_steps=1)
+        yield _then_saved(narrowing, saved[0], turn, job) if saved else narrowing
 
 
 def check_names_as_rows(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
