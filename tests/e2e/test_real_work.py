@@ -36,6 +36,8 @@ async def test_a_folder_becomes_a_table_and_only_a_mended_file_is_read_again(cli
     read = []
 
     def reply(request):
+        if "total" not in wanted_fields(request):
+            return "total"
         if "enum" in wanted_fields(request)["total"]:
             return json.dumps({"total": "amount"})
         read.append(re.search(r"Total\W+(\d+)", request["messages"][-1]["content"])[1])
