@@ -307,9 +307,10 @@ async def test_a_rearranging_that_cuts_rows_off_is_doubted(tmp_path):
 )
 async def test_a_star_in_a_like_is_refused_however_often_it_comes(tmp_path, where, hint):
     replies = Replies(f"delete: SELECT path FROM files WHERE {where}")
+    files = FOLDER | {"5*txt": ""}
     with pytest.raises(PlanloopError, match="LIKE knows no"):
-        await call(tidy_files, step := make_step(tmp_path, FOLDER, replies.model), request="all but *txt can go")
-    assert hint in replies.questions[1] and step.files.manifest.keys() == FOLDER.keys()
+        await call(tidy_files, step := make_step(tmp_path, files, replies.model), request="all but *txt can go")
+    assert hint in replies.questions[1] and step.files.manifest.keys() == files.keys()
 
 
 async def test_words_that_prove_to_be_about_names_leave_no_subfolder_out(tmp_path):

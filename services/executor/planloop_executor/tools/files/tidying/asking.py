@@ -46,7 +46,7 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         if line.folder not in folders:
             hint = f"There is no folder {line.folder}. Name the one that the files are in now."
             raise PlanloopError("bad_output", hint)
-        checks.refuse_stars(step, line.query)
+        checks.refuse_stars(line.query)
         tidying = await _tried(step, line.action, line.code(is_recursive=True))
         homes = {posixpath.dirname(old) or TOP for old, _ in tidying.pairs}
         if homes <= {line.folder} or not step.model.profile.has("votes") or await is_recursive():

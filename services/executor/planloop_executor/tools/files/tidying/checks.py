@@ -18,10 +18,8 @@ from planloop_workspace.changing.statements import condition_of, sql_of
 _WORDED = ("name", "stem", "suffix", "content")
 
 
-def refuse_stars(step: StepContext, query: exp.Expr) -> None:
+def refuse_stars(query: exp.Expr) -> None:
     """People write *.csv, and a model copies that into LIKE. After NOT, such a pattern would take every file."""
-    if any("*" in path for path in step.files.own):
-        return
     for test in query.find_all(exp.Like, exp.ILike):
         if "*" in test.expression.name and "content" not in columns_in(test):
             glob = sql_of(exp.Glob(this=test.this.copy(), expression=test.expression.copy()))
