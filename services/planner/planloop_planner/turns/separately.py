@@ -54,7 +54,7 @@ async def for_the_file_owed(job: PlanJob) -> Turn | None:
 
 
 async def _requests(job: PlanJob) -> list[str]:
-    """None unless there are several, and they keep to the goal's words."""
+    """Empty unless there are several, and they keep to the goal's words."""
     if not job.model.profile.has("separately") or job.goal != job.request.goal.strip():
         return []
     requests = await ask_for_requests(job)

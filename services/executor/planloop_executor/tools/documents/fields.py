@@ -54,6 +54,10 @@ class Field:
         return {"type": ["string", "null"]}
 
 
+OTHER_PARTY = {"issuer": Field("addressed to", "recipient"), "recipient": Field("issued by", "issuer")}
+"""For each party's kind, a field for the other one."""
+
+
 def parse_schema(schema: JsonValue) -> tuple[Field, dict[str, Any] | None]:
     """The record to fill, and the JSON Schema that it must then satisfy, if one was given."""
     if isinstance(schema, str):

@@ -9,7 +9,7 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import object_of
 from planloop_contracts.words import spells
 from planloop_executor.tools.documents.batches import judge_one
-from planloop_executor.tools.documents.fields import Field, Type
+from planloop_executor.tools.documents.fields import OTHER_PARTY, Field, Type
 from planloop_executor.tools.documents.items import part_size
 from planloop_executor.tools.documents.second_opinions import SecondOpinions
 from planloop_executor.tools.documents.source import Cell, Source
@@ -28,7 +28,6 @@ _NO_VALUE = ("", "null", "none", "n/a", "-")
 _TYPE_WORDS: dict[str, Type] = {"text": "text", "amount": "number", "date": "date", "currency": "currency"}
 """Offered the word "number", a small model gives it for an invoice's number too."""
 _HEADING = Field("kind of document", "text")
-_OTHER_PARTY = {"issuer": Field("addressed to", "recipient"), "recipient": Field("issued by", "issuer")}
 _WHEREABOUTS = (Field("town", "text", "of its issuer"), Field("country", "text", "that town's two-letter code"))
 
 
@@ -37,7 +36,7 @@ async def with_kinds(step: StepContext, record: Field) -> Field:
     if not (unknown := tuple(field for field in record.parts if field.kind == "text")):
         return record
     described = replace(record, parts=unknown).describe()
-    kinds = {f.name: {"enum": [*(["text"] if f.is_typed else _TYPE_WORDS), *_OTHER_PARTY]} for f in unknown}
+    kinds = {f.name: {"enum": [*(["text"] if f.is_typed else _TYPE_WORDS), *OTHER_PARTY]} for f in unknown}
     prompt = load_prompt(__package__, "field_kinds").fill(fields=described)
 
     async def ask(this: Try) -> Any:
@@ -85,8 +84,8 @@ class _Reading:
         self._opinions = SecondOpinions(step, source.text, self._text)
         # A model that must also name the heading and the other party keeps them apart, or shows that it cannot.
         kinds, names = {field.kind for field in fields}, {field.name for field in fields}
-        others = [other for kind, other in _OTHER_PARTY.items() if kind in kinds and other.kind not in kinds]
-        contrasts = [_HEADING, *others] if kinds & _OTHER_PARTY.keys() else []
+        others = [other for kind, other in OTHER_PARTY.items() if kind in kinds and other.kind not in kinds]
+        contrasts = [_HEADING, *others] if kinds & OTHER_PARTY.keys() else []
         self._contrasts = [field for field in contrasts if field.name not in names]
 
     async def cells(self) -> Cells:
@@ -152,9 +151,9 @@ class _Reading:
     def _with_confusion(self, field: Field) -> Cell:
         """Doubts a party's name that the model also gave for the heading, or for the other party."""
         cell = self._cells[field.name]
-        if field.kind in _OTHER_PARTY and cell.value:
+        if field.kind in OTHER_PARTY and cell.value:
             for other in (*self._contrasts, *self._fields):
-                is_rival = other == _HEADING or other.kind == _OTHER_PARTY[field.kind].kind
+                is_rival = other == _HEADING or other.kind == OTHER_PARTY[field.kind].kind
                 if is_rival and _words(cell.value) == _words(self._given.get(other.name)):
                     return replace(
                         cell, doubt=f"may be the document's {'heading' if other == _HEADING else other.kind}"

@@ -8,13 +8,12 @@ from planloop_contracts.base import PlanloopError
 from planloop_contracts.schemas import object_of
 from planloop_contracts.words import share_of, spells
 from planloop_executor.tools.documents.batches import judge_one
-from planloop_executor.tools.documents.fields import Field
+from planloop_executor.tools.documents.fields import OTHER_PARTY, Field
 from planloop_executor.tools.documents.rivals import Labelled, amounts_in, labels_of, rival_amounts, rivals_of
 from planloop_executor.tools.documents.source import Cell
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 
-_OTHER_PARTY = {"issuer": "recipient", "recipient": "issuer"}
 _OPENING_CHARACTERS = 120
 _ENTRY_TOKENS = 160
 _MOST_LABELS = 4
@@ -36,7 +35,7 @@ class SecondOpinions:
     async def on(self, field: Field, cell: Cell) -> Cell:
         """With a doubt, if the document may have a better value."""
         value = cell.value
-        if field.kind in _OTHER_PARTY and value:
+        if field.kind in OTHER_PARTY and value:
             return await self._on_party(field, cell)
         if field.kind == "number" and isinstance(value, int | float) and not cell.calculation:
             rivals = await asyncio.to_thread(rival_amounts, value, field.name, self._text)
@@ -81,8 +80,8 @@ class SecondOpinions:
     async def _on_party(self, field: Field, cell: Cell) -> Cell:
         """Doubts a name that has the other party's label, and not its own."""
         labels = labels_of(str(cell.value), self._text)
-        by_party = {await self._ask("which_party", (*_OTHER_PARTY, "none"), label=each): each for each in labels}
-        if (other := _OTHER_PARTY[field.kind]) in by_party and field.kind not in by_party:
+        by_party = {await self._ask("which_party", (*OTHER_PARTY, "none"), label=each): each for each in labels}
+        if (other := OTHER_PARTY[field.kind].kind) in by_party and field.kind not in by_party:
             self.other_parties[field] = str(cell.value)
             return replace(cell, doubt=f'is labelled "{by_party[other]}", so it may be the {other}')
         return cell

@@ -43,10 +43,8 @@ def check_extraction(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing
 def glues_a_table(turn: Turn, job: PlanJob) -> bool:
     """Whether a step saves a table that it strings together from several results, of which none is a table's."""
     of_tables = {step.id for step in (*job.finished, *turn.steps) if guide_of(step, job).tables}
-    savers = (step for step in turn.steps if any(map(is_table_only, files_made(step, job))))
-    return job.model.profile.terse and any(
-        len(read := set(s.steps_read())) > 1 and not read & of_tables for s in savers
-    )
+    saved = (set(step.steps_read()) for step in turn.steps if any(map(is_table_only, files_made(step, job))))
+    return job.model.profile.terse and any(len(results) > 1 and not results & of_tables for results in saved)
 
 
 async def check_columns(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
@@ -62,7 +60,7 @@ async def check_columns(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
         begins = Step(id="a", tool=step.tool, args=step.args | {argument: list[JsonValue](named)})
         hint, warning = f"{argument} lacks {lacking[0]}", f'The table has no column for "{lacking[0]}".'
         narrowing = Narrowing(hint, warning, fewest_steps=1, begins=begins)
-        saved = [path for each in turn.steps if step.id in each.steps_read() for path in files_made(each, job)]
+        saved = _made_from(step, turn, job)
         yield _then_saved(narrowing, saved[0], turn, job) if saved else narrowing
 
 
@@ -70,13 +68,18 @@ def check_names_as_rows(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
     """To join tables, a small model lists their files and saves that list."""
     first, guide = turn.steps[0], guide_of(turn.steps[0], job)
     globs = [path for path in paths_in(first, guide.reads) if "*" in path and is_table_only(path)]
-    saved = [path for step in turn.steps if first.id in step.steps_read() for path in files_made(step, job)]
+    saved = _made_from(first, turn, job)
     gives_rows = guide.request or guide.tables or guide.by_lines or not job.model.profile.has("checklist")
     if globs and saved and is_table_only(saved[0]) and not gives_rows and (query := table_querier(job)):
         hint = f"step {first.id} gives only the files' names; for their rows, use {query.name}"
         warning = f"The model first meant to save just the names of {globs[0]}, so check what {saved[0]} holds."
         begins = Step(id="a", tool=query.name, args={query.guide.reads[0]: [globs[0]]})
         yield _then_saved(Narrowing(hint, warning, begins=begins, lingers=True), saved[0], turn, job)
+
+
+def _made_from(source: Step, turn: Turn, job: PlanJob) -> list[str]:
+    """The files that the turn makes from that step's result."""
+    return [path for step in turn.steps if source.id in step.steps_read() for path in files_made(step, job)]
 
 
 def _then_saved(narrowing: Narrowing, path: str, turn: Turn, job: PlanJob) -> Narrowing:
