@@ -17,6 +17,7 @@ APART = {
     "same_amount": "yes",
     "separate": "",
     "columns": "none",
+    "criterion": "its details",
     "action": "",
     "last_question": "none",
 }

@@ -91,7 +91,7 @@ class Prompts(Versions):
 
     async def _packaged(self) -> Mapping[str, str]:
         packages = {service.module.partition(".")[0] for service in entry_points(group="planloop.services")}
-        specs = map(find_spec, [*packages, "planloop_memory"])
+        specs = map(find_spec, [*packages, "planloop_memory", "planloop_runtime"])
         folders = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
         return {path.stem: path.read_text("utf-8") for folder in folders for path in folder.rglob("prompts/*.toml")}
 

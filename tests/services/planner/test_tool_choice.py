@@ -270,3 +270,41 @@ async def test_a_column_that_the_goal_names_is_not_left_out(tmp_path, named, is_
     planned = await next_turn(job_of(tmp_path, "A sheet with each shop and total", replies, BILLS))
     assert planned.warnings == ['The table has no column for "shop".'] * is_lacking
     assert ('["shop", "total"]' in json.dumps(replies.calls[-1].json_schema)) == is_lacking
+
+
+MAILS = {"in/a.txt": "It came broken.", "in/b.txt": "Thank you!"}
+LIST = {"wanted": [{"make": "list.csv"}]}
+SAVED = step("b", "save_table", path="list.csv", table="{{a}}")
+
+
+@pytest.mark.parametrize(
+    ("first", "criterion"),
+    [
+        (step("a", "grep", pattern="gripe", path="in/"), "whether it is a gripe"),
+        (step("a", "extract_table", path="in/", columns=["gripe", "praise"]), "whether it is gripe / praise"),
+    ],
+)
+async def test_texts_that_are_wanted_for_their_meaning_are_each_judged(tmp_path, first, criterion):
+    right = LIST | steps(step("a", "label_rows", path="in/", question="{{goal}}"), SAVED)
+    goal = "gripe or praise, in list.csv"
+    planned = await second_try(tmp_path, goal, LIST | steps(first, SAVED), right, MAILS, criterion=criterion)
+    assert not planned.warnings
+
+
+@pytest.mark.parametrize(
+    ("first", "criterion"),
+    [
+        (step("a", "grep", pattern="gripe", path="in/"), "whether it contains gripe"),
+        (step("a", "extract_table", path="in/", columns=["sender", "date"]), "whether it is a gripe"),
+    ],
+)
+async def test_a_search_for_words_and_an_extraction_of_named_columns_stand(tmp_path, first, criterion):
+    replies = Replies(LIST | steps(first, SAVED), criterion=criterion)
+    planned = await next_turn(job_of(tmp_path, "sender and date of each gripe, in list.csv", replies, MAILS))
+    assert (planned.plan.steps[0].tool, planned.warnings) == (first["tool"], [])
+
+
+async def test_a_table_is_searched_by_a_query_so_that_its_rows_can_be_saved(tmp_path):
+    wrong = LIST | steps(step("a", "grep", pattern="dog", path="pets.csv"), SAVED)
+    right = LIST | steps(step("a", "query_table", path="pets.csv", question="Rows with dog"), SAVED)
+    await second_try(tmp_path, "rows with dog, in list.csv", wrong, right)

@@ -72,7 +72,7 @@ def values_of(table: TypedTable) -> list[list[Value]]:
 
 def table_in(text: str) -> TypedTable:
     """A column gets a type only if all of it has it, and nothing is lost by that, so that codes stay as they are."""
-    if records := _records_in(text):
+    if records := _records_in(text) or _items_in(text):
         return _table_of(records)
     header, *rows = _markdown_rows(text) or _rows_in(text)
     kinds = [_kind_of({row[place] for row in rows} - {""}) for place in range(len(header))]
@@ -93,6 +93,15 @@ def _records_in(text: str) -> list[dict[str, object]]:
             )
             if items and all(isinstance(item, dict) and item for item in items):
                 return list(map(flat, items))
+    return []
+
+
+def _items_in(text: str) -> list[dict[str, object]]:
+    """A JSON list of plain values, such as the names of files."""
+    with suppress(ValueError, RecursionError):
+        items = json.loads(text)
+        if isinstance(items, list) and not any(isinstance(item, dict | list) for item in items):
+            return [{"item": item} for item in items]
     return []
 
 

@@ -14,13 +14,18 @@ _WORDS_OF_A_SENTENCE = 4
 
 
 def are_sentences(cells: Sequence[str]) -> bool:
-    """Whether most of them are, as comments are. Names and titles have more capitals."""
+    """Whether most are phrases and some are sentences, as comments are."""
+    lengths = list(map(_words_of_prose, cells))
+    has_sentences = sum(length >= _WORDS_OF_A_SENTENCE for length in lengths) >= len(cells) / 4
+    return has_sentences and sum(length > 1 for length in lengths) > max(len(cells) / 2, 1)
 
-    def is_sentence(cell: str) -> bool:
-        words = [word for word in cell.split() if word[0].isalpha()]
-        return len(words) >= _WORDS_OF_A_SENTENCE and sum(word[0].isupper() for word in words) <= len(words) / 2
 
-    return sum(map(is_sentence, cells)) > max(len(cells) / 2, 1)
+def _words_of_prose(cell: str) -> int:
+    """0 for a name or a title, which has more capitals. In a script with no spaces, a word has about two signs."""
+    words = [word for word in cell.split() if word[0].isalpha()]
+    if sum(word[0].isupper() for word in words) > len(words) / 2:
+        return 0
+    return max(len(words), sum(unicodedata.east_asian_width(sign) == "W" for sign in cell) // 2)
 
 
 def cell_text(value: object) -> str:

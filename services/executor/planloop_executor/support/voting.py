@@ -27,6 +27,7 @@ async def ask_and_vote(
     """`ask_checked` for a statement. With the aid `votes` a second is drawn, and two more if their effects differ.
 
     `run` works out what a statement would do, and changes nothing. One that fails or is doubted has no vote.
+    An `effect` of None takes no vote, as where each sample would have the model read every row again.
     Samples are worse than the first statement, so they replace it only if all three agree, or it is a sample too.
     """
     written: list[tuple[Try, str]] = []
@@ -37,7 +38,7 @@ async def ask_and_vote(
 
     checked = await ask_checked(model, ask, check, code="sql_error")
     last, first = written[-1]
-    if checked.warnings or not last.model.profile.has("votes"):
+    if checked.warnings or effect(checked.value) is None or not last.model.profile.has("votes"):
         return checked
     sound, votes = {first: checked.value}, [first]
 

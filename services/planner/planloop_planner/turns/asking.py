@@ -43,8 +43,8 @@ async def ask_for_turn(
     async def ask(attempt: Try) -> Turn:
         nonlocal requested
         profile = attempt.model.profile
-        offered = offer(job, look, profile, requested)
         holding = in_force(narrowings, spent) if profile.has("act_first") else []
+        offered = offer(job, look, profile, requested, {each.begins.tool for each in narrowings if each.begins})
         must_act = any(each.fewest_steps for each in holding)
         allowed: list[Form] = [form for form in forms if not (must_act and form in ("cannot", "question"))]
         owed = file_owed(job) if attempt.number == 0 and "steps" in forms and profile.has("checklist") else None

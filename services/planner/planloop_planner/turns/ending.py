@@ -16,7 +16,7 @@ from planloop_planner.turns.checklist import undelivered
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.prompt import describe_goal, describe_progress, is_cut
 from planloop_planner.turns.replies import Form, Turn, read_turn, text_form
-from planloop_planner.turns.sources import guide_of, table_querier
+from planloop_planner.turns.sources import guide_of, judges_items, table_querier
 from planloop_planner.turns.steps import acts, brief, code_step, kept_steps, rests_on_nothing, result_of
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
 from planloop_runtime.prompts import load_prompt
@@ -136,7 +136,8 @@ def _dropped_rows(answer: str, job: PlanJob) -> Iterator[Finding]:
         is_query = "tables" in guide.needs and not guide.writes
         if is_query and guide.request and step.args.get(guide.request) == job.goal_template:
             told = set(plain_words(answer))
-            rows = list(dict.fromkeys(job.request.results[step.id].text.splitlines()))
+            lines = job.request.results[step.id].text.splitlines()
+            rows = list(dict.fromkeys(lines[judges_items(guide) :]))
             left_out = [row for row in rows if not told.issuperset(plain_words(row))]
             if 0 < len(left_out) < len(rows) and "," not in rows[0]:
                 hint = f"it leaves out {brief(left_out[0], 60)}; write {result_of(step.id)} for the whole list"

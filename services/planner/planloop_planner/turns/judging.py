@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checks.gathering import check_columns, check_extraction, check_names_as_rows, glues_a_table
+from planloop_planner.turns.checks.meaning import check_words_for_meaning
 from planloop_planner.turns.checks.merging import check_merge
 from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
 from planloop_planner.turns.checks.narrowing import (
@@ -38,6 +39,7 @@ async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_s
         or [*check_merge(turn, job, look)]
         or [*check_report(turn, job)]
         or [*check_names_as_rows(turn, job)]
+        or await _all(check_words_for_meaning(turn, job, look))
     )
     own = [*faults(turn, job), *check_size(turn, job, most_steps)]
     if (own or glues_a_table(turn, job)) and not course and (extraction := [*check_extraction(turn, job, look)]):

@@ -38,6 +38,10 @@ def fills_templates(guide: Guide) -> bool:
     return "templates" in guide.called_for_by
 
 
+def judges_items(guide: Guide) -> bool:
+    return "remarks" in guide.called_for_by
+
+
 def files_made(step: Step, job: PlanJob) -> list[str]:
     return [workspace_path(path) for path in paths_in(step, guide_of(step, job).makes)]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from planloop_contracts.guidance import SKILL_TOOLS
@@ -31,8 +32,8 @@ class Offer:
         return [*self.standing, *self.ranked]
 
 
-def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "") -> Offer:
-    """`requested` is what the model wrote in asking for more tools."""
+def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "", advised: Collection[object] = ()) -> Offer:
+    """`requested` is what the model wrote in asking for more tools, and `advised` are those that a check has named."""
     applying = [
         _shown(tool, job, profile)
         for tool in sorted(job.tools.values(), key=lambda tool: tool.name)
@@ -47,7 +48,7 @@ def offer(job: PlanJob, look: Look, profile: Profile, requested: str = "") -> Of
     chosen = [
         *_best(candidates, job.goal, profile.ranked_tools),
         *(_best(others, requested, profile.ranked_tools) if requested else ()),
-        *(tool for tool in others if tool.name in used or tool.name in SKILL_TOOLS),
+        *(tool for tool in others if tool.name in (*used, *advised, *SKILL_TOOLS)),
     ]
     ranked = [tool for tool in others if tool in chosen]
     layers = {tool.name: _layer(tool.guide.called_for_by or tool.guide.needs, look) for tool in standing}

@@ -118,3 +118,7 @@ def test_text_never_becomes_a_formula_and_signs_survive():
     written = ["'=HYPERLINK(1)", "'@SUM(1)", "'+cmd|x", "'-2+3", *cells[4:]]
     assert new_file("t.csv", table_in("\n".join(["v", *cells]))).decode().splitlines()[1:] == written
     assert guarded_csv('a,b\n"=x,y",=A1\n=B1,-3\n', "t.csv", before="=A1") == "a,b\n\"'=x,y\",=A1\n'=B1,-3\n"
+
+
+def test_a_json_list_of_names_is_saved_as_a_column():
+    assert new_file("t.csv", table_in('["in/a.txt","b, c.txt",null]')) == b'item\nin/a.txt\n"b, c.txt"\n""\n'

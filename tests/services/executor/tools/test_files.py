@@ -76,3 +76,8 @@ async def test_no_tool_reaches_outside_the_workspace(tmp_path, outside):
 async def test_grep_takes_several_paths(tmp_path):
     step = make_step(tmp_path, {"a.txt": "one", "b.txt": "one", "c/d.txt": "one"})
     assert await call(grep, step, pattern="one", path=["c", "a.txt", "a.*"]) == b"a.txt:1:one\nc/d.txt:1:one"
+
+
+async def test_grep_with_no_match_finds_nothing_so_that_no_file_is_made_of_its_message(tmp_path):
+    step = make_step(tmp_path, {"a.txt": "one"})
+    assert await call(grep, step, pattern="two") == b"No line matches 'two'." and step.nothing

@@ -95,3 +95,24 @@ async def test_comments_that_repeat_leave_room_for_as_many_labels(tmp_path):
     files = {"r.csv": "id,comment\n" + "".join(f"{number},it came late again\n" for number in range(12))}
     model = Replies({"labels": ["delivery", "price", "quality", "praise"]}, "delivery")
     assert b"delivery,12" in await call(label_rows, make_step(tmp_path, files, model.model), path="r.csv", question="?")
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "said"),
+    [
+        ({"r.csv": "id,text\n007,cold\n008,good tea\n"}, "r.csv", "1 of 2 rows:\nid,text\n008,good tea"),
+        ({"a.md": "cold", "b.md": "good tea"}, ".", "1 of 2 files:\nb.md"),
+    ],
+)
+async def test_a_request_for_some_of_the_items_gives_just_those(tmp_path, files, path, said):
+    replies = Replies("no", "yes", criterion="whether it is praise")
+    step = make_step(tmp_path, files, replies.model)
+    text = await call(label_rows, step, path=path, question="keep the praise")
+    assert text.decode() == f"Is it praise? Yes for these {said}" and len(step.table.rows) == 1
+    assert "label" not in step.table.columns and "(no 1, yes 1)" in step.warnings[0]
+
+
+async def test_where_no_item_is_picked_nothing_is_found(tmp_path):
+    step = make_step(tmp_path, {"a.md": "cold", "b.md": "wet"}, Replies("no", criterion="whether it is praise").model)
+    await call(label_rows, step, path=".", question="keep the praise")
+    assert step.nothing and step.table is None

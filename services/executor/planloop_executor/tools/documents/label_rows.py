@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from planloop_contracts.base import PlanloopError
-from planloop_contracts.phrases import listed
+from planloop_contracts.phrases import counted, listed
 from planloop_contracts.schemas import object_of
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.documents.batches import LONGEST_SECONDS, judge_each, judge_one
 from planloop_executor.tools.documents.items import Items, items_in, part_size
 from planloop_runtime.inference.checked import Finding, Try, ask_checked
+from planloop_runtime.inference.criterion import criterion_of
 from planloop_runtime.inference.tokens import estimate_tokens
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
@@ -19,6 +21,7 @@ from planloop_workspace.editing.model import TypedTable
 from planloop_workspace.tables.cells import csv_text
 
 OTHER = "other"
+YES, NO = "yes", "no"
 _MAX_LABELS, _MAX_PROPOSED = 100, 8
 _LARGE_BATCH = 40
 _SAMPLED_ITEMS, _SAMPLED_CHARACTERS = 200, 300
@@ -54,8 +57,8 @@ async def label_rows(
 ) -> str:
     """Answers a question with one label for each row of a table, or each document, and gives the count of each label.
 
-    With no labels, it proposes them from a sample, as a summary needs. The step's table is the rows with the new
-    column, for a query or `save_table`. `keep` leaves in it only the rows with these labels.
+    The step's table is the rows with the new column, for a query or `save_table`. `keep` leaves in it only the rows
+    with these labels. With no labels, it proposes them, or for a request that wants only some items, gives those.
     """
     given = _distinct(labels or [])
     if len(given) > _MAX_LABELS or not (question.strip() and column.strip()):
@@ -65,16 +68,16 @@ async def label_rows(
     items = await items_in(step, path, lines=True)
     if not any(texts := _texts(step, items)):
         return step.found_nothing(f"there are no {items.noun}s to judge")
+    if not given and (picking := await _picking_question(step, question)):
+        return await _picked(step, items, picking, texts)
     choices = given or await _proposed(step, question, _wordiest_cells(texts) if items.are_rows else texts)
     # One label alone would be every item's.
     choices = _distinct([*choices, OTHER]) if len(given) < 2 else choices
     # Asked a whole request of each item, a small model mislabels most.
     found = await labels_of(step, question if given or not step.model.profile.terse else "", choices, texts)
-    if failed := [items.name(index) for index, text in enumerate(texts) if text and not found[index]]:
-        step.warn(f"The model could not label {listed(failed, _NAMED_ITEMS)}; run the task again to retry just those.")
+    _account_for(step, items, texts, found)
     table = items.with_columns([(column.strip(), "text", found)])
     step.table = _only(table, [label in keep for label in found]) if keep else table
-    step.evidence.append(items.evidence(sum(map(bool, found))))
     counts = Counter(dict.fromkeys(given, 0))
     counts.update(found)
     if not given and counts[OTHER] > len(found) / 5:
@@ -82,6 +85,41 @@ async def label_rows(
     # Given bare counts, a small model may tell the second as the largest.
     rows = ([name or "(none)", count, round(100 * count / len(found))] for name, count in counts.most_common())
     return csv_text([[table.columns[-1], "count", "percent"], *rows])
+
+
+async def _picking_question(step: StepContext, request: str) -> str:
+    """Empty unless the request wants only some of the items."""
+
+    async def ask() -> str:
+        criterion = await criterion_of(request, step.model)
+        return criterion.question if criterion else ""
+
+    return str(await judge_one(step, "criterion", request, ask))
+
+
+async def _picked(step: StepContext, items: Items, question: str, texts: list[str]) -> str:
+    found = await labels_of(step, question, [YES, NO], texts)
+    _account_for(step, items, texts, found)
+    step.warn(remark_on(items.noun, question, [label for label, text in zip(found, texts, strict=True) if text]))
+    if YES not in found:
+        return step.found_nothing(f'the model said no to "{question}" for every {items.noun}')
+    step.table = _only(items.table, [label == YES for label in found])
+    count = f"{len(step.table.rows):,} of {counted(len(found), items.noun)}"
+    header = [step.table.columns] * (len(step.table.columns) > 1)
+    return f"{question} Yes for these {count}:\n{csv_text([*header, *step.table.shown])}"
+
+
+def remark_on(noun: str, question: str, found: Iterable[str]) -> str:
+    """For the person, where a result rests on the model's judgement. With no question, it was a choice of labels."""
+    counts = ", ".join(f"{label or 'no answer'} {count:,}" for label, count in Counter(found).most_common())
+    purpose = f'for "{question}"' if question else "to label it"
+    return f"The model read each {noun} {purpose} ({counts or 'no rows'}), so check its judgement."
+
+
+def _account_for(step: StepContext, items: Items, texts: list[str], found: list[str]) -> None:
+    if failed := [items.name(index) for index, text in enumerate(texts) if text and not found[index]]:
+        step.warn(f"The model could not label {listed(failed, _NAMED_ITEMS)}; run the task again to retry just those.")
+    step.evidence.append(items.evidence(sum(map(bool, found))))
 
 
 def _texts(step: StepContext, items: Items) -> list[str]:

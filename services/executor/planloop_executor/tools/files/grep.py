@@ -30,6 +30,7 @@ _CITED_FILES = 100
         listing="standing",
         needs=("files",),
         reads=("path",),
+        for_tables="query_table",
         by_lines=True,
         advanced=("ignore_case", "plain"),
     ),
@@ -59,6 +60,8 @@ async def grep(
     if count > len(shown):
         shown.append(f"And {count - len(shown):,} more lines.")
         step.warn(f"grep shows the first {_MAX_LINES} of {count:,} lines.")
+    if not shown:
+        step.found_nothing("no line matches")
     return "\n".join(shown) or f"No line matches {pattern[:200]!r}."
 
 

@@ -37,7 +37,7 @@ def check_extraction(turn: Turn, job: PlanJob, look: Look) -> Iterator[Narrowing
     given: dict[str, JsonValue] = {job.tools[extractor].guide.reads[0]: min(folders)} if len(folders) == 1 else {}
     hint = f"get the rows with {extractor}, from all the documents"
     warning = f"The rows of {made[0]} are not extracted from the documents, so check them."
-    yield _then_saved(Narrowing(hint, warning, begins=Step(id="a", tool=extractor, args=given)), made[0], turn, job)
+    yield then_saved(Narrowing(hint, warning, begins=Step(id="a", tool=extractor, args=given)), made[0], turn, job)
 
 
 def glues_a_table(turn: Turn, job: PlanJob) -> bool:
@@ -61,7 +61,7 @@ async def check_columns(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
         hint, warning = f"{argument} lacks {lacking[0]}", f'The table has no column for "{lacking[0]}".'
         narrowing = Narrowing(hint, warning, fewest_steps=1, begins=begins)
         saved = _made_from(step, turn, job)
-        yield _then_saved(narrowing, saved[0], turn, job) if saved else narrowing
+        yield then_saved(narrowing, saved[0], turn, job) if saved else narrowing
 
 
 def check_names_as_rows(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
@@ -74,7 +74,7 @@ def check_names_as_rows(turn: Turn, job: PlanJob) -> Iterator[Narrowing]:
         hint = f"step {first.id} gives only the files' names; for their rows, use {query.name}"
         warning = f"The model first meant to save just the names of {globs[0]}, so check what {saved[0]} holds."
         begins = Step(id="a", tool=query.name, args={query.guide.reads[0]: [globs[0]]})
-        yield _then_saved(Narrowing(hint, warning, begins=begins, lingers=True), saved[0], turn, job)
+        yield then_saved(Narrowing(hint, warning, begins=begins, lingers=True), saved[0], turn, job)
 
 
 def _made_from(source: Step, turn: Turn, job: PlanJob) -> list[str]:
@@ -82,7 +82,7 @@ def _made_from(source: Step, turn: Turn, job: PlanJob) -> list[str]:
     return [path for step in turn.steps if source.id in step.steps_read() for path in files_made(step, job)]
 
 
-def _then_saved(narrowing: Narrowing, path: str, turn: Turn, job: PlanJob) -> Narrowing:
+def then_saved(narrowing: Narrowing, path: str, turn: Turn, job: PlanJob) -> Narrowing:
     """With a second step, which saves the first one's table."""
     saves: tuple[Step, ...] = ()
     for name, tool in job.tools.items():

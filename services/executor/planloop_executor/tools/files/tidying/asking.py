@@ -1,6 +1,7 @@
 """Has the model write the query for a request in words."""
 
 import posixpath
+from collections.abc import Hashable
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.references import Code
@@ -11,6 +12,7 @@ from planloop_executor.tools.files.tidying.file_table import TOP, folders_of, ov
 from planloop_executor.tools.files.tidying.line import PATTERN, read_line
 from planloop_executor.tools.files.tidying.selection import DONE, Action, Tidying, columns_in, selected
 from planloop_runtime.inference.checked import Finding, Try
+from planloop_runtime.inference.criterion import criterion_of
 from planloop_runtime.prompts import load_prompt
 from planloop_runtime.worker.context import StepContext
 
@@ -27,13 +29,16 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         limits[:] = limits or [await _limit_on_depth(step, request)]
         return not limits[0]
 
+    is_for_meaning: bool | None = None
+
     async def write(attempt: Try) -> str:
         hints = [*([f"The action is {wanted}."] if wanted else []), *attempt.hints]
         hint = "".join(f"\nHint: {hint}" for hint in hints)
         profile = attempt.model.profile
         # A small model that has gone wrong goes on copying the paths that it is shown.
         files = shown.partition("\n")[0] if attempt.hints and profile.terse else shown
-        prompt = load_prompt(__package__, "tidy_files").fill(files=files, request=request, hint=hint)
+        template = load_prompt(__package__, "tidy_files").when(["meaning"] * bool(is_for_meaning or not profile.terse))
+        prompt = template.fill(files=files, request=request, hint=hint)
         tokens, pattern = profile.reply_tokens // 4, PATTERN if profile.terse else None
         reply = await attempt.model.ask(prompt, role="code", max_tokens=tokens, pattern=pattern, **attempt.options)
         step.log(f"{reply.text}\n")
@@ -58,6 +63,12 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         return await _tried(step, line.action, line.code(is_recursive=False))
 
     async def check(tidying: Tidying) -> list[Finding]:
+        nonlocal is_for_meaning
+        if step.model.profile.terse and (words := checks.words_in_content(step, tidying)):
+            is_for_meaning = bool(await criterion_of(request, step.model)) if is_for_meaning is None else is_for_meaning
+            if is_for_meaning:
+                warning = f"Only the files that hold the word {words!r} were taken; others may mean the same."
+                return [Finding("Words may differ. Have each file read, with judge(content, ...).", warning)]
         findings = await checks.on_names(step, tidying, request) or await checks.on_case(step, tidying)
         if not findings and step.model.profile.has("votes") and (deeper := await checks.missed_below(step, tidying)):
             hint = "Files in subfolders are meant too. Name the folder before the colon, and do not test it in WHERE."
@@ -69,20 +80,25 @@ async def ask_for_tidying(step: StepContext, request: str, wanted: Action | None
         return findings + (checks.on_effect(step, tidying) if tidying.pairs or not findings else [])
 
     earlier = len(step.warnings)
-    checked = await ask_and_vote(step.model, write, run, check, lambda each: (each.action, *each.pairs))
+    checked = await ask_and_vote(step.model, write, run, check, _effect)
     # Those so far are of files that some candidate tried to read.
-    passed_over = list(dict.fromkeys(step.warnings[earlier:])) * ("content" in columns_in(checked.value.query))
+    was_read = bool(checked.value.judgements) or "content" in columns_in(checked.value.query)
+    passed_over = list(dict.fromkeys(step.warnings[earlier:])) * was_read
     del step.warnings[earlier:]
     spared = [f'"{limit}" was taken to leave subfolders out; check that you meant that.' for limit in limits if limit]
     disputed = [_OTHER_ACTION.format(asked_for)] * (asked_for not in (None, checked.value.action))
-    for warning in dict.fromkeys([*passed_over, *spared, *disputed, *checked.warnings]):
+    for warning in dict.fromkeys([*checked.value.judgements, *passed_over, *spared, *disputed, *checked.warnings]):
         step.warn(warning)
     return checked.value
 
 
+def _effect(tidying: Tidying) -> Hashable:
+    return None if tidying.judgements else (tidying.action, *tidying.pairs)
+
+
 async def _tried(step: StepContext, action: Action, code: Code) -> Tidying:
     try:
-        return await selected(step, action, code)
+        return await selected(step, action, code, may_judge=True)
     except PlanloopError as error:
         if error.code not in ("sql_error", "file_exists", "file_not_found"):
             raise

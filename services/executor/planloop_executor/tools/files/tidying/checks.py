@@ -10,6 +10,7 @@ from planloop_contracts.phrases import clipped
 from planloop_contracts.words import mentions
 from planloop_executor.tools.files.tidying.file_table import TOP, below, folders_of
 from planloop_executor.tools.files.tidying.selection import DONE, Tidying, columns_in, pairs_from
+from planloop_executor.tools.tables.questions.meaning import MOST_TEXTS
 from planloop_executor.tools.tables.trees import conditions_in
 from planloop_runtime.inference.checked import Finding
 from planloop_runtime.worker.context import StepContext
@@ -25,6 +26,12 @@ def refuse_stars(query: exp.Expr) -> None:
             glob = sql_of(exp.Glob(this=test.this.copy(), expression=test.expression.copy()))
             is_negated = test.args.get("negate") or isinstance(test.parent, exp.Not)
             raise PlanloopError("bad_output", f"LIKE knows no *. Write {'NOT ' * bool(is_negated)}{glob}.")
+
+
+def words_in_content(step: StepContext, tidying: Tidying) -> str | None:
+    """The first words that the query seeks in the files, where they are few enough for the model to read instead."""
+    tests = (each for each in tidying.query.find_all(exp.Like, exp.ILike) if "content" in columns_in(each))
+    return next((each.expression.name.strip("%") for each in tests if len(step.files.own) <= MOST_TEXTS), None)
 
 
 def on_effect(step: StepContext, tidying: Tidying) -> list[Finding]:

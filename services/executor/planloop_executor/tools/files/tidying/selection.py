@@ -1,5 +1,6 @@
 """The files that a query selects, and their new paths. Nothing is changed yet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -11,6 +12,7 @@ from planloop_contracts.files import check_workspace
 from planloop_contracts.references import Code
 from planloop_executor.tools.files.tidying.file_table import FILES, file_table, folders_of
 from planloop_executor.tools.files.tidying.hidden import is_hidden, seeks_hidden
+from planloop_executor.tools.tables.questions.meaning import judgements_in, resolve_judgements
 from planloop_executor.tools.tables.sql import TableSource, open_tables
 from planloop_runtime.worker.context import StepContext
 from planloop_workspace.changing.statements import parse_statements, refused, sql_of
@@ -29,21 +31,26 @@ class Tidying:
     """The files, as the query saw them."""
     pairs: list[tuple[str, str]]
     """Old and new paths. A file that is deleted has an empty new one."""
+    judgements: Sequence[str] = ()
+    """A remark for each `judge` that the query had. It then holds for these very files only."""
 
     @property
     def misses_hidden(self) -> bool:
         return seeks_hidden(self.query) and not any(is_hidden(old) for old, _ in self.pairs)
 
 
-async def selected(step: StepContext, action: Action, code: Code) -> Tidying:
+async def selected(step: StepContext, action: Action, code: Code, *, may_judge: bool = False) -> Tidying:
     query, *others = parse_statements(code, datetime.now().astimezone())
     if others or not isinstance(query, exp.Query):
         raise refused("the query must be one SELECT")
-    table = await file_table(step, columns_in(query))
+    table, judgements = await file_table(step, columns_in(query)), list[str]()
+    if may_judge and judgements_in(query):
+        async with open_tables(step, {FILES: TableSource(FILES, [], table)}, for_questions=True) as database:
+            judgements = await resolve_judgements(query, step, database, noun="file")
     pairs = await pairs_from(step, action, query, table)
     if action != "delete":
         _refuse_collisions(step, action, pairs)
-    return Tidying(action, code, query, table, pairs)
+    return Tidying(action, code, query, table, pairs, judgements)
 
 
 def columns_in(query: exp.Expr) -> set[str]:

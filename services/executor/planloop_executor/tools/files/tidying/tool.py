@@ -45,7 +45,8 @@ async def tidy_files(
         tidying = await ask_for_tidying(step, request, action)
     else:
         raise PlanloopError("bad_arguments", "give a request in words, or an action and a query in SQL")
-    step.fixed_call = fixed_call(SAVED_TIDYING, tidying.code, action=tidying.action)
+    if not tidying.judgements:
+        step.fixed_call = fixed_call(SAVED_TIDYING, tidying.code, action=tidying.action)
     return await applied(step, tidying)
 
 

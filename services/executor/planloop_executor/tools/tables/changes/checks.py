@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from sqlglot import exp
 
 from planloop_contracts.words import share_of, spells
+from planloop_executor.tools.tables.questions.by_words import WordsCheck
 from planloop_executor.tools.tables.questions.checks import absent_values
 from planloop_executor.tools.tables.questions.context import Context, shown_value
 from planloop_executor.tools.tables.questions.likeness import is_in, resemblance, same_word, words_of
@@ -20,8 +21,7 @@ _DAY_CHARACTERS = 10
 
 async def findings_on_values(trees: Sequence[exp.Expr], context: Context, request: str) -> list[Finding]:
     """On the values that the first statement looks for, as later ones may look for new ones, and on all new values."""
-    first = trees[0]
-    query = selection(first, exp.Star()) if isinstance(first, exp.Update | exp.Delete) else first
+    query = _as_query(trees[0])
     found = [absent.finding for absent in await absent_values(query, context)]
     found += _days_as_midnights(query, context)
     found += (finding for tree in trees if isinstance(tree, exp.Create) for finding in _rearranging(tree))
@@ -29,6 +29,14 @@ async def findings_on_values(trees: Sequence[exp.Expr], context: Context, reques
         if table := context.database.tables.get(target_of(tree).name.lower()):
             found += [*_new_spellings(tree, table, request), *_rows_made_up(tree, request)]
     return found
+
+
+async def findings_on_words(trees: Sequence[exp.Expr], check: WordsCheck) -> list[Finding]:
+    return [finding for tree in trees if (finding := await check.finding_on(_as_query(tree)))]
+
+
+def _as_query(tree: exp.Expr) -> exp.Expr:
+    return selection(tree, exp.Star()) if isinstance(tree, exp.Update | exp.Delete) else tree
 
 
 def missing_source(sql: str, others: Collection[str]) -> str | None:

@@ -68,6 +68,8 @@ async def change_table(
         inputs = await reading(step, inputs, others, _likely(others, name, request, len(sources or ())))
         change, doubts = await ask_for_change(step, inputs, others, request)
     named = tables_named(change.trees)
+    if change.judgements:
+        return applied(step, change, doubts)
     step.fixed_call = fixed_call(
         SAVED_CHANGE,
         change.code,

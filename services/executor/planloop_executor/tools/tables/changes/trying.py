@@ -1,5 +1,6 @@
 """What statements would do to a file. Nothing is written yet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePosixPath
@@ -22,6 +23,8 @@ class Change:
     trees: list[exp.Expr]
     inputs: Inputs
     outcome: Outcome
+    judgements: Sequence[str] = ()
+    """A remark for each `judge` that it had. Its rows then hold for this very data only."""
 
 
 async def reading(step: StepContext, inputs: Inputs, others: dict[str, str], names: list[str]) -> Inputs:

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from planloop_contracts.base import PlanloopError
 from planloop_contracts.figures import unfounded_figures
+from planloop_executor.tools.tables.questions.by_words import ByWords, WordsCheck
 from planloop_executor.tools.tables.questions.checks import (
     NO_ROWS,
     AbsentValue,
@@ -19,7 +20,7 @@ from planloop_executor.tools.tables.questions.checks import (
 from planloop_executor.tools.tables.questions.context import Context
 from planloop_executor.tools.tables.questions.judging import Judge
 from planloop_executor.tools.tables.questions.likeness import is_in, words_of
-from planloop_executor.tools.tables.questions.meaning import judged, judgements_in
+from planloop_executor.tools.tables.questions.meaning import judgements_in, resolve_judgements
 from planloop_executor.tools.tables.questions.mending import mended, unknown_columns
 from planloop_executor.tools.tables.sql import QueryResult
 from planloop_executor.tools.tables.trees import column_in, conditions_in, parse, sql_in, text
@@ -60,6 +61,7 @@ class Candidates:
         self._step, self._context, self._question, self._notes = step, context, question, notes
         self._examples = examples
         self.judge = Judge(step.model, context, question)
+        self._words = WordsCheck(step.model, context, question)
         self.drawn: list[Candidate] = []
         self.reading: str | None = None
         """The model's answer from the rows that it was shown, with no query."""
@@ -90,7 +92,7 @@ class Candidates:
         if attempt.number:
             return self.best
         is_split = profile.has("votes") and not self.best.findings and self.support(self.best) < 2
-        is_faulty = any(not isinstance(each, RankedByRow) for each in self.best.findings)
+        is_faulty = any(not isinstance(each, RankedByRow | ByWords) for each in self.best.findings)
         if profile.has("plain_prompt") and (is_split or is_faulty):
             await self._add([await self._ask_plainly(model)])
         if is_split and self.support(self.best) < 2:
@@ -131,8 +133,7 @@ class Candidates:
         return answer if self._context.is_whole or is_in(answer, self._context.excerpt) else None
 
     def _prompt(self, hints: list[str]) -> Prompt:
-        sentences = ", ".join(map(spelled, self._context.sentences))
-        tables = self._context.text + (sentences and f"\nSentences: {sentences}")
+        tables = self._context.text_with_sentences
         tables += self._notes and f"\nNotes: {self._notes}"
         # The reading checks the queries, so it must not lean on their examples.
         tables += self._examples * (_READ not in hints)
@@ -167,8 +168,8 @@ class Candidates:
     async def _judged(self, tree: exp.Expr) -> Candidate:
         self._step.log(written := text(tree))
         try:
-            sql, remarks = await judged(tree, self._step, self._context)
-            result = await self._context.database.query(sql, quiet=True)
+            remarks = await resolve_judgements(tree, self._step, self._context.database)
+            result = await self._context.database.query(sql := text(tree), quiet=True)
         except PlanloopError as error:
             if error.code != "sql_error":
                 raise
@@ -195,6 +196,8 @@ class Candidates:
             return Candidate(sql, findings=[Finding("Select from a table.")])
         if not (tree := parse(sql)):
             return Candidate(sql, result)
+        if by_words := await self._words.finding_on(tree):
+            return Candidate(sql, result, tree, [by_words])
         absent = await absent_values(tree, self._context)
         candidate = Candidate(sql, result, tree, [each.finding for each in absent], absent)
         self.absent += [each for each in absent if each not in self.absent]

@@ -97,7 +97,7 @@ async def findings_on(tree: exp.Expr, result: QueryResult, context: Context) -> 
     found = [*_shares_above_all(tree, result), *_joins_off_the_keys(tree, context)]
     found += [*_groups_ranked_by_a_row(tree, context), *_filters_on_the_group(tree)]
     found += [*_counts_of_one_row(tree, result, context), *_negations_across_a_join(tree, context)]
-    found += [*_blanks_that_are_zeros(tree, context), *_words_for_a_meaning(tree, context)]
+    found += _blanks_that_are_zeros(tree, context)
     if is_empty(result) or (result.rows == [[0]] and conditions_in(tree)):
         found.append(NO_ROWS)
     for select in tree.find_all(exp.Select):
@@ -169,14 +169,6 @@ def _blanks_that_are_zeros(tree: exp.Expr, context: Context) -> Iterator[Finding
         if owner and (column := owner[2]).kind == "number" and not column.nulls and column.min == 0:
             hint = f"{spelled(column.name)} is never NULL. It is 0 where there is none."
             yield Finding(hint, f"This tests whether {column.name} is blank, which it never is; some rows have 0.")
-
-
-def _words_for_a_meaning(tree: exp.Expr, context: Context) -> Iterator[Finding]:
-    for test, value, _, column in compared_values(tree, context):
-        if isinstance(test, exp.Like | exp.ILike) and column.name in context.sentences:
-            call = f"judge({spelled(column.name)}, 'Is it about ...?')"
-            hint = f"LIKE misses rows that say it in other words. Unless the very word is asked for, use {call}."
-            yield Finding(hint, f"This takes the rows whose {column.name} has the words {value!r}, whatever it means.")
 
 
 def _negated(condition: exp.Expr) -> exp.Expr | None:

@@ -52,6 +52,11 @@ class Context:
         columns = (c for t in tables for c in t.columns if c.kind == "text" and c.nulls < t.row_count / 2)
         return [column.name for column in columns if are_sentences(list(map(str, column.values)))]
 
+    @property
+    def text_with_sentences(self) -> str:
+        """For a prompt whose examples show what to do with those columns."""
+        return self.text + f"\nSentences: {', '.join(map(spelled, self.sentences))}" * bool(self.sentences)
+
 
 async def context_for(
     database: OpenTables,

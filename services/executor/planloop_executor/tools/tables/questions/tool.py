@@ -10,6 +10,7 @@ from planloop_contracts.task import Evidence
 from planloop_contracts.tools import Guide
 from planloop_executor.tools.tables.evidence import MAX_CITED_FILES, cite_query, evidence_for
 from planloop_executor.tools.tables.questions.analyses import analyses_for, significance
+from planloop_executor.tools.tables.questions.by_words import ByWords
 from planloop_executor.tools.tables.questions.candidates import Candidate, Candidates, agree, states
 from planloop_executor.tools.tables.questions.context import Context, context_for
 from planloop_executor.tools.tables.questions.examples import Examples
@@ -64,7 +65,8 @@ async def query_table(
             failure = None
         except NoSoundReply as error:
             best, failure = candidates.best, error
-        lacking = None if best.found_nothing and candidates.absent else await candidates.judge.lacking(best.tree)
+        is_explained = best.judgements or (best.found_nothing and candidates.absent)
+        lacking = None if is_explained else await candidates.judge.lacking(best.tree)
         is_lacking = lacking and any(is_in(name, f"{lacking} {question}") for name in candidates.invented)
         step.workings = await database.workings(best.sql, csv=csv) if best.result else None
         if not (best.found_nothing or is_lacking):
@@ -90,6 +92,8 @@ async def query_table(
         raise PlanloopError(
             "sql_error", f"the model wrote no query that runs; its last was {best.sql}: {failure.hints[-1]}"
         )
+    for finding in (each for each in best.findings if isinstance(each, ByWords)):
+        step.warn(finding.warning or "")
     step.evidence.append(await evidence_for(best.sql, files, None) if best.result else Evidence(files=files))
     why = f"they have no column for {lacking}" if lacking else next(map(str, best.absent or candidates.absent), None)
     return step.found_nothing(why or "no rows match")
