@@ -62,10 +62,15 @@ async def _turn(job: PlanJob, bounds: Bounds) -> Turn:
     if job.model.profile.has("closing") and ending.seems_done(job):
         with suppress(NoSoundReply):
             closing = await ending.ask_to_close(job, may_go_on="steps" in forms)
-    if closing is None and bounds == AUTO and "steps" in forms:
+    if closing:
+        return await _after_closing(closing, job, forms, bounds)
+    if bounds == AUTO and "steps" in forms:
         return await for_the_file_owed(job) or await part_by_part(await ask_for_turn(job, forms), job)
-    if closing is None:
-        return await ask_for_turn(job, forms, bounds.steps_a_turn)
+    return await ask_for_turn(job, forms, bounds.steps_a_turn)
+
+
+async def _after_closing(closing: Turn, job: PlanJob, forms: set[Form], bounds: Bounds) -> Turn:
+    """Its answer, unless the model or a check finds that something is still to do."""
     if "steps" in forms and (unread := ending.seen_in_part(closing, job)):
         return await ask_for_turn(job, {"steps"}, bounds.steps_a_turn, f"Still to do: {unread.hint}", held_to=[unread])
     if "steps" in forms and (query := ending.query_for_a_guess(closing, job)):

@@ -92,7 +92,7 @@ async def _picked(request: str, rules: list[Rule], model: Model) -> list[Rule]:
 async def _belongs(rule: Rule, request: str, model: Model) -> bool:
     """Given a list, a small model tends to pick its nearest item even where none fits."""
     prompt = load_prompt(__package__, "rule_belongs").fill(rule=_as_judged(rule), request=request)
-    if await model.ask_yes_no(prompt) is False:
+    if await model.choose(prompt, ("yes", "no")) == "no":
         return False
     return bool(rule.goal) or not await _has_only_a_part(rule, request, model)
 

@@ -82,11 +82,6 @@ class Model:
             raise PlanloopError("bad_output", "the model's reply was cut off at its token limit")
         return json_in(reply.text, schema)
 
-    async def ask_yes_no(self, prompt: Prompt) -> bool | None:
-        """None where the reply is neither."""
-        said = (await self.ask(prompt, role="judge", max_tokens=3)).text.strip().lower()
-        return said.startswith("yes") if said.startswith(("yes", "no")) else None
-
     async def choose(self, prompt: Prompt, choices: Collection[Word], role: Role = "judge") -> Word | None:
         """None where the reply is none of them, since a server may ignore the pattern."""
         return _among(choices, await self._ask_closed(prompt, "", choices, role))
@@ -104,7 +99,7 @@ class Model:
 
 
 def _among(choices: Collection[Word], said: str) -> Word | None:
-    alike = [each for each in choices if each.casefold() == said.strip().casefold()]
+    alike = [each for each in choices if each.casefold() == said.strip().removesuffix(".").casefold()]
     return min(alike, key=lambda each: each != said.strip(), default=None)
 
 

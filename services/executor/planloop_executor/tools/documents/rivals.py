@@ -44,9 +44,8 @@ def rivals_of(value: str, name: str, text: str, *, is_date: bool) -> list[Labell
     return [each for each in found if each in shown] if others else []
 
 
-def rival_amounts(value: float, name: str, text: str) -> list[Labelled]:
+def rival_amounts(value: float, name: str, found: list[Labelled]) -> list[Labelled]:
     """The value's own places, and the amounts that are labelled as the field is. Empty if it is among those."""
-    found = amounts_in(text)
     named = [each for each in found if spells(each.label, name)][:_MOST_RIVALS]
     amounts = (float(amount) for each in named for amount in readings(each.written).values())
     if not named or any(math.isclose(amount, abs(value), rel_tol=_ROUNDING) for amount in amounts):

@@ -31,6 +31,7 @@ class SecondOpinions:
         self._opening = " ".join(document[: 10 * _OPENING_CHARACTERS].split())[:_OPENING_CHARACTERS]
         self._text = part
         self._chosen: dict[Field, Labelled | None] = {}
+        self._amounts: list[Labelled] | None = None
 
     async def on(self, field: Field, cell: Cell) -> Cell:
         """With a doubt, if the document may have a better value."""
@@ -38,7 +39,7 @@ class SecondOpinions:
         if field.kind in OTHER_PARTY and value:
             return await self._on_party(field, cell)
         if field.kind == "number" and isinstance(value, int | float) and not cell.calculation:
-            rivals = await asyncio.to_thread(rival_amounts, value, field.name, self._text)
+            rivals = rival_amounts(value, field.name, await self._labelled_amounts())
             self.rival_amounts[field] = await self._still_open(rivals, field, cell, value) if rivals else []
         elif field.kind in ("date", "text") and isinstance(value, str):
             rivals = await asyncio.to_thread(rivals_of, value, field.name, self._text, is_date=field.kind == "date")
@@ -50,11 +51,15 @@ class SecondOpinions:
         """With a doubt, if its label means something else. For a field that is not there, a model takes any figure."""
         if field.kind != "number" or not isinstance(value := cell.value, int | float) or cell.doubt or cell.calculation:
             return cell
-        amounts = await asyncio.to_thread(amounts_in, self._text)
-        labels = [each.label for each in amounts if each.has(value)]
+        labels = [each.label for each in await self._labelled_amounts() if each.has(value)]
         if not await self._are_of_other_things(labels, field):
             return cell
         return replace(cell, doubt=f'is labelled "{labels[0].rstrip(": ")}", so it may be something else')
+
+    async def _labelled_amounts(self) -> list[Labelled]:
+        if self._amounts is None:
+            self._amounts = await asyncio.to_thread(amounts_in, self._text)
+        return self._amounts
 
     async def is_the_documents_date(self, field: Field) -> bool:
         return await self._ask("which_date", ("own", "other"), field=field.name) == "own"

@@ -23,7 +23,7 @@ _NONE, _COUNT = "none", "count rows"
 class Judge:
     def __init__(self, model: Model, context: Context, question: str) -> None:
         self._model, self._context, self._question = model, context, question
-        self._verdicts: dict[tuple[str, str], bool | None] = {}
+        self._verdicts: dict[tuple[str, str], str | None] = {}
 
     async def substituted(self, tree: exp.Expr, absent: Sequence[AbsentValue]) -> AbsentValue | None:
         """What was asked for and no row has, if the query puts something else in its place, or leaves it out."""
@@ -38,10 +38,10 @@ class Judge:
             ]
             filters = " AND ".join(map(text, others or conditions_in(tree)))
             is_at_stake = others or spells(self._question, each.value)
-            if is_at_stake and not (filters and await self._selects(filters, each.value)):
+            if is_at_stake and not (filters and await self._selects(filters, each.value) == "yes"):
                 return each
         for test, value, _, column in compared:
-            if (name := self._look_alike(value)) and await self._selects(text(test), name) is False:
+            if (name := self._look_alike(value)) and await self._selects(text(test), name) == "no":
                 return AbsentValue(name, column.name, value, "")
         return None
 
@@ -57,10 +57,11 @@ class Judge:
         score, phrase = max(((resemblance(each.lower(), value.lower()), each) for each in others), default=(0, ""))
         return phrase if score >= _LOOKS_ALIKE else None
 
-    async def _selects(self, filters: str, wanted: str) -> bool | None:
+    async def _selects(self, filters: str, wanted: str) -> str | None:
+        """Yes or no, or None where the model says neither."""
         if (filters, wanted) not in self._verdicts:
             prompt = load_prompt(__package__, "same_value").fill(wanted=wanted, filter=filters[:300])
-            self._verdicts[filters, wanted] = await self._model.ask_yes_no(prompt)
+            self._verdicts[filters, wanted] = await self._model.choose(prompt, ("yes", "no"))
         return self._verdicts[filters, wanted]
 
     async def lacking(self, tree: exp.Expr | None) -> str | None:
