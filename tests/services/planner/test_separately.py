@@ -32,8 +32,15 @@ async def test_a_change_gets_only_its_own_words_and_the_question_comes_after_it(
         (f"{GOAL}\nBook a visit from the vet", SECOND),
         (PARTS, FIRST),
         (PARTS, "no plan"),
+        (PARTS, {"wanted": [{"tell": "the weight"}]} | steps(step("a", "fetch_page", url="https://example.org"))),
     ],
-    ids=["a condition is dropped", "a part is made up", "a question becomes a change", "a part has no plan"],
+    ids=[
+        "a condition is dropped",
+        "a part is made up",
+        "a question becomes a change",
+        "a part has no plan",
+        "a part goes online",
+    ],
 )
 async def test_the_plan_for_the_whole_stands_where(tmp_path, parts, second):
     planned = await next_turn(job_of(tmp_path, GOAL, Replies(WHOLE, FIRST, second, separate=parts), FILES))

@@ -38,7 +38,13 @@ async def part_by_part(turn: Turn, job: PlanJob) -> Turn:
         whole = Turn("steps", "", [*whole.steps, *part.steps], wanted, warnings=[*whole.warnings, *part.warnings])
     # A question that is taken for a second change must not become one.
     changes = [sum(has_effects(s, job) and bool(guide_of(s, job).edits) for s in each.steps) for each in (whole, turn)]
-    return whole if 0 < changes[0] <= changes[1] else turn
+    # Nor may a passing remark, planned alone, lead to the web.
+    return whole if 0 < changes[0] <= changes[1] and _outside(whole, job) <= _outside(turn, job) else turn
+
+
+def _outside(turn: Turn, job: PlanJob) -> set[str]:
+    """Its tools that reach beyond the folder."""
+    return {each.tool for each in turn.steps if each.tool in job.tools and job.tools[each.tool].effects == "outside"}
 
 
 async def for_the_file_owed(job: PlanJob) -> Turn | None:
