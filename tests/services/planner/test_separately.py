@@ -4,6 +4,7 @@ import pytest
 
 from planloop_contracts.task import Deliverable
 from planloop_planner.loop import next_turn
+from planloop_runtime.worker.tool import tool
 from tests.support.pet_folder import FILES
 from tests.support.planning import after, job_of, step, steps
 from tests.support.replies import Replies
@@ -32,14 +33,12 @@ async def test_a_change_gets_only_its_own_words_and_the_question_comes_after_it(
         (f"{GOAL}\nBook a visit from the vet", SECOND),
         (PARTS, FIRST),
         (PARTS, "no plan"),
-        (PARTS, {"wanted": [{"tell": "the weight"}]} | steps(step("a", "fetch_page", url="https://example.org"))),
     ],
     ids=[
         "a condition is dropped",
         "a part is made up",
         "a question becomes a change",
         "a part has no plan",
-        "a part goes online",
     ],
 )
 async def test_the_plan_for_the_whole_stands_where(tmp_path, parts, second):
@@ -61,3 +60,15 @@ async def test_a_second_file_is_planned_from_the_part_that_names_it(tmp_path):
     query, save = (planned := await next_turn(job)).plan.steps
     assert "Weights" not in replies.questions[0] and not planned.wanted
     assert (query.args["question"], save.args["table"]) == ("Save the dogs as dogs.csv", "{{a2}}")
+
+
+async def test_a_part_that_is_planned_alone_does_not_go_online_where_the_whole_would_not(tmp_path):
+    @tool(effects="outside")
+    async def fetch(url: str) -> str:
+        """Gets a page."""
+        return url
+
+    online = {"wanted": [{"tell": "the weight"}]} | steps(step("a", "fetch", url="https://example.org"))
+    replies = Replies(WHOLE, FIRST, online, separate=PARTS)
+    planned = await next_turn(job_of(tmp_path, GOAL, replies, FILES, own_tools=[fetch]))
+    assert [each.tool for each in planned.plan.steps] == ["change_table"]

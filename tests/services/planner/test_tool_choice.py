@@ -308,3 +308,18 @@ async def test_a_table_is_searched_by_a_query_so_that_its_rows_can_be_saved(tmp_
     wrong = LIST | steps(step("a", "grep", pattern="dog", path="pets.csv"), SAVED)
     right = LIST | steps(step("a", "query_table", path="pets.csv", question="Rows with dog"), SAVED)
     await second_try(tmp_path, "rows with dog, in list.csv", wrong, right)
+
+
+async def test_a_question_on_what_the_texts_say_is_not_taken_for_a_judgement_of_each(tmp_path):
+    grep = TELL | steps(step("a", "grep", pattern="dogs"))
+    replies = Replies(
+        grep, "answer", TELL | steps(step("a", "query_texts", question="{{goal}}")), criterion="whether it is so"
+    )
+    planned = await next_turn(job_of(tmp_path, "May dogs come?", replies, MAILS))
+    assert planned.plan.steps[0].tool == "query_texts" and "label_rows" not in str(replies.questions)
+
+
+async def test_one_table_is_divided_by_its_rows_and_not_moved(tmp_path):
+    wanted = {"wanted": [{"make": "dogs.csv"}, {"make": "cats.csv"}]}
+    wrong = wanted | steps(step("t", "tidy_files", request="{{goal}}"))
+    await second_try(tmp_path, "dogs and cats apart", wrong, wanted | steps(CHANGE))

@@ -126,3 +126,8 @@ async def test_files_are_picked_by_meaning_only_where_the_request_is_not_about_w
     said = await call(tidy_files, step := make_step(tmp_path, files, replies.model), request="gripes from in to out")
     assert said.decode() == f"Moved 1 file:\nin/{moved}.txt to out/{moved}.txt"
     assert (step.fixed_call is None, len(step.warnings)) == ((True, 1) if moved == "b" else (False, 0))
+
+
+async def test_where_every_row_is_judged_not_to_fit_the_person_hears_of_that_judgement(tmp_path):
+    _, _, step = await queried(tmp_path, NOTES, "Any jokes?", "FROM notes WHERE judge(note, 'A joke?')", "no")
+    assert step.nothing and "(no 3), so check its judgement" in step.warnings[0]

@@ -8,8 +8,10 @@ from planloop_contracts.plan import Step
 from planloop_contracts.words import spells
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
+from planloop_planner.turns.checks.closed import either
 from planloop_planner.turns.checks.gathering import then_saved
 from planloop_planner.turns.checks.narrowing import Narrowing
+from planloop_planner.turns.paths import covered_by
 from planloop_planner.turns.replies import Turn
 from planloop_planner.turns.sources import guide_of, judges_items
 from planloop_planner.turns.steps import GOAL, paths_in, result_of
@@ -26,11 +28,13 @@ async def check_words_for_meaning(turn: Turn, job: PlanJob, look: Look) -> Async
     read = list(dict.fromkeys(path for step in turn.steps for path in paths_in(step, guide_of(step, job).reads)))
     if any(is_code(path) or format_of(path) == "log" for path in read):
         return
+    if all(each.kind == "tell" for each in turn.wanted) and await either(job, "lines_or_answer") == "answer":
+        return
     criterion = await criterion_of(job.goal, job.model)
     if not criterion or (criterion.question and _extracts_named_columns(turn, job)):
         return
     given: dict[str, JsonValue] = {judge.guide.request or "": result_of(GOAL)}
-    given |= {judge.guide.reads[0]: read[0]} if len(read) == 1 else {}
+    given |= {judge.guide.reads[0]: read[0]} if len(read) == 1 and covered_by(read[0], job.files.manifest) else {}
     narrowing = Narrowing(
         f"each one must be read and judged; use {judge.name}",
         "The plan goes by words, though the goal seems to be about what the texts mean, so check the result.",

@@ -24,16 +24,21 @@ async def check_mix_ups(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[N
         yield Narrowing(
             "put the goal to the texts as a question", warning, fewest_steps=1, opens="texts", hands_on=True
         )
-    # Told that a record has moved, it would move files.
-    listed = [each.what for each in turn.wanted if each.kind == "change"]
     tidies = spec.guide.needs == ("files",) and spec.guide.request and acts(spec)
-    is_for_a_table = len(listed) == 1 and listed[0] in job.files.manifest and is_table_only(listed[0])
-    editors = table_editors(job) if tidies and is_for_a_table else []
-    if editors and await either(job, "rows_or_files", table=listed[0]) == "rows":
-        begins = editing(listed[0], editors[0], job)
-        hint = f"the goal is about the rows of {listed[0]}"
+    if tidies and (editors := table_editors(job)) and (table := await _table_meant(turn, job)):
+        hint = f"the goal is about the rows of {table}"
         warning = f"The plan works on whole files, though {hint}."
-        yield Narrowing(hint, warning, fewest_steps=1, begins=begins, wants=tuple(turn.wanted))
+        yield Narrowing(hint, warning, fewest_steps=1, begins=editing(table, editors[0], job), wants=tuple(turn.wanted))
+
+
+async def _table_meant(turn: Turn, job: PlanJob) -> str | None:
+    """Told that a record has moved, or to divide a table up, the model would move files."""
+    tables = list(filter(is_table_only, job.files.manifest))
+    if len(tables) == 1 < sum(each.kind == "make" and is_table_only(each.what) for each in turn.wanted):
+        return tables[0]
+    listed = [each.what for each in turn.wanted if each.kind == "change"]
+    may_be_rows = len(listed) == 1 and listed[0] in tables
+    return listed[0] if may_be_rows and await either(job, "rows_or_files", table=listed[0]) == "rows" else None
 
 
 async def check_question_as_letters(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:

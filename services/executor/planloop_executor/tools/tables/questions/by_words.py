@@ -5,6 +5,7 @@ from sqlglot import exp
 from planloop_contracts.words import share_of
 from planloop_executor.tools.tables.questions.checks import compared_values
 from planloop_executor.tools.tables.questions.context import Context
+from planloop_executor.tools.tables.questions.meaning import MOST_TEXTS
 from planloop_runtime.inference.checked import Finding
 from planloop_runtime.inference.client import Model
 from planloop_runtime.inference.criterion import Criterion, criterion_of
@@ -14,7 +15,7 @@ _SHARE_OF_A_NAMED_TEXT = 1 / 3
 
 
 class ByWords(Finding):
-    """Only its hint mends it, since no query without `judge` can be right."""
+    """Only its hint mends it. Asked afresh, a model seeks the same words."""
 
 
 class WordsCheck:
@@ -33,7 +34,8 @@ class WordsCheck:
             self._criteria = self._criteria or [await criterion_of(self._request, self._model)]
             if criterion := self._criteria[0]:
                 asked = literal(criterion.question) if criterion.question else "[...]"
-                hint = f"Rows may say it in any words. Use judge({spelled(column.name)}, {asked})."
+                remedy = f"Use judge({spelled(column.name)}, {asked})."
+                hint = f"Rows may say it in any words. {remedy if column.distinct <= MOST_TEXTS else 'Seek several.'}"
                 warning = f"This takes the rows whose {column.name} has the words {value[:60]!r}, whatever it means."
                 return ByWords(hint, warning)
         return None

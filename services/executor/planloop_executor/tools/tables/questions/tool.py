@@ -65,7 +65,8 @@ async def query_table(
             failure = None
         except NoSoundReply as error:
             best, failure = candidates.best, error
-        is_explained = best.judgements or (best.found_nothing and candidates.absent)
+        # What an analysis works out is in no column, so its failure is no sign that the files lack something.
+        is_explained = best.judgements or (best.found_nothing and candidates.absent) or (failure and analyses)
         lacking = None if is_explained else await candidates.judge.lacking(best.tree)
         is_lacking = lacking and any(is_in(name, f"{lacking} {question}") for name in candidates.invented)
         step.workings = await database.workings(best.sql, csv=csv) if best.result else None
@@ -92,8 +93,8 @@ async def query_table(
         raise PlanloopError(
             "sql_error", f"the model wrote no query that runs; its last was {best.sql}: {failure.hints[-1]}"
         )
-    for finding in (each for each in best.findings if isinstance(each, ByWords)):
-        step.warn(finding.warning or "")
+    for doubt in (*best.judgements, *(each.warning or "" for each in best.findings if isinstance(each, ByWords))):
+        step.warn(doubt)
     step.evidence.append(await evidence_for(best.sql, files, None) if best.result else Evidence(files=files))
     why = f"they have no column for {lacking}" if lacking else next(map(str, best.absent or candidates.absent), None)
     return step.found_nothing(why or "no rows match")
