@@ -322,4 +322,4 @@ async def test_a_question_on_what_the_texts_say_is_not_taken_for_a_judgement_of_
 async def test_one_table_is_divided_by_its_rows_and_not_moved(tmp_path):
     wanted = {"wanted": [{"make": "dogs.csv"}, {"make": "cats.csv"}]}
     wrong = wanted | steps(step("t", "tidy_files", request="{{goal}}"))
-    await second_try(tmp_path, "dogs and cats apart", wrong, wanted | steps(CHANGE))
+    await second_try(tmp_path, "dogs and cats apart", wrong, {"wanted": [{"change": "pets.csv"}]} | steps(CHANGE))

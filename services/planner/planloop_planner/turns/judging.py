@@ -7,7 +7,11 @@ from planloop_planner.look import Look
 from planloop_planner.turns.checks.gathering import check_columns, check_extraction, check_names_as_rows, glues_a_table
 from planloop_planner.turns.checks.meaning import check_words_for_meaning
 from planloop_planner.turns.checks.merging import check_merge
-from planloop_planner.turns.checks.mix_ups import check_mix_ups, check_question_as_letters
+from planloop_planner.turns.checks.mix_ups import (
+    check_question_as_letters,
+    check_question_as_lines,
+    check_rows_as_files,
+)
 from planloop_planner.turns.checks.narrowing import (
     Narrowing,
     check_prose_as_table,
@@ -39,8 +43,10 @@ async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_s
         or [*check_merge(turn, job, look)]
         or [*check_report(turn, job)]
         or [*check_names_as_rows(turn, job)]
-        or await _all(check_words_for_meaning(turn, job, look))
     )
+    if not (course or any(check_table_as_text(turn, job))):
+        course = await _all(check_question_as_lines(turn, job, look))
+        course = course or await _all(check_words_for_meaning(turn, job, look))
     own = [*faults(turn, job), *check_size(turn, job, most_steps)]
     if (own or glues_a_table(turn, job)) and not course and (extraction := [*check_extraction(turn, job, look)]):
         # What was wrong with the other way has no bearing on this one, but it still refuses the reply.
@@ -49,7 +55,7 @@ async def judge_steps(turn: Turn, job: PlanJob, look: Look, check: Check, most_s
     if course:
         return [*course, *own]
     # These cost a call, which is spent only on steps that are otherwise sound.
-    findings = own or await _all(check_mix_ups(turn, job, look)) or await _all(check_parts(turn, job))
+    findings = own or await _all(check_rows_as_files(turn, job)) or await _all(check_parts(turn, job))
     return [*([*handed_on(turn, job)] or kept_of(turn, job, faults)), *findings] if findings else []
 
 

@@ -8,7 +8,6 @@ from planloop_contracts.plan import Step
 from planloop_contracts.words import spells
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
-from planloop_planner.turns.checks.closed import either
 from planloop_planner.turns.checks.gathering import then_saved
 from planloop_planner.turns.checks.narrowing import Narrowing
 from planloop_planner.turns.paths import covered_by
@@ -28,8 +27,6 @@ async def check_words_for_meaning(turn: Turn, job: PlanJob, look: Look) -> Async
     read = list(dict.fromkeys(path for step in turn.steps for path in paths_in(step, guide_of(step, job).reads)))
     if any(is_code(path) or format_of(path) == "log" for path in read):
         return
-    if all(each.kind == "tell" for each in turn.wanted) and await either(job, "lines_or_answer") == "answer":
-        return
     criterion = await criterion_of(job.goal, job.model)
     if not criterion or (criterion.question and _extracts_named_columns(turn, job)):
         return
@@ -47,15 +44,17 @@ async def check_words_for_meaning(turn: Turn, job: PlanJob, look: Look) -> Async
 
 
 def _goes_by_words(turn: Turn, job: PlanJob, look: Look) -> bool:
-    """Whether it changes nothing, puts no question to the files, and searches them or reads a pile of them."""
-    guides = [guide_of(step, job) for step in turn.steps]
-    if any(guide.asks_the_files for guide in guides) or any(each.kind == "change" for each in turn.wanted):
+    """Whether it changes nothing and puts no question to the files, but searches them, or makes a table of them."""
+    guides, kinds = [guide_of(step, job) for step in turn.steps], {each.kind for each in turn.wanted}
+    if any(guide.asks_the_files for guide in guides) or "change" in kinds or "code" in look.holds:
         return False
-    searches = any(guide.by_lines and len(guide.reads) == 1 for guide in guides) and "code" not in look.holds
+    searches = [guide.by_lines and len(guide.reads) == 1 for guide in guides]
+    if "make" not in kinds:
+        # Only of such a turn has `check_question_as_lines` ruled out that the goal is an ordinary question.
+        return searches[0] and "texts" in look.holds
     is_for_a_table = any(each.kind == "make" and is_table_only(each.what) for each in turn.wanted)
-    return searches or any(
-        guide.extracts or (guide.prose and is_for_a_table and len(look.prose) > 1) for guide in guides
-    )
+    reads_a_pile = len(look.prose) > 1 and any(guide.extracts or guide.prose for guide in guides)
+    return any(searches) or (is_for_a_table and reads_a_pile)
 
 
 def _extracts_named_columns(turn: Turn, job: PlanJob) -> bool:

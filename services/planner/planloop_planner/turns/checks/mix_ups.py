@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 
+from planloop_contracts.task import Deliverable
 from planloop_planner.job import PlanJob
 from planloop_planner.look import Look
 from planloop_planner.turns.checklist import is_named
@@ -13,22 +14,26 @@ from planloop_planner.turns.steps import acts
 from planloop_workspace.tables.formats import is_table_only
 
 
-async def check_mix_ups(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[Narrowing]:
+async def check_question_as_lines(turn: Turn, job: PlanJob, look: Look) -> AsyncIterator[Narrowing]:
+    """Whatever line a search finds, the model would take it for the answer."""
+    searches = guide_of(turn.steps[0], job).by_lines and "texts" in look.holds and job.model.profile.has("parts")
+    may_be_a_question = searches and not job.finished and all(each.kind == "tell" for each in turn.wanted)
+    if may_be_a_question and await either(job, "lines_or_answer") == "answer":
+        warning = "The plan only matches lines, though the goal seems to ask what the texts say, so check the answer."
+        hint = "put the goal to the texts as a question"
+        yield Narrowing(hint, warning, fewest_steps=1, opens="texts", hands_on=True)
+
+
+async def check_rows_as_files(turn: Turn, job: PlanJob) -> AsyncIterator[Narrowing]:
     spec = job.tools.get(turn.steps[0].tool or "")
     if job.finished or not (spec and job.model.profile.has("parts")):
         return
-    # Whatever line a search finds, the model would take it for the answer.
-    may_be_a_question = spec.guide.by_lines and "texts" in look.holds and all(w.kind == "tell" for w in turn.wanted)
-    if may_be_a_question and await either(job, "lines_or_answer") == "answer":
-        warning = "The plan only matches lines, though the goal seems to ask what the texts say, so check the answer."
-        yield Narrowing(
-            "put the goal to the texts as a question", warning, fewest_steps=1, opens="texts", hands_on=True
-        )
     tidies = spec.guide.needs == ("files",) and spec.guide.request and acts(spec)
     if tidies and (editors := table_editors(job)) and (table := await _table_meant(turn, job)):
         hint = f"the goal is about the rows of {table}"
         warning = f"The plan works on whole files, though {hint}."
-        yield Narrowing(hint, warning, fewest_steps=1, begins=editing(table, editors[0], job), wants=tuple(turn.wanted))
+        wants = (Deliverable(kind="change", what=table), *(each for each in turn.wanted if each.kind == "tell"))
+        yield Narrowing(hint, warning, fewest_steps=1, begins=editing(table, editors[0], job), wants=wants)
 
 
 async def _table_meant(turn: Turn, job: PlanJob) -> str | None:
