@@ -117,7 +117,8 @@ def findings_on(name: str, outcome: Outcome) -> list[Finding]:
             Finding("An earlier try changed nothing.", f"{name} was not changed; check that it is the right file.")
         )
     if len(set(outcome.files.values())) < len(outcome.files):
-        hint = "The new files would hold the same rows. To split by a column, name it in braces: '{column}.csv'."
+        hint = "The new files would hold the same rows. Write COPY (SELECT * FROM ... WHERE ...) TO for each, "
+        hint += "or one COPY with a column in braces: '{column}.csv'."
         found.append(Finding(hint, "Some of the new files hold the very same rows; check that you meant that."))
     return list(dict.fromkeys(found))
 
